@@ -1,0 +1,37 @@
+#include "step.h"
+
+#include <truepeak.h>
+
+#include <iostream>
+#include <string>
+
+namespace cuda_programs {
+namespace {
+
+void PrintSeries(const std::string& name, const cudasim::Usage& usage) {
+  std::cout << '"' << name << R"(": {"start": )" << usage.start_bytes << R"(, "peak": )"
+            << usage.peak_bytes << R"(, "end": )" << usage.current_bytes << '}';
+}
+
+}  // namespace
+
+Step::Step(const Ledger& ledger, const char* phase) : ledger_(ledger), phase_(phase) {
+  ledger_.begin_window();
+  truepeak_step_begin(phase);
+}
+
+Step::~Step() {
+  truepeak_step_end();
+  std::cout << R"({"phase": ")" << phase_ << R"(", "memory": {)";
+  for (int device = 0; device < kDeviceCount; ++device) {
+    const std::string prefix = "cuda" + std::to_string(device);
+    PrintSeries(prefix + ".driver", ledger_.usage(device, cudasim::Kind::kDevice));
+    std::cout << ", ";
+    PrintSeries(prefix + ".managed", ledger_.usage(device, cudasim::Kind::kManaged));
+    std::cout << ", ";
+  }
+  PrintSeries("host.pinned", ledger_.usage(cudasim::kAllDevices, cudasim::Kind::kPinned));
+  std::cout << "}}\n";
+}
+
+}  // namespace cuda_programs
