@@ -1,0 +1,19 @@
+# Finds NVIDIA's headers, and the real runtime library for the tests. Nothing needs nvcc or a GPU.
+set(TRUEPEAK_CUDA_ROOT "" CACHE PATH
+  "A CUDA 13 toolkit, or NVIDIA's nvidia-cuda-runtime and nvidia-cuda-crt wheels unpacked together")
+
+set(cuda_roots ${TRUEPEAK_CUDA_ROOT} $ENV{CUDA_HOME} /usr/local/cuda)
+find_path(cuda_include_dir cudaTypedefs.h HINTS ${cuda_roots} PATH_SUFFIXES include NO_CACHE)
+if(NOT cuda_include_dir)
+  message(FATAL_ERROR "No CUDA headers found. Use scripts/build, or set TRUEPEAK_CUDA_ROOT.")
+endif()
+
+add_library(truepeak_cuda_headers INTERFACE)
+target_include_directories(truepeak_cuda_headers SYSTEM INTERFACE ${cuda_include_dir})
+
+if(TRUEPEAK_BUILD_TESTS)
+  find_library(TRUEPEAK_CUDART_SHARED libcudart.so.13
+    HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib NO_CACHE REQUIRED)
+  find_library(TRUEPEAK_CUDART_STATIC libcudart_static.a
+    HINTS ${cuda_roots} PATH_SUFFIXES lib64 lib NO_CACHE REQUIRED)
+endif()

@@ -1,0 +1,28 @@
+# Writes the field numbers and enum values of PROTO as C++ constants into OUTPUT, so that the
+# recorder, which cannot use libprotobuf, still takes them from the schema.
+# `size_bytes = 2` in `message Map` becomes `field::Map::kSizeBytes`.
+file(READ ${PROTO} schema)
+string(REGEX REPLACE "//[^\n]*" "" schema "${schema}")
+string(REGEX MATCHALL "\n(message|enum) [A-Za-z]+|[A-Za-z_0-9]+ = [0-9]+" tokens "${schema}")
+
+set(text "// Generated from trace.proto.\n#pragma once\n#include <cstdint>\n")
+set(close "")
+foreach(token IN LISTS tokens)
+  if(token MATCHES "^\n[a-z]+ (.*)")
+    string(APPEND text "${close}namespace truepeak::field::${CMAKE_MATCH_1} {\n")
+    set(close "}\n")
+  elseif(token MATCHES "(.*) = (.*)")
+    set(number ${CMAKE_MATCH_2})
+    string(TOLOWER ${CMAKE_MATCH_1} words)
+    string(REPLACE "_" ";" words ${words})
+    set(name "k")
+    foreach(word IN LISTS words)
+      string(SUBSTRING ${word} 0 1 head)
+      string(SUBSTRING ${word} 1 -1 tail)
+      string(TOUPPER ${head} head)
+      string(APPEND name ${head}${tail})
+    endforeach()
+    string(APPEND text "inline constexpr uint32_t ${name} = ${number};\n")
+  endif()
+endforeach()
+file(WRITE ${OUTPUT} "${text}${close}")

@@ -1,0 +1,32 @@
+set(schema ${CMAKE_CURRENT_SOURCE_DIR}/trace.proto)
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated}/proto)
+
+# The writing side, which is safe inside the traced program.
+add_custom_command(
+  OUTPUT ${generated}/proto/fields.h
+  COMMAND ${CMAKE_COMMAND} -DPROTO=${schema} -DOUTPUT=${generated}/proto/fields.h
+          -P ${PROJECT_SOURCE_DIR}/cmake/FieldNumbers.cmake
+  DEPENDS ${schema} ${PROJECT_SOURCE_DIR}/cmake/FieldNumbers.cmake)
+add_library(truepeak_wire STATIC
+  ${generated}/proto/fields.h
+  buffers.cc chunk_encoder.cc frame.cc frame_encoder.cc message_writer.cc seal.cc)
+target_include_directories(truepeak_wire SYSTEM
+  PUBLIC ${generated} ${ZSTD_INCLUDE_DIR}
+  PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+target_link_libraries(truepeak_wire PUBLIC truepeak_base ${ZSTD_STATIC_LIBRARY})
+truepeak_guest_code(truepeak_wire)
+# protozero's headers do not compile without exceptions, though the parts used here throw none.
+set_source_files_properties(chunk_encoder.cc message_writer.cc
+  PROPERTIES COMPILE_OPTIONS -fexceptions)
+
+# The reading side.
+add_custom_command(
+  OUTPUT ${generated}/proto/trace.pb.cc ${generated}/proto/trace.pb.h
+  COMMAND protobuf::protoc --experimental_allow_proto3_optional
+          --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${schema}
+  DEPENDS ${schema})
+add_library(truepeak_schema STATIC ${generated}/proto/trace.pb.cc)
+target_include_directories(truepeak_schema SYSTEM PUBLIC ${generated})
+target_link_libraries(truepeak_schema PUBLIC protobuf::libprotobuf)
+target_compile_options(truepeak_schema PRIVATE -w)

@@ -1,0 +1,95 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+#include "proto/fields.h"
+
+// The buffers file holds the events that are not yet in the trace. The recorder writes it through
+// a shared mapping, so it is current at every instruction and outlives a kill. The mapping also
+// holds an exclusive flock, which ends exactly when the program does.
+namespace truepeak {
+
+inline constexpr std::string_view kBuffersMagic = "\x89TPKBUF\n";
+inline constexpr std::string_view kBuffersSuffix = ".buffers";
+inline constexpr uint32_t kMaxStreams = 16384;
+
+struct BuffersHeader {
+  char magic[8];
+  uint32_t version;
+  std::atomic<uint32_t> stream_count;
+  uint64_t trace_id;
+  // Why this file does not account for every event, or empty. Ends with a NUL.
+  char loss[256];
+
+  std::string_view loss_text() const { return {loss, strnlen(loss, sizeof loss)}; }
+};
+inline constexpr size_t kBuffersHeaderBytes = 4096;
+
+// A heap event; or the head of an Event, where `address` is its field number and `size` the length
+// of its message, which fills the next records.
+struct Record {
+  uint64_t ticks;
+  uint64_t address;
+  uint64_t size_and_kind;
+
+  uint64_t size() const { return size_and_kind >> 8; }
+  uint8_t kind() const { return size_and_kind & 0xff; }
+};
+static_assert(sizeof(Record) == 24);
+
+inline constexpr size_t kMaxEventBytes = 360;
+
+constexpr size_t RecordsForEvent(size_t message_bytes) {
+  return 1 + (message_bytes + sizeof(Record) - 1) / sizeof(Record);
+}
+
+// One stream's open records. Each counter changes by a single store, after the data it covers.
+struct Slot {
+  static constexpr size_t kCapacity = 8191;
+
+  // records[0] is this record of the stream; all earlier ones are in the trace.
+  std::atomic<uint64_t> first_record;
+  std::atomic<uint64_t> end_record;
+  uint64_t reserved;
+  Record records[kCapacity];
+
+  size_t size() const {
+    return end_record.load(std::memory_order_relaxed) -
+           first_record.load(std::memory_order_relaxed);
+  }
+
+  // Only for the stream's owner, who has made sure of the room.
+  void Append(uint8_t kind, uint64_t ticks, uint64_t address, uint64_t size_bytes) {
+    records[size()] = {ticks, address, size_bytes << 8 | kind};
+    Commit(1);
+  }
+
+  void AppendEvent(uint64_t ticks, uint32_t event_field, std::string_view message) {
+    Record* head = records + size();
+    *head = {ticks, event_field, message.size() << 8 | field::RecordKind::kEvent};
+    std::memcpy(head + 1, message.data(), message.size());
+    Commit(RecordsForEvent(message.size()));
+  }
+
+ private:
+  void Commit(size_t count) {
+    end_record.store(end_record.load(std::memory_order_relaxed) + count, std::memory_order_release);
+  }
+};
+static_assert(sizeof(Slot) == 192 * 1024);
+
+constexpr uint64_t SlotOffset(uint32_t stream) {
+  return kBuffersHeaderBytes + uint64_t{stream} * sizeof(Slot);
+}
+
+// Whether the file starts with a header of this version.
+bool ReadBuffersHeader(int fd, BuffersHeader* header);
+
+// Copies a stream's slot, also while it is being written. False if the file is cut or damaged.
+bool ReadSlot(int fd, uint32_t stream, Slot* slot);
+
+}  // namespace truepeak

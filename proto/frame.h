@@ -1,0 +1,43 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+namespace truepeak {
+
+// Raised whenever an older reader would get a figure wrong.
+inline constexpr uint16_t kFormatVersion = 1;
+
+inline constexpr std::string_view kFrameMagic = "\x89TPK";
+inline constexpr std::string_view kTraceSuffix = ".trace";
+
+// No payload is larger, stored or expanded. Readers refuse a frame that claims to be.
+inline constexpr size_t kMaxPayloadBytes = size_t{1} << 20;
+
+enum class FrameType : uint16_t { kProcess = 1, kChunk = 2, kEnd = 3 };
+
+// Precedes each zstd-compressed message of a trace. The places of `magic`, `version` and
+// `header_checksum` are the same in every version.
+struct FrameHeader {
+  char magic[4];
+  uint16_t version;
+  FrameType type;
+  uint32_t stored_bytes;
+  uint32_t expanded_bytes;
+  // For a chunk: which records of which stream it holds.
+  uint32_t stream;
+  uint32_t record_count;
+  uint64_t first_record;
+  uint32_t payload_checksum;
+  uint32_t header_checksum;
+};
+static_assert(sizeof(FrameHeader) == 40 && std::endian::native == std::endian::little);
+
+uint32_t Checksum(std::string_view data);
+
+// The checksum of all fields before `header_checksum`.
+uint32_t HeaderChecksum(const FrameHeader& header);
+
+}  // namespace truepeak

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "proto/chunk_encoder.h"
+#include "proto/frame.h"
+
+namespace truepeak {
+
+// How a process ended, in the terms of the End message.
+struct Ending {
+  uint32_t kind = field::EndKind::kUnknownEnd;
+  uint32_t code = 0;
+  uint64_t time_ns = 0;
+
+  static Ending FromWaitStatus(int status, uint64_t time_ns);
+};
+
+// Builds the frames of a trace. It needs no initialisation, never allocates, and is too large for a
+// stack. Each result is valid until the next call, and is empty if compression failed.
+class FrameEncoder {
+ public:
+  std::string_view ProcessFrame(std::string_view message);
+  std::string_view ChunkFrame(uint32_t stream, uint64_t first_record,
+                              std::span<const Record> records);
+  std::string_view EndFrame(const Ending& ending, std::span<const uint64_t> record_counts,
+                            std::string_view loss);
+
+ private:
+  std::string_view Frame(FrameHeader header, std::string_view message);
+
+  ChunkEncoder chunk_encoder_;
+  char end_message_[kMaxStreams * 11 + 512];
+  char frame_[320 * 1024];
+  alignas(64) char compressor_memory_[768 * 1024];
+};
+
+}  // namespace truepeak

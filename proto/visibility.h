@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/program_kind.h"
+#include "proto/fields.h"
+
+namespace truepeak {
+
+// The schema's Visibility for a kind of program.
+constexpr uint32_t VisibilityOf(ProgramKind kind) {
+  switch (kind) {
+    case ProgramKind::kStatic:
+      return field::Visibility::kStaticBinary;
+    case ProgramKind::kPrivileged:
+      return field::Visibility::kPrivilegedBinary;
+    case ProgramKind::kForeign:
+      return field::Visibility::kForeignBinary;
+    default:
+      return field::Visibility::kRecordable;
+  }
+}
+
+}  // namespace truepeak
