@@ -1,0 +1,26 @@
+add_library(truepeak_preload SHARED
+  load.cc
+  core/buffers_file.cc core/clock.cc core/kept_file.cc core/lease.cc core/process_message.cc
+  core/recorder.cc core/run_folder.cc core/sampler.cc core/settings.cc core/streams.cc
+  core/symbols.cc core/workspace.cc
+  cuda/accounting.cc cuda/dlsym_hook.cc cuda/driver.cc cuda/routes.cc
+  host/allocator.cc host/internal_heap.cc host/malloc_hooks.cc host/mmap_hooks.cc host/new_hooks.cc
+  markers/markers.cc
+  process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
+  process/python_hooks.cc process/wait_hooks.cc)
+truepeak_guest_code(truepeak_preload)
+# The compiler must not reason about malloc here, nor turn one hook into a call to another.
+target_compile_options(truepeak_preload PRIVATE
+  -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
+target_link_libraries(truepeak_preload PRIVATE
+  truepeak_wire truepeak_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+# `-z now`: lazy binding would run the loader, and its large stack frame, inside hooks.
+target_link_options(truepeak_preload PRIVATE
+  -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed
+  LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete)
+set_target_properties(truepeak_preload PROPERTIES
+  OUTPUT_NAME truepeak
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

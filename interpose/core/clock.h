@@ -1,0 +1,36 @@
+#pragma once
+
+#include <x86intrin.h>
+
+#include <cstdint>
+
+#include "base/clock.h"
+
+namespace truepeak {
+
+inline constinit bool ticks_are_tsc = false;
+
+// Uses the TSC only where the kernel does, since only then do all cores agree on it.
+void ChooseClock();
+
+// The time that events are stamped with. A tick is between one and a few nanoseconds.
+inline uint64_t Ticks() {
+  if (!ticks_are_tsc) [[unlikely]] {
+    return ClockNs();
+  }
+  // Without the fence the counter may be read before the load that hands this thread an address,
+  // and the event would sort ahead of the other thread's.
+  _mm_lfence();
+  // The low bits are finer than any hand-over between threads, and would not compress.
+  return __rdtsc() >> 3;
+}
+
+struct ClockPair {
+  uint64_t ticks;
+  uint64_t ns;
+};
+
+// Both clocks at one moment.
+ClockPair ReadClocks();
+
+}  // namespace truepeak

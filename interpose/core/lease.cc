@@ -1,0 +1,76 @@
+#include "interpose/core/lease.h"
+
+#include <pthread.h>
+
+#include "base/sys.h"
+#include "interpose/core/sampler.h"
+
+namespace truepeak {
+namespace {
+
+// A thread keeps a stream only after this many events. glibc frees a few blocks after a thread's
+// last destructor, and a stream kept from then on would never come back.
+constexpr uint8_t kLeasesBeforeKeeping = 64;
+
+bool HasOwnStream() { return thread_state.generation == recorder::state.generation; }
+
+void OnThreadExit(void*) {
+  const sys::SignalBlock no_signals;
+  if (HasOwnStream()) StreamPool::GiveBack(thread_state.stream);
+  thread_state = ThreadState{.exiting = true};
+}
+
+void WatchForThreadExit() {
+  // The first call is on the main thread, before there are others.
+  static constinit pthread_key_t key = 0;
+  static constinit bool has_key = false;
+  const InternalScope internal;
+  if (!has_key) has_key = pthread_key_create(&key, &OnThreadExit) == 0;
+  if (has_key) pthread_setspecific(key, &thread_state);
+}
+
+}  // namespace
+
+Stream* Lease::Borrow() { return thread_state.internal ? nullptr : recorder::TakeStream(); }
+
+void Lease::GiveBackOrKeep(Stream* stream) {
+  ThreadState& thread = thread_state;
+  if (!thread.exiting && thread.borrowed_leases < kLeasesBeforeKeeping) {
+    if (thread.borrowed_leases++ == 0) WatchForThreadExit();
+  } else if (!thread.exiting && !HasOwnStream()) {
+    const sys::SignalBlock no_signals;
+    if (const uint32_t generation = recorder::state.generation;
+        generation != 0 && !HasOwnStream()) {
+      thread.stream = stream;
+      thread.slot = stream->slot;
+      thread.generation = generation;
+      return;
+    }
+  }
+  StreamPool::GiveBack(stream);
+}
+
+bool Lease::FlushAndSample(Stream& stream) {
+  Slot& slot = *stream.slot;
+  if (slot.size() > kFlushAbove && !recorder::Flush(stream)) return false;
+  const uint64_t now = Ticks();
+  std::atomic<uint64_t>& next = recorder::state.next_sample_ticks;
+  uint64_t due = next;
+  if (now >= due && next.compare_exchange_strong(due, now + kSampleIntervalTicks)) {
+    AppendSample(slot);
+  }
+  return true;
+}
+
+void RecordSample() {
+  recorder::state.next_sample_ticks = 0;
+  const Lease takes_the_sample;
+}
+
+void RecordNotice(std::string_view code, std::string_view message) {
+  Event notice(field::Event::kNotice);
+  notice.Text(field::Notice::kCode, code).Text(field::Notice::kMessage, message);
+  RecordEvent(notice);
+}
+
+}  // namespace truepeak

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+
+#include "interpose/core/clock.h"
+#include "interpose/core/recorder.h"
+#include "interpose/core/thread_state.h"
+#include "proto/message_writer.h"
+
+namespace truepeak {
+
+// An Event being built.
+class Event : public MessageWriter {
+ public:
+  explicit Event(uint32_t event_field) : MessageWriter(buffer_), field_(event_field) {}
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  uint32_t field() const { return field_; }
+
+ private:
+  uint32_t field_;
+  char buffer_[kMaxEventBytes];
+};
+
+// The right to append up to two events to a stream, stamped with the time at which the lease was
+// taken. A hook that releases something takes it before the real call, and one that acquires takes
+// it after, so that a reused address replays in order.
+//
+// It never waits for a lock, keeps errno, and is safe in a signal handler: a thread that has no
+// stream, or has interrupted its own lease, borrows one. When nothing is being recorded it does
+// nothing.
+class Lease {
+ public:
+  Lease() {
+    ThreadState& thread = thread_state;
+    if (thread.generation == recorder::state.generation.load(std::memory_order_relaxed) &&
+        !thread.busy) [[likely]] {
+      thread.busy = true;
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      slot_ = thread.slot;
+    } else {
+      borrowed_ = Borrow();
+      if (borrowed_ == nullptr) return;
+      slot_ = borrowed_->slot.load(std::memory_order_relaxed);
+    }
+    ticks_ = Ticks();
+    if (slot_->size() <= kFlushAbove &&
+        ticks_ < recorder::state.next_sample_ticks.load(std::memory_order_relaxed)) [[likely]] {
+      return;
+    }
+    if (!FlushAndSample(borrowed_ != nullptr ? *borrowed_ : *thread.stream)) {
+      Release();
+      slot_ = nullptr;
+    }
+    Restamp();
+  }
+
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+
+  ~Lease() {
+    if (slot_ != nullptr) Release();
+  }
+
+  // Later events carry the present time.
+  void Restamp() { ticks_ = Ticks(); }
+
+  void Add(uint8_t kind, const void* address, uint64_t size_bytes = 0) {
+    if (slot_ == nullptr) return;
+    slot_->Append(kind, ticks_, reinterpret_cast<uintptr_t>(address), size_bytes);
+  }
+
+  void Add(const Event& event) {
+    if (slot_ != nullptr) slot_->AppendEvent(ticks_, event.field(), event.view());
+  }
+
+ private:
+  // Leaves room for a sample and two events.
+  static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
+
+  static Stream* Borrow();
+  static void GiveBackOrKeep(Stream* stream);
+  static bool FlushAndSample(Stream& stream);
+
+  void Release() {
+    if (borrowed_ != nullptr) [[unlikely]] {
+      GiveBackOrKeep(borrowed_);
+      return;
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    thread_state.busy = false;
+  }
+
+  Slot* slot_ = nullptr;
+  Stream* borrowed_ = nullptr;
+  uint64_t ticks_ = 0;
+};
+
+inline void RecordEvent(const Event& event) { Lease().Add(event); }
+
+// Takes a sample now, whether or not one is due.
+void RecordSample();
+
+// Reports something that the recorder cannot see, as a warning with this code.
+void RecordNotice(std::string_view code, std::string_view message);
+
+}  // namespace truepeak

@@ -1,0 +1,44 @@
+#include "interpose/core/process_message.h"
+
+#include "base/sys.h"
+#include "interpose/core/run_folder.h"
+#include "interpose/core/settings.h"
+#include "proto/launcher_variables.h"
+#include "proto/message_writer.h"
+
+namespace truepeak {
+
+std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& workspace) {
+  namespace process = field::Process;
+  const bool forked = identity.forked_from != 0;
+  std::string_view boot_id =
+      sys::ReadFile("/proc/sys/kernel/random/boot_id", workspace.file_contents);
+
+  MessageWriter message(workspace.message);
+  message.Text(process::kHost, run_folder::HostName())
+      .Text(process::kBootId, TakeUntil(boot_id, "\n"))
+      .Uint(process::kPid, identity.pid)
+      .Uint(process::kParentPid, forked ? identity.forked_from : sys::Call(SYS_getppid))
+      .Uint(process::kSequence, identity.sequence)
+      .Uint(process::kTraceId, identity.trace_id)
+      .Uint(process::kForked, forked ? 1 : 0)
+      .Uint(process::kStartTicks, identity.start.ticks)
+      .Uint(process::kStartNs, identity.start.ns)
+      .Uint(process::kStartUnixNs, ClockNs(CLOCK_REALTIME))
+      .Text(process::kLaunchId, GetSettings().launch_id.view())
+      .Text(process::kRecorderVersion, TRUEPEAK_VERSION);
+  if (run_folder::BuffersAreElsewhere()) {
+    message.Bytes(process::kBuffersPath, workspace.buffers_path.view());
+  }
+  for (const std::string_view name : kRankVariables) {
+    const std::string_view value = GetVariable(name);
+    FixedString<64> entry;
+    if (!value.empty()) message.Text(process::kEnvironment, (entry << name << "=" << value).view());
+  }
+  for (auto rest = sys::ReadFile("/proc/self/cmdline", workspace.file_contents); !rest.empty();) {
+    message.Text(process::kArgv, TakeUntil(rest, {"\0", 1}));
+  }
+  return message.view();
+}
+
+}  // namespace truepeak

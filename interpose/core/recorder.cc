@@ -1,0 +1,198 @@
+#include "interpose/core/recorder.h"
+
+#include <fcntl.h>
+
+#include <optional>
+
+#include "base/sys.h"
+#include "interpose/core/fork_safety.h"
+#include "interpose/core/process_message.h"
+#include "interpose/core/run_folder.h"
+#include "interpose/core/sampler.h"
+#include "interpose/core/settings.h"
+#include "interpose/core/thread_state.h"
+
+// The truepeak command defines this, so that it never records itself into a run that it reads.
+extern "C" __attribute__((weak, visibility("default"))) const int truepeak_never_record;
+
+namespace truepeak::recorder {
+namespace {
+
+constinit KeptFile trace;
+constinit BuffersFile buffers;
+constinit StreamPool streams;
+// A child inherits these two.
+constinit pid_t last_started_pid = 0;
+constinit uint32_t forks = 0;
+
+void Say(std::string_view line) {
+  const sys::SignalBlock no_signals;
+  sys::Write(STDERR_FILENO, line);
+}
+
+bool EndRecording() {
+  state.generation = 0;
+  return state.phase.exchange(Phase::kOver) != Phase::kOver;
+}
+
+void Fail(std::string_view action, int error) {
+  FixedString<128> reason;
+  reason << "the recorder stopped: cannot " << action << ": " << sys::ErrorText(-error);
+  buffers.NoteLoss(reason.view());
+  if (!EndRecording()) return;
+  static constinit FixedString<4500> line;
+  line.Clear() << "truepeak: " << reason.view() << " (pid " << state.pid << ", folder "
+               << GetSettings().output.view() << "). The program carries on.\n";
+  Say(line.view());
+}
+
+bool Append(std::string_view frame) {
+  const int fd = trace.Get();
+  const int error = fd < 0 ? fd : AppendFrame(fd, frame);
+  if (error < 0) Fail("write its trace", error);
+  return error == 0;
+}
+
+// Returns where the written records end, or nothing on failure.
+std::optional<uint64_t> WriteSlot(const Stream& stream, Workspace& workspace) {
+  const Slot* slot = stream.slot;
+  if (slot == nullptr) return 0;
+  const uint64_t first = slot->first_record;
+  const uint64_t end = slot->end_record;
+  if (first != end && !Append(workspace.encoder.ChunkFrame(streams.IndexOf(&stream), first,
+                                                           {slot->records, end - first}))) {
+    return std::nullopt;
+  }
+  return end;
+}
+
+void CreateFiles(ProcessIdentity identity, Workspace& workspace) {
+  // After an exec, the previous program's last events are still in its buffers.
+  run_folder::SealLatest(identity.pid, Ending{}, workspace);
+
+  // The name can be taken in between by a container with the same host name and pids.
+  int error = -EEXIST;
+  for (uint32_t n = run_folder::CountTraces(identity.pid, workspace); error == -EEXIST; ++n) {
+    identity.sequence = n;
+    run_folder::NameFiles(identity.pid, n, workspace);
+    error =
+        workspace.trace_path.overflowed()
+            ? -ENAMETOOLONG
+            : trace.Open(workspace.trace_path.c_str(), O_WRONLY | O_APPEND, O_CREAT | O_EXCL, 0666);
+  }
+  if (error < 0) return Fail("create its trace", error);
+  if (!Append(workspace.encoder.ProcessFrame(DescribeProcess(identity, workspace)))) return;
+  buffers.Create(workspace.buffers_path.c_str(), run_folder::BuffersAreElsewhere() ? 0600 : 0666,
+                 identity.trace_id);
+}
+
+bool IsWanted() {
+  if (&truepeak_never_record != nullptr) return false;
+  if (last_started_pid == 0 && FindVariable(environ, "TRUEPEAK_OUTPUT") == nullptr &&
+      GetSettings().output.empty()) {
+    Say("truepeak: nothing is recorded, because TRUEPEAK_OUTPUT does not name a folder.\n");
+  }
+  return !GetSettings().output.empty();
+}
+
+void Start() {
+  const InternalScope internal;
+  const bool wanted = IsWanted();
+  const pid_t forked_from = last_started_pid;
+  last_started_pid = state.pid = sys::Pid();
+  if (!wanted) {
+    EndRecording();
+    return;
+  }
+  if (forked_from == 0) {
+    ZeroInChildren(&state, sizeof state);
+    ChooseClock();
+    run_folder::Prepare();
+  } else {
+    ++forks;
+    trace.Close();
+    buffers.Forget();
+    streams.Reset();
+    ResetWorkspaces();
+  }
+  const ClockPair start = ReadClocks();
+  const ProcessIdentity identity{
+      .pid = state.pid,
+      .forked_from = forked_from,
+      .sequence = 0,
+      .trace_id = ClockNs(CLOCK_REALTIME) ^ static_cast<uint64_t>(state.pid) << 40,
+      .start = start};
+  if (!InWorkspace([&](Workspace& workspace) { CreateFiles(identity, workspace); })) {
+    Fail("get memory", -ENOMEM);
+  }
+  if (state.phase == Phase::kOver) return;
+  StartSampler();
+  // 0 means "not recording", and 1 is a thread's "no stream yet".
+  state.generation = 2 + forks;
+  state.phase = Phase::kRecording;
+}
+
+}  // namespace
+
+bool EnsureStarted() {
+  if (state.phase == Phase::kUnstarted) {
+    const sys::SignalBlock no_signals;
+    Phase expected = Phase::kUnstarted;
+    if (state.phase.compare_exchange_strong(expected, Phase::kStarting)) Start();
+  }
+  while (state.phase == Phase::kStarting) sys::Pause();
+  return state.phase == Phase::kRecording;
+}
+
+void RestartInChild() {
+  if (!children_start_afresh) {
+    state.generation = 0;
+    state.next_sample_ticks = 0;
+    state.phase = Phase::kUnstarted;
+  }
+  EnsureStarted();
+}
+
+bool IsRecordingThisProcess() {
+  return state.phase == Phase::kRecording && state.pid == sys::Pid();
+}
+
+Stream* TakeStream() {
+  if (!EnsureStarted()) return nullptr;
+  Stream* stream = streams.Take(buffers);
+  if (stream == nullptr) Fail("make a buffer for a thread", -ENOMEM);
+  return stream;
+}
+
+bool Flush(Stream& stream) {
+  bool flushed = false;
+  const bool ran = InWorkspace([&](Workspace& workspace) {
+    if (state.phase != Phase::kRecording || stream.flushing.exchange(true)) return;
+    if (const std::optional<uint64_t> end = WriteSlot(stream, workspace)) {
+      stream.slot.load()->first_record = *end;
+      flushed = true;
+    }
+    stream.flushing = false;
+  });
+  if (!ran) Fail("get memory", -ENOMEM);
+  return flushed;
+}
+
+void Finish(const Ending& ending) {
+  // If anything here fails, the buffers file stays and readers lose nothing.
+  InWorkspace([&](Workspace& workspace) {
+    if (!EndRecording()) return;
+    const std::span<Stream> all = streams.all();
+    for (size_t i = 0; i < all.size(); ++i) {
+      while (all[i].flushing.exchange(true)) sys::Pause();
+      const std::optional<uint64_t> end = WriteSlot(all[i], workspace);
+      if (!end) return;
+      workspace.record_counts[i] = *end;
+    }
+    if (Append(workspace.encoder.EndFrame(ending, {workspace.record_counts, all.size()}, ""))) {
+      buffers.Remove();
+    }
+  });
+}
+
+}  // namespace truepeak::recorder

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "interpose/core/streams.h"
+#include "proto/frame_encoder.h"
+
+// The life of a process's recording. It starts with the first event and ends at exit, or at the
+// first failure of its own, which it reports once while the program runs on.
+namespace truepeak::recorder {
+
+enum class Phase : uint32_t { kUnstarted, kStarting, kRecording, kOver };
+
+// All zero again in a child, which therefore starts a recording of its own.
+struct alignas(4096) State {
+  // What every event checks: nonzero only while recording, and never the same as in a parent.
+  std::atomic<uint32_t> generation;
+  std::atomic<Phase> phase;
+  std::atomic<uint64_t> next_sample_ticks;
+  pid_t pid;
+};
+inline constinit State state = {};
+
+// Starts if need be. Whether events are being recorded.
+bool EnsureStarted();
+
+// For pthread_atfork's child handler.
+void RestartInChild();
+
+// Whether the caller is the recorded process, and not a vfork child that shares its memory.
+bool IsRecordingThisProcess();
+
+// A stream for the caller alone, or null if the recording is over.
+Stream* TakeStream();
+
+// Moves the records of a stream that the caller holds to the trace. False if the recording is over.
+bool Flush(Stream& stream);
+
+// Writes all streams and the End. Events that other threads make from here on are dropped.
+void Finish(const Ending& ending);
+
+}  // namespace truepeak::recorder

@@ -1,0 +1,103 @@
+#include "interpose/core/run_folder.h"
+
+#include <sys/statfs.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+
+#include "base/sys.h"
+#include "interpose/core/settings.h"
+
+namespace truepeak::run_folder {
+namespace {
+
+constinit utsname system_names = {};
+// The start of a buffers file's path, when it is not in the run folder.
+constinit Path local_prefix;
+
+void CreateFolders(std::string_view path) {
+  static constinit Path prefix;
+  prefix.Clear();
+  while (!path.empty()) {
+    prefix << TakeUntil(path, "/") << "/";
+    sys::Call(SYS_mkdir, prefix.c_str(), 0777);
+  }
+}
+
+// On these a shared mapping is slow, missing, or a SIGBUS when the server has a bad moment.
+bool IsOnNetwork(const char* folder) {
+  constexpr uint32_t kNetworkTypes[] = {
+      0x6969,      // NFS
+      0x0bd00bd0,  // Lustre
+      0x47504653,  // GPFS
+      0x19830326,  // BeeGFS
+      0x00c36400,  // Ceph
+      0xff534d42,  // CIFS
+      0xfe534d42,  // SMB2
+      0x65735546,  // FUSE
+      0x01021997,  // 9p
+      0x5346414f,  // AFS
+      0xaad7aaea,  // PanFS
+      0x18031977,  // WekaFS
+  };
+  struct statfs status {};
+  sys::Call(SYS_statfs, folder, &status);
+  return std::ranges::count(kNetworkTypes, static_cast<uint32_t>(status.f_type)) != 0;
+}
+
+std::string_view LocalFolder(const Settings& settings) {
+  if (!settings.buffer_dir.empty()) return settings.buffer_dir.view();
+  if (!IsOnNetwork(settings.output.c_str())) return {};
+  // Not /dev/shm first: in a container it is small, and DataLoader workers need all of it.
+  for (const char* folder : {"/tmp", "/var/tmp", "/dev/shm"}) {
+    if (sys::Call(SYS_access, folder, W_OK) == 0 && !IsOnNetwork(folder)) return folder;
+  }
+  return {};
+}
+
+}  // namespace
+
+void Prepare() {
+  const Settings& settings = GetSettings();
+  sys::Call(SYS_uname, &system_names);
+  std::ranges::replace(system_names.nodename, '/', '_');
+  if (!sys::Exists(settings.output.c_str())) CreateFolders(settings.output.view());
+  if (const std::string_view folder = LocalFolder(settings); !folder.empty()) {
+    local_prefix << folder << "/truepeak-" << Checksum(settings.output.view()) << "-";
+  }
+}
+
+std::string_view HostName() { return system_names.nodename; }
+
+bool BuffersAreElsewhere() { return !local_prefix.empty(); }
+
+void NameFiles(pid_t pid, uint32_t sequence, Workspace& workspace) {
+  FixedString<128> id;
+  id << HostName() << "-" << pid << "-" << sequence;
+  const std::string_view folder = GetSettings().output.view();
+  workspace.trace_path.Clear() << folder << "/" << id.view() << kTraceSuffix;
+  if (BuffersAreElsewhere()) {
+    workspace.buffers_path.Clear() << local_prefix.view();
+  } else {
+    workspace.buffers_path.Clear() << folder << "/";
+  }
+  workspace.buffers_path << id.view() << kBuffersSuffix;
+}
+
+uint32_t CountTraces(pid_t pid, Workspace& workspace) {
+  for (uint32_t count = 0;; ++count) {
+    NameFiles(pid, count, workspace);
+    if (workspace.trace_path.overflowed() || !sys::Exists(workspace.trace_path.c_str())) {
+      return count;
+    }
+  }
+}
+
+void SealLatest(pid_t pid, const Ending& ending, Workspace& workspace) {
+  const uint32_t count = CountTraces(pid, workspace);
+  if (count == 0) return;
+  NameFiles(pid, count - 1, workspace);
+  SealTrace(workspace.trace_path.c_str(), workspace.buffers_path.c_str(), ending, workspace);
+}
+
+}  // namespace truepeak::run_folder

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string_view>
+
+#include "interpose/core/workspace.h"
+
+// Where this host's processes keep their files.
+namespace truepeak::run_folder {
+
+// Creates the folder if need be, and decides where buffers go. Call it once for each program.
+void Prepare();
+
+std::string_view HostName();
+
+// Whether buffers files are on local storage instead of beside their traces.
+bool BuffersAreElsewhere();
+
+// Sets the workspace's two paths to those of a process's trace.
+void NameFiles(pid_t pid, uint32_t sequence, Workspace& workspace);
+
+// How many traces this pid already has.
+uint32_t CountTraces(pid_t pid, Workspace& workspace);
+
+// Seals the latest trace of this pid, unless it is complete or still being written.
+void SealLatest(pid_t pid, const Ending& ending, Workspace& workspace);
+
+}  // namespace truepeak::run_folder

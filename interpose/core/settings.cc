@@ -1,0 +1,90 @@
+#include "interpose/core/settings.h"
+
+#include <cstring>
+
+#include "base/sys.h"
+
+extern "C" void* __libc_stack_end;
+
+namespace truepeak {
+namespace {
+
+constexpr std::string_view kOutputName = "TRUEPEAK_OUTPUT";
+
+char** Environment() {
+  if (environ != nullptr) return environ;
+  // Allocations from .preinit_array come before libc sets `environ`. The kernel's first stack
+  // frame holds argc, the arguments, a null, and then the variables.
+  auto* frame = static_cast<char**>(__libc_stack_end);
+  return frame + reinterpret_cast<uintptr_t>(frame[0]) + 2;
+}
+
+// Copies, since programs that set their title overwrite the originals.
+std::span<const char* const> CopyOurVariables() {
+  static constinit char storage[16384] = {};
+  static constinit const char* entries[32] = {};
+  size_t count = 0;
+  size_t used = 0;
+  for (char** entry = Environment(); *entry != nullptr && count < std::size(entries); ++entry) {
+    const std::string_view text = *entry;
+    if (!text.starts_with("TRUEPEAK_") || used + text.size() >= sizeof storage) continue;
+    entries[count++] = static_cast<char*>(std::memcpy(storage + used, *entry, text.size()));
+    used += text.size() + 1;
+  }
+  return {entries, count};
+}
+
+void Load(Settings& settings) {
+  const std::string_view output = GetVariable(kOutputName);
+  if (output.empty()) return;
+  MakeAbsolute(output, &settings.output);
+  if (!output.starts_with('/')) {
+    // Children must find the same folder after a chdir.
+    static constinit FixedString<4200> entry;
+    entry << kOutputName << "=" << settings.output.view();
+    *const_cast<const char**>(FindVariable(Environment(), kOutputName)) = entry.c_str();
+  }
+  if (const std::string_view folder = GetVariable("TRUEPEAK_BUFFER_DIR"); !folder.empty()) {
+    MakeAbsolute(folder, &settings.buffer_dir);
+  }
+  settings.launch_id << GetVariable("TRUEPEAK_LAUNCH_ID");
+  settings.variables = CopyOurVariables();
+}
+
+}  // namespace
+
+const Settings& GetSettings() {
+  static constinit Settings settings;
+  static constinit bool loaded = false;
+  if (!loaded) {
+    Load(settings);
+    loaded = true;
+  }
+  return settings;
+}
+
+char* const* FindVariable(char* const* environment, std::string_view name) {
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    if (std::strncmp(*environment, name.data(), name.size()) == 0 &&
+        (*environment)[name.size()] == '=') {
+      return environment;
+    }
+  }
+  return nullptr;
+}
+
+std::string_view GetVariable(std::string_view name) {
+  char* const* entry = FindVariable(Environment(), name);
+  return entry == nullptr ? "" : *entry + name.size() + 1;
+}
+
+void MakeAbsolute(std::string_view path, Path* absolute) {
+  static constinit char directory[4096] = {};
+  absolute->Clear();
+  if (!path.starts_with('/') && sys::Call(SYS_getcwd, directory, sizeof directory) > 0) {
+    *absolute << directory << "/";
+  }
+  *absolute << path;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "base/fixed_string.h"
+
+namespace truepeak {
+
+// The TRUEPEAK_* variables as this program was given them. It may change its environment later.
+struct Settings {
+  // Absolute. Empty when nothing is to be recorded.
+  Path output;
+  Path buffer_dir;
+  FixedString<128> launch_id;
+
+  // Each as NAME=VALUE, for children that are started without them.
+  std::span<const char* const> variables;
+};
+
+// Reads the environment on the first call, which is made before there are other threads.
+const Settings& GetSettings();
+
+// Like getenv, but it works before libc has started and is not replaced by the program's own.
+std::string_view GetVariable(std::string_view name);
+
+// The NAME=VALUE entry for `name`, or null.
+char* const* FindVariable(char* const* environment, std::string_view name);
+
+// Prefixes a relative path with the working directory.
+void MakeAbsolute(std::string_view path, Path* absolute);
+
+}  // namespace truepeak

@@ -1,0 +1,62 @@
+#include "interpose/core/symbols.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+
+#include "interpose/core/thread_state.h"
+
+namespace truepeak {
+
+DlsymFunction RealDlsym() {
+  static constinit std::atomic<void*> real = nullptr;
+  if (real.load(std::memory_order_relaxed) == nullptr) {
+    const InternalScope internal;
+    real.store(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"), std::memory_order_relaxed);
+  }
+  return reinterpret_cast<DlsymFunction>(real.load(std::memory_order_relaxed));
+}
+
+void* FindSymbol(void* handle, const char* name) {
+  const InternalScope internal;
+  void* symbol = RealDlsym()(handle, name);
+  if (symbol == nullptr) dlerror();
+  return symbol;
+}
+
+void* FindInLoadedLibrary(const char* library, const char* name) {
+  const InternalScope internal;
+  // Never closed: callers keep the address.
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  if (handle != nullptr) return FindSymbol(handle, name);
+  dlerror();
+  return nullptr;
+}
+
+void* FindNext(const char* name) { return FindSymbol(RTLD_NEXT, name); }
+
+AddressRange SegmentOf(const void* code) {
+  struct Search {
+    const void* code;
+    AddressRange found;
+  } search{code, {}};
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, size_t, void* argument) {
+        auto& search = *static_cast<Search*>(argument);
+        for (int i = 0; i < object->dlpi_phnum; ++i) {
+          const ElfW(Phdr)& segment = object->dlpi_phdr[i];
+          const AddressRange range{object->dlpi_addr + segment.p_vaddr, segment.p_memsz};
+          if (segment.p_type != PT_LOAD || !range.Contains(search.code)) continue;
+          search.found = range;
+          return 1;
+        }
+        return 0;
+      },
+      &search);
+  return search.found;
+}
+
+bool IsOurs(const void* code) { return SegmentOf(reinterpret_cast<void*>(&IsOurs)).Contains(code); }
+
+}  // namespace truepeak

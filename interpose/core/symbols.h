@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+
+namespace truepeak {
+
+using DlsymFunction = void* (*)(void* handle, const char* name);
+
+// The dlsym that ours stands in front of.
+DlsymFunction RealDlsym();
+
+// Looks a symbol up for the recorder. A miss is not left for the program's dlerror.
+void* FindSymbol(void* handle, const char* name);
+
+// The same, in a library that the program has already loaded, even privately.
+void* FindInLoadedLibrary(const char* library, const char* name);
+
+// The definition that the program would have got without us.
+void* FindNext(const char* name);
+
+template <typename Function>
+void ResolveNext(Function*& function, const char* name) {
+  function = reinterpret_cast<Function*>(FindNext(name));
+}
+
+// The real function behind a hook. Hooks that must be async-signal-safe resolve it at load.
+template <typename Function>
+class Next {
+ public:
+  explicit constexpr Next(const char* name) : name_(name) {}
+
+  Function* get() {
+    if (function_ == nullptr) ResolveNext(function_, name_);
+    return function_;
+  }
+
+ private:
+  const char* name_;
+  Function* function_ = nullptr;
+};
+
+struct AddressRange {
+  uintptr_t start = 0;
+  uintptr_t size = 0;
+
+  bool Contains(const void* address) const {
+    return reinterpret_cast<uintptr_t>(address) - start < size;
+  }
+};
+
+// The loaded segment that holds `code`; empty if there is none.
+AddressRange SegmentOf(const void* code);
+
+// Whether `code` is part of libtruepeak.so.
+bool IsOurs(const void* code);
+
+}  // namespace truepeak

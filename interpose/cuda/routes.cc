@@ -1,0 +1,145 @@
+// The wrappers of the hooked driver functions, and two of the three ways to them: our exports and
+// cuGetProcAddress. The third is in dlsym_hook.cc.
+
+#include "interpose/cuda/routes.h"
+
+#include <cudaTypedefs.h>
+
+#include <array>
+#include <atomic>
+#include <optional>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "interpose/core/export.h"
+#include "interpose/core/symbols.h"
+#include "interpose/cuda/accounting.h"
+#include "interpose/cuda/hooked_functions.h"
+
+namespace truepeak::cuda {
+namespace {
+
+#define HOOK_ID(symbol, ...) k_##symbol,
+enum HookId { TRUEPEAK_CUDA_HOOKS(HOOK_ID) kHookCount };
+
+struct HookName {
+  const char* symbol;
+  std::string_view lookup_name;
+  int since_version;
+};
+#define HOOK_NAME(symbol, lookup_name, since_version, ...) {#symbol, lookup_name, since_version},
+constexpr HookName kNames[] = {TRUEPEAK_CUDA_HOOKS(HOOK_NAME)};
+
+// One name can stand for several real functions: the export, a per-thread-stream twin, another
+// interposer's. Each gets a wrapper of its own. The first is our export.
+constexpr size_t kWrappersPerHook = 8;
+constinit std::atomic<void*> real_functions[kHookCount][kWrappersPerHook] = {};
+
+// Another interposer may sit between two of our wrappers. Only the outer one records.
+constinit thread_local bool inside_hook __attribute__((tls_model("initial-exec"))) = false;
+
+void* Wrap(HookId id, void* real);
+
+std::optional<HookId> FindExport(const char* symbol) {
+  for (int id = 0; id < kHookCount; ++id) {
+    const char* wanted = kNames[id].symbol;
+    size_t i = 0;
+    while (wanted[i] != '\0' && wanted[i] == symbol[i]) ++i;
+    if (wanted[i] == symbol[i]) return static_cast<HookId>(id);
+  }
+  return std::nullopt;
+}
+
+std::optional<HookId> FindLookup(std::string_view name, int version) {
+  for (int id = kHookCount - 1; id >= 0; --id) {
+    if (kNames[id].lookup_name == name && kNames[id].since_version <= version) {
+      return static_cast<HookId>(id);
+    }
+  }
+  return std::nullopt;
+}
+
+CUresult GetProcAddress(auto real, const char* name, void** function, int version, cuuint64_t flags,
+                        auto... status) {
+  const CUresult result = real(name, function, version, flags, status...);
+  if (result != CUDA_SUCCESS || name == nullptr || function == nullptr || *function == nullptr) {
+    return result;
+  }
+  const std::optional<HookId> id = FindLookup(name, version);
+  if (!id) return result;
+  // A later CUDA may bring an ABI that our headers do not know. The driver can tell us.
+  void* known = *function;
+  if (version > CUDA_VERSION) real(name, &known, CUDA_VERSION, flags, decltype(status){}...);
+  if (known == *function) {
+    *function = Wrap(*id, *function);
+  } else {
+    NoteUncountedMemory();
+  }
+  return result;
+}
+
+template <HookId kId, typename Function, auto kHandler>
+struct Hook;
+
+template <HookId kId, auto kHandler, typename... Args>
+struct Hook<kId, CUresult (*)(Args...), kHandler> {
+  template <size_t kIndex>
+  static CUresult Wrapper(Args... arguments) {
+    std::atomic<void*>& slot = real_functions[kId][kIndex];
+    if (kIndex == 0 && slot == nullptr) slot = FindDriverSymbol(kNames[kId].symbol);
+    return Call(reinterpret_cast<CUresult (*)(Args...)>(slot.load()), arguments...);
+  }
+
+  [[gnu::noinline]] static CUresult Call(CUresult (*real)(Args...), Args... arguments) {
+    if (real == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
+    if (inside_hook) return real(arguments...);
+    inside_hook = true;
+    const CUresult result = kHandler(real, arguments...);
+    inside_hook = false;
+    return result;
+  }
+
+  static void* WrapperAt(size_t index) {
+    return [&]<size_t... kIndices>(std::index_sequence<kIndices...>) {
+      return reinterpret_cast<void*>(std::array{&Wrapper<kIndices>...}[index]);
+    }
+    (std::make_index_sequence<kWrappersPerHook>());
+  }
+};
+
+#define DEFINE_HOOK(symbol, lookup_name, since_version, Type, handler, parameters, arguments) \
+  static_assert(std::is_same_v<Type, CUresult(*) parameters>);                                \
+  constexpr auto kHandler_##symbol = [](auto... all) { return handler(all...); };             \
+  using Hook_##symbol = Hook<k_##symbol, Type, kHandler_##symbol>;
+TRUEPEAK_CUDA_HOOKS(DEFINE_HOOK)
+
+#define WRAPPER_AT(symbol, ...) &Hook_##symbol::WrapperAt,
+constexpr void* (*kWrapperAt[])(size_t) = {TRUEPEAK_CUDA_HOOKS(WRAPPER_AT)};
+
+void* Wrap(HookId id, void* real) {
+  if (IsOurs(real)) return real;
+  for (size_t index = 1; index < kWrappersPerHook; ++index) {
+    void* taken = nullptr;
+    if (real_functions[id][index].compare_exchange_strong(taken, real) || taken == real) {
+      return kWrapperAt[id](index);
+    }
+  }
+  NoteUncountedMemory();
+  return real;
+}
+
+}  // namespace
+
+bool IsHooked(const char* symbol) {
+  return symbol[0] == 'c' && symbol[1] == 'u' && FindExport(symbol).has_value();
+}
+
+void* WrapExport(const char* symbol, void* real) { return Wrap(*FindExport(symbol), real); }
+
+#define DEFINE_EXPORT(symbol, lookup_name, since_version, Type, handler, parameters, arguments) \
+  TRUEPEAK_EXPORT CUresult Export_##symbol parameters __asm__(#symbol);                         \
+  CUresult Export_##symbol parameters { return Hook_##symbol::Wrapper<0> arguments; }
+TRUEPEAK_CUDA_HOOKS(DEFINE_EXPORT)
+
+}  // namespace truepeak::cuda

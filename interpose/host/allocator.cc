@@ -1,0 +1,35 @@
+#include "interpose/host/allocator.h"
+
+#include <cstdlib>
+
+#include "interpose/host/internal_heap.h"
+
+namespace truepeak {
+
+void ResolveAllocator() {
+  Allocator& real = real_allocator;
+  ResolveNext(real.malloc, "malloc");
+  ResolveNext(real.calloc, "calloc");
+  ResolveNext(real.realloc, "realloc");
+  ResolveNext(real.free, "free");
+  ResolveNext(real.memalign, "memalign");
+  ResolveNext(real.aligned_alloc, "aligned_alloc");
+  ResolveNext(real.posix_memalign, "posix_memalign");
+  ResolveNext(real.valloc, "valloc");
+  ResolveNext(real.pvalloc, "pvalloc");
+  const AddressRange code = SegmentOf(reinterpret_cast<void*>(real.malloc));
+  if (!code.Contains(FindNext("gnu_get_libc_version"))) real.replacement_code = code;
+  real.resolved = true;
+}
+
+bool ProgramUsesOurMalloc() {
+  // Comparing addresses would not do: an executable that is not PIE has a stub of its own.
+  const InternalScope internal;
+  void* (*volatile program_malloc)(size_t) = &malloc;
+  void* block = program_malloc(1);
+  const bool ours = internal_heap::Owns(block);
+  free(block);
+  return ours;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstddef>
+
+#include "interpose/core/lease.h"
+#include "interpose/core/symbols.h"
+
+namespace truepeak {
+
+// The allocator that the program would have had without us.
+struct Allocator {
+  void* (*malloc)(size_t);
+  void* (*calloc)(size_t, size_t);
+  void* (*realloc)(void*, size_t);
+  void (*free)(void*);
+  void* (*memalign)(size_t, size_t);
+  void* (*aligned_alloc)(size_t, size_t);
+  int (*posix_memalign)(void**, size_t, size_t);
+  void* (*valloc)(size_t);
+  void* (*pvalloc)(size_t);
+
+  // The code of a replacement allocator such as jemalloc. What it calls is its own business: its
+  // mappings are not the program's. Empty for glibc's, which calls no hook.
+  AddressRange replacement_code;
+  bool resolved;
+};
+
+inline constinit Allocator real_allocator = {};
+
+void ResolveAllocator();
+
+// Not while an InternalScope lives: resolving the allocator opens one.
+inline const Allocator& RealAllocator() {
+  if (!real_allocator.resolved) [[unlikely]] {
+    ResolveAllocator();
+  }
+  return real_allocator;
+}
+
+// Records a block that the allocator has just returned to `caller`.
+inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
+  if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
+    Lease().Add(field::RecordKind::kAllocate, block, size_bytes);
+  }
+  return block;
+}
+
+inline void Free(void* block) {
+  const Allocator& real = RealAllocator();
+  // Record first: once the block is released, another thread may be handed the same address.
+  Lease().Add(field::RecordKind::kFree, block);
+  real.free(block);
+}
+
+// Whether the program's malloc is ours. It is not if the executable defines its own.
+bool ProgramUsesOurMalloc();
+
+}  // namespace truepeak

@@ -1,0 +1,117 @@
+// The malloc family.
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "interpose/core/export.h"
+#include "interpose/host/allocator.h"
+#include "interpose/host/internal_heap.h"
+
+namespace truepeak {
+namespace {
+
+[[gnu::noinline]] void* AllocateInternally(size_t size_bytes) {
+  void* block = internal_heap::Allocate(size_bytes);
+  if (block != nullptr || !real_allocator.resolved) return block;
+  return real_allocator.calloc(1, size_bytes);
+}
+
+[[gnu::always_inline]] inline void* Malloc(size_t size_bytes, const void* caller) {
+  if (thread_state.internal) [[unlikely]] {
+    return AllocateInternally(size_bytes);
+  }
+  return Allocated(RealAllocator().malloc(size_bytes), size_bytes, caller);
+}
+
+void* Realloc(void* block, size_t size_bytes, const void* caller) {
+  if (block == nullptr) return Malloc(size_bytes, caller);
+  if (internal_heap::Owns(block)) [[unlikely]] {
+    void* moved = Malloc(size_bytes, caller);
+    if (moved != nullptr) {
+      std::memcpy(moved, block, std::min(size_bytes, internal_heap::SizeOf(block)));
+    }
+    return moved;
+  }
+  const Allocator& real = RealAllocator();
+  if (real.replacement_code.Contains(caller)) return real.realloc(block, size_bytes);
+
+  Lease lease;
+  void* moved = real.realloc(block, size_bytes);
+  if (moved != nullptr) {
+    lease.Add(field::RecordKind::kReallocateFrom, block);
+    lease.Restamp();
+    lease.Add(field::RecordKind::kReallocateTo, moved, size_bytes);
+  } else if (size_bytes == 0) {
+    lease.Add(field::RecordKind::kFree, block);
+  }
+  return moved;
+}
+
+[[gnu::always_inline]] inline void FreeAny(void* block, const void* caller) {
+  if (block == nullptr || internal_heap::Owns(block)) return;
+  // A wrapping allocator's realloc may free the old block, which is already accounted for.
+  if (real_allocator.replacement_code.Contains(caller)) [[unlikely]] {
+    return real_allocator.free(block);
+  }
+  Free(block);
+}
+
+}  // namespace
+
+#define CALLER __builtin_return_address(0)
+
+TRUEPEAK_EXPORT void* malloc(size_t size) noexcept { return Malloc(size, CALLER); }
+
+TRUEPEAK_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  if (thread_state.internal) [[unlikely]] {
+    return AllocateInternally(count * size);
+  }
+  return Allocated(RealAllocator().calloc(count, size), count * size, CALLER);
+}
+
+TRUEPEAK_EXPORT void* realloc(void* block, size_t size) noexcept {
+  return Realloc(block, size, CALLER);
+}
+
+TRUEPEAK_EXPORT void* reallocarray(void* block, size_t count, size_t size) noexcept {
+  size_t total = 0;
+  if (!__builtin_mul_overflow(count, size, &total)) return Realloc(block, total, CALLER);
+  errno = ENOMEM;
+  return nullptr;
+}
+
+TRUEPEAK_EXPORT void free(void* block) noexcept { FreeAny(block, CALLER); }
+
+TRUEPEAK_EXPORT void free_sized(void* block, size_t) noexcept { FreeAny(block, CALLER); }
+
+TRUEPEAK_EXPORT void free_aligned_sized(void* block, size_t, size_t) noexcept {
+  FreeAny(block, CALLER);
+}
+
+TRUEPEAK_EXPORT void* memalign(size_t alignment, size_t size) noexcept {
+  return Allocated(RealAllocator().memalign(alignment, size), size, CALLER);
+}
+
+TRUEPEAK_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  return Allocated(RealAllocator().aligned_alloc(alignment, size), size, CALLER);
+}
+
+TRUEPEAK_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
+  const int error = RealAllocator().posix_memalign(block, alignment, size);
+  if (error == 0) Allocated(*block, size, CALLER);
+  return error;
+}
+
+TRUEPEAK_EXPORT void* valloc(size_t size) noexcept {
+  return Allocated(RealAllocator().valloc(size), size, CALLER);
+}
+
+TRUEPEAK_EXPORT void* pvalloc(size_t size) noexcept {
+  return Allocated(RealAllocator().pvalloc(size), size, CALLER);
+}
+
+}  // namespace truepeak

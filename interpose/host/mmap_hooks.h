@@ -1,0 +1,7 @@
+#pragma once
+
+namespace truepeak {
+
+void ResolveMappingCalls();
+
+}  // namespace truepeak

@@ -1,0 +1,57 @@
+// What happens when the library is loaded. Hooks can run earlier than this, from the constructors
+// of other libraries, so each of them also works on its own.
+
+#include <pthread.h>
+
+#include "interpose/core/lease.h"
+#include "interpose/host/allocator.h"
+#include "interpose/host/mmap_hooks.h"
+#include "interpose/host/new_hooks.h"
+#include "interpose/process/library_path.h"
+#include "interpose/process/process_hooks.h"
+#include "interpose/process/python_hooks.h"
+
+namespace truepeak {
+namespace {
+
+constinit bool heap_is_hidden = false;
+
+void RecordFirstEvents() {
+  RecordSample();
+  if (heap_is_hidden) {
+    RecordNotice("heap_hidden",
+                 "host.heap is not measured: the program has a malloc of its own, or another "
+                 "allocator comes before libtruepeak.so in LD_PRELOAD. Link the allocator as a "
+                 "shared library, and preload truepeak first");
+  }
+}
+
+void AfterForkInChild() {
+  recorder::RestartInChild();
+  RecordFirstEvents();
+}
+
+__attribute__((constructor)) void OnLoad() {
+  const int saved_errno = errno;
+  RealAllocator();
+  ResolveNewAndDelete();
+  ResolveMappingCalls();
+  ResolveExecCalls();
+  ResolveWaitCalls();
+  LibraryPath();
+  heap_is_hidden = !ProgramUsesOurMalloc();
+  const bool recording = recorder::EnsureStarted();
+  {
+    const InternalScope internal;
+    InstallExitHooks();
+    if (recording) {
+      pthread_atfork(nullptr, nullptr, &AfterForkInChild);
+      InjectPythonHooks();
+    }
+  }
+  RecordFirstEvents();
+  errno = saved_errno;
+}
+
+}  // namespace
+}  // namespace truepeak

@@ -1,0 +1,169 @@
+// exec and posix_spawn: keeps the new program recorded, and notes that a trace of it is due.
+// These run in vfork children, so they use only the stack.
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <cstdarg>
+
+#include "base/program_kind.h"
+#include "base/sys.h"
+#include "interpose/core/export.h"
+#include "interpose/core/lease.h"
+#include "interpose/core/symbols.h"
+#include "interpose/process/child_environment.h"
+#include "interpose/process/process_hooks.h"
+#include "proto/visibility.h"
+
+namespace truepeak {
+namespace {
+
+using Strings = char* const*;
+using SpawnFunction = int(pid_t*, const char*, const posix_spawn_file_actions_t*,
+                          const posix_spawnattr_t*, Strings, Strings);
+
+constinit Next<int(const char*, Strings, Strings)> real_execve("execve");
+constinit Next<int(const char*, Strings, Strings)> real_execvpe("execvpe");
+constinit Next<int(int, Strings, Strings)> real_fexecve("fexecve");
+constinit Next<SpawnFunction> real_posix_spawn("posix_spawn");
+constinit Next<SpawnFunction> real_posix_spawnp("posix_spawnp");
+
+void RecordLaunch(pid_t pid, const char* path, ProgramKind kind, bool joins_this_run) {
+  const bool opted_out = !joins_this_run || Basename(path) == "truepeak";
+  Event launch(field::Event::kLaunch);
+  launch.Uint(field::Launch::kPid, pid)
+      .Uint(field::Launch::kVisibility,
+            opted_out ? field::Visibility::kOptedOut : VisibilityOf(kind))
+      .Text(field::Launch::kPath, path);
+  RecordEvent(launch);
+}
+
+// `exec` takes the environment to use, and returns only on failure.
+template <typename Exec>
+int HookedExec(const char* path, Strings given, Exec exec) {
+  const ChildEnvironment environment(given);
+  // Callers that search PATH themselves try many files that do not exist.
+  const ProgramKind kind = InspectProgram(path);
+  if (kind != ProgramKind::kMissing) {
+    RecordLaunch(sys::Pid(), path, kind, environment.joins_this_run());
+  }
+  const int result = exec(environment.Build(alloca(environment.StorageBytes())));
+  if (kind != ProgramKind::kMissing) {
+    Event failed(field::Event::kLaunchFailed);
+    failed.Uint(field::LaunchFailed::kPid, sys::Pid());
+    RecordEvent(failed);
+  }
+  return result;
+}
+
+int Execve(const char* path, Strings argv, Strings given) {
+  return HookedExec(path, given, [&](Strings env) { return real_execve.get()(path, argv, env); });
+}
+
+int Execvpe(const char* name, Strings argv, Strings given) {
+  return HookedExec(FindProgram(name).c_str(), given,
+                    [&](Strings env) { return real_execvpe.get()(name, argv, env); });
+}
+
+ProgramPath PathAt(int directory, std::string_view name) {
+  ProgramPath path;
+  if (directory != AT_FDCWD && !name.starts_with('/')) {
+    path << "/proc/self/fd/" << directory << (name.empty() ? "" : "/");
+  }
+  return path << name;
+}
+
+// Serves the execl family, whose arguments end with a null and perhaps an environment.
+int ExecList(int (*exec)(const char*, Strings, Strings), const char* path, const char* first,
+             va_list rest, bool has_environment) {
+  size_t count = 0;
+  va_list counting;
+  va_copy(counting, rest);
+  for (const char* next = first; next != nullptr; next = va_arg(counting, const char*)) ++count;
+  va_end(counting);
+
+  auto** argv = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  argv[0] = const_cast<char*>(first);
+  for (size_t i = 1; i <= count; ++i) argv[i] = va_arg(rest, char*);
+  return exec(path, argv, has_environment ? va_arg(rest, Strings) : environ);
+}
+
+int Spawn(SpawnFunction* spawn, const char* path, pid_t* pid, const char* name,
+          const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
+          Strings argv, Strings given) {
+  const ChildEnvironment environment(given);
+  pid_t child = 0;
+  const int error = spawn(&child, name, actions, attributes, argv,
+                          environment.Build(alloca(environment.StorageBytes())));
+  if (error != 0) return error;
+  RecordLaunch(child, path, InspectProgram(path), environment.joins_this_run());
+  if (pid != nullptr) *pid = child;
+  return 0;
+}
+
+}  // namespace
+
+void ResolveExecCalls() {
+  real_execve.get();
+  real_execvpe.get();
+  real_fexecve.get();
+  real_posix_spawn.get();
+  real_posix_spawnp.get();
+}
+
+TRUEPEAK_EXPORT int execve(const char* path, Strings argv, Strings env) noexcept {
+  return Execve(path, argv, env);
+}
+
+TRUEPEAK_EXPORT int execv(const char* path, Strings argv) noexcept {
+  return Execve(path, argv, environ);
+}
+
+TRUEPEAK_EXPORT int execvpe(const char* name, Strings argv, Strings env) noexcept {
+  return Execvpe(name, argv, env);
+}
+
+TRUEPEAK_EXPORT int execvp(const char* name, Strings argv) noexcept {
+  return Execvpe(name, argv, environ);
+}
+
+TRUEPEAK_EXPORT int fexecve(int fd, Strings argv, Strings given) noexcept {
+  return HookedExec(PathAt(fd, "").c_str(), given,
+                    [&](Strings env) { return real_fexecve.get()(fd, argv, env); });
+}
+
+TRUEPEAK_EXPORT int execveat(int directory, const char* name, Strings argv, Strings given,
+                             int flags) noexcept {
+  return HookedExec(PathAt(directory, name).c_str(), given, [&](Strings env) {
+    return static_cast<int>(syscall(SYS_execveat, directory, name, argv, env, flags));
+  });
+}
+
+#define DEFINE_EXEC_LIST(name, exec, has_environment)                           \
+  TRUEPEAK_EXPORT int name(const char* path, const char* first, ...) noexcept { \
+    va_list rest;                                                               \
+    va_start(rest, first);                                                      \
+    const int result = ExecList(exec, path, first, rest, has_environment);      \
+    va_end(rest);                                                               \
+    return result;                                                              \
+  }
+DEFINE_EXEC_LIST(execl, &Execve, false)
+DEFINE_EXEC_LIST(execle, &Execve, true)
+DEFINE_EXEC_LIST(execlp, &Execvpe, false)
+
+TRUEPEAK_EXPORT int posix_spawn(pid_t* pid, const char* path,
+                                const posix_spawn_file_actions_t* actions,
+                                const posix_spawnattr_t* attributes, Strings argv, Strings env) {
+  return Spawn(real_posix_spawn.get(), path, pid, path, actions, attributes, argv, env);
+}
+
+TRUEPEAK_EXPORT int posix_spawnp(pid_t* pid, const char* name,
+                                 const posix_spawn_file_actions_t* actions,
+                                 const posix_spawnattr_t* attributes, Strings argv, Strings env) {
+  return Spawn(real_posix_spawnp.get(), FindProgram(name).c_str(), pid, name, actions, attributes,
+               argv, env);
+}
+
+}  // namespace truepeak

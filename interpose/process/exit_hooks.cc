@@ -1,0 +1,37 @@
+// Finishes the trace at a normal end. After any other, the buffers file has what is missing.
+
+#include <cstdlib>
+
+#include "interpose/core/export.h"
+#include "interpose/core/lease.h"
+#include "interpose/core/symbols.h"
+#include "interpose/process/process_hooks.h"
+
+namespace truepeak {
+namespace {
+
+constinit Next<void(int)> real_exit("_exit");
+
+void OnExit(int status, void* = nullptr) {
+  if (!recorder::IsRecordingThisProcess()) return;
+  RecordSample();
+  recorder::Finish({field::EndKind::kExited, static_cast<uint32_t>(status & 0xff), ClockNs()});
+}
+
+}  // namespace
+
+void InstallExitHooks() {
+  real_exit.get();
+  // Registered before the loader's handler, this runs after it, and so after every destructor.
+  on_exit(&OnExit, nullptr);
+}
+
+TRUEPEAK_EXPORT void _exit(int status) {
+  OnExit(status);
+  real_exit.get()(status);
+  __builtin_unreachable();
+}
+
+TRUEPEAK_EXPORT void _Exit(int status) noexcept { _exit(status); }
+
+}  // namespace truepeak

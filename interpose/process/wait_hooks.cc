@@ -1,0 +1,69 @@
+// The wait family. Only a parent learns which signal ended a process, so it completes that trace.
+
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "interpose/core/export.h"
+#include "interpose/core/lease.h"
+#include "interpose/core/run_folder.h"
+#include "interpose/core/symbols.h"
+#include "interpose/process/process_hooks.h"
+
+namespace truepeak {
+namespace {
+
+constinit Next<pid_t(pid_t, int*, int, rusage*)> real_wait4("wait4");
+constinit Next<int(idtype_t, id_t, siginfo_t*, int)> real_waitid("waitid");
+
+void OnChildEnded(pid_t child, int status) {
+  if (!recorder::IsRecordingThisProcess()) return;
+  Event ended(field::Event::kChildEnded);
+  ended.Uint(field::ChildEnded::kPid, child)
+      .Uint(field::ChildEnded::kBySignal, WIFSIGNALED(status) ? 1 : 0);
+  RecordEvent(ended);
+  const Ending ending = Ending::FromWaitStatus(status, ClockNs());
+  InWorkspace([&](Workspace& workspace) { run_folder::SealLatest(child, ending, workspace); });
+}
+
+pid_t Wait(pid_t which, int* status_out, int options, rusage* usage) {
+  int status = 0;
+  const pid_t child = real_wait4.get()(which, &status, options, usage);
+  if (child <= 0) return child;
+  if (status_out != nullptr) *status_out = status;
+  if (WIFEXITED(status) || WIFSIGNALED(status)) OnChildEnded(child, status);
+  return child;
+}
+
+}  // namespace
+
+void ResolveWaitCalls() {
+  real_wait4.get();
+  real_waitid.get();
+}
+
+TRUEPEAK_EXPORT pid_t wait(int* status) { return Wait(-1, status, 0, nullptr); }
+
+TRUEPEAK_EXPORT pid_t waitpid(pid_t which, int* status, int options) {
+  return Wait(which, status, options, nullptr);
+}
+
+TRUEPEAK_EXPORT pid_t wait3(int* status, int options, rusage* usage) noexcept {
+  return Wait(-1, status, options, usage);
+}
+
+TRUEPEAK_EXPORT pid_t wait4(pid_t which, int* status, int options, rusage* usage) noexcept {
+  return Wait(which, status, options, usage);
+}
+
+TRUEPEAK_EXPORT int waitid(idtype_t type, id_t which, siginfo_t* info, int options) {
+  const int result = real_waitid.get()(type, which, info, options);
+  if (result != 0 || info == nullptr || info->si_pid == 0) return result;
+  if (info->si_code == CLD_EXITED) {
+    OnChildEnded(info->si_pid, W_EXITCODE(info->si_status, 0));
+  } else if (info->si_code == CLD_KILLED || info->si_code == CLD_DUMPED) {
+    OnChildEnded(info->si_pid, W_EXITCODE(0, info->si_status));
+  }
+  return result;
+}
+
+}  // namespace truepeak
