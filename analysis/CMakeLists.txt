@@ -1,0 +1,7 @@
+add_library(truepeak_analysis STATIC
+  analyze.cc blind_spots.cc event_reader.cc frame_reader.cc job_totals.cc launches.cc mappings.cc
+  memory_replay.cc narrow.cc open_buffers.cc process_analysis.cc process_roles.cc run_files.cc
+  series.cc statistics.cc step_peaks.cc trace_file.cc)
+target_link_libraries(truepeak_analysis PUBLIC
+  truepeak_schema truepeak_wire
+  absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings)

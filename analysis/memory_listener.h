@@ -1,0 +1,32 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+#include "analysis/series.h"
+
+namespace truepeak {
+
+// What a shared mapping is a view of. Anonymous ones get an identity of their own.
+struct SharedObject {
+  bool anonymous = false;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+
+  auto operator<=>(const SharedObject&) const = default;
+};
+
+// An aggregator's view of a replay.
+class MemoryListener {
+ public:
+  virtual ~MemoryListener() = default;
+
+  // Once per event and series, with the net result. The first call says that it is measured.
+  virtual void OnLevel(Series series, int64_t bytes) = 0;
+
+  // A part of an object began or ceased to count towards `host.shared`.
+  virtual void OnSharedView(const SharedObject& /*object*/, uint64_t /*offset*/,
+                            uint64_t /*size_bytes*/, bool /*added*/) {}
+};
+
+}  // namespace truepeak

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "analysis/report.h"
+
+namespace truepeak {
+
+// An empty list keeps everything.
+struct Selection {
+  std::vector<std::string> phases;
+  std::vector<uint32_t> ranks;
+  std::vector<std::string> series;
+};
+
+// Drops what is not selected. Whole-run peaks and job totals keep their values, and warnings stay.
+// A name that the report does not have is an error that lists the ones it has.
+absl::Status Narrow(const Selection& selection, Report& report);
+
+}  // namespace truepeak

@@ -1,0 +1,128 @@
+#include "analysis/process_analysis.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "analysis/blind_spots.h"
+#include "proto/launcher_variables.h"
+
+namespace truepeak {
+namespace {
+
+std::optional<uint32_t> RankOf(const trace::Process& process) {
+  for (const std::string_view name : kRankVariables) {
+    const std::string prefix = std::string(name) + "=";
+    for (const std::string& entry : process.environment()) {
+      uint32_t rank = 0;
+      if (entry.starts_with(prefix) && absl::SimpleAtoi(entry.substr(prefix.size()), &rank)) {
+        return rank;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void AddStateWarnings(const ProcessReport& process, std::vector<Warning>& warnings) {
+  const uint32_t pid = process.info.pid();
+  if (process.end.kind == ProcessEnd::kRunning) {
+    warnings.push_back({"still_running", pid, "still running: the figures are those so far"});
+  }
+  if (std::ranges::any_of(process.steps, &Step::asynchronous)) {
+    warnings.push_back({"asynchronous_steps", pid,
+                        "steps are asynchronous: JAX may run a step's work after the step ends, "
+                        "so only the run's peak is reliable. Record with --sync-steps for each "
+                        "step's own"});
+  }
+  if (!process.peaks.empty() && !process.peaks.contains(kHostResident)) {
+    warnings.push_back({"resident_unavailable", pid,
+                        "host.resident is not measured: /proc/self/statm could not be read"});
+  }
+}
+
+}  // namespace
+
+ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Launches& launches, JobTotals& totals)
+    : file_(file),
+      launches_(launches),
+      reader_(file),
+      next_(reader_.Next()),
+      last_event_ns_(file.process.start_ns()),
+      steps_(file.process.start_ns()),
+      member_(totals),
+      memory_(file.process.trace_id(), {&steps_, &member_}) {}
+
+uint64_t ProcessAnalysis::next_ns() const {
+  if (next_ != nullptr) return next_->time_ns;
+  return file_.running_at_ns ? UINT64_MAX : EndNs();
+}
+
+bool ProcessAnalysis::RunUntil(uint64_t limit_ns) {
+  for (; next_ != nullptr && next_->time_ns <= limit_ns; next_ = reader_.Next()) {
+    memory_.Apply(*next_);
+    if (next_->detail != nullptr) ApplyDetail(next_->time_ns, *next_->detail);
+    last_event_ns_ = next_->time_ns;
+  }
+  return next_ == nullptr && next_ns() <= limit_ns;
+}
+
+void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
+  if (event.has_step_begin()) steps_.Begin(time_ns, event.step_begin());
+  if (event.has_step_end()) steps_.End(time_ns, event.step_end());
+  if (event.has_cuda_device()) devices_[event.cuda_device().ordinal()] = event.cuda_device().uuid();
+  if (event.has_notice()) {
+    notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
+  }
+  launches_.Apply(event);
+}
+
+ProcessEnd ProcessAnalysis::HowItEnded() const {
+  if (file_.running_at_ns) return {ProcessEnd::kRunning, std::nullopt};
+  if (launches_.ReplacedItself()) return {ProcessEnd::kExec, std::nullopt};
+  const trace::EndKind kind = file_.end ? file_.end->kind() : trace::UNKNOWN_END;
+  if (kind == trace::EXITED) return {ProcessEnd::kExit, file_.end->code()};
+  if (kind == trace::SIGNALED) return {ProcessEnd::kSignal, file_.end->code()};
+  return {};
+}
+
+uint64_t ProcessAnalysis::EndNs() const {
+  if (file_.running_at_ns) return *file_.running_at_ns;
+  // After an exec, the End tells of the program that came next.
+  const bool known = file_.end && !launches_.ReplacedItself();
+  return std::max(last_event_ns_, known ? file_.end->time_ns() : 0);
+}
+
+ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
+  ProcessReport process;
+  process.id = file_.id();
+  process.info = file_.process;
+  process.rank = RankOf(file_.process);
+  process.end = HowItEnded();
+  process.devices = std::move(devices_);
+
+  std::vector<Warning> own = file_.warnings;
+  own.insert(own.end(), reader_.warnings().begin(), reader_.warnings().end());
+  own.insert(own.end(), notices_.begin(), notices_.end());
+  if (const trace::Process& info = file_.process; info.visibility() != trace::RECORDABLE) {
+    own.push_back(
+        InvisibleProgram(info.visibility(), info.pid(), info.argv().empty() ? "" : info.argv(0)));
+    own.back().events_lost = true;
+  }
+  // With no event at all, nothing was measured, which is not the same as 0.
+  if (std::ranges::any_of(file_.chunks, [](auto& stream) { return !stream.second.empty(); })) {
+    const bool normal = process.end.kind == ProcessEnd::kExec ||
+                        (process.end.kind == ProcessEnd::kExit && process.end.code == 0);
+    static_cast<Timeline&>(process) = steps_.Finish(EndNs(), normal);
+    for (const auto& [series, bytes] : steps_.Peaks()) {
+      process.peaks[series] = {bytes,
+                               series == kHostResident ? Accuracy::kSampled : Accuracy::kExact};
+    }
+  }
+  memory_.ReleaseAll();
+  AddStateWarnings(process, own);
+  ApplyBlindSpots(own, process);
+  warnings.insert(warnings.end(), own.begin(), own.end());
+  return process;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,95 @@
+#include "analysis/process_roles.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <vector>
+
+namespace truepeak {
+namespace {
+
+// A shell or a compiler driver stays below this; an interpreter that does any work does not.
+constexpr int64_t kHelperLimitBytes = int64_t{4} << 20;
+
+int64_t HostBytes(const ProcessReport& process) {
+  return process.PeakOf(kHostHeap) + process.PeakOf(kHostMapped) + process.PeakOf(kHostShared);
+}
+
+// For each process, the earlier one that it came from: by exec, or else its parent.
+std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes) {
+  std::vector<std::optional<size_t>> origins(processes.size());
+  std::map<uint32_t, size_t> latest_with_pid;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const trace::Process& info = processes[i].info;
+    const auto same = latest_with_pid.find(info.pid());
+    const auto parent = latest_with_pid.find(info.parent_pid());
+    if (same != latest_with_pid.end() && processes[same->second].end.kind == ProcessEnd::kExec) {
+      origins[i] = same->second;
+    } else if (parent != latest_with_pid.end()) {
+      origins[i] = parent->second;
+    }
+    latest_with_pid[info.pid()] = i;
+  }
+  return origins;
+}
+
+// However small a rank is, its largest process is shown.
+void FoldHelpers(std::span<ProcessReport> processes) {
+  std::map<std::optional<uint32_t>, ProcessReport*> largest;
+  for (ProcessReport& process : processes) {
+    const bool unmeasured = process.info.visibility() != trace::RECORDABLE;
+    const bool matters = !process.steps.empty() || !process.devices.empty() || unmeasured ||
+                         HostBytes(process) >= kHelperLimitBytes;
+    process.role = matters ? Role::kWorker : Role::kHelper;
+    ProcessReport*& best = largest[process.rank];
+    const auto weight = [](const ProcessReport& p) {
+      return std::pair(p.role != Role::kHelper, HostBytes(p));
+    };
+    if (best == nullptr || weight(process) >= weight(*best)) best = &process;
+  }
+  if (largest.size() > 1) largest.erase(std::nullopt);
+  for (const auto& [rank, process] : largest) process->role = Role::kWorker;
+}
+
+}  // namespace
+
+void AssignRoles(std::span<ProcessReport> processes) {
+  FoldHelpers(processes);
+  const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
+
+  // Whether a process, or one that descends from it, has steps or begins a rank.
+  std::vector<bool> leads_to_main(processes.size());
+  for (size_t i = processes.size(); i-- > 0;) {
+    ProcessReport& process = processes[i];
+    const bool launches = leads_to_main[i];
+    const bool begins_rank =
+        origins[i] && process.rank && process.rank != processes[*origins[i]].rank;
+    if (!process.steps.empty()) {
+      process.role = Role::kMain;
+    } else if (launches && process.role != Role::kHelper) {
+      process.role = Role::kLauncher;
+    }
+    if (origins[i] && (launches || begins_rank || !process.steps.empty())) {
+      leads_to_main[*origins[i]] = true;
+    }
+  }
+
+  // The nearest main process at or above each one.
+  std::vector<const ProcessReport*> leaders(processes.size());
+  for (size_t i = 0; i < processes.size(); ++i) {
+    ProcessReport& process = processes[i];
+    const ProcessReport* leader = origins[i] ? leaders[*origins[i]] : nullptr;
+    if (process.role == Role::kWorker) {
+      // A program does not work for the one that it replaced, or for another rank.
+      if (leader != nullptr && leader->rank == process.rank &&
+          leader->info.pid() != process.info.pid()) {
+        process.works_for = leader->id;
+      } else {
+        process.role = Role::kMain;
+      }
+    }
+    leaders[i] = process.role == Role::kMain ? &process : leader;
+  }
+}
+
+}  // namespace truepeak

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/series.h"
+#include "analysis/warning.h"
+#include "proto/trace.pb.h"
+
+// The result of analysing a run: all that the output formats are made from.
+namespace truepeak {
+
+struct Figures {
+  int64_t start = 0;
+  int64_t peak = 0;
+  int64_t end = 0;
+
+  bool operator==(const Figures&) const = default;
+};
+
+// A stretch of a process's time. Times are its host's monotonic clock.
+struct Window {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+  // By series. It is short if a device was first used later.
+  std::vector<Figures> figures;
+
+  Figures Of(Series series) const { return series < figures.size() ? figures[series] : Figures{}; }
+};
+
+struct Step : Window {
+  std::string phase;
+  uint64_t index = 0;
+  std::optional<uint64_t> epoch;
+  trace::StepSource source = trace::EXPLICIT;
+  bool partial = false;
+  bool asynchronous = false;
+};
+
+enum Outside : size_t { kStartup, kBetween, kShutdown };
+inline constexpr std::array<std::string_view, 3> kOutsideNames = {"startup", "between", "shutdown"};
+
+struct Timeline {
+  std::vector<Step> steps;
+  // By Outside.
+  std::array<std::optional<Window>, 3> outside;
+};
+
+struct ProcessEnd {
+  enum Kind { kExit, kSignal, kExec, kRunning, kUnknown };
+  Kind kind = kUnknown;
+  // The exit code or signal number, where there is one.
+  std::optional<uint32_t> code;
+};
+
+enum class Role {
+  kMain,      // has steps, or else is the top of its rank or job
+  kWorker,    // works for a main process
+  kLauncher,  // only started main processes
+  kHelper,    // too small to matter
+};
+
+struct SeriesPeak {
+  int64_t bytes = 0;
+  Accuracy accuracy = Accuracy::kExact;
+};
+
+struct ProcessReport : Timeline {
+  std::string id;
+  trace::Process info;
+  std::optional<uint32_t> rank;
+  ProcessEnd end;
+  // Has exactly the series that were measured.
+  std::map<Series, SeriesPeak> peaks;
+  // UUIDs by ordinal.
+  std::map<uint32_t, std::string> devices;
+
+  Role role = Role::kMain;
+  // The id of the main process that a worker is grouped under.
+  std::string works_for;
+
+  int64_t PeakOf(Series series) const {
+    const auto found = peaks.find(series);
+    return found == peaks.end() ? 0 : found->second.bytes;
+  }
+};
+
+// The highest that the sum over a host's processes was at any one moment.
+struct HostReport {
+  std::string name;
+  std::map<Series, int64_t> peaks;
+};
+
+struct Report {
+  std::vector<Warning> warnings;
+  std::vector<HostReport> hosts;
+  std::vector<ProcessReport> processes;
+  // Steps and stretches of other phases have been dropped.
+  bool narrowed_by_phase = false;
+
+  bool complete() const { return std::ranges::none_of(warnings, &Warning::events_lost); }
+
+  // Each measured series, with the worst accuracy that it has in any process.
+  std::map<Series, Accuracy> Accuracies() const {
+    std::map<Series, Accuracy> worst;
+    for (const ProcessReport& process : processes) {
+      for (const auto& [series, peak] : process.peaks) {
+        worst[series] = std::max(worst[series], peak.accuracy);
+      }
+    }
+    return worst;
+  }
+
+  // The totals of the worst host.
+  std::map<Series, int64_t> JobPeaks() const {
+    std::map<Series, int64_t> worst;
+    for (const HostReport& host : hosts) {
+      for (const auto& [series, bytes] : host.peaks) worst[series] = std::max(worst[series], bytes);
+    }
+    return worst;
+  }
+};
+
+}  // namespace truepeak

@@ -1,0 +1,108 @@
+#include "analysis/run_files.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "proto/buffers.h"
+#include "proto/frame.h"
+
+namespace truepeak {
+namespace {
+
+namespace fs = std::filesystem;
+
+const char* CodeFor(const absl::Status& status) {
+  if (absl::IsUnimplemented(status)) return "newer_version";
+  if (absl::IsOutOfRange(status)) return "truncated_trace";
+  return absl::IsDataLoss(status) ? "corrupt_trace" : "unreadable_trace";
+}
+
+bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
+  if (filter == nullptr) return true;
+  const std::optional<trace::Process> process = PeekProcess(path);
+  return process ? process->launch_id() == filter->launch_id
+                 : ProcessFromName(path).host() == filter->host;
+}
+
+void AddTrace(const fs::path& path, const LaunchFilter* filter, RunFiles& run) {
+  const trace::Process named = ProcessFromName(path);
+  run.names.emplace(named.host(), named.pid(), named.sequence());
+  if (!IsWanted(path, filter)) return;
+  absl::StatusOr<TraceFile> file = OpenTrace(path);
+  if (!file.ok()) {
+    run.warnings.push_back(Loss(CodeFor(file.status()),
+                                named.pid() != 0 ? std::optional(named.pid()) : std::nullopt,
+                                std::string(file.status().message())));
+    return;
+  }
+  run.names.emplace(file->process.host(), file->process.pid(), file->process.sequence());
+  run.traces.push_back(*std::move(file));
+}
+
+absl::Status AddFolder(const fs::path& folder, const LaunchFilter* filter, RunFiles& run) {
+  // Buffers first: their traces are older, so a process that is just starting is not missed.
+  const absl::StatusOr<std::vector<fs::path>> buffers = ListFiles(folder, kBuffersSuffix);
+  const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(folder, kTraceSuffix);
+  if (!traces.ok() || !buffers.ok()) return traces.ok() ? buffers.status() : traces.status();
+  if (traces->empty()) {
+    return absl::NotFoundError(
+        absl::StrCat(folder.string(),
+                     ": the folder holds no .trace file; `truepeak run -o` makes one that does"));
+  }
+  for (const fs::path& path : *traces) AddTrace(path, filter, run);
+  for (fs::path path : *buffers) {
+    if (std::ranges::binary_search(*traces, path.replace_extension(kTraceSuffix))) continue;
+    run.warnings.push_back(
+        Loss("missing_trace", ProcessFromName(path).pid(),
+             absl::StrCat(path.string(), ": the file is missing, though its .buffers is there")));
+  }
+  return absl::OkStatus();
+}
+
+// The same trace may have been named twice, or copied.
+void SortAndDropCopies(std::vector<TraceFile>& traces) {
+  const auto key = [](const TraceFile& file) {
+    const trace::Process& process = file.process;
+    return std::tuple<const std::string&, uint64_t, uint32_t, uint32_t, uint64_t>(
+        process.host(), process.start_ns(), process.pid(), process.sequence(), process.trace_id());
+  };
+  std::ranges::stable_sort(traces, {}, key);
+  traces.erase(std::ranges::unique(traces, {}, key).begin(), traces.end());
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder, std::string_view suffix) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    if (it->path().extension() == suffix) files.push_back(it->path());
+  }
+  if (error) return absl::NotFoundError(absl::StrCat(folder.string(), ": ", error.message()));
+  std::ranges::sort(files);
+  return files;
+}
+
+absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchFilter* filter) {
+  RunFiles run;
+  for (const fs::path& path : paths) {
+    if (std::error_code ignored; fs::is_regular_file(path, ignored)) {
+      run.whole_folders = false;
+      AddTrace(path, filter, run);
+    } else if (const absl::Status status = AddFolder(path, filter, run); !status.ok()) {
+      return status;
+    }
+  }
+  if (run.traces.empty()) {
+    return absl::DataLossError(
+        run.warnings.empty() ? "no process was recorded"
+                             : absl::StrJoin(run.warnings, "\n", [](std::string* out, auto& w) {
+                                 out->append(w.message);
+                               }));
+  }
+  SortAndDropCopies(run.traces);
+  return run;
+}
+
+}  // namespace truepeak

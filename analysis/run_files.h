@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <set>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/trace_file.h"
+#include "analysis/warning.h"
+
+namespace truepeak {
+
+// Which traces exist, readable or not: host, pid and sequence.
+using TraceNames = std::set<std::tuple<std::string, uint32_t, uint32_t>>;
+
+struct RunFiles {
+  // In order of host and start.
+  std::vector<TraceFile> traces;
+  // One for each trace that could not be read.
+  std::vector<Warning> warnings;
+  TraceNames names;
+  // False if single files were asked for: the others are then not missed.
+  bool whole_folders = true;
+};
+
+// Narrows a shared folder to what one `truepeak run` started.
+struct LaunchFilter {
+  std::string host;
+  std::string launch_id;
+};
+
+// Opens run folders and single traces as one job. Fails if a path has no traces, or none is
+// readable.
+absl::StatusOr<RunFiles> OpenRuns(std::span<const std::filesystem::path> paths,
+                                  const LaunchFilter* filter = nullptr);
+
+// The files of a folder that end with `suffix`, sorted.
+absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder,
+                                                             std::string_view suffix);
+
+}  // namespace truepeak

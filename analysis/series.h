@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace truepeak {
+
+// A byte count over time within one process, as a small index. docs/series.md defines each.
+using Series = size_t;
+
+inline constexpr Series kHostHeap = 0;
+inline constexpr Series kHostMapped = 1;
+inline constexpr Series kHostShared = 2;
+inline constexpr Series kHostPinned = 3;
+inline constexpr Series kHostResident = 4;
+inline constexpr size_t kHostSeriesCount = 5;
+
+enum DeviceSeries : size_t { kUsed, kDriver, kManaged, kDeviceSeriesCount };
+
+inline constexpr uint32_t kMaxDevices = 1024;
+
+constexpr Series CudaSeries(uint32_t ordinal, DeviceSeries which) {
+  return kHostSeriesCount + ordinal * kDeviceSeriesCount + which;
+}
+
+constexpr bool IsCuda(Series series) { return series >= kHostSeriesCount; }
+
+constexpr bool IsCuda(Series series, DeviceSeries which) {
+  return IsCuda(series) && (series - kHostSeriesCount) % kDeviceSeriesCount == which;
+}
+
+std::string SeriesName(Series series);
+
+// Whether `pattern` is the series' name, or its `cuda.X` form.
+bool SeriesMatches(Series series, std::string_view pattern);
+
+// From best to worst.
+enum class Accuracy { kExact, kApproximate, kSampled };
+
+std::string_view AccuracyName(Accuracy accuracy);
+
+}  // namespace truepeak

@@ -1,0 +1,85 @@
+#include "analysis/statistics.h"
+
+#include <algorithm>
+#include <map>
+
+namespace truepeak {
+namespace {
+
+// The lower of the two middle values, so that it is a figure that occurred.
+int64_t Median(std::vector<int64_t> values) {
+  const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+}  // namespace
+
+std::vector<Series> HeadlineSeries(const ProcessReport& process) {
+  std::vector<Series> headline;
+  for (const auto& [series, peak] : process.peaks) {
+    if (IsCuda(series, kUsed) && peak.bytes > 0) headline.push_back(series);
+  }
+  if (process.peaks.contains(kHostHeap)) headline.push_back(kHostHeap);
+  if (headline.empty() && !process.peaks.empty()) headline.push_back(process.peaks.begin()->first);
+  return headline;
+}
+
+std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series) {
+  std::optional<PeakLocation> best;
+  if (!process.peaks.contains(series)) return best;
+  const auto consider = [&](const Window& window, const Step* step, Outside outside) {
+    if (best && window.Of(series).peak <= best->figures.peak) return;
+    best = {&process, series, window.Of(series), step, outside};
+  };
+  for (const Step& step : process.steps) consider(step, &step, kStartup);
+  for (const Outside outside : {kStartup, kBetween, kShutdown}) {
+    if (process.outside[outside]) consider(*process.outside[outside], nullptr, outside);
+  }
+  return best;
+}
+
+std::optional<PeakLocation> LocateHeadline(const Report& report) {
+  const auto weight = [](const PeakLocation& location) {
+    return std::tuple(IsCuda(location.series), location.series == kHostHeap, location.figures.peak);
+  };
+  std::optional<PeakLocation> best;
+  for (const ProcessReport& process : report.processes) {
+    if (process.role == Role::kHelper) continue;
+    for (const Series series : HeadlineSeries(process)) {
+      const std::optional<PeakLocation> location = LocatePeak(process, series);
+      if (location && (!best || weight(*location) > weight(*best))) best = location;
+    }
+  }
+  return best;
+}
+
+std::vector<Phase> PhasesOf(const ProcessReport& process) {
+  std::vector<Phase> phases;
+  std::map<std::string_view, size_t> positions;
+  for (const Step& step : process.steps) {
+    const auto [position, is_new] = positions.emplace(step.phase, phases.size());
+    if (is_new) phases.push_back({step.phase, {}});
+    phases[position->second].steps.push_back(&step);
+  }
+  return phases;
+}
+
+PhaseStatistics Summarize(const Phase& phase, Series series) {
+  PhaseStatistics statistics;
+  statistics.first = phase.steps.front()->Of(series).peak;
+  std::vector<int64_t> peaks;
+  std::vector<int64_t> changes;
+  for (size_t i = 0; i < phase.steps.size(); ++i) {
+    const Figures figures = phase.steps[i]->Of(series);
+    statistics.max = std::max(statistics.max, figures.peak);
+    if (phase.steps[i]->partial) continue;
+    peaks.push_back(figures.peak);
+    if (i >= 2) changes.push_back(figures.end - phase.steps[i - 1]->Of(series).end);
+  }
+  statistics.median = peaks.empty() ? statistics.max : Median(std::move(peaks));
+  if (changes.size() >= 2) statistics.growth_per_step = Median(std::move(changes));
+  return statistics;
+}
+
+}  // namespace truepeak

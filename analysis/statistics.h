@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/report.h"
+
+namespace truepeak {
+
+// The series that answer "how much?" for a process: `used` on each device, then the heap. If it
+// has none of these, its first.
+std::vector<Series> HeadlineSeries(const ProcessReport& process);
+
+// Where a series was highest.
+struct PeakLocation {
+  const ProcessReport* process = nullptr;
+  Series series = 0;
+  Figures figures;
+  // Null if it was outside steps, in the stretch that `outside` names.
+  const Step* step = nullptr;
+  Outside outside = kStartup;
+};
+
+// Prefers a step to an equally high stretch outside steps, and the earliest of equal steps.
+std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series);
+
+// The run's answer: the highest of any device, or if none was used, of any heap.
+std::optional<PeakLocation> LocateHeadline(const Report& report);
+
+struct Phase {
+  std::string name;
+  std::vector<const Step*> steps;
+};
+
+// In order of first appearance.
+std::vector<Phase> PhasesOf(const ProcessReport& process);
+
+// Over the steps' peaks. A partial step counts towards the median only if there is no other.
+struct PhaseStatistics {
+  int64_t first = 0;
+  int64_t median = 0;
+  int64_t max = 0;
+  // The median change of the steps' end figure, warm-up aside. It needs four whole steps.
+  std::optional<int64_t> growth_per_step;
+};
+
+PhaseStatistics Summarize(const Phase& phase, Series series);
+
+}  // namespace truepeak

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/memory_listener.h"
+#include "analysis/report.h"
+
+namespace truepeak {
+
+// Cuts a process's time into steps and the stretches outside them, and gives each the start, peak
+// and end of every series. Every moment is in exactly one of them.
+class StepPeaks : public MemoryListener {
+ public:
+  explicit StepPeaks(uint64_t start_ns) { current_.start_ns = start_ns; }
+
+  void OnLevel(Series series, int64_t bytes) override;
+  void Begin(uint64_t time_ns, const trace::StepBegin& begin);
+  void End(uint64_t time_ns, const trace::StepEnd& end);
+
+  // After a `normal` end, a step that was only begun provisionally is no step.
+  Timeline Finish(uint64_t time_ns, bool normal);
+
+  // The highest level so far of each series that is measured.
+  std::map<Series, int64_t> Peaks() const;
+
+ private:
+  Window Cut(uint64_t time_ns);
+  void CommitStep(Window window, bool partial);
+
+  Window current_;
+  // By series; negative for one that is not measured.
+  std::vector<int64_t> peaks_;
+  std::optional<trace::StepBegin> open_;
+  // The time outside steps since the last one. Its name depends on whether another follows.
+  std::optional<Window> gap_;
+  trace::StepSource highest_source_ = trace::STEP_SOURCE_UNSPECIFIED;
+  std::map<std::string, uint64_t> steps_in_phase_;
+  Timeline timeline_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,204 @@
+#include "analysis/trace_file.h"
+
+#include <algorithm>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "analysis/frame_reader.h"
+#include "analysis/open_buffers.h"
+#include "proto/buffers.h"
+
+namespace truepeak {
+namespace {
+
+struct Damage {
+  uint64_t offset;
+  absl::Status cause;
+};
+
+bool AddFrame(const Frame& frame, uint64_t offset, TraceFile& file) {
+  const FrameHeader& header = frame.header;
+  if (header.type == FrameType::kChunk) {
+    file.chunks[header.stream].push_back(
+        {header.first_record, header.first_record + header.record_count, offset, {}});
+    return header.stream < kMaxStreams;
+  }
+  if (header.type == FrameType::kEnd) {
+    // A second End is a sealer's, who knows no more than the process did.
+    trace::End end;
+    if (!ParseFrame(frame, end)) return false;
+    if (!file.end) file.end = std::move(end);
+    return true;
+  }
+  return header.type == FrameType::kProcess && offset == 0;
+}
+
+// Indexes every intact frame. Returns the first damage, or any that says "newer version".
+std::optional<Damage> Scan(const FrameReader& reader, TraceFile& file) {
+  std::optional<Damage> first;
+  for (uint64_t offset = 0; offset < reader.size_bytes();) {
+    const absl::StatusOr<Frame> frame = reader.Read(offset);
+    if (absl::IsUnimplemented(frame.status())) return Damage{offset, frame.status()};
+    if (frame.ok() && AddFrame(*frame, offset, file)) {
+      offset += frame->size_bytes();
+      continue;
+    }
+    if (!first) {
+      first = {offset, frame.ok() ? absl::DataLossError("a frame is not valid") : frame.status()};
+    }
+    offset = reader.NextCandidate(offset);
+  }
+  return first;
+}
+
+// Sorts a stream's chunks and drops those that were written twice. Returns how many of the records
+// before `expected_end` are in none.
+uint64_t Arrange(std::vector<ChunkLocation>& chunks, uint64_t expected_end) {
+  std::ranges::sort(chunks, [](const ChunkLocation& a, const ChunkLocation& b) {
+    return std::tie(a.first_record, b.end_record) < std::tie(b.first_record, a.end_record);
+  });
+  uint64_t missing = 0;
+  uint64_t next = 0;
+  std::vector<ChunkLocation> kept;
+  for (ChunkLocation& chunk : chunks) {
+    if (chunk.first_record < next || chunk.end_record <= chunk.first_record) continue;
+    missing += chunk.first_record - next;
+    next = chunk.end_record;
+    kept.push_back(std::move(chunk));
+  }
+  chunks = std::move(kept);
+  return missing + (std::max(expected_end, next) - next);
+}
+
+uint64_t ArrangeStreams(TraceFile& file, std::optional<OpenBuffers>& buffers) {
+  std::vector<uint64_t> expected_ends;
+  if (file.end) {
+    expected_ends.assign(file.end->record_counts().begin(), file.end->record_counts().end());
+  } else if (buffers) {
+    for (OpenBuffers::Stream& open : buffers->streams) {
+      file.chunks[expected_ends.size()].push_back(
+          {open.first_record, open.end_record, 0, std::move(open.chunk)});
+      expected_ends.push_back(open.end_record);
+    }
+  }
+  expected_ends.resize(std::min<size_t>(expected_ends.size(), kMaxStreams));
+  for (uint32_t stream = 0; stream < expected_ends.size(); ++stream) file.chunks[stream];
+  uint64_t missing = 0;
+  for (auto& [stream, chunks] : file.chunks) {
+    missing += Arrange(chunks, stream < expected_ends.size() ? expected_ends[stream] : 0);
+  }
+  return missing;
+}
+
+std::string Describe(const Damage& damage) {
+  return absl::StrFormat("%s at byte %d: %s",
+                         absl::IsOutOfRange(damage.cause) ? "cut short" : "corrupt", damage.offset,
+                         damage.cause.message());
+}
+
+void AssessLosses(TraceFile& file, const std::optional<OpenBuffers>& buffers,
+                  const std::optional<Damage>& damage, uint64_t missing_records) {
+  const uint32_t pid = file.process.pid();
+  const auto lose = [&](const char* code, const std::string& cause) {
+    file.warnings.push_back(Loss(code, pid, absl::StrCat(file.path.string(), ": ", cause)));
+  };
+  const bool cut = damage && absl::IsOutOfRange(damage->cause);
+  const char* damage_code = cut ? "truncated_trace" : "corrupt_trace";
+  const std::string loss = file.end ? file.end->loss() : buffers ? buffers->loss : "";
+  if (!loss.empty()) lose("events_lost", loss);
+
+  if (!file.end && buffers && buffers->damaged) {
+    lose("corrupt_trace", absl::StrCat("its buffers file ", buffers->path.string(),
+                                       " is cut or corrupt, so the last events are missing"));
+  }
+  const bool lacks_end = !file.end && !buffers;
+  if (damage && (lacks_end || missing_records > 0 || damage->offset == 0)) {
+    lose(damage_code, Describe(*damage));
+  } else if (lacks_end) {
+    lose("truncated_trace",
+         "cut short: it has no end, and the .buffers file with its last events is not there");
+  } else if (missing_records > 0) {
+    lose("corrupt_trace", absl::StrFormat("corrupt: %d records are missing", missing_records));
+  } else if (damage && file.end && file.end->kind() == trace::EXITED && loss.empty()) {
+    // After a kill or an exec, damage that lost nothing is only a write that was interrupted.
+    file.warnings.push_back(
+        {"corrupt_trace", pid,
+         absl::StrCat(file.path.string(), ": ", Describe(*damage), "; no event is missing")});
+  }
+}
+
+std::optional<trace::Process> ReadProcess(const FrameReader& reader) {
+  const absl::StatusOr<Frame> frame = reader.Read(0);
+  trace::Process process;
+  if (!frame.ok() || frame->header.type != FrameType::kProcess || !ParseFrame(*frame, process)) {
+    return std::nullopt;
+  }
+  return process;
+}
+
+}  // namespace
+
+absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
+  const auto refuse = [&](absl::StatusCode code, absl::string_view cause) {
+    return absl::Status(code, absl::StrCat(path.string(), ": ", cause));
+  };
+  // The buffers are copied first: what leaves them later is then sure to be in the trace.
+  const std::optional<trace::Process> process = PeekProcess(path);
+  const auto buffers_path = process ? FindBuffersFile(path, *process) : std::nullopt;
+  std::optional<OpenBuffers> buffers;
+  if (buffers_path) buffers = ReadOpenBuffers(*buffers_path);
+
+  const FrameReader reader(path);
+  if (!reader.status().ok()) return refuse(reader.status().code(), reader.status().message());
+  if (reader.size_bytes() == 0) {
+    return refuse(absl::StatusCode::kOutOfRange, "the file is empty");
+  }
+  TraceFile file;
+  file.path = path;
+  file.process = process.value_or(ProcessFromName(path));
+  std::optional<Damage> damage = Scan(reader, file);
+  if (damage && absl::IsUnimplemented(damage->cause)) {
+    return refuse(damage->cause.code(), damage->cause.message());
+  }
+  if (!process && (!damage || damage->offset != 0)) {
+    damage = {0, absl::DataLossError("the process is not described")};
+  }
+  if (!process && file.chunks.empty()) {
+    const bool cut = absl::IsOutOfRange(damage->cause);
+    return refuse(damage->cause.code(),
+                  absl::StrCat(cut ? "" : "not a truepeak trace, or ", Describe(*damage)));
+  }
+  if (buffers && !file.end) file.running_at_ns = buffers->running_at_ns;
+  const uint64_t missing_records = ArrangeStreams(file, buffers);
+  AssessLosses(file, buffers, damage, missing_records);
+  return file;
+}
+
+std::optional<trace::Process> PeekProcess(const std::filesystem::path& path) {
+  return ReadProcess(FrameReader(path));
+}
+
+trace::Process ProcessFromName(const std::filesystem::path& path) {
+  const std::vector<std::string> parts = absl::StrSplit(path.stem().string(), '-');
+  trace::Process process;
+  uint32_t pid = 0;
+  uint32_t sequence = 0;
+  if (parts.size() >= 3 && absl::SimpleAtoi(parts.end()[-2], &pid) &&
+      absl::SimpleAtoi(parts.back(), &sequence)) {
+    process.set_host(absl::StrJoin(parts.begin(), parts.end() - 2, "-"));
+    process.set_pid(pid);
+    process.set_sequence(sequence);
+  }
+  return process;
+}
+
+bool ReadChunk(const TraceFile& file, const ChunkLocation& location, trace::Chunk& chunk) {
+  if (!location.from_buffers.empty()) return chunk.ParseFromString(location.from_buffers);
+  const absl::StatusOr<Frame> frame = FrameReader(file.path).Read(location.offset);
+  return frame.ok() && ParseFrame(*frame, chunk);
+}
+
+}  // namespace truepeak

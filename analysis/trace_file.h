@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/warning.h"
+#include "proto/trace.pb.h"
+
+namespace truepeak {
+
+// Where a chunk is: in the trace, or copied from the open buffers.
+struct ChunkLocation {
+  uint64_t first_record = 0;
+  uint64_t end_record = 0;
+  uint64_t offset = 0;
+  std::string from_buffers;
+};
+
+// The verified table of contents of one process's trace. It holds no events and no descriptor.
+struct TraceFile {
+  std::filesystem::path path;
+  trace::Process process;
+  std::optional<trace::End> end;
+  // Set if the process is running. Later events are left out, since some streams would lack theirs.
+  std::optional<uint64_t> running_at_ns;
+  // By stream: in order, each record at most once.
+  std::map<uint32_t, std::vector<ChunkLocation>> chunks;
+  std::vector<Warning> warnings;
+
+  std::string id() const { return path.stem(); }
+};
+
+// Fails, with the file and the cause, only when nothing can be read. Other damage is a warning.
+absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path);
+
+// Only the Process message, which is cheap.
+std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);
+
+// What the name of a trace or buffers file says: host, pid and sequence, or nothing.
+trace::Process ProcessFromName(const std::filesystem::path& path);
+
+// False if it has become unreadable, or is not a valid message.
+bool ReadChunk(const TraceFile& file, const ChunkLocation& location, trace::Chunk& chunk);
+
+}  // namespace truepeak
