@@ -1,0 +1,13 @@
+add_library(truepeak_formats STATIC
+  formats/csv.cc formats/json.cc formats/markdown.cc formats/overview.cc formats/process_table.cc
+  formats/text.cc formats/words.cc)
+target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
+
+add_executable(truepeak
+  main.cc dump.cc messages.cc report.cc run.cc
+  run/child.cc run/job.cc run/output_folder.cc run/preload.cc run/seal_run.cc)
+target_link_libraries(truepeak PRIVATE truepeak_formats CLI11::CLI11)
+target_link_options(truepeak PRIVATE
+  LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/exports.list)
+set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_dependencies(truepeak truepeak_preload truepeak_python)

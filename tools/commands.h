@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <iostream>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "analysis/narrow.h"
+#include "tools/formats/words.h"
+
+// The subcommands. Each returns the process's exit code.
+namespace truepeak {
+
+// Wrong usage, or unreadable input.
+inline constexpr int kExitBadInput = 2;
+
+struct RunOptions {
+  std::vector<std::string> command;
+  std::filesystem::path output;
+  std::string run_id;
+  std::string steps = "auto";
+  bool sync_steps = false;
+  bool quiet = false;
+};
+int RunCommand(const RunOptions& options);
+
+struct ReportOptions {
+  std::vector<std::filesystem::path> runs;
+  // Empty: by the output's extension, or else text.
+  std::string format;
+  std::filesystem::path output;
+  Selection selection;
+  Unit unit = kAutoUnit;
+};
+int ReportCommand(const ReportOptions& options);
+
+int DumpCommand(const std::filesystem::path& run);
+
+// Prints the error, and returns kExitBadInput.
+int Refuse(const absl::Status& error);
+
+void PrintWarnings(const std::vector<Warning>& warnings);
+
+// The exit code of a command that has written all of its output to `out`.
+int FinishOutput(std::ostream& out, const std::string& name);
+
+}  // namespace truepeak

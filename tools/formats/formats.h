@@ -1,0 +1,20 @@
+#pragma once
+
+#include <ostream>
+#include <string>
+
+#include "analysis/report.h"
+#include "tools/formats/document.h"
+#include "tools/formats/words.h"
+
+namespace truepeak {
+
+void WriteText(const Document& document, std::ostream& out);
+void WriteMarkdown(const Document& document, std::ostream& out);
+void WriteJson(const Report& report, std::ostream& out);
+// With the automatic unit, sizes are in bytes.
+void WriteCsv(const Report& report, Unit unit, std::ostream& out);
+
+std::string JsonString(const std::string& text);
+
+}  // namespace truepeak

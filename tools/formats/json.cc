@@ -1,0 +1,129 @@
+// Written piece by piece, a step to a line: a tree of a long run would take gigabytes.
+
+#include <nlohmann/json.hpp>
+
+#include "tools/formats/formats.h"
+
+namespace truepeak {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kSchemaVersion = 1;
+
+std::string Dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename Value>
+Json OrNull(const std::optional<Value>& value) {
+  return value ? Json(*value) : Json();
+}
+
+template <typename Value, typename Convert>
+Json BySeries(const std::map<Series, Value>& values, Convert convert) {
+  Json object = Json::object();
+  for (const auto& [series, value] : values) object[SeriesName(series)] = convert(series, value);
+  return object;
+}
+
+Json PeaksJson(const std::map<Series, int64_t>& peaks) {
+  return BySeries(peaks, [](Series, int64_t bytes) { return bytes; });
+}
+
+Json MemoryJson(const ProcessReport& process, const Window& window) {
+  return BySeries(process.peaks, [&](Series series, const SeriesPeak&) {
+    const Figures figures = window.Of(series);
+    return Json{{"start", figures.start}, {"peak", figures.peak}, {"end", figures.end}};
+  });
+}
+
+Json StepJson(const ProcessReport& process, const Step& step) {
+  return {{"phase", step.phase},
+          {"index", step.index},
+          {"epoch", OrNull(step.epoch)},
+          {"source", SourceName(step.source)},
+          {"start_ns", step.start_ns},
+          {"end_ns", step.end_ns},
+          {"partial", step.partial},
+          {"asynchronous", step.asynchronous},
+          {"memory", MemoryJson(process, step)}};
+}
+
+// All but its steps.
+Json ProcessJson(const ProcessReport& process) {
+  Json devices = Json::array();
+  for (const auto& [ordinal, uuid] : process.devices) {
+    devices.push_back({{"ordinal", ordinal}, {"uuid", uuid}});
+  }
+  Json outside = Json::object();
+  for (size_t i = 0; i < kOutsideNames.size(); ++i) {
+    if (!process.outside[i]) continue;
+    outside[std::string(kOutsideNames[i])] = MemoryJson(process, *process.outside[i]);
+  }
+  const trace::Process& info = process.info;
+  return {{"id", process.id},
+          {"pid", info.pid()},
+          {"parent_pid", info.parent_pid()},
+          {"host", info.host()},
+          {"rank", OrNull(process.rank)},
+          {"role", RoleName(process.role)},
+          {"works_for", process.works_for.empty() ? Json() : Json(process.works_for)},
+          {"argv", std::vector<std::string>(info.argv().begin(), info.argv().end())},
+          {"end", {{"kind", EndKindName(process.end.kind)}, {"code", OrNull(process.end.code)}}},
+          {"devices", devices},
+          {"peaks", BySeries(process.peaks, [](Series, auto& peak) { return peak.bytes; })},
+          {"outside_steps", outside}};
+}
+
+// All but its processes.
+Json ReportJson(const Report& report) {
+  Json warnings = Json::array();
+  for (const Warning& warning : report.warnings) {
+    warnings.push_back(
+        {{"code", warning.code}, {"pid", OrNull(warning.pid)}, {"message", warning.message}});
+  }
+  Json hosts = Json::array();
+  for (const HostReport& host : report.hosts) {
+    hosts.push_back({{"host", host.name}, {"peaks", PeaksJson(host.peaks)}});
+  }
+  const Json series = BySeries(report.Accuracies(), [](Series, Accuracy accuracy) {
+    return Json{{"accuracy", AccuracyName(accuracy)}};
+  });
+  return {{"schema", kSchemaVersion},
+          {"complete", report.complete()},
+          {"warnings", warnings},
+          {"series", series},
+          {"job", {{"peaks", PeaksJson(report.JobPeaks())}, {"hosts", hosts}}}};
+}
+
+// Writes `head` with one more member: a list that `write_item` fills.
+template <typename Items, typename WriteItem>
+void WriteWithList(const Json& head, const char* list, const Items& items, WriteItem write_item,
+                   const std::string& indent, std::ostream& out) {
+  out << "{\n";
+  for (const auto& member : head.items()) {
+    out << indent << "  \"" << member.key() << "\": " << Dump(member.value()) << ",\n";
+  }
+  out << indent << "  \"" << list << "\": [";
+  for (const auto& item : items) {
+    out << (&item == &items.front() ? "\n" : ",\n") << indent << "    ";
+    write_item(item);
+  }
+  out << (items.empty() ? "" : "\n" + indent + "  ") << "]\n" << indent << "}";
+}
+
+}  // namespace
+
+void WriteJson(const Report& report, std::ostream& out) {
+  const auto write_process = [&](const ProcessReport& process) {
+    const auto write_step = [&](const Step& step) { out << Dump(StepJson(process, step)); };
+    WriteWithList(ProcessJson(process), "steps", process.steps, write_step, "    ", out);
+  };
+  WriteWithList(ReportJson(report), "processes", report.processes, write_process, "", out);
+  out << "\n";
+}
+
+std::string JsonString(const std::string& text) { return Dump(text); }
+
+}  // namespace truepeak

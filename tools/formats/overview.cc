@@ -1,0 +1,220 @@
+#include "tools/formats/overview.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "analysis/statistics.h"
+#include "tools/formats/process_table.h"
+
+namespace truepeak {
+namespace {
+
+constexpr char kIndent[] = "          ";
+constexpr size_t kSummarySteps = 10;
+constexpr size_t kSummaryProcesses = 8;
+constexpr size_t kSummaryWarnings = 5;
+
+std::string Label(const ProcessReport& process, Series series) {
+  return SeriesLabel(series, process.peaks.at(series).accuracy);
+}
+
+std::string Where(const Report& report, const PeakLocation& peak) {
+  const ProcessReport& process = *peak.process;
+  std::vector<std::string> parts;
+  if (process.rank) parts.push_back(absl::StrCat("rank ", *process.rank));
+  const auto shown = [](const ProcessReport& other) { return other.role != Role::kHelper; };
+  if (process.role != Role::kMain ||
+      (!process.rank && std::ranges::count_if(report.processes, shown) > 1)) {
+    parts.push_back(absl::StrCat("pid ", process.info.pid()));
+  }
+  if (peak.step != nullptr) {
+    parts.push_back(absl::StrCat(peak.step->phase, " step ", peak.step->index));
+  } else if (!process.steps.empty() || report.narrowed_by_phase) {
+    constexpr const char* kPlaces[] = {"in startup", "between steps", "in shutdown"};
+    parts.emplace_back(kPlaces[peak.outside]);
+  }
+  return parts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(parts, ", "), ")");
+}
+
+void AddJobTotal(const Report& report, Unit unit, std::vector<std::string>& lines) {
+  const std::map<Series, int64_t> totals = report.JobPeaks();
+  if (report.processes.size() < 2 || !totals.contains(kHostHeap)) return;
+  lines.push_back(absl::StrCat(kIndent, "job total ", FormatSize(totals.at(kHostHeap), unit),
+                               " of host.heap at one moment, over all processes",
+                               report.hosts.size() > 1 ? " of the fullest host" : ""));
+}
+
+Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Unit unit) {
+  if (!peak) return {{"truepeak: nothing was measured"}};
+  const ProcessReport& process = *peak->process;
+  std::vector<std::string> lines = {
+      absl::StrCat("truepeak: peak ", FormatSize(peak->figures.peak, unit), " of ",
+                   Label(process, peak->series), Where(report, *peak))};
+  if (!report.complete()) {
+    lines.push_back(absl::StrCat(kIndent, "INCOMPLETE: events were lost, so figures may be wrong"));
+  }
+  if (peak->step != nullptr && !peak->step->partial) {
+    lines.push_back(absl::StrCat(kIndent, "a sample at the end of that step would have read ",
+                                 FormatSize(peak->figures.end, unit)));
+  }
+  AddJobTotal(report, unit, lines);
+  if (process.end.kind == ProcessEnd::kSignal) {
+    lines.push_back(absl::StrCat(kIndent, "the process was ", EndLabel(process.end)));
+    if (!process.steps.empty() && process.steps.back().partial) {
+      const Step& last = process.steps.back();
+      absl::StrAppend(&lines.back(), " in ", last.phase, " step ", last.index);
+    }
+  }
+  return {lines};
+}
+
+std::string Growth(const PhaseStatistics& statistics, Unit unit) {
+  // Below this, the interpreter's own churn shows as growth.
+  constexpr int64_t kNoiseBytes = 64 << 10;
+  const int64_t bytes = statistics.growth_per_step.value_or(0);
+  return bytes < kNoiseBytes ? "-" : absl::StrCat("+", FormatSize(bytes, unit), " (!)");
+}
+
+Table PhaseTable(const ProcessReport& process, const std::vector<Series>& shown, Unit unit) {
+  Table table{"lrlrrrl", {{"phase", "steps", "series", "first", "median", "max", "growth/step"}}};
+  for (const Phase& phase : PhasesOf(process)) {
+    for (const Series series : shown) {
+      const PhaseStatistics statistics = Summarize(phase, series);
+      const bool first = series == shown.front();
+      table.rows.push_back({first ? phase.name : "", first ? absl::StrCat(phase.steps.size()) : "",
+                            Label(process, series), FormatSize(statistics.first, unit),
+                            FormatSize(statistics.median, unit), FormatSize(statistics.max, unit),
+                            Growth(statistics, unit)});
+    }
+  }
+  for (size_t i = 0; i < kOutsideNames.size(); ++i) {
+    for (const Series series : shown) {
+      if (!process.outside[i]) continue;
+      table.rows.push_back({std::string(series == shown.front() ? kOutsideNames[i] : ""), "",
+                            Label(process, series), "", "",
+                            FormatSize(process.outside[i]->Of(series).peak, unit)});
+    }
+  }
+  return table;
+}
+
+Table StepTable(const ProcessReport& process, const std::vector<Series>& shown, Unit unit) {
+  Table table{"llrrrl", {{"step", "series", "start", "peak", "end", ""}}};
+  for (const Step& step : process.steps) {
+    std::vector<std::string> marks;
+    if (step.partial) marks.emplace_back("partial");
+    if (step.asynchronous) marks.emplace_back("asynchronous");
+    for (const Series series : shown) {
+      const Figures figures = step.Of(series);
+      table.rows.push_back(
+          {series == shown.front() ? absl::StrCat(step.phase, ":", step.index) : "",
+           Label(process, series), FormatSize(figures.start, unit), FormatSize(figures.peak, unit),
+           FormatSize(figures.end, unit), absl::StrJoin(marks, ", ")});
+    }
+  }
+  return table;
+}
+
+Table WholeRunTable(const ProcessReport& process, Unit unit, bool with_zeros) {
+  Table table{"lr", {{"whole run", "peak"}}};
+  for (const auto& [series, peak] : process.peaks) {
+    if (peak.bytes == 0 && !with_zeros) continue;
+    table.rows.push_back({Label(process, series), FormatSize(peak.bytes, unit)});
+  }
+  return table;
+}
+
+// Leaves out a table that is only a header.
+void Add(Table table, Document& document) {
+  if (table.rows.size() > 1) document.emplace_back(std::move(table));
+}
+
+Lines Notes(const Report& report, size_t max_warnings) {
+  std::vector<std::string> lines = WarningLines(report.warnings);
+  if (lines.size() > max_warnings) {
+    const std::string more = Count(lines.size() - max_warnings, "more warning");
+    lines.resize(max_warnings);
+    lines.push_back("and " + more);
+  }
+  const auto has_steps = [](const ProcessReport& process) { return !process.steps.empty(); };
+  if (!report.narrowed_by_phase && !report.Accuracies().empty() &&
+      std::ranges::none_of(report.processes, has_steps)) {
+    lines.emplace_back("hint: no steps were seen. PyTorch's and Keras's are found by themselves;");
+    lines.emplace_back("      mark others with truepeak.step(\"train\") or truepeak_step_begin()");
+  }
+  return {lines};
+}
+
+std::string ShellWord(const std::string& word) {
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || std::strchr("/._-+:@,", c); };
+  if (std::ranges::all_of(word, plain)) return word;
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
+}
+
+// The process whose steps say the most: the one with the peak, if it has any.
+const ProcessReport* Featured(const Report& report, const std::optional<PeakLocation>& peak) {
+  if (!peak) return nullptr;
+  if (!peak->process->steps.empty()) return peak->process;
+  const auto with_steps = std::ranges::find_if(
+      report.processes, [](const ProcessReport& process) { return !process.steps.empty(); });
+  return with_steps != report.processes.end() ? &*with_steps : peak->process;
+}
+
+Heading HeadingOf(const ProcessReport& process) {
+  return {absl::StrCat(process.rank ? absl::StrCat("rank ", *process.rank, ": ") : "",
+                       ProcessLabel(process), " on ", process.info.host(), ", ",
+                       EndLabel(process.end))};
+}
+
+}  // namespace
+
+Document Summary(const Report& report, const std::filesystem::path& run) {
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  Document document = {Answer(report, peak, kAutoUnit)};
+  if (const ProcessReport* process = Featured(report, peak)) {
+    const std::vector<Series> shown = HeadlineSeries(*process);
+    if (process != peak->process) document.emplace_back(HeadingOf(*process));
+    if (process->steps.empty()) {
+      Add(WholeRunTable(*process, kAutoUnit, /*with_zeros=*/false), document);
+    } else {
+      Add(PhaseTable(*process, shown, kAutoUnit), document);
+    }
+    if (process->steps.size() <= kSummarySteps) {
+      Add(StepTable(*process, {shown.front()}, kAutoUnit), document);
+    }
+  }
+  Add(ProcessTable(report, kAutoUnit, kSummaryProcesses), document);
+  Lines notes = Notes(report, kSummaryWarnings);
+  notes.lines.push_back("more: truepeak report " + ShellWord(run));
+  document.emplace_back(std::move(notes));
+  return document;
+}
+
+Document FullOverview(const Report& report, Unit unit, bool every_series) {
+  Document document = {Answer(report, LocateHeadline(report), unit)};
+  Add(ProcessTable(report, unit, SIZE_MAX), document);
+  for (const ProcessReport* process : InDisplayOrder(report)) {
+    if (process->role != Role::kMain || process->peaks.empty()) continue;
+    std::vector<Series> shown = HeadlineSeries(*process);
+    if (every_series) {
+      shown.clear();
+      for (const auto& [series, peak] : process->peaks) shown.push_back(series);
+    }
+    document.emplace_back(HeadingOf(*process));
+    Add(WholeRunTable(*process, unit, /*with_zeros=*/true), document);
+    if (!process->steps.empty() || report.narrowed_by_phase) {
+      Add(PhaseTable(*process, shown, unit), document);
+    }
+    Add(StepTable(*process, shown, unit), document);
+  }
+  if (Lines notes = Notes(report, SIZE_MAX); !notes.lines.empty()) {
+    document.emplace_back(std::move(notes));
+  }
+  return document;
+}
+
+}  // namespace truepeak

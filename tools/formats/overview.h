@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "analysis/report.h"
+#include "tools/formats/document.h"
+#include "tools/formats/words.h"
+
+namespace truepeak {
+
+// One screen: the answer, what a sample would have said, and the process that it came from.
+Document Summary(const Report& report, const std::filesystem::path& run);
+
+// The same, with every step of every main process. Steps show the headline series, or with
+// `every_series` all that the report has.
+Document FullOverview(const Report& report, Unit unit, bool every_series);
+
+}  // namespace truepeak

@@ -1,0 +1,120 @@
+#include "tools/formats/words.h"
+
+#include <cmath>
+#include <csignal>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "base/fixed_string.h"
+#include "base/utf8.h"
+
+namespace truepeak {
+namespace {
+
+Unit UnitFor(int64_t bytes) {
+  Unit best = kUnits[1];
+  for (const Unit& unit : kUnits) {
+    if (unit.name.ends_with("iB") && std::abs(bytes) >= unit.bytes) best = unit;
+  }
+  return best;
+}
+
+std::string SignalName(uint32_t signal) {
+  static const std::map<uint32_t, const char*> kNames = {
+      {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},   {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+      {SIGABRT, "SIGABRT"}, {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},   {SIGKILL, "SIGKILL"},
+      {SIGSEGV, "SIGSEGV"}, {SIGPIPE, "SIGPIPE"}, {SIGTERM, "SIGTERM"}};
+  const auto name = kNames.find(signal);
+  return name != kNames.end() ? name->second : absl::StrCat("signal ", signal);
+}
+
+}  // namespace
+
+std::string FormatSize(int64_t bytes, Unit unit) {
+  const bool automatic = unit.bytes == 0;
+  if (automatic) unit = UnitFor(bytes);
+  if (unit.bytes == 1) return absl::StrCat(bytes, " B");
+  const int decimals = automatic && unit.name != "GiB" ? 1 : 2;
+  return absl::StrFormat("%.*f %s", decimals,
+                         static_cast<double>(bytes) / static_cast<double>(unit.bytes),
+                         std::string(unit.name));
+}
+
+std::string Count(size_t count, const std::string& singular, const std::string& plural) {
+  return absl::StrCat(count, " ", count == 1 ? singular : plural.empty() ? singular + "s" : plural);
+}
+
+std::string Printable(std::string_view text) {
+  std::string printable;
+  while (!text.empty()) {
+    const size_t length = Utf8CharacterLength(text);
+    const auto lead = static_cast<uint8_t>(text[0]);
+    const bool control = lead < 0x20 || lead == 0x7f ||
+                         (length == 2 && lead == 0xc2 && static_cast<uint8_t>(text[1]) < 0xa0);
+    printable += length == 0 || control ? "?" : text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return printable;
+}
+
+std::string SeriesLabel(Series series, Accuracy accuracy) {
+  if (accuracy == Accuracy::kExact) return SeriesName(series);
+  return absl::StrCat(SeriesName(series), " (", std::string(AccuracyName(accuracy)), ")");
+}
+
+std::string ProcessLabel(const ProcessReport& process) {
+  constexpr size_t kMaxLength = 32;
+  std::string label;
+  for (const std::string& word : process.info.argv()) {
+    const std::string_view name = word.find(' ') == std::string::npos ? Basename(word) : word;
+    if (!label.empty() && label.size() + name.size() >= kMaxLength) {
+      label += "... ";
+      break;
+    }
+    absl::StrAppend(&label, std::string(name.substr(0, kMaxLength)), " ");
+  }
+  return absl::StrCat(label, "(pid ", process.info.pid(), ")");
+}
+
+std::string_view SourceName(trace::StepSource source) {
+  if (source == trace::OPTIMIZER) return "optimizer";
+  return source == trace::TRAINER ? "trainer" : "explicit";
+}
+
+std::string_view RoleName(Role role) {
+  constexpr std::string_view kNames[] = {"main", "worker", "launcher", "helper"};
+  return kNames[static_cast<size_t>(role)];
+}
+
+std::string_view EndKindName(ProcessEnd::Kind kind) {
+  constexpr std::string_view kNames[] = {"exit", "signal", "exec", "running", "unknown"};
+  return kNames[kind];
+}
+
+std::string EndLabel(const ProcessEnd& end) {
+  if (end.kind == ProcessEnd::kExit) return absl::StrCat("exit ", *end.code);
+  if (end.kind == ProcessEnd::kSignal) return "killed by " + SignalName(*end.code);
+  return std::string(EndKindName(end.kind));
+}
+
+std::vector<std::string> WarningLines(const std::vector<Warning>& warnings) {
+  std::vector<const Warning*> distinct;
+  std::map<std::string_view, size_t> repeats;
+  for (const Warning& warning : warnings) {
+    if (repeats[warning.message]++ == 0) distinct.push_back(&warning);
+  }
+  std::vector<std::string> lines;
+  for (const Warning* warning : distinct) {
+    std::string& line = lines.emplace_back(warning->events_lost ? "incomplete: " : "warning: ");
+    line += warning->message;
+    if (const size_t count = repeats[warning->message]; count > 1) {
+      absl::StrAppend(&line, " (", count, " processes)");
+    } else if (warning->pid && !warning->events_lost) {
+      absl::StrAppend(&line, " (pid ", *warning->pid, ")");
+    }
+  }
+  return lines;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/report.h"
+
+// How single values are spelled, so that all formats agree.
+namespace truepeak {
+
+struct Unit {
+  std::string_view name;
+  int64_t bytes;
+};
+
+inline constexpr Unit kAutoUnit{"auto", 0};
+inline constexpr Unit kUnits[] = {
+    kAutoUnit,        {"B", 1},     {"KiB", 1 << 10},  {"MiB", 1 << 20},
+    {"GiB", 1 << 30}, {"kB", 1000}, {"MB", 1'000'000}, {"GB", 1'000'000'000},
+};
+
+// "1.53 GiB".
+std::string FormatSize(int64_t bytes, Unit unit);
+
+// "1 step", "2 steps".
+std::string Count(size_t count, const std::string& singular, const std::string& plural = "");
+
+// Replaces control characters, which could drive a terminal, and bytes that are not UTF-8.
+std::string Printable(std::string_view text);
+
+// The name, followed by its accuracy unless that is exact.
+std::string SeriesLabel(Series series, Accuracy accuracy);
+
+// The start of the command line, and the pid.
+std::string ProcessLabel(const ProcessReport& process);
+
+std::string_view SourceName(trace::StepSource source);
+std::string_view RoleName(Role role);
+std::string_view EndKindName(ProcessEnd::Kind kind);
+
+// "exit 0", "killed by SIGKILL".
+std::string EndLabel(const ProcessEnd& end);
+
+// One line for each, with those that say the same thing folded together.
+std::vector<std::string> WarningLines(const std::vector<Warning>& warnings);
+
+}  // namespace truepeak

@@ -1,0 +1,141 @@
+// The command line. It is all in one file because CLI11 is slow to compile.
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "tools/commands.h"
+
+// Tells a preloaded recorder to leave this process alone; see interpose/core/recorder.cc.
+extern "C" __attribute__((used)) const int truepeak_never_record = 1;
+
+namespace truepeak {
+namespace {
+
+constexpr char kExamples[] = R"(
+Examples:
+  truepeak run -- python train.py         record, then print each step's true peak
+  truepeak report truepeak-run            all steps of that run
+  truepeak run --help                     more on one command)";
+
+constexpr char kRunExamples[] = R"(
+The command follows the options:  truepeak run [OPTIONS] -- CMD...
+It keeps its input, output and terminal, and truepeak exits as it did.
+
+Examples:
+  truepeak run -- python train.py --epochs 1
+  truepeak run -o runs/ddp -- torchrun --nproc_per_node=2 train.py
+  srun truepeak run -o runs/job -- python train.py
+  KERAS_BACKEND=jax truepeak run --sync-steps -- python train.py)";
+
+constexpr char kReportExamples[] = R"(
+Examples:
+  truepeak report truepeak-run
+  truepeak report truepeak-run --phase train --series host.heap --unit MiB
+  truepeak report truepeak-run --format json | jq .job.peaks
+  truepeak report node1/ node2/ --rank 3 -o rank3.csv)";
+
+constexpr char kDumpExamples[] = R"(
+Each line is a DumpLine of trace.proto; events are in time order within each process.
+
+Examples:
+  truepeak dump truepeak-run | head
+  truepeak dump truepeak-run | jq -c 'select(.event.step_begin)')";
+
+CLI::App* AddRun(CLI::App& app, RunOptions& options) {
+  CLI::App* run =
+      app.add_subcommand("run", "Record a command and all that it starts, then print a summary");
+  run->add_option("-o,--output", options.output,
+                  "Folder for the traces; by default a new truepeak-run[-N]")
+      ->type_name("RUN");
+  run->add_flag("-q,--quiet", options.quiet, "Print no summary");
+  run->add_option("--run-id", options.run_id,
+                  "Lets commands with the same id share a folder; by default the launcher's job")
+      ->envname("TRUEPEAK_RUN_ID")
+      ->type_name("ID");
+  run->add_option("--steps", options.steps,
+                  "auto: find the steps of PyTorch and Keras; none: only explicit markers")
+      ->envname("TRUEPEAK_STEPS")
+      ->check(CLI::IsMember({"auto", "none"}));
+  run->add_flag("--sync-steps", options.sync_steps,
+                "Wait for queued work at each step's end (for JAX); this can lower the peak")
+      ->envname("TRUEPEAK_SYNC_STEPS");
+  return run->prefix_command()->footer(kRunExamples);
+}
+
+CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
+  CLI::App* report = app.add_subcommand("report", "Print the peaks of every step of a run");
+  report->add_option("RUN", options.runs, "Run folders or traces, taken together as one job")
+      ->required()
+      ->type_name("");
+  report->add_option("--format", options.format, "By default text, or as -o's extension says")
+      ->check(CLI::IsMember({"text", "json", "csv", "markdown"}));
+  report->add_option("-o,--output", options.output, "Write to a file")->type_name("FILE");
+  const auto add_list = [&](const char* name, auto& values, const char* help) {
+    return report->add_option(name, values, help)->allow_extra_args(false)->delimiter(',');
+  };
+  add_list("--phase", options.selection.phases, "Only these phases")->type_name("NAME");
+  add_list("--rank", options.selection.ranks, "Only these ranks")->type_name("N");
+  add_list("--series", options.selection.series, "Only these series; cuda.X means every device")
+      ->type_name("NAME");
+
+  std::vector<std::string> unit_names;
+  for (const Unit& unit : kUnits) unit_names.emplace_back(unit.name);
+  const auto set_unit = [&options](const std::string& name) {
+    options.unit = *std::ranges::find(kUnits, name, &Unit::name);
+  };
+  report->add_option_function<std::string>("--unit", set_unit, "JSON is always in bytes")
+      ->transform(CLI::IsMember(unit_names, CLI::ignore_case));
+  return report->footer(kReportExamples);
+}
+
+int Main(std::vector<std::string> arguments) {
+  CLI::App app("truepeak: the true memory peak of every training step", "truepeak");
+  app.set_version_flag("--version", "truepeak " TRUEPEAK_VERSION);
+  app.require_subcommand(0, 1)->footer(kExamples);
+  app.failure_message([](const CLI::App*, const CLI::Error& error) {
+    return "truepeak: " + std::string(error.what()) + "\nSee --help.\n";
+  });
+  RunOptions run_options;
+  ReportOptions report_options;
+  std::filesystem::path dump_path;
+  const CLI::App* run = AddRun(app, run_options);
+  const CLI::App* report = AddReport(app, report_options);
+  CLI::App* dump = app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
+  dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
+  dump->footer(kDumpExamples);
+
+  // The recorded command's words must reach it untouched.
+  const bool is_run = !arguments.empty() && arguments.front() == "run";
+  const auto separator = is_run ? std::ranges::find(arguments, "--") : arguments.end();
+  try {
+    app.parse(std::vector(std::make_reverse_iterator(separator), arguments.rend()));
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kExitBadInput;
+  }
+  if (report->parsed()) return ReportCommand(report_options);
+  if (dump->parsed()) return DumpCommand(dump_path);
+  if (!run->parsed()) {
+    std::cerr << app.help();
+    return kExitBadInput;
+  }
+
+  std::vector<std::string>& command = run_options.command = run->remaining();
+  if (!command.empty() && command.front().starts_with('-')) {
+    return Refuse(absl::InvalidArgumentError("run has no option " + command.front() +
+                                             "; see truepeak run --help"));
+  }
+  const bool separates = separator != arguments.end() && command.empty();
+  command.insert(command.end(), separates ? separator + 1 : separator, arguments.end());
+  if (command.empty()) {
+    return Refuse(absl::InvalidArgumentError("no command to run: truepeak run -- CMD..."));
+  }
+  return RunCommand(run_options);
+}
+
+}  // namespace
+}  // namespace truepeak
+
+int main(int argc, char** argv) {
+  std::ios::sync_with_stdio(false);
+  return truepeak::Main({argv + 1, argv + argc});
+}

@@ -1,0 +1,57 @@
+#include <fstream>
+
+#include "analysis/analyze.h"
+#include "proto/buffers.h"
+#include "proto/frame.h"
+#include "tools/commands.h"
+#include "tools/formats/formats.h"
+#include "tools/formats/overview.h"
+
+namespace truepeak {
+namespace {
+
+std::string FormatOf(const ReportOptions& options) {
+  if (!options.format.empty()) return options.format;
+  const std::filesystem::path extension = options.output.extension();
+  if (extension == ".json") return "json";
+  if (extension == ".csv") return "csv";
+  return extension == ".md" ? "markdown" : "text";
+}
+
+void Write(const Report& report, const ReportOptions& options, std::ostream& out) {
+  const std::string format = FormatOf(options);
+  if (format == "json") return WriteJson(report, out);
+  if (format == "csv") return WriteCsv(report, options.unit, out);
+  const Document document = FullOverview(report, options.unit, !options.selection.series.empty());
+  format == "markdown" ? WriteMarkdown(document, out) : WriteText(document, out);
+}
+
+}  // namespace
+
+int ReportCommand(const ReportOptions& options) {
+  if (const auto extension = options.output.extension();
+      extension == kTraceSuffix || extension == kBuffersSuffix) {
+    return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
+                                             options.output.string() + " is a trace's name"));
+  }
+  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs);
+  if (!run.ok()) return Refuse(run.status());
+  Report report = Analyze(*run);
+  if (const absl::Status status = Narrow(options.selection, report); !status.ok()) {
+    return Refuse(status);
+  }
+
+  // Text on the terminal shows the warnings itself.
+  if (FormatOf(options) != "text" || !options.output.empty() || isatty(STDOUT_FILENO) == 0) {
+    PrintWarnings(report.warnings);
+  }
+  if (options.output.empty()) {
+    Write(report, options, std::cout);
+    return FinishOutput(std::cout, "the report");
+  }
+  std::ofstream file(options.output);
+  if (file) Write(report, options, file);
+  return FinishOutput(file, options.output);
+}
+
+}  // namespace truepeak

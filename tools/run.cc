@@ -1,0 +1,65 @@
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "analysis/analyze.h"
+#include "tools/commands.h"
+#include "tools/formats/formats.h"
+#include "tools/formats/overview.h"
+#include "tools/run/child.h"
+#include "tools/run/job.h"
+#include "tools/run/output_folder.h"
+#include "tools/run/preload.h"
+#include "tools/run/seal_run.h"
+
+namespace truepeak {
+namespace {
+
+int RefuseToExecute(const std::string& program, int error) {
+  const bool searched = error == ENOENT && program.find('/') == std::string::npos;
+  Refuse(absl::NotFoundError(program + ": " + (searched ? "command not found" : strerror(error))));
+  return error == ENOENT ? 127 : 126;
+}
+
+void PrintSummary(const std::filesystem::path& folder, const LaunchFilter& launch) {
+  const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch);
+  if (!run.ok()) {
+    Refuse(run.status());
+    return;
+  }
+  WriteText(Summary(Analyze(*run), folder), std::cerr);
+}
+
+}  // namespace
+
+int RunCommand(const RunOptions& options) {
+  const absl::StatusOr<std::filesystem::path> library = FindRecorder();
+  if (!library.ok()) return Refuse(library.status());
+  const LaunchFilter launch = NewLaunch();
+  const Job job = FindJob(options.run_id, launch);
+  const absl::StatusOr<OutputFolder> folder = ClaimOutputFolder(options.output, job);
+  if (!folder.ok()) return Refuse(folder.status());
+
+  const std::filesystem::path absolute = std::filesystem::absolute(folder->path);
+  Variables variables = PreloadVariables(*library);
+  variables["TRUEPEAK_OUTPUT"] = absolute;
+  variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
+  variables["TRUEPEAK_STEPS"] = options.steps;
+  variables["TRUEPEAK_SYNC_STEPS"] = options.sync_steps ? "1" : "0";
+
+  const ChildResult child = RunChild(options.command, variables);
+  if (child.exec_error != 0) {
+    Abandon(*folder, job);
+    return RefuseToExecute(options.command.front(), child.exec_error);
+  }
+  // From here on, nothing may change the exit code that the command earned.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  SealRun(absolute, launch, options.command, child);
+  if (!options.quiet) PrintSummary(folder->path, launch);
+  const int status = child.wait_status;
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace truepeak

@@ -1,0 +1,95 @@
+#include "tools/run/child.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/clock.h"
+
+namespace truepeak {
+namespace {
+
+// Job control is left alone, so that Ctrl-Z stops both processes.
+sigset_t SignalsToWaitFor() {
+  sigset_t signals;
+  sigfillset(&signals);
+  for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&signals, signal);
+  return signals;
+}
+
+bool ShouldForward(const siginfo_t& info, pid_t child) {
+  // A hang-up goes to the session's leader only.
+  if (info.si_signo == SIGHUP && info.si_code == SI_KERNEL) return getsid(0) == getpid();
+  // The terminal signals the whole group, and a second Ctrl-C means "give up" to many programs.
+  const bool sent_by_a_process = info.si_code <= 0;
+  return sent_by_a_process && info.si_pid != child;
+}
+
+int ForwardSignalsUntilExit(pid_t child, const sigset_t& signals) {
+  int status = 0;
+  while (waitpid(child, &status, WNOHANG) == 0) {
+    siginfo_t info;
+    if (sigwaitinfo(&signals, &info) > 0 && ShouldForward(info, child)) kill(child, info.si_signo);
+  }
+  return status;
+}
+
+// A signal that was meant for the command must not kill us before the summary.
+void DiscardPending(const sigset_t& signals) {
+  const timespec no_wait{};
+  while (sigtimedwait(&signals, nullptr, &no_wait) > 0) {
+  }
+}
+
+[[noreturn]] void Execute(const std::vector<std::string>& command, const Variables& variables,
+                          int error_pipe) {
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  std::vector<char*> argv;
+  argv.reserve(command.size() + 1);
+  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+  const int error = errno;
+  _exit(write(error_pipe, &error, sizeof error) < 0 ? 126 : 127);
+}
+
+}  // namespace
+
+ChildResult RunChild(const std::vector<std::string>& command, const Variables& variables) {
+  int error_pipe[2];
+  if (pipe2(error_pipe, O_CLOEXEC) != 0) return {.exec_error = errno};
+  const sigset_t signals = SignalsToWaitFor();
+  sigset_t original_mask;
+  sigprocmask(SIG_BLOCK, &signals, &original_mask);
+  // Ignoring SIGCHLD, which a parent can hand down, would discard the exit status.
+  const auto original_handler = std::signal(SIGCHLD, SIG_DFL);
+
+  ChildResult result;
+  result.start_ns = ClockNs();
+  const pid_t wrapper = getpid();
+  result.pid = fork();
+  if (result.pid == 0) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != wrapper) _exit(128 + SIGKILL);
+    std::signal(SIGCHLD, original_handler);
+    sigprocmask(SIG_SETMASK, &original_mask, nullptr);
+    Execute(command, variables, error_pipe[1]);
+  }
+  if (result.pid < 0) result.exec_error = errno;
+  close(error_pipe[1]);
+  if (int error = 0; read(error_pipe[0], &error, sizeof error) > 0) result.exec_error = error;
+  close(error_pipe[0]);
+  if (result.pid > 0) result.wait_status = ForwardSignalsUntilExit(result.pid, signals);
+  result.end_ns = ClockNs();
+
+  DiscardPending(signals);
+  sigprocmask(SIG_SETMASK, &original_mask, nullptr);
+  return result;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace truepeak {
+
+using Variables = std::map<std::string, std::string>;
+
+struct ChildResult {
+  // Nonzero if the command never started.
+  int exec_error = 0;
+  pid_t pid = 0;
+  int wait_status = 0;
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+};
+
+// Runs a command with these variables added, as if the caller's parent had started it: it has the
+// same descriptors, process group and signal settings, it gets the signals that are sent to the
+// caller, and it is killed if the caller is.
+ChildResult RunChild(const std::vector<std::string>& command, const Variables& variables);
+
+}  // namespace truepeak
