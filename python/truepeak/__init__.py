@@ -1,0 +1,47 @@
+"""Step and scope markers for truepeak. They do nothing in a process that is not being recorded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from truepeak import _recorder, _steps
+
+__all__ = ["is_recording", "scope", "step"]
+
+
+def is_recording() -> bool:
+    """Whether truepeak is recording this process."""
+    return _recorder.is_recording()
+
+
+@contextmanager
+def step(phase: str = "train", *, epoch: int | None = None) -> Iterator[None]:
+    """Marks one step of the whole process. Steps do not nest: beginning one ends any other.
+
+    From the first such step on, automatic steps are ignored.
+    """
+    _check_name("phase", phase)
+    if epoch is not None and epoch < 0:
+        raise ValueError(f"epoch must not be negative, but is {epoch}")
+    _steps.begin(phase, _recorder.EXPLICIT, epoch)
+    try:
+        yield
+    finally:
+        _steps.end(_recorder.EXPLICIT)
+
+
+@contextmanager
+def scope(name: str) -> Iterator[None]:
+    """Opens a named scope on the calling thread. Scopes nest."""
+    _check_name("name", name)
+    _recorder.push_scope(name)
+    try:
+        yield
+    finally:
+        _recorder.pop_scope()
+
+
+def _check_name(parameter: str, value: object) -> None:
+    if not isinstance(value, str):
+        raise TypeError(f"{parameter} must be a string, not {type(value).__name__}")

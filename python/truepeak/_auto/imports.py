@@ -1,0 +1,57 @@
+"""Runs a function right after a module has been imported."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Sequence
+from types import ModuleType
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from importlib.machinery import ModuleSpec
+
+
+def after_import(hooks: dict[str, Callable[[ModuleType], None]]) -> None:
+    sys.meta_path.insert(0, _Watcher(hooks))
+    # A .pth file can import a framework before sitecustomize runs.
+    for name in hooks.keys() & sys.modules.keys():
+        hooks.pop(name)(sys.modules[name])
+
+
+class _Watcher:
+    """Finds nothing itself: the module keeps the spec and the loader that it would have had."""
+
+    def __init__(self, hooks: dict[str, Callable[[ModuleType], None]]) -> None:
+        self._hooks = hooks
+        self._searching: set[str] = set()
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        # Another finder that delegates as this one does would otherwise call back without end.
+        if name not in self._hooks or name in self._searching:
+            return None
+        self._searching.add(name)
+        try:
+            for finder in sys.meta_path:
+                spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                if spec is not None:
+                    self._watch_loader(name, spec)
+                    return spec
+            return None
+        finally:
+            self._searching.discard(name)
+
+    def _watch_loader(self, name: str, spec: ModuleSpec) -> None:
+        loader = spec.loader
+        if loader is None or not hasattr(loader, "exec_module") or not hasattr(loader, "__dict__"):
+            return
+        original = loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            original(module)
+            # One loader may serve a whole archive.
+            if module.__name__ == name and name in self._hooks:
+                self._hooks.pop(name)(module)
+
+        loader.exec_module = exec_module  # type: ignore[method-assign]

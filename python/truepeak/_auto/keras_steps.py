@@ -1,0 +1,47 @@
+"""One step for each batch of Keras 3's fit, evaluate and predict.
+
+CallbackList itself is patched, because Keras may run a callback's methods later, on other threads.
+"""
+
+from __future__ import annotations
+
+import weakref
+from types import ModuleType
+from typing import Any
+
+from truepeak import _recorder, _steps
+from truepeak._auto.patching import call_after, call_before, harmless
+
+# The current epoch of each fit that is under way, by its CallbackList.
+_epochs: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
+
+
+@harmless
+def install(module: ModuleType) -> None:
+    callback_list = module.CallbackList
+    call_before(callback_list, "on_epoch_begin", _note_epoch)
+    call_before(callback_list, "on_train_end", _forget_epoch)
+    for kind in ("train", "test", "predict"):
+        _hook_batches(callback_list, kind)
+
+
+def _note_epoch(callbacks: Any, epoch: int, logs: Any = None) -> None:
+    _epochs[callbacks] = epoch
+
+
+def _forget_epoch(callbacks: Any, logs: Any = None) -> None:
+    _epochs.pop(callbacks, None)
+
+
+def _hook_batches(callback_list: type, kind: str) -> None:
+    def begin(callbacks: Any, *args: Any, **kwargs: Any) -> None:
+        epoch = _epochs.get(callbacks)
+        phase = "validation" if kind == "test" and epoch is not None else kind
+        _steps.begin(phase, _recorder.TRAINER, epoch)
+
+    def end(*args: Any, **kwargs: Any) -> None:
+        _steps.end(_recorder.TRAINER)
+
+    # What the program's callbacks allocate is outside the step.
+    call_after(callback_list, f"on_{kind}_batch_begin", begin)
+    call_before(callback_list, f"on_{kind}_batch_end", end)

@@ -1,0 +1,48 @@
+"""Adds our calls to a framework's methods, so that no fault of ours can reach the program."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from truepeak import _recorder
+
+
+def harmless(function: Callable[..., None]) -> Callable[..., None]:
+    """Turns the function's exceptions into a warning in the report."""
+
+    @functools.wraps(function)
+    def wrapper(*args: Any, **kwargs: Any) -> None:
+        try:
+            function(*args, **kwargs)
+        except Exception as error:
+            message = f"automatic steps may be missing: {function.__qualname__} raised {error!r}"
+            _recorder.warn("step_hook_failed", message)
+
+    return wrapper
+
+
+def call_before(owner: type, method: str, hook: Callable[..., None]) -> None:
+    """Calls `hook` with the method's own arguments each time before it runs."""
+    original, safe_hook = getattr(owner, method), harmless(hook)
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        safe_hook(*args, **kwargs)
+        return original(*args, **kwargs)
+
+    setattr(owner, method, patched)
+
+
+def call_after(owner: type, method: str, hook: Callable[..., None]) -> None:
+    """Calls `hook` with the method's own arguments each time it has returned."""
+    original, safe_hook = getattr(owner, method), harmless(hook)
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        safe_hook(*args, **kwargs)
+        return result
+
+    setattr(owner, method, patched)

@@ -1,0 +1,132 @@
+"""One train step for each step of a PyTorch optimizer.
+
+A step runs from the previous one's end. The first runs from the first forward pass after the
+optimizer was made, or from when it was made if no module is called.
+"""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import weakref
+from collections.abc import Callable
+from types import FrameType, ModuleType
+from typing import Any
+
+from truepeak import _recorder, _steps
+from truepeak._auto.patching import call_after, harmless
+
+
+@harmless
+def install(module: ModuleType) -> None:
+    steps = _OptimizerSteps(module)
+    call_after(module.Optimizer, "__init__", steps.on_new_optimizer)
+    # An optimizer that was sent to a spawned process is only unpickled there.
+    call_after(module.Optimizer, "__setstate__", steps.on_new_optimizer)
+
+
+def _begin_step(flags: int = 0) -> None:
+    _recorder.begin_step("train", _recorder.OPTIMIZER, None, _recorder.PROVISIONAL | flags)
+
+
+class _OptimizerSteps:
+    def __init__(self, module: ModuleType) -> None:
+        self._module = module
+        self._first_forward: _FirstForward | None = None
+        # The process in which steps have begun. A forked child inherits none.
+        self._begun_in = 0
+        # Of several optimizers, the one whose steps count, and the others' steps since its last.
+        self._leader: weakref.ref[Any] | None = None
+        self._followers: set[int] = set()
+
+    def on_new_optimizer(self, *args: Any, **kwargs: Any) -> None:
+        self._leader = None
+        if self._first_forward is None:
+            compiler = sys.modules["torch"].compiler
+            self._module.register_optimizer_step_post_hook(compiler.disable(harmless(self._on_step)))
+            self._first_forward = _FirstForward(lambda: _begin_step(_recorder.RESTART))
+        if self._begun_in != os.getpid():
+            self._begun_in = os.getpid()
+            _begin_step()
+            self._first_forward.watch()
+
+    def _on_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
+        if self._is_inside_another_step() or not self._leads(optimizer):
+            return
+        if self._first_forward is not None:
+            self._first_forward.stop()
+        self._begun_in = os.getpid()
+        _steps.wait_if_asked()
+        _begin_step()
+
+    def _is_inside_another_step(self) -> bool:
+        """A subclass that calls `super().step()` runs the hooks twice, and so does a wrapper."""
+        hook_runners = 0
+        frame: FrameType | None = sys._getframe()
+        while frame is not None:
+            code = frame.f_code
+            hook_runners += code.co_name == "wrapper" and code.co_filename == self._module.__file__
+            frame = frame.f_back
+        return hook_runners > 1
+
+    def _leads(self, optimizer: Any) -> bool:
+        """The first to step leads, until another steps twice without it."""
+        leader = self._leader() if self._leader else None
+        if leader is not None and leader is not optimizer and id(optimizer) not in self._followers:
+            self._followers.add(id(optimizer))
+            return False
+        self._leader = weakref.ref(optimizer)
+        self._followers.clear()
+        return True
+
+
+class _FirstForward:
+    """Reports the next call of any module, and then leaves no trace in PyTorch.
+
+    A global forward hook would make torch.compile warn. Neither may be there while it traces, or
+    their removal would make it compile again; so the start of a compilation counts as that call.
+    """
+
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+        self._module_class = sys.modules["torch"].nn.Module
+        self._patch: tuple[Any, Any] | None = None
+        self._watching_in = 0
+        self._compiler_is_used = False
+        dynamo = sys.modules.get("torch._dynamo")
+        if dynamo is not None and hasattr(dynamo, "on_compile_start"):
+            dynamo.on_compile_start(self._on_compile)
+            self._compiler_is_used = bool(dynamo.utils.counters["frames"])
+
+    def watch(self) -> None:
+        self._watching_in = os.getpid()
+        if self._patch is not None or self._compiler_is_used:
+            return
+        original, fire = self._module_class.__call__, harmless(self._fire)
+
+        @functools.wraps(original)
+        def patched(*args: Any, **kwargs: Any) -> Any:
+            fire()
+            return original(*args, **kwargs)
+
+        self._patch = original, patched
+        self._module_class.__call__ = patched
+
+    def stop(self) -> None:
+        self._watching_in = 0
+        if self._patch is not None:
+            (original, patched), self._patch = self._patch, None
+            if self._module_class.__call__ is patched:
+                self._module_class.__call__ = original
+
+    def _fire(self) -> None:
+        # A DataLoader worker inherits the watch, and its transforms may be modules.
+        ours = self._watching_in == os.getpid()
+        self.stop()
+        if ours:
+            self._callback()
+
+    def _on_compile(self, *args: Any) -> None:
+        self._compiler_is_used = True
+        harmless(self._fire)()

@@ -1,0 +1,65 @@
+"""Calls into libtruepeak.so, where it is loaded."""
+
+from __future__ import annotations
+
+import functools
+
+# Every interpreter of a job imports this module, and `typing` would slow each one's start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import ctypes
+
+# StepSource in trace.proto.
+OPTIMIZER, TRAINER, EXPLICIT = 1, 2, 3
+# As in interpose/markers/markers.cc.
+PROVISIONAL, ASYNCHRONOUS, RESTART = 1, 2, 4
+
+
+@functools.lru_cache(maxsize=None)
+def _library() -> ctypes.PyDLL | None:
+    import ctypes
+
+    # PyDLL keeps the GIL, so that a marker does not hand the processor to another thread.
+    library = ctypes.PyDLL(None)
+    if not hasattr(library, "truepeak_source_step_begin"):
+        return None
+    text, number = ctypes.c_char_p, ctypes.c_int
+    library.truepeak_source_step_begin.argtypes = [text, number, ctypes.c_int64, number]
+    return library
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def is_recording() -> bool:
+    library = _library()
+    return library is not None and bool(library.truepeak_is_recording())
+
+
+def begin_step(phase: str, source: int, epoch: int | None, flags: int) -> None:
+    if library := _library():
+        known_epoch = -1 if epoch is None else int(epoch)
+        library.truepeak_source_step_begin(_encode(phase), source, known_epoch, flags)
+
+
+def end_step(source: int, flags: int) -> None:
+    if library := _library():
+        library.truepeak_source_step_end(source, flags)
+
+
+def push_scope(name: str) -> None:
+    if library := _library():
+        library.truepeak_scope_push(_encode(name))
+
+
+def pop_scope() -> None:
+    if library := _library():
+        library.truepeak_scope_pop()
+
+
+@functools.lru_cache(maxsize=None)
+def warn(code: str, message: str) -> None:
+    """Adds a warning to the report, once."""
+    if library := _library():
+        library.truepeak_notice(_encode(code), _encode(message))

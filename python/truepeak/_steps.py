@@ -1,0 +1,47 @@
+"""Step markers from any source, and what to do about work that is still queued at a step's end."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+
+from truepeak import _recorder
+
+_SYNC = os.environ.get("TRUEPEAK_SYNC_STEPS", "").lower() in ("1", "true", "yes", "on")
+
+
+def begin(phase: str, source: int, epoch: int | None = None) -> None:
+    _recorder.begin_step(phase, source, epoch, _asynchronous_flag())
+
+
+def end(source: int) -> None:
+    wait_if_asked()
+    _recorder.end_step(source, _asynchronous_flag())
+
+
+def wait_if_asked() -> None:
+    """Under --sync-steps, waits for the frameworks that the program has started."""
+    if not _SYNC or not _recorder.is_recording():
+        return
+    # An error of the queued work stays with it, for the program to meet where it would have.
+    if _jax_is_running():
+        for array in sys.modules["jax"].live_arrays():
+            with contextlib.suppress(Exception):
+                array.block_until_ready()
+    cuda = sys.modules.get("torch.cuda")
+    with contextlib.suppress(Exception):
+        if cuda and cuda.is_initialized() and not cuda.is_current_stream_capturing():
+            cuda.synchronize()
+
+
+def _asynchronous_flag() -> int:
+    # PyTorch and TensorFlow allocate when they queue work, and JAX only when it runs.
+    return _recorder.ASYNCHRONOUS if not _SYNC and _jax_is_running() else 0
+
+
+def _jax_is_running() -> bool:
+    # Being imported is not enough, since TensorFlow imports it; and any public way to ask would
+    # start its backends.
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    return bridge is not None and bool(getattr(bridge, "_backends", True))
