@@ -59,4 +59,19 @@ AddressRange SegmentOf(const void* code) {
 
 bool IsOurs(const void* code) { return SegmentOf(reinterpret_cast<void*>(&IsOurs)).Contains(code); }
 
+bool IsLoadedBeforeUs(const void* code) {
+  const auto object_of = [](const void* address) {
+    Dl_info info;
+    void* object = nullptr;
+    dladdr1(address, &info, &object, RTLD_DL_LINKMAP);
+    return static_cast<const link_map*>(object);
+  };
+  const link_map* wanted = object_of(code);
+  const link_map* ours = object_of(reinterpret_cast<void*>(&IsOurs));
+  for (const link_map* earlier = ours->l_prev; earlier != nullptr; earlier = earlier->l_prev) {
+    if (earlier == wanted) return true;
+  }
+  return false;
+}
+
 }  // namespace truepeak

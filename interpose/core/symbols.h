@@ -54,4 +54,7 @@ AddressRange SegmentOf(const void* code);
 // Whether `code` is part of libtruepeak.so.
 bool IsOurs(const void* code);
 
+// Whether `code` is part of the executable, or of a library preloaded ahead of ours.
+bool IsLoadedBeforeUs(const void* code);
+
 }  // namespace truepeak

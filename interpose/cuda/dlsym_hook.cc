@@ -28,12 +28,22 @@ void* LookUpHookedSymbol(void* handle, const char* symbol) {
   return missing;
 }
 
+// Whether a search from `caller` onwards must end at our export.
+bool NextDefinitionIsOurs(const char* symbol, const void* caller) {
+  return IsLoadedBeforeUs(caller) && IsOurs(FindSymbol(RTLD_DEFAULT, symbol));
+}
+
+void* LookUpFirstDefinition(void*, const char* symbol) {
+  return LookUpHookedSymbol(RTLD_DEFAULT, symbol);
+}
+
 }  // namespace
 
-extern "C" __attribute__((used)) DlsymFunction TruepeakSelectDlsym(void* handle,
-                                                                   const char* symbol) {
-  const bool hooked = handle != RTLD_NEXT && symbol != nullptr && IsHooked(symbol);
-  return hooked ? &LookUpHookedSymbol : RealDlsym();
+extern "C" __attribute__((used)) DlsymFunction TruepeakSelectDlsym(void* handle, const char* symbol,
+                                                                   const void* caller) {
+  if (symbol == nullptr || !IsHooked(symbol)) return RealDlsym();
+  if (handle != RTLD_NEXT) return &LookUpHookedSymbol;
+  return NextDefinitionIsOurs(symbol, caller) ? &LookUpFirstDefinition : RealDlsym();
 }
 
 // dlsym decides what RTLD_NEXT and RTLD_DEFAULT mean from its return address, so it has to be
@@ -45,6 +55,7 @@ asm(R"(
 dlsym:
   .cfi_startproc
   endbr64
+  mov (%rsp), %rdx
   push %rdi
   .cfi_adjust_cfa_offset 8
   push %rsi
