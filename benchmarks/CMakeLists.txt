@@ -1,0 +1,6 @@
+add_executable(churn churn.c)
+target_link_libraries(churn PRIVATE Threads::Threads)
+
+# memray traces only Python processes, so the comparison calls this copy's main from one.
+add_library(churn_benchmark MODULE churn.c)
+target_link_libraries(churn_benchmark PRIVATE Threads::Threads)
