@@ -13,9 +13,13 @@ class ChunkEncoder {
   // The result is valid until the next call. `records` must be whole events.
   std::string_view Encode(std::span<const Record> records);
 
+  // From the first to the last event of the latest chunk.
+  uint64_t elapsed_ticks() const { return elapsed_ticks_; }
+
  private:
   static constexpr size_t kMaxColumnBytes = Slot::kCapacity * 10;
 
+  uint64_t elapsed_ticks_;
   char kinds_[Slot::kCapacity];
   char ticks_[kMaxColumnBytes];
   char addresses_[kMaxColumnBytes];

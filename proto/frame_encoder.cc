@@ -12,7 +12,15 @@
 namespace truepeak {
 namespace {
 
-constexpr int kCompressionLevel = 1;
+constexpr int kUsualLevel = 1;
+// About a seventh of the time, for a quarter more bytes.
+constexpr int kHurriedLevel = -16;
+
+// The usual level takes some 4 ticks a record: too much for a thread that does little but allocate.
+int LevelFor(uint64_t elapsed_ticks, size_t record_count) {
+  constexpr uint64_t kHurriedTicksPerRecord = 32;
+  return elapsed_ticks < kHurriedTicksPerRecord * record_count ? kHurriedLevel : kUsualLevel;
+}
 
 FrameHeader HeaderFor(FrameType type) {
   FrameHeader header{};
@@ -32,7 +40,7 @@ Ending Ending::FromWaitStatus(int status, uint64_t time_ns) {
 }
 
 std::string_view FrameEncoder::ProcessFrame(std::string_view message) {
-  return Frame(HeaderFor(FrameType::kProcess), message);
+  return Frame(HeaderFor(FrameType::kProcess), message, kUsualLevel);
 }
 
 std::string_view FrameEncoder::ChunkFrame(uint32_t stream, uint64_t first_record,
@@ -41,7 +49,8 @@ std::string_view FrameEncoder::ChunkFrame(uint32_t stream, uint64_t first_record
   header.stream = stream;
   header.first_record = first_record;
   header.record_count = records.size();
-  return Frame(header, chunk_encoder_.Encode(records));
+  const std::string_view message = chunk_encoder_.Encode(records);
+  return Frame(header, message, LevelFor(chunk_encoder_.elapsed_ticks(), records.size()));
 }
 
 std::string_view FrameEncoder::EndFrame(const Ending& ending,
@@ -53,23 +62,32 @@ std::string_view FrameEncoder::EndFrame(const Ending& ending,
       .Uint(field::End::kTimeNs, ending.time_ns)
       .Text(field::End::kLoss, loss);
   for (const uint64_t count : record_counts) end.Uint(field::End::kRecordCounts, count);
-  return Frame(HeaderFor(FrameType::kEnd), end.view());
+  return Frame(HeaderFor(FrameType::kEnd), end.view(), kUsualLevel);
 }
 
-std::string_view FrameEncoder::Frame(FrameHeader header, std::string_view message) {
-  // A context kept across frames would in the end try to shrink itself, which a static one cannot.
-  ZSTD_CCtx* compressor = ZSTD_initStaticCCtx(compressor_memory_, sizeof compressor_memory_);
-  if (compressor == nullptr) return {};
-  char* payload = frame_ + sizeof header;
-  const size_t stored = ZSTD_compressCCtx(compressor, payload, sizeof frame_ - sizeof header,
-                                          message.data(), message.size(), kCompressionLevel);
-  if (ZSTD_isError(stored) != 0) return {};
-  header.stored_bytes = stored;
+std::span<char> FrameEncoder::Compress(std::string_view message, int level) {
+  if (compressor_ == nullptr) return {};
+  char* payload = frame_ + sizeof(FrameHeader);
+  const size_t stored = ZSTD_compressCCtx(compressor_, payload, sizeof frame_ - sizeof(FrameHeader),
+                                          message.data(), message.size(), level);
+  return {payload, ZSTD_isError(stored) != 0 ? 0 : stored};
+}
+
+std::string_view FrameEncoder::Frame(FrameHeader header, std::string_view message, int level) {
+  std::span<char> payload = Compress(message, level);
+  if (payload.empty()) {
+    // The context is kept, since making one runs cpuid, which traps in a virtual machine. Some
+    // releases of zstd in the end try to shrink it, which fails for a static one.
+    compressor_ = ZSTD_initStaticCCtx(compressor_memory_, sizeof compressor_memory_);
+    payload = Compress(message, level);
+    if (payload.empty()) return {};
+  }
+  header.stored_bytes = payload.size();
   header.expanded_bytes = message.size();
-  header.payload_checksum = Checksum({payload, stored});
+  header.payload_checksum = Checksum({payload.data(), payload.size()});
   header.header_checksum = HeaderChecksum(header);
   std::memcpy(frame_, &header, sizeof header);
-  return {frame_, sizeof header + stored};
+  return {frame_, sizeof header + payload.size()};
 }
 
 }  // namespace truepeak

@@ -6,6 +6,8 @@
 #include "proto/chunk_encoder.h"
 #include "proto/frame.h"
 
+struct ZSTD_CCtx_s;
+
 namespace truepeak {
 
 // How a process ended, in the terms of the End message.
@@ -17,8 +19,8 @@ struct Ending {
   static Ending FromWaitStatus(int status, uint64_t time_ns);
 };
 
-// Builds the frames of a trace. It needs no initialisation, never allocates, and is too large for a
-// stack. Each result is valid until the next call, and is empty if compression failed.
+// Builds the frames of a trace. Zeroed memory is a valid one. It never allocates, and is too large
+// for a stack. Each result is valid until the next call, and is empty if compression failed.
 class FrameEncoder {
  public:
   std::string_view ProcessFrame(std::string_view message);
@@ -28,8 +30,10 @@ class FrameEncoder {
                             std::string_view loss);
 
  private:
-  std::string_view Frame(FrameHeader header, std::string_view message);
+  std::span<char> Compress(std::string_view message, int level);
+  std::string_view Frame(FrameHeader header, std::string_view message, int level);
 
+  ZSTD_CCtx_s* compressor_ = nullptr;
   ChunkEncoder chunk_encoder_;
   char end_message_[kMaxStreams * 11 + 512];
   char frame_[320 * 1024];

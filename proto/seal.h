@@ -6,7 +6,7 @@
 
 namespace truepeak {
 
-// The memory that sealing needs. It needs no initialisation.
+// The memory that sealing needs. Zeroed memory is a valid one.
 struct SealScratch {
   FrameEncoder encoder;
   Slot slot;

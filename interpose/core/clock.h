@@ -10,6 +10,9 @@ namespace truepeak {
 
 inline constinit bool ticks_are_tsc = false;
 
+// The counter's low bits are finer than any hand-over between threads, and would not compress.
+inline constexpr int kDroppedBits = 3;
+
 // Uses the TSC only where the kernel does, since only then do all cores agree on it.
 void ChooseClock();
 
@@ -21,9 +24,11 @@ inline uint64_t Ticks() {
   // Without the fence the counter may be read before the load that hands this thread an address,
   // and the event would sort ahead of the other thread's.
   _mm_lfence();
-  // The low bits are finer than any hand-over between threads, and would not compress.
-  return __rdtsc() >> 3;
+  return __rdtsc() >> kDroppedBits;
 }
+
+// For a thread that has been handed nothing since its last Ticks(). Half the cost, or less.
+inline uint64_t UnfencedTicks() { return __rdtsc() >> kDroppedBits; }
 
 struct ClockPair {
   uint64_t ticks;

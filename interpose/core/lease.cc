@@ -52,7 +52,11 @@ void Lease::GiveBackOrKeep(Stream* stream) {
 
 bool Lease::FlushAndSample(Stream& stream) {
   Slot& slot = *stream.slot;
-  if (slot.size() > kFlushAbove && !recorder::Flush(stream)) return false;
+  if (slot.size() > kFlushAbove) {
+    // Before the flush, which outlasts the stamps of any thread that has just missed this store.
+    if (ticks_are_tsc) recorder::state.lone_thread = &thread_state;
+    if (!recorder::Flush(stream)) return false;
+  }
   const uint64_t now = Ticks();
   std::atomic<uint64_t>& next = recorder::state.next_sample_ticks;
   uint64_t due = next;

@@ -46,7 +46,7 @@ class Lease {
       if (borrowed_ == nullptr) return;
       slot_ = borrowed_->slot.load(std::memory_order_relaxed);
     }
-    ticks_ = Ticks();
+    ticks_ = Stamp();
     if (slot_->size() <= kFlushAbove &&
         ticks_ < recorder::state.next_sample_ticks.load(std::memory_order_relaxed)) [[likely]] {
       return;
@@ -66,7 +66,7 @@ class Lease {
   }
 
   // Later events carry the present time.
-  void Restamp() { ticks_ = Ticks(); }
+  void Restamp() { ticks_ = Stamp(); }
 
   void Add(uint8_t kind, const void* address, uint64_t size_bytes = 0) {
     if (slot_ == nullptr) return;
@@ -80,6 +80,17 @@ class Lease {
  private:
   // Leaves room for a sample and two events.
   static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
+
+  // The fence in Ticks() only keeps an event behind other threads' events, so a thread goes without
+  // while there are none. Any other thread ends that after its stamp and before it can hand
+  // anything over; and x86 keeps stores, and loads, in order.
+  static uint64_t Stamp() {
+    std::atomic<const ThreadState*>& lone_thread = recorder::state.lone_thread;
+    if (lone_thread.load(std::memory_order_acquire) == &thread_state) return UnfencedTicks();
+    const uint64_t ticks = Ticks();
+    if (lone_thread != nullptr) lone_thread = nullptr;
+    return ticks;
+  }
 
   static Stream* Borrow();
   static void GiveBackOrKeep(Stream* stream);

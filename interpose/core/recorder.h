@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "interpose/core/streams.h"
+#include "interpose/core/thread_state.h"
 #include "proto/frame_encoder.h"
 
 // The life of a process's recording. It starts with the first event and ends at exit, or at the
@@ -20,6 +21,8 @@ struct alignas(4096) State {
   std::atomic<uint32_t> generation;
   std::atomic<Phase> phase;
   std::atomic<uint64_t> next_sample_ticks;
+  // The only thread that has stamped an event since it put itself here, or null. See Lease::Stamp.
+  std::atomic<const ThreadState*> lone_thread;
   pid_t pid;
 };
 inline constinit State state = {};
