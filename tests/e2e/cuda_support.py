@@ -1,0 +1,73 @@
+"""Runs the programs of tests/cuda_programs on the simulated driver, and reads their ledgers."""
+
+import json
+
+from harness import BUILD, ROOT, execute
+
+PROGRAMS = BUILD / "tests" / "cuda_programs"
+CUDASIM = ROOT / "scripts" / "cudasim"
+MACHINE = {
+    "TRUEPEAK_BUILD_DIR": BUILD,
+    "CUDASIM_DEVICE_COUNT": 2,
+    "CUDASIM_DEVICE_BYTES": 1 << 30,
+}
+
+# "PROGRAM/ROUTE": every way in which a program can come by the driver's functions.
+ROUTES = [
+    "linked/symbols",
+    "linked/dlsym_default",
+    "linked/proc_v1",
+    "linked/proc_v2",
+    "loaded/dlsym",
+    "loaded/dlsym_reloaded",
+    "loaded/proc_v1",
+    "loaded/proc_v2",
+    "loaded/self_lookup_v1",
+    "loaded/self_lookup_v2",
+]
+# One for each of the three mechanisms.
+MAIN_ROUTES = ["linked/symbols", "loaded/dlsym", "loaded/self_lookup_v2"]
+
+
+def simulated(program, *arguments):
+    """The command that runs a test program on the simulated driver."""
+    return [CUDASIM, PROGRAMS / program, *arguments]
+
+
+def scenario(route, *arguments):
+    """The command that runs a scenario of scenarios.h through one of ROUTES."""
+    return simulated(*route.split("/"), *arguments)
+
+
+def run_unrecorded(*command, env=None):
+    result = execute(*command, env=MACHINE | (env or {}))
+    assert result.returncode == 0, result.stderr
+    return result
+
+
+def figures(step, series):
+    """A step's (start, peak, end). A series that the process never used may be left out."""
+    memory = step["memory"].get(series)
+    return (memory["start"], memory["peak"], memory["end"]) if memory else (0, 0, 0)
+
+
+def by_phase(run, series):
+    """The figures of a run whose phases have one step each."""
+    return {step["phase"]: figures(step, series) for step in run.main["steps"]}
+
+
+def ledger_steps(run):
+    return [json.loads(line) for line in run.stdout.splitlines()]
+
+
+def assert_agrees_with_ledger(run):
+    ledger, recorded = ledger_steps(run), run.main["steps"]
+    assert ledger, "the program printed no step"
+    assert [step["phase"] for step in recorded] == [step["phase"] for step in ledger]
+    for index, (step, truth) in enumerate(zip(recorded, ledger, strict=True)):
+        expected = {series: figures(truth, series) for series in truth["memory"]}
+        # There are no pools, so all of the driver's memory is in use.
+        expected |= {f"cuda{n}.used": expected[f"cuda{n}.driver"] for n in (0, 1)}
+        actual = {series: figures(step, series) for series in expected}
+        assert actual == expected, f"step {index} ({step['phase']}): {actual} != {expected}"
+    assert run.report["complete"]
