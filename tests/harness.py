@@ -72,7 +72,9 @@ def report_of(*arguments):
 
 def main_process(report):
     """The process with the largest heap among those with steps, or among all if none has any."""
-    return max(report["processes"], key=lambda p: (bool(p["steps"]), p["peaks"].get("host.heap", 0)))
+    return max(
+        report["processes"], key=lambda p: (bool(p["steps"]), p["peaks"].get("host.heap", 0))
+    )
 
 
 def warning_codes(report):

@@ -16,7 +16,9 @@ def install() -> None:
     if mode != "auto":
         message = f"TRUEPEAK_STEPS={mode} is neither auto nor none, so auto was used"
         _recorder.warn("bad_option", message)
-    after_import({"torch.optim.optimizer": _hook_torch, "keras.src.callbacks.callback_list": _hook_keras})
+    after_import(
+        {"torch.optim.optimizer": _hook_torch, "keras.src.callbacks.callback_list": _hook_keras}
+    )
 
 
 def _hook_torch(module: ModuleType) -> None:

@@ -34,7 +34,9 @@ class _Watcher:
         self._searching.add(name)
         try:
             for finder in sys.meta_path:
-                spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                spec = (
+                    finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
+                )
                 if spec is not None:
                     self._watch_loader(name, spec)
                     return spec

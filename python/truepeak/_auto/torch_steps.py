@@ -44,7 +44,9 @@ class _OptimizerSteps:
         self._leader = None
         if self._first_forward is None:
             compiler = sys.modules["torch"].compiler
-            self._module.register_optimizer_step_post_hook(compiler.disable(harmless(self._on_step)))
+            self._module.register_optimizer_step_post_hook(
+                compiler.disable(harmless(self._on_step))
+            )
             self._first_forward = _FirstForward(lambda: _begin_step(_recorder.RESTART))
         if self._begun_in != os.getpid():
             self._begun_in = os.getpid()
