@@ -25,6 +25,14 @@ bool ColumnsAgree(const trace::Chunk& chunk) {
          chunk.address_shift() < 64;
 }
 
+std::string DescribeUndecodable(const TraceFile& file, const ChunkLocation& location) {
+  if (!location.from_buffers.empty()) {
+    return file.buffers_path.string() + ": corrupt: its events cannot be decoded";
+  }
+  return absl::StrFormat("%s: corrupt at byte %d: a chunk cannot be decoded", file.path.string(),
+                         location.offset);
+}
+
 }  // namespace
 
 // A position in one stream.
@@ -112,9 +120,8 @@ bool EventReader::Advance(Cursor& cursor) {
     const ChunkLocation& location = cursor.unread.front();
     cursor.unread = cursor.unread.subspan(1);
     if (!cursor.Load(file_, location) && warnings_.empty()) {
-      warnings_.push_back(Loss("corrupt_trace", file_.process.pid(),
-                               absl::StrFormat("%s: corrupt at byte %d: a chunk cannot be decoded",
-                                               file_.path.string(), location.offset)));
+      warnings_.push_back(
+          Loss("corrupt_trace", file_.process.pid(), DescribeUndecodable(file_, location)));
     }
   }
   cursor.Decode();

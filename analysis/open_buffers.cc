@@ -59,6 +59,10 @@ OpenBuffers ReadOpenBuffers(const std::filesystem::path& path) {
     buffers.streams[stream] = {slot->first_record, slot->end_record,
                                std::string(encoder->Encode({slot->records, slot->size()}))};
   }
+  // A stream is counted before its first record is written.
+  if (!buffers.running_at_ns && ReadSlot(file.get(), header.stream_count, slot.get())) {
+    buffers.damaged |= slot->end_record != 0;
+  }
   return buffers;
 }
 

@@ -73,6 +73,15 @@ uint64_t Arrange(std::vector<ChunkLocation>& chunks, uint64_t expected_end) {
   return missing + (std::max(expected_end, next) - next);
 }
 
+// Buffers have no checksum, but those of a dead process cannot end before its trace does.
+bool EndsBeforeTrace(const OpenBuffers& buffers, const TraceFile& file) {
+  return std::ranges::any_of(file.chunks, [&](const auto& entry) {
+    const auto& [stream, chunks] = entry;
+    const uint64_t end = stream < buffers.streams.size() ? buffers.streams[stream].end_record : 0;
+    return std::ranges::max(chunks, {}, &ChunkLocation::end_record).end_record > end;
+  });
+}
+
 uint64_t ArrangeStreams(TraceFile& file, std::optional<OpenBuffers>& buffers) {
   std::vector<uint64_t> expected_ends;
   if (file.end) {
@@ -111,8 +120,9 @@ void AssessLosses(TraceFile& file, const std::optional<OpenBuffers>& buffers,
   if (!loss.empty()) lose("events_lost", loss);
 
   if (!file.end && buffers && buffers->damaged) {
-    lose("corrupt_trace", absl::StrCat("its buffers file ", buffers->path.string(),
-                                       " is cut or corrupt, so the last events are missing"));
+    lose("corrupt_trace",
+         absl::StrCat("its buffers file ", buffers->path.string(),
+                      " is cut, corrupt or unreadable, so the last events are missing"));
   }
   const bool lacks_end = !file.end && !buffers;
   if (damage && (lacks_end || missing_records > 0 || damage->offset == 0)) {
@@ -139,6 +149,15 @@ std::optional<trace::Process> ReadProcess(const FrameReader& reader) {
   return process;
 }
 
+std::optional<OpenBuffers> BuffersOf(const std::filesystem::path& path,
+                                     const trace::Process& process) {
+  if (const auto found = FindBuffersFile(path, process)) return ReadOpenBuffers(*found);
+  OpenBuffers unusable;
+  unusable.path = std::filesystem::path(path).replace_extension(kBuffersSuffix);
+  unusable.damaged = true;
+  return sys::Exists(unusable.path.c_str()) ? std::optional(unusable) : std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
@@ -147,9 +166,7 @@ absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
   };
   // The buffers are copied first: what leaves them later is then sure to be in the trace.
   const std::optional<trace::Process> process = PeekProcess(path);
-  const auto buffers_path = process ? FindBuffersFile(path, *process) : std::nullopt;
-  std::optional<OpenBuffers> buffers;
-  if (buffers_path) buffers = ReadOpenBuffers(*buffers_path);
+  std::optional<OpenBuffers> buffers = process ? BuffersOf(path, *process) : std::nullopt;
 
   const FrameReader reader(path);
   if (!reader.status().ok()) return refuse(reader.status().code(), reader.status().message());
@@ -171,7 +188,11 @@ absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
     return refuse(damage->cause.code(),
                   absl::StrCat(cut ? "" : "not a truepeak trace, or ", Describe(*damage)));
   }
-  if (buffers && !file.end) file.running_at_ns = buffers->running_at_ns;
+  if (buffers && !file.end) {
+    file.buffers_path = buffers->path;
+    file.running_at_ns = buffers->running_at_ns;
+    buffers->damaged |= !file.running_at_ns && EndsBeforeTrace(*buffers, file);
+  }
   const uint64_t missing_records = ArrangeStreams(file, buffers);
   AssessLosses(file, buffers, damage, missing_records);
   return file;

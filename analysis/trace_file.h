@@ -26,6 +26,8 @@ struct TraceFile {
   std::filesystem::path path;
   trace::Process process;
   std::optional<trace::End> end;
+  // Where the last events came from, if the trace has no end.
+  std::filesystem::path buffers_path;
   // Set if the process is running. Later events are left out, since some streams would lack theirs.
   std::optional<uint64_t> running_at_ns;
   // By stream: in order, each record at most once.
