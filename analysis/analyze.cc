@@ -1,6 +1,8 @@
 #include "analysis/analyze.h"
 
+#include <algorithm>
 #include <functional>
+#include <iterator>
 #include <memory>
 #include <queue>
 #include <span>
@@ -38,21 +40,29 @@ std::vector<ProcessReport> ReplayTogether(std::span<Launches> processes, JobTota
   return reports;
 }
 
+HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& totals) {
+  HostReport host{processes.front().info.host(), {}};
+  for (const ProcessReport& process : processes) {
+    for (const auto& [series, peak] : process.peaks) {
+      if (!JobTotals::Sums(series)) continue;
+      SeriesPeak& total = host.peaks[series];
+      total = {totals.PeakOf(series), std::max(total.accuracy, peak.accuracy)};
+    }
+  }
+  const auto lacks_heap = [](const ProcessReport& p) { return !p.peaks.contains(kHostHeap); };
+  if (host.peaks.contains(kHostHeap) && std::ranges::any_of(processes, lacks_heap)) {
+    host.peaks[kHostHeap].accuracy = Accuracy::kApproximate;
+  }
+  return host;
+}
+
 void AnalyzeHost(std::span<Launches> traces, const RunFiles& run, Report& report) {
   JobTotals totals;
   std::vector<ProcessReport> processes = ReplayTogether(traces, totals, report.warnings);
-  for (Warning& warning : FindUnrecorded(traces, run))
-    report.warnings.push_back(std::move(warning));
+  std::ranges::move(FindUnrecorded(traces, run), std::back_inserter(report.warnings));
   AssignRoles(processes);
-
-  HostReport& host = report.hosts.emplace_back();
-  host.name = processes.front().info.host();
-  for (ProcessReport& process : processes) {
-    for (const auto& [series, peak] : process.peaks) {
-      if (JobTotals::Sums(series)) host.peaks[series] = totals.PeakOf(series);
-    }
-    report.processes.push_back(std::move(process));
-  }
+  report.hosts.push_back(SumHost(processes, totals));
+  std::ranges::move(processes, std::back_inserter(report.processes));
 }
 
 // Two folders may hold different traces of one name.

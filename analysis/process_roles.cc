@@ -33,18 +33,24 @@ std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> pr
   return origins;
 }
 
+bool Matters(const ProcessReport& process) {
+  return !process.steps.empty() || !process.devices.empty() ||
+         process.info.visibility() != trace::RECORDABLE || HostBytes(process) >= kHelperLimitBytes;
+}
+
+// One whose heap was hidden or whose events were lost may be of any size.
+bool SizeIsKnown(const ProcessReport& process) {
+  const auto heap = process.peaks.find(kHostHeap);
+  return heap != process.peaks.end() && heap->second.accuracy == Accuracy::kExact;
+}
+
 // However small a rank is, its largest process is shown.
 void FoldHelpers(std::span<ProcessReport> processes) {
+  const auto weight = [](const ProcessReport& p) { return std::pair(Matters(p), HostBytes(p)); };
   std::map<std::optional<uint32_t>, ProcessReport*> largest;
   for (ProcessReport& process : processes) {
-    const bool unmeasured = process.info.visibility() != trace::RECORDABLE;
-    const bool matters = !process.steps.empty() || !process.devices.empty() || unmeasured ||
-                         HostBytes(process) >= kHelperLimitBytes;
-    process.role = matters ? Role::kWorker : Role::kHelper;
+    process.role = Matters(process) || !SizeIsKnown(process) ? Role::kWorker : Role::kHelper;
     ProcessReport*& best = largest[process.rank];
-    const auto weight = [](const ProcessReport& p) {
-      return std::pair(p.role != Role::kHelper, HostBytes(p));
-    };
     if (best == nullptr || weight(process) >= weight(*best)) best = &process;
   }
   if (largest.size() > 1) largest.erase(std::nullopt);

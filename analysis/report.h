@@ -94,7 +94,7 @@ struct ProcessReport : Timeline {
 // The highest that the sum over a host's processes was at any one moment.
 struct HostReport {
   std::string name;
-  std::map<Series, int64_t> peaks;
+  std::map<Series, SeriesPeak> peaks;
 };
 
 struct Report {
@@ -117,11 +117,15 @@ struct Report {
     return worst;
   }
 
-  // The totals of the worst host.
-  std::map<Series, int64_t> JobPeaks() const {
-    std::map<Series, int64_t> worst;
+  // The totals of the worst host. Any loss makes them approximate: it may be of a whole process.
+  std::map<Series, SeriesPeak> JobPeaks() const {
+    const Accuracy at_best = complete() ? Accuracy::kExact : Accuracy::kApproximate;
+    std::map<Series, SeriesPeak> worst;
     for (const HostReport& host : hosts) {
-      for (const auto& [series, bytes] : host.peaks) worst[series] = std::max(worst[series], bytes);
+      for (const auto& [series, peak] : host.peaks) {
+        SeriesPeak& job = worst[series];
+        job = {std::max(job.bytes, peak.bytes), std::max({job.accuracy, peak.accuracy, at_best})};
+      }
     }
     return worst;
   }

@@ -27,8 +27,8 @@ Json BySeries(const std::map<Series, Value>& values, Convert convert) {
   return object;
 }
 
-Json PeaksJson(const std::map<Series, int64_t>& peaks) {
-  return BySeries(peaks, [](Series, int64_t bytes) { return bytes; });
+Json PeaksJson(const std::map<Series, SeriesPeak>& peaks) {
+  return BySeries(peaks, [](Series, const SeriesPeak& peak) { return peak.bytes; });
 }
 
 Json MemoryJson(const ProcessReport& process, const Window& window) {
@@ -72,8 +72,19 @@ Json ProcessJson(const ProcessReport& process) {
           {"argv", std::vector<std::string>(info.argv().begin(), info.argv().end())},
           {"end", {{"kind", EndKindName(process.end.kind)}, {"code", OrNull(process.end.code)}}},
           {"devices", devices},
-          {"peaks", BySeries(process.peaks, [](Series, auto& peak) { return peak.bytes; })},
+          {"peaks", PeaksJson(process.peaks)},
           {"outside_steps", outside}};
+}
+
+Json JobJson(const Report& report) {
+  Json hosts = Json::array();
+  for (const HostReport& host : report.hosts) {
+    hosts.push_back({{"host", host.name}, {"peaks", PeaksJson(host.peaks)}});
+  }
+  const std::map<Series, SeriesPeak> peaks = report.JobPeaks();
+  const Json accuracy =
+      BySeries(peaks, [](Series, const SeriesPeak& peak) { return AccuracyName(peak.accuracy); });
+  return {{"peaks", PeaksJson(peaks)}, {"accuracy", accuracy}, {"hosts", hosts}};
 }
 
 // All but its processes.
@@ -83,10 +94,6 @@ Json ReportJson(const Report& report) {
     warnings.push_back(
         {{"code", warning.code}, {"pid", OrNull(warning.pid)}, {"message", warning.message}});
   }
-  Json hosts = Json::array();
-  for (const HostReport& host : report.hosts) {
-    hosts.push_back({{"host", host.name}, {"peaks", PeaksJson(host.peaks)}});
-  }
   const Json series = BySeries(report.Accuracies(), [](Series, Accuracy accuracy) {
     return Json{{"accuracy", AccuracyName(accuracy)}};
   });
@@ -94,7 +101,7 @@ Json ReportJson(const Report& report) {
           {"complete", report.complete()},
           {"warnings", warnings},
           {"series", series},
-          {"job", {{"peaks", PeaksJson(report.JobPeaks())}, {"hosts", hosts}}}};
+          {"job", JobJson(report)}};
 }
 
 // Writes `head` with one more member: a list that `write_item` fills.

@@ -41,10 +41,12 @@ std::string Where(const Report& report, const PeakLocation& peak) {
 }
 
 void AddJobTotal(const Report& report, Unit unit, std::vector<std::string>& lines) {
-  const std::map<Series, int64_t> totals = report.JobPeaks();
+  const std::map<Series, SeriesPeak> totals = report.JobPeaks();
   if (report.processes.size() < 2 || !totals.contains(kHostHeap)) return;
-  lines.push_back(absl::StrCat(kIndent, "job total ", FormatSize(totals.at(kHostHeap), unit),
-                               " of host.heap at one moment, over all processes",
+  const SeriesPeak& total = totals.at(kHostHeap);
+  lines.push_back(absl::StrCat(kIndent, "job total ", FormatSize(total.bytes, unit), " of ",
+                               SeriesLabel(kHostHeap, total.accuracy),
+                               " at one moment, over all processes",
                                report.hosts.size() > 1 ? " of the fullest host" : ""));
 }
 
