@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace truepeak {
 namespace {
@@ -34,20 +35,35 @@ absl::Status KeepRanks(const std::vector<uint32_t>& wanted, Report& report) {
   return absl::OkStatus();
 }
 
-absl::Status KeepPhases(const std::vector<std::string>& wanted, Report& report) {
-  if (wanted.empty()) return absl::OkStatus();
-  report.narrowed_by_phase = true;
+std::set<std::string> PhaseNames(const Report& report) {
   std::set<std::string> phases;
-  for (ProcessReport& process : report.processes) {
+  for (const ProcessReport& process : report.processes) {
     for (const Step& step : process.steps) phases.insert(step.phase);
-    std::erase_if(process.steps, [&](const Step& step) { return !Has(wanted, step.phase); });
     for (size_t i = 0; i < kOutsideNames.size(); ++i) {
       if (process.outside[i]) phases.emplace(kOutsideNames[i]);
-      if (!Has(wanted, kOutsideNames[i])) process.outside[i].reset();
     }
   }
-  for (const std::string& phase : wanted) {
-    if (!phases.contains(phase)) return NoSuch("phase", phase, phases);
+  return phases;
+}
+
+absl::Status KeepPhases(const std::vector<std::string>& lists, Report& report) {
+  if (lists.empty()) return absl::OkStatus();
+  const std::set<std::string> phases = PhaseNames(report);
+  std::vector<std::string> wanted;
+  for (const std::string& list : lists) {
+    std::vector<std::string> names = {list};
+    if (!phases.contains(list)) names = absl::StrSplit(list, ',');
+    for (const std::string& name : names) {
+      if (!phases.contains(name)) return NoSuch("phase", name, phases);
+      wanted.push_back(name);
+    }
+  }
+  report.narrowed_by_phase = true;
+  for (ProcessReport& process : report.processes) {
+    std::erase_if(process.steps, [&](const Step& step) { return !Has(wanted, step.phase); });
+    for (size_t i = 0; i < kOutsideNames.size(); ++i) {
+      if (!Has(wanted, kOutsideNames[i])) process.outside[i].reset();
+    }
   }
   return absl::OkStatus();
 }

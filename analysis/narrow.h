@@ -11,6 +11,7 @@ namespace truepeak {
 
 // An empty list keeps everything.
 struct Selection {
+  // Each is a phase's name or else a comma-separated list, since a name may have commas too.
   std::vector<std::string> phases;
   std::vector<uint32_t> ranks;
   std::vector<std::string> series;

@@ -1,6 +1,7 @@
 #include "analysis/run_files.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -21,8 +22,10 @@ const char* CodeFor(const absl::Status& status) {
 bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
   if (filter == nullptr) return true;
   const std::optional<trace::Process> process = PeekProcess(path);
-  return process ? process->launch_id() == filter->launch_id
-                 : ProcessFromName(path).host() == filter->host;
+  if (process) return process->launch_id() == filter->launch_id;
+  // A live process, most likely of another rank, may not have written its first frame yet.
+  const trace::Process named = ProcessFromName(path);
+  return named.host() == filter->host && kill(static_cast<pid_t>(named.pid()), 0) != 0;
 }
 
 void AddTrace(const fs::path& path, const LaunchFilter* filter, RunFiles& run) {

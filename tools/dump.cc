@@ -1,5 +1,7 @@
 #include <google/protobuf/util/json_util.h>
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "analysis/event_reader.h"
 #include "analysis/run_files.h"
@@ -41,7 +43,9 @@ void Dump(const TraceFile& file, std::vector<Warning>& warnings) {
 
   const std::string quoted_id = JsonString(first.id());
   EventReader reader(file);
+  uint64_t latest_ns = file.process.start_ns();
   for (const Event* event = reader.Next(); event != nullptr && std::cout; event = reader.Next()) {
+    latest_ns = event->time_ns;
     if (event->detail == nullptr) {
       PrintHeapLine(quoted_id, *event);
       continue;
@@ -52,7 +56,7 @@ void Dump(const TraceFile& file, std::vector<Warning>& warnings) {
     PrintLine(line);
   }
   if (file.end) {
-    trace::DumpLine last = line_at(file.end->time_ns());
+    trace::DumpLine last = line_at(std::max(latest_ns, file.end->time_ns()));
     *last.mutable_end() = *file.end;
     PrintLine(last);
   }

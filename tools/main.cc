@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "absl/strings/str_join.h"
 #include "tools/commands.h"
 
 // Tells a preloaded recorder to leave this process alone; see interpose/core/recorder.cc.
@@ -41,11 +42,24 @@ Examples:
   truepeak dump truepeak-run | head
   truepeak dump truepeak-run | jq -c 'select(.event.step_begin)')";
 
+// An unset shell variable must not pass for the default, or for rank 0.
+std::string NotEmpty(const std::string& value) { return value.empty() ? "the value is empty" : ""; }
+
+absl::Status CheckCommandName(CLI::App& app, const std::string& word) {
+  std::vector<std::string> names;
+  for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
+  if (word.starts_with('-') || std::ranges::count(names, word) != 0) return absl::OkStatus();
+  return absl::InvalidArgumentError("there is no command '" + word + "'; the commands are " +
+                                    absl::StrJoin(names, ", ") +
+                                    ". To record a program: truepeak run -- CMD...");
+}
+
 CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   CLI::App* run =
       app.add_subcommand("run", "Record a command and all that it starts, then print a summary");
   run->add_option("-o,--output", options.output,
                   "Folder for the traces; by default a new truepeak-run[-N]")
+      ->check(NotEmpty)
       ->type_name("RUN");
   run->add_flag("-q,--quiet", options.quiet, "Print no summary");
   run->add_option("--run-id", options.run_id,
@@ -69,13 +83,16 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
       ->type_name("");
   report->add_option("--format", options.format, "By default text, or as -o's extension says")
       ->check(CLI::IsMember({"text", "json", "csv", "markdown"}));
-  report->add_option("-o,--output", options.output, "Write to a file")->type_name("FILE");
+  report->add_option("-o,--output", options.output, "Write to a file")
+      ->check(NotEmpty)
+      ->type_name("FILE");
   const auto add_list = [&](const char* name, auto& values, const char* help) {
-    return report->add_option(name, values, help)->allow_extra_args(false)->delimiter(',');
+    return report->add_option(name, values, help)->allow_extra_args(false)->check(NotEmpty);
   };
   add_list("--phase", options.selection.phases, "Only these phases")->type_name("NAME");
-  add_list("--rank", options.selection.ranks, "Only these ranks")->type_name("N");
+  add_list("--rank", options.selection.ranks, "Only these ranks")->delimiter(',')->type_name("N");
   add_list("--series", options.selection.series, "Only these series; cuda.X means every device")
+      ->delimiter(',')
       ->type_name("NAME");
 
   std::vector<std::string> unit_names;
@@ -104,6 +121,11 @@ int Main(std::vector<std::string> arguments) {
   dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
   dump->footer(kDumpExamples);
 
+  if (!arguments.empty()) {
+    if (const absl::Status status = CheckCommandName(app, arguments.front()); !status.ok()) {
+      return Refuse(status);
+    }
+  }
   // The recorded command's words must reach it untouched.
   const bool is_run = !arguments.empty() && arguments.front() == "run";
   const auto separator = is_run ? std::ranges::find(arguments, "--") : arguments.end();

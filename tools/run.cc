@@ -46,7 +46,7 @@ int RunCommand(const RunOptions& options) {
   variables["TRUEPEAK_OUTPUT"] = absolute;
   variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
   variables["TRUEPEAK_STEPS"] = options.steps;
-  variables["TRUEPEAK_SYNC_STEPS"] = options.sync_steps ? "1" : "0";
+  variables["TRUEPEAK_SYNC_STEPS"] = std::to_string(static_cast<int>(options.sync_steps));
 
   const ChildResult child = RunChild(options.command, variables);
   if (child.exec_error != 0) {

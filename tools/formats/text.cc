@@ -21,8 +21,9 @@ void Write(const Lines& block, std::ostream& out) {
 void Write(const Table& table, std::ostream& out) {
   std::vector<size_t> widths(table.alignment.size());
   for (const auto& row : table.rows) {
-    for (size_t i = 0; i < row.size(); ++i)
+    for (size_t i = 0; i < row.size(); ++i) {
       widths[i] = std::max(widths[i], Width(Printable(row[i])));
+    }
   }
   for (const auto& row : table.rows) {
     std::string line;

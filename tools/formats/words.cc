@@ -15,9 +15,18 @@ namespace {
 Unit UnitFor(int64_t bytes) {
   Unit best = kUnits[1];
   for (const Unit& unit : kUnits) {
-    if (unit.name.ends_with("iB") && std::abs(bytes) >= unit.bytes) best = unit;
+    // What would round to 1024.0 of one unit is 1.0 of the next.
+    const int64_t rounding_bytes = unit.bytes / (1024 * 20);
+    if (unit.name.ends_with("iB") && std::abs(bytes) >= unit.bytes - rounding_bytes) best = unit;
   }
   return best;
+}
+
+std::string Shorten(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return std::string(text);
+  const auto inside_character = [&](size_t at) { return (text[at] & 0xc0) == 0x80; };
+  while (max_bytes > 0 && inside_character(max_bytes)) --max_bytes;
+  return std::string(text.substr(0, max_bytes)) + "...";
 }
 
 std::string SignalName(uint32_t signal) {
@@ -69,10 +78,10 @@ std::string ProcessLabel(const ProcessReport& process) {
   for (const std::string& word : process.info.argv()) {
     const std::string_view name = word.find(' ') == std::string::npos ? Basename(word) : word;
     if (!label.empty() && label.size() + name.size() >= kMaxLength) {
-      label += "... ";
+      if (!label.ends_with("... ")) label += "... ";
       break;
     }
-    absl::StrAppend(&label, std::string(name.substr(0, kMaxLength)), " ");
+    absl::StrAppend(&label, Shorten(name, kMaxLength), " ");
   }
   return absl::StrCat(label, "(pid ", process.info.pid(), ")");
 }

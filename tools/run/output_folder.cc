@@ -77,11 +77,14 @@ absl::StatusOr<OutputFolder> Claim(const fs::path& path, const Job& job) {
 
 absl::StatusOr<OutputFolder> ClaimOutputFolder(const fs::path& wanted, const Job& job) {
   if (!wanted.empty()) return Claim(wanted, job);
-  absl::StatusOr<OutputFolder> folder = Claim("truepeak-run", job);
-  for (int number = 2; absl::IsAlreadyExists(folder.status()); ++number) {
-    folder = Claim(absl::StrCat("truepeak-run-", number), job);
+  for (int number = 1;; ++number) {
+    const fs::path path = number == 1 ? "truepeak-run" : absl::StrCat("truepeak-run-", number);
+    std::error_code ignored;
+    // Such as another user's run: it says nothing about whether a new folder can be made.
+    const bool was_there = fs::exists(fs::symlink_status(path, ignored));
+    absl::StatusOr<OutputFolder> folder = Claim(path, job);
+    if (folder.ok() || !(was_there || absl::IsAlreadyExists(folder.status()))) return folder;
   }
-  return folder;
 }
 
 void Abandon(const OutputFolder& folder, const Job& job) {
