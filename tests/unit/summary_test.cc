@@ -1,0 +1,102 @@
+// The statistics of a phase, and how figures are spelled.
+
+#include <gtest/gtest.h>
+
+#include "analysis/statistics.h"
+#include "tests/unit/trace_builder.h"
+#include "tools/formats/words.h"
+
+namespace truepeak {
+namespace {
+
+PhaseStatistics StatisticsOf(const TraceBuilder& trace) {
+  const ProcessReport process = AnalyzeProcess(trace);
+  return Summarize(PhasesOf(process).at(0), kHostHeap);
+}
+
+TraceBuilder WithPeaks(const std::vector<uint64_t>& peaks) {
+  TraceBuilder trace;
+  for (const uint64_t peak : peaks) trace.Begin().Spike(peak).End();
+  return trace;
+}
+
+TraceBuilder WithEnds(const std::vector<uint64_t>& ends) {
+  TraceBuilder trace;
+  for (const uint64_t end : ends) trace.Begin().Free(16).Alloc(16, end).End();
+  return trace;
+}
+
+TEST(Statistics, AreTheFirstMedianAndHighestPeak) {
+  const PhaseStatistics statistics = StatisticsOf(WithPeaks({20, 90, 10, 40, 30}));
+  EXPECT_EQ(statistics.first, 20);
+  EXPECT_EQ(statistics.median, 30);
+  EXPECT_EQ(statistics.max, 90);
+}
+
+TEST(Statistics, TheMedianIsAFigureThatOccurred) {
+  EXPECT_EQ(StatisticsOf(WithPeaks({40, 10, 30, 20})).median, 20);
+}
+
+TEST(Statistics, APartialStepCountsTowardsTheMedianOnlyIfItIsAlone) {
+  EXPECT_EQ(StatisticsOf(WithPeaks({50}).Begin().Spike(1)).median, 50);
+  EXPECT_EQ(StatisticsOf(WithPeaks({50}).Begin().Spike(80)).max, 80);
+  EXPECT_EQ(StatisticsOf(WithPeaks({}).Begin().Spike(7)).median, 7);
+}
+
+TEST(Growth, IsWhatEachStepKeeps) {
+  EXPECT_EQ(StatisticsOf(WithEnds({100, 105, 110, 115})).growth_per_step, 5);
+}
+
+TEST(Growth, IsNotWarmUpOrOneJump) {
+  EXPECT_EQ(StatisticsOf(WithEnds({100, 900, 900, 900})).growth_per_step, 0);
+  EXPECT_EQ(StatisticsOf(WithEnds({100, 100, 100, 900, 900, 900})).growth_per_step, 0);
+}
+
+TEST(Growth, NeedsFourWholeSteps) {
+  EXPECT_EQ(StatisticsOf(WithEnds({100, 200, 300}).Begin()).growth_per_step, std::nullopt);
+}
+
+TEST(PeakLocation, IsTheEarliestOfEqualStepsRatherThanTheTimeOutside) {
+  TraceBuilder trace;
+  trace.Spike(50).Begin().Spike(10).Begin().Spike(50).Begin().Spike(50).End();
+  const ProcessReport process = AnalyzeProcess(trace);
+  EXPECT_EQ(LocatePeak(process, kHostHeap).value().step, &process.steps[1]);
+}
+
+TEST(FormatSize, PicksTheLargestBinaryUnitThatFits) {
+  EXPECT_EQ(FormatSize(0, kAutoUnit), "0 B");
+  EXPECT_EQ(FormatSize(1023, kAutoUnit), "1023 B");
+  EXPECT_EQ(FormatSize(1024, kAutoUnit), "1.0 KiB");
+  EXPECT_EQ(FormatSize(-1536, kAutoUnit), "-1.5 KiB");
+  EXPECT_EQ(FormatSize(411'041'792, kAutoUnit), "392.0 MiB");
+  EXPECT_EQ(FormatSize(1'271'672'832, kAutoUnit), "1.18 GiB");
+  EXPECT_EQ(FormatSize(int64_t{3} << 40, kAutoUnit), "3072.00 GiB");
+}
+
+TEST(FormatSize, RoundsUpIntoTheNextUnit) {
+  EXPECT_EQ(FormatSize((1 << 20) - 52, kAutoUnit), "1023.9 KiB");
+  EXPECT_EQ(FormatSize((1 << 20) - 51, kAutoUnit), "1.0 MiB");
+  EXPECT_EQ(FormatSize((1 << 30) - 1, kAutoUnit), "1.00 GiB");
+}
+
+TEST(FormatSize, KeepsToAGivenUnit) {
+  EXPECT_EQ(FormatSize(411'041'792, {"B", 1}), "411041792 B");
+  EXPECT_EQ(FormatSize(411'041'792, {"GB", 1'000'000'000}), "0.41 GB");
+}
+
+TEST(Printable, KeepsTextAndReplacesControlsAndStrayBytes) {
+  EXPECT_EQ(Printable("größe 学习"), "größe 学习");
+  EXPECT_EQ(Printable("\x1b[2J\n\x7f\xc2\x9b \xff\xe5\xad"), "?[2J??? ???");
+}
+
+TEST(ProcessLabel, ShortensALongWordBetweenCharacters) {
+  const auto label = [](const std::string& argv) {
+    return ProcessLabel(AnalyzeProcess(TraceBuilder(7).Described("argv: " + argv)));
+  };
+  EXPECT_EQ(label("['/usr/bin/python', 'jobs/train.py']"), "python train.py (pid 7)");
+  const std::string start(31, 'x');
+  EXPECT_EQ(label("['" + start + "é', 'more']"), start + "... (pid 7)");
+}
+
+}  // namespace
+}  // namespace truepeak
