@@ -1,0 +1,164 @@
+"""Ranks, workers and helpers are told apart, and the ranks of a job share a folder."""
+
+import os
+import re
+import sys
+
+import pytest
+
+from harness import MIB, TIMEOUT_SECONDS, TRUEPEAK, execute, report_of, start, truepeak
+
+# The ranks only need starting, so Open MPI is kept off the network.
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "2"]
+MPIRUN += ["--host", "localhost:2", "--mca", "oob_tcp_if_include", "lo"]
+
+
+def one_step(rank_variable):
+    """A step that rises by 100 MiB on rank 0, and by 200 on rank 1."""
+    source = f"""
+import os, truepeak
+with truepeak.step("train"):
+    bytes(100 * (int(os.environ["{rank_variable}"]) + 1) << 20)
+"""
+    return [sys.executable, "-c", source]
+
+
+def rises_by_rank(report):
+    """In whole MiB."""
+    assert report["complete"], report["warnings"]
+    heaps = [(p["rank"], s["memory"]["host.heap"]) for p in report["processes"] for s in p["steps"]]
+    return sorted((rank, round((heap["peak"] - heap["start"]) / MIB)) for rank, heap in heaps)
+
+
+def with_role(report, role):
+    return [process for process in report["processes"] if process["role"] == role]
+
+
+def torchrun(rank, job="none"):
+    return {"RANK": rank, "WORLD_SIZE": 2, "TORCHELASTIC_RUN_ID": job}
+
+
+def slurm(rank, job=77):
+    return {"SLURM_PROCID": rank, "SLURM_JOB_ID": job, "SLURM_STEP_ID": 0}
+
+
+class TestOpenMpi:
+    COMMAND = one_step("OMPI_COMM_WORLD_RANK")
+
+    def test_inside_truepeak(self, record):
+        run = record(*MPIRUN, *self.COMMAND, quiet=False)
+        assert rises_by_rank(run.report) == [(0, 100), (1, 200)]
+        assert sorted(process["rank"] for process in with_role(run.report, "main")) == [0, 1]
+        assert "(rank 1, train step 0)" in run.stderr
+        assert "job total" in run.stderr
+
+    def test_around_truepeak(self, tmp_path):
+        command = [*MPIRUN, TRUEPEAK, "run", "-o", tmp_path, "--", *self.COMMAND]
+        first = execute(*command)
+        assert first.returncode == 0, first.stderr
+        assert sorted(re.findall(r"\(rank (\d), train step 0\)", first.stderr)) == ["0", "1"]
+        second = execute(*command)
+        assert second.returncode != 0
+        assert "already holds" in second.stderr
+        assert rises_by_rank(report_of(tmp_path)) == [(0, 100), (1, 200)]
+
+    def test_each_job_gets_one_default_folder(self, tmp_path):
+        for _ in range(2):
+            execute(*MPIRUN, TRUEPEAK, "run", "--", *self.COMMAND, cwd=tmp_path)
+        assert sorted(os.listdir(tmp_path)) == ["truepeak-run", "truepeak-run-2"]
+        for folder in tmp_path.iterdir():
+            assert rises_by_rank(report_of(folder)) == [(0, 100), (1, 200)]
+
+
+@pytest.mark.parametrize(("launcher", "variable"), [(torchrun, "RANK"), (slurm, "SLURM_PROCID")])
+class TestLauncherVariables:
+    def test_ranks_that_start_together_share_a_folder(self, tmp_path, launcher, variable):
+        command = [TRUEPEAK, "run", "-q", "--", *one_step(variable)]
+        ranks = [start(*command, env=launcher(rank), cwd=tmp_path) for rank in range(4)]
+        for rank in ranks:
+            rank.communicate(timeout=TIMEOUT_SECONDS)
+        assert [rank.returncode for rank in ranks] == [0] * 4
+        assert os.listdir(tmp_path) == ["truepeak-run"]
+        report = report_of(tmp_path / "truepeak-run")
+        assert rises_by_rank(report) == [(0, 100), (1, 200), (2, 300), (3, 400)]
+
+    def test_another_job_or_the_same_rank_again_is_refused(self, tmp_path, launcher, variable):
+        def run(env):
+            return truepeak("run", "-o", tmp_path, "--", "printenv", variable, env=env)
+
+        assert run(launcher(0)).stdout == "0\n"
+        for result in (run(launcher(1, job=78)), run(launcher(0))):
+            assert (result.returncode, result.stdout) == (2, "")
+            assert "already holds" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("env", "rank"),
+    [
+        ({}, None),
+        ({"PMI_RANK": 5}, 5),
+        (slurm(1) | torchrun(9), 9),
+        (slurm(0) | {"OMPI_COMM_WORLD_RANK": 3}, 3),
+        ({"RANK": "captain"}, None),
+        ({"RANK": "-1", "SLURM_PROCID": 2}, 2),
+    ],
+)
+def test_the_rank_is_the_innermost_launchers(record, env, rank):
+    assert record("true", env=env).main["rank"] == rank
+
+
+def test_a_restarted_torchrun_rank_joins_its_job(tmp_path):
+    for restarts in range(2):
+        env = torchrun(0) | {"TORCHELASTIC_RESTART_COUNT": restarts}
+        assert truepeak("run", "-o", tmp_path, "--", "true", env=env).returncode == 0
+
+
+TRAINER_WITH_WORKERS = """
+import os, truepeak
+with truepeak.step("train"):
+    for size in (20, 30):
+        if os.fork() == 0:
+            batch = bytes(size << 20)
+            os._exit(0)
+        os.wait()
+    os.system("/bin/true")
+"""
+LAUNCHER = """
+import os, subprocess, sys
+held = bytes(10 << 20)
+for rank in "01":
+    subprocess.run([sys.executable, "-c", sys.argv[1]], env=os.environ | {"RANK": rank}, check=True)
+"""
+
+
+def test_workers_are_grouped_under_their_rank(record):
+    run = record(sys.executable, "-c", LAUNCHER, TRAINER_WITH_WORKERS, quiet=False)
+    (launcher,) = with_role(run.report, "launcher")
+    mains, workers = with_role(run.report, "main"), with_role(run.report, "worker")
+    assert [(m["rank"], m["parent_pid"]) for m in mains] == [(r, launcher["pid"]) for r in (0, 1)]
+    assert [(w["works_for"], w["rank"], w["peaks"]["host.heap"] // MIB) for w in workers] == [
+        (main["id"], main["rank"], size) for main in mains for size in (20, 30)
+    ]
+    assert len(re.findall(r"\n  2 workers, the largest +30\.\d MiB", run.stderr)) == 2
+
+
+def test_ranks_without_steps_are_still_shown(record):
+    run = record(sys.executable, "-c", LAUNCHER, "pass")
+    assert [process["rank"] for process in with_role(run.report, "main")] == [0, 1]
+
+
+def test_trivial_helpers_are_folded_away_but_stay_in_the_json(record):
+    script = 'uname; date | cat; "$@"; uname'
+    run = record("sh", "-c", script, "sh", *one_step("RANK"), env={"RANK": 0}, quiet=False)
+    helpers = with_role(run.report, "helper")
+    assert {"uname", "date", "cat", "sh"} <= {helper["argv"][0] for helper in helpers}
+    assert len(helpers) == len(run.report["processes"]) - 1
+    for text in (run.stderr, truepeak("report", run.folder).stdout):
+        assert f"{len(helpers)} small helpers" in text
+        assert "uname" not in text
+
+
+def test_a_job_of_only_small_processes_still_has_an_answer(record):
+    run = record("sh", "-c", "uname; uname", quiet=False)
+    assert run.stderr.startswith("truepeak: peak")
+    assert len(with_role(run.report, "main")) == 1

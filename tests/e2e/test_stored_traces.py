@@ -1,0 +1,32 @@
+"""Traces that users have kept go on giving the same report. tests/data/README.md describes them."""
+
+import json
+import shutil
+
+from harness import ROOT, report_of
+
+DATA = ROOT / "tests" / "data"
+
+
+def cut_down_to(expected, actual):
+    """`actual` without the fields that `expected` lacks, since a report may gain fields."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return {key: cut_down_to(expected[key], actual[key]) for key in expected if key in actual}
+    if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        return list(map(cut_down_to, expected, actual))
+    return actual
+
+
+def test_format_1_gives_the_report_that_was_planted():
+    expected = json.loads((DATA / "format-1.json").read_text())
+    assert cut_down_to(expected, report_of(DATA / "format-1")) == expected
+
+
+def test_a_run_can_be_moved_and_reading_leaves_it_as_it_was(tmp_path):
+    def contents(folder):
+        return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+    copy = shutil.copytree(DATA / "format-1", tmp_path / "elsewhere")
+    before = contents(copy)
+    assert report_of(copy) == report_of(DATA / "format-1")
+    assert contents(copy) == before
