@@ -1,7 +1,7 @@
 #pragma once
 
-#include <compare>
 #include <cstdint>
+#include <tuple>
 
 #include "analysis/series.h"
 
@@ -13,7 +13,10 @@ struct SharedObject {
   uint64_t device = 0;
   uint64_t inode = 0;
 
-  auto operator<=>(const SharedObject&) const = default;
+  bool operator<(const SharedObject& other) const {
+    return std::tie(anonymous, device, inode) <
+           std::tie(other.anonymous, other.device, other.inode);
+  }
 };
 
 // An aggregator's view of a replay.

@@ -71,7 +71,8 @@ void SortAndDropCopies(std::vector<TraceFile>& traces) {
         process.host(), process.start_ns(), process.pid(), process.sequence(), process.trace_id());
   };
   std::ranges::stable_sort(traces, {}, key);
-  traces.erase(std::ranges::unique(traces, {}, key).begin(), traces.end());
+  const auto same = [&](const TraceFile& a, const TraceFile& b) { return key(a) == key(b); };
+  traces.erase(std::unique(traces.begin(), traces.end(), same), traces.end());
 }
 
 }  // namespace
