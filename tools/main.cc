@@ -45,6 +45,12 @@ Examples:
 // An unset shell variable must not pass for the default, or for rank 0.
 std::string NotEmpty(const std::string& value) { return value.empty() ? "the value is empty" : ""; }
 
+// CLI11 would read a padded number, such as 010, as octal.
+std::string AsDecimal(std::string value) {
+  while (value.size() > 1 && value.front() == '0') value.erase(0, 1);
+  return value;
+}
+
 absl::Status CheckCommandName(CLI::App& app, const std::string& word) {
   std::vector<std::string> names;
   for (const CLI::App* command : app.get_subcommands({})) names.push_back(command->get_name());
@@ -90,7 +96,10 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
     return report->add_option(name, values, help)->allow_extra_args(false)->check(NotEmpty);
   };
   add_list("--phase", options.selection.phases, "Only these phases")->type_name("NAME");
-  add_list("--rank", options.selection.ranks, "Only these ranks")->delimiter(',')->type_name("N");
+  add_list("--rank", options.selection.ranks, "Only these ranks")
+      ->delimiter(',')
+      ->transform(AsDecimal)
+      ->type_name("N");
   add_list("--series", options.selection.series, "Only these series; cuda.X means every device")
       ->delimiter(',')
       ->type_name("NAME");

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "analysis/analyze.h"
+#include "proto/frame.h"
 #include "tools/commands.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
@@ -23,6 +24,11 @@ int RefuseToExecute(const std::string& program, int error) {
 }
 
 void PrintSummary(const std::filesystem::path& folder, const LaunchFilter& launch) {
+  if (const auto traces = ListFiles(folder, kTraceSuffix); traces.ok() && traces->empty()) {
+    Refuse(absl::NotFoundError("nothing was recorded: the command left no trace in " +
+                               folder.string()));
+    return;
+  }
   const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch);
   if (!run.ok()) {
     Refuse(run.status());

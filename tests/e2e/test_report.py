@@ -211,6 +211,15 @@ class TestOptions:
         assert "712.0 MiB of host.heap (rank 1, between steps)" in output(ranks)
         assert "702.0 MiB of host.heap (rank 0, between steps)" in output(ranks, "--rank", "0")
 
+    def test_a_padded_rank_is_decimal(self, tmp_path):
+        write_run(tmp_path, *(training(100 + rank, rank=rank) for rank in (0, 8, 10)))
+        assert [p["rank"] for p in report_of(tmp_path, "--rank", "000,010")["processes"]] == [0, 10]
+
+    def test_figures_that_a_phase_does_not_narrow_say_so(self, ranks):
+        assert "at one moment of the whole run" in output(ranks, "--phase", "validation")
+        header = ["process", "rank", "steps", "whole run", "series", "end"]
+        assert header in text_rows(ranks, "--phase", "validation")
+
     @pytest.mark.parametrize("form", FORMATS)
     def test_series(self, ranks, form):
         text = output(ranks, "--series", "host.mapped", "--format", form)

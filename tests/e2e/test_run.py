@@ -311,6 +311,10 @@ for size in (300, 200):
         _, _, *arguments = shlex.split(result.stderr.splitlines()[-1])
         assert truepeak(*arguments, cwd=tmp_path).returncode == 0
 
+    def test_says_so_if_nothing_was_recorded(self, record):
+        run = record(TRUEPEAK, "--version", quiet=False)
+        assert run.stderr.startswith("truepeak: nothing was recorded")
+
     def test_is_left_out_with_q(self, record):
         assert record("true").stderr == ""
 

@@ -45,8 +45,9 @@ void AddJobTotal(const Report& report, Unit unit, std::vector<std::string>& line
   if (report.processes.size() < 2 || !totals.contains(kHostHeap)) return;
   const SeriesPeak& total = totals.at(kHostHeap);
   lines.push_back(absl::StrCat(kIndent, "job total ", FormatSize(total.bytes, unit), " of ",
-                               SeriesLabel(kHostHeap, total.accuracy),
-                               " at one moment, over all processes",
+                               SeriesLabel(kHostHeap, total.accuracy), " at one moment",
+                               report.narrowed_by_phase ? " of the whole run" : "",
+                               ", over all processes",
                                report.hosts.size() > 1 ? " of the fullest host" : ""));
 }
 

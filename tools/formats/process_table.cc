@@ -70,7 +70,8 @@ Processes InDisplayOrder(const Report& report) {
 }
 
 Table ProcessTable(const Report& report, Unit unit, size_t max_processes) {
-  Table table{"lrrrll", {{"process", "rank", "steps", "peak", "series", "end"}}};
+  const char* peak = report.narrowed_by_phase ? "whole run" : "peak";
+  Table table{"lrrrll", {{"process", "rank", "steps", peak, "series", "end"}}};
   if (report.processes.size() < 2) return table;
   std::map<std::string, Processes> workers;
   size_t helpers = 0;

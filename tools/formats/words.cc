@@ -104,7 +104,7 @@ std::string_view EndKindName(ProcessEnd::Kind kind) {
 std::string EndLabel(const ProcessEnd& end) {
   if (end.kind == ProcessEnd::kExit) return absl::StrCat("exit ", *end.code);
   if (end.kind == ProcessEnd::kSignal) return "killed by " + SignalName(*end.code);
-  return std::string(EndKindName(end.kind));
+  return end.kind == ProcessEnd::kUnknown ? "end unknown" : std::string(EndKindName(end.kind));
 }
 
 std::vector<std::string> WarningLines(const std::vector<Warning>& warnings) {
