@@ -21,7 +21,8 @@ namespace {
 constinit KeptFile trace;
 constinit BuffersFile buffers;
 constinit StreamPool streams;
-// A child inherits these two.
+// A child inherits these three.
+constinit std::atomic<bool> failure_said = false;
 constinit pid_t last_started_pid = 0;
 constinit uint32_t forks = 0;
 
@@ -39,7 +40,8 @@ void Fail(std::string_view action, int error) {
   FixedString<128> reason;
   reason << "the recorder stopped: cannot " << action << ": " << sys::ErrorText(-error);
   buffers.NoteLoss(reason.view());
-  if (!EndRecording()) return;
+  EndRecording();
+  if (failure_said.exchange(true)) return;
   static constinit FixedString<4500> line;
   line.Clear() << "truepeak: " << reason.view() << " (pid " << state.pid << ", folder "
                << GetSettings().output.view() << "). The program carries on.\n";

@@ -15,10 +15,11 @@ constinit utsname system_names = {};
 // The start of a buffers file's path, when it is not in the run folder.
 constinit Path local_prefix;
 
-void CreateFolders(std::string_view path) {
+void CreateFolders(const Path& folder) {
+  if (sys::Exists(folder.c_str())) return;
   static constinit Path prefix;
   prefix.Clear();
-  while (!path.empty()) {
+  for (std::string_view path = folder.view(); !path.empty();) {
     prefix << TakeUntil(path, "/") << "/";
     sys::Call(SYS_mkdir, prefix.c_str(), 0777);
   }
@@ -61,7 +62,9 @@ void Prepare() {
   const Settings& settings = GetSettings();
   sys::Call(SYS_uname, &system_names);
   std::ranges::replace(system_names.nodename, '/', '_');
-  if (!sys::Exists(settings.output.c_str())) CreateFolders(settings.output.view());
+  // `truepeak run` has made the folder. To make it again would pass the rest off as a whole run.
+  if (settings.launch_id.empty()) CreateFolders(settings.output);
+  CreateFolders(settings.buffer_dir);
   if (const std::string_view folder = LocalFolder(settings); !folder.empty()) {
     local_prefix << folder << "/truepeak-" << Checksum(settings.output.view()) << "-";
   }

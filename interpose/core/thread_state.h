@@ -16,6 +16,8 @@ struct ThreadState {
   bool busy = false;
   // The recorder itself is calling into libc.
   bool internal = false;
+  // A replacement allocator is at work.
+  bool in_allocator = false;
   // The thread's destructors have begun.
   bool exiting = false;
   uint8_t borrowed_leases = 0;

@@ -1,10 +1,32 @@
 #include "interpose/host/allocator.h"
 
 #include <cstdlib>
+#include <utility>
 
 #include "interpose/host/internal_heap.h"
 
 namespace truepeak {
+namespace {
+
+constinit Allocator replacement = {};
+
+template <auto kFunction, typename Result, typename... Args>
+Result CallReplacement(Args... arguments) {
+  struct Mark {
+    bool before = std::exchange(thread_state.in_allocator, true);
+    ~Mark() { thread_state.in_allocator = before; }
+  } const mark;
+  return (replacement.*kFunction)(arguments...);
+}
+
+// It may map memory through other libraries, as tcmalloc does through libunwind.
+template <auto... kFunctions>
+void MarkCallsTo() {
+  replacement = real_allocator;
+  ((real_allocator.*kFunctions = &CallReplacement<kFunctions>), ...);
+}
+
+}  // namespace
 
 void ResolveAllocator() {
   Allocator& real = real_allocator;
@@ -18,7 +40,12 @@ void ResolveAllocator() {
   ResolveNext(real.valloc, "valloc");
   ResolveNext(real.pvalloc, "pvalloc");
   const AddressRange code = SegmentOf(reinterpret_cast<void*>(real.malloc));
-  if (!code.Contains(FindNext("gnu_get_libc_version"))) real.replacement_code = code;
+  if (!code.Contains(FindNext("gnu_get_libc_version"))) {
+    real.replacement_code = code;
+    MarkCallsTo<&Allocator::malloc, &Allocator::calloc, &Allocator::realloc, &Allocator::free,
+                &Allocator::memalign, &Allocator::aligned_alloc, &Allocator::posix_memalign,
+                &Allocator::valloc, &Allocator::pvalloc>();
+  }
   real.resolved = true;
 }
 

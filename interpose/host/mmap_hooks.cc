@@ -24,7 +24,8 @@ constexpr int kRemapWithoutUnmap = 4;
 constexpr int kAccessBits = PROT_READ | PROT_WRITE | PROT_EXEC;
 
 bool IsTheProgram(const void* caller) {
-  return !thread_state.internal && !RealAllocator().replacement_code.Contains(caller);
+  return !thread_state.internal && !thread_state.in_allocator &&
+         !RealAllocator().replacement_code.Contains(caller);
 }
 
 // Every mapping message starts with these two fields.

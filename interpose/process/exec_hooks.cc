@@ -1,4 +1,4 @@
-// exec and posix_spawn: keeps the new program recorded, and notes that a trace of it is due.
+// exec, posix_spawn and the shell: keeps the new program recorded, and notes that its trace is due.
 // These run in vfork children, so they use only the stack.
 
 #include <alloca.h>
@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 
 #include "base/program_kind.h"
 #include "base/sys.h"
@@ -29,6 +31,8 @@ constinit Next<int(const char*, Strings, Strings)> real_execvpe("execvpe");
 constinit Next<int(int, Strings, Strings)> real_fexecve("fexecve");
 constinit Next<SpawnFunction> real_posix_spawn("posix_spawn");
 constinit Next<SpawnFunction> real_posix_spawnp("posix_spawnp");
+constinit Next<int(const char*)> real_system("system");
+constinit Next<FILE*(const char*, const char*)> real_popen("popen");
 
 void RecordLaunch(pid_t pid, const char* path, ProgramKind kind, bool joins_this_run) {
   const bool opted_out = !joins_this_run || Basename(path) == "truepeak";
@@ -50,11 +54,7 @@ int HookedExec(const char* path, Strings given, Exec exec) {
     RecordLaunch(sys::Pid(), path, kind, environment.joins_this_run());
   }
   const int result = exec(environment.Build(alloca(environment.StorageBytes())));
-  if (kind != ProgramKind::kMissing) {
-    Event failed(field::Event::kLaunchFailed);
-    failed.Uint(field::LaunchFailed::kPid, sys::Pid());
-    RecordEvent(failed);
-  }
+  if (kind != ProgramKind::kMissing) RecordLaunchFailed();
   return result;
 }
 
@@ -103,7 +103,21 @@ int Spawn(SpawnFunction* spawn, const char* path, pid_t* pid, const char* name,
   return 0;
 }
 
+// libc starts the shell for system and popen by itself, with `environ` as it is.
+void WarnIfShellIsUnrecorded() {
+  if (ChildEnvironment(environ).StorageBytes() == 0) return;
+  RecordNotice("unrecorded_shell",
+               "a command run by system or popen was not recorded, because the program had removed "
+               "LD_PRELOAD or TRUEPEAK_OUTPUT from its environment");
+}
+
 }  // namespace
+
+void RecordLaunchFailed() {
+  Event failed(field::Event::kLaunchFailed);
+  failed.Uint(field::LaunchFailed::kPid, sys::Pid());
+  RecordEvent(failed);
+}
 
 void ResolveExecCalls() {
   real_execve.get();
@@ -164,6 +178,16 @@ TRUEPEAK_EXPORT int posix_spawnp(pid_t* pid, const char* name,
                                  const posix_spawnattr_t* attributes, Strings argv, Strings env) {
   return Spawn(real_posix_spawnp.get(), FindProgram(name).c_str(), pid, name, actions, attributes,
                argv, env);
+}
+
+TRUEPEAK_EXPORT int system(const char* command) {
+  WarnIfShellIsUnrecorded();
+  return real_system.get()(command);
+}
+
+TRUEPEAK_EXPORT FILE* popen(const char* command, const char* mode) {
+  WarnIfShellIsUnrecorded();
+  return real_popen.get()(command, mode);
 }
 
 }  // namespace truepeak

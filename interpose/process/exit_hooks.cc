@@ -13,7 +13,10 @@ namespace {
 constinit Next<void(int)> real_exit("_exit");
 
 void OnExit(int status, void* = nullptr) {
-  if (!recorder::IsRecordingThisProcess()) return;
+  // A child made without pthread_atfork's handlers may have had no event to start it.
+  if (!recorder::EnsureStarted()) return;
+  // A vfork child, which still writes to its parent's trace.
+  if (!recorder::IsRecordingThisProcess()) return RecordLaunchFailed();
   RecordSample();
   recorder::Finish({field::EndKind::kExited, static_cast<uint32_t>(status & 0xff), ClockNs()});
 }

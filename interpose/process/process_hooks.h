@@ -7,4 +7,7 @@ void ResolveExecCalls();
 void ResolveWaitCalls();
 void InstallExitHooks();
 
+// Says that no new program runs in the calling process, so that no trace of one is due.
+void RecordLaunchFailed();
+
 }  // namespace truepeak
