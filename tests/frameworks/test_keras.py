@@ -1,0 +1,88 @@
+import re
+import subprocess
+
+import pytest
+from framework_support import (
+    ACTIVATION_BYTES,
+    CPU_ONLY,
+    PYTHON,
+    SCRIPTS,
+    step_names,
+    train_steps,
+)
+
+from harness import WORKLOADS, execute, figures
+
+KERAS_CONV = [PYTHON, WORKLOADS / "keras_conv.py"]
+
+
+def on(backend):
+    return CPU_ONLY | {"KERAS_BACKEND": backend}
+
+
+def heaptrack_peak(command, env, folder):
+    """From its stack costs at the peak, which are in bytes; its summary is rounded."""
+    traced = execute("heaptrack", "-o", folder / "heaptrack", *command, env=env)
+    assert traced.returncode == 0, traced.stderr
+    stacks = folder / "stacks.txt"
+    options = ["--flamegraph-cost-type", "peak", "--print-flamegraph", stacks]
+    subprocess.run(
+        ["heaptrack_print", *options, "-f", next(folder.glob("heaptrack.*"))],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    with stacks.open(errors="replace") as lines:
+        return sum(int(line.rsplit(" ", 1)[1]) for line in lines)
+
+
+def test_on_torch_each_step_shows_the_activation_and_heaptrack_agrees(record, tmp_path):
+    run = record(*KERAS_CONV, env=on("torch"))
+
+    assert step_names(run.main) == train_steps(3)
+    assert {step["source"] for step in run.main["steps"]} == {"trainer"}
+    for heap in figures(run.main):
+        assert heap["peak"] - heap["end"] >= ACTIVATION_BYTES
+    expected = heaptrack_peak(KERAS_CONV, on("torch"), tmp_path)
+    assert run.main["peaks"]["host.heap"] == pytest.approx(expected, rel=0.01)
+
+
+def test_on_tensorflow_each_batch_is_a_step(record):
+    run = record(*KERAS_CONV, env=on("tensorflow"))
+
+    assert step_names(run.main) == train_steps(3)
+    assert not any(step["asynchronous"] for step in run.main["steps"])
+    assert run.report["complete"]
+
+
+def test_on_jax_steps_are_marked_asynchronous(record):
+    run = record(*KERAS_CONV, env=on("jax"), quiet=False)
+
+    assert step_names(run.main) == train_steps(3)
+    assert all(step["asynchronous"] for step in run.main["steps"])
+    assert "asynchronous_steps" in run.warning_codes
+    assert re.search(r"warning.*--sync-steps", run.stderr, re.DOTALL)
+
+
+def test_on_jax_sync_steps_gives_each_step_its_own_work(record):
+    run = record(*KERAS_CONV, env=on("jax"), options=["--sync-steps"])
+
+    assert step_names(run.main) == train_steps(3)
+    assert not any(step["asynchronous"] for step in run.main["steps"])
+    # Three tensors of the activation's size, and a batch of 64 x 224 x 224 x 3 float32.
+    assert min(heap["peak"] for heap in figures(run.main)) >= 3 * ACTIVATION_BYTES + 38_535_168
+
+
+def test_fit_evaluate_and_predict_give_phases_and_epochs(record):
+    run = record(PYTHON, SCRIPTS / "keras_phases.py", env=on("torch"))
+
+    assert [(step["phase"], step["index"], step["epoch"]) for step in run.main["steps"]] == [
+        ("train", 0, 0),
+        ("train", 1, 0),
+        ("validation", 0, 0),
+        ("train", 2, 1),
+        ("train", 3, 1),
+        ("validation", 1, 1),
+        ("test", 0, None),
+        ("predict", 0, None),
+        ("predict", 1, None),
+    ]
