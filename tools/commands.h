@@ -21,6 +21,7 @@ struct RunOptions {
   std::string run_id;
   std::string steps = "auto";
   bool sync_steps = false;
+  bool cupti = false;
   bool quiet = false;
 };
 int RunCommand(const RunOptions& options);

@@ -26,6 +26,7 @@ Examples:
   truepeak run -- python train.py --epochs 1
   truepeak run -o runs/ddp -- torchrun --nproc_per_node=2 train.py
   srun truepeak run -o runs/job -- python train.py
+  truepeak run --steps nvtx:iteration -- ./solver
   KERAS_BACKEND=jax truepeak run --sync-steps -- python train.py)";
 
 constexpr char kReportExamples[] = R"(
@@ -44,6 +45,12 @@ Examples:
 
 // An unset shell variable must not pass for the default, or for rank 0.
 std::string NotEmpty(const std::string& value) { return value.empty() ? "the value is empty" : ""; }
+
+std::string KnownStepSource(const std::string& value) {
+  const bool names_a_range = value.starts_with("nvtx:") && value != "nvtx:";
+  if (value == "auto" || value == "none" || names_a_range) return "";
+  return "'" + value + "' is not one of auto, none and nvtx:NAME";
+}
 
 // CLI11 would read a padded number, such as 010, as octal.
 std::string AsDecimal(std::string value) {
@@ -73,12 +80,17 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
       ->envname("TRUEPEAK_RUN_ID")
       ->type_name("ID");
   run->add_option("--steps", options.steps,
-                  "auto: find the steps of PyTorch and Keras; none: only explicit markers")
+                  "auto: find the steps of PyTorch and Keras; none: only explicit markers; "
+                  "nvtx:NAME: each NVTX range of that name is a step")
       ->envname("TRUEPEAK_STEPS")
-      ->check(CLI::IsMember({"auto", "none"}));
+      ->check(KnownStepSource)
+      ->type_name("auto|none|nvtx:NAME");
   run->add_flag("--sync-steps", options.sync_steps,
                 "Wait for queued work at each step's end (for JAX); this can lower the peak")
       ->envname("TRUEPEAK_SYNC_STEPS");
+  run->add_flag("--cupti", options.cupti,
+                "Add CUPTI's records; this takes the slot that torch.profiler needs")
+      ->envname("TRUEPEAK_CUPTI");
   return run->prefix_command()->footer(kRunExamples);
 }
 

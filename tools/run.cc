@@ -53,6 +53,7 @@ int RunCommand(const RunOptions& options) {
   variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
   variables["TRUEPEAK_STEPS"] = options.steps;
   variables["TRUEPEAK_SYNC_STEPS"] = std::to_string(static_cast<int>(options.sync_steps));
+  variables["TRUEPEAK_CUPTI"] = std::to_string(static_cast<int>(options.cupti));
 
   const ChildResult child = RunChild(options.command, variables);
   if (child.exec_error != 0) {

@@ -338,7 +338,9 @@ class TestUsage:
             (["run", "-q", "--"], ["no command"]),
             (["run", "--quite", "--", "true"], ["--quite"]),
             (["run", "-o", "--", "true"], ["--output"]),
-            (["run", "--steps", "all", "--", "true"], ["all", "auto", "none"]),
+            (["run", "--steps", "all", "--", "true"], ["all", "auto", "none", "nvtx:NAME"]),
+            (["run", "--steps", "nvtx:", "--", "true"], ["auto", "none", "nvtx:NAME"]),
+            (["run", "--steps", "nvtx", "--", "true"], ["auto", "none", "nvtx:NAME"]),
         ],
     )
     def test_a_mistake_is_named_and_starts_nothing(self, tmp_path, arguments, words):
@@ -349,19 +351,20 @@ class TestUsage:
     @pytest.mark.parametrize(
         ("options", "env", "expected"),
         [
-            ([], {}, "auto 0"),
-            (["--steps", "none", "--sync-steps"], {}, "none 1"),
-            ([], {"TRUEPEAK_STEPS": "none", "TRUEPEAK_SYNC_STEPS": "1"}, "none 1"),
-            (["--steps", "auto"], {"TRUEPEAK_STEPS": "none", "TRUEPEAK_SYNC_STEPS": "0"}, "auto 0"),
+            ([], {}, "auto 0 0"),
+            (["--steps", "none", "--sync-steps"], {}, "none 1 0"),
+            (["--steps", "nvtx:one step", "--cupti"], {}, "nvtx:one step 0 1"),
+            ([], {"TRUEPEAK_STEPS": "none", "TRUEPEAK_SYNC_STEPS": "1"}, "none 1 0"),
+            ([], {"TRUEPEAK_STEPS": "nvtx:a:b", "TRUEPEAK_CUPTI": "1"}, "nvtx:a:b 0 1"),
+            (["--steps", "auto"], {"TRUEPEAK_STEPS": "none", "TRUEPEAK_CUPTI": "0"}, "auto 0 0"),
+            (["--sync-steps"], {"TRUEPEAK_SYNC_STEPS": "0"}, "auto 1 0"),
         ],
     )
     def test_options_win_over_variables(self, record, options, env, expected):
-        run = record(
-            "sh", "-c", "echo $TRUEPEAK_STEPS $TRUEPEAK_SYNC_STEPS", options=options, env=env
-        )
-        assert run.stdout.strip() == expected
+        script = "echo $TRUEPEAK_STEPS $TRUEPEAK_SYNC_STEPS $TRUEPEAK_CUPTI"
+        assert record("sh", "-c", script, options=options, env=env).stdout.strip() == expected
 
-    @pytest.mark.parametrize("name", ["TRUEPEAK_STEPS", "TRUEPEAK_SYNC_STEPS"])
+    @pytest.mark.parametrize("name", ["TRUEPEAK_STEPS", "TRUEPEAK_SYNC_STEPS", "TRUEPEAK_CUPTI"])
     def test_a_misspelt_variable_is_refused(self, tmp_path, name):
         assert "nnoe" in assert_refused_before_starting(env={name: "nnoe"}, cwd=tmp_path)
 
