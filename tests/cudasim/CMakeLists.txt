@@ -47,3 +47,5 @@ set_target_properties(cudasim_test PROPERTIES
 target_link_options(cudasim_test PRIVATE LINKER:--disable-new-dtags)
 include(GoogleTest)
 gtest_discover_tests(cudasim_test TEST_PREFIX cudasim.)
+
+add_subdirectory(nvml)

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+namespace cudasim::nvml {
+
+// How the calling process appears among a device's processes.
+enum class Listing : std::uint8_t { kOwn, kForeign, kHidden, kZero, kUnknown, kDenied };
+
+struct Settings {
+  unsigned int card_count = 0;
+  std::uint64_t card_bytes = 0;
+  Listing listing = Listing::kOwn;
+  unsigned int neighbour_count = 0;
+  std::chrono::milliseconds query_time{0};
+};
+
+// If a variable is malformed, says so on stderr and returns nothing.
+std::optional<Settings> SettingsFromEnvironment();
+
+}  // namespace cudasim::nvml
