@@ -6,22 +6,48 @@ target_compile_definitions(cudasim_headers INTERFACE __CUDA_API_VERSION_INTERNAL
 target_link_libraries(cudasim_headers INTERFACE truepeak_cuda_headers)
 
 add_library(cudasim_driver SHARED
+  driver/arrays.cc
+  driver/calls.cc
   driver/contexts.cc
   driver/device_memory.cc
   driver/devices.cc
   driver/entry_points.cc
   driver/errors.cc
+  driver/events.cc
+  driver/graph_building.cc
+  driver/graph_launch.cc
+  driver/graph_queries.cc
   driver/host_memory.cc
   driver/init.cc
   driver/ledger_access.cc
+  driver/pointers.cc
+  driver/pools.cc
   driver/primary_contexts.cc
+  driver/sharing.cc
+  driver/stream_capture.cc
   driver/stream_ordered_memory.cc
+  driver/streams.cc
+  driver/synchronization.cc
+  driver/tables/contexts.cc
+  driver/tables/graphs.cc
+  driver/tables/memory.cc
+  driver/tables/streams.cc
   driver/virtual_memory.cc
+  state/accounts.cc
   state/address_space.cc
+  state/arrays.cc
+  state/captures.cc
+  state/cards.cc
   state/config.cc
   state/contexts.cc
+  state/graph_memory.cc
+  state/graphs.cc
   state/ledger.cc
-  state/memory.cc)
+  state/memory.cc
+  state/pool.cc
+  state/pools.cc
+  state/streams.cc
+  state/virtual_memory.cc)
 target_include_directories(cudasim_driver PRIVATE .)
 target_link_libraries(cudasim_driver PUBLIC cudasim_headers)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)

@@ -227,9 +227,10 @@ TEST_F(Driver, DestroyingAContextSparesStreamOrderedAndPhysicalMemory) {
   EXPECT_EQ(cuMemCreate(&physical, 1000, &properties, 0), CUDA_ERROR_INVALID_VALUE);
   ASSERT_EQ(cuMemCreate(&physical, 2 * kMiB, &properties, 0), CUDA_SUCCESS);
   EXPECT_EQ(cuCtxDestroy_v2(second), CUDA_SUCCESS);
-  EXPECT_EQ(Live(1), 2 * kMiB + 20);
+  EXPECT_EQ(Live(1, Kind::kUsed), 2 * kMiB + 20);
   EXPECT_EQ(cuMemFreeAsync(ordered, nullptr), CUDA_SUCCESS);
   EXPECT_EQ(cuMemRelease(physical), CUDA_SUCCESS);
+  EXPECT_EQ(cuCtxSynchronize(), CUDA_SUCCESS);
   EXPECT_EQ(Live(1), 0U);
 }
 

@@ -34,8 +34,7 @@ CUresult cuCtxDestroy_v2(CUcontext handle) {
   return WithMachine([&](Machine& machine) {
     if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
     if (!machine.contexts.IsValid(handle) || handle->primary) return CUDA_ERROR_INVALID_CONTEXT;
-    machine.memory.FreeAllOwnedBy(handle);
-    handle->active = false;
+    machine.TearDown(*handle);
     if (context_stack::Top() == handle) context_stack::Pop();
     return CUDA_SUCCESS;
   });

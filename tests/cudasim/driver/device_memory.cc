@@ -42,7 +42,9 @@ CUresult cuMemAllocManaged(CUdeviceptr* pointer, size_t size_bytes, unsigned int
 
 CUresult cuMemFree_v2(CUdeviceptr pointer) {
   // cudaFree(0) is documented to succeed, and programs call it to set up the context.
-  return FreeBlock(pointer, {Origin::kLinear, Origin::kManaged, Origin::kStreamOrdered},
+  return FreeBlock(pointer,
+                   {Origin::kLinear, Origin::kManaged, Origin::kStreamOrdered, Origin::kGraph,
+                    Origin::kImported},
                    /*if_unknown=*/pointer == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE);
 }
 
@@ -51,7 +53,7 @@ CUresult cuMemFree(CUdeviceptr_v1 pointer) { return FreeBlock(pointer, {Origin::
 CUresult cuMemGetInfo_v2(size_t* free_bytes, size_t* total_bytes) {
   return cudasim::WithCurrentContext([&](Machine& machine, Context& context) {
     if (free_bytes == nullptr || total_bytes == nullptr) return CUDA_ERROR_INVALID_VALUE;
-    *free_bytes = machine.memory.FreeBytes(context.device);
+    *free_bytes = machine.accounts.FreeBytes({cudasim::Kind::kDevice, context.device});
     *total_bytes = machine.config.device_bytes;
     return CUDA_SUCCESS;
   });

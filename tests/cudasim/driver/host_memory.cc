@@ -27,15 +27,15 @@ CUresult cuMemFreeHost(void* pointer) {
 CUresult cuMemHostRegister_v2(void* pointer, size_t size_bytes, unsigned int flags) {
   constexpr unsigned int kKnownFlags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
                                        CU_MEMHOSTREGISTER_IOMEMORY | CU_MEMHOSTREGISTER_READ_ONLY;
-  return cudasim::WithCurrentContext([&](Machine& machine, Context& context) {
+  return cudasim::WithCurrentContextOutsideCapture([&](Machine& machine, Context& context) {
     const auto address = reinterpret_cast<std::uintptr_t>(pointer);
     const bool empty_or_wrapping = address + size_bytes <= address;
     if (address == 0 || empty_or_wrapping || (flags & ~kKnownFlags) != 0) {
       return CUDA_ERROR_INVALID_VALUE;
     }
-    const cudasim::Block block = {Origin::kRegistered, size_bytes, context.device, &context};
-    return machine.memory.Adopt(address, block) ? CUDA_SUCCESS
-                                                : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
+    cudasim::Allocation range = cudasim::InContext(context, Origin::kRegistered, size_bytes);
+    range.address = address;
+    return machine.memory.Adopt(range) ? CUDA_SUCCESS : CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED;
   });
 }
 

@@ -9,8 +9,8 @@ CUresult cuInit(unsigned int flags) {
   if (process.machine) return CUDA_SUCCESS;
   const auto config = cudasim::ConfigFromEnvironment();
   if (!config) return CUDA_ERROR_INVALID_VALUE;
-  if (config->device_count == 0) return CUDA_ERROR_NO_DEVICE;
-  process.machine.emplace(*config, process.ledger);
+  if (config->visible_cards.empty()) return CUDA_ERROR_NO_DEVICE;
+  process.machine.emplace(*config, process.ledger, process.subscription);
   return CUDA_SUCCESS;
 }
 

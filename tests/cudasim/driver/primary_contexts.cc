@@ -6,15 +6,6 @@ using cudasim::Context;
 using cudasim::Machine;
 using cudasim::WithDevice;
 
-namespace {
-
-void Reset(Machine& machine, Context& context) {
-  machine.memory.FreeAllOwnedBy(&context);
-  context.active = false;
-}
-
-}  // namespace
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext* handle, CUdevice device) {
   return WithDevice(device, [&](Machine& machine) {
     if (handle == nullptr) return CUDA_ERROR_INVALID_VALUE;
@@ -30,7 +21,7 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
   return WithDevice(device, [&](Machine& machine) {
     Context& context = machine.contexts.Primary(device);
     if (context.retain_count == 0) return CUDA_ERROR_INVALID_CONTEXT;
-    if (--context.retain_count == 0) Reset(machine, context);
+    if (--context.retain_count == 0) machine.TearDown(context);
     return CUDA_SUCCESS;
   });
 }
@@ -40,7 +31,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device) { return cuDevicePrimaryCtxR
 // The retain count stays: "resetting the primary context does not release it".
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
   return WithDevice(device, [&](Machine& machine) {
-    Reset(machine, machine.contexts.Primary(device));
+    machine.TearDown(machine.contexts.Primary(device));
     return CUDA_SUCCESS;
   });
 }

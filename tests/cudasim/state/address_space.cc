@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
 
 namespace cudasim {
 namespace {
@@ -19,36 +20,52 @@ std::optional<std::uintptr_t> RawMap(std::uintptr_t address, std::uint64_t size_
   return static_cast<std::uintptr_t>(result);
 }
 
-std::uint64_t RoundUpToPages(std::uint64_t size_bytes) {
-  const auto page_bytes = static_cast<std::uint64_t>(getpagesize());
-  return (size_bytes + page_bytes - 1) / page_bytes * page_bytes;
+}  // namespace
+
+bool Commit(std::uintptr_t address, std::uint64_t size_bytes) {
+  return RawMap(address, size_bytes, PROT_READ | PROT_WRITE, MAP_FIXED).has_value();
 }
 
-}  // namespace
+// Mapping over the range drops its pages, yet keeps it from being given to someone else.
+void Decommit(std::uintptr_t address, std::uint64_t size_bytes) {
+  RawMap(address, size_bytes, PROT_NONE, MAP_FIXED);
+}
 
 AddressSpace::AddressSpace(std::uintptr_t hint, std::uint64_t size_bytes)
     : capacity_bytes_(size_bytes) {
   if (const auto start = RawMap(hint, size_bytes, PROT_NONE, 0)) free_ranges_[*start] = size_bytes;
 }
 
-std::optional<std::uintptr_t> AddressSpace::Map(std::uint64_t size_bytes) {
+std::shared_ptr<const Pages> AddressSpace::Reserve(std::uint64_t size_bytes,
+                                                   std::uint64_t alignment_bytes) {
   // Before rounding, which would wrap around for the largest sizes.
-  if (size_bytes > capacity_bytes_) return std::nullopt;
-  const std::uint64_t length = RoundUpToPages(size_bytes);
-  const auto range = std::find_if(free_ranges_.begin(), free_ranges_.end(),
-                                  [&](const auto& free) { return free.second >= length; });
-  if (range == free_ranges_.end()) return std::nullopt;
-  const auto [start, available] = *range;
-  if (!RawMap(start, length, PROT_READ | PROT_WRITE, MAP_FIXED)) return std::nullopt;
+  if (size_bytes > capacity_bytes_ || alignment_bytes > capacity_bytes_) return nullptr;
+  const std::uint64_t length = RoundUp(size_bytes, getpagesize());
+  const auto range = std::ranges::find_if(free_ranges_, [&](const auto& free) {
+    return RoundUp(free.first, alignment_bytes) + length <= free.first + free.second;
+  });
+  if (range == free_ranges_.end()) return nullptr;
+
+  const auto [free_start, free_length] = *range;
+  const std::uintptr_t start = RoundUp(free_start, alignment_bytes);
+  const std::uint64_t length_after = free_start + free_length - (start + length);
   free_ranges_.erase(range);
-  if (available > length) free_ranges_[start + length] = available - length;
-  return start;
+  if (start > free_start) free_ranges_[free_start] = start - free_start;
+  if (length_after > 0) free_ranges_[start + length] = length_after;
+  return {new Pages{start, length}, [this](const Pages* pages) {
+            Release(*pages);
+            delete pages;
+          }};
 }
 
-void AddressSpace::Unmap(std::uintptr_t address, std::uint64_t size_bytes) {
-  std::uint64_t length = RoundUpToPages(size_bytes);
-  // Mapping over the range drops its pages, yet keeps it from being given to someone else.
-  RawMap(address, length, PROT_NONE, MAP_FIXED);
+std::shared_ptr<const Pages> AddressSpace::Map(std::uint64_t size_bytes) {
+  auto pages = Reserve(size_bytes, getpagesize());
+  return pages && Commit(pages->address, pages->size_bytes) ? pages : nullptr;
+}
+
+void AddressSpace::Release(Pages pages) {
+  auto [address, length] = pages;
+  Decommit(address, length);
 
   if (const auto after = free_ranges_.extract(address + length)) length += after.mapped();
   const auto range = free_ranges_.emplace(address, length).first;

@@ -6,6 +6,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "state/cards.h"
+
 namespace cudasim {
 namespace {
 
@@ -31,7 +33,10 @@ std::optional<Config> ConfigFromEnvironment() {
   const auto bytes =
       ReadNumber("CUDASIM_DEVICE_BYTES", /*fallback=*/16 * kGiB, /*most=*/256 * kGiB);
   if (!count || !bytes) return std::nullopt;
-  return Config{.device_count = static_cast<int>(*count), .device_bytes = *bytes};
+  const auto card_count = static_cast<int>(*count);
+  return Config{.card_count = card_count,
+                .device_bytes = *bytes,
+                .visible_cards = VisibleCards(card_count, std::getenv("CUDA_VISIBLE_DEVICES"))};
 }
 
 }  // namespace cudasim

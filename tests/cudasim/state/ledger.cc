@@ -4,16 +4,13 @@
 
 namespace cudasim {
 
-void Ledger::Charge(int device, Kind kind, std::uint64_t size_bytes) {
-  for (const int row : {device, kAllDevices}) {
-    Usage& usage = rows_[{row, kind}];
-    usage.current_bytes += size_bytes;
-    usage.peak_bytes = std::max(usage.peak_bytes, usage.current_bytes);
-  }
+void Ledger::Add(int device, Kind kind, std::int64_t change_bytes) {
+  for (const int row : {device, kAllDevices}) rows_[{row, kind}].current_bytes += change_bytes;
 }
 
-void Ledger::Refund(int device, Kind kind, std::uint64_t size_bytes) {
-  for (const int row : {device, kAllDevices}) rows_[{row, kind}].current_bytes -= size_bytes;
+void Ledger::Settle() {
+  for (auto& [key, usage] : rows_)
+    usage.peak_bytes = std::max(usage.peak_bytes, usage.current_bytes);
 }
 
 void Ledger::BeginWindow() {

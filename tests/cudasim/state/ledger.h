@@ -11,8 +11,9 @@ namespace cudasim {
 // Running totals and their peaks, by device and kind.
 class Ledger {
  public:
-  void Charge(int device, Kind kind, std::uint64_t size_bytes);
-  void Refund(int device, Kind kind, std::uint64_t size_bytes);
+  void Add(int device, Kind kind, std::int64_t change_bytes);
+  // Lets the peaks see the current values; what came and went since the last call is in no peak.
+  void Settle();
   void BeginWindow();
   [[nodiscard]] Usage Read(int device, Kind kind) const;
 

@@ -3,79 +3,90 @@
 #include <algorithm>
 #include <iterator>
 
+#include "state/ranges.h"
+
 namespace cudasim {
 namespace {
 
-constexpr std::uint64_t kSpaceBytes = std::uint64_t{1} << 40;
+// Room for many reservations that are each larger than a device, as PyTorch makes them.
+constexpr std::uint64_t kSpaceBytes = std::uint64_t{1} << 43;
 // Between 3 and 4 GiB: above the heap of a program that is not position-independent.
 constexpr std::uintptr_t kSpace32Start = 0xC000'0000;
 constexpr std::uint64_t kSpace32Bytes = std::uint64_t{1} << 29;
 
-Kind KindOf(Origin origin) {
-  if (origin == Origin::kManaged) return Kind::kManaged;
-  if (origin == Origin::kHost || origin == Origin::kRegistered) return Kind::kPinned;
-  return Kind::kDevice;
-}
-
 }  // namespace
 
-Memory::Memory(std::uint64_t device_bytes, Ledger& ledger)
-    : device_bytes_(device_bytes),
-      ledger_(ledger),
+Memory::Memory(Accounts& accounts)
+    : accounts_(accounts),
       space_(/*hint=*/0, kSpaceBytes),
       space32_(kSpace32Start, kSpace32Bytes) {}
 
-std::optional<std::uintptr_t> Memory::Allocate(const Block& block) {
-  // Managed memory may exceed the device's size, so it is left out of this test.
-  if (KindOf(block.origin) == Kind::kDevice && block.size_bytes > FreeBytes(block.device)) {
-    return std::nullopt;
+Block* Memory::Allocate(Allocation allocation, const std::shared_ptr<Pool>& pool) {
+  const Origin origin = allocation.origin;
+  const auto pages = (origin == Origin::kLinear32 ? space32_ : space_).Map(allocation.size_bytes);
+  if (!pages) return nullptr;
+  if (pool) {
+    if (!pool->MakeRoom(allocation.size_bytes)) return nullptr;
+  } else if (origin != Origin::kOpened && origin != Origin::kImported) {
+    if (allocation.size_bytes > accounts_.FreeBytes(allocation.place)) return nullptr;
   }
-  const auto address = SpaceFor(block.origin).Map(block.size_bytes);
-  if (address) Insert(*address, block);
-  return address;
+  return &Insert(pages, allocation, pool);
 }
 
-bool Memory::Adopt(std::uintptr_t address, const Block& block) {
-  const auto after = blocks_.lower_bound(address + block.size_bytes);
-  if (after != blocks_.begin()) {
-    const auto& [start, last] = *std::prev(after);
-    if (start + last.size_bytes > address) return false;
-  }
-  Insert(address, block);
+void Memory::AllocateOn(const std::shared_ptr<const Pages>& pages, Allocation allocation,
+                        const std::shared_ptr<Pool>& pool) {
+  Insert(pages, allocation, pool);
+}
+
+bool Memory::Adopt(const Allocation& allocation) {
+  if (FindOverlap(blocks_, allocation.address, allocation.size_bytes) != blocks_.end())
+    return false;
+  Insert(/*pages=*/nullptr, allocation, /*pool=*/nullptr);
   return true;
 }
 
 bool Memory::Free(std::uintptr_t address, std::initializer_list<Origin> origins) {
   const auto entry = blocks_.find(address);
   if (entry == blocks_.end()) return false;
-  if (std::count(origins.begin(), origins.end(), entry->second.origin) == 0) return false;
+  if (std::ranges::count(origins, entry->second.allocation.origin) == 0) return false;
   Erase(entry);
   return true;
 }
 
 void Memory::FreeAllOwnedBy(CUcontext owner) {
   for (auto entry = blocks_.begin(); entry != blocks_.end();) {
-    entry = entry->second.owner == owner ? Erase(entry) : std::next(entry);
+    entry = entry->second.allocation.context == owner ? Erase(entry) : std::next(entry);
   }
 }
 
-std::uint64_t Memory::FreeBytes(CUdevice device) const {
-  return device_bytes_ - ledger_.Read(device, Kind::kDevice).current_bytes;
+Block* Memory::Find(std::uintptr_t address) {
+  const auto entry = FindOverlap(blocks_, address);
+  return entry == blocks_.end() ? nullptr : &entry->second;
 }
 
-AddressSpace& Memory::SpaceFor(Origin origin) {
-  return origin == Origin::kLinear32 ? space32_ : space_;
+Block* Memory::FindOpened(std::uint64_t exported_id, CUcontext context) {
+  for (auto& [address, block] : blocks_) {
+    if (block.exported_id == exported_id && block.allocation.context == context) return &block;
+  }
+  return nullptr;
 }
 
-void Memory::Insert(std::uintptr_t address, const Block& block) {
-  blocks_.emplace(address, block);
-  ledger_.Charge(block.device, KindOf(block.origin), block.size_bytes);
+Block& Memory::Insert(const std::shared_ptr<const Pages>& pages, Allocation allocation,
+                      const std::shared_ptr<Pool>& pool) {
+  if (pages) allocation.address = pages->address;
+  if (pool) {
+    allocation.pool = pool.get();
+    pool->Take(allocation.size_bytes);
+  }
+  accounts_.Open(allocation);
+  return blocks_[allocation.address] = {
+             .allocation = allocation, .pages = pages, .pool = pool, .id = ++last_id_};
 }
 
 Memory::Blocks::iterator Memory::Erase(Blocks::iterator entry) {
-  const auto& [address, block] = *entry;
-  if (block.origin != Origin::kRegistered) SpaceFor(block.origin).Unmap(address, block.size_bytes);
-  ledger_.Refund(block.device, KindOf(block.origin), block.size_bytes);
+  const Block& block = entry->second;
+  if (block.pool) block.pool->Give(block.SizeBytes());
+  accounts_.Close(block.allocation);
   return blocks_.erase(entry);
 }
 

@@ -5,61 +5,66 @@
 #include <cstdint>
 #include <initializer_list>
 #include <map>
+#include <memory>
 #include <optional>
 
+#include "state/accounts.h"
 #include "state/address_space.h"
-#include "state/ledger.h"
+#include "state/pool.h"
 
 namespace cudasim {
 
-// The call that made a block, which decides the calls that may free it.
-enum class Origin : std::uint8_t {
-  kLinear,         // cuMemAlloc, cuMemAllocPitch
-  kLinear32,       // The cuMemAlloc of CUDA 2.0, whose pointers have 32 bits
-  kManaged,        // cuMemAllocManaged
-  kHost,           // cuMemAllocHost, cuMemHostAlloc
-  kRegistered,     // cuMemHostRegister
-  kStreamOrdered,  // cuMemAllocAsync
-  kPhysical,       // cuMemCreate
-};
-
 struct Block {
-  Origin origin;
-  std::uint64_t size_bytes;
-  CUdevice device;
-  CUcontext owner;  // Null for a block that outlives every context.
+  [[nodiscard]] std::uint64_t SizeBytes() const { return allocation.size_bytes; }
+
+  Allocation allocation;
+  std::shared_ptr<const Pages> pages;  // Null for the program's own memory.
+  std::shared_ptr<Pool> pool;          // Keeps a destroyed pool until its last block is freed.
+  std::uint64_t id = 0;                // Never reused.
+  // For Origin::kOpened: the block that the handle named, and how often it is open.
+  std::uint64_t exported_id = 0;
+  int open_count = 0;
 };
 
-// Every live block. Each change goes through here, so the ledger is always the sum of the blocks.
+// Every live block that a pointer names.
 class Memory {
  public:
-  Memory(std::uint64_t device_bytes, Ledger& ledger);
+  explicit Memory(Accounts& accounts);
 
-  // Returns the block's address, or nothing if there is no room.
-  std::optional<std::uintptr_t> Allocate(const Block& block);
+  // Gives the allocation an address, out of `pool` if there is one. Null if there is no room.
+  Block* Allocate(Allocation allocation, const std::shared_ptr<Pool>& pool = nullptr);
+
+  // Puts a block on pages that were set aside for it. The caller has made room in the pool.
+  void AllocateOn(const std::shared_ptr<const Pages>& pages, Allocation allocation,
+                  const std::shared_ptr<Pool>& pool);
 
   // Takes a range of the program's own memory. False if it overlaps a live block.
-  bool Adopt(std::uintptr_t address, const Block& block);
+  bool Adopt(const Allocation& allocation);
 
   // False, with nothing changed, unless a block with one of these origins starts at `address`.
   bool Free(std::uintptr_t address, std::initializer_list<Origin> origins);
 
   void FreeAllOwnedBy(CUcontext owner);
 
-  [[nodiscard]] std::uint64_t FreeBytes(CUdevice device) const;
+  // The block that contains the address, or null.
+  Block* Find(std::uintptr_t address);
+  // The block that `context` opened from the handle of another, or null.
+  Block* FindOpened(std::uint64_t exported_id, CUcontext context);
+
+  AddressSpace& Space() { return space_; }
 
  private:
   using Blocks = std::map<std::uintptr_t, Block>;
 
-  AddressSpace& SpaceFor(Origin origin);
-  void Insert(std::uintptr_t address, const Block& block);
+  Block& Insert(const std::shared_ptr<const Pages>& pages, Allocation allocation,
+                const std::shared_ptr<Pool>& pool);
   Blocks::iterator Erase(Blocks::iterator entry);
 
-  std::uint64_t device_bytes_;
-  Ledger& ledger_;
+  Accounts& accounts_;
   AddressSpace space_;
   AddressSpace space32_;
   Blocks blocks_;
+  std::uint64_t last_id_ = 0;
 };
 
 }  // namespace cudasim

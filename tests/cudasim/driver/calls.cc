@@ -1,0 +1,35 @@
+#include "driver/calls.h"
+
+#include <utility>
+
+namespace cudasim {
+
+CUresult Submit(CUstream stream, CUgraphNodeType type, std::function<void()> work) {
+  const CUresult result = WithStreamForWork(stream, [&](Machine& machine, Stream& target) {
+    if (target.capture) {
+      Operation operation = {.type = type, .work = std::exchange(work, nullptr)};
+      target.dependencies = {&machine.graphs.AddNode(*target.capture->graph, target.dependencies,
+                                                     std::move(operation))};
+    }
+    return CUDA_SUCCESS;
+  });
+  if (result == CUDA_SUCCESS && work) work();
+  return result;
+}
+
+CUresult FindPlace(const Machine& machine, CUmemLocation location, CUmemAllocationType type,
+                   Place& place) {
+  const bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+  if (!managed && type != CU_MEM_ALLOCATION_TYPE_PINNED) return CUDA_ERROR_INVALID_VALUE;
+  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+    place = {managed ? Kind::kManaged : Kind::kDevice, location.id};
+    return machine.HasDevice(location.id) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  }
+  if (managed) return CUDA_ERROR_NOT_SUPPORTED;
+  place = {Kind::kPinned, kNoDevice};
+  const bool on_host = location.type == CU_MEM_LOCATION_TYPE_HOST ||
+                       (location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA && location.id == 0);
+  return on_host ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+}  // namespace cudasim
