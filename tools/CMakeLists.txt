@@ -4,9 +4,13 @@ add_library(truepeak_formats STATIC
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(truepeak
-  main.cc dump.cc messages.cc report.cc run.cc
+  main.cc doctor.cc dump.cc messages.cc report.cc run.cc
+  doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
+  doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
+  doctor/screen.cc doctor/variable_checks.cc
   run/child.cc run/job.cc run/output_folder.cc run/preload.cc run/seal_run.cc)
-target_link_libraries(truepeak PRIVATE truepeak_formats CLI11::CLI11)
+target_link_libraries(truepeak PRIVATE
+  truepeak_cuda_headers truepeak_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
 target_link_options(truepeak PRIVATE
   LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/exports.list)
 set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -38,6 +38,13 @@ int ReportCommand(const ReportOptions& options);
 
 int DumpCommand(const std::filesystem::path& run);
 
+struct DoctorOptions {
+  // May be empty.
+  std::vector<std::string> command;
+  int timeout_seconds = 30;
+};
+int DoctorCommand(const DoctorOptions& options);
+
 // Prints the error, and returns kExitBadInput.
 int Refuse(const absl::Status& error);
 

@@ -2,7 +2,9 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <span>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "tools/commands.h"
 
@@ -16,6 +18,7 @@ constexpr char kExamples[] = R"(
 Examples:
   truepeak run -- python train.py         record, then print each step's true peak
   truepeak report truepeak-run            all steps of that run
+  truepeak doctor -- python train.py      what can and cannot be seen here
   truepeak run --help                     more on one command)";
 
 constexpr char kRunExamples[] = R"(
@@ -42,6 +45,15 @@ Each line is a DumpLine of trace.proto; events are in time order within each pro
 Examples:
   truepeak dump truepeak-run | head
   truepeak dump truepeak-run | jq -c 'select(.event.step_begin)')";
+
+constexpr char kDoctorExamples[] = R"(
+A command may follow the options:  truepeak doctor [OPTIONS] -- CMD...
+It is examined, not run. Its Python, or else python3, is asked where the frameworks are.
+
+Examples:
+  truepeak doctor
+  truepeak doctor -- .venv/bin/python train.py
+  CUDA_VISIBLE_DEVICES=2,3 truepeak doctor -- torchrun --nproc_per_node=2 train.py)";
 
 // An unset shell variable must not pass for the default, or for rank 0.
 std::string NotEmpty(const std::string& value) { return value.empty() ? "the value is empty" : ""; }
@@ -126,6 +138,33 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   return report->footer(kReportExamples);
 }
 
+CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
+  CLI::App* doctor =
+      app.add_subcommand("doctor", "Say what can and cannot be seen here, and what to do about it");
+  doctor
+      ->add_option("--timeout", options.timeout_seconds,
+                   "How long the driver or Python may take to answer")
+      ->check(CLI::Range(1, 3600).description(""))
+      ->transform(AsDecimal)
+      ->capture_default_str()
+      ->type_name("SECONDS");
+  return doctor->prefix_command()->footer(kDoctorExamples);
+}
+
+// CMD, given the arguments from the first "--" on. That "--" is CMD's own if CMD began before it.
+absl::StatusOr<std::vector<std::string>> CommandAfter(const CLI::App& subcommand,
+                                                      std::span<const std::string> rest) {
+  std::vector<std::string> command = subcommand.remaining();
+  if (!command.empty() && command.front().starts_with('-')) {
+    const std::string& name = subcommand.get_name();
+    return absl::InvalidArgumentError(name + " has no option " + command.front() +
+                                      "; see truepeak " + name + " --help");
+  }
+  if (command.empty() && !rest.empty()) rest = rest.subspan(1);
+  command.insert(command.end(), rest.begin(), rest.end());
+  return command;
+}
+
 int Main(std::vector<std::string> arguments) {
   CLI::App app("truepeak: the true memory peak of every training step", "truepeak");
   app.set_version_flag("--version", "truepeak " TRUEPEAK_VERSION);
@@ -135,12 +174,14 @@ int Main(std::vector<std::string> arguments) {
   });
   RunOptions run_options;
   ReportOptions report_options;
+  DoctorOptions doctor_options;
   std::filesystem::path dump_path;
   const CLI::App* run = AddRun(app, run_options);
   const CLI::App* report = AddReport(app, report_options);
   CLI::App* dump = app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
   dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
   dump->footer(kDumpExamples);
+  const CLI::App* doctor = AddDoctor(app, doctor_options);
 
   if (!arguments.empty()) {
     if (const absl::Status status = CheckCommandName(app, arguments.front()); !status.ok()) {
@@ -148,8 +189,9 @@ int Main(std::vector<std::string> arguments) {
     }
   }
   // The recorded command's words must reach it untouched.
-  const bool is_run = !arguments.empty() && arguments.front() == "run";
-  const auto separator = is_run ? std::ranges::find(arguments, "--") : arguments.end();
+  const bool takes_a_command =
+      !arguments.empty() && (arguments.front() == "run" || arguments.front() == "doctor");
+  const auto separator = takes_a_command ? std::ranges::find(arguments, "--") : arguments.end();
   try {
     app.parse(std::vector(std::make_reverse_iterator(separator), arguments.rend()));
   } catch (const CLI::ParseError& error) {
@@ -157,21 +199,21 @@ int Main(std::vector<std::string> arguments) {
   }
   if (report->parsed()) return ReportCommand(report_options);
   if (dump->parsed()) return DumpCommand(dump_path);
-  if (!run->parsed()) {
+  if (!run->parsed() && !doctor->parsed()) {
     std::cerr << app.help();
     return kExitBadInput;
   }
 
-  std::vector<std::string>& command = run_options.command = run->remaining();
-  if (!command.empty() && command.front().starts_with('-')) {
-    return Refuse(absl::InvalidArgumentError("run has no option " + command.front() +
-                                             "; see truepeak run --help"));
+  const auto command = CommandAfter(run->parsed() ? *run : *doctor, {separator, arguments.end()});
+  if (!command.ok()) return Refuse(command.status());
+  if (doctor->parsed()) {
+    doctor_options.command = *command;
+    return DoctorCommand(doctor_options);
   }
-  const bool separates = separator != arguments.end() && command.empty();
-  command.insert(command.end(), separates ? separator + 1 : separator, arguments.end());
-  if (command.empty()) {
+  if (command->empty()) {
     return Refuse(absl::InvalidArgumentError("no command to run: truepeak run -- CMD..."));
   }
+  run_options.command = *command;
   return RunCommand(run_options);
 }
 

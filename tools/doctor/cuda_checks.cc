@@ -1,0 +1,67 @@
+#include "absl/strings/str_cat.h"
+#include "tools/doctor/checks.h"
+#include "tools/doctor/files.h"
+#include "tools/doctor/inquiry.h"
+#include "tools/doctor/nvidia.h"
+
+namespace truepeak::doctor {
+namespace {
+
+void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
+                std::chrono::seconds limit, Findings& findings) {
+  const absl::StatusOr<Reply> reply = Inquire(
+      [&] {
+        Fields fields;
+        for (const Finding& finding : ask()) {
+          fields.insert(fields.end(), {std::to_string(static_cast<int>(finding.verdict)),
+                                       finding.topic, finding.text, finding.remedy});
+        }
+        return fields;
+      },
+      limit);
+  if (!reply.ok() || reply->fields.empty()) {
+    findings.push_back(Problem(
+        topic, absl::StrCat("it ", reply.ok() ? "ended the process" : reply.status().message()),
+        absl::IsDeadlineExceeded(reply.status())
+            ? "see what nvidia-smi says; if it is only slow, raise --timeout"
+            : "see what nvidia-smi says, and install the driver again"));
+    return;
+  }
+  const Fields& fields = reply->fields;
+  for (size_t i = 0; i + 3 < fields.size(); i += 4) {
+    findings.push_back({static_cast<Verdict>(std::atoi(fields[i].c_str())), fields[i + 1],
+                        fields[i + 2], fields[i + 3]});
+  }
+}
+
+// As interpose/monitors/cupti_library.cc looks, where a framework's wheels stand for its runtime.
+std::vector<std::string> CuptiFiles(const Interpreter* interpreter) {
+  std::vector<std::string> folders = {""};
+  for (const std::string& toolkit : {Variable("CUDA_HOME"), std::string("/usr/local/cuda")}) {
+    if (toolkit.empty()) continue;
+    folders.insert(folders.end(), {toolkit + "/lib64/", toolkit + "/extras/CUPTI/lib64/"});
+  }
+  std::vector<std::string> files;
+  if (interpreter != nullptr) {
+    const auto in_wheels = FilesInPackage(*interpreter, "nvidia", "lib", "libcupti.so");
+    files.assign(in_wheels.begin(), in_wheels.end());
+  }
+  for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
+    for (const std::string& folder : folders) files.push_back(folder + name);
+  }
+  return files;
+}
+
+}  // namespace
+
+void CheckCuda(const Interpreter* interpreter, std::chrono::seconds limit, Findings& findings) {
+  const size_t driver = findings.size();
+  AskInChild("driver", AskDriver, limit, findings);
+  // The others are of no use without a device.
+  if (findings[driver].verdict != Verdict::kOk) return;
+  AskInChild("NVML", AskNvml, limit, findings);
+  const auto ask_cupti = [&] { return AskCupti(CuptiFiles(interpreter)); };
+  AskInChild("CUPTI", ask_cupti, limit, findings);
+}
+
+}  // namespace truepeak::doctor

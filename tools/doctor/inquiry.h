@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+// Questions to code that may hang or crash are put in a child process.
+namespace truepeak::doctor {
+
+using Fields = std::vector<std::string>;
+
+struct Reply {
+  // What the child printed between NUL bytes.
+  Fields fields;
+  // What it printed before them.
+  std::string other_output;
+};
+
+// Runs `question` in a child process. An error completes the sentence "It ...": the child crashed,
+// exited with a failure, or was killed at the limit.
+absl::StatusOr<Reply> Inquire(const std::function<Fields()>& question, std::chrono::seconds limit);
+
+// For a question that another program answers.
+[[noreturn]] void Become(std::vector<std::string> command);
+
+}  // namespace truepeak::doctor

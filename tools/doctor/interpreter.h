@@ -1,0 +1,35 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+
+namespace truepeak::doctor {
+
+struct Package {
+  // Empty if it is not known.
+  std::string version;
+  std::filesystem::path folder;
+};
+
+// What a Python interpreter says of itself. It imports none of the packages.
+struct Interpreter {
+  // The real one, behind any wrapper script.
+  std::string executable;
+  std::string version;
+  // Those of I, E and S that are in force, wherever they came from.
+  std::string flags;
+  bool too_old_for_hooks = false;
+  bool uses_deepbind = false;
+  // The frameworks that are installed, by the name that imports them. A namespace package, such as
+  // jax_plugins or nvidia, can have several folders.
+  std::multimap<std::string, Package> packages;
+};
+
+absl::StatusOr<Interpreter> AskInterpreter(const std::string& program, const std::string& flags,
+                                           std::chrono::seconds limit);
+
+}  // namespace truepeak::doctor
