@@ -7,16 +7,28 @@ bool Blurs(const Warning& warning, Series series) {
   if (warning.events_lost) return true;
   // An allocator that we cannot see takes its memory by what looks like the program's own mmap.
   if (warning.code == "heap_hidden") return series == kHostMapped;
-  if (warning.code == "cuda_pool_unseen") return IsCuda(series, kUsed);
-  if (warning.code == "cuda_uncounted") return IsCuda(series, kUsed) || IsCuda(series, kDriver);
+  const auto is_any = [&](auto... kinds) { return (IsCuda(series, kinds) || ...); };
+  if (warning.code == "cuda_pool_unseen") return is_any(kUsed, kAllocated, kReserved);
+  if (warning.code == "cuda_uncounted") return is_any(kUsed, kAllocated, kReserved, kDriver);
+  if (warning.code == "cuda_array_estimate") return is_any(kUsed, kDriver);
+  if (warning.code == "cuda_gap") return is_any(kUsed, kReserved, kDriver);
+  if (warning.code == "pool_mismatch") return is_any(kUsed, kAllocated) || series == kHostTensors;
   return false;
+}
+
+// Whether the series was not measured at all.
+bool Hides(const Warning& warning, Series series, const SeriesPeak& peak) {
+  if (warning.code == "heap_hidden") return series == kHostHeap;
+  return warning.code == "cuda_pool_unseen" && peak.bytes == 0 &&
+         (IsCuda(series, kAllocated) || IsCuda(series, kReserved));
 }
 
 }  // namespace
 
 void ApplyBlindSpots(const std::vector<Warning>& warnings, ProcessReport& process) {
   for (const Warning& warning : warnings) {
-    if (warning.code == "heap_hidden") process.peaks.erase(kHostHeap);
+    std::erase_if(process.peaks,
+                  [&](auto& entry) { return Hides(warning, entry.first, entry.second); });
     for (auto& [series, peak] : process.peaks) {
       if (Blurs(warning, series)) peak.accuracy = std::max(peak.accuracy, Accuracy::kApproximate);
     }

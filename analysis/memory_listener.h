@@ -24,8 +24,11 @@ class MemoryListener {
  public:
   virtual ~MemoryListener() = default;
 
-  // Once per event and series, with the net result. The first call says that it is measured.
+  // Only with levels that the series really had. The first call says that it is measured.
   virtual void OnLevel(Series series, int64_t bytes) = 0;
+
+  // A request that would have added to the series was refused for lack of memory.
+  virtual void OnFailure(Series /*series*/, uint64_t /*size_bytes*/) {}
 
   // A part of an object began or ceased to count towards `host.shared`.
   virtual void OnSharedView(const SharedObject& /*object*/, uint64_t /*offset*/,

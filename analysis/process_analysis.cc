@@ -50,7 +50,7 @@ ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Launches& launches, JobT
       last_event_ns_(file.process.start_ns()),
       steps_(file.process.start_ns()),
       member_(totals),
-      memory_(file.process.trace_id(), {&steps_, &member_}) {}
+      memory_(file, {&steps_, &member_}) {}
 
 uint64_t ProcessAnalysis::next_ns() const {
   if (next_ != nullptr) return next_->time_ns;
@@ -59,6 +59,7 @@ uint64_t ProcessAnalysis::next_ns() const {
 
 bool ProcessAnalysis::RunUntil(uint64_t limit_ns) {
   for (; next_ != nullptr && next_->time_ns <= limit_ns; next_ = reader_.Next()) {
+    steps_.SetTime(next_->time_ns);
     memory_.Apply(*next_);
     if (next_->detail != nullptr) ApplyDetail(next_->time_ns, *next_->detail);
     last_event_ns_ = next_->time_ns;
@@ -69,7 +70,15 @@ bool ProcessAnalysis::RunUntil(uint64_t limit_ns) {
 void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
   if (event.has_step_begin()) steps_.Begin(time_ns, event.step_begin());
   if (event.has_step_end()) steps_.End(time_ns, event.step_end());
-  if (event.has_cuda_device()) devices_[event.cuda_device().ordinal()] = event.cuda_device().uuid();
+  if (event.has_cuda_device())
+    devices_[event.cuda_device().ordinal()].uuid = event.cuda_device().uuid();
+  if (event.device_sample().has_total_bytes()) {
+    devices_[event.device_sample().ordinal()].total_bytes = event.device_sample().total_bytes();
+  }
+  if (event.has_torch_sample()) {
+    devices_[event.torch_sample().ordinal()].allocation_retries =
+        event.torch_sample().allocation_retries();
+  }
   if (event.has_notice()) {
     notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
   }
@@ -103,6 +112,10 @@ ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
   std::vector<Warning> own = file_.warnings;
   own.insert(own.end(), reader_.warnings().begin(), reader_.warnings().end());
   own.insert(own.end(), notices_.begin(), notices_.end());
+  for (Warning& warning : memory_.Warnings()) {
+    warning.pid = file_.process.pid();
+    own.push_back(std::move(warning));
+  }
   if (const trace::Process& info = file_.process; info.visibility() != trace::RECORDABLE) {
     own.push_back(
         InvisibleProgram(info.visibility(), info.pid(), info.argv().empty() ? "" : info.argv(0)));
@@ -114,8 +127,7 @@ ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
                         (process.end.kind == ProcessEnd::kExit && process.end.code == 0);
     static_cast<Timeline&>(process) = steps_.Finish(EndNs(), normal);
     for (const auto& [series, bytes] : steps_.Peaks()) {
-      process.peaks[series] = {bytes,
-                               series == kHostResident ? Accuracy::kSampled : Accuracy::kExact};
+      process.peaks[series] = {bytes, IsSampled(series) ? Accuracy::kSampled : Accuracy::kExact};
     }
   }
   memory_.ReleaseAll();

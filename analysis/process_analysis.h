@@ -43,7 +43,7 @@ class ProcessAnalysis {
   StepPeaks steps_;
   JobTotals::Member member_;
   MemoryReplay memory_;
-  std::map<uint32_t, std::string> devices_;
+  std::map<uint32_t, Device> devices_;
   std::vector<Warning> notices_;
 };
 

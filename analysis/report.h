@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -28,10 +29,17 @@ struct Figures {
 struct Window {
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
-  // By series. It is short if a device was first used later.
-  std::vector<Figures> figures;
+  // By series; nothing for one that had not been heard of by the window's end.
+  std::vector<std::optional<Figures>> figures;
 
-  Figures Of(Series series) const { return series < figures.size() ? figures[series] : Figures{}; }
+  // Before its first event an exact series is 0, but a sampled one is unknown.
+  bool Knows(Series series) const {
+    return !IsSampled(series) || (series < figures.size() && figures[series]);
+  }
+
+  Figures Of(Series series) const {
+    return series < figures.size() ? figures[series].value_or(Figures{}) : Figures{};
+  }
 };
 
 struct Step : Window {
@@ -46,10 +54,22 @@ struct Step : Window {
 enum Outside : size_t { kStartup, kBetween, kShutdown };
 inline constexpr std::array<std::string_view, 3> kOutsideNames = {"startup", "between", "shutdown"};
 
+struct FailedAllocation {
+  Series series = 0;
+  uint64_t size_bytes = 0;
+  uint64_t time_ns = 0;
+  // Of the step that it was in; empty outside steps.
+  std::string phase;
+  uint64_t index = 0;
+};
+
 struct Timeline {
   std::vector<Step> steps;
   // By Outside.
   std::array<std::optional<Window>, 3> outside;
+  // The latest ones, and how many there were in all.
+  std::deque<FailedAllocation> failures;
+  uint64_t failure_count = 0;
 };
 
 struct ProcessEnd {
@@ -71,6 +91,13 @@ struct SeriesPeak {
   Accuracy accuracy = Accuracy::kExact;
 };
 
+struct Device {
+  std::string uuid;
+  std::optional<uint64_t> total_bytes;
+  // How often PyTorch had to empty its cache to meet a request.
+  std::optional<uint64_t> allocation_retries;
+};
+
 struct ProcessReport : Timeline {
   std::string id;
   trace::Process info;
@@ -78,8 +105,8 @@ struct ProcessReport : Timeline {
   ProcessEnd end;
   // Has exactly the series that were measured.
   std::map<Series, SeriesPeak> peaks;
-  // UUIDs by ordinal.
-  std::map<uint32_t, std::string> devices;
+  // By ordinal.
+  std::map<uint32_t, Device> devices;
 
   Role role = Role::kMain;
   // The id of the main process that a worker is grouped under.

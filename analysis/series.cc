@@ -5,20 +5,19 @@
 namespace truepeak {
 namespace {
 
-constexpr const char* kHostNames[kHostSeriesCount] = {"heap", "mapped", "shared", "pinned",
-                                                      "resident"};
-constexpr const char* kDeviceNames[kDeviceSeriesCount] = {"used", "driver", "managed"};
+constexpr const char* kHostNames[kHostSeriesCount] = {"heap",    "mapped", "shared",
+                                                      "tensors", "pinned", "resident"};
+constexpr const char* kDeviceNames[kDeviceSeriesCount] = {
+    "used",   "allocated", "reserved", "driver",       "managed",
+    "active", "inactive",  "process",  "unattributed", "free"};
 
-const char* DeviceSuffix(Series series) {
-  return kDeviceNames[(series - kHostSeriesCount) % kDeviceSeriesCount];
-}
+const char* DeviceSuffix(Series series) { return kDeviceNames[KindOf(series)]; }
 
 }  // namespace
 
 std::string SeriesName(Series series) {
   if (!IsCuda(series)) return absl::StrCat("host.", kHostNames[series]);
-  return absl::StrCat("cuda", (series - kHostSeriesCount) / kDeviceSeriesCount, ".",
-                      DeviceSuffix(series));
+  return absl::StrCat("cuda", OrdinalOf(series), ".", DeviceSuffix(series));
 }
 
 bool SeriesMatches(Series series, std::string_view pattern) {

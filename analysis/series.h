@@ -13,11 +13,25 @@ using Series = size_t;
 inline constexpr Series kHostHeap = 0;
 inline constexpr Series kHostMapped = 1;
 inline constexpr Series kHostShared = 2;
-inline constexpr Series kHostPinned = 3;
-inline constexpr Series kHostResident = 4;
-inline constexpr size_t kHostSeriesCount = 5;
+inline constexpr Series kHostTensors = 3;
+inline constexpr Series kHostPinned = 4;
+inline constexpr Series kHostResident = 5;
+inline constexpr size_t kHostSeriesCount = 6;
 
-enum DeviceSeries : size_t { kUsed, kDriver, kManaged, kDeviceSeriesCount };
+enum DeviceSeries : size_t {
+  kUsed,
+  kAllocated,
+  kReserved,
+  kDriver,
+  kManaged,
+  // The rest are sampled.
+  kActive,
+  kInactive,
+  kProcess,
+  kUnattributed,
+  kFree,
+  kDeviceSeriesCount
+};
 
 inline constexpr uint32_t kMaxDevices = 1024;
 
@@ -27,8 +41,21 @@ constexpr Series CudaSeries(uint32_t ordinal, DeviceSeries which) {
 
 constexpr bool IsCuda(Series series) { return series >= kHostSeriesCount; }
 
+// These two are for a series that is CUDA's.
+constexpr uint32_t OrdinalOf(Series series) {
+  return (series - kHostSeriesCount) / kDeviceSeriesCount;
+}
+
+constexpr DeviceSeries KindOf(Series series) {
+  return static_cast<DeviceSeries>((series - kHostSeriesCount) % kDeviceSeriesCount);
+}
+
 constexpr bool IsCuda(Series series, DeviceSeries which) {
-  return IsCuda(series) && (series - kHostSeriesCount) % kDeviceSeriesCount == which;
+  return IsCuda(series) && KindOf(series) == which;
+}
+
+constexpr bool IsSampled(Series series) {
+  return IsCuda(series) ? KindOf(series) >= kActive : series == kHostResident;
 }
 
 std::string SeriesName(Series series);

@@ -29,7 +29,7 @@ std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series seri
   std::optional<PeakLocation> best;
   if (!process.peaks.contains(series)) return best;
   const auto consider = [&](const Window& window, const Step* step, Outside outside) {
-    if (best && window.Of(series).peak <= best->figures.peak) return;
+    if (!window.Knows(series) || (best && window.Of(series).peak <= best->figures.peak)) return;
     best = {&process, series, window.Of(series), step, outside};
   };
   for (const Step& step : process.steps) consider(step, &step, kStartup);
@@ -65,17 +65,20 @@ std::vector<Phase> PhasesOf(const ProcessReport& process) {
   return phases;
 }
 
-PhaseStatistics Summarize(const Phase& phase, Series series) {
+std::optional<PhaseStatistics> Summarize(const Phase& phase, Series series) {
+  std::vector<const Step*> steps = phase.steps;
+  std::erase_if(steps, [&](const Step* step) { return !step->Knows(series); });
+  if (steps.empty()) return std::nullopt;
   PhaseStatistics statistics;
-  statistics.first = phase.steps.front()->Of(series).peak;
+  statistics.first = statistics.max = steps.front()->Of(series).peak;
   std::vector<int64_t> peaks;
   std::vector<int64_t> changes;
-  for (size_t i = 0; i < phase.steps.size(); ++i) {
-    const Figures figures = phase.steps[i]->Of(series);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const Figures figures = steps[i]->Of(series);
     statistics.max = std::max(statistics.max, figures.peak);
-    if (phase.steps[i]->partial) continue;
+    if (steps[i]->partial) continue;
     peaks.push_back(figures.peak);
-    if (i >= 2) changes.push_back(figures.end - phase.steps[i - 1]->Of(series).end);
+    if (i >= 2) changes.push_back(figures.end - steps[i - 1]->Of(series).end);
   }
   statistics.median = peaks.empty() ? statistics.max : Median(std::move(peaks));
   if (changes.size() >= 2) statistics.growth_per_step = Median(std::move(changes));

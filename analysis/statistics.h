@@ -46,6 +46,7 @@ struct PhaseStatistics {
   std::optional<int64_t> growth_per_step;
 };
 
-PhaseStatistics Summarize(const Phase& phase, Series series);
+// Nothing for a sampled series that none of the steps has a reading of.
+std::optional<PhaseStatistics> Summarize(const Phase& phase, Series series);
 
 }  // namespace truepeak

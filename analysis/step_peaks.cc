@@ -10,11 +10,19 @@ void Extend(std::optional<Window>& earlier, Window later) {
   if (earlier) {
     later.start_ns = earlier->start_ns;
     for (Series series = 0; series < later.figures.size(); ++series) {
-      later.figures[series].start = earlier->Of(series).start;
-      later.figures[series].peak = std::max(later.figures[series].peak, earlier->Of(series).peak);
+      if (!later.figures[series] || !earlier->Knows(series)) continue;
+      Figures& figures = *later.figures[series];
+      figures.start = earlier->Of(series).start;
+      figures.peak = std::max(figures.peak, earlier->Of(series).peak);
     }
   }
   earlier = std::move(later);
+}
+
+int Rank(trace::StepSource source) {
+  constexpr trace::StepSource kRising[] = {trace::STEP_SOURCE_UNSPECIFIED, trace::OPTIMIZER,
+                                           trace::TRAINER, trace::NVTX, trace::EXPLICIT};
+  return std::ranges::find(kRising, source) - std::begin(kRising);
 }
 
 // Steps may not pass for the time outside them.
@@ -26,22 +34,27 @@ std::string PhaseName(const std::string& given) {
 
 void StepPeaks::OnLevel(Series series, int64_t bytes) {
   if (series >= peaks_.size()) {
-    peaks_.resize(series + 1, -1);
+    peaks_.resize(series + 1, INT64_MIN);
     current_.figures.resize(series + 1);
   }
-  Figures& figures = current_.figures[series];
-  // RSS was not 0 before its first sample, only unknown.
-  if (series == kHostResident && peaks_[series] < 0) figures.start = bytes;
-  figures.end = bytes;
-  figures.peak = std::max(figures.peak, bytes);
+  std::optional<Figures>& figures = current_.figures[series];
+  if (!figures) figures = IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{};
+  figures->end = bytes;
+  figures->peak = std::max(figures->peak, bytes);
   peaks_[series] = std::max(peaks_[series], bytes);
 }
 
+void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
+  constexpr size_t kFailuresKept = 1000;
+  timeline_.failures.push_back({series, size_bytes, now_ns_, "", 0});
+  if (++timeline_.failure_count > kFailuresKept) timeline_.failures.pop_front();
+}
+
 void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {
-  if (begin.source() < highest_source_) return;
+  if (Rank(begin.source()) < Rank(highest_source_)) return;
   // A step that a higher source interrupts was never whole.
   if (open_ && open_->source() == begin.source() && !begin.restart()) {
-    CommitStep(Cut(time_ns), /*partial=*/false);
+    CommitStep(time_ns, /*partial=*/false);
   } else {
     Extend(gap_, Cut(time_ns));
   }
@@ -52,12 +65,17 @@ void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {
 void StepPeaks::End(uint64_t time_ns, const trace::StepEnd& end) {
   if (!open_ || open_->source() != end.source()) return;
   if (end.asynchronous()) open_->set_asynchronous(true);
-  CommitStep(Cut(time_ns), /*partial=*/false);
+  if (end.cancel()) {
+    Extend(gap_, Cut(time_ns));
+    open_.reset();
+  } else {
+    CommitStep(time_ns, /*partial=*/end.cut_short());
+  }
 }
 
 Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {
   if (open_ && !(open_->provisional() && normal)) {
-    CommitStep(Cut(time_ns), /*partial=*/true);
+    CommitStep(time_ns, /*partial=*/true);
   } else {
     Extend(gap_, Cut(time_ns));
     timeline_.outside[timeline_.steps.empty() ? kStartup : kShutdown] = std::move(gap_);
@@ -68,7 +86,7 @@ Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {
 std::map<Series, int64_t> StepPeaks::Peaks() const {
   std::map<Series, int64_t> measured;
   for (Series series = 0; series < peaks_.size(); ++series) {
-    if (peaks_[series] >= 0) measured[series] = peaks_[series];
+    if (current_.figures[series]) measured[series] = peaks_[series];
   }
   return measured;
 }
@@ -77,23 +95,33 @@ Window StepPeaks::Cut(uint64_t time_ns) {
   current_.end_ns = std::max(time_ns, current_.start_ns);
   Window finished = current_;
   current_.start_ns = current_.end_ns;
-  for (Figures& figures : current_.figures) figures.start = figures.peak = figures.end;
+  for (std::optional<Figures>& figures : current_.figures) {
+    if (figures) figures->start = figures->peak = figures->end;
+  }
+  earlier_failures_ = timeline_.failure_count;
   return finished;
 }
 
-void StepPeaks::CommitStep(Window window, bool partial) {
+void StepPeaks::CommitStep(uint64_t end_ns, bool partial) {
   if (gap_) {
     Extend(timeline_.outside[timeline_.steps.empty() ? kStartup : kBetween],
            *std::exchange(gap_, std::nullopt));
   }
+  std::deque<FailedAllocation>& failures = timeline_.failures;
+  const size_t own_failures =
+      std::min(timeline_.failure_count - earlier_failures_, failures.size());
   Step& step = timeline_.steps.emplace_back();
-  static_cast<Window&>(step) = std::move(window);
+  static_cast<Window&>(step) = Cut(end_ns);
   step.phase = PhaseName(open_->phase());
   step.index = steps_in_phase_[step.phase]++;
   if (open_->has_epoch()) step.epoch = open_->epoch();
   step.source = open_->source();
   step.partial = partial;
   step.asynchronous = open_->asynchronous();
+  for (size_t i = failures.size() - own_failures; i < failures.size(); ++i) {
+    failures[i].phase = step.phase;
+    failures[i].index = step.index;
+  }
   open_.reset();
 }
 

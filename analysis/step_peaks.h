@@ -18,6 +18,9 @@ class StepPeaks : public MemoryListener {
   explicit StepPeaks(uint64_t start_ns) { current_.start_ns = start_ns; }
 
   void OnLevel(Series series, int64_t bytes) override;
+  void OnFailure(Series series, uint64_t size_bytes) override;
+  // When the next call to OnFailure will have been.
+  void SetTime(uint64_t time_ns) { now_ns_ = time_ns; }
   void Begin(uint64_t time_ns, const trace::StepBegin& begin);
   void End(uint64_t time_ns, const trace::StepEnd& end);
 
@@ -29,11 +32,14 @@ class StepPeaks : public MemoryListener {
 
  private:
   Window Cut(uint64_t time_ns);
-  void CommitStep(Window window, bool partial);
+  void CommitStep(uint64_t end_ns, bool partial);
 
   Window current_;
-  // By series; negative for one that is not measured.
+  uint64_t now_ns_ = 0;
+  // By series; for those that `current_` has.
   std::vector<int64_t> peaks_;
+  // The number of failures before `current_` began.
+  uint64_t earlier_failures_ = 0;
   std::optional<trace::StepBegin> open_;
   // The time outside steps since the last one. Its name depends on whether another follows.
   std::optional<Window> gap_;

@@ -3,9 +3,11 @@ add_library(truepeak_preload SHARED
   core/buffers_file.cc core/clock.cc core/kept_file.cc core/lease.cc core/process_message.cc
   core/recorder.cc core/run_folder.cc core/sampler.cc core/settings.cc core/streams.cc
   core/symbols.cc core/workspace.cc
-  cuda/accounting.cc cuda/dlsym_hook.cc cuda/driver.cc cuda/routes.cc
+  cuda/arrays.cc cuda/blocks.cc cuda/devices.cc cuda/dlsym_hook.cc cuda/driver.cc cuda/graphs.cc
+  cuda/memory_pools.cc cuda/routes.cc
   host/allocator.cc host/internal_heap.cc host/malloc_hooks.cc host/mmap_hooks.cc host/new_hooks.cc
   markers/markers.cc
+  pools/bfc.cc pools/bfc_vtables.cc pools/recognition.cc pools/torch.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
   process/python_hooks.cc process/wait_hooks.cc)
 truepeak_guest_code(truepeak_preload)

@@ -36,19 +36,46 @@ void* FindInLoadedLibrary(const char* library, const char* name) {
 
 void* FindNext(const char* name) { return FindSymbol(RTLD_NEXT, name); }
 
-AddressRange SegmentOf(const void* code) {
+void* FindInAnyLibrary(const char* name) {
+  if (void* next = FindNext(name)) return next;
+  const InternalScope internal;
+  // One library at a time, because dlopen may not be called while they are being listed.
+  for (int wanted = 0;; ++wanted) {
+    struct Search {
+      int to_skip;
+      const char* path;
+    } search{wanted, nullptr};
+    dl_iterate_phdr(
+        [](dl_phdr_info* object, size_t, void* argument) {
+          auto& search = *static_cast<Search*>(argument);
+          if (search.to_skip-- == 0) search.path = object->dlpi_name;
+          return search.path != nullptr ? 1 : 0;
+        },
+        &search);
+    if (search.path == nullptr) return nullptr;
+    void* handle = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle == nullptr) {
+      dlerror();
+      continue;
+    }
+    if (void* found = FindSymbol(handle, name); found != nullptr && !IsOurs(found)) return found;
+    dlclose(handle);
+  }
+}
+
+Segment SegmentOf(const void* address) {
   struct Search {
-    const void* code;
-    AddressRange found;
-  } search{code, {}};
+    const void* address;
+    Segment found;
+  } search{address, {}};
   dl_iterate_phdr(
       [](dl_phdr_info* object, size_t, void* argument) {
         auto& search = *static_cast<Search*>(argument);
         for (int i = 0; i < object->dlpi_phnum; ++i) {
           const ElfW(Phdr)& segment = object->dlpi_phdr[i];
           const AddressRange range{object->dlpi_addr + segment.p_vaddr, segment.p_memsz};
-          if (segment.p_type != PT_LOAD || !range.Contains(search.code)) continue;
-          search.found = range;
+          if (segment.p_type != PT_LOAD || !range.Contains(search.address)) continue;
+          search.found = {range, object->dlpi_name, object->dlpi_addr};
           return 1;
         }
         return 0;

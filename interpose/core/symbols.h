@@ -15,6 +15,9 @@ void* FindSymbol(void* handle, const char* name);
 // The same, in a library that the program has already loaded, even privately.
 void* FindInLoadedLibrary(const char* library, const char* name);
 
+// The same, in whichever loaded library defines it, other than ours.
+void* FindInAnyLibrary(const char* name);
+
 // The definition that the program would have got without us.
 void* FindNext(const char* name);
 
@@ -48,8 +51,16 @@ struct AddressRange {
   }
 };
 
-// The loaded segment that holds `code`; empty if there is none.
-AddressRange SegmentOf(const void* code);
+// A loaded segment, and the file that it is from.
+struct Segment : AddressRange {
+  // Empty for the executable.
+  const char* path = "";
+  // What the loader added to the file's addresses.
+  uintptr_t bias = 0;
+};
+
+// The one that holds `address`; empty if there is none.
+Segment SegmentOf(const void* address);
 
 // Whether `code` is part of libtruepeak.so.
 bool IsOurs(const void* code);

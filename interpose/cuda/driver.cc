@@ -1,37 +1,18 @@
 #include "interpose/cuda/driver.h"
 
-#include <cudaTypedefs.h>
-
-#include <atomic>
-
 #include "interpose/core/symbols.h"
 
 namespace truepeak::cuda {
 namespace {
 
-template <typename Function>
-class DriverCall {
- public:
-  explicit constexpr DriverCall(const char* symbol) : symbol_(symbol) {}
-
-  // Whether the call succeeded.
-  template <typename... Args>
-  bool operator()(Args... args) {
-    if (function_ == nullptr) function_ = reinterpret_cast<Function>(FindDriverSymbol(symbol_));
-    return function_ != nullptr && function_.load()(args...) == CUDA_SUCCESS;
-  }
-
- private:
-  const char* symbol_;
-  std::atomic<Function> function_ = nullptr;
-};
-
 constinit DriverCall<PFN_cuCtxGetCurrent_v4000> get_context("cuCtxGetCurrent");
 constinit DriverCall<PFN_cuCtxGetDevice_v2000> get_context_device("cuCtxGetDevice");
 constinit DriverCall<PFN_cuDeviceGet_v2000> get_device("cuDeviceGet");
 constinit DriverCall<PFN_cuDevicePrimaryCtxGetState_v7000> get_state("cuDevicePrimaryCtxGetState");
-constinit DriverCall<PFN_cuDeviceGetUuid_v11040> get_uuid("cuDeviceGetUuid_v2");
-constinit DriverCall<PFN_cuDeviceGetUuid_v9020> get_uuid_before_11_4("cuDeviceGetUuid");
+constinit DriverCall<PFN_cuStreamGetDevice_v12080> get_stream_device("cuStreamGetDevice");
+constinit DriverCall<PFN_cuStreamIsCapturing_v10000> is_capturing("cuStreamIsCapturing");
+constinit DriverCall<PFN_cuThreadExchangeStreamCaptureMode_v10010> exchange_capture_mode(
+    "cuThreadExchangeStreamCaptureMode");
 
 }  // namespace
 
@@ -41,23 +22,39 @@ void* FindDriverSymbol(const char* name) {
   return next != nullptr ? next : FindInLoadedLibrary("libcuda.so.1", name);
 }
 
+RelaxedCapture::RelaxedCapture() : exchanged_(exchange_capture_mode(&mode_)) {}
+
+RelaxedCapture::~RelaxedCapture() {
+  if (exchanged_) exchange_capture_mode(&mode_);
+}
+
 CUcontext CurrentContext() {
   CUcontext context = nullptr;
   get_context(&context);
   return context;
 }
 
-std::optional<CUdevice> CurrentDevice() {
+std::optional<uint32_t> CurrentOrdinal() {
   CUdevice device = 0;
-  return get_context_device(&device) ? std::optional(device) : std::nullopt;
+  return get_context_device(&device) ? OrdinalOf(device) : std::nullopt;
 }
 
 std::optional<uint32_t> OrdinalOf(CUdevice device) {
-  CUdevice candidate = 0;
-  for (int ordinal = 0; get_device(&candidate, ordinal); ++ordinal) {
-    if (candidate == device) return ordinal;
+  for (uint32_t ordinal = 0; const std::optional<CUdevice> found = DeviceAt(ordinal); ++ordinal) {
+    if (*found == device) return ordinal;
   }
   return std::nullopt;
+}
+
+std::optional<CUdevice> DeviceAt(uint32_t ordinal) {
+  CUdevice device = 0;
+  return get_device(&device, static_cast<int>(ordinal)) ? std::optional(device) : std::nullopt;
+}
+
+std::optional<uint32_t> OrdinalOfStream(CUstream stream) {
+  const RelaxedCapture relaxed;
+  CUdevice device = 0;
+  return get_stream_device(stream, &device) ? OrdinalOf(device) : CurrentOrdinal();
 }
 
 bool PrimaryContextIsActive(CUdevice device) {
@@ -67,17 +64,13 @@ bool PrimaryContextIsActive(CUdevice device) {
   return active != 0;
 }
 
-FixedString<48> UuidOf(CUdevice device) {
-  FixedString<48> text;
-  CUuuid uuid;
-  if (!get_uuid(&uuid, device) && !get_uuid_before_11_4(&uuid, device)) return text;
-  text << "GPU";
-  for (int i = 0; i < 16; ++i) {
-    constexpr char kDigits[] = "0123456789abcdef";
-    const char digits[] = {kDigits[uuid.bytes[i] >> 4 & 15], kDigits[uuid.bytes[i] & 15], '\0'};
-    text << (i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "") << digits;
-  }
-  return text;
+bool WasCaptured(CUstream stream) {
+  if (stream == CU_STREAM_LEGACY) return false;
+  // Null means the legacy or the per-thread stream, by the variant that was called. The first is
+  // never captured, and a call on it fails while the second is; so asking about the second will do.
+  CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
+  return is_capturing(stream != nullptr ? stream : CU_STREAM_PER_THREAD, &status) &&
+         status != CU_STREAM_CAPTURE_STATUS_NONE;
 }
 
 }  // namespace truepeak::cuda

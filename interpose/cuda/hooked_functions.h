@@ -5,7 +5,7 @@
 //   the exported symbol, spelled out because cuda.h renames by macro;
 //   the name that cuGetProcAddress knows it by, and the CUDA version that brought this ABI;
 //   NVIDIA's type for it, which the hook is checked against;
-//   its handler in accounting.h or routes.cc; its parameters; and the same as arguments.
+//   its handler, from the header of its family; its parameters; and the same as arguments.
 // Rows of one name go from old to new. A version below the first row's is a 32-bit ABI, left alone.
 // The `_ptsz` rows have their twins' signatures, so it does not matter which a lookup finds.
 // clang-format off
@@ -21,11 +21,11 @@
     (CUdeviceptr* p, size_t* pitch, size_t w, size_t h, unsigned e), (p, pitch, w, h, e))          \
   X(cuMemAllocManaged, "cuMemAllocManaged", 6000, PFN_cuMemAllocManaged_v6000, Allocate<kManaged>, \
     (CUdeviceptr* p, size_t n, unsigned o), (p, n, o))                                             \
-  X(cuMemFree_v2, "cuMemFree", 3020, PFN_cuMemFree_v3020, Release,                                 \
+  X(cuMemFree_v2, "cuMemFree", 3020, PFN_cuMemFree_v3020, FreeDevice,                              \
     (CUdeviceptr p), (p))                                                                          \
-  X(cuMemFreeAsync, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020, Release,                   \
+  X(cuMemFreeAsync, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020, FreeAsync,                 \
     (CUdeviceptr p, CUstream s), (p, s))                                                           \
-  X(cuMemFreeAsync_ptsz, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020_ptsz, Release,         \
+  X(cuMemFreeAsync_ptsz, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020_ptsz, FreeAsync,       \
     (CUdeviceptr p, CUstream s), (p, s))                                                           \
   X(cuMemAllocHost_v2, "cuMemAllocHost", 3020, PFN_cuMemAllocHost_v3020, Allocate<kPinned>,        \
     (void** p, size_t n), (p, n))                                                                  \
@@ -53,26 +53,84 @@
     PFN_cuDevicePrimaryCtxReset_v11000, ResetPrimary, (CUdevice d), (d))                           \
   X(cuDevicePrimaryCtxReset_v2, "cuDevicePrimaryCtxReset", 11000,                                  \
     PFN_cuDevicePrimaryCtxReset_v11000, ResetPrimary, (CUdevice d), (d))                           \
-  X(cuMemAllocAsync, "cuMemAllocAsync", 11020, PFN_cuMemAllocAsync_v11020, Uncounted,              \
+  X(cuMemAllocAsync, "cuMemAllocAsync", 11020, PFN_cuMemAllocAsync_v11020, AllocateAsync,          \
     (CUdeviceptr* p, size_t n, CUstream s), (p, n, s))                                             \
-  X(cuMemAllocAsync_ptsz, "cuMemAllocAsync", 11020, PFN_cuMemAllocAsync_v11020_ptsz, Uncounted,    \
-    (CUdeviceptr* p, size_t n, CUstream s), (p, n, s))                                             \
-  X(cuMemAllocFromPoolAsync, "cuMemAllocFromPoolAsync", 11020,                                     \
-    PFN_cuMemAllocFromPoolAsync_v11020, Uncounted,                                                 \
-    (CUdeviceptr* p, size_t n, CUmemoryPool m, CUstream s), (p, n, m, s))                          \
+  X(cuMemAllocAsync_ptsz, "cuMemAllocAsync", 11020, PFN_cuMemAllocAsync_v11020_ptsz,               \
+    AllocateAsync, (CUdeviceptr* p, size_t n, CUstream s), (p, n, s))                              \
+  X(cuMemAllocFromPoolAsync, "cuMemAllocFromPoolAsync", 11020, PFN_cuMemAllocFromPoolAsync_v11020, \
+    AllocateFromPool, (CUdeviceptr* p, size_t n, CUmemoryPool m, CUstream s), (p, n, m, s))        \
   X(cuMemAllocFromPoolAsync_ptsz, "cuMemAllocFromPoolAsync", 11020,                                \
-    PFN_cuMemAllocFromPoolAsync_v11020_ptsz, Uncounted,                                            \
+    PFN_cuMemAllocFromPoolAsync_v11020_ptsz, AllocateFromPool,                                     \
     (CUdeviceptr* p, size_t n, CUmemoryPool m, CUstream s), (p, n, m, s))                          \
-  X(cuMemCreate, "cuMemCreate", 10020, PFN_cuMemCreate_v10020, Uncounted,                          \
+  X(cuMemPoolCreate, "cuMemPoolCreate", 11020, PFN_cuMemPoolCreate_v11020, CreatePool,             \
+    (CUmemoryPool* m, const CUmemPoolProps* d), (m, d))                                            \
+  X(cuMemGetDefaultMemPool, "cuMemGetDefaultMemPool", 13000, PFN_cuMemGetDefaultMemPool_v13000,    \
+    GetPool, (CUmemoryPool* m, CUmemLocation* l, CUmemAllocationType t), (m, l, t))                \
+  X(cuMemGetMemPool, "cuMemGetMemPool", 13000, PFN_cuMemGetMemPool_v13000, GetPool,                \
+    (CUmemoryPool* m, CUmemLocation* l, CUmemAllocationType t), (m, l, t))                         \
+  X(cuMemPoolDestroy, "cuMemPoolDestroy", 11020, PFN_cuMemPoolDestroy_v11020, DestroyPool,         \
+    (CUmemoryPool m), (m))                                                                         \
+  X(cuMemPoolTrimTo, "cuMemPoolTrimTo", 11020, PFN_cuMemPoolTrimTo_v11020, MayResizePools,         \
+    (CUmemoryPool m, size_t n), (m, n))                                                            \
+  X(cuStreamSynchronize, "cuStreamSynchronize", 2000, PFN_cuStreamSynchronize_v2000,               \
+    MayResizePools, (CUstream s), (s))                                                             \
+  X(cuStreamSynchronize_ptsz, "cuStreamSynchronize", 2000, PFN_cuStreamSynchronize_v7000_ptsz,     \
+    MayResizePools, (CUstream s), (s))                                                             \
+  X(cuEventSynchronize, "cuEventSynchronize", 2000, PFN_cuEventSynchronize_v2000, MayResizePools,  \
+    (CUevent e), (e))                                                                              \
+  X(cuCtxSynchronize, "cuCtxSynchronize", 2000, PFN_cuCtxSynchronize_v2000, MayResizePools,        \
+    (), ())                                                                                        \
+  X(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, PFN_cuCtxSynchronize_v13000, MayResizePools,   \
+    (CUcontext c), (c))                                                                            \
+  X(cuGraphInstantiate, "cuGraphInstantiate", 10000, InstantiateWithLog, Instantiate,              \
+    (CUgraphExec* x, CUgraph g, CUgraphNode* e, char* l, size_t n), (x, g, e, l, n))               \
+  X(cuGraphInstantiate_v2, "cuGraphInstantiate", 11000, InstantiateWithLog, Instantiate,           \
+    (CUgraphExec* x, CUgraph g, CUgraphNode* e, char* l, size_t n), (x, g, e, l, n))               \
+  X(cuGraphInstantiateWithFlags, "cuGraphInstantiateWithFlags", 11040,                             \
+    PFN_cuGraphInstantiateWithFlags_v11040, Instantiate,                                           \
+    (CUgraphExec* x, CUgraph g, unsigned long long o), (x, g, o))                                  \
+  X(cuGraphInstantiateWithParams, "cuGraphInstantiateWithParams", 12000,                           \
+    PFN_cuGraphInstantiateWithParams_v12000, Instantiate,                                          \
+    (CUgraphExec* x, CUgraph g, CUDA_GRAPH_INSTANTIATE_PARAMS* d), (x, g, d))                      \
+  X(cuGraphInstantiateWithParams_ptsz, "cuGraphInstantiateWithParams", 12000,                      \
+    PFN_cuGraphInstantiateWithParams_v12000_ptsz, Instantiate,                                     \
+    (CUgraphExec* x, CUgraph g, CUDA_GRAPH_INSTANTIATE_PARAMS* d), (x, g, d))                      \
+  X(cuGraphExecUpdate, "cuGraphExecUpdate", 10020, PFN_cuGraphExecUpdate_v10020, UpdateGraph,      \
+    (CUgraphExec x, CUgraph g, CUgraphNode* e, CUgraphExecUpdateResult* r), (x, g, e, r))          \
+  X(cuGraphExecUpdate_v2, "cuGraphExecUpdate", 12000, PFN_cuGraphExecUpdate_v12000, UpdateGraph,   \
+    (CUgraphExec x, CUgraph g, CUgraphExecUpdateResultInfo* r), (x, g, r))                         \
+  X(cuGraphLaunch, "cuGraphLaunch", 10000, PFN_cuGraphLaunch_v10000, LaunchGraph,                  \
+    (CUgraphExec x, CUstream s), (x, s))                                                           \
+  X(cuGraphLaunch_ptsz, "cuGraphLaunch", 10000, PFN_cuGraphLaunch_v10000_ptsz, LaunchGraph,        \
+    (CUgraphExec x, CUstream s), (x, s))                                                           \
+  X(cuGraphUpload, "cuGraphUpload", 11010, PFN_cuGraphUpload_v11010, MayResizePools,               \
+    (CUgraphExec x, CUstream s), (x, s))                                                           \
+  X(cuGraphUpload_ptsz, "cuGraphUpload", 11010, PFN_cuGraphUpload_v11010_ptsz, MayResizePools,     \
+    (CUgraphExec x, CUstream s), (x, s))                                                           \
+  X(cuDeviceGraphMemTrim, "cuDeviceGraphMemTrim", 11040, PFN_cuDeviceGraphMemTrim_v11040,          \
+    MayResizePools, (CUdevice d), (d))                                                             \
+  X(cuMemCreate, "cuMemCreate", 10020, PFN_cuMemCreate_v10020, CreateHandle,                       \
     (CUmemGenericAllocationHandle* h, size_t n, const CUmemAllocationProp* d,                      \
-     unsigned long long o), (h, n, d, o))                                                          \
-  X(cuArrayCreate_v2, "cuArrayCreate", 3020, PFN_cuArrayCreate_v3020, Uncounted,                   \
+    unsigned long long o), (h, n, d, o))                                                           \
+  X(cuMemRetainAllocationHandle, "cuMemRetainAllocationHandle", 11000,                             \
+    PFN_cuMemRetainAllocationHandle_v11000, RetainHandle,                                          \
+    (CUmemGenericAllocationHandle* h, void* p), (h, p))                                            \
+  X(cuMemImportFromShareableHandle, "cuMemImportFromShareableHandle", 10020,                       \
+    PFN_cuMemImportFromShareableHandle_v10020, ImportHandle,                                       \
+    (CUmemGenericAllocationHandle* h, void* s, CUmemAllocationHandleType t), (h, s, t))            \
+  X(cuMemRelease, "cuMemRelease", 10020, PFN_cuMemRelease_v10020, ReleaseHandle,                   \
+    (CUmemGenericAllocationHandle h), (h))                                                         \
+  X(cuMemMap, "cuMemMap", 10020, PFN_cuMemMap_v10020, MapHandle, (CUdeviceptr p, size_t n,         \
+    size_t at, CUmemGenericAllocationHandle h, unsigned long long o), (p, n, at, h, o))            \
+  X(cuMemUnmap, "cuMemUnmap", 10020, PFN_cuMemUnmap_v10020, UnmapRange,                            \
+    (CUdeviceptr p, size_t n), (p, n))                                                             \
+  X(cuArrayCreate_v2, "cuArrayCreate", 3020, PFN_cuArrayCreate_v3020, CreateArray,                 \
     (CUarray* a, const CUDA_ARRAY_DESCRIPTOR* d), (a, d))                                          \
-  X(cuArray3DCreate_v2, "cuArray3DCreate", 3020, PFN_cuArray3DCreate_v3020, Uncounted,             \
+  X(cuArray3DCreate_v2, "cuArray3DCreate", 3020, PFN_cuArray3DCreate_v3020, CreateArray,           \
     (CUarray* a, const CUDA_ARRAY3D_DESCRIPTOR* d), (a, d))                                        \
   X(cuMipmappedArrayCreate, "cuMipmappedArrayCreate", 5000, PFN_cuMipmappedArrayCreate_v5000,      \
-    Uncounted, (CUmipmappedArray* a, const CUDA_ARRAY3D_DESCRIPTOR* d, unsigned l), (a, d, l))     \
-  X(cuGraphAddMemAllocNode, "cuGraphAddMemAllocNode", 11040, PFN_cuGraphAddMemAllocNode_v11040,    \
-    Uncounted, (CUgraphNode* a, CUgraph g, const CUgraphNode* d, size_t n,                         \
-                CUDA_MEM_ALLOC_NODE_PARAMS* m), (a, g, d, n, m))
+    CreateArray, (CUmipmappedArray* a, const CUDA_ARRAY3D_DESCRIPTOR* d, unsigned l), (a, d, l))   \
+  X(cuArrayDestroy, "cuArrayDestroy", 2000, PFN_cuArrayDestroy_v2000, Release, (CUarray a), (a))   \
+  X(cuMipmappedArrayDestroy, "cuMipmappedArrayDestroy", 5000, PFN_cuMipmappedArrayDestroy_v5000,   \
+    Release, (CUmipmappedArray a), (a))
 // clang-format on

@@ -14,8 +14,13 @@
 
 #include "interpose/core/export.h"
 #include "interpose/core/symbols.h"
-#include "interpose/cuda/accounting.h"
+#include "interpose/cuda/arrays.h"
+#include "interpose/cuda/blocks.h"
+#include "interpose/cuda/contexts.h"
+#include "interpose/cuda/graphs.h"
 #include "interpose/cuda/hooked_functions.h"
+#include "interpose/cuda/memory_pools.h"
+#include "interpose/cuda/virtual_memory.h"
 
 namespace truepeak::cuda {
 namespace {
@@ -35,9 +40,6 @@ constexpr HookName kNames[] = {TRUEPEAK_CUDA_HOOKS(HOOK_NAME)};
 // interposer's. Each gets a wrapper of its own. The first is our export.
 constexpr size_t kWrappersPerHook = 8;
 constinit std::atomic<void*> real_functions[kHookCount][kWrappersPerHook] = {};
-
-// Another interposer may sit between two of our wrappers. Only the outer one records.
-constinit thread_local bool inside_hook __attribute__((tls_model("initial-exec"))) = false;
 
 void* Wrap(HookId id, void* real);
 
@@ -86,17 +88,19 @@ template <HookId kId, auto kHandler, typename... Args>
 struct Hook<kId, CUresult (*)(Args...), kHandler> {
   template <size_t kIndex>
   static CUresult Wrapper(Args... arguments) {
-    std::atomic<void*>& slot = real_functions[kId][kIndex];
-    if (kIndex == 0 && slot == nullptr) slot = FindDriverSymbol(kNames[kId].symbol);
-    return Call(reinterpret_cast<CUresult (*)(Args...)>(slot.load()), arguments...);
+    return Call(kIndex, __builtin_return_address(0), arguments...);
   }
 
-  [[gnu::noinline]] static CUresult Call(CUresult (*real)(Args...), Args... arguments) {
+  [[gnu::noinline]] static CUresult Call(size_t index, const void* caller, Args... arguments) {
+    std::atomic<void*>& slot = real_functions[kId][index];
+    if (slot == nullptr) slot = FindDriverSymbol(kNames[kId].symbol);
+    const auto real = reinterpret_cast<CUresult (*)(Args...)>(slot.load());
     if (real == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
-    if (inside_hook) return real(arguments...);
-    inside_hook = true;
+    // Another interposer may sit between two of our wrappers. Only the outer one records.
+    if (hook_caller != nullptr) return real(arguments...);
+    hook_caller = caller;
     const CUresult result = kHandler(real, arguments...);
-    inside_hook = false;
+    hook_caller = nullptr;
     return result;
   }
 
@@ -137,9 +141,12 @@ bool IsHooked(const char* symbol) {
 
 void* WrapExport(const char* symbol, void* real) { return Wrap(*FindExport(symbol), real); }
 
+#define AFTER_A_COMMA(...) __VA_OPT__(, ) __VA_ARGS__
 #define DEFINE_EXPORT(symbol, lookup_name, since_version, Type, handler, parameters, arguments) \
   TRUEPEAK_EXPORT CUresult Export_##symbol parameters __asm__(#symbol);                         \
-  CUresult Export_##symbol parameters { return Hook_##symbol::Wrapper<0> arguments; }
+  CUresult Export_##symbol parameters {                                                         \
+    return Hook_##symbol::Call(0, __builtin_return_address(0) AFTER_A_COMMA arguments);         \
+  }
 TRUEPEAK_CUDA_HOOKS(DEFINE_EXPORT)
 
 }  // namespace truepeak::cuda

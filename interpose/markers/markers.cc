@@ -12,6 +12,8 @@ namespace {
 constexpr int kProvisional = 1;
 constexpr int kAsynchronous = 2;
 constexpr int kRestart = 4;
+constexpr int kCutShort = 8;
+constexpr int kCancel = 16;
 
 std::string_view Name(const char* name, std::string_view fallback) {
   constexpr size_t kMaxNameBytes = 300;
@@ -44,7 +46,9 @@ TRUEPEAK_EXPORT void truepeak_source_step_begin(const char* phase, int source, i
 TRUEPEAK_EXPORT void truepeak_source_step_end(int source, int flags) {
   Event end(field::Event::kStepEnd);
   end.Uint(field::StepEnd::kSource, source)
-      .Uint(field::StepEnd::kAsynchronous, (flags & kAsynchronous) != 0 ? 1 : 0);
+      .Uint(field::StepEnd::kAsynchronous, (flags & kAsynchronous) != 0 ? 1 : 0)
+      .Uint(field::StepEnd::kCutShort, (flags & kCutShort) != 0 ? 1 : 0)
+      .Uint(field::StepEnd::kCancel, (flags & kCancel) != 0 ? 1 : 0);
   RecordStepMarker(end);
 }
 

@@ -11,7 +11,7 @@ namespace {
 
 PhaseStatistics StatisticsOf(const TraceBuilder& trace) {
   const ProcessReport process = AnalyzeProcess(trace);
-  return Summarize(PhasesOf(process).at(0), kHostHeap);
+  return Summarize(PhasesOf(process).at(0), kHostHeap).value();
 }
 
 TraceBuilder WithPeaks(const std::vector<uint64_t>& peaks) {

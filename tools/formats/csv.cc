@@ -40,6 +40,7 @@ void WriteCsv(const Report& report, Unit unit, std::ostream& out) {
                                          process.info.pid(), ",", Cell(process.rank));
     const auto write = [&](const std::string& what, const Window& window) {
       for (const auto& [series, peak] : process.peaks) {
+        if (!window.Knows(series)) continue;
         const Figures figures = window.Of(series);
         out << who << ',' << what << ',' << window.start_ns << ',' << window.end_ns << ','
             << SeriesName(series) << ',' << AccuracyName(peak.accuracy) << ',' << unit.name << ','

@@ -32,10 +32,27 @@ Json PeaksJson(const std::map<Series, SeriesPeak>& peaks) {
 }
 
 Json MemoryJson(const ProcessReport& process, const Window& window) {
-  return BySeries(process.peaks, [&](Series series, const SeriesPeak&) {
+  Json memory = Json::object();
+  for (const auto& [series, peak] : process.peaks) {
+    if (!window.Knows(series)) continue;
     const Figures figures = window.Of(series);
-    return Json{{"start", figures.start}, {"peak", figures.peak}, {"end", figures.end}};
-  });
+    memory[SeriesName(series)] = {
+        {"start", figures.start}, {"peak", figures.peak}, {"end", figures.end}};
+  }
+  return memory;
+}
+
+Json FailuresJson(const ProcessReport& process) {
+  Json failures = Json::array();
+  for (const FailedAllocation& failure : process.failures) {
+    const bool in_step = !failure.phase.empty();
+    failures.push_back({{"series", SeriesName(failure.series)},
+                        {"bytes", failure.size_bytes},
+                        {"time_ns", failure.time_ns},
+                        {"phase", in_step ? Json(failure.phase) : Json()},
+                        {"index", in_step ? Json(failure.index) : Json()}});
+  }
+  return failures;
 }
 
 Json StepJson(const ProcessReport& process, const Step& step) {
@@ -53,8 +70,11 @@ Json StepJson(const ProcessReport& process, const Step& step) {
 // All but its steps.
 Json ProcessJson(const ProcessReport& process) {
   Json devices = Json::array();
-  for (const auto& [ordinal, uuid] : process.devices) {
-    devices.push_back({{"ordinal", ordinal}, {"uuid", uuid}});
+  for (const auto& [ordinal, device] : process.devices) {
+    devices.push_back({{"ordinal", ordinal},
+                       {"uuid", device.uuid},
+                       {"total_bytes", OrNull(device.total_bytes)},
+                       {"allocation_retries", OrNull(device.allocation_retries)}});
   }
   Json outside = Json::object();
   for (size_t i = 0; i < kOutsideNames.size(); ++i) {
@@ -73,7 +93,9 @@ Json ProcessJson(const ProcessReport& process) {
           {"end", {{"kind", EndKindName(process.end.kind)}, {"code", OrNull(process.end.code)}}},
           {"devices", devices},
           {"peaks", PeaksJson(process.peaks)},
-          {"outside_steps", outside}};
+          {"outside_steps", outside},
+          {"failed_allocation_count", process.failure_count},
+          {"failed_allocations", FailuresJson(process)}};
 }
 
 Json JobJson(const Report& report) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -85,9 +86,12 @@ std::string Growth(const PhaseStatistics& statistics, Unit unit) {
 Table PhaseTable(const ProcessReport& process, const std::vector<Series>& shown, Unit unit) {
   Table table{"lrlrrrl", {{"phase", "steps", "series", "first", "median", "max", "growth/step"}}};
   for (const Phase& phase : PhasesOf(process)) {
+    bool is_first = true;
     for (const Series series : shown) {
-      const PhaseStatistics statistics = Summarize(phase, series);
-      const bool first = series == shown.front();
+      const std::optional<PhaseStatistics> known = Summarize(phase, series);
+      if (!known) continue;
+      const PhaseStatistics& statistics = *known;
+      const bool first = std::exchange(is_first, false);
       table.rows.push_back({first ? phase.name : "", first ? absl::StrCat(phase.steps.size()) : "",
                             Label(process, series), FormatSize(statistics.first, unit),
                             FormatSize(statistics.median, unit), FormatSize(statistics.max, unit),
@@ -95,10 +99,10 @@ Table PhaseTable(const ProcessReport& process, const std::vector<Series>& shown,
     }
   }
   for (size_t i = 0; i < kOutsideNames.size(); ++i) {
+    std::string name(kOutsideNames[i]);
     for (const Series series : shown) {
-      if (!process.outside[i]) continue;
-      table.rows.push_back({std::string(series == shown.front() ? kOutsideNames[i] : ""), "",
-                            Label(process, series), "", "",
+      if (!process.outside[i] || !process.outside[i]->Knows(series)) continue;
+      table.rows.push_back({std::exchange(name, ""), "", Label(process, series), "", "",
                             FormatSize(process.outside[i]->Of(series).peak, unit)});
     }
   }
@@ -111,12 +115,13 @@ Table StepTable(const ProcessReport& process, const std::vector<Series>& shown, 
     std::vector<std::string> marks;
     if (step.partial) marks.emplace_back("partial");
     if (step.asynchronous) marks.emplace_back("asynchronous");
+    std::string name = absl::StrCat(step.phase, ":", step.index);
     for (const Series series : shown) {
+      if (!step.Knows(series)) continue;
       const Figures figures = step.Of(series);
-      table.rows.push_back(
-          {series == shown.front() ? absl::StrCat(step.phase, ":", step.index) : "",
-           Label(process, series), FormatSize(figures.start, unit), FormatSize(figures.peak, unit),
-           FormatSize(figures.end, unit), absl::StrJoin(marks, ", ")});
+      table.rows.push_back({std::exchange(name, ""), Label(process, series),
+                            FormatSize(figures.start, unit), FormatSize(figures.peak, unit),
+                            FormatSize(figures.end, unit), absl::StrJoin(marks, ", ")});
     }
   }
   return table;

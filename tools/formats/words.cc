@@ -88,6 +88,7 @@ std::string ProcessLabel(const ProcessReport& process) {
 
 std::string_view SourceName(trace::StepSource source) {
   if (source == trace::OPTIMIZER) return "optimizer";
+  if (source == trace::NVTX) return "nvtx";
   return source == trace::TRAINER ? "trainer" : "explicit";
 }
 

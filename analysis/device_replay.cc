@@ -1,0 +1,173 @@
+#include "analysis/device_replay.h"
+
+#include <utility>
+
+#include "analysis/event_reader.h"
+
+namespace truepeak {
+
+DeviceReplay::DeviceReplay(const trace::Process& process, Levels& levels, Hindsight hindsight)
+    : levels_(levels),
+      hindsight_(std::move(hindsight)),
+      blocks_(levels, hindsight_),
+      virtual_memory_(levels, hindsight_),
+      pools_(levels, hindsight_, /*check_totals=*/!process.forked()),
+      device_is_used_(kMaxDevices) {}
+
+Hindsight::Backers DeviceReplay::FindBackers(const TraceFile& file) {
+  Levels unheard({});
+  DeviceReplay replay(file.process, unheard, Hindsight());
+  EventReader reader(file);
+  while (const Event* event = reader.Next()) {
+    if (event->detail != nullptr) replay.Apply(*event->detail);
+  }
+  return replay.hindsight_.found();
+}
+
+void DeviceReplay::Apply(const trace::Event& event) {
+  switch (event.kind_case()) {
+    case trace::Event::kCudaAllocate:
+      has_arrays_ |= event.cuda_allocate().array();
+      if (Use(PlaceOf(event.cuda_allocate()))) blocks_.Allocate(event.cuda_allocate());
+      return;
+    case trace::Event::kCudaFree:
+      return blocks_.Free(event.cuda_free().address());
+    case trace::Event::kCudaContextEnd:
+      return blocks_.EndContext(event.cuda_context_end().context());
+    case trace::Event::kCudaPoolSize:
+      if (Use(PlaceOf(event.cuda_pool_size()))) blocks_.ResizePool(event.cuda_pool_size());
+      return;
+    case trace::Event::kCudaPoolEnd:
+      return blocks_.EndPool(event.cuda_pool_end().pool());
+    case trace::Event::kCudaFailure:
+      if (const Place place = PlaceOf(event.cuda_failure()); Use(place)) {
+        Fail(place.owned(), event.cuda_failure().size_bytes());
+      }
+      return;
+
+    case trace::Event::kCudaCreate:
+      if (Use(PlaceOf(event.cuda_create()))) virtual_memory_.Create(event.cuda_create());
+      return;
+    case trace::Event::kCudaRetain:
+      return virtual_memory_.Retain(event.cuda_retain());
+    case trace::Event::kCudaRelease:
+      return virtual_memory_.Release(event.cuda_release().handle());
+    case trace::Event::kCudaMap:
+      return virtual_memory_.Map(event.cuda_map());
+    case trace::Event::kCudaUnmap:
+      return virtual_memory_.Unmap(event.cuda_unmap().address(), event.cuda_unmap().size_bytes());
+
+    case trace::Event::kGraphBegin:
+      graphs_.erase(event.graph_begin().graph());
+      return;
+    case trace::Event::kGraphNode:
+      return graphs_[event.graph_node().graph()].Add(event.graph_node());
+    case trace::Event::kGraphEdge:
+      return graphs_[event.graph_edge().graph()].Add(event.graph_edge());
+    case trace::Event::kGraphLaunch:
+      return Launch(event.graph_launch());
+
+    case trace::Event::kPoolAllocate:
+      return AllocateInPool(event.pool_allocate());
+    case trace::Event::kPoolFree:
+      return pools_.Free(event.pool_free());
+    case trace::Event::kPoolFailure:
+      if (const trace::PoolFailure& failure = event.pool_failure();
+          failure.ordinal() < kMaxDevices) {
+        Fail(pools_.SeriesOf(failure), failure.size_bytes());
+      }
+      return;
+
+    case trace::Event::kTorchSample:
+      if (const trace::TorchSample& sample = event.torch_sample(); UseDevice(sample.ordinal())) {
+        levels_.Set(CudaSeries(sample.ordinal(), kActive), sample.active_bytes());
+        levels_.Set(CudaSeries(sample.ordinal(), kInactive), sample.inactive_bytes());
+      }
+      return;
+    case trace::Event::kDeviceSample:
+      return Sample(event.device_sample());
+    default:
+      return;
+  }
+}
+
+std::vector<Warning> DeviceReplay::Warnings() const {
+  std::vector<Warning> warnings = pools_.Warnings();
+  if (has_arrays_) {
+    warnings.push_back({"cuda_array_estimate", std::nullopt,
+                        "the program made CUDA arrays, whose sizes in cudaN.driver and cudaN.used "
+                        "are estimates: the driver may pad them"});
+  }
+  return warnings;
+}
+
+bool DeviceReplay::UseDevice(uint32_t ordinal) {
+  if (ordinal >= kMaxDevices) return false;
+  if (device_is_used_[ordinal]) return true;
+  device_is_used_[ordinal] = true;
+  levels_.Change(kHostPinned, 0);
+  for (const DeviceSeries which : {kUsed, kAllocated, kReserved, kDriver, kManaged}) {
+    levels_.Change(CudaSeries(ordinal, which), 0);
+  }
+  return true;
+}
+
+bool DeviceReplay::Use(Place place) {
+  return place.memory == trace::PINNED || UseDevice(place.ordinal);
+}
+
+void DeviceReplay::AllocateInPool(const trace::PoolAllocate& allocation) {
+  if (allocation.ordinal() >= kMaxDevices) return;
+  around_.clear();
+  if (allocation.place() != trace::ON_HOST) {
+    const uint64_t end = allocation.address() + allocation.size_bytes();
+    blocks_.Find(allocation.address(), end, around_);
+    virtual_memory_.Find(allocation.address(), end, around_);
+  }
+  if (around_.empty() && allocation.place() == trace::ON_DEVICE) UseDevice(allocation.ordinal());
+  pools_.Allocate(allocation, around_);
+}
+
+void DeviceReplay::Launch(const trace::GraphLaunch& launch) {
+  const auto graph = graphs_.find(launch.graph());
+  if (graph == graphs_.end()) return;
+  const std::vector<trace::GraphNode>& steps = graph->second.Steps();
+  if (launch.failed()) {
+    // The driver does not say which node it was, so each device gets all that the graph asks of it.
+    std::map<uint32_t, uint64_t> wanted;
+    for (const trace::GraphNode& node : steps) {
+      if (!node.frees()) wanted[node.ordinal()] += node.size_bytes();
+    }
+    for (const auto& [ordinal, bytes] : wanted) {
+      if (UseDevice(ordinal)) Fail(CudaSeries(ordinal, kDriver), bytes);
+    }
+    return;
+  }
+  // A launch succeeds with blocks of the last one still live only if it frees them first.
+  for (const trace::GraphNode& node : steps) {
+    if (!node.frees()) blocks_.FreeIfFrom(launch.graph(), node.address());
+  }
+  for (const trace::GraphNode& node : steps) {
+    if (node.frees()) {
+      blocks_.Free(node.address());
+    } else if (UseDevice(node.ordinal())) {
+      blocks_.AllocateInGraph(node);
+    }
+  }
+}
+
+void DeviceReplay::Sample(const trace::DeviceSample& sample) {
+  if (!UseDevice(sample.ordinal())) return;
+  const auto series = [&](DeviceSeries which) { return CudaSeries(sample.ordinal(), which); };
+  if (sample.has_free_bytes()) levels_.Set(series(kFree), sample.free_bytes());
+  if (!sample.has_process_bytes()) return;
+  const auto process_bytes = static_cast<int64_t>(sample.process_bytes());
+  levels_.Set(series(kProcess), process_bytes);
+  levels_.Set(series(kUnattributed), process_bytes - levels_.Of(series(kDriver)));
+}
+
+void DeviceReplay::Fail(Series series, uint64_t size_bytes) {
+  for (MemoryListener* listener : levels_.listeners()) listener->OnFailure(series, size_bytes);
+}
+
+}  // namespace truepeak

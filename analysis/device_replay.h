@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "analysis/driver_blocks.h"
+#include "analysis/framework_pools.h"
+#include "analysis/graph_plan.h"
+#include "analysis/trace_file.h"
+#include "analysis/virtual_memory.h"
+
+namespace truepeak {
+
+// The part of a replay that is about the CUDA driver and the pools on top of it.
+class DeviceReplay {
+ public:
+  DeviceReplay(const trace::Process& process, Levels& levels, Hindsight hindsight);
+  DeviceReplay(const DeviceReplay&) = delete;
+  DeviceReplay& operator=(const DeviceReplay&) = delete;
+
+  // Replays a whole trace, for a second replay to know.
+  static Hindsight::Backers FindBackers(const TraceFile& file);
+
+  // Events must come in time order. Those of other kinds are ignored.
+  void Apply(const trace::Event& event);
+
+  // They have no pid.
+  std::vector<Warning> Warnings() const;
+
+ private:
+  // Whether the ordinal can be believed. A process that uses a device has all of its exact series,
+  // though some may stay at 0.
+  bool UseDevice(uint32_t ordinal);
+  bool Use(Place place);
+  void AllocateInPool(const trace::PoolAllocate& allocation);
+  void Launch(const trace::GraphLaunch& launch);
+  void Sample(const trace::DeviceSample& sample);
+  void Fail(Series series, uint64_t size_bytes);
+
+  Levels& levels_;
+  Hindsight hindsight_;
+  DriverBlocks blocks_;
+  VirtualMemory virtual_memory_;
+  FrameworkPools pools_;
+  std::map<uint64_t, GraphPlan> graphs_;
+  std::vector<bool> device_is_used_;
+  bool has_arrays_ = false;
+  // Kept for its capacity.
+  std::vector<const DeviceBlock*> around_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,99 @@
+#include "analysis/framework_pools.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace truepeak {
+namespace {
+
+Warning Gap(const std::string& evidence) {
+  return {"cuda_gap", std::nullopt,
+          evidence +
+              ", so some of the driver's allocations were missed, and cudaN.driver and "
+              "cudaN.reserved are too low. See truepeak doctor"};
+}
+
+}  // namespace
+
+void FrameworkPools::Allocate(const trace::PoolAllocate& allocation,
+                              std::vector<const DeviceBlock*>& around) {
+  const uint64_t address = allocation.address();
+  const auto size_bytes = static_cast<int64_t>(allocation.size_bytes());
+  Pool& pool = pools_[allocation.pool()];
+  Erase(pool, address);
+  pool.live_bytes += size_bytes;
+
+  if (around.empty() && allocation.place() != trace::ON_DEVICE) {
+    pool.host_blocks[address] = size_bytes;
+    pool.series = kHostTensors;
+    levels_.Change(kHostTensors, size_bytes);
+    return Check(allocation, pool);
+  }
+  const Place place =
+      around.empty() ? Place{trace::DEVICE, allocation.ordinal()} : around[0]->place;
+  if (around.empty() && !gap_) gap_ = Gap("a pool has a block outside all that the driver gave it");
+  for (auto& [id, outer] : pools_) {
+    if (&outer == &pool) continue;
+    for (auto& [start, block] : Overlapping(outer.device_blocks, address, address + size_bytes)) {
+      around.push_back(&block);
+    }
+  }
+  for (const DeviceBlock* block : around) {
+    if (!block->backs_a_pool) hindsight_.OnBacksAPool(block->id);
+  }
+  const DeviceBlock block{hindsight_.OnNewBlock(), size_bytes, place};
+  block.CountAsPooled(levels_, 1);
+  pool.device_blocks.emplace(address, block);
+  pool.series =
+      place.memory == trace::DEVICE ? CudaSeries(place.ordinal, kAllocated) : place.owned();
+  Check(allocation, pool);
+}
+
+void FrameworkPools::Free(const trace::PoolFree& free) {
+  if (const auto pool = pools_.find(free.pool()); pool != pools_.end()) {
+    Erase(pool->second, free.address());
+  }
+}
+
+Series FrameworkPools::SeriesOf(const trace::PoolFailure& failure) const {
+  const auto pool = pools_.find(failure.pool());
+  if (pool != pools_.end() && pool->second.series) return *pool->second.series;
+  return failure.place() == trace::ON_DEVICE ? CudaSeries(failure.ordinal(), kAllocated)
+                                             : kHostTensors;
+}
+
+std::vector<Warning> FrameworkPools::Warnings() const {
+  std::vector<Warning> warnings;
+  if (gap_) warnings.push_back(*gap_);
+  if (mismatch_) warnings.push_back(*mismatch_);
+  return warnings;
+}
+
+void FrameworkPools::Erase(Pool& pool, uint64_t address) {
+  if (const auto ended = pool.host_blocks.extract(address)) {
+    pool.live_bytes -= ended.mapped();
+    levels_.Change(kHostTensors, -ended.mapped());
+  } else if (const auto ended = pool.device_blocks.extract(address)) {
+    pool.live_bytes -= ended.mapped().size_bytes;
+    ended.mapped().CountAsPooled(levels_, -1);
+  }
+}
+
+void FrameworkPools::Check(const trace::PoolAllocate& allocation, const Pool& pool) {
+  if (!check_totals_) return;
+  if (!mismatch_ && allocation.has_total_allocated_bytes() &&
+      allocation.total_allocated_bytes() != static_cast<uint64_t>(pool.live_bytes)) {
+    mismatch_ = {"pool_mismatch", std::nullopt,
+                 absl::StrCat("a framework counted ", allocation.total_allocated_bytes(),
+                              " bytes in its pool where truepeak counted ", pool.live_bytes,
+                              ", so the figures for tensors are approximate")};
+  }
+  const uint32_t ordinal = allocation.ordinal();
+  const auto owned_bytes = static_cast<uint64_t>(levels_.Of(CudaSeries(ordinal, kDriver)) +
+                                                 levels_.Of(CudaSeries(ordinal, kManaged)));
+  if (!gap_ && allocation.total_reserved_bytes() > owned_bytes) {
+    gap_ = Gap(absl::StrCat("a pool held ", allocation.total_reserved_bytes(), " bytes of cuda",
+                            ordinal, " when the driver was seen to have given ", owned_bytes));
+  }
+}
+
+}  // namespace truepeak

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/device_block.h"
+#include "analysis/warning.h"
+
+namespace truepeak {
+
+// The blocks inside the frameworks' pools. Each counts where the block around it does, and marks
+// that one as backing a pool. The result is checked against the pools' own counters.
+class FrameworkPools {
+ public:
+  // Without `check_totals`, the pools may hold blocks from before the trace began.
+  FrameworkPools(Levels& levels, Hindsight& hindsight, bool check_totals)
+      : levels_(levels), hindsight_(hindsight), check_totals_(check_totals) {}
+
+  // `around` has the driver's blocks that the new one overlaps.
+  void Allocate(const trace::PoolAllocate& allocation, std::vector<const DeviceBlock*>& around);
+  void Free(const trace::PoolFree& free);
+
+  // The series that a refused request would have gone to.
+  Series SeriesOf(const trace::PoolFailure& failure) const;
+
+  // At most one for each code. They have no pid.
+  std::vector<Warning> Warnings() const;
+
+ private:
+  struct Pool {
+    absl::flat_hash_map<uint64_t, int64_t> host_blocks;
+    std::map<uint64_t, DeviceBlock> device_blocks;
+    int64_t live_bytes = 0;
+    // That of its latest block.
+    std::optional<Series> series;
+  };
+
+  void Erase(Pool& pool, uint64_t address);
+  void Check(const trace::PoolAllocate& allocation, const Pool& pool);
+
+  Levels& levels_;
+  Hindsight& hindsight_;
+  bool check_totals_;
+  std::map<uint64_t, Pool> pools_;
+  std::optional<Warning> gap_;
+  std::optional<Warning> mismatch_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "analysis/memory_listener.h"
+
+namespace truepeak {
+
+// The present value of each of a process's series. Listeners hear of every change.
+class Levels {
+ public:
+  explicit Levels(std::vector<MemoryListener*> listeners)
+      : listeners_(std::move(listeners)), bytes_(kHostSeriesCount) {}
+
+  int64_t Of(Series series) const { return series < bytes_.size() ? bytes_[series] : 0; }
+
+  void Set(Series series, int64_t bytes) {
+    if (series >= bytes_.size()) bytes_.resize(series + 1);
+    bytes_[series] = bytes;
+    for (MemoryListener* listener : listeners_) listener->OnLevel(series, bytes);
+  }
+
+  void Change(Series series, int64_t change) { Set(series, Of(series) + change); }
+
+  void ClearAll() {
+    for (Series series = 0; series < bytes_.size(); ++series) {
+      if (bytes_[series] != 0) Set(series, 0);
+    }
+  }
+
+  const std::vector<MemoryListener*>& listeners() const { return listeners_; }
+
+ private:
+  std::vector<MemoryListener*> listeners_;
+  std::vector<int64_t> bytes_;
+};
+
+}  // namespace truepeak

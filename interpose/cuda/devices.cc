@@ -1,0 +1,66 @@
+#include "interpose/cuda/devices.h"
+
+#include <atomic>
+
+#include "interpose/core/lease.h"
+#include "interpose/cuda/driver.h"
+
+namespace truepeak::cuda {
+namespace {
+
+constinit DriverCall<PFN_cuDeviceGetUuid_v11040> get_uuid("cuDeviceGetUuid_v2");
+constinit DriverCall<PFN_cuDeviceGetUuid_v9020> get_uuid_before_11_4("cuDeviceGetUuid");
+
+struct DeviceState {
+  std::atomic<bool> used;
+  std::atomic<CUcontext> primary_context;
+};
+
+constinit DeviceState devices[kMaxDevices] = {};
+
+DeviceState* StateOf(std::optional<uint32_t> ordinal) {
+  return ordinal && *ordinal < kMaxDevices ? &devices[*ordinal] : nullptr;
+}
+
+}  // namespace
+
+Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type) {
+  const bool on_device = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  const uint32_t ordinal = on_device ? location.id : CurrentOrdinal().value_or(0);
+  if (type == CU_MEM_ALLOCATION_TYPE_MANAGED) return {kManaged, ordinal};
+  return {on_device ? kDevice : kPinned, ordinal};
+}
+
+void UseDevice(uint32_t ordinal) {
+  DeviceState* state = StateOf(ordinal);
+  if (state == nullptr || state->used || state->used.exchange(true)) return;
+  Event description(field::Event::kCudaDevice);
+  description.Uint(field::CudaDevice::kOrdinal, ordinal)
+      .Text(field::CudaDevice::kUuid, UuidOf(ordinal).view());
+  RecordEvent(description);
+}
+
+FixedString<48> UuidOf(uint32_t ordinal) {
+  FixedString<48> text;
+  const std::optional<CUdevice> device = DeviceAt(ordinal);
+  CUuuid uuid;
+  if (!device || (!get_uuid(&uuid, *device) && !get_uuid_before_11_4(&uuid, *device))) return text;
+  text << "GPU";
+  for (int i = 0; i < 16; ++i) {
+    constexpr char kDigits[] = "0123456789abcdef";
+    const char digits[] = {kDigits[uuid.bytes[i] >> 4 & 15], kDigits[uuid.bytes[i] & 15], '\0'};
+    text << (i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "") << digits;
+  }
+  return text;
+}
+
+void RememberPrimaryContext(CUdevice device, CUcontext context) {
+  if (DeviceState* state = StateOf(OrdinalOf(device))) state->primary_context = context;
+}
+
+CUcontext PrimaryContextOf(CUdevice device) {
+  const DeviceState* state = StateOf(OrdinalOf(device));
+  return state != nullptr ? state->primary_context.load() : nullptr;
+}
+
+}  // namespace truepeak::cuda

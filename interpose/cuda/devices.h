@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cuda.h>
+
+#include <cstdint>
+
+#include "base/fixed_string.h"
+#include "proto/fields.h"
+
+// The devices that the process has used.
+namespace truepeak::cuda {
+
+using field::CudaMemory::kDevice;
+using field::CudaMemory::kManaged;
+using field::CudaMemory::kPinned;
+
+inline constexpr uint32_t kMaxDevices = 256;
+
+// Which series a block belongs to.
+struct Place {
+  uint32_t memory = kDevice;
+  uint32_t ordinal = 0;
+};
+
+Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type);
+
+// Describes the device in the trace, the first time. Call it before an event that names it.
+void UseDevice(uint32_t ordinal);
+
+// As nvidia-smi prints it; empty if the driver will not say.
+FixedString<48> UuidOf(uint32_t ordinal);
+
+void RememberPrimaryContext(CUdevice device, CUcontext context);
+CUcontext PrimaryContextOf(CUdevice device);
+
+}  // namespace truepeak::cuda

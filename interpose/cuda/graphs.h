@@ -1,0 +1,33 @@
+#pragma once
+
+#include "interpose/cuda/memory_pools.h"
+
+// A graph's memory nodes are written down when it is instantiated, and the analyzer plays them at
+// each launch. A program whose graphs have no such nodes records nothing.
+namespace truepeak::cuda {
+
+// cudaTypedefs.h keeps this type to NVIDIA's own builds.
+using InstantiateWithLog = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, char*, size_t);
+
+void DescribeGraph(CUgraphExec executable, CUgraph graph);
+void RecordLaunch(CUresult result, CUgraphExec executable);
+
+CUresult Instantiate(auto real, CUgraphExec* executable, CUgraph graph, auto... rest) {
+  const CUresult result = real(executable, graph, rest...);
+  if (result == CUDA_SUCCESS) DescribeGraph(*executable, graph);
+  return result;
+}
+
+CUresult UpdateGraph(auto real, CUgraphExec executable, CUgraph graph, auto... rest) {
+  const CUresult result = real(executable, graph, rest...);
+  if (result == CUDA_SUCCESS) DescribeGraph(executable, graph);
+  return result;
+}
+
+CUresult LaunchGraph(auto real, CUgraphExec executable, CUstream stream) {
+  const CUresult result = real(executable, stream);
+  RecordLaunch(result, executable);
+  return result;
+}
+
+}  // namespace truepeak::cuda

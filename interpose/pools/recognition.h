@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+// Which of the program's libraries pool device memory, and whether we can see inside.
+namespace truepeak::pools {
+
+// `caller` has just got a context, and so has no device pool yet. Hooks the one that it may make.
+void ExamineDriverClient(const void* caller);
+
+// Whether a driver call from `caller` is a pool's own.
+bool IsCallFromPool(const void* caller);
+
+// Warns once if a library is loaded whose pool cannot be seen. Call it after a device allocation.
+void NoteUnrecognisedPools();
+
+void NoteUnseenPool(std::string_view owner);
+
+}  // namespace truepeak::pools
