@@ -31,7 +31,7 @@ MAIN_ROUTES = ["linked/symbols", "loaded/dlsym", "loaded/self_lookup_v2"]
 
 def simulated(program, *arguments):
     """The command that runs a test program on the simulated driver."""
-    return [CUDASIM, PROGRAMS / program, *arguments]
+    return [CUDASIM, "--driver-only", PROGRAMS / program, *arguments]
 
 
 def scenario(route, *arguments):

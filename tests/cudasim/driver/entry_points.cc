@@ -9,6 +9,7 @@ using cudasim::EntryPoint;
 
 constexpr std::array kTables = {
     cudasim::ContextEntryPoints,
+    cudasim::ExecutionEntryPoints,
     cudasim::GraphEntryPoints,
     cudasim::MemoryEntryPoints,
     cudasim::StreamEntryPoints,

@@ -18,6 +18,7 @@ struct EntryPoint {
 };
 
 std::span<const EntryPoint> ContextEntryPoints();
+std::span<const EntryPoint> ExecutionEntryPoints();
 std::span<const EntryPoint> GraphEntryPoints();
 std::span<const EntryPoint> MemoryEntryPoints();
 std::span<const EntryPoint> StreamEntryPoints();

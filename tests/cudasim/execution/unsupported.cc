@@ -1,0 +1,47 @@
+// PyTorch insists on finding these, though training never calls them.
+
+#include <cuda.h>
+
+CUresult cuLinkCreate_v2(unsigned int /*option_count*/, CUjit_option* /*options*/,
+                         void** /*values*/, CUlinkState* /*state*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuLinkAddData_v2(CUlinkState /*state*/, CUjitInputType /*type*/, void* /*data*/,
+                          size_t /*size_bytes*/, const char* /*name*/,
+                          unsigned int /*option_count*/, CUjit_option* /*options*/,
+                          void** /*values*/) {
+  return CUDA_ERROR_INVALID_HANDLE;
+}
+
+CUresult cuLinkComplete(CUlinkState /*state*/, void** /*cubin*/, size_t* /*size_bytes*/) {
+  return CUDA_ERROR_INVALID_HANDLE;
+}
+
+// Needs compute capability 9.0.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* /*map*/, CUtensorMapDataType /*type*/,
+                                cuuint32_t /*rank*/, void* /*address*/, const cuuint64_t* /*sizes*/,
+                                const cuuint64_t* /*strides*/, const cuuint32_t* /*box_sizes*/,
+                                const cuuint32_t* /*element_strides*/,
+                                CUtensorMapInterleave /*interleave*/,
+                                CUtensorMapSwizzle /*swizzle*/,
+                                CUtensorMapL2promotion /*promotion*/,
+                                CUtensorMapFloatOOBfill /*fill*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+// The device reports no support for multicast.
+CUresult cuMulticastCreate(CUmemGenericAllocationHandle* /*group*/,
+                           const CUmulticastObjectProp* /*properties*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuMulticastAddDevice(CUmemGenericAllocationHandle /*group*/, CUdevice /*device*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
+
+CUresult cuMulticastBindMem(CUmemGenericAllocationHandle /*group*/, size_t /*group_offset*/,
+                            CUmemGenericAllocationHandle /*memory*/, size_t /*memory_offset*/,
+                            size_t /*size_bytes*/, unsigned long long /*flags*/) {
+  return CUDA_ERROR_NOT_SUPPORTED;
+}
