@@ -74,6 +74,7 @@ target_link_options(cudasim_test PRIVATE LINKER:--disable-new-dtags)
 include(GoogleTest)
 gtest_discover_tests(cudasim_test TEST_PREFIX cudasim.)
 
+add_subdirectory(cupti)
 add_subdirectory(execution)
 add_subdirectory(nvml)
 add_subdirectory(runtime)
