@@ -65,7 +65,17 @@ set_target_properties(cudasim_driver PROPERTIES
   LINK_DEPENDS ${exports}
   CXX_VISIBILITY_PRESET default)
 
-add_executable(cudasim_test driver_test.cc)
+add_executable(cudasim_test
+  driver_tests/arrays_test.cc
+  driver_tests/blocks_test.cc
+  driver_tests/capture_test.cc
+  driver_tests/contexts_test.cc
+  driver_tests/graphs_test.cc
+  driver_tests/init_test.cc
+  driver_tests/pools_test.cc
+  driver_tests/sharing_test.cc
+  driver_tests/virtual_memory_test.cc)
+target_include_directories(cudasim_test PRIVATE .)
 target_link_libraries(cudasim_test PRIVATE cudasim_driver GTest::gtest_main ${CMAKE_DL_LIBS})
 set_target_properties(cudasim_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/cudasim)
