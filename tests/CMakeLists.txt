@@ -3,5 +3,6 @@ include(GoogleTest)
 
 add_subdirectory(cuda_programs)
 add_subdirectory(cudasim)
+add_subdirectory(gpu)
 add_subdirectory(programs)
 add_subdirectory(unit)

@@ -1,0 +1,30 @@
+# The programs of scripts/gpu-check. They are copied to machines that have no compiler, so they bring
+# their C++ runtime, and name no folder of this machine.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
+set(CMAKE_INSTALL_RPATH $ORIGIN)
+add_link_options(-static-libstdc++ -static-libgcc)
+file(COPY_FILE ${TRUEPEAK_CUDART_SHARED} ${CMAKE_CURRENT_BINARY_DIR}/libcudart.so.13
+  ONLY_IF_DIFFERENT)
+
+add_library(gpu_scenarios OBJECT
+  programs/capture.cc programs/families.cc programs/granularity.cc programs/main.cc
+  programs/tally.cc)
+target_link_libraries(gpu_scenarios PUBLIC truepeak_cuda_headers truepeak::header)
+
+add_custom_target(gpu_programs)
+
+function(add_gpu_program name source)
+  add_executable(gpu_${name} ${source})
+  set_target_properties(gpu_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_link_libraries(gpu_${name} PRIVATE gpu_scenarios ${ARGN})
+  add_dependencies(gpu_programs gpu_${name})
+endfunction()
+
+# Only the simulator's file: its target would bring a definition that changes cuda.h.
+add_gpu_program(linked programs/route_linked.cc $<TARGET_FILE:cudasim_driver>)
+add_dependencies(gpu_linked cudasim_driver)
+add_gpu_program(loaded programs/routes_loaded.cc)
+add_gpu_program(cudart_shared programs/routes_runtime.cc ${TRUEPEAK_CUDART_SHARED})
+add_gpu_program(cudart_static programs/routes_runtime.cc
+  ${TRUEPEAK_CUDART_STATIC} Threads::Threads ${CMAKE_DL_LIBS} rt)

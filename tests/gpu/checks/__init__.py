@@ -1,0 +1,1 @@
+"""The checks of scripts/gpu-check. They use nothing but the standard library."""

@@ -1,0 +1,39 @@
+"""Holds a report against the figures that the recorded program printed for each step."""
+
+from checks.check import Failed
+from checks.machine import Recording
+
+# Each says that truepeak itself doubts its figures.
+_DOUBTS = ("cuda_gap", "cuda_pool_unseen", "cuda_uncounted", "cupti_disagrees", "pool_mismatch")
+_DIFFERENCES_SHOWN = 4
+
+
+def compare(recording: Recording) -> int:
+    """Returns the number of figures, all of which are equal."""
+    expected, steps = recording.printed, recording.process["steps"]
+    phases, recorded_phases = ([step["phase"] for step in side] for side in (expected, steps))
+    if phases != recorded_phases:
+        raise Failed(f"the program marked the steps {phases}, but the report has {recorded_phases}")
+
+    figures = [
+        (f"{step['phase']}:{step['index']} {series} {name}", size, step["memory"].get(series), name)
+        for truth, step in zip(expected, steps, strict=True)
+        for name in ("peak", "end")
+        for series, size in truth.get(f"{name}s", {}).items()
+    ]
+    if not any(size for _, size, _, _ in figures):
+        raise Failed("the program printed no figure to compare with")
+
+    differences = [
+        f"{label} is {format(memory[name], ',') if memory else 'absent'}, not {size:,}"
+        for label, size, memory, name in figures
+        # A series is left out until it has been used.
+        if (memory[name] if memory else 0) != size
+    ]
+    if differences:
+        shown = "; ".join(differences[:_DIFFERENCES_SHOWN])
+        raise Failed(f"{len(differences)} of {len(figures)} figures differ: {shown}")
+    for code in _DOUBTS:
+        if code in recording.warnings:
+            raise Failed(f"the figures are equal, but {code}: {recording.warnings[code]}")
+    return len(figures)
