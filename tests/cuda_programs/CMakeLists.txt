@@ -7,13 +7,30 @@ include(CheckPIESupported)
 check_pie_supported(LANGUAGES CXX)
 find_package(Threads REQUIRED)
 
-add_library(cuda_program_support STATIC driver.cc step.cc)
+add_library(cuda_program_support STATIC calls.cc driver.cc graph_builder.cc step.cc)
 target_link_libraries(cuda_program_support
   PUBLIC cudasim_headers Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE truepeak::header)
 
 add_library(cuda_scenarios OBJECT
-  concurrent_scenario.cc planted_scenarios.cc random_scenario.cc scenarios_main.cc)
+  array_scenarios.cc
+  concurrent_scenario.cc
+  cross_family_scenarios.cc
+  graph_scenarios.cc
+  import_scenarios.cc
+  mapping_scenarios.cc
+  planted_scenarios.cc
+  pool_scenarios.cc
+  random/arrays.cc
+  random/blocks.cc
+  random/graphs.cc
+  random/imports.cc
+  random/mappings.cc
+  random/pools.cc
+  random/scenario.cc
+  random/world.cc
+  scenarios_main.cc)
+target_include_directories(cuda_scenarios PRIVATE .)
 target_link_libraries(cuda_scenarios PUBLIC cuda_program_support)
 
 add_custom_target(cuda_programs)

@@ -7,39 +7,7 @@
 #include <string_view>
 
 #include "cudasim.h"
-
-// X(name, suffix of the export, first CUDA version with that ABI, last one)
-#define CUDA_PROGRAMS_FUNCTIONS(X)                       \
-  X(cuInit, , 2000, CUDA_VERSION)                        \
-  X(cuDevicePrimaryCtxRetain, , 7000, CUDA_VERSION)      \
-  X(cuDevicePrimaryCtxRelease, , 7000, 10020)            \
-  X(cuDevicePrimaryCtxRelease, _v2, 11000, CUDA_VERSION) \
-  X(cuDevicePrimaryCtxReset, , 7000, 10020)              \
-  X(cuDevicePrimaryCtxReset, _v2, 11000, CUDA_VERSION)   \
-  X(cuCtxCreate, _v2, 3020, 11030)                       \
-  X(cuCtxDestroy, , 2000, 3020)                          \
-  X(cuCtxDestroy, _v2, 4000, CUDA_VERSION)               \
-  X(cuCtxSetCurrent, , 4000, CUDA_VERSION)               \
-  X(cuCtxPushCurrent, _v2, 4000, CUDA_VERSION)           \
-  X(cuCtxPopCurrent, _v2, 4000, CUDA_VERSION)            \
-  X(cuMemAlloc, , 2000, 3010)                            \
-  X(cuMemAlloc, _v2, 3020, CUDA_VERSION)                 \
-  X(cuMemAllocPitch, _v2, 3020, CUDA_VERSION)            \
-  X(cuMemAllocManaged, , 6000, CUDA_VERSION)             \
-  X(cuMemFree, , 2000, 3010)                             \
-  X(cuMemFree, _v2, 3020, CUDA_VERSION)                  \
-  X(cuMemAllocHost, _v2, 3020, CUDA_VERSION)             \
-  X(cuMemHostAlloc, , 2020, CUDA_VERSION)                \
-  X(cuMemFreeHost, , 2000, CUDA_VERSION)                 \
-  X(cuMemHostRegister, , 4000, 6000)                     \
-  X(cuMemHostRegister, _v2, 6050, CUDA_VERSION)          \
-  X(cuMemHostUnregister, , 4000, CUDA_VERSION)           \
-  X(cuMemAllocAsync, , 11020, CUDA_VERSION)              \
-  X(cuMemAllocAsync, _ptsz, 11020, CUDA_VERSION)         \
-  X(cuMemFreeAsync, , 11020, CUDA_VERSION)               \
-  X(cuMemFreeAsync, _ptsz, 11020, CUDA_VERSION)          \
-  X(cuMemCreate, , 10020, CUDA_VERSION)                  \
-  X(cuMemRelease, , 10020, CUDA_VERSION)
+#include "functions.h"
 
 namespace cuda_programs {
 

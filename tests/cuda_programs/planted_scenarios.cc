@@ -10,8 +10,6 @@
 namespace cuda_programs {
 namespace {
 
-constexpr std::size_t kMiB = std::size_t{1} << 20;
-
 // Static, so that it outlives any registration.
 std::array<char, 10'000> own_memory;
 
@@ -198,27 +196,6 @@ void Legacy(const Driver& cuda, const std::string& /*unused*/) {
   Require(pointer[1] == kGuard, "the 32-bit cuMemAlloc wrote 64 bits");
   Expect(cuda.cuMemFree(pointer[0]));
   Expect(cuda.cuMemHostRegister(own_memory.data(), 200, 0));
-}
-
-void Uncounted(const Driver& cuda, const std::string& export_name) {
-  UsePrimaryContext(cuda, 0);
-  const Step step(cuda.ledger, "uncounted");
-  AllocateDevice(cuda, 1'000);
-  CUdeviceptr pointer = 0;
-  if (export_name == "cuMemAllocAsync") {
-    Expect(cuda.cuMemAllocAsync(&pointer, kMiB, nullptr));
-    Expect(cuda.cuMemFree_v2(pointer));
-  } else if (export_name == "cuMemAllocAsync_ptsz") {
-    Expect(cuda.cuMemAllocAsync_ptsz(&pointer, kMiB, nullptr));
-    Expect(cuda.cuMemFreeAsync_ptsz(pointer, nullptr));
-  } else {
-    CUmemAllocationProp properties{};
-    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
-    CUmemGenericAllocationHandle handle = 0;
-    Expect(cuda.cuMemCreate(&handle, 2 * kMiB, &properties, 0));
-    Expect(cuda.cuMemRelease(handle));
-  }
 }
 
 void FreedInStreamOrder(const Driver& cuda, const std::string& /*unused*/) {

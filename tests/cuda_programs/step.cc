@@ -4,9 +4,16 @@
 
 #include <iostream>
 #include <string>
+#include <utility>
 
 namespace cuda_programs {
 namespace {
+
+constexpr std::pair<const char*, cudasim::Kind> kDeviceSeries[] = {
+    {"driver", cudasim::Kind::kDevice},       {"reserved", cudasim::Kind::kReserved},
+    {"allocated", cudasim::Kind::kAllocated}, {"used", cudasim::Kind::kUsed},
+    {"managed", cudasim::Kind::kManaged},
+};
 
 void PrintSeries(const std::string& name, const cudasim::Usage& usage) {
   std::cout << '"' << name << R"(": {"start": )" << usage.start_bytes << R"(, "peak": )"
@@ -24,11 +31,10 @@ Step::~Step() {
   truepeak_step_end();
   std::cout << R"({"phase": ")" << phase_ << R"(", "memory": {)";
   for (int device = 0; device < kDeviceCount; ++device) {
-    const std::string prefix = "cuda" + std::to_string(device);
-    PrintSeries(prefix + ".driver", ledger_.usage(device, cudasim::Kind::kDevice));
-    std::cout << ", ";
-    PrintSeries(prefix + ".managed", ledger_.usage(device, cudasim::Kind::kManaged));
-    std::cout << ", ";
+    for (const auto& [name, kind] : kDeviceSeries) {
+      PrintSeries("cuda" + std::to_string(device) + "." + name, ledger_.usage(device, kind));
+      std::cout << ", ";
+    }
   }
   PrintSeries("host.pinned", ledger_.usage(cudasim::kAllDevices, cudasim::Kind::kPinned));
   std::cout << "}}\n";

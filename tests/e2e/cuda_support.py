@@ -10,6 +10,7 @@ MACHINE = {
     "TRUEPEAK_BUILD_DIR": BUILD,
     "CUDASIM_DEVICE_COUNT": 2,
     "CUDASIM_DEVICE_BYTES": 1 << 30,
+    "CUDA_VISIBLE_DEVICES": "0,1",
 }
 
 # "PROGRAM/ROUTE": every way in which a program can come by the driver's functions.
@@ -66,8 +67,10 @@ def assert_agrees_with_ledger(run):
     assert [step["phase"] for step in recorded] == [step["phase"] for step in ledger]
     for index, (step, truth) in enumerate(zip(recorded, ledger, strict=True)):
         expected = {series: figures(truth, series) for series in truth["memory"]}
-        # There are no pools, so all of the driver's memory is in use.
-        expected |= {f"cuda{n}.used": expected[f"cuda{n}.driver"] for n in (0, 1)}
-        actual = {series: figures(step, series) for series in expected}
-        assert actual == expected, f"step {index} ({step['phase']}): {actual} != {expected}"
+        wrong = [
+            f"{series} is {figures(step, series)}, not {value}"
+            for series, value in expected.items()
+            if figures(step, series) != value
+        ]
+        assert not wrong, f"step {index} ({step['phase']}): {'; '.join(wrong)}"
     assert run.report["complete"]

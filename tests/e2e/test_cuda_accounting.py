@@ -38,7 +38,6 @@ def test_plain_allocations_are_reported_as_exact(record):
 
     for series in ("cuda0.driver", "cuda0.used", "cuda0.managed", "cuda1.driver", "host.pinned"):
         assert run.report["series"][series]["accuracy"] == "exact"
-    assert "cuda_uncounted" not in run.warning_codes
     assert run.main["peaks"]["cuda0.used"] == 400_021_001
     assert run.main["outside_steps"]["startup"]["cuda0.driver"]["peak"] == 1_000
 
@@ -53,13 +52,26 @@ def test_devices_are_listed_with_their_uuids(record, route):
     ]
 
 
+@pytest.mark.parametrize("selection", ["2,0", "GPU-c0da5130-0123-4567-89ab-cdef00000002,0"])
+def test_series_follow_the_visible_ordinals_and_uuids_follow_the_cards(record, selection):
+    env = MACHINE | {"CUDASIM_DEVICE_COUNT": 3, "CUDA_VISIBLE_DEVICES": selection}
+
+    run = record(*scenario("loaded/dlsym", "every_kind"), env=env)
+
+    assert_agrees_with_ledger(run)
+    assert run.main["devices"] == [
+        {"ordinal": 0, "uuid": "GPU-c0da5130-0123-4567-89ab-cdef00000002"},
+        {"ordinal": 1, "uuid": "GPU-c0da5130-0123-4567-89ab-cdef00000000"},
+    ]
+
+
 @pytest.mark.parametrize(("seed", "route"), list(enumerate(2 * ROUTES)))
 def test_random_calls_agree_with_the_ledger(record, seed, route):
-    run = record(*scenario(route, "random", seed), env=MACHINE)
+    run = record(*scenario(route, "random", f"{seed}:blocks"), env=MACHINE)
 
     assert_agrees_with_ledger(run)
     steps = ledger_steps(run)
-    for series in steps[0]["memory"]:
+    for series in ("cuda0.driver", "cuda1.driver", "cuda0.managed", "host.pinned"):
         shapes = (figures(step, series) for step in steps)
         assert any(peak > max(start, end) for start, peak, end in shapes), f"{series}: no spike"
 
@@ -130,16 +142,6 @@ def test_cuda_memory_stays_out_of_the_host_series(record):
     start, peak, _ = by_phase(run, "host.mapped")["mapping"]
     assert peak - start == 1 << 20
     assert run.main["peaks"]["host.heap"] < 1 << 20
-
-
-@pytest.mark.parametrize("route", MAIN_ROUTES)
-@pytest.mark.parametrize("call", ["cuMemAllocAsync", "cuMemAllocAsync_ptsz", "cuMemCreate"])
-def test_calls_that_are_not_counted_make_the_figure_approximate(record, call, route):
-    run = record(*scenario(route, "uncounted", call), env=MACHINE)
-
-    assert "cuda_uncounted" in run.warning_codes
-    assert run.report["series"]["cuda0.driver"]["accuracy"] == "approximate"
-    assert by_phase(run, "cuda0.driver") == {"uncounted": (0, 1_000, 1_000)}
 
 
 def test_the_simulator_may_wrap_truepeak_itself(tmp_path):
