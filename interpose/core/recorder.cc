@@ -10,6 +10,7 @@
 #include "interpose/core/run_folder.h"
 #include "interpose/core/sampler.h"
 #include "interpose/core/settings.h"
+#include "interpose/core/standard_error.h"
 #include "interpose/core/thread_state.h"
 
 // The truepeak command defines this, so that it never records itself into a run that it reads.
@@ -26,11 +27,6 @@ constinit std::atomic<bool> failure_said = false;
 constinit pid_t last_started_pid = 0;
 constinit uint32_t forks = 0;
 
-void Say(std::string_view line) {
-  const sys::SignalBlock no_signals;
-  sys::Write(STDERR_FILENO, line);
-}
-
 bool EndRecording() {
   state.generation = 0;
   return state.phase.exchange(Phase::kOver) != Phase::kOver;
@@ -45,7 +41,7 @@ void Fail(std::string_view action, int error) {
   static constinit FixedString<4500> line;
   line.Clear() << "truepeak: " << reason.view() << " (pid " << state.pid << ", folder "
                << GetSettings().output.view() << "). The program carries on.\n";
-  Say(line.view());
+  standard_error::Say(line.view());
 }
 
 bool Append(std::string_view frame) {
@@ -92,13 +88,15 @@ bool IsWanted() {
   if (&truepeak_never_record != nullptr) return false;
   if (last_started_pid == 0 && FindVariable(environ, "TRUEPEAK_OUTPUT") == nullptr &&
       GetSettings().output.empty()) {
-    Say("truepeak: nothing is recorded, because TRUEPEAK_OUTPUT does not name a folder.\n");
+    standard_error::Say(
+        "truepeak: nothing is recorded, because TRUEPEAK_OUTPUT does not name a folder.\n");
   }
   return !GetSettings().output.empty();
 }
 
 void Start() {
   const InternalScope internal;
+  if (last_started_pid == 0) standard_error::Remember();
   const bool wanted = IsWanted();
   const pid_t forked_from = last_started_pid;
   last_started_pid = state.pid = sys::Pid();

@@ -1,12 +1,14 @@
 """When the recorder cannot write, it says so once, and the program runs on as it would alone."""
 
+import os
 import resource
 import shutil
 import signal
+import sys
 
 import pytest
 
-from harness import KIB, MIB, execute, report_of, truepeak
+from harness import KIB, MIB, bare_preload, execute, report_of, truepeak
 from programs.actor import ACTOR, FILL_BUFFERS, Job, launch, levels, steps
 
 each_launcher = pytest.mark.parametrize("launcher", ["run", "preload"])
@@ -116,6 +118,43 @@ def test_a_message_that_nobody_reads_does_not_raise_sigpipe(tmp_path):
         job.process.stderr.close()
         job.resume()
         assert job.process.wait() == 3
+
+
+# Removing the run folder makes the recorder fail at exit, if not before.
+OPEN_A_FILE_AND_FAIL = """
+import os, shutil, sys
+if "close" in sys.argv:
+    os.close(2)
+descriptor = os.open("own", os.O_WRONLY | os.O_CREAT)
+os.write(descriptor, b"data")
+print(descriptor == 2, flush=True)
+shutil.rmtree("run")
+if "fork" in sys.argv and os.fork() != 0:
+    os.wait()
+"""
+
+
+def open_a_file_and_fail(folder, *words, **options):
+    command = [sys.executable, "-c", OPEN_A_FILE_AND_FAIL, *words]
+    result = execute(*command, env=bare_preload(folder / "run"), cwd=folder, **options)
+    assert (result.returncode, (folder / "own").read_text()) == (0, "data")
+    return result
+
+
+def test_the_message_goes_to_stderr_while_the_program_has_it(tmp_path):
+    result = open_a_file_and_fail(tmp_path)
+    assert result.stdout == "False\n"
+    assert_said_once(result, str(tmp_path / "run"))
+
+
+@pytest.mark.parametrize("words", [["close"], ["close", "fork"]], ids="-".join)
+def test_the_message_stays_out_of_a_file_that_took_stderrs_number(tmp_path, words):
+    result = open_a_file_and_fail(tmp_path, *words)
+    assert (result.stdout, result.stderr) == ("True\n", "")
+
+
+def test_a_program_that_starts_without_stderr_gets_no_message(tmp_path):
+    assert open_a_file_and_fail(tmp_path, preexec_fn=lambda: os.close(2)).stdout == "True\n"
 
 
 @each_launcher
