@@ -16,7 +16,7 @@ namespace {
 
 // Interleaves the processes by time. Each is opened when it starts and dropped when it ends.
 std::vector<ProcessReport> ReplayTogether(std::span<Launches> processes, JobTotals& totals,
-                                          std::vector<Warning>& warnings) {
+                                          NvtxNames& nvtx_names, std::vector<Warning>& warnings) {
   using Turn = std::pair<uint64_t, size_t>;
   std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
   for (size_t i = 0; i < processes.size(); ++i) {
@@ -28,7 +28,8 @@ std::vector<ProcessReport> ReplayTogether(std::span<Launches> processes, JobTota
     const size_t i = turns.top().second;
     turns.pop();
     if (open[i] == nullptr) {
-      open[i] = std::make_unique<ProcessAnalysis>(*processes[i].file, processes[i], totals);
+      open[i] =
+          std::make_unique<ProcessAnalysis>(*processes[i].file, processes[i], totals, nvtx_names);
     }
     if (open[i]->RunUntil(turns.empty() ? UINT64_MAX : turns.top().first)) {
       reports[i] = open[i]->Finish(warnings);
@@ -56,9 +57,11 @@ HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& to
   return host;
 }
 
-void AnalyzeHost(std::span<Launches> traces, const RunFiles& run, Report& report) {
+void AnalyzeHost(std::span<Launches> traces, const RunFiles& run, NvtxNames& nvtx_names,
+                 Report& report) {
   JobTotals totals;
-  std::vector<ProcessReport> processes = ReplayTogether(traces, totals, report.warnings);
+  std::vector<ProcessReport> processes =
+      ReplayTogether(traces, totals, nvtx_names, report.warnings);
   std::ranges::move(FindUnrecorded(traces, run), std::back_inserter(report.warnings));
   AssignRoles(processes);
   report.hosts.push_back(SumHost(processes, totals));
@@ -93,10 +96,12 @@ Report Analyze(const RunFiles& run) {
   Report report;
   report.warnings = run.warnings;
   std::map<std::string, int> id_uses;
+  NvtxNames nvtx_names;
   for (auto& [host, traces] : hosts) {
-    AnalyzeHost(traces, run, report);
+    AnalyzeHost(traces, run, nvtx_names, report);
     MakeIdsUnique(std::span(report.processes).last(traces.size()), id_uses);
   }
+  if (const auto unseen = nvtx_names.WarningIfUnseen()) report.warnings.push_back(*unseen);
   return report;
 }
 

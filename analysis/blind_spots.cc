@@ -11,6 +11,7 @@ bool Blurs(const Warning& warning, Series series) {
   if (warning.code == "cuda_pool_unseen") return is_any(kUsed, kAllocated, kReserved);
   if (warning.code == "cuda_uncounted") return is_any(kUsed, kAllocated, kReserved, kDriver);
   if (warning.code == "cuda_array_estimate") return is_any(kUsed, kDriver);
+  if (warning.code == "cupti_disagrees") return is_any(kUsed, kDriver);
   if (warning.code == "cuda_gap") return is_any(kUsed, kReserved, kDriver);
   if (warning.code == "pool_mismatch") return is_any(kUsed, kAllocated) || series == kHostTensors;
   return false;

@@ -25,6 +25,11 @@ Hindsight::Backers DeviceReplay::FindBackers(const TraceFile& file) {
 }
 
 void DeviceReplay::Apply(const trace::Event& event) {
+  Dispatch(event);
+  FollowDriver();
+}
+
+void DeviceReplay::Dispatch(const trace::Event& event) {
   switch (event.kind_case()) {
     case trace::Event::kCudaAllocate:
       has_arrays_ |= event.cuda_allocate().array();
@@ -164,6 +169,21 @@ void DeviceReplay::Sample(const trace::DeviceSample& sample) {
   const auto process_bytes = static_cast<int64_t>(sample.process_bytes());
   levels_.Set(series(kProcess), process_bytes);
   levels_.Set(series(kUnattributed), process_bytes - levels_.Of(series(kDriver)));
+  listed_devices_.insert(sample.ordinal());
+}
+
+// Between samples it is `unattributed` that is taken to stand still, so the three always add up.
+void DeviceReplay::FollowDriver() {
+  for (const uint32_t ordinal : listed_devices_) {
+    const auto series = [&](DeviceSeries which) { return CudaSeries(ordinal, which); };
+    const int64_t driver_bytes = levels_.Of(series(kDriver));
+    // Bytes that NVML had not counted cannot outlast the blocks that they were part of.
+    if (levels_.Of(series(kUnattributed)) < -driver_bytes) {
+      levels_.Set(series(kUnattributed), -driver_bytes);
+    }
+    const int64_t process_bytes = driver_bytes + levels_.Of(series(kUnattributed));
+    if (process_bytes != levels_.Of(series(kProcess))) levels_.Set(series(kProcess), process_bytes);
+  }
 }
 
 void DeviceReplay::Fail(Series series, uint64_t size_bytes) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "analysis/driver_blocks.h"
@@ -30,6 +31,7 @@ class DeviceReplay {
   std::vector<Warning> Warnings() const;
 
  private:
+  void Dispatch(const trace::Event& event);
   // Whether the ordinal can be believed. A process that uses a device has all of its exact series,
   // though some may stay at 0.
   bool UseDevice(uint32_t ordinal);
@@ -37,6 +39,7 @@ class DeviceReplay {
   void AllocateInPool(const trace::PoolAllocate& allocation);
   void Launch(const trace::GraphLaunch& launch);
   void Sample(const trace::DeviceSample& sample);
+  void FollowDriver();
   void Fail(Series series, uint64_t size_bytes);
 
   Levels& levels_;
@@ -46,6 +49,8 @@ class DeviceReplay {
   FrameworkPools pools_;
   std::map<uint64_t, GraphPlan> graphs_;
   std::vector<bool> device_is_used_;
+  // Those on which NVML has had a figure for the process.
+  std::set<uint32_t> listed_devices_;
   bool has_arrays_ = false;
   // Kept for its capacity.
   std::vector<const DeviceBlock*> around_;

@@ -42,9 +42,11 @@ void AddStateWarnings(const ProcessReport& process, std::vector<Warning>& warnin
 
 }  // namespace
 
-ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Launches& launches, JobTotals& totals)
+ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Launches& launches, JobTotals& totals,
+                                 NvtxNames& nvtx_names)
     : file_(file),
       launches_(launches),
+      nvtx_names_(nvtx_names),
       reader_(file),
       next_(reader_.Next()),
       last_event_ns_(file.process.start_ns()),
@@ -83,6 +85,8 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
     notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
   }
   launches_.Apply(event);
+  cupti_.Apply(event);
+  nvtx_names_.Apply(event);
 }
 
 ProcessEnd ProcessAnalysis::HowItEnded() const {
@@ -131,6 +135,7 @@ ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
     }
   }
   memory_.ReleaseAll();
+  cupti_.Finish(process, own);
   AddStateWarnings(process, own);
   ApplyBlindSpots(own, process);
   warnings.insert(warnings.end(), own.begin(), own.end());

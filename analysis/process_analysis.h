@@ -5,10 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "analysis/cupti_check.h"
 #include "analysis/event_reader.h"
 #include "analysis/job_totals.h"
 #include "analysis/launches.h"
 #include "analysis/memory_replay.h"
+#include "analysis/nvtx_names.h"
 #include "analysis/report.h"
 #include "analysis/step_peaks.h"
 
@@ -19,7 +21,8 @@ namespace truepeak {
 class ProcessAnalysis {
  public:
   // The arguments must outlive it.
-  ProcessAnalysis(const TraceFile& file, Launches& launches, JobTotals& totals);
+  ProcessAnalysis(const TraceFile& file, Launches& launches, JobTotals& totals,
+                  NvtxNames& nvtx_names);
 
   // When its next event is, or else when its memory leaves the job's total.
   uint64_t next_ns() const;
@@ -37,12 +40,14 @@ class ProcessAnalysis {
 
   const TraceFile& file_;
   Launches& launches_;
+  NvtxNames& nvtx_names_;
   EventReader reader_;
   const Event* next_;
   uint64_t last_event_ns_;
   StepPeaks steps_;
   JobTotals::Member member_;
   MemoryReplay memory_;
+  CuptiCheck cupti_;
   std::map<uint32_t, Device> devices_;
   std::vector<Warning> notices_;
 };

@@ -96,6 +96,21 @@ struct Device {
   std::optional<uint64_t> total_bytes;
   // How often PyTorch had to empty its cache to meet a request.
   std::optional<uint64_t> allocation_retries;
+  // The most that modules' variables held, by CUPTI.
+  std::optional<int64_t> static_bytes;
+};
+
+struct Tally {
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+};
+
+// Allocations of device and managed memory, by who saw them.
+struct CuptiComparison {
+  Tally agreed;
+  Tally only_cupti;
+  // Known only if all of CUPTI's records arrived.
+  std::optional<Tally> only_hooks;
 };
 
 struct ProcessReport : Timeline {
@@ -107,6 +122,8 @@ struct ProcessReport : Timeline {
   std::map<Series, SeriesPeak> peaks;
   // By ordinal.
   std::map<uint32_t, Device> devices;
+  // Set if CUPTI ran.
+  std::optional<CuptiComparison> cupti;
 
   Role role = Role::kMain;
   // The id of the main process that a worker is grouped under.

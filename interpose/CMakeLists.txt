@@ -7,6 +7,9 @@ add_library(truepeak_preload SHARED
   cuda/memory_pools.cc cuda/routes.cc
   host/allocator.cc host/internal_heap.cc host/malloc_hooks.cc host/mmap_hooks.cc host/new_hooks.cc
   markers/markers.cc
+  monitors/cupti.cc monitors/cupti_library.cc monitors/monitors.cc monitors/nvml_library.cc
+  monitors/nvml_sampler.cc
+  nvtx/injection.cc nvtx/names.cc nvtx/ranges.cc
   pools/bfc.cc pools/bfc_vtables.cc pools/recognition.cc pools/torch.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
   process/python_hooks.cc process/wait_hooks.cc)
@@ -15,7 +18,7 @@ truepeak_guest_code(truepeak_preload)
 target_compile_options(truepeak_preload PRIVATE
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
 target_link_libraries(truepeak_preload PRIVATE
-  truepeak_wire truepeak_cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+  truepeak_wire truepeak_cuda_tools_headers Threads::Threads ${CMAKE_DL_LIBS})
 # `-z now`: lazy binding would run the loader, and its large stack frame, inside hooks.
 target_link_options(truepeak_preload PRIVATE
   -static-libstdc++ -static-libgcc

@@ -7,6 +7,8 @@
 #include "interpose/host/allocator.h"
 #include "interpose/host/mmap_hooks.h"
 #include "interpose/host/new_hooks.h"
+#include "interpose/nvtx/injection.h"
+#include "interpose/nvtx/ranges.h"
 #include "interpose/process/library_path.h"
 #include "interpose/process/process_hooks.h"
 #include "interpose/process/python_hooks.h"
@@ -28,6 +30,7 @@ void RecordFirstEvents() {
 
 void AfterForkInChild() {
   recorder::RestartInChild();
+  nvtx::ForgetOpenSteps();
   RecordFirstEvents();
 }
 
@@ -50,6 +53,7 @@ __attribute__((constructor)) void OnLoad() {
     }
   }
   RecordFirstEvents();
+  if (recording) nvtx::InjectIfWanted();
   errno = saved_errno;
 }
 

@@ -34,7 +34,10 @@ class Event : public MessageWriter {
 // nothing.
 class Lease {
  public:
-  Lease() {
+  // A lease for a new host block does nothing in an UnrecordedScope.
+  enum Purpose : uint8_t { kAnyEvent, kNewHostBlock };
+
+  explicit Lease(Purpose purpose = kAnyEvent) {
     ThreadState& thread = thread_state;
     if (thread.generation == recorder::state.generation.load(std::memory_order_relaxed) &&
         !thread.busy) [[likely]] {
@@ -42,6 +45,7 @@ class Lease {
       std::atomic_signal_fence(std::memory_order_seq_cst);
       slot_ = thread.slot;
     } else {
+      if (purpose == kNewHostBlock && thread.unrecorded) return;
       borrowed_ = Borrow();
       if (borrowed_ == nullptr) return;
       slot_ = borrowed_->slot.load(std::memory_order_relaxed);

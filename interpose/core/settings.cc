@@ -48,6 +48,7 @@ void Load(Settings& settings) {
     MakeAbsolute(folder, &settings.buffer_dir);
   }
   settings.launch_id << GetVariable("TRUEPEAK_LAUNCH_ID");
+  settings.cupti = GetVariable("TRUEPEAK_CUPTI") == "1";
   settings.variables = CopyOurVariables();
 }
 

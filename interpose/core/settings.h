@@ -13,6 +13,7 @@ struct Settings {
   Path output;
   Path buffer_dir;
   FixedString<128> launch_id;
+  bool cupti = false;
 
   // Each as NAME=VALUE, for children that are started without them.
   std::span<const char* const> variables;

@@ -26,6 +26,13 @@ void ResolveNext(Function*& function, const char* name) {
   function = reinterpret_cast<Function*>(FindNext(name));
 }
 
+// Whether the library has the function.
+template <typename Function>
+bool Resolve(Function*& function, void* library, const char* name) {
+  function = reinterpret_cast<Function*>(FindSymbol(library, name));
+  return function != nullptr;
+}
+
 // The real function behind a hook. Hooks that must be async-signal-safe resolve it at load.
 template <typename Function>
 class Next {

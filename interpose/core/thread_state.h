@@ -12,10 +12,13 @@ struct Stream;
 struct ThreadState {
   // The recording that `stream` belongs to. The initial value matches none.
   uint32_t generation = 1;
-  // `stream` is leased; a hook that finds this set has interrupted another.
+  // `stream` is leased, or kept aside by an UnrecordedScope. A hook that finds this set borrows
+  // one.
   bool busy = false;
   // The recorder itself is calling into libc.
   bool internal = false;
+  // A library that the recorder has brought along is at work. It implies `busy`.
+  bool unrecorded = false;
   // A replacement allocator is at work.
   bool in_allocator = false;
   // The thread's destructors have begun.

@@ -4,6 +4,7 @@
 
 #include "interpose/core/lease.h"
 #include "interpose/cuda/driver.h"
+#include "interpose/monitors/monitors.h"
 
 namespace truepeak::cuda {
 namespace {
@@ -34,10 +35,12 @@ Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type) {
 void UseDevice(uint32_t ordinal) {
   DeviceState* state = StateOf(ordinal);
   if (state == nullptr || state->used || state->used.exchange(true)) return;
+  const FixedString<48> uuid = UuidOf(ordinal);
   Event description(field::Event::kCudaDevice);
   description.Uint(field::CudaDevice::kOrdinal, ordinal)
-      .Text(field::CudaDevice::kUuid, UuidOf(ordinal).view());
+      .Text(field::CudaDevice::kUuid, uuid.view());
   RecordEvent(description);
+  monitors::OnDeviceUsed(ordinal, uuid.view());
 }
 
 FixedString<48> UuidOf(uint32_t ordinal) {

@@ -15,6 +15,7 @@
   X(cuGetProcAddress_v2, "cuGetProcAddress", 12000, PFN_cuGetProcAddress_v12000, GetProcAddress,   \
     (const char* s, void** f, int v, cuuint64_t o, CUdriverProcAddressQueryResult* r),             \
     (s, f, v, o, r))                                                                               \
+  X(cuInit, "cuInit", 2000, PFN_cuInit_v2000, Initialize, (unsigned o), (o))                       \
   X(cuMemAlloc_v2, "cuMemAlloc", 3020, PFN_cuMemAlloc_v3020, Allocate<kDevice>,                    \
     (CUdeviceptr* p, size_t n), (p, n))                                                            \
   X(cuMemAllocPitch_v2, "cuMemAllocPitch", 3020, PFN_cuMemAllocPitch_v3020, AllocatePitched,       \

@@ -21,6 +21,7 @@
 #include "interpose/cuda/hooked_functions.h"
 #include "interpose/cuda/memory_pools.h"
 #include "interpose/cuda/virtual_memory.h"
+#include "interpose/monitors/monitors.h"
 
 namespace truepeak::cuda {
 namespace {
@@ -81,6 +82,26 @@ CUresult GetProcAddress(auto real, const char* name, void** function, int versio
   return result;
 }
 
+CUresult Initialize(auto real, unsigned flags) {
+  const CUresult result = real(flags);
+  if (result == CUDA_SUCCESS) monitors::AfterDriverInit();
+  return result;
+}
+
+// Runs a handler, and lets the monitors have their moments around it.
+template <HookId kId>
+CUresult Monitored(auto handle) {
+  constexpr std::string_view kName = kNames[kId].lookup_name;
+  if constexpr (kName == "cuGetProcAddress" || kName == "cuInit") return handle();
+  // A wait can shrink a pool too, but some thread may always be in one, and no sample would be
+  // taken.
+  constexpr bool kWaits = kName.ends_with("Synchronize");
+  if (!kWaits) monitors::BeforeMemoryCall();
+  const CUresult result = handle();
+  kWaits ? monitors::CatchUp() : monitors::AfterMemoryCall();
+  return result;
+}
+
 template <HookId kId, typename Function, auto kHandler>
 struct Hook;
 
@@ -99,7 +120,7 @@ struct Hook<kId, CUresult (*)(Args...), kHandler> {
     // Another interposer may sit between two of our wrappers. Only the outer one records.
     if (hook_caller != nullptr) return real(arguments...);
     hook_caller = caller;
-    const CUresult result = kHandler(real, arguments...);
+    const CUresult result = Monitored<kId>([&] { return kHandler(real, arguments...); });
     hook_caller = nullptr;
     return result;
   }

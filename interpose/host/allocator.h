@@ -40,7 +40,7 @@ inline const Allocator& RealAllocator() {
 // Records a block that the allocator has just returned to `caller`.
 inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
   if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
-    Lease().Add(field::RecordKind::kAllocate, block, size_bytes);
+    Lease(Lease::kNewHostBlock).Add(field::RecordKind::kAllocate, block, size_bytes);
   }
   return block;
 }

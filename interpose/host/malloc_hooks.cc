@@ -41,11 +41,11 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
 
   Lease lease;
   void* moved = real.realloc(block, size_bytes);
-  if (moved != nullptr) {
+  if (moved != nullptr && !thread_state.unrecorded) {
     lease.Add(field::RecordKind::kReallocateFrom, block);
     lease.Restamp();
     lease.Add(field::RecordKind::kReallocateTo, moved, size_bytes);
-  } else if (size_bytes == 0) {
+  } else if (moved != nullptr || size_bytes == 0) {
     lease.Add(field::RecordKind::kFree, block);
   }
   return moved;

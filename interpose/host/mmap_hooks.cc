@@ -67,7 +67,7 @@ TRUEPEAK_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, i
   Event map(field::Event::kMap);
   AddRange(map, address, size).Uint(field::Map::kProtection, protection & kAccessBits);
   AddBacking(map, flags, fd, offset);
-  RecordEvent(map);
+  Lease(Lease::kNewHostBlock).Add(map);
   return address;
 }
 

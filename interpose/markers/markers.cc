@@ -1,9 +1,12 @@
 // The functions behind truepeak.h and the Python package. They only record: which markers make a
 // step is the analyzer's decision.
 
+#include "interpose/markers/markers.h"
+
 #include "base/sys.h"
 #include "interpose/core/export.h"
 #include "interpose/core/lease.h"
+#include "interpose/monitors/monitors.h"
 
 namespace truepeak {
 namespace {
@@ -22,11 +25,16 @@ std::string_view Name(const char* name, std::string_view fallback) {
 }
 
 void RecordStepMarker(const Event& marker) {
-  RecordSample();
+  SampleAtStepBoundary();
   RecordEvent(marker);
 }
 
 }  // namespace
+
+void SampleAtStepBoundary() {
+  monitors::AtStepBoundary();
+  RecordSample();
+}
 
 TRUEPEAK_EXPORT int truepeak_is_recording() { return recorder::EnsureStarted() ? 1 : 0; }
 

@@ -55,6 +55,14 @@ Json FailuresJson(const ProcessReport& process) {
   return failures;
 }
 
+Json TallyJson(const Tally& tally) { return {{"count", tally.count}, {"bytes", tally.bytes}}; }
+
+Json CuptiJson(const CuptiComparison& comparison) {
+  return {{"agreed", TallyJson(comparison.agreed)},
+          {"only_cupti", TallyJson(comparison.only_cupti)},
+          {"only_hooks", comparison.only_hooks ? TallyJson(*comparison.only_hooks) : Json()}};
+}
+
 Json StepJson(const ProcessReport& process, const Step& step) {
   return {{"phase", step.phase},
           {"index", step.index},
@@ -74,6 +82,7 @@ Json ProcessJson(const ProcessReport& process) {
     devices.push_back({{"ordinal", ordinal},
                        {"uuid", device.uuid},
                        {"total_bytes", OrNull(device.total_bytes)},
+                       {"static_bytes", OrNull(device.static_bytes)},
                        {"allocation_retries", OrNull(device.allocation_retries)}});
   }
   Json outside = Json::object();
@@ -92,6 +101,7 @@ Json ProcessJson(const ProcessReport& process) {
           {"argv", std::vector<std::string>(info.argv().begin(), info.argv().end())},
           {"end", {{"kind", EndKindName(process.end.kind)}, {"code", OrNull(process.end.code)}}},
           {"devices", devices},
+          {"cupti", process.cupti ? CuptiJson(*process.cupti) : Json()},
           {"peaks", PeaksJson(process.peaks)},
           {"outside_steps", outside},
           {"failed_allocation_count", process.failure_count},

@@ -11,10 +11,11 @@ from truepeak._auto.imports import after_import
 
 def install() -> None:
     mode = os.environ.get("TRUEPEAK_STEPS") or "auto"
-    if mode == "none":
+    # The recorder itself makes steps of NVTX ranges.
+    if mode == "none" or (mode.startswith("nvtx:") and mode != "nvtx:"):
         return
     if mode != "auto":
-        message = f"TRUEPEAK_STEPS={mode} is neither auto nor none, so auto was used"
+        message = f"TRUEPEAK_STEPS={mode} is not one of auto, none and nvtx:NAME, so auto was used"
         _recorder.warn("bad_option", message)
     after_import(
         {"torch.optim.optimizer": _hook_torch, "keras.src.callbacks.callback_list": _hook_keras}

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "base/clock.h"
+
+namespace truepeak::monitors {
+
+// Keeps optional work to 0.5% of the time, whatever one piece of it costs, plus an advance.
+class Budget {
+ public:
+  // How many nanoseconds of work may be done ahead of the time that pays for it. Less urgent work
+  // gets a smaller advance, so that it cannot use up the other's.
+  enum Advance : uint64_t { kSmall = 25'000'000, kLarge = 100'000'000, kUnlimited = 1ULL << 55 };
+
+  bool Allows(Advance advance_ns) const { return paid_at_ns_ <= ClockNs() + advance_ns * kRatio; }
+
+  // By one thread at a time.
+  void ChargeSince(uint64_t start_ns) {
+    paid_at_ns_ = std::max(paid_at_ns_.load(), start_ns) + (ClockNs() - start_ns) * kRatio;
+  }
+
+ private:
+  static constexpr uint64_t kRatio = 200;
+
+  std::atomic<uint64_t> paid_at_ns_ = 0;
+};
+
+}  // namespace truepeak::monitors

@@ -1,0 +1,9 @@
+#pragma once
+
+namespace truepeak::monitors::cupti {
+
+// The program's own copy of CUPTI if it has loaded one, since two copies do not work together.
+// Otherwise the first that is found, loaded privately. Null if there is none.
+void* OpenLibrary();
+
+}  // namespace truepeak::monitors::cupti

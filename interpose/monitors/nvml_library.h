@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+// nvml.h's name for what a device handle points at.
+struct nvmlDevice_st;
+
+// The calls into NVML. They need a Turn and an UnrecordedScope. An `error` is NVML's own wording,
+// and empty after a success.
+namespace truepeak::monitors::nvml {
+
+using Card = nvmlDevice_st*;
+
+// Loads the library privately and initializes it, for good. Returns the error.
+std::string_view Load();
+
+// By the driver's UUID, since NVML numbers the cards in its own way. Null if there is none.
+Card FindCard(std::string_view uuid);
+
+struct CardMemory {
+  uint64_t free_bytes;
+  uint64_t total_bytes;
+};
+std::optional<CardMemory> MemoryOf(Card card);
+
+struct Listing {
+  std::string_view error;
+  bool listed = false;
+  // 0 if NVML gives no figure.
+  uint64_t used_bytes = 0;
+};
+// This process's row in what nvidia-smi shows.
+Listing ListingOn(Card card);
+
+}  // namespace truepeak::monitors::nvml
