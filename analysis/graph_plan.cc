@@ -1,40 +1,77 @@
 #include "analysis/graph_plan.h"
 
+#include <algorithm>
 #include <deque>
+#include <utility>
 
 namespace truepeak {
+namespace {
+
+void Insert(std::vector<uint64_t>& set, size_t index) {
+  set.resize(std::max(set.size(), index / 64 + 1));
+  set[index / 64] |= uint64_t{1} << index % 64;
+}
+
+void InsertAll(std::vector<uint64_t>& set, const std::vector<uint64_t>& more) {
+  set.resize(std::max(set.size(), more.size()));
+  for (size_t i = 0; i < more.size(); ++i) set[i] |= more[i];
+}
+
+bool Includes(const std::vector<uint64_t>& set, const std::vector<uint64_t>& part) {
+  for (size_t i = 0; i < part.size(); ++i) {
+    if ((part[i] & ~(i < set.size() ? set[i] : 0)) != 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
 
 void GraphPlan::Add(const trace::GraphNode& node) {
-  nodes_.try_emplace(node.node());
-  memory_nodes_[node.node()] = node;
+  const size_t index = IndexOf(node.node());
+  nodes_[index].memory = node;
 }
 
 void GraphPlan::Add(const trace::GraphEdge& edge) {
-  nodes_[edge.from_node()].dependents.push_back(edge.to_node());
-  ++nodes_[edge.to_node()].unmet_dependencies;
+  const size_t from = IndexOf(edge.from_node());
+  const size_t to = IndexOf(edge.to_node());
+  nodes_[from].dependents.push_back(to);
+  ++nodes_[to].unmet_dependencies;
 }
 
 const std::vector<trace::GraphNode>& GraphPlan::Steps() {
-  std::deque<uint64_t> ready;
-  const auto make_ready = [&](uint64_t id) {
-    const auto memory = memory_nodes_.find(id);
-    const bool frees = memory != memory_nodes_.end() && memory->second.frees();
-    frees ? ready.push_back(id) : ready.push_front(id);
+  if (nodes_.empty()) return steps_;
+  std::vector<Node> nodes = std::exchange(nodes_, {});
+  indices_.clear();
+  std::deque<Node*> ready;
+  const auto make_ready = [&](Node& node) {
+    node.memory&& node.memory->frees() ? ready.push_back(&node) : ready.push_front(&node);
   };
-  for (const auto& [id, node] : nodes_) {
-    if (node.unmet_dependencies == 0) make_ready(id);
+  for (Node& node : nodes) {
+    if (node.unmet_dependencies == 0) make_ready(node);
   }
   while (!ready.empty()) {
-    const uint64_t id = ready.front();
+    Node node = std::move(*ready.front());
     ready.pop_front();
-    if (memory_nodes_.contains(id)) steps_.push_back(memory_nodes_[id]);
-    for (const uint64_t dependent : nodes_[id].dependents) {
-      if (--nodes_[dependent].unmet_dependencies == 0) make_ready(dependent);
+    if (node.memory) Append(*node.memory, node.ancestors);
+    for (const size_t index : node.dependents) {
+      if (!order_is_open_) InsertAll(nodes[index].ancestors, node.ancestors);
+      if (--nodes[index].unmet_dependencies == 0) make_ready(nodes[index]);
     }
   }
-  nodes_.clear();
-  memory_nodes_.clear();
   return steps_;
+}
+
+size_t GraphPlan::IndexOf(uint64_t handle) {
+  const auto [entry, is_new] = indices_.try_emplace(handle, nodes_.size());
+  if (is_new) nodes_.emplace_back();
+  return entry->second;
+}
+
+void GraphPlan::Append(const trace::GraphNode& step, StepSet& ancestors) {
+  order_is_open_ |= !Includes(ancestors, step.frees() ? allocations_ : frees_);
+  Insert(step.frees() ? frees_ : allocations_, steps_.size());
+  Insert(ancestors, steps_.size());
+  steps_.push_back(step);
 }
 
 }  // namespace truepeak

@@ -28,6 +28,23 @@ uint64_t BitsPerElement(CUarray_format format, unsigned channels) {
       return 8;
     case CU_AD_FORMAT_NV12:
       return 12;
+    case CU_AD_FORMAT_NV16:
+    case CU_AD_FORMAT_YUY2:
+      return 16;
+    case CU_AD_FORMAT_P010:
+    case CU_AD_FORMAT_P016:
+      return 24;
+    case CU_AD_FORMAT_P210:
+    case CU_AD_FORMAT_P216:
+    case CU_AD_FORMAT_Y210:
+    case CU_AD_FORMAT_Y216:
+    case CU_AD_FORMAT_Y410:
+      return 32;
+    case CU_AD_FORMAT_Y444_PLANAR10:
+    case CU_AD_FORMAT_YUV444_16bit_SemiPlanar:
+      return 48;
+    case CU_AD_FORMAT_Y416:
+      return 64;
     default:
       return 8 * channels;
   }

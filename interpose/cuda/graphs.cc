@@ -63,11 +63,7 @@ bool HasNoMemoryNodes(CUgraph graph) {
   });
 }
 
-bool RecordNode(CUgraphExec executable, CUgraphNode node, CUgraphNodeType type) {
-  if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH) {
-    return get_child(node, &child) && HasNoMemoryNodes(child);
-  }
-  if (!IsMemoryNode(type)) return true;
+bool RecordMemoryNode(CUgraphExec executable, CUgraphNode node, CUgraphNodeType type) {
   const bool frees = type == CU_GRAPH_NODE_TYPE_MEM_FREE;
   CUDA_MEM_ALLOC_NODE_PARAMS block{};
   if (!(frees ? get_free(node, &block.dptr) : get_allocation(node, &block))) return false;
@@ -85,6 +81,25 @@ bool RecordNode(CUgraphExec executable, CUgraphNode node, CUgraphNodeType type) 
   return true;
 }
 
+void RecordEdge(CUgraphExec executable, const void* from, const void* to) {
+  Event edge(field::Event::kGraphEdge);
+  edge.Uint(field::GraphEdge::kGraph, AddressOf(executable))
+      .Uint(field::GraphEdge::kFromNode, AddressOf(from))
+      .Uint(field::GraphEdge::kToNode, AddressOf(to));
+  RecordEvent(edge);
+}
+
+// A child graph is written as part of its parent. The graph's handle stands for its start, and its
+// node for its end.
+const void* StartOf(CUgraphNode node) {
+  CUgraphNodeType type{};
+  CUgraph child = nullptr;
+  if (get_type(node, &type) && type == CU_GRAPH_NODE_TYPE_GRAPH && get_child(node, &child)) {
+    return child;
+  }
+  return node;
+}
+
 bool RecordEdges(CUgraphExec executable, CUgraph graph) {
   size_t count = 0;
   const auto list = [&](CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data) {
@@ -96,14 +111,30 @@ bool RecordEdges(CUgraphExec executable, CUgraph graph) {
   const Scratch<CUgraphNode> from(count), to(count);
   const Scratch<CUgraphEdgeData> data(count);
   if (from.empty() || to.empty() || !list(from.data(), to.data(), data.data())) return false;
-  for (size_t i = 0; i < from.size(); ++i) {
-    Event edge(field::Event::kGraphEdge);
-    edge.Uint(field::GraphEdge::kGraph, AddressOf(executable))
-        .Uint(field::GraphEdge::kFromNode, AddressOf(from[i]))
-        .Uint(field::GraphEdge::kToNode, AddressOf(to[i]));
-    RecordEvent(edge);
-  }
+  for (size_t i = 0; i < from.size(); ++i) RecordEdge(executable, from[i], StartOf(to[i]));
   return true;
+}
+
+// `holder` is the node that a child graph is in. False if something had to be left out.
+bool RecordGraph(CUgraphExec executable, CUgraph graph, CUgraphNode holder = nullptr) {
+  if (holder != nullptr) {
+    RecordEdge(executable, graph, holder);
+    if (HasNoMemoryNodes(graph)) return true;
+  }
+  bool whole = RecordEdges(executable, graph);
+  const bool listed = ForEachNode(graph, [&](CUgraphNode node, CUgraphNodeType type) {
+    if (holder != nullptr) {
+      RecordEdge(executable, graph, StartOf(node));
+      RecordEdge(executable, node, holder);
+    }
+    if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH) {
+      whole &= get_child(node, &child) && RecordGraph(executable, child, node);
+    } else if (IsMemoryNode(type)) {
+      whole &= RecordMemoryNode(executable, node, type);
+    }
+    return true;
+  });
+  return whole && listed;
 }
 
 }  // namespace
@@ -118,12 +149,7 @@ void DescribeGraph(CUgraphExec executable, CUgraph graph) {
   begin.Uint(field::GraphBegin::kGraph, AddressOf(executable));
   RecordEvent(begin);
   if (!has_memory) return;
-  bool whole = RecordEdges(executable, graph);
-  const bool listed = ForEachNode(graph, [&](CUgraphNode node, CUgraphNodeType type) {
-    whole &= RecordNode(executable, node, type);
-    return true;
-  });
-  if (!whole || !listed) NoteUncountedMemory();
+  if (!RecordGraph(executable, graph)) NoteUncountedMemory();
   RefreshPools();
 }
 

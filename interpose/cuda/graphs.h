@@ -24,6 +24,13 @@ CUresult UpdateGraph(auto real, CUgraphExec executable, CUgraph graph, auto... r
   return result;
 }
 
+// An upload takes a launch's memory ahead of time, and can be refused it in the same way.
+CUresult UploadGraph(auto real, CUgraphExec executable, CUstream stream) {
+  const CUresult result = MayResizePools(real, executable, stream);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) RecordLaunch(result, executable);
+  return result;
+}
+
 CUresult LaunchGraph(auto real, CUgraphExec executable, CUstream stream) {
   const CUresult result = real(executable, stream);
   RecordLaunch(result, executable);

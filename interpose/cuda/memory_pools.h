@@ -68,6 +68,14 @@ CUresult GetPool(auto real, CUmemoryPool* pool, CUmemLocation* location, CUmemAl
   return result;
 }
 
+// A request that fails leaves no block to ask about, so its pool has to be known beforehand.
+CUresult GetDevicePool(auto real, CUmemoryPool* pool, CUdevice device) {
+  const CUresult result = real(pool, device);
+  if (result != CUDA_SUCCESS) return result;
+  if (const auto ordinal = OrdinalOf(device)) RememberPool(*pool, {kDevice, *ordinal});
+  return result;
+}
+
 CUresult DestroyPool(auto real, CUmemoryPool pool) {
   const std::optional<Place> place = pool != nullptr ? ForgetPool(pool) : std::nullopt;
   if (!place) return real(pool);

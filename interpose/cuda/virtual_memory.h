@@ -25,6 +25,8 @@ CUresult CreateHandle(auto real, Handle* handle, size_t size_bytes,
       .Uint(field::CudaCreate::kOrdinal, place.ordinal)
       .Uint(field::CudaCreate::kByPool, pools::IsCallFromPool(hook_caller) ? 1 : 0);
   RecordEvent(create);
+  // A sparse array may keep such a block after its release, by a mapping that is not followed.
+  if ((properties->allocFlags.usage & CU_MEM_CREATE_USAGE_TILE_POOL) != 0) NoteUncountedMemory();
   if (place.memory != kPinned) pools::NoteUnrecognisedPools();
   return result;
 }
