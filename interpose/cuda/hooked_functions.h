@@ -65,6 +65,10 @@
     (CUdeviceptr* p, size_t n, CUmemoryPool m, CUstream s), (p, n, m, s))                          \
   X(cuMemPoolCreate, "cuMemPoolCreate", 11020, PFN_cuMemPoolCreate_v11020, CreatePool,             \
     (CUmemoryPool* m, const CUmemPoolProps* d), (m, d))                                            \
+  X(cuDeviceGetDefaultMemPool, "cuDeviceGetDefaultMemPool", 11020,                                 \
+    PFN_cuDeviceGetDefaultMemPool_v11020, GetDevicePool, (CUmemoryPool* m, CUdevice d), (m, d))    \
+  X(cuDeviceGetMemPool, "cuDeviceGetMemPool", 11020, PFN_cuDeviceGetMemPool_v11020, GetDevicePool, \
+    (CUmemoryPool* m, CUdevice d), (m, d))                                                         \
   X(cuMemGetDefaultMemPool, "cuMemGetDefaultMemPool", 13000, PFN_cuMemGetDefaultMemPool_v13000,    \
     GetPool, (CUmemoryPool* m, CUmemLocation* l, CUmemAllocationType t), (m, l, t))                \
   X(cuMemGetMemPool, "cuMemGetMemPool", 13000, PFN_cuMemGetMemPool_v13000, GetPool,                \
@@ -104,9 +108,9 @@
     (CUgraphExec x, CUstream s), (x, s))                                                           \
   X(cuGraphLaunch_ptsz, "cuGraphLaunch", 10000, PFN_cuGraphLaunch_v10000_ptsz, LaunchGraph,        \
     (CUgraphExec x, CUstream s), (x, s))                                                           \
-  X(cuGraphUpload, "cuGraphUpload", 11010, PFN_cuGraphUpload_v11010, MayResizePools,               \
+  X(cuGraphUpload, "cuGraphUpload", 11010, PFN_cuGraphUpload_v11010, UploadGraph,                  \
     (CUgraphExec x, CUstream s), (x, s))                                                           \
-  X(cuGraphUpload_ptsz, "cuGraphUpload", 11010, PFN_cuGraphUpload_v11010_ptsz, MayResizePools,     \
+  X(cuGraphUpload_ptsz, "cuGraphUpload", 11010, PFN_cuGraphUpload_v11010_ptsz, UploadGraph,        \
     (CUgraphExec x, CUstream s), (x, s))                                                           \
   X(cuDeviceGraphMemTrim, "cuDeviceGraphMemTrim", 11040, PFN_cuDeviceGraphMemTrim_v11040,          \
     MayResizePools, (CUdevice d), (d))                                                             \
