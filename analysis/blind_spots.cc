@@ -9,9 +9,12 @@ bool Blurs(const Warning& warning, Series series) {
   if (warning.code == "heap_hidden") return series == kHostMapped;
   const auto is_any = [&](auto... kinds) { return (IsCuda(series, kinds) || ...); };
   if (warning.code == "cuda_pool_unseen") return is_any(kUsed, kAllocated, kReserved);
-  if (warning.code == "cuda_uncounted") return is_any(kUsed, kAllocated, kReserved, kDriver);
+  if (warning.code == "cuda_uncounted") {
+    return is_any(kUsed, kAllocated, kReserved, kDriver, kManaged) || series == kHostPinned;
+  }
   if (warning.code == "cuda_array_estimate") return is_any(kUsed, kDriver);
   if (warning.code == "cupti_disagrees") return is_any(kUsed, kDriver);
+  if (warning.code == "cuda_graph_order") return is_any(kUsed, kAllocated);
   if (warning.code == "cuda_gap") return is_any(kUsed, kReserved, kDriver);
   if (warning.code == "pool_mismatch") return is_any(kUsed, kAllocated) || series == kHostTensors;
   return false;

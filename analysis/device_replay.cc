@@ -98,6 +98,12 @@ void DeviceReplay::Dispatch(const trace::Event& event) {
 
 std::vector<Warning> DeviceReplay::Warnings() const {
   std::vector<Warning> warnings = pools_.Warnings();
+  if (has_open_graph_order_) {
+    warnings.push_back({"cuda_graph_order", std::nullopt,
+                        "a CUDA graph allocates and frees in parallel branches, which are counted "
+                        "side by side, so the peaks of cudaN.used and cudaN.allocated are "
+                        "estimates. cudaN.reserved has what the driver set aside for them"});
+  }
   if (has_arrays_) {
     warnings.push_back({"cuda_array_estimate", std::nullopt,
                         "the program made CUDA arrays, whose sizes in cudaN.driver and cudaN.used "
@@ -148,9 +154,10 @@ void DeviceReplay::Launch(const trace::GraphLaunch& launch) {
     }
     return;
   }
+  has_open_graph_order_ |= graph->second.order_is_open();
   // A launch succeeds with blocks of the last one still live only if it frees them first.
   for (const trace::GraphNode& node : steps) {
-    if (!node.frees()) blocks_.FreeIfFrom(launch.graph(), node.address());
+    if (!node.frees()) blocks_.Free(node.address());
   }
   for (const trace::GraphNode& node : steps) {
     if (node.frees()) {

@@ -52,6 +52,7 @@ class DeviceReplay {
   // Those on which NVML has had a figure for the process.
   std::set<uint32_t> listed_devices_;
   bool has_arrays_ = false;
+  bool has_open_graph_order_ = false;
   // Kept for its capacity.
   std::vector<const DeviceBlock*> around_;
 };

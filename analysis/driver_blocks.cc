@@ -6,7 +6,6 @@ void DriverBlocks::Allocate(const trace::CudaAllocate& allocation) {
   const Place place = PlaceOf(allocation);
   Block block{{hindsight_.OnNewBlock(), static_cast<int64_t>(allocation.size_bytes()), place},
               allocation.context(),
-              0,
               allocation.pool() != 0 ? PoolAt(allocation.pool(), place) : nullptr};
   Insert(allocation.array() ? arrays_ : blocks_, allocation.address(), std::move(block));
 }
@@ -16,7 +15,6 @@ void DriverBlocks::AllocateInGraph(const trace::GraphNode& node) {
   Insert(blocks_, node.address(),
          {{hindsight_.OnNewBlock(), static_cast<int64_t>(node.size_bytes()), place},
           0,
-          node.graph(),
           PoolAt(0, place)});
 }
 
@@ -24,11 +22,6 @@ void DriverBlocks::Free(uint64_t address) {
   auto ended = blocks_.extract(address);
   if (!ended) ended = arrays_.extract(address);
   if (ended) Count(ended.mapped(), -1);
-}
-
-void DriverBlocks::FreeIfFrom(uint64_t graph, uint64_t address) {
-  const auto block = blocks_.find(address);
-  if (block != blocks_.end() && block->second.graph == graph) Free(address);
 }
 
 void DriverBlocks::EndContext(uint64_t context) {

@@ -21,8 +21,6 @@ class DriverBlocks {
   void Allocate(const trace::CudaAllocate& allocation);
   void AllocateInGraph(const trace::GraphNode& node);
   void Free(uint64_t address);
-  // Frees it only if that graph made it.
-  void FreeIfFrom(uint64_t graph, uint64_t address);
   void EndContext(uint64_t context);
   void ResizePool(const trace::CudaPoolSize& size);
   void EndPool(uint64_t handle);
@@ -39,7 +37,6 @@ class DriverBlocks {
   };
   struct Block : DeviceBlock {
     uint64_t context = 0;
-    uint64_t graph = 0;
     std::shared_ptr<Pool> pool;
   };
 
