@@ -89,6 +89,12 @@ void OutOfMemory(const Driver& cuda, const std::string& /*unused*/) {
     builder.Allocate(3 * kGiB);
     Expect(cuda.cuGraphLaunch(Instantiate(cuda, builder.Graph()), nullptr), kNoRoom);
   }
+  {
+    const Step step(cuda.ledger, "upload");
+    GraphBuilder builder(cuda);
+    builder.Allocate(5 * kGiB, /*device=*/1);
+    Expect(cuda.cuGraphUpload(Instantiate(cuda, builder.Graph()), nullptr), kNoRoom);
+  }
 }
 
 }  // namespace cuda_programs

@@ -45,7 +45,8 @@ Driver ResolveByProcAddress(LookUp look_up, Version version, Ledger ledger, Stat
 
 Ledger Ledger::In(void* library) {
   return {Symbol<decltype(begin_window)>(library, "cudasim_begin_window"),
-          Symbol<decltype(usage)>(library, "cudasim_usage")};
+          Symbol<decltype(usage)>(library, "cudasim_usage"),
+          Symbol<decltype(wait_count)>(library, "cudasim_wait_count")};
 }
 
 Driver DriverByDlsym(void* library) {

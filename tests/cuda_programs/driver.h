@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "cudasim.h"
+#include "cudasim_waits.h"
 #include "functions.h"
 
 namespace cuda_programs {
@@ -16,6 +17,7 @@ struct Ledger {
 
   decltype(&::cudasim_begin_window) begin_window = nullptr;
   decltype(&::cudasim_usage) usage = nullptr;
+  decltype(&::cudasim_wait_count) wait_count = nullptr;
 };
 
 // The driver's functions, each under the name of its export, however they were found.

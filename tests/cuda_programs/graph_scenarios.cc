@@ -1,3 +1,5 @@
+#include <thread>
+
 #include "graph_builder.h"
 #include "scenarios.h"
 #include "step.h"
@@ -84,6 +86,40 @@ void CapturedGraphs(const Driver& cuda, const std::string& /*unused*/) {
   }
 }
 
+// The hooks of all these calls ask the driver about pools and devices.
+void CallsBesideACapture(const Driver& cuda, const std::string& /*unused*/) {
+  UsePrimaryContext(cuda, 0);
+  CUstream captured = CreateStream(cuda);
+  CUstream side = CreateStream(cuda);
+  const auto calls = [&] {
+    CUmemoryPool pool = CreatePool(cuda, PoolAt(OnDevice(1)));
+    Expect(cuda.cuMemFreeAsync(AllocateFrom(cuda, pool, 100, side), side));
+    Expect(cuda.cuMemPoolDestroy(pool));
+    CUdeviceptr refused = 0;
+    Expect(cuda.cuMemAllocAsync(&refused, 2'048 * kMiB, side), CUDA_ERROR_OUT_OF_MEMORY);
+    Expect(cuda.cuMemFreeAsync(AllocateAsync(cuda, 20, side), side));
+    Expect(cuda.cuMemPoolTrimTo(DefaultPool(cuda, 0), 0));
+    GraphBuilder builder(cuda);
+    builder.Free(builder.Allocate(3));
+    Expect(cuda.cuGraphLaunch(Instantiate(cuda, builder.Graph()), side));
+    Expect(cuda.cuDeviceGraphMemTrim(0));
+    Expect(cuda.cuMemRelease(CreatePhysical(cuda, 2 * kMiB, PhysicalAt(OnDevice(0)))));
+  };
+  Expect(cuda.cuStreamBeginCapture_v2(captured, CU_STREAM_CAPTURE_MODE_GLOBAL));
+  {
+    const Step step(cuda.ledger, "same_thread");
+    calls();
+  }
+  {
+    const Step step(cuda.ledger, "other_thread");
+    std::jthread{calls};
+  }
+  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+  Expect(cuda.cuThreadExchangeStreamCaptureMode(&mode));
+  Require(mode == CU_STREAM_CAPTURE_MODE_GLOBAL, "the thread's capture mode was changed");
+  EndCapture(cuda, captured);
+}
+
 void BuiltGraphs(const Driver& cuda, const std::string& /*unused*/) {
   UsePrimaryContext(cuda, 0);
   // The nodes are made in one order and run in another: 20 is live by the time 300 is.
@@ -126,16 +162,56 @@ void BuiltGraphs(const Driver& cuda, const std::string& /*unused*/) {
   }
 }
 
-void ChildGraph(const Driver& cuda, const std::string& /*unused*/) {
+void InstantiatedAgain(const Driver& cuda, const std::string& /*unused*/) {
   UsePrimaryContext(cuda, 0);
+  GraphBuilder builder(cuda);
+  builder.Free(builder.Allocate(300));
+  builder.Allocate(40'000);
+  CUgraphExec first = Instantiate(cuda, builder.Graph());
+  Expect(cuda.cuGraphLaunch(first, nullptr));
+  Expect(cuda.cuGraphExecDestroy(first));
+  // It may get the handle that the first one had.
+  CUgraphExec empty = Instantiate(cuda, GraphBuilder(cuda).Graph());
+  {
+    const Step step(cuda.ledger, "without_memory");
+    Expect(cuda.cuGraphLaunch(empty, nullptr));
+  }
+  {
+    const Step step(cuda.ledger, "auto_free");
+    Expect(cuda.cuGraphLaunch(Instantiate(cuda, builder.Graph(), kAutoFree), nullptr));
+  }
+}
+
+void ChildGraphs(const Driver& cuda, const std::string& /*unused*/) {
+  UsePrimaryContext(cuda, 0);
+  GraphBuilder grandchild(cuda);
+  grandchild.Free(grandchild.Allocate(5'000));
   GraphBuilder child(cuda);
+  child.MoveIn(grandchild.Graph());
   child.Free(child.Allocate(600));
+  child.Allocate(8);
+  GraphBuilder without_memory(cuda);
+  without_memory.AddEmpty();
+
   GraphBuilder parent(cuda);
+  parent.Free(parent.Allocate(1'000));
   const CUdeviceptr around = parent.Allocate(70);
+  parent.MoveIn(without_memory.Graph());
   parent.MoveIn(child.Graph());
   parent.Free(around);
+  parent.Free(parent.Allocate(2'000));
   const Step step(cuda.ledger, "launch");
   Expect(cuda.cuGraphLaunch(Instantiate(cuda, parent.Graph()), nullptr));
+}
+
+void ParallelBranches(const Driver& cuda, const std::string& /*unused*/) {
+  UsePrimaryContext(cuda, 0);
+  GraphBuilder builder(cuda);
+  builder.Free(builder.Allocate(300));
+  builder.StartBranch();
+  builder.Free(builder.Allocate(20));
+  const Step step(cuda.ledger, "launch");
+  Expect(cuda.cuGraphLaunch(Instantiate(cuda, builder.Graph()), nullptr));
 }
 
 }  // namespace cuda_programs

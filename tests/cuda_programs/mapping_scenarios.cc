@@ -80,4 +80,12 @@ void Mappings(const Driver& cuda, const std::string& /*unused*/) {
   }
 }
 
+void TilePool(const Driver& cuda, const std::string& /*unused*/) {
+  UsePrimaryContext(cuda, 0);
+  CUmemAllocationProp properties = PhysicalAt(OnDevice(0));
+  properties.allocFlags.usage = CU_MEM_CREATE_USAGE_TILE_POOL;
+  const Step step(cuda.ledger, "tile_pool");
+  CreatePhysical(cuda, 2 * kMiB, properties);
+}
+
 }  // namespace cuda_programs

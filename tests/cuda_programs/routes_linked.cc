@@ -7,7 +7,7 @@
 namespace cuda_programs {
 
 std::optional<Driver> OpenDriver(std::string_view route) {
-  const Ledger ledger = {&cudasim_begin_window, &cudasim_usage};
+  const Ledger ledger = {&cudasim_begin_window, &cudasim_usage, &cudasim_wait_count};
   if (route == "symbols") {
 #define CUDA_PROGRAMS_ADDRESS(name, suffix, first, last) &name##suffix,
     return Driver{CUDA_PROGRAMS_FUNCTIONS(CUDA_PROGRAMS_ADDRESS) ledger};

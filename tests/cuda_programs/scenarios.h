@@ -29,11 +29,15 @@ void OwnHighWaterMarks(const Driver& cuda, const std::string& unused);
 
 // mapping_scenarios.cc
 void Mappings(const Driver& cuda, const std::string& unused);
+void TilePool(const Driver& cuda, const std::string& unused);
 
 // graph_scenarios.cc
 void CapturedGraphs(const Driver& cuda, const std::string& unused);
 void BuiltGraphs(const Driver& cuda, const std::string& unused);
-void ChildGraph(const Driver& cuda, const std::string& unused);
+void CallsBesideACapture(const Driver& cuda, const std::string& unused);
+void InstantiatedAgain(const Driver& cuda, const std::string& unused);
+void ChildGraphs(const Driver& cuda, const std::string& unused);
+void ParallelBranches(const Driver& cuda, const std::string& unused);
 
 // array_scenarios.cc
 void Arrays(const Driver& cuda, const std::string& unused);

@@ -57,6 +57,12 @@ def by_phase(run, series):
     return {step["phase"]: figures(step, series) for step in run.main["steps"]}
 
 
+def approximate(run):
+    """Those of the ledger's series that the report does not call exact."""
+    inexact = {name for name, about in run.report["series"].items() if about["accuracy"] != "exact"}
+    return inexact & ledger_steps(run)[0]["memory"].keys()
+
+
 def ledger_steps(run):
     return [json.loads(line) for line in run.stdout.splitlines()]
 
@@ -74,3 +80,9 @@ def assert_agrees_with_ledger(run):
         ]
         assert not wrong, f"step {index} ({step['phase']}): {'; '.join(wrong)}"
     assert run.report["complete"]
+
+
+def assert_exact(run):
+    """The figures are the ledger's, and the report stands by them."""
+    assert_agrees_with_ledger(run)
+    assert approximate(run) == set()

@@ -68,19 +68,25 @@ class Graphs : public Family {
     return graph;
   }
 
-  Graph Build() {
+  Graph Build(int depth = 0) {
     GraphBuilder builder(cuda_);
     Graph graph;
+    std::vector<CUdeviceptr> of_children;
     for (std::size_t count = world_.Below(10); count > 0; --count) {
       if (world_.Below(3) < graph.unfreed.size()) {
         builder.Free(world_.Take(graph.unfreed));
       } else if (world_.OneIn(4)) {
         builder.AddEmpty();
+      } else if (depth < 2 && world_.OneIn(6)) {
+        const Graph child = Build(depth + 1);
+        builder.MoveIn(child.source);
+        of_children.insert(of_children.end(), child.unfreed.begin(), child.unfreed.end());
       } else {
         const CUdevice device = world_.Device();
         graph.unfreed.push_back(builder.Allocate(world_.Size(), device));
       }
     }
+    graph.unfreed.insert(graph.unfreed.end(), of_children.begin(), of_children.end());
     graph.source = builder.Graph();
     return graph;
   }

@@ -2,6 +2,10 @@
 
 #include <cuda.h>
 
+#include <atomic>
+#include <cstdint>
+
+#include "cudasim_waits.h"
 #include "driver/calls.h"
 
 using cudasim::Context;
@@ -13,14 +17,24 @@ using cudasim::WithStream;
 
 namespace {
 
+std::atomic<std::uint64_t> wait_count = 0;
+
+template <typename Target>
+CUresult Wait(Machine& machine, const Target& target) {
+  ++wait_count;
+  return machine.captures.CheckWait(target);
+}
+
 template <typename Target>
 CUresult Synchronize(Machine& machine, const Target& target) {
-  if (const CUresult error = machine.captures.CheckWait(target)) return error;
+  if (const CUresult error = Wait(machine, target)) return error;
   machine.pools.TrimAllToThresholds();
   return CUDA_SUCCESS;
 }
 
 }  // namespace
+
+std::uint64_t cudasim_wait_count() { return wait_count; }
 
 CUresult cuCtxSynchronize() {
   return cudasim::WithCurrentContext(
@@ -41,8 +55,7 @@ CUresult cuStreamSynchronize(CUstream handle) {
 }
 
 CUresult cuStreamQuery(CUstream handle) {
-  return WithStream(
-      handle, [](Machine& machine, Stream& stream) { return machine.captures.CheckWait(stream); });
+  return WithStream(handle, [](Machine& machine, Stream& stream) { return Wait(machine, stream); });
 }
 
 CUresult cuEventSynchronize(CUevent event) {
@@ -54,8 +67,7 @@ CUresult cuEventSynchronize(CUevent event) {
 
 CUresult cuEventQuery(CUevent event) {
   return WithMachine([&](Machine& machine) {
-    return machine.streams.events.Find(event) ? machine.captures.CheckWait(*event)
-                                              : CUDA_ERROR_INVALID_HANDLE;
+    return machine.streams.events.Find(event) ? Wait(machine, *event) : CUDA_ERROR_INVALID_HANDLE;
   });
 }
 

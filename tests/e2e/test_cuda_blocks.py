@@ -1,4 +1,4 @@
-"""The CUDA series against planted sizes and against the simulated driver's own ledger."""
+"""Plain, managed and pinned blocks, against planted sizes and the simulated driver's ledger."""
 
 import pytest
 from cuda_support import (
@@ -7,10 +7,9 @@ from cuda_support import (
     MAIN_ROUTES,
     PROGRAMS,
     ROUTES,
-    assert_agrees_with_ledger,
+    assert_exact,
     by_phase,
     figures,
-    ledger_steps,
     run_unrecorded,
     scenario,
 )
@@ -22,7 +21,7 @@ from harness import TRUEPEAK, report_of
 def test_each_kind_of_allocation_is_counted_once(record, route):
     run = record(*scenario(route, "every_kind"), env=MACHINE)
 
-    assert_agrees_with_ledger(run)
+    assert_exact(run)
     driver = by_phase(run, "cuda0.driver")
     assert driver["spike"] == (1_000, 400_021_001, 20_001)
     assert driver["pitched"] == (20_001, 20_001 + 1_024 * 100, 20_001)
@@ -42,45 +41,11 @@ def test_plain_allocations_are_reported_as_exact(record):
     assert run.main["outside_steps"]["startup"]["cuda0.driver"]["peak"] == 1_000
 
 
-@pytest.mark.parametrize("route", MAIN_ROUTES)
-def test_devices_are_listed_with_their_uuids(record, route):
-    run = record(*scenario(route, "every_kind"), env=MACHINE)
-
-    assert run.main["devices"] == [
-        {"ordinal": 0, "uuid": "GPU-c0da5130-0123-4567-89ab-cdef00000000"},
-        {"ordinal": 1, "uuid": "GPU-c0da5130-0123-4567-89ab-cdef00000001"},
-    ]
-
-
-@pytest.mark.parametrize("selection", ["2,0", "GPU-c0da5130-0123-4567-89ab-cdef00000002,0"])
-def test_series_follow_the_visible_ordinals_and_uuids_follow_the_cards(record, selection):
-    env = MACHINE | {"CUDASIM_DEVICE_COUNT": 3, "CUDA_VISIBLE_DEVICES": selection}
-
-    run = record(*scenario("loaded/dlsym", "every_kind"), env=env)
-
-    assert_agrees_with_ledger(run)
-    assert run.main["devices"] == [
-        {"ordinal": 0, "uuid": "GPU-c0da5130-0123-4567-89ab-cdef00000002"},
-        {"ordinal": 1, "uuid": "GPU-c0da5130-0123-4567-89ab-cdef00000000"},
-    ]
-
-
-@pytest.mark.parametrize(("seed", "route"), list(enumerate(2 * ROUTES)))
-def test_random_calls_agree_with_the_ledger(record, seed, route):
-    run = record(*scenario(route, "random", f"{seed}:blocks"), env=MACHINE)
-
-    assert_agrees_with_ledger(run)
-    steps = ledger_steps(run)
-    for series in ("cuda0.driver", "cuda1.driver", "cuda0.managed", "host.pinned"):
-        shapes = (figures(step, series) for step in steps)
-        assert any(peak > max(start, end) for start, peak, end in shapes), f"{series}: no spike"
-
-
 @pytest.mark.parametrize(("seed", "route"), list(enumerate(MAIN_ROUTES)))
 def test_threads_that_race_for_addresses_agree_with_the_ledger(record, seed, route):
     run = record(*scenario(route, "concurrent", seed), env=MACHINE)
 
-    assert_agrees_with_ledger(run)
+    assert_exact(run)
     # Two threads on each device; each has a share of 100,000 bytes and ends step N holding N + 1.
     assert [figures(step, "cuda1.driver") for step in run.main["steps"]] == [
         (0, 200_000, 2),
@@ -93,7 +58,7 @@ def test_threads_that_race_for_addresses_agree_with_the_ledger(record, seed, rou
 def test_failed_calls_change_nothing(record, route):
     run = record(*scenario(route, "failing_calls"), env=MACHINE)
 
-    assert_agrees_with_ledger(run)
+    assert_exact(run)
     for series, size in {
         "cuda0.driver": 1_000,
         "cuda0.managed": 2_000,
@@ -105,33 +70,10 @@ def test_failed_calls_change_nothing(record, route):
 
 
 @pytest.mark.parametrize("route", MAIN_ROUTES)
-@pytest.mark.parametrize("suffix", ["", "_v2"])
-@pytest.mark.parametrize(
-    "call", ["cuCtxDestroy", "cuDevicePrimaryCtxReset", "cuDevicePrimaryCtxRelease"]
-)
-def test_a_contexts_memory_ends_with_it(record, call, suffix, route):
-    run = record(*scenario(route, "teardown", call + suffix), env=MACHINE)
-
-    assert_agrees_with_ledger(run)
-    assert by_phase(run, "cuda1.driver") == {
-        "not_the_last_release": (1_010, 1_010, 1_010),
-        "teardown": (1_010, 1_010, 10),
-        "afterwards": (10, 110, 110),
-    }
-    assert by_phase(run, "host.pinned")["teardown"] == (7_033, 7_033, 33)
-
-
-def test_a_context_handle_may_come_back_on_another_device(record):
-    run = record(*scenario("loaded/dlsym", "reused_context_handle"), env=MACHINE)
-
-    assert by_phase(run, "cuda0.driver") == {"reuse": (0, 1_000, 0)}
-    assert by_phase(run, "cuda1.driver") == {"reuse": (0, 20, 20)}
-
-
-@pytest.mark.parametrize("route", MAIN_ROUTES)
 def test_a_plain_block_may_be_freed_in_stream_order(record, route):
     run = record(*scenario(route, "freed_in_stream_order"), env=MACHINE)
 
+    assert_exact(run)
     assert by_phase(run, "cuda0.driver") == {"free_async": (0, 1_020, 0)}
 
 

@@ -1,0 +1,53 @@
+"""Seeded sequences of 4,800 choices over the driver's families, against the driver's own ledger.
+
+Set CUDA_RANDOM_SEEDS to a number to try that many seeds over all families.
+"""
+
+import itertools
+import os
+
+import pytest
+from cuda_support import (
+    MACHINE,
+    MAIN_ROUTES,
+    ROUTES,
+    approximate,
+    assert_agrees_with_ledger,
+    assert_exact,
+    figures,
+    ledger_steps,
+    scenario,
+)
+
+SEEDS = range(int(os.environ.get("CUDA_RANDOM_SEEDS", 2 * len(ROUTES))))
+DEVICES = ("cuda0", "cuda1")
+
+
+def assert_spikes(run, series):
+    """Or else agreement could come from figures that never move within a step."""
+    shapes = (figures(step, series) for step in ledger_steps(run))
+    assert any(peak > max(start, end) for start, peak, end in shapes), f"{series}: no spike"
+
+
+@pytest.mark.parametrize(("seed", "route"), list(zip(SEEDS, itertools.cycle(ROUTES))))
+def test_all_families_together_agree_with_the_ledger(record, seed, route):
+    run = record(*scenario(route, "random", seed), env=MACHINE)
+
+    assert_agrees_with_ledger(run)
+    for series in ledger_steps(run)[0]["memory"]:
+        assert_spikes(run, series)
+    # Only because of the arrays.
+    assert approximate(run) == {f"{on}.{name}" for on in DEVICES for name in ("driver", "used")}
+
+
+@pytest.mark.parametrize(("seed", "route"), list(enumerate(MAIN_ROUTES)))
+@pytest.mark.parametrize(
+    "families",
+    ["blocks", "pools", "graphs", "mappings", "imports", "blocks,pools,graphs,mappings,imports"],
+)
+def test_families_other_than_arrays_are_exact(record, families, seed, route):
+    run = record(*scenario(route, "random", f"{seed}:{families}"), env=MACHINE)
+
+    assert_exact(run)
+    for device in DEVICES:
+        assert_spikes(run, f"{device}.used")
