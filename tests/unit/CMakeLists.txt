@@ -4,3 +4,12 @@ target_link_libraries(unit_test PRIVATE truepeak_formats GTest::gmock GTest::gte
 # Optimising GoogleTest's macros takes far longer than running them.
 target_compile_options(unit_test PRIVATE -O0)
 gtest_discover_tests(unit_test TEST_PREFIX unit.)
+
+add_executable(device_unit_test
+  device_array_size_test.cc device_blocks_test.cc device_framework_pools_test.cc
+  device_graphs_test.cc device_support.cc device_virtual_memory_test.cc trace_builder.cc
+  ${PROJECT_SOURCE_DIR}/interpose/cuda/arrays.cc)
+target_link_libraries(device_unit_test PRIVATE
+  truepeak_analysis truepeak_cuda_headers GTest::gmock GTest::gtest_main)
+target_compile_options(device_unit_test PRIVATE -O0)
+gtest_discover_tests(device_unit_test TEST_PREFIX unit.)
