@@ -37,6 +37,14 @@ void PrintSummary(const std::filesystem::path& folder, const LaunchFilter& launc
   WriteText(Summary(Analyze(*run), folder), std::cerr);
 }
 
+int ExitAs(const ChildResult& child) {
+  const int status = child.wait_status;
+  if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
+  // After Ctrl-C, a shell carries on with its script unless its child died of the signal too.
+  if (child.interrupted && WTERMSIG(status) == SIGINT) std::raise(SIGINT);
+  return 128 + WTERMSIG(status);
+}
+
 }  // namespace
 
 int RunCommand(const RunOptions& options) {
@@ -65,8 +73,7 @@ int RunCommand(const RunOptions& options) {
   std::signal(SIGXFSZ, SIG_IGN);
   SealRun(absolute, launch, options.command, child);
   if (!options.quiet) PrintSummary(folder->path, launch);
-  const int status = child.wait_status;
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  return ExitAs(child);
 }
 
 }  // namespace truepeak

@@ -136,6 +136,26 @@ print(signal.SIGINT in signal.sigpending())
         assert (in_foreground, sender, repeated) == ("True\n", "0\n", "False\n")
         assert process.returncode == 0
 
+    def test_its_power_to_stop_a_script_with_ctrl_c(self, tmp_path):
+        script = '"$0" run -- sh -c "echo ready; exec cat"; echo carried on'
+        keyboard, terminal = pty.openpty()
+        with subprocess.Popen(
+            ["setsid", "--ctty", "bash", "-c", script, TRUEPEAK],
+            stdin=terminal,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            cwd=tmp_path,
+            env=environment(),
+        ) as process:
+            assert process.stdout.readline() == "ready\n"
+            os.write(keyboard, b"\x03")
+            rest, summary = process.communicate(timeout=TIMEOUT_SECONDS)
+        os.close(keyboard)
+        os.close(terminal)
+        assert rest == ""
+        assert "truepeak: peak" in summary
+
     @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP", "SIGUSR1"])
     def test_the_signals_sent_to_truepeak(self, tmp_path, name):
         source = f"""

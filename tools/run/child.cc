@@ -30,19 +30,22 @@ bool ShouldForward(const siginfo_t& info, pid_t child) {
   return sent_by_a_process && info.si_pid != child;
 }
 
-int ForwardSignalsUntilExit(pid_t child, const sigset_t& signals) {
-  int status = 0;
-  while (waitpid(child, &status, WNOHANG) == 0) {
+bool IsCtrlC(const siginfo_t& info) { return info.si_signo == SIGINT && info.si_code == SI_KERNEL; }
+
+void ForwardSignalsUntilExit(const sigset_t& signals, ChildResult& child) {
+  while (waitpid(child.pid, &child.wait_status, WNOHANG) == 0) {
     siginfo_t info;
-    if (sigwaitinfo(&signals, &info) > 0 && ShouldForward(info, child)) kill(child, info.si_signo);
+    if (sigwaitinfo(&signals, &info) <= 0) continue;
+    child.interrupted |= IsCtrlC(info);
+    if (ShouldForward(info, child.pid)) kill(child.pid, info.si_signo);
   }
-  return status;
 }
 
 // A signal that was meant for the command must not kill us before the summary.
-void DiscardPending(const sigset_t& signals) {
+void DiscardPending(const sigset_t& signals, ChildResult& child) {
   const timespec no_wait{};
-  while (sigtimedwait(&signals, nullptr, &no_wait) > 0) {
+  for (siginfo_t info; sigtimedwait(&signals, &info, &no_wait) > 0;) {
+    child.interrupted |= IsCtrlC(info);
   }
 }
 
@@ -84,10 +87,10 @@ ChildResult RunChild(const std::vector<std::string>& command, const Variables& v
   close(error_pipe[1]);
   if (int error = 0; read(error_pipe[0], &error, sizeof error) > 0) result.exec_error = error;
   close(error_pipe[0]);
-  if (result.pid > 0) result.wait_status = ForwardSignalsUntilExit(result.pid, signals);
+  if (result.pid > 0) ForwardSignalsUntilExit(signals, result);
   result.end_ns = ClockNs();
 
-  DiscardPending(signals);
+  DiscardPending(signals, result);
   sigprocmask(SIG_SETMASK, &original_mask, nullptr);
   return result;
 }

@@ -16,6 +16,8 @@ struct ChildResult {
   int exec_error = 0;
   pid_t pid = 0;
   int wait_status = 0;
+  // Whether Ctrl-C was typed while it ran.
+  bool interrupted = false;
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
 };

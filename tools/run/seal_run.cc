@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 
+#include <chrono>
 #include <memory>
+#include <thread>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/open_buffers.h"
@@ -49,6 +51,8 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
   if (!traces.ok()) return;
   const sys::SignalBlock no_signals;
   const auto scratch = std::make_unique<SealScratch>();
+  // Helpers such as multiprocessing's resource tracker leave only once the command has.
+  const auto patience_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
   bool command_has_a_trace = false;
   for (const fs::path& path : *traces) {
     if (ProcessFromName(path).host() != launch.host) continue;
@@ -59,7 +63,11 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
     if (const std::optional<fs::path> buffers = FindBuffersFile(path, *process)) {
       const Ending ending =
           is_command ? Ending::FromWaitStatus(child.wait_status, child.end_ns) : Ending{};
-      SealTrace(path.c_str(), buffers->c_str(), ending, *scratch);
+      while (SealTrace(path.c_str(), buffers->c_str(), ending, *scratch) ==
+                 SealResult::kStillRunning &&
+             std::chrono::steady_clock::now() < patience_ends) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+      }
     }
   }
   if (!command_has_a_trace) WriteUnrecordedTrace(folder, launch, command, child, scratch->encoder);
