@@ -19,7 +19,8 @@ def is_recording() -> bool:
 def step(phase: str = "train", *, epoch: int | None = None) -> Iterator[None]:
     """Marks one step of the whole process. Steps do not nest: beginning one ends any other.
 
-    From the first such step on, automatic steps are ignored.
+    From the first such step on, automatic steps are ignored. One that an exception leaves is
+    reported as partial.
     """
     _check_name("phase", phase)
     if epoch is not None and epoch < 0:
@@ -27,8 +28,10 @@ def step(phase: str = "train", *, epoch: int | None = None) -> Iterator[None]:
     _steps.begin(phase, _recorder.EXPLICIT, epoch)
     try:
         yield
-    finally:
-        _steps.end(_recorder.EXPLICIT)
+    except BaseException:
+        _steps.end(_recorder.EXPLICIT, _recorder.CUT_SHORT)
+        raise
+    _steps.end(_recorder.EXPLICIT)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 # StepSource in trace.proto.
 OPTIMIZER, TRAINER, EXPLICIT = 1, 2, 3
 # As in interpose/markers/markers.cc.
-PROVISIONAL, ASYNCHRONOUS, RESTART = 1, 2, 4
+PROVISIONAL, ASYNCHRONOUS, RESTART, CUT_SHORT, CANCEL = 1, 2, 4, 8, 16
 
 
 @functools.lru_cache(maxsize=None)
@@ -25,6 +25,7 @@ def _library() -> ctypes.PyDLL | None:
         return None
     text, number = ctypes.c_char_p, ctypes.c_int
     library.truepeak_source_step_begin.argtypes = [text, number, ctypes.c_int64, number]
+    library.truepeak_torch_sample.argtypes = [ctypes.c_uint32, *3 * [ctypes.c_uint64]]
     return library
 
 
@@ -56,6 +57,11 @@ def push_scope(name: str) -> None:
 def pop_scope() -> None:
     if library := _library():
         library.truepeak_scope_pop()
+
+
+def torch_sample(ordinal: int, *, active_bytes: int, inactive_bytes: int, retries: int) -> None:
+    if library := _library():
+        library.truepeak_torch_sample(ordinal, active_bytes, inactive_bytes, retries)
 
 
 @functools.lru_cache(maxsize=None)

@@ -6,7 +6,7 @@ import contextlib
 import os
 import sys
 
-from truepeak import _recorder
+from truepeak import _recorder, _torch_statistics
 
 _SYNC = os.environ.get("TRUEPEAK_SYNC_STEPS", "").lower() in ("1", "true", "yes", "on")
 
@@ -15,12 +15,17 @@ def begin(phase: str, source: int, epoch: int | None = None) -> None:
     _recorder.begin_step(phase, source, epoch, _asynchronous_flag())
 
 
-def end(source: int) -> None:
-    wait_if_asked()
-    _recorder.end_step(source, _asynchronous_flag())
+def end(source: int, flags: int = 0) -> None:
+    prepare_to_end()
+    _recorder.end_step(source, flags | _asynchronous_flag())
 
 
-def wait_if_asked() -> None:
+def prepare_to_end() -> None:
+    _wait_if_asked()
+    _torch_statistics.sample_if_due()
+
+
+def _wait_if_asked() -> None:
     """Under --sync-steps, waits for the frameworks that the program has started."""
     if not _SYNC or not _recorder.is_recording():
         return

@@ -35,7 +35,7 @@ def test_markers_give_steps_with_phases_and_epochs(record):
     )
 
 
-def test_an_exception_ends_the_step_and_reaches_the_program(record):
+def test_an_exception_cuts_the_step_short_and_reaches_the_program(record):
     run = record(
         *python("""
             import truepeak
@@ -48,7 +48,7 @@ def test_an_exception_ends_the_step_and_reaches_the_program(record):
     )
 
     assert run.stdout == "'mine'\n"
-    assert [step["partial"] for step in run.main["steps"]] == [False]
+    assert [step["partial"] for step in run.main["steps"]] == [True]
 
 
 def test_scopes_are_recorded_in_order(record):

@@ -69,6 +69,23 @@ def test_torch_compile_makes_the_same_graphs_and_warnings(record):
     assert_each_step_has_its_spike(run.main)
 
 
+@pytest.mark.parametrize(
+    "case", ["compiled_around_a_module", "compiled_sequence", "exported", "compiled_step"]
+)
+def test_the_compiler_works_as_it_would_have(record, case):
+    run = record(*OPTIMIZERS, case, env=CPU_ONLY)
+
+    assert step_names(run.main) == train_steps(4)
+    assert run.warning_codes == set()
+
+
+def test_a_step_inside_a_full_graph_runs_unseen_with_a_warning(record):
+    run = record(*OPTIMIZERS, "step_in_a_full_graph", env=CPU_ONLY)
+
+    assert run.main["steps"] == []
+    assert run.warning_codes == {"step_hook_failed"}
+
+
 def test_steps_none_leaves_the_optimizer_alone(record):
     run = record(*OPTIMIZERS, "accumulation", env=CPU_ONLY, options=["--steps", "none"])
 

@@ -6,6 +6,7 @@ optimizer was made, or from when it was made if no module is called.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import sys
@@ -30,6 +31,43 @@ def _begin_step(flags: int = 0) -> None:
     _recorder.begin_step("train", _recorder.OPTIMIZER, None, _recorder.PROVISIONAL | flags)
 
 
+def _is_being_compiled() -> Callable[[], bool]:
+    """PyTorch's own function, which its compiler reads as a constant."""
+    torch = sys.modules["torch"]
+    check: Callable[[], bool] | None = getattr(torch.compiler, "is_dynamo_compiling", None)
+    return check or torch._dynamo.is_compiling
+
+
+def _uncompiled(hook: Callable[..., None]) -> Callable[..., None]:
+    """Keeps a hook out of torch.compile's graphs. Where one may not be broken, it is left out."""
+    compiler = sys.modules["torch"].compiler
+    is_being_compiled, outside_the_graph = _is_being_compiled(), compiler.disable(hook)
+    must_be_whole = compiler.assume_constant_result(_graph_must_be_whole)
+
+    def guarded(optimizer: Any, args: Any, kwargs: Any) -> None:
+        if not (is_being_compiled() and must_be_whole()):
+            outside_the_graph(optimizer, args, kwargs)
+
+    return guarded
+
+
+def _graph_must_be_whole() -> bool:
+    """Runs while the compiler traces. In doubt, it is better to lose steps than the program."""
+    with contextlib.suppress(Exception):
+        tracer = sys.modules["torch._dynamo.symbolic_convert"].InstructionTranslator.current_tx()
+        breaks_are_errors = getattr(
+            sys.modules["torch._dynamo.utils"], "_get_error_on_graph_break", bool
+        )
+        if not tracer.one_graph and not breaks_are_errors():
+            return False
+    message = (
+        "an optimizer steps inside torch.compile(fullgraph=True), where its steps cannot be seen. "
+        "Mark them with truepeak.step() around the compiled function"
+    )
+    _recorder.warn("step_hook_failed", message)
+    return True
+
+
 class _OptimizerSteps:
     def __init__(self, module: ModuleType) -> None:
         self._module = module
@@ -43,10 +81,7 @@ class _OptimizerSteps:
     def on_new_optimizer(self, *args: Any, **kwargs: Any) -> None:
         self._leader = None
         if self._first_forward is None:
-            compiler = sys.modules["torch"].compiler
-            self._module.register_optimizer_step_post_hook(
-                compiler.disable(harmless(self._on_step))
-            )
+            self._module.register_optimizer_step_post_hook(_uncompiled(harmless(self._on_step)))
             self._first_forward = _FirstForward(lambda: _begin_step(_recorder.RESTART))
         if self._begun_in != os.getpid():
             self._begun_in = os.getpid()
@@ -59,7 +94,7 @@ class _OptimizerSteps:
         if self._first_forward is not None:
             self._first_forward.stop()
         self._begun_in = os.getpid()
-        _steps.wait_if_asked()
+        _steps.prepare_to_end()
         _begin_step()
 
     def _is_inside_another_step(self) -> bool:
@@ -106,10 +141,12 @@ class _FirstForward:
         if self._patch is not None or self._compiler_is_used:
             return
         original, fire = self._module_class.__call__, harmless(self._fire)
+        is_being_compiled = _is_being_compiled()
 
         @functools.wraps(original)
         def patched(*args: Any, **kwargs: Any) -> Any:
-            fire()
+            if not is_being_compiled():
+                fire()
             return original(*args, **kwargs)
 
         self._patch = original, patched

@@ -1,6 +1,7 @@
 """Four iterations of each way to drive optimizers. Iteration N makes a spike of 32(N+1) MiB."""
 
 import sys
+import types
 import warnings
 
 import torch
@@ -10,6 +11,17 @@ from torch import nn
 class CallsSuper(torch.optim.SGD):
     def step(self, closure=None):
         return super().step(closure)
+
+
+class Homemade(torch.optim.Optimizer):
+    """Unlike PyTorch's own, its step can be compiled with no graph break."""
+
+    def __init__(self, parameters):
+        super().__init__(parameters, {})
+
+    def step(self):
+        for parameter in self.param_groups[0]["params"]:
+            parameter.data.sub_(parameter.grad)
 
 
 def train(model, optimizers, forwards=1):
@@ -52,6 +64,34 @@ def compiled(model):
         warnings.simplefilter("always")
         train(torch.compile(model, backend=backend, fullgraph=True), [optimizer])
     print(len(graphs), "graphs;", sorted(str(warning.message) for warning in caught))
+
+
+def compiled_around_a_module(model):
+    optimizer = torch.optim.SGD(model.parameters())
+    whole = torch.compile(lambda inputs: model(inputs), backend="eager", fullgraph=True)
+    train(whole, [optimizer])
+
+
+def compiled_sequence(model):
+    model = nn.Sequential(model, nn.ReLU(), nn.Linear(4, 4))
+    optimizer = torch.optim.SGD(model.parameters())
+    train(torch.compile(model, backend="eager", fullgraph=True), [optimizer])
+
+
+def exported(model):
+    optimizer = torch.optim.SGD(model.parameters())
+    torch.export.export(nn.Sequential(model), (torch.ones(2, 4),), strict=True)
+    train(model, [optimizer])
+
+
+def compiled_step(model, kind=torch.optim.Adam, fullgraph=False):
+    optimizer = kind(model.parameters())
+    step = torch.compile(lambda: optimizer.step(), backend="eager", fullgraph=fullgraph)
+    train(model, [types.SimpleNamespace(step=step)])
+
+
+def step_in_a_full_graph(model):
+    compiled_step(model, Homemade, fullgraph=True)
 
 
 globals()[sys.argv[1]](nn.Linear(4, 4))
