@@ -20,7 +20,9 @@ std::vector<Series> HeadlineSeries(const ProcessReport& process) {
   for (const auto& [series, peak] : process.peaks) {
     if (IsCuda(series, kUsed) && peak.bytes > 0) headline.push_back(series);
   }
+  const bool trains_on_the_host = headline.empty() && process.PeakOf(kHostTensors) > 0;
   if (process.peaks.contains(kHostHeap)) headline.push_back(kHostHeap);
+  if (trains_on_the_host) headline.push_back(kHostTensors);
   if (headline.empty() && !process.peaks.empty()) headline.push_back(process.peaks.begin()->first);
   return headline;
 }

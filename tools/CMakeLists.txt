@@ -1,6 +1,6 @@
 add_library(truepeak_formats STATIC
-  formats/csv.cc formats/json.cc formats/markdown.cc formats/overview.cc formats/process_table.cc
-  formats/text.cc formats/words.cc)
+  formats/answer.cc formats/csv.cc formats/json.cc formats/markdown.cc formats/overview.cc
+  formats/process_table.cc formats/text.cc formats/words.cc)
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(truepeak

@@ -34,6 +34,10 @@ int ReportCommand(const ReportOptions& options) {
     return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
                                              options.output.string() + " is a trace's name"));
   }
+  if (options.format.empty() && options.output.extension() == ".html") {
+    return Refuse(absl::InvalidArgumentError("-o " + options.output.string() +
+                                             ": the formats are text, json, csv and markdown"));
+  }
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs);
   if (!run.ok()) return Refuse(run.status());
   Report report = Analyze(*run);

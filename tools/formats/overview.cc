@@ -9,71 +9,18 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "analysis/statistics.h"
+#include "tools/formats/answer.h"
 #include "tools/formats/process_table.h"
 
 namespace truepeak {
 namespace {
 
-constexpr char kIndent[] = "          ";
 constexpr size_t kSummarySteps = 10;
 constexpr size_t kSummaryProcesses = 8;
 constexpr size_t kSummaryWarnings = 5;
 
 std::string Label(const ProcessReport& process, Series series) {
   return SeriesLabel(series, process.peaks.at(series).accuracy);
-}
-
-std::string Where(const Report& report, const PeakLocation& peak) {
-  const ProcessReport& process = *peak.process;
-  std::vector<std::string> parts;
-  if (process.rank) parts.push_back(absl::StrCat("rank ", *process.rank));
-  const auto shown = [](const ProcessReport& other) { return other.role != Role::kHelper; };
-  if (process.role != Role::kMain ||
-      (!process.rank && std::ranges::count_if(report.processes, shown) > 1)) {
-    parts.push_back(absl::StrCat("pid ", process.info.pid()));
-  }
-  if (peak.step != nullptr) {
-    parts.push_back(absl::StrCat(peak.step->phase, " step ", peak.step->index));
-  } else if (!process.steps.empty() || report.narrowed_by_phase) {
-    constexpr const char* kPlaces[] = {"in startup", "between steps", "in shutdown"};
-    parts.emplace_back(kPlaces[peak.outside]);
-  }
-  return parts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(parts, ", "), ")");
-}
-
-void AddJobTotal(const Report& report, Unit unit, std::vector<std::string>& lines) {
-  const std::map<Series, SeriesPeak> totals = report.JobPeaks();
-  if (report.processes.size() < 2 || !totals.contains(kHostHeap)) return;
-  const SeriesPeak& total = totals.at(kHostHeap);
-  lines.push_back(absl::StrCat(kIndent, "job total ", FormatSize(total.bytes, unit), " of ",
-                               SeriesLabel(kHostHeap, total.accuracy), " at one moment",
-                               report.narrowed_by_phase ? " of the whole run" : "",
-                               ", over all processes",
-                               report.hosts.size() > 1 ? " of the fullest host" : ""));
-}
-
-Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Unit unit) {
-  if (!peak) return {{"truepeak: nothing was measured"}};
-  const ProcessReport& process = *peak->process;
-  std::vector<std::string> lines = {
-      absl::StrCat("truepeak: peak ", FormatSize(peak->figures.peak, unit), " of ",
-                   Label(process, peak->series), Where(report, *peak))};
-  if (!report.complete()) {
-    lines.push_back(absl::StrCat(kIndent, "INCOMPLETE: events were lost, so figures may be wrong"));
-  }
-  if (peak->step != nullptr && !peak->step->partial) {
-    lines.push_back(absl::StrCat(kIndent, "a sample at the end of that step would have read ",
-                                 FormatSize(peak->figures.end, unit)));
-  }
-  AddJobTotal(report, unit, lines);
-  if (process.end.kind == ProcessEnd::kSignal) {
-    lines.push_back(absl::StrCat(kIndent, "the process was ", EndLabel(process.end)));
-    if (!process.steps.empty() && process.steps.back().partial) {
-      const Step& last = process.steps.back();
-      absl::StrAppend(&lines.back(), " in ", last.phase, " step ", last.index);
-    }
-  }
-  return {lines};
 }
 
 std::string Growth(const PhaseStatistics& statistics, Unit unit) {
@@ -172,6 +119,19 @@ const ProcessReport* Featured(const Report& report, const std::optional<PeakLoca
   return with_steps != report.processes.end() ? &*with_steps : peak->process;
 }
 
+// Fullest device first, and without those that were hardly touched: TensorFlow opens them all.
+std::vector<Series> SummarySeries(const ProcessReport& process) {
+  std::vector<Series> shown = HeadlineSeries(process);
+  const auto device_peak = [&](Series series) {
+    return IsCuda(series) ? process.PeakOf(series) : 0;
+  };
+  std::ranges::stable_sort(shown, std::greater(), device_peak);
+  const int64_t least_bytes = device_peak(shown.front()) / 100;
+  std::erase_if(shown,
+                [&](Series series) { return IsCuda(series) && device_peak(series) < least_bytes; });
+  return shown;
+}
+
 Heading HeadingOf(const ProcessReport& process) {
   return {absl::StrCat(process.rank ? absl::StrCat("rank ", *process.rank, ": ") : "",
                        ProcessLabel(process), " on ", process.info.host(), ", ",
@@ -184,7 +144,7 @@ Document Summary(const Report& report, const std::filesystem::path& run) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
   Document document = {Answer(report, peak, kAutoUnit)};
   if (const ProcessReport* process = Featured(report, peak)) {
-    const std::vector<Series> shown = HeadlineSeries(*process);
+    const std::vector<Series> shown = SummarySeries(*process);
     if (process != peak->process) document.emplace_back(HeadingOf(*process));
     if (process->steps.empty()) {
       Add(WholeRunTable(*process, kAutoUnit, /*with_zeros=*/false), document);

@@ -1,0 +1,60 @@
+"""What the summary's first lines say beside the peak."""
+
+import sys
+import textwrap
+
+from harness import truepeak
+
+
+def summary(record, source):
+    command = [sys.executable, "-c", textwrap.dedent(source)]
+    return record(*command, quiet=False, check=False).stderr
+
+
+def test_a_crash_is_named_with_its_step(record):
+    text = summary(
+        record,
+        """
+        import truepeak
+        with truepeak.step():
+            raise SystemExit(len(bytearray(64 << 20)) >> 24)
+        """,
+    )
+
+    assert "of host.heap (train step 0, partial)\n" in text
+    assert "the process exited with code 4 in train step 0\n" in text
+    assert "a sample at the end" not in text
+
+
+def test_python_objects_that_dwarf_the_heap_are_pointed_out(record):
+    chain = "chain = None\nfor _ in range(2 << 20): chain = (chain, bytes(200))"
+
+    assert "more was outside the heap: host.mapped reached" in summary(record, chain)
+
+
+def test_untouched_mappings_are_not(record):
+    untouched = "import mmap; mmap.mmap(-1, 1 << 30, mmap.MAP_PRIVATE)"
+
+    assert "outside the heap" not in summary(record, untouched)
+
+
+def test_a_pool_that_is_closed_as_usual_is_no_alarm(record):
+    text = summary(
+        record,
+        """
+        import multiprocessing
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            pool.apply(exec, ["bytearray(64 << 20)"])
+        """,
+    )
+
+    assert "peak 6" in text
+    assert "the process was killed" not in text
+
+
+def test_a_format_that_does_not_exist_is_not_written_as_text(record, tmp_path):
+    result = truepeak("report", record("true").folder, "-o", tmp_path / "report.html")
+
+    assert result.returncode == 2
+    assert "the formats are text, json, csv and markdown" in result.stderr
+    assert not (tmp_path / "report.html").exists()

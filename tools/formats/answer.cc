@@ -1,0 +1,159 @@
+#include "tools/formats/answer.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+namespace truepeak {
+namespace {
+
+// Each function below gives one line, or "" if it has nothing to say.
+
+std::string Where(const Report& report, const PeakLocation& peak) {
+  const ProcessReport& process = *peak.process;
+  std::vector<std::string> parts;
+  if (process.rank) parts.push_back(absl::StrCat("rank ", *process.rank));
+  const auto shown = [](const ProcessReport& other) { return other.role != Role::kHelper; };
+  if (process.role != Role::kMain ||
+      (!process.rank && std::ranges::count_if(report.processes, shown) > 1)) {
+    parts.push_back(absl::StrCat("pid ", process.info.pid()));
+  }
+  if (peak.step != nullptr) {
+    parts.push_back(absl::StrCat(peak.step->phase, " step ", peak.step->index));
+    if (peak.step->partial) parts.emplace_back("partial");
+  } else if (!process.steps.empty() || report.narrowed_by_phase) {
+    constexpr const char* kPlaces[] = {"in startup", "between steps", "in shutdown"};
+    parts.emplace_back(kPlaces[peak.outside]);
+  }
+  return parts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(parts, ", "), ")");
+}
+
+const Window& WindowOf(const PeakLocation& peak) {
+  return peak.step != nullptr ? *peak.step : *peak.process->outside[peak.outside];
+}
+
+std::string Reserved(const PeakLocation& peak, Unit unit) {
+  if (!IsCuda(peak.series, kUsed)) return "";
+  const uint32_t ordinal = OrdinalOf(peak.series);
+  const Series reserved = CudaSeries(ordinal, kReserved);
+  const int64_t bytes = WindowOf(peak).Of(reserved).peak;
+  if (bytes == 0 || !peak.process->peaks.contains(reserved)) return "";
+  std::string text = ", pool reserved " + FormatSize(bytes, unit);
+  const auto device = peak.process->devices.find(ordinal);
+  if (device != peak.process->devices.end() && device->second.total_bytes) {
+    text += " of " + FormatSize(static_cast<int64_t>(*device->second.total_bytes), unit);
+  }
+  return text;
+}
+
+std::string EndSample(const PeakLocation& peak, Unit unit) {
+  if (peak.step == nullptr || peak.step->partial) return "";
+  return "a sample at the end of that step would have read " + FormatSize(peak.figures.end, unit);
+}
+
+std::string NvidiaSmi(const PeakLocation& peak, Unit unit) {
+  if (!IsCuda(peak.series)) return "";
+  const Series shown = CudaSeries(OrdinalOf(peak.series), kProcess);
+  const Series rest = CudaSeries(OrdinalOf(peak.series), kUnattributed);
+  const Window& window = WindowOf(peak);
+  for (const Series series : {shown, rest}) {
+    if (!peak.process->peaks.contains(series) || !window.Knows(series)) return "";
+  }
+  if (window.Of(shown).end == 0) return "";
+  return absl::StrCat("nvidia-smi then showed ", FormatSize(window.Of(shown).end, unit),
+                      " (sampled), with ", FormatSize(window.Of(rest).end, unit),
+                      " for contexts and code");
+}
+
+// Python's small objects, for one, never pass through malloc. Mappings alone prove nothing, since
+// they may be untouched, and neither does RSS, which has the program's code.
+std::string OutsideTheHeap(const PeakLocation& peak, Unit unit) {
+  constexpr int64_t kNoticeableBytes = int64_t{256} << 20;
+  const ProcessReport& process = *peak.process;
+  const int64_t heap = process.PeakOf(kHostHeap), mapped = process.PeakOf(kHostMapped);
+  const int64_t resident = process.PeakOf(kHostResident);
+  if (peak.series != kHostHeap ||
+      std::min(mapped, resident - heap) < std::max(heap, kNoticeableBytes)) {
+    return "";
+  }
+  return absl::StrCat("more was outside the heap: host.mapped reached ", FormatSize(mapped, unit),
+                      ", and RSS ", FormatSize(resident, unit), " (sampled)");
+}
+
+std::string JobTotal(const Report& report, Unit unit) {
+  const std::map<Series, SeriesPeak> totals = report.JobPeaks();
+  if (report.processes.size() < 2 || !totals.contains(kHostHeap)) return "";
+  const SeriesPeak& total = totals.at(kHostHeap);
+  return absl::StrCat("job total ", FormatSize(total.bytes, unit), " of ",
+                      SeriesLabel(kHostHeap, total.accuracy), " at one moment",
+                      report.narrowed_by_phase ? " of the whole run" : "", ", over all processes",
+                      report.hosts.size() > 1 ? " of the fullest host" : "");
+}
+
+// Of the process with the peak if it has one, since another rank's may only be the aftermath.
+std::string LastFailure(const Report& report, const ProcessReport& preferred, Unit unit) {
+  const auto failed = [](const ProcessReport& process) { return !process.failures.empty(); };
+  const auto other = std::ranges::find_if(report.processes, failed);
+  if (other == report.processes.end()) return "";
+  const ProcessReport& process = failed(preferred) ? preferred : *other;
+  const FailedAllocation& last = process.failures.back();
+  const auto size_bytes = static_cast<int64_t>(std::min<uint64_t>(last.size_bytes, INT64_MAX));
+  std::string line = absl::StrCat("a request for ", FormatSize(size_bytes, unit), " of ",
+                                  SeriesName(last.series), " failed");
+  if (!last.phase.empty()) absl::StrAppend(&line, " in ", last.phase, " step ", last.index);
+  if (&process != &preferred) absl::StrAppend(&line, " (pid ", process.info.pid(), ")");
+  return line;
+}
+
+std::string Retries(const ProcessReport& process) {
+  uint64_t retries = 0;
+  for (const auto& [ordinal, device] : process.devices) {
+    retries += device.allocation_retries.value_or(0);
+  }
+  if (retries == 0) return "";
+  return absl::StrCat("PyTorch emptied its cache ", Count(retries, "time"), " to retry a request");
+}
+
+std::string AbnormalEnd(const ProcessReport& process) {
+  const ProcessEnd& end = process.end;
+  std::string line;
+  // A pool of workers is ordinarily closed with SIGTERM.
+  if (end.kind == ProcessEnd::kSignal && (process.role == Role::kMain || end.code != SIGTERM)) {
+    line = "the process was " + EndLabel(end);
+  } else if (end.kind == ProcessEnd::kExit && end.code != 0) {
+    line = absl::StrCat("the process exited with code ", *end.code);
+  }
+  if (!line.empty() && !process.steps.empty() && process.steps.back().partial) {
+    absl::StrAppend(&line, " in ", process.steps.back().phase, " step ",
+                    process.steps.back().index);
+  }
+  return line;
+}
+
+}  // namespace
+
+Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Unit unit) {
+  if (!peak) return {{"truepeak: nothing was measured"}};
+  const ProcessReport& process = *peak->process;
+  Lines answer = {{absl::StrCat("truepeak: peak ", FormatSize(peak->figures.peak, unit), " of ",
+                                SeriesLabel(peak->series, process.peaks.at(peak->series).accuracy),
+                                Where(report, *peak), Reserved(*peak, unit))}};
+  const std::string remarks[] = {
+      report.complete() ? "" : "INCOMPLETE: events were lost, so figures may be wrong",
+      EndSample(*peak, unit),
+      NvidiaSmi(*peak, unit),
+      OutsideTheHeap(*peak, unit),
+      JobTotal(report, unit),
+      LastFailure(report, process, unit),
+      Retries(process),
+      AbnormalEnd(process),
+  };
+  for (const std::string& remark : remarks) {
+    if (!remark.empty()) answer.lines.push_back("          " + remark);
+  }
+  return answer;
+}
+
+}  // namespace truepeak
