@@ -1,15 +1,22 @@
-"""The interpreters that hold the real frameworks, which scripts/setup installs."""
+"""The interpreters that hold the real frameworks, and comparisons with their own figures."""
 
+import json
 import os
 from pathlib import Path
+
+from harness import ROOT
 
 _DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "truepeak"
 CACHE = Path(os.environ.get("TRUEPEAK_CACHE_DIR", _DEFAULT_CACHE))
 PYTHON = CACHE / "frameworks" / "bin" / "python"
+OLD_TORCH_PYTHON = CACHE / "torch-old" / "bin" / "python"
 SCRIPTS = Path(__file__).parent / "scripts"
+CUDASIM = ROOT / "scripts" / "cudasim"
 
 # A machine that has a GPU must give the same figures as one without.
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+ONE_DEVICE = {"CUDA_VISIBLE_DEVICES": "0", "CUDASIM_DEVICE_BYTES": 16 << 30}
+TWO_DEVICES = ONE_DEVICE | {"CUDA_VISIBLE_DEVICES": "0,1", "CUDASIM_DEVICE_COUNT": 2}
 
 # The output of keras_conv.py's first layer: 64 x 224 x 224 x 32 float32.
 ACTIVATION_BYTES = 411_041_792
@@ -21,3 +28,27 @@ def step_names(process):
 
 def train_steps(count):
     return [("train", index) for index in range(count)]
+
+
+def assert_equals_its_own_counters(run):
+    """Against the lines that scripts/counters.py printed."""
+    own = [json.loads(line) for line in run.stdout.splitlines()]
+    assert any(size for step in own for size in (step["peaks"] | step["ends"]).values())
+    recorded = [
+        {
+            "phase": step["phase"],
+            "peaks": {series: step["memory"][series]["peak"] for series in truth["peaks"]},
+            "ends": {series: step["memory"][series]["end"] for series in truth["ends"]},
+        }
+        for step, truth in zip(run.main["steps"], own, strict=True)
+    ]
+    assert recorded == own
+    assert run.warning_codes <= {"asynchronous_steps"}
+
+
+def assert_used_is_allocated_throughout(process):
+    windows = [*(step["memory"] for step in process["steps"]), *process["outside_steps"].values()]
+    assert process["devices"]
+    for device in process["devices"]:
+        used, allocated = (f"cuda{device['ordinal']}.{name}" for name in ("used", "allocated"))
+        assert [window[used] for window in windows] == [window[allocated] for window in windows]

@@ -5,6 +5,8 @@ import pytest
 from framework_support import (
     ACTIVATION_BYTES,
     CPU_ONLY,
+    CUDASIM,
+    ONE_DEVICE,
     PYTHON,
     SCRIPTS,
     step_names,
@@ -22,6 +24,9 @@ def on(backend):
 
 def heaptrack_peak(command, env, folder):
     """From its stack costs at the peak, which are in bytes; its summary is rounded."""
+    # heaptrack wraps dlopen, which loses the RUNPATH by which PyTorch finds NVIDIA's wheels.
+    libraries = PYTHON.parent.parent.glob("lib/*/site-packages/nvidia/*/lib")
+    env = env | {"LD_LIBRARY_PATH": ":".join(map(str, libraries))}
     traced = execute("heaptrack", "-o", folder / "heaptrack", *command, env=env)
     assert traced.returncode == 0, traced.stderr
     stacks = folder / "stacks.txt"
@@ -46,12 +51,26 @@ def test_on_torch_each_step_shows_the_activation_and_heaptrack_agrees(record, tm
     assert run.main["peaks"]["host.heap"] == pytest.approx(expected, rel=0.01)
 
 
-def test_on_tensorflow_each_batch_is_a_step(record):
+def test_on_tensorflow_each_step_shows_the_activation_inside_the_pool(record):
     run = record(*KERAS_CONV, env=on("tensorflow"))
 
     assert step_names(run.main) == train_steps(3)
     assert not any(step["asynchronous"] for step in run.main["steps"])
     assert run.report["complete"]
+    for tensors in figures(run.main, "host.tensors"):
+        assert tensors["peak"] - tensors["end"] >= ACTIVATION_BYTES
+
+
+@pytest.mark.parametrize("backend", ["torch", "tensorflow", "jax"])
+def test_on_a_simulated_gpu_each_step_shows_the_activation(record, backend):
+    env = ONE_DEVICE | {"KERAS_BACKEND": backend}
+    run = record(CUDASIM, *KERAS_CONV, env=env, options=["--sync-steps"] * (backend == "jax"))
+
+    assert step_names(run.main) == train_steps(3)
+    for used in figures(run.main, "cuda0.used"):
+        assert used["peak"] - used["end"] >= ACTIVATION_BYTES
+    assert run.main["peaks"]["cuda0.used"] == run.main["peaks"]["cuda0.allocated"]
+    assert run.warning_codes == set()
 
 
 def test_on_jax_steps_are_marked_asynchronous(record):
@@ -86,3 +105,12 @@ def test_fit_evaluate_and_predict_give_phases_and_epochs(record):
         ("predict", 0, None),
         ("predict", 1, None),
     ]
+
+
+@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+def test_input_that_runs_out_adds_no_step(record, backend):
+    run = record(PYTHON, SCRIPTS / "keras_generator.py", env=on(backend))
+
+    phases = [step["phase"] for step in run.main["steps"]]
+    assert phases == 3 * ["train"] + 2 * ["validation"] + 2 * ["test"] + 2 * ["predict"]
+    assert not any(step["partial"] for step in run.main["steps"])

@@ -85,3 +85,7 @@ add_library(cudasim_loader MODULE loader/device_file.c loader/stand_ins.cc)
 target_link_libraries(cudasim_loader PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(cudasim_loader PRIVATE LINKER:--as-needed)
 add_dependencies(cudasim_runtime cudasim_loader)
+
+# scripts/cudasim puts this on PYTHONPATH. The link is dead until the frameworks are installed.
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(CREATE_LINK ${TRUEPEAK_CACHE_DIR}/jax-plugin ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/jax-plugin SYMBOLIC)

@@ -1,0 +1,41 @@
+"""Trains an MLP eagerly and as a graph, and then asks for more memory than the device has."""
+
+import contextlib
+
+import counters
+import tensorflow as tf
+
+
+@contextlib.contextmanager
+def step(phase):
+    tf.config.experimental.reset_memory_stats("GPU:0")
+    with counters.step(phase):
+        yield
+        tf.test.experimental.sync_devices()
+    figures = tf.config.experimental.get_memory_info("GPU:0")
+    counters.report(
+        phase, {"cuda0.allocated": figures["peak"]}, {"cuda0.allocated": figures["current"]}
+    )
+
+
+def train(weights, batch_size):
+    with tf.GradientTape() as tape:
+        hidden = tf.nn.relu(tf.random.normal((batch_size, 512)) @ weights[0])
+        loss = tf.reduce_mean(tf.square(hidden @ weights[1]))
+    for weight, gradient in zip(weights, tape.gradient(loss, weights), strict=True):
+        weight.assign_sub(1e-3 * gradient)
+
+
+with tf.device("/GPU:0"):
+    weights = [tf.Variable(tf.random.normal(shape)) for shape in [(512, 4096), (4096, 10)]]
+    for phase, function in [("eager", train), ("graph", tf.function(train))]:
+        for batch_size in (256, 1000, 17):
+            with step(phase):
+                function(weights, batch_size)
+    with step("out_of_memory"):
+        try:
+            tf.zeros((1 << 38,), tf.float32)
+        except tf.errors.ResourceExhaustedError:
+            train(weights, 64)
+        else:
+            raise SystemExit("a request for 1 TiB did not fail")
