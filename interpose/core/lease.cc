@@ -31,7 +31,11 @@ void WatchForThreadExit() {
 
 }  // namespace
 
-Stream* Lease::Borrow() { return thread_state.internal ? nullptr : recorder::TakeStream(); }
+Stream* Lease::Borrow(Purpose purpose) {
+  const ThreadState& thread = thread_state;
+  if (thread.internal || (thread.unrecorded && purpose == kNewHostBlock)) return nullptr;
+  return recorder::TakeStream();
+}
 
 void Lease::GiveBackOrKeep(Stream* stream) {
   ThreadState& thread = thread_state;

@@ -45,8 +45,7 @@ class Lease {
       std::atomic_signal_fence(std::memory_order_seq_cst);
       slot_ = thread.slot;
     } else {
-      if (purpose == kNewHostBlock && thread.unrecorded) return;
-      borrowed_ = Borrow();
+      borrowed_ = Borrow(purpose);
       if (borrowed_ == nullptr) return;
       slot_ = borrowed_->slot.load(std::memory_order_relaxed);
     }
@@ -96,7 +95,7 @@ class Lease {
     return ticks;
   }
 
-  static Stream* Borrow();
+  static Stream* Borrow(Purpose purpose);
   static void GiveBackOrKeep(Stream* stream);
   static bool FlushAndSample(Stream& stream);
 

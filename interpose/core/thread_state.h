@@ -12,8 +12,7 @@ struct Stream;
 struct ThreadState {
   // The recording that `stream` belongs to. The initial value matches none.
   uint32_t generation = 1;
-  // `stream` is leased, or kept aside by an UnrecordedScope. A hook that finds this set borrows
-  // one.
+  // `stream` is leased, or an UnrecordedScope lives. A hook that finds this set borrows another.
   bool busy = false;
   // The recorder itself is calling into libc.
   bool internal = false;
