@@ -48,7 +48,9 @@ void Load(Settings& settings) {
     MakeAbsolute(folder, &settings.buffer_dir);
   }
   settings.launch_id << GetVariable("TRUEPEAK_LAUNCH_ID");
-  settings.cupti = GetVariable("TRUEPEAK_CUPTI") == "1";
+  const std::string_view cupti = GetVariable("TRUEPEAK_CUPTI");
+  settings.cupti = cupti == "1";
+  settings.cupti_is_malformed = !cupti.empty() && cupti != "0" && cupti != "1";
   settings.variables = CopyOurVariables();
 }
 

@@ -14,6 +14,8 @@ struct Settings {
   Path buffer_dir;
   FixedString<128> launch_id;
   bool cupti = false;
+  // Whether TRUEPEAK_CUPTI is other than 0, 1 or empty.
+  bool cupti_is_malformed = false;
 
   // Each as NAME=VALUE, for children that are started without them.
   std::span<const char* const> variables;

@@ -171,7 +171,12 @@ bool Subscribe() {
 }  // namespace
 
 void Start() {
-  if (tried || !GetSettings().cupti) return;
+  if (tried) return;
+  const Settings& settings = GetSettings();
+  if (settings.cupti_is_malformed && !tried.exchange(true)) {
+    RecordNotice("bad_option", "TRUEPEAK_CUPTI is neither 0 nor 1, so CUPTI was not used");
+  }
+  if (!settings.cupti) return;
   const Turn turn(turnstile);
   if (!turn || tried.exchange(true)) return;
   const UnrecordedScope unrecorded;

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from monitor_support import MACHINE, SIMULATOR, actor, message_of
 
-from harness import MIB
+from harness import MIB, bare_preload, execute, report_of, warning_codes
 
 CUPTI = SIMULATOR / "cupti" / "libcupti.so.13"
 WITH_CUPTI = MACHINE | {"LD_LIBRARY_PATH": f"{CUPTI.parent}:{SIMULATOR}"}
@@ -33,6 +33,17 @@ def test_without_the_option_cupti_is_left_alone(record):
     run = record(*actor("device 0 alloc 1000 loaded subscribe"), env=WITH_CUPTI)
     assert run.stdout.split() == ["libnvidia-ml.so.1", "subscribed"]
     assert (run.main["cupti"], static_bytes(run)) == (None, [None])
+
+
+@pytest.mark.parametrize(
+    ("value", "used", "warnings"),
+    [("1", True, set()), ("0", False, set()), ("yes", False, {"bad_option"})],
+)
+def test_the_variable_works_with_a_bare_preload(tmp_path, value, used, warnings):
+    env = WITH_CUPTI | bare_preload(tmp_path) | {"TRUEPEAK_CUPTI": value}
+    assert execute(*actor("device 0 alloc 1000"), env=env).returncode == 0
+    report = report_of(tmp_path)
+    assert (report["processes"][0]["cupti"] is not None, warning_codes(report)) == (used, warnings)
 
 
 def test_the_two_counts_agree_and_are_not_added(act):
