@@ -11,7 +11,8 @@
 namespace truepeak::cuda {
 
 // Where the hooked driver call that this thread is in came from, or null outside one.
-inline constinit thread_local const void* hook_caller __attribute__((tls_model("initial-exec")));
+inline constinit thread_local const void* hook_caller __attribute__((tls_model("initial-exec"))) =
+    nullptr;
 
 // The driver's own export, or that of an interposer after us. Null while no driver is loaded.
 void* FindDriverSymbol(const char* name);

@@ -1,6 +1,7 @@
 #include "interpose/nvtx/names.h"
 
 #include <atomic>
+#include <bit>
 
 #include "base/fixed_string.h"
 #include "interpose/core/lease.h"
@@ -16,7 +17,7 @@ void ForEachByte(const char* text, auto take) {
 void ForEachByte(const wchar_t* text, auto take) {
   constexpr uint8_t kLeadBits[] = {0x00, 0xc0, 0xe0, 0xf0};
   for (; *text != L'\0'; ++text) {
-    const auto code = static_cast<uint32_t>(*text);
+    const auto code = std::bit_cast<uint32_t>(*text);
     int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
     take(kLeadBits[following] | code >> 6 * following);
     while (following-- > 0) take(0x80 | (code >> 6 * following & 0x3f));

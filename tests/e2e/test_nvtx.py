@@ -38,7 +38,7 @@ def test_every_form_of_range_makes_a_step(record):
 def test_ranges_nest_in_each_thread_and_domain(record):
     run = record(RANGES, "nested", options=STEP)
     assert spikes(run.main) == [7]
-    assert run.stdout.split() == "0 0 1 2 3 3 2 0 0 0 -1 1 0".split()
+    assert run.stdout.strip() == "0 0 1 2 3 3 2 0 0 0 -1 1 0"
     assert run.report["warnings"] == []
 
 
