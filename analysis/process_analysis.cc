@@ -4,6 +4,7 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "analysis/blind_spots.h"
 #include "proto/launcher_variables.h"
 
@@ -21,6 +22,28 @@ std::optional<uint32_t> RankOf(const trace::Process& process) {
     }
   }
   return std::nullopt;
+}
+
+// The recorder gives the reason where it knows one. This is for the other cases.
+void AddNvmlWarnings(const ProcessReport& process, std::vector<Warning>& warnings) {
+  const auto is_explained = [](const Warning& warning) {
+    return warning.code == "nvml_unavailable";
+  };
+  if (process.end.kind == ProcessEnd::kRunning || std::ranges::any_of(warnings, is_explained))
+    return;
+  for (const auto& [ordinal, device] : process.devices) {
+    if (device.uuid.empty() || !process.peaks.contains(CudaSeries(ordinal, kDriver))) continue;
+    std::vector<std::string> absent;
+    for (const DeviceSeries which : {kProcess, kUnattributed, kFree}) {
+      const Series series = CudaSeries(ordinal, which);
+      if (!process.peaks.contains(series)) absent.push_back(SeriesName(series));
+    }
+    if (absent.empty()) continue;
+    warnings.push_back({"nvml_unavailable", process.info.pid(),
+                        absl::StrCat("NVML gave no sample of ", absl::StrJoin(absent, ", "),
+                                     ". Check that nvidia-smi shows the device's memory, and let "
+                                     "the process exit normally")});
+  }
 }
 
 void AddStateWarnings(const ProcessReport& process, std::vector<Warning>& warnings) {
@@ -136,6 +159,7 @@ ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
   }
   memory_.ReleaseAll();
   cupti_.Finish(process, own);
+  AddNvmlWarnings(process, own);
   AddStateWarnings(process, own);
   ApplyBlindSpots(own, process);
   warnings.insert(warnings.end(), own.begin(), own.end());

@@ -4,8 +4,9 @@ import json
 
 import pytest
 from monitor_support import CARD_BYTES, MACHINE, SIMULATOR, actor, message_of
+from trace_files import Trace
 
-from harness import MIB, figures, truepeak
+from harness import MIB, figures, main_process, report_of, truepeak
 
 # From tests/cudasim/nvml/README.md.
 CONTEXT_BYTES = 64 * MIB
@@ -78,6 +79,23 @@ def test_in_a_container_the_process_figure_is_absent_and_not_zero(act, listing, 
     assert not {"cuda0.process", "cuda0.unattributed"} & set(run.report["series"])
     assert ends(run, "cuda0.free") == [CARD_BYTES - 75 * MIB]
     assert run.report["complete"]
+
+
+def test_a_card_that_does_not_tell_its_memory_has_no_free_series(act):
+    run = act(ONE_STEP, CUDASIM_NVML_CARD_MEMORY=0)
+    assert "no sample of cuda0.free." in message_of(run, "nvml_unavailable")
+    assert "cuda0.free" not in run.report["series"]
+    assert run.main["devices"][0]["total_bytes"] is None
+    assert ends(run, "cuda0.process") == [74 * MIB]
+
+
+def test_unattributed_can_be_negative_but_the_process_cannot(tmp_path):
+    trace = Trace().event(cuda_allocate={"address": 1, "size_bytes": 1000})
+    trace.event(device_sample={"process_bytes": 300}).begin().end()
+    trace.begin().event(cuda_free={"address": 1}).end().finish().write(tmp_path)
+    process = main_process(report_of(tmp_path))
+    assert [step["end"] for step in figures(process, "cuda0.unattributed")] == [-700, 0]
+    assert [step["end"] for step in figures(process, "cuda0.process")] == [300, 0]
 
 
 def assert_runs_without_nvml(run):

@@ -85,6 +85,7 @@ namespace nvml = cudasim::nvml;
 
 nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t* memory) {
   return nvml::WithCard(device, [&](const nvml::Settings& settings, unsigned int card) {
+    if (!settings.has_card_memory) return NVML_ERROR_NOT_SUPPORTED;
     const std::uint64_t total = settings.card_bytes;
     const std::uint64_t used =
         std::min(total, nvml::OwnBytes(card) + settings.neighbour_count * nvml::kNeighbourBytes);

@@ -43,12 +43,14 @@ std::optional<Settings> SettingsFromEnvironment() {
   const auto bytes = ReadNumber("CUDASIM_DEVICE_BYTES", std::uint64_t{16} << 30);
   const auto listing = ReadListing();
   const auto neighbours = ReadNumber("CUDASIM_NVML_NEIGHBOURS", 0);
+  const auto card_memory = ReadNumber("CUDASIM_NVML_CARD_MEMORY", 1);
   const auto query_ms = ReadNumber("CUDASIM_NVML_QUERY_MS", 0);
-  if (!cards || !bytes || !listing || !neighbours || !query_ms) return std::nullopt;
+  if (!cards || !bytes || !listing || !neighbours || !card_memory || !query_ms) return std::nullopt;
   return Settings{.card_count = static_cast<unsigned int>(*cards),
                   .card_bytes = *bytes,
                   .listing = *listing,
                   .neighbour_count = static_cast<unsigned int>(*neighbours),
+                  .has_card_memory = *card_memory != 0,
                   .query_time = std::chrono::milliseconds(*query_ms)};
 }
 

@@ -14,6 +14,7 @@ struct Settings {
   std::uint64_t card_bytes = 0;
   Listing listing = Listing::kOwn;
   unsigned int neighbour_count = 0;
+  bool has_card_memory = true;
   std::chrono::milliseconds query_time{0};
 };
 
