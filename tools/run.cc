@@ -1,6 +1,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <cstring>
 
 #include "analysis/analyze.h"
@@ -60,6 +61,10 @@ int RunCommand(const RunOptions& options) {
   variables["TRUEPEAK_OUTPUT"] = absolute;
   variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
   variables["TRUEPEAK_STEPS"] = options.steps;
+  // The recorder sets it too, but only after the constructors of the command's libraries have run.
+  if (options.steps.starts_with("nvtx:") && std::getenv("NVTX_INJECTION64_PATH") == nullptr) {
+    variables["NVTX_INJECTION64_PATH"] = *library;
+  }
   variables["TRUEPEAK_SYNC_STEPS"] = std::to_string(static_cast<int>(options.sync_steps));
   variables["TRUEPEAK_CUPTI"] = std::to_string(static_cast<int>(options.cupti));
 

@@ -35,6 +35,11 @@ def test_every_form_of_range_makes_a_step(record):
     assert run.report["warnings"] == []
 
 
+def test_a_library_may_use_nvtx_while_it_is_loaded(record):
+    run = record(RANGES, "every_form", options=STEP, env={"RANGE_AT_LOAD": 1})
+    assert (spikes(run.main), run.report["warnings"]) == (list(range(25)), [])
+
+
 def test_ranges_nest_in_each_thread_and_domain(record):
     run = record(RANGES, "nested", options=STEP)
     assert spikes(run.main) == [7]

@@ -1,5 +1,6 @@
 // A second user of NVTX in the process, through NVIDIA's C++ wrappers.
 
+#include <cstdlib>
 #include <nvtx3/nvtx3.hpp>
 
 namespace {
@@ -11,6 +12,11 @@ struct Solver {
 struct StepName {
   static constexpr const char* message = "step";
 };
+
+// It runs before a preloaded library's.
+__attribute__((constructor)) void OnLoad() {
+  if (std::getenv("RANGE_AT_LOAD") != nullptr) const nvtx3::scoped_range range("step");
+}
 
 }  // namespace
 
