@@ -17,14 +17,6 @@ constinit DriverCall<PFN_cuDeviceGetGraphMemAttribute_v11040> get_graph_attribut
 constinit DriverCall<PFN_cuPointerGetAttributes_v7000> get_pointer_attributes(
     "cuPointerGetAttributes");
 
-struct Pool {
-  // Null for a device's graph memory.
-  CUmemoryPool handle = nullptr;
-  Place place;
-  // As last recorded.
-  std::optional<uint64_t> reserved_bytes;
-};
-
 // Held from reading a size until it is recorded, or else an older reading could be recorded last.
 constinit SpinLock lock;
 constinit Pool storage[512];
@@ -37,12 +29,12 @@ Pool* Find(CUmemoryPool handle) {
   return found != Pools().end() ? &*found : nullptr;
 }
 
-Pool* Add(CUmemoryPool handle, Place place) {
+Pool* Add(const Pool& pool) {
   if (pool_count == std::size(storage)) {
     NoteUncountedMemory();
     return nullptr;
   }
-  storage[pool_count] = {handle, place, std::nullopt};
+  storage[pool_count] = pool;
   return &storage[pool_count++];
 }
 
@@ -91,7 +83,7 @@ Pool* PoolOfBlock(CUdeviceptr block) {
   }
   if (Pool* known = Find(handle)) return known;
   // No hook has seen it, so it is a device's default pool.
-  return ordinal >= 0 ? Add(handle, {kDevice, static_cast<uint32_t>(ordinal)}) : nullptr;
+  return ordinal >= 0 ? Add({handle, {kDevice, static_cast<uint32_t>(ordinal)}}) : nullptr;
 }
 
 void RecordAsyncFailure(size_t size_bytes, CUmemoryPool handle, CUstream stream) {
@@ -129,21 +121,21 @@ void WatchGraphMemory(uint32_t ordinal) {
   UseDevice(ordinal);
   const std::lock_guard held(lock);
   const auto is_it = [&](Pool& pool) { return !pool.handle && pool.place.ordinal == ordinal; };
-  if (std::ranges::none_of(Pools(), is_it)) Add(nullptr, {kDevice, ordinal});
+  if (std::ranges::none_of(Pools(), is_it)) Add({nullptr, {kDevice, ordinal}});
 }
 
-void RememberPool(CUmemoryPool pool, Place place) {
+void RememberPool(const Pool& pool) {
   const std::lock_guard held(lock);
-  if (pool != nullptr && Find(pool) == nullptr) Add(pool, place);
+  if (pool.handle != nullptr && Find(pool.handle) == nullptr) Add(pool);
 }
 
-std::optional<Place> ForgetPool(CUmemoryPool pool) {
+std::optional<Pool> ForgetPool(CUmemoryPool handle) {
   const std::lock_guard held(lock);
-  Pool* found = Find(pool);
+  Pool* found = Find(handle);
   if (found == nullptr) return std::nullopt;
-  const Place place = found->place;
+  const Pool forgotten = *found;
   *found = storage[--pool_count];
-  return place;
+  return forgotten;
 }
 
 void RecordAsyncRequest(CUresult result, const CUdeviceptr* block, size_t size_bytes,

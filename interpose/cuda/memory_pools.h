@@ -8,16 +8,25 @@
 // have changed it. Its high-water marks are the program's, and are left alone.
 namespace truepeak::cuda {
 
+struct Pool {
+  // Null for a device's graph memory.
+  CUmemoryPool handle = nullptr;
+  Place place;
+  // As last recorded.
+  std::optional<uint64_t> reserved_bytes = std::nullopt;
+};
+
 // Records the size of each pool that has changed. Cheap while the program has used none.
 void RefreshPools();
 
 // From now on, the graph memory of this device is refreshed like a pool.
 void WatchGraphMemory(uint32_t ordinal);
 
-void RememberPool(CUmemoryPool pool, Place place);
+// Does nothing if its handle is known.
+void RememberPool(const Pool& pool);
 
-// Stops asking about a pool, so that it can be destroyed. Returns its place, if it was known.
-std::optional<Place> ForgetPool(CUmemoryPool pool);
+// Stops asking about a pool, so that it can be destroyed. Returns what was known of it.
+std::optional<Pool> ForgetPool(CUmemoryPool handle);
 
 // `pool` is null where the driver chose it.
 void RecordAsyncRequest(CUresult result, const CUdeviceptr* block, size_t size_bytes,
@@ -57,14 +66,14 @@ CUresult FreeAsync(auto real, CUdeviceptr block, CUstream stream) {
 CUresult CreatePool(auto real, CUmemoryPool* pool, const CUmemPoolProps* properties) {
   const CUresult result = real(pool, properties);
   if (result == CUDA_SUCCESS) {
-    RememberPool(*pool, PlaceOf(properties->location, properties->allocType));
+    RememberPool({*pool, PlaceOf(properties->location, properties->allocType)});
   }
   return result;
 }
 
 CUresult GetPool(auto real, CUmemoryPool* pool, CUmemLocation* location, CUmemAllocationType type) {
   const CUresult result = real(pool, location, type);
-  if (result == CUDA_SUCCESS) RememberPool(*pool, PlaceOf(*location, type));
+  if (result == CUDA_SUCCESS) RememberPool({*pool, PlaceOf(*location, type)});
   return result;
 }
 
@@ -72,20 +81,20 @@ CUresult GetPool(auto real, CUmemoryPool* pool, CUmemLocation* location, CUmemAl
 CUresult GetDevicePool(auto real, CUmemoryPool* pool, CUdevice device) {
   const CUresult result = real(pool, device);
   if (result != CUDA_SUCCESS) return result;
-  if (const auto ordinal = OrdinalOf(device)) RememberPool(*pool, {kDevice, *ordinal});
+  if (const auto ordinal = OrdinalOf(device)) RememberPool({*pool, {kDevice, *ordinal}});
   return result;
 }
 
 CUresult DestroyPool(auto real, CUmemoryPool pool) {
-  const std::optional<Place> place = pool != nullptr ? ForgetPool(pool) : std::nullopt;
-  if (!place) return real(pool);
+  const std::optional<Pool> known = pool != nullptr ? ForgetPool(pool) : std::nullopt;
+  if (!known) return real(pool);
   CUresult result = CUDA_SUCCESS;
   if (Lease lease; (result = real(pool)) == CUDA_SUCCESS) {
     Event end(field::Event::kCudaPoolEnd);
     end.Uint(field::CudaPoolEnd::kPool, AddressOf(pool));
     lease.Add(end);
   }
-  if (result != CUDA_SUCCESS) RememberPool(pool, *place);
+  if (result != CUDA_SUCCESS) RememberPool(*known);
   return result;
 }
 

@@ -60,6 +60,12 @@ void PoolLifecycle(const Driver& cuda, const std::string& /*unused*/) {
     const Step step(cuda.ledger, "trim");
     Expect(cuda.cuMemPoolTrimTo(DefaultPool(cuda, 0), 0));
   }
+  {
+    const Step step(cuda.ledger, "trim_after_a_refused_destroy");
+    spike();
+    Expect(cuda.cuMemPoolDestroy(DefaultPool(cuda, 0)), CUDA_ERROR_INVALID_VALUE);
+    Expect(cuda.cuMemPoolTrimTo(DefaultPool(cuda, 0), 0));
+  }
   CUmemoryPool pool = CreatePool(cuda, PoolAt(OnDevice(0)));
   Expect(cuda.cuDeviceSetMemPool(0, pool));
   const CUdeviceptr first = AllocateAsync(cuda, 200);

@@ -27,6 +27,7 @@ def test_a_free_lowers_used_and_only_a_later_call_lowers_reserved(record, route)
         "threshold": (0, 2 * CHUNK, CHUNK),
         "plain_free": (CHUNK, CHUNK, CHUNK),
         "trim": (CHUNK, CHUNK, 0),
+        "trim_after_a_refused_destroy": (0, 2 * CHUNK, 0),
         "destroyed_while_in_use": (CHUNK, CHUNK, CHUNK),
         "last_block_of_destroyed_pool": (CHUNK, CHUNK, 0),
         "destroyed_while_empty": (0, CHUNK, 0),
