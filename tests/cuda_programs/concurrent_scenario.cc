@@ -1,5 +1,6 @@
-// Threads race for the same addresses, yet each step's figures do not depend on the race: no thread
-// ever holds more than its share, and there is a moment when all of them hold exactly that.
+// Threads race for the same addresses and handles, yet each step's figures do not depend on the
+// race: no thread ever holds more than its share, and there is a moment when all of them hold
+// exactly that.
 
 #include <cstdint>
 #include <random>
@@ -32,8 +33,13 @@ class Worker {
   }
 
  private:
-  // Gives up what is held, then takes this much of each kind.
+  // Gives up what is held, then takes this much of each kind, and one granule of cuMemCreate.
   void Hold(std::size_t size_bytes) {
+    if (pooled_ != 0) {
+      Expect(cuda_.cuMemFreeAsync(pooled_, nullptr));
+      Expect(cuda_.cuMemUnmap(mapped_, 2 * kMiB));
+      Expect(cuda_.cuMemAddressFree(mapped_, 2 * kMiB));
+    }
     if (random_() % 8 == 0) {
       Expect(cuda_.cuCtxDestroy_v2(context_));
       context_ = PushNewContext(cuda_, device_);
@@ -47,6 +53,11 @@ class Worker {
     linear_ = AllocateDevice(cuda_, size_bytes);
     managed_ = AllocateManaged(cuda_, size_bytes);
     pinned_ = AllocatePinned(cuda_, size_bytes);
+    pooled_ = AllocateAsync(cuda_, size_bytes);
+    mapped_ = ReserveAddresses(cuda_, 2 * kMiB);
+    const Physical handle = CreatePhysical(cuda_, 2 * kMiB, PhysicalAt(OnDevice(device_)));
+    Map(cuda_, mapped_, 2 * kMiB, handle);
+    Expect(cuda_.cuMemRelease(handle));
   }
 
   const Driver& cuda_;
@@ -56,6 +67,8 @@ class Worker {
   CUdeviceptr linear_ = 0;
   CUdeviceptr managed_ = 0;
   void* pinned_ = nullptr;
+  CUdeviceptr pooled_ = 0;
+  CUdeviceptr mapped_ = 0;
 };
 
 template <typename Job>

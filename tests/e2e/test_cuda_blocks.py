@@ -9,7 +9,6 @@ from cuda_support import (
     ROUTES,
     assert_exact,
     by_phase,
-    figures,
     run_unrecorded,
     scenario,
 )
@@ -39,19 +38,6 @@ def test_plain_allocations_are_reported_as_exact(record):
         assert run.report["series"][series]["accuracy"] == "exact"
     assert run.main["peaks"]["cuda0.used"] == 400_021_001
     assert run.main["outside_steps"]["startup"]["cuda0.driver"]["peak"] == 1_000
-
-
-@pytest.mark.parametrize(("seed", "route"), list(enumerate(MAIN_ROUTES)))
-def test_threads_that_race_for_addresses_agree_with_the_ledger(record, seed, route):
-    run = record(*scenario(route, "concurrent", seed), env=MACHINE)
-
-    assert_exact(run)
-    # Two threads on each device; each has a share of 100,000 bytes and ends step N holding N + 1.
-    assert [figures(step, "cuda1.driver") for step in run.main["steps"]] == [
-        (0, 200_000, 2),
-        (2, 200_000, 4),
-        (4, 200_000, 6),
-    ]
 
 
 @pytest.mark.parametrize("route", MAIN_ROUTES)

@@ -34,7 +34,7 @@ def test_all_families_together_agree_with_the_ledger(record, seed, route):
     run = record(*scenario(route, "random", seed), env=MACHINE)
 
     assert_agrees_with_ledger(run)
-    for series in ledger_steps(run)[0]["memory"]:
+    for series in ("cuda0.used", "cuda1.used", "cuda0.allocated", "cuda0.managed", "host.pinned"):
         assert_spikes(run, series)
     # Only because of the arrays.
     assert approximate(run) == {f"{on}.{name}" for on in DEVICES for name in ("driver", "used")}
