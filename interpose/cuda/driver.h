@@ -11,6 +11,7 @@
 namespace truepeak::cuda {
 
 // Where the hooked driver call that this thread is in came from, or null outside one.
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is constinit.
 inline constinit thread_local const void* hook_caller __attribute__((tls_model("initial-exec"))) =
     nullptr;
 

@@ -27,6 +27,7 @@ template <typename Item>
 class Scratch : public std::span<Item> {
  public:
   explicit Scratch(size_t count) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a node is a pointer.
     void* memory = count != 0 ? sys::MapMemory(count * sizeof(Item)) : nullptr;
     if (memory != nullptr) std::span<Item>::operator=({static_cast<Item*>(memory), count});
   }

@@ -52,7 +52,7 @@ struct Place {
   Kind kind = Kind::kDevice;  // kDevice, kManaged or kPinned.
   int device = 0;
 
-  auto operator<=>(const Place&) const = default;
+  auto operator<=>(const Place&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 struct Allocation {
