@@ -10,7 +10,8 @@ add_library(truepeak_preload SHARED
   monitors/cupti.cc monitors/cupti_library.cc monitors/monitors.cc monitors/nvml_library.cc
   monitors/nvml_sampler.cc
   nvtx/injection.cc nvtx/names.cc nvtx/ranges.cc
-  pools/bfc.cc pools/bfc_vtables.cc pools/recognition.cc pools/torch.cc
+  pools/bfc.cc pools/bfc_vtables.cc pools/recognition.cc pools/tensorflow_host.cc
+  pools/torch.cc pools/vtable_slots.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
   process/python_hooks.cc process/wait_hooks.cc)
 truepeak_guest_code(truepeak_preload)

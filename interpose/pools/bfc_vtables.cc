@@ -1,23 +1,16 @@
 #include "interpose/pools/bfc_vtables.h"
 
 #include <link.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <optional>
-#include <span>
 
 #include "base/elf_symbols.h"
-#include "base/sys.h"
 #include "interpose/pools/bfc.h"
+#include "interpose/pools/vtable_slots.h"
 
 namespace truepeak::pools {
 namespace {
-
-using Vtable = std::span<void*>;
-
-// An object points past the offset and the type information that its vtable starts with.
-constexpr size_t kVtableHeaderSlots = 2;
 
 // Where symbols are bound at load, our exports have already taken the slots.
 bool IsBoundToUs(const Segment& code) {
@@ -29,46 +22,6 @@ bool IsBoundToUs(const Segment& code) {
   }
   const size_t slots = static_cast<const Elf64_Sym*>(symbol)->st_size / sizeof(void*);
   return std::ranges::count_if(Vtable(static_cast<void**>(vtable), slots), IsOurs) == 2;
-}
-
-// The protection that the loader left the page of `address` with.
-std::optional<int> ProtectionOf(const void* address) {
-  struct Search {
-    uintptr_t address;
-    std::optional<int> protection;
-  } search{reinterpret_cast<uintptr_t>(address), std::nullopt};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* argument) {
-        auto& search = *static_cast<Search*>(argument);
-        bool relro = false;
-        for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-          const uintptr_t start = object->dlpi_addr + segment.p_vaddr;
-          const uintptr_t end = start + segment.p_memsz;
-          if (search.address < start || search.address >= end) continue;
-          // The loader protects only the whole pages of this range.
-          relro |= segment.p_type == PT_GNU_RELRO && search.address < end - end % getpagesize();
-          if (segment.p_type == PT_LOAD) {
-            search.protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
-                                ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-          }
-        }
-        if (relro) search.protection = PROT_READ;
-        return search.protection ? 1 : 0;
-      },
-      &search);
-  return search.protection;
-}
-
-bool Overwrite(void** slot, void* function) {
-  const std::optional<int> protection = ProtectionOf(slot);
-  const size_t page_bytes = getpagesize();
-  const uintptr_t page = reinterpret_cast<uintptr_t>(slot) / page_bytes * page_bytes;
-  if (!protection || sys::Call(SYS_mprotect, page, page_bytes, *protection | PROT_WRITE) != 0) {
-    return false;
-  }
-  __atomic_store_n(slot, function, __ATOMIC_RELEASE);
-  sys::Call(SYS_mprotect, page, page_bytes, *protection);
-  return true;
 }
 
 bool Hook(Vtable vtable, BfcMethods methods) {
@@ -110,12 +63,7 @@ bool HookBfcVtables(const Segment& code) {
         return method != nullptr ? reinterpret_cast<void*>(code.bias + method->st_value) : nullptr;
       });
     }
-    // The file may have been replaced since it was loaded.
-    const Vtable vtable(reinterpret_cast<void**>(code.bias + symbol.st_value),
-                        symbol.st_size / sizeof(void*));
-    if (vtable.size() > kVtableHeaderSlots && SegmentOf(&vtable.front()).Contains(&vtable.back())) {
-      hooked |= Hook(vtable, *methods);
-    }
+    hooked |= Hook(VtableOf(code, symbol), *methods);
   }
   return hooked;
 }

@@ -15,10 +15,11 @@ from framework_support import (
     assert_used_is_allocated_throughout,
 )
 
-from harness import figures
+from harness import KIB, MIB, figures
 
 TENSORFLOW = [CUDASIM, PYTHON, SCRIPTS / "tensorflow_counters.py"]
 JAX = [CUDASIM, PYTHON, SCRIPTS / "jax_counters.py"]
+ON_THE_HOST = [PYTHON, SCRIPTS / "tensorflow_on_the_host.py"]
 CARD_BYTES = ONE_DEVICE["CUDASIM_DEVICE_BYTES"]
 
 
@@ -65,7 +66,17 @@ def test_a_pool_that_is_not_recognised_is_left_alone_and_used_falls_back(record,
     assert "cuda0.allocated" not in run.main["peaks"]
 
 
-def test_cpu_tensors_equal_tensorflows_own_counters(record):
-    run = record(PYTHON, SCRIPTS / "tensorflow_on_the_host.py", env=CPU_ONLY)
+def test_cpu_tensors_in_a_pool_equal_tensorflows_own_counters(record):
+    run = record(*ON_THE_HOST, env=CPU_ONLY | {"TF_ENABLE_ONEDNN_OPTS": 1})
 
     assert_equals_its_own_counters(run)
+
+
+def test_cpu_tensors_are_counted_where_tensorflow_has_no_pool(record):
+    run = record(*ON_THE_HOST, env=CPU_ONLY | {"TF_ENABLE_ONEDNN_OPTS": 0})
+
+    tensors = figures(run.main, "host.tensors")
+    # Shapes and scalars are tensors too.
+    assert [step["peak"] for step in tensors] == pytest.approx([104 * MIB, 16 * MIB], abs=KIB)
+    assert [step["end"] for step in tensors] == pytest.approx([4 * MIB, 4 * MIB], abs=KIB)
+    assert run.warning_codes == set()

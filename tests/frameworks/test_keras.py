@@ -51,8 +51,10 @@ def test_on_torch_each_step_shows_the_activation_and_heaptrack_agrees(record, tm
     assert run.main["peaks"]["host.heap"] == pytest.approx(expected, rel=0.01)
 
 
-def test_on_tensorflow_each_step_shows_the_activation_inside_the_pool(record):
-    run = record(*KERAS_CONV, env=on("tensorflow"))
+# TensorFlow pools its tensors only with oneDNN, whose default depends on the processor.
+@pytest.mark.parametrize("onednn", [0, 1])
+def test_on_tensorflow_each_step_shows_the_activation_among_the_tensors(record, onednn):
+    run = record(*KERAS_CONV, env=on("tensorflow") | {"TF_ENABLE_ONEDNN_OPTS": onednn})
 
     assert step_names(run.main) == train_steps(3)
     assert not any(step["asynchronous"] for step in run.main["steps"])

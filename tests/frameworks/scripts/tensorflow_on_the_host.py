@@ -1,14 +1,17 @@
-"""Makes tensors on the CPU, and prints TensorFlow's own figures."""
+"""Makes tensors of 4, 100 and 12 MiB on the CPU. With oneDNN, prints the pool's own figures."""
+
+import os
 
 import counters
 import tensorflow as tf
 
-kept = tf.random.normal((1024, 1024))
-for rows in (20_000, 3_000):
-    tf.config.experimental.reset_memory_stats("CPU:0")
+keeps_figures = os.environ["TF_ENABLE_ONEDNN_OPTS"] == "1"
+kept = tf.random.uniform((1 << 20,))
+for size_mib in (100, 12):
+    if keeps_figures:
+        tf.config.experimental.reset_memory_stats("CPU:0")
     with counters.step("train"):
-        tf.nn.relu(tf.random.normal((rows, 1024)))
-    figures = tf.config.experimental.get_memory_info("CPU:0")
-    counters.report(
-        "train", {"host.tensors": figures["peak"]}, {"host.tensors": figures["current"]}
-    )
+        tf.random.uniform((size_mib << 18,))
+    if keeps_figures:
+        own = tf.config.experimental.get_memory_info("CPU:0")
+        counters.report("train", {"host.tensors": own["peak"]}, {"host.tensors": own["current"]})
