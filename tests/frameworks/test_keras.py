@@ -1,4 +1,5 @@
 import re
+import signal
 import subprocess
 
 import pytest
@@ -22,13 +23,23 @@ def on(backend):
     return CPU_ONLY | {"KERAS_BACKEND": backend}
 
 
+def run_under_heaptrack(command, env, folder):
+    """heaptrack 1.4 can crash when a library's load makes glibc grow its table of thread-locals.
+
+    That depends on the order of loading, which a preload changes.
+    """
+    packages = next(PYTHON.parent.parent.glob("lib/*/site-packages"))
+    for library in ["nvidia/*/lib/libcupti.so.*", "torch/lib/libc10.so", "torch/lib/libtorch.so"]:
+        preload = {"LD_PRELOAD": next(packages.glob(library))}
+        traced = execute("heaptrack", "-o", folder / "heaptrack", *command, env=env | preload)
+        if traced.returncode != 128 + signal.SIGSEGV:
+            break
+    assert traced.returncode == 0, traced.stderr
+
+
 def heaptrack_peak(command, env, folder):
     """From its stack costs at the peak, which are in bytes; its summary is rounded."""
-    # heaptrack wraps dlopen, which loses the RUNPATH by which PyTorch finds NVIDIA's wheels.
-    libraries = PYTHON.parent.parent.glob("lib/*/site-packages/nvidia/*/lib")
-    env = env | {"LD_LIBRARY_PATH": ":".join(map(str, libraries))}
-    traced = execute("heaptrack", "-o", folder / "heaptrack", *command, env=env)
-    assert traced.returncode == 0, traced.stderr
+    run_under_heaptrack(command, env, folder)
     stacks = folder / "stacks.txt"
     options = ["--flamegraph-cost-type", "peak", "--print-flamegraph", stacks]
     subprocess.run(
@@ -48,6 +59,7 @@ def test_on_torch_each_step_shows_the_activation_and_heaptrack_agrees(record, tm
     for heap in figures(run.main):
         assert heap["peak"] - heap["end"] >= ACTIVATION_BYTES
     expected = heaptrack_peak(KERAS_CONV, on("torch"), tmp_path)
+    print(f"truepeak {run.main['peaks']['host.heap']:,}; heaptrack {expected:,}")
     assert run.main["peaks"]["host.heap"] == pytest.approx(expected, rel=0.01)
 
 
