@@ -115,6 +115,8 @@ struct Hook<kId, CUresult (*)(Args...), kHandler> {
   [[gnu::noinline]] static CUresult Call(size_t index, const void* caller, Args... arguments) {
     std::atomic<void*>& slot = real_functions[kId][index];
     if (slot == nullptr) slot = FindDriverSymbol(kNames[kId].symbol);
+    // Our export has displaced a stub, such as TensorFlow's, which loads the driver when called.
+    if (slot == nullptr) slot = FindInAnyLibrary(kNames[kId].symbol);
     const auto real = reinterpret_cast<CUresult (*)(Args...)>(slot.load());
     if (real == nullptr) return CUDA_ERROR_NOT_INITIALIZED;
     // Another interposer may sit between two of our wrappers. Only the outer one records.

@@ -1,10 +1,12 @@
 """A program that looks for CUDA functions finds under truepeak what it finds without it."""
 
 import csv
+import sys
 from collections import namedtuple
 
 import pytest
 from cuda_support import (
+    CUDASIM,
     MACHINE,
     MAIN_ROUTES,
     PROGRAMS,
@@ -15,7 +17,7 @@ from cuda_support import (
     simulated,
 )
 
-from harness import ROOT
+from harness import ROOT, execute
 
 # Every request that libcudart 13.0 makes of cuGetProcAddress, and the export that each one means.
 CUDART_LOOKUPS = ROOT / "tests" / "cuda_programs" / "cudart-13.0-lookups.tsv"
@@ -137,3 +139,19 @@ def test_another_interposer_sees_its_calls_and_nothing_counts_twice(
     # Exported names reach the interposer only from a program that is linked to the driver.
     assert ("interposed" in plain.stderr) == route.startswith("linked/")
     assert run.stderr.splitlines() == plain.stderr.splitlines()
+
+
+def test_a_stub_that_loads_the_driver_at_its_first_call_still_does(record, tmp_path):
+    """TensorFlow exports such stubs under the driver's own names."""
+    source = """#include <dlfcn.h>
+        int cuInit(unsigned flags) {
+          return ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(flags);
+        }
+        int Start(void) { return cuInit(0); }"""
+    stub = tmp_path / "libstub.so"
+    execute("gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", stub, input=source, check=True)
+    program = f"import ctypes; print(ctypes.CDLL('{stub}').Start())"
+
+    run = record(CUDASIM, "--driver-only", sys.executable, "-c", program, env=MACHINE)
+
+    assert run.stdout == "0\n"
