@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdlib>
 
+#include "base/cupti_versions.h"
 #include "base/fixed_string.h"
 #include "base/sys.h"
 #include "interpose/core/lease.h"
@@ -19,10 +20,6 @@
 namespace truepeak::monitors::cupti {
 namespace {
 
-// CUDA 12.0 to 13.4. Their records are CUpti_ActivityMemory3 or 4, and the later only adds a field
-// at the end. Read a release's cupti_activity.h before adding it.
-constexpr uint32_t kOldestVersion = 18;
-constexpr uint32_t kNewestVersion = 130499;
 using MemoryRecord = CUpti_ActivityMemory3;
 static_assert(offsetof(CUpti_ActivityMemory4, source) == sizeof(MemoryRecord));
 
@@ -150,7 +147,7 @@ bool Load() {
   CUPTI_FUNCTIONS(RESOLVE)
   uint32_t version = 0;
   if (const CUptiResult status = api.cuptiGetVersion(&version)) return RefuseFor(status);
-  if (version >= kOldestVersion && version <= kNewestVersion) return true;
+  if (IsKnownCuptiVersion(version)) return true;
   return Refuse("the records of CUPTI's API version ", version,
                 " are not known. Use the CUPTI of CUDA 12.0 to 13.4, or upgrade truepeak");
 }

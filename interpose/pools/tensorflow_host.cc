@@ -16,7 +16,7 @@
 namespace truepeak::pools {
 namespace {
 
-constexpr std::string_view kVtableName = "_ZTVN3tsl12_GLOBAL__N_112CPUAllocatorE";
+constexpr std::string_view kVtableName = TRUEPEAK_TENSORFLOW_PLAIN_VTABLE;
 constexpr std::string_view kMethodPrefix = "_ZN3tsl12_GLOBAL__N_112CPUAllocator";
 constexpr size_t kMostSlots = 32;
 
