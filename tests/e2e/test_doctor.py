@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from cuda_support import CUDASIM, MACHINE
+from cuda_support import CUDASIM, MACHINE, scenario
 
 from doctor_support import doctor
-from harness import LIBRARY, PROGRAMS, TRUEPEAK, bare_preload, execute, truepeak
+from harness import BUILD, LIBRARY, PROGRAMS, TRUEPEAK, bare_preload, execute, truepeak
 
 PYTHON = sys.executable
 TORCH_CUDA = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -20,6 +20,10 @@ BFC = [
     "_ZNK3tsl12BFCAllocator13AllocatedSizeEPKv",
 ]
 BFC_VTABLE = "_ZTVN3tsl12BFCAllocatorE"
+TENSORFLOW_PLAIN = [
+    "_ZN3tsl24AllocatorFactoryRegistry12GetAllocatorEv",
+    "_ZTVN3tsl12_GLOBAL__N_112CPUAllocatorE",
+]
 MAIN = "int main(void) { return 0; }"
 
 
@@ -267,8 +271,10 @@ class TestFrameworks:
 
     def test_tensorflow(self, install, examine):
         path = install("tensorflow", "tensorflow_cpu-2.19.0") / "libtensorflow_framework.so.2"
+        library(path, definitions([*BFC, *TENSORFLOW_PLAIN]))
+        assert examine(TF_ENABLE_ONEDNN_OPTS=0)["TensorFlow"].startswith("ok 2.19.0")
         library(path, definitions(BFC))
-        assert examine()["TensorFlow"].startswith("ok 2.19.0")
+        assert examine(TF_ENABLE_ONEDNN_OPTS=1)["TensorFlow"].startswith("ok 2.19.0")
         assert "host.tensors is absent" in examine(TF_ENABLE_ONEDNN_OPTS=0)["TensorFlow"]
         library(path, definitions(BFC[:2]))
         assert "not recognised" in examine()["TensorFlow"]
@@ -338,7 +344,23 @@ class TestDriver:
     def test_a_broken_nvml(self, with_fake):
         screen = with_fake("libnvidia-ml.so.1", "int nvmlInit_v2(void) { return 18; }")
         assert screen.problems == ["NVML"]
-        assert "error 18: cudaN.process and cudaN.unattributed will be absent" in screen["NVML"]
+        assert "error 18: cudaN.process, .unattributed and .free will be absent" in screen["NVML"]
+
+    @pytest.mark.parametrize(
+        ("version", "usable"), [(17, False), (18, True), (130499, True), (130500, False)]
+    )
+    def test_cupti_is_fine_if_a_recording_can_use_it(self, record, version, usable):
+        folder = BUILD / "tests" / "cudasim" / "cupti"
+        env = {"LD_LIBRARY_PATH": folder, "CUDASIM_CUPTI_VERSION": version}
+        assert simulated(PYTHON, env=env)["CUPTI"].startswith("ok") == usable
+        command = scenario("loaded/dlsym", "every_kind")
+        run = record(*command, env=MACHINE | env, options=["--cupti"])
+        assert (run.main["cupti"] is not None) == usable
+
+    def test_a_cupti_that_crashes_is_not_blamed_on_the_driver(self, with_fake):
+        source = "int cuptiGetVersion(void) { return *(volatile int*)0; }"
+        screen = with_fake("libcupti.so.13", source)
+        assert "crashed (Segmentation fault) remedy: record without --cupti" in screen["CUPTI"]
 
 
 @pytest.mark.parametrize(

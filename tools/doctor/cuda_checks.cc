@@ -7,8 +7,10 @@
 namespace truepeak::doctor {
 namespace {
 
+constexpr char kRepairTheDriver[] = "see what nvidia-smi says, and install the driver again";
+
 void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
-                std::chrono::seconds limit, Findings& findings) {
+                const char* remedy_for_a_crash, std::chrono::seconds limit, Findings& findings) {
   const absl::StatusOr<Reply> reply = Inquire(
       [&] {
         Fields fields;
@@ -24,7 +26,7 @@ void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
         topic, absl::StrCat("it ", reply.ok() ? "ended the process" : reply.status().message()),
         absl::IsDeadlineExceeded(reply.status())
             ? "see what nvidia-smi says; if it is only slow, raise --timeout"
-            : "see what nvidia-smi says, and install the driver again"));
+            : remedy_for_a_crash));
     return;
   }
   const Fields& fields = reply->fields;
@@ -56,12 +58,15 @@ std::vector<std::string> CuptiFiles(const Interpreter* interpreter) {
 
 void CheckCuda(const Interpreter* interpreter, std::chrono::seconds limit, Findings& findings) {
   const size_t driver = findings.size();
-  AskInChild("driver", AskDriver, limit, findings);
+  AskInChild("driver", AskDriver, kRepairTheDriver, limit, findings);
   // The others are of no use without a device.
   if (findings[driver].verdict != Verdict::kOk) return;
-  AskInChild("NVML", AskNvml, limit, findings);
+  AskInChild("NVML", AskNvml, kRepairTheDriver, limit, findings);
   const auto ask_cupti = [&] { return AskCupti(CuptiFiles(interpreter)); };
-  AskInChild("CUPTI", ask_cupti, limit, findings);
+  AskInChild("CUPTI", ask_cupti,
+             "record without --cupti, which would do the same to the job, or use a CUPTI that "
+             "matches the driver",
+             limit, findings);
 }
 
 }  // namespace truepeak::doctor

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "base/cupti_versions.h"
 #include "tools/formats/words.h"
 
 namespace truepeak::doctor {
@@ -119,7 +120,7 @@ Findings AskDriver() {
 Findings AskNvml() {
   const auto problem = [](const std::string& cause, const char* remedy) -> Findings {
     return {
-        Problem("NVML", cause + ": cudaN.process and cudaN.unattributed will be absent", remedy)};
+        Problem("NVML", cause + ": cudaN.process, .unattributed and .free will be absent", remedy)};
   };
   const Library nvml("libnvidia-ml.so.1");
   if (!nvml.ok()) {
@@ -138,7 +139,10 @@ Findings AskCupti(const std::vector<std::string>& files) {
     const Library cupti(file);
     uint32_t version = 0;
     if (!cupti.ok() || cupti.Call<int (*)(uint32_t*)>("cuptiGetVersion", &version) != 0) continue;
-    return {Ok("CUPTI", absl::StrCat(file, ", API version ", version, ", for --cupti"))};
+    const std::string found = absl::StrCat(file, ", API version ", version);
+    if (IsKnownCuptiVersion(version)) return {Ok("CUPTI", found + ", for --cupti")};
+    return {Note("CUPTI", found + ": its records are not known, so --cupti will add nothing",
+                 "use the CUPTI of CUDA 12.0 to 13.4, or upgrade truepeak")};
   }
   return {Note("CUPTI", "not found; only --cupti needs it",
                "add the folder of libcupti.so to LD_LIBRARY_PATH")};

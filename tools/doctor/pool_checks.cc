@@ -64,13 +64,16 @@ Finding ExamineTensorFlow(const Package& tensorflow) {
     return Problem(kTopic, version + "its pools are not recognised, " + kUpperBound,
                    "use a recent official build of TensorFlow");
   }
-  const std::string onednn = Variable("TF_ENABLE_ONEDNN_OPTS");
-  if (onednn == "0" || absl::AsciiStrToLower(onednn) == "false") {
-    return Problem(
-        kTopic, version + "its GPU pool will be seen, but with oneDNN off host.tensors is absent",
-        "unset TF_ENABLE_ONEDNN_OPTS, or read CPU tensors in host.heap");
+  // Left to itself, TensorFlow chooses by the processor whether to use oneDNN's pool.
+  const std::string onednn = absl::AsciiStrToLower(Variable("TF_ENABLE_ONEDNN_OPTS"));
+  if (onednn == "1" || onednn == "true" ||
+      Defines(libraries.front(), ElfSymbols::kAll,
+              {TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR, TRUEPEAK_TENSORFLOW_PLAIN_VTABLE})) {
+    return Ok(kTopic, version + "its GPU pool and CPU tensors will be seen");
   }
-  return Ok(kTopic, version + "its GPU pool and oneDNN's CPU pool will be seen");
+  return Problem(kTopic,
+                 version + "its GPU pool will be seen, but with oneDNN off host.tensors is absent",
+                 "set TF_ENABLE_ONEDNN_OPTS=1, or read CPU tensors in host.heap");
 }
 
 Finding ExamineJax(const Package& jax, const Interpreter& interpreter) {
@@ -82,8 +85,7 @@ Finding ExamineJax(const Package& jax, const Interpreter& interpreter) {
     if (HasPrivateBfcPool(plugin)) continue;
     return Problem(
         kTopic, version + "the pool of " + plugin.string() + " is not recognised, " + kUpperBound,
-        "use a plugin that is not stripped, or set "
-        "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async");
+        "use a plugin that is not stripped");
   }
   return Ok(kTopic, version + "the pool of its CUDA plugin will be seen");
 }
