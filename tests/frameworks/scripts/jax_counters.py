@@ -1,6 +1,7 @@
 """Trains an MLP, and then asks for more memory than the device has.
 
-JAX's peak cannot be reset, so each step has a larger batch than the last, and sets a new one.
+JAX's peak cannot be reset, so each step must set a new one. A larger batch is not enough, since on
+a GPU the autotuner's buffers may have set the last. So each step also holds a block of that size.
 """
 
 import contextlib
@@ -37,10 +38,13 @@ def train(weights, inputs):
 
 
 weights = [jax.device_put(np.ones(shape, np.float32)) for shape in [(512, 4096), (4096, 10)]]
-batches = [np.ones((batch_size, 512), np.float32) for batch_size in (16384, 32768, 65536)]
+batches = [np.ones((batch_size, 512), np.float32) for batch_size in (1024, 4096, 2000)]
 for inputs in batches:
     with step("train"):
+        ballast = jnp.zeros(DEVICE.memory_stats()["peak_bytes_in_use"] // 4, jnp.float32)
+        ballast.block_until_ready()
         weights = jax.block_until_ready(train(weights, inputs))
+        ballast.delete()
 with step("out_of_memory"):
     try:
         jnp.zeros((1 << 19, 1 << 19)).block_until_ready()

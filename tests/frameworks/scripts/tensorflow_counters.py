@@ -1,17 +1,28 @@
 """Trains an MLP eagerly and as a graph, and then asks for more memory than the device has."""
 
 import contextlib
+import time
 
 import counters
 import tensorflow as tf
 
 
+def wait_for_frees():
+    """On a GPU, a thread that polls for events frees some tensors after the device is done."""
+    tf.test.experimental.sync_devices()
+    earlier = None
+    while earlier != (figures := tf.config.experimental.get_memory_info("GPU:0")):
+        earlier = figures
+        time.sleep(0.05)
+
+
 @contextlib.contextmanager
 def step(phase):
+    wait_for_frees()
     tf.config.experimental.reset_memory_stats("GPU:0")
     with counters.step(phase):
         yield
-        tf.test.experimental.sync_devices()
+        wait_for_frees()
     figures = tf.config.experimental.get_memory_info("GPU:0")
     counters.report(
         phase, {"cuda0.allocated": figures["peak"]}, {"cuda0.allocated": figures["current"]}

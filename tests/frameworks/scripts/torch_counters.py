@@ -1,9 +1,12 @@
 """usage: torch_counters.py [mlp|convnet|transformer]...
 
 Trains the models, on every device in turn, then takes the allocator down its rarer paths.
+That fills the card, unless COUNTERS_ROOM_BYTES says how much of it may be taken.
 """
 
 import contextlib
+import gc
+import os
 import sys
 
 import counters
@@ -29,6 +32,9 @@ def step(phase):
         torch.cuda.reset_peak_memory_stats(device)
     with counters.step(phase):
         yield
+        # On a GPU the step's work, and with it the frees of the driver's pool, may still be queued.
+        for device in DEVICES:
+            torch.cuda.synchronize(device)
     peaks, ends = {}, {}
     for device in DEVICES:
         peaks[f"cuda{device}.allocated"] = torch.cuda.max_memory_allocated(device)
@@ -55,6 +61,10 @@ def take(size_bytes):
 
 def strain_the_allocator():
     free_bytes, total_bytes = torch.cuda.mem_get_info(0)
+    if room_bytes := int(os.environ.get("COUNTERS_ROOM_BYTES", 0)):
+        free_bytes = min(free_bytes, room_bytes)
+        limit_bytes = torch.cuda.memory_reserved(0) + free_bytes
+        torch.cuda.set_per_process_memory_fraction(limit_bytes / total_bytes, 0)
     kept = take(5 << 20)
     with step("cached"):
         take(300 << 20)
@@ -62,6 +72,7 @@ def strain_the_allocator():
         torch.cuda.empty_cache()
     with step("retry"):
         take(free_bytes // 2)
+        torch.cuda.synchronize(0)
         # Another stream cannot reuse the cached block, which must therefore be given back.
         with torch.cuda.stream(torch.cuda.Stream()):
             take(free_bytes * 2 // 3)
@@ -74,6 +85,8 @@ def strain_the_allocator():
             sys.exit("a request for the whole card did not fail")
 
 
+# A collection could free a tensor between a step's end and the reading of the counters.
+gc.disable()
 for device in DEVICES:
     torch.empty(1, device=device)
 for name in sys.argv[1:]:
