@@ -8,8 +8,8 @@ file(COPY_FILE ${TRUEPEAK_CUDART_SHARED} ${CMAKE_CURRENT_BINARY_DIR}/libcudart.s
   ONLY_IF_DIFFERENT)
 
 add_library(gpu_scenarios OBJECT
-  programs/capture.cc programs/families.cc programs/granularity.cc programs/main.cc
-  programs/tally.cc)
+  programs/capture.cc programs/context_end.cc programs/families.cc programs/granularity.cc
+  programs/main.cc programs/tally.cc)
 target_link_libraries(gpu_scenarios PUBLIC truepeak_cuda_headers truepeak::header)
 
 add_custom_target(gpu_programs)

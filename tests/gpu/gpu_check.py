@@ -9,7 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from checks import driver, frameworks, hardware, overhead
+from checks import driver, frameworks, hardware, monitors, overhead
 from checks.check import Check, Failed, Skipped
 from checks.machine import Machine
 from checks.pack import pack
@@ -19,7 +19,14 @@ EXIT_FAILED = 1
 EXIT_CANNOT_CHECK = 2
 
 # The quick and basic ones first, in case time runs out.
-CHECKS = [*driver.CHECKS, *hardware.CHECKS, *frameworks.CHECKS, *overhead.CHECKS]
+CHECKS = [
+    *driver.CHECKS,
+    *hardware.CHECKS,
+    *monitors.CHECKS,
+    *frameworks.MAIN_CHECKS,
+    *overhead.CHECKS,
+    *frameworks.FURTHER_CHECKS,
+]
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,5 +1,7 @@
 """Holds a report against the figures that the recorded program printed for each step."""
 
+from collections.abc import Mapping
+
 from checks.check import Failed
 from checks.machine import Recording
 
@@ -33,7 +35,21 @@ def compare(recording: Recording) -> int:
     if differences:
         shown = "; ".join(differences[:_DIFFERENCES_SHOWN])
         raise Failed(f"{len(differences)} of {len(figures)} figures differ: {shown}")
+    require_no_doubt(recording)
+    return len(figures)
+
+
+def compare_rises(recording: Recording, expected: Mapping[str, list[int]]) -> None:
+    """Each step's peak above its start, which leaves out what the runtime holds for itself."""
+    for series, sizes in expected.items():
+        steps = [step["memory"].get(series) for step in recording.process["steps"]]
+        rises = [memory["peak"] - memory["start"] if memory else 0 for memory in steps]
+        if rises != sizes:
+            raise Failed(f"{series} rises by {rises} bytes in the steps, not {sizes}")
+    require_no_doubt(recording)
+
+
+def require_no_doubt(recording: Recording) -> None:
     for code in _DOUBTS:
         if code in recording.warnings:
-            raise Failed(f"the figures are equal, but {code}: {recording.warnings[code]}")
-    return len(figures)
+            raise Failed(f"nothing differs, but {code}: {recording.warnings[code]}")

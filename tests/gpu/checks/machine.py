@@ -20,6 +20,18 @@ SCRIPTS = ROOT / "tests" / "gpu" / "scripts"
 
 # As in programs/expect.h.
 _EXIT_UNSUPPORTED = 77
+# Each check chooses its own allocator, whatever the machine's image has set.
+_NOT_INHERITED = (
+    "TRUEPEAK_",
+    "PYTORCH_ALLOC_CONF",
+    "PYTORCH_CUDA_ALLOC_CONF",
+    "PYTORCH_NO_CUDA_MEMORY_CACHING",
+    "TF_FORCE_UNIFIED_MEMORY",
+    "TF_GPU_ALLOCATOR",
+    "XLA_PYTHON_CLIENT_ALLOCATOR",
+)
+# For a killed process to give the card's memory back before the next check.
+_DYING_SECONDS = 5
 
 Command = Sequence[str | Path]
 Json = dict[str, Any]
@@ -32,9 +44,13 @@ def json_lines(output: str) -> list[Json]:
 
 @dataclass(frozen=True)
 class Recording:
-    printed: list[Json]
+    output: str
     report: Json
     folder: Path
+
+    @property
+    def printed(self) -> list[Json]:
+        return json_lines(self.output)
 
     @property
     def process(self) -> Json:
@@ -53,7 +69,10 @@ class Machine:
         self.programs = build / "tests" / "gpu"
         self.python = python
         self.simulated = False
+        self.shared = False
         self.frameworks: list[str] = []
+        self.cupti_folders: list[str] = []
+        self._devices: list[str] = []
         self._scratch = scratch
         self._log = log
         self._allowed_seconds = 0.0
@@ -63,25 +82,46 @@ class Machine:
         self._allowed_seconds = seconds
         self._deadline = time.monotonic() + seconds
 
+    @property
+    def seconds_left(self) -> float:
+        return max(0, self._deadline - time.monotonic())
+
+    def first_devices(self, count: int) -> dict[str, str]:
+        """The variable that hides the others, on which TensorFlow and JAX would take memory too."""
+        return {"CUDA_VISIBLE_DEVICES": ",".join(self._devices[:count])} if self._devices else {}
+
+    def scenario(self, name: str) -> Command:
+        return [self.programs / "loaded", "cuGetProcAddress", name]
+
     def identify(self) -> str:
-        """Finds out what is here, and says it in a line."""
+        """Finds out what is here, and says it in a few lines."""
         version = self.run([self.truepeak, "--version"]).strip()
         found = self.ask([self.python, SCRIPTS / "identify.py"])
         if "error" in found:
             raise Failed(f"nothing was checked: {found['error']}")
         self.simulated = found["simulated"]
+        self.shared = found["shared"]
         self.frameworks = found["frameworks"]
+        self.cupti_folders = found["cupti_folders"]
+        named = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        self._devices = [named[i] if named[0] else str(i) for i in range(found["device_count"])]
         where = "THE SIMULATOR, which proves nothing about a GPU" if self.simulated else "a GPU"
-        return f"{version} on {where}\n{found['name']}, driver for CUDA {found['version']}"
+        lines = [f"{version} on {where}", f"{found['name']}, driver for CUDA {found['version']}"]
+        if self.shared:
+            lines.append(
+                "Others may be using the card: it is not filled, and they can disturb measurements"
+            )
+        return "\n".join(lines)
 
     def run(self, command: Command, env: Mapping[str, str] | None = None) -> str:
         """The standard output of a command that must succeed."""
         if self._allowed_seconds <= 0:
             raise Failed("not run: the time limit for all checks was reached")
         words = [str(word) for word in command]
-        settings = [f"{name}={value}" for name, value in (env or {}).items()]
+        env = {**self.first_devices(1), **(env or {})}
+        settings = [f"{name}={value}" for name, value in env.items()]
         self._log.write(f"$ {shlex.join(settings + words)}\n")
-        code, output, errors = self._execute(words, env or {})
+        code, output, errors = self._execute(words, env)
         self._log.write(f"{output}{errors}[exit code: {code}]\n")
         last_line = errors.strip().rpartition("\n")[2][:300]
         if code is None:
@@ -103,13 +143,13 @@ class Machine:
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         output = self.run([self.truepeak, "run", "-q", *options, "-o", folder, "--", *command], env)
         report = json.loads(self.run([self.truepeak, "report", folder, "--format", "json"]))
-        recording = Recording(json_lines(output), report, folder)
+        recording = Recording(output, report, folder)
         if not report["complete"]:
             raise Failed(f"the recording is incomplete: {', '.join(recording.warnings)}")
         return recording
 
     def _execute(self, words: list[str], env: Mapping[str, str]) -> tuple[int | None, str, str]:
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TRUEPEAK_")}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(_NOT_INHERITED)}
         # Files and not pipes, which a process that is stuck in the driver would hold open.
         with (
             tempfile.TemporaryFile("w+", errors="replace") as output,
@@ -125,10 +165,13 @@ class Machine:
             )
             try:
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    process.wait(max(0, self._deadline - time.monotonic()))
+                    process.wait(self.seconds_left)
             finally:
-                if process.returncode is None:
+                code = process.returncode
+                if code is None:
                     os.killpg(process.pid, signal.SIGKILL)
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        process.wait(_DYING_SECONDS)
             output.seek(0)
             errors.seek(0)
-            return process.returncode, output.read(), errors.read()
+            return code, output.read(), errors.read()

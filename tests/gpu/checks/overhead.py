@@ -1,34 +1,54 @@
 """The cost of recording a training step."""
 
 import statistics
+import time
 
-from checks.check import Check
+from checks.check import Check, Failed
 from checks.frameworks import needing
-from checks.machine import SCRIPTS, Machine
+from checks.machine import SCRIPTS, Command, Json, Machine
 
 _PAIRS = 4
-_STEPS = 100
+_STEPS = 60
+
+
+def _recorded_times(machine: Machine, command: Command, steps: int) -> Json:
+    recording = machine.record(command)
+    process = recording.process
+    # A recorder that saw nothing would be cheap.
+    if len(process["steps"]) < steps or not process["peaks"].get("cuda0.allocated"):
+        raise Failed("the recording lacks the steps or the tensors of the job that was timed")
+    return recording.printed[0]
+
+
+def _in_words(model: str, pairs: list[tuple[Json, Json]]) -> str:
+    ratios = [recorded[model] / alone[model] for alone, recorded in pairs]
+    step_ms = 1000 * statistics.median(alone[model] for alone, _ in pairs)
+    return (
+        f"the {model} model's step of {step_ms:.1f} ms takes {statistics.median(ratios):.3f} "
+        f"times as long ({min(ratios):.3f} to {max(ratios):.3f})"
+    )
 
 
 def _overhead(machine: Machine) -> str:
     # Simulated kernels take no time, so there is nothing to average.
-    pairs, steps = (1, 2) if machine.simulated else (_PAIRS, _STEPS)
+    most_pairs, steps = (1, 2) if machine.simulated else (_PAIRS, _STEPS)
     command = [machine.python, str(SCRIPTS / "torch_step.py"), str(steps)]
-    seconds: dict[bool, list[float]] = {False: [], True: []}
+    pairs: list[tuple[Json, Json]] = []
     with needing("torch", machine):
-        for pair in range(pairs):
+        for index in range(most_pairs):
+            start = time.monotonic()
             # The order alternates, so that a card that warms up favours neither.
-            for recorded in (pair % 2 == 1, pair % 2 == 0):
-                answer = machine.record(command).printed[0] if recorded else machine.ask(command)
-                seconds[recorded].append(answer["step_seconds"])
-    ratios = [a / b for a, b in zip(seconds[True], seconds[False], strict=True)]
+            if index % 2 == 0:
+                pairs.append((machine.ask(command), _recorded_times(machine, command, steps)))
+            else:
+                recorded = _recorded_times(machine, command, steps)
+                pairs.append((machine.ask(command), recorded))
+            if machine.seconds_left < 1.5 * (time.monotonic() - start):
+                break
     if machine.simulated:
-        return "the training step runs with and without truepeak"
-    return (
-        f"a step of {statistics.median(seconds[False]) * 1000:.1f} ms takes "
-        f"{statistics.median(ratios):.3f} times as long ({min(ratios):.3f} to {max(ratios):.3f} "
-        f"in {pairs} interleaved pairs of {steps} steps)"
-    )
+        return "the training steps run with and without truepeak"
+    models = "; ".join(_in_words(model, pairs) for model in ("large", "small"))
+    return f"{models}. Pairs of runs: {len(pairs)}, of {steps} steps"
 
 
 CHECKS = [Check("overhead", _overhead, limit_seconds=150, needs_gpu=True, measures=True)]

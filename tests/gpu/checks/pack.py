@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from checks.check import Failed, size_text
-from checks.frameworks import COUNTER_SCRIPTS
+from checks.frameworks import FRAMEWORK_SCRIPTS, KERAS_CONV
 from checks.machine import ROOT
 
 _MARK = ".gpu-check-pack"
@@ -27,7 +27,8 @@ def _contents(build: Path) -> dict[Path, Path]:
         ROOT / "scripts" / "gpu-check",
         ROOT / "scripts" / "common.sh",
         *(ROOT / "tests" / "gpu").rglob("*.py"),
-        *COUNTER_SCRIPTS.glob("*.py"),
+        *FRAMEWORK_SCRIPTS.glob("*.py"),
+        KERAS_CONV,
     ]
     built = [
         build / "bin" / "truepeak",

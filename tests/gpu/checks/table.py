@@ -23,6 +23,8 @@ class Table:
             f"{counts['FACT']} measured, in {time.monotonic() - self._start:.0f} s, "
             f"on {'the simulator' if simulated else 'a GPU'}"
         )
+        if counts["FAIL"]:
+            print("To see all that a check ran and printed: --only WORD --log FILE")
 
     @staticmethod
     def _print(name: str, result: str, detail: str) -> None:

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
       {"graphs", gpu::Graphs},
       {"arrays", gpu::Arrays},
       {"reset", gpu::Reset},
+      {"context_end", gpu::ContextEnd},
       {"granularity", gpu::Granularity},
       {"static_memory", gpu::StaticMemory},
       {"queries_during_capture", gpu::QueriesDuringCapture},

@@ -71,6 +71,9 @@ void Graphs(const Gpu& gpu, Tally& tally);
 void Arrays(const Gpu& gpu, Tally& tally);
 void Reset(const Gpu& gpu, Tally& tally);
 
+// context_end.cc
+void ContextEnd(const Gpu& gpu, Tally& tally);
+
 // These print a JSON object of what they measure, and no steps.
 void Granularity(const Gpu& gpu, Tally& tally);
 void StaticMemory(const Gpu& gpu, Tally& tally);

@@ -9,35 +9,20 @@ import ctypes
 import json
 import os
 import sys
-import time
-from ctypes import byref, c_float, c_int, c_size_t, c_void_p
-from importlib.util import find_spec
-from pathlib import Path
+from ctypes import byref, c_float, c_size_t, c_void_p
+
+from bindings import Device, call, in_wheels, unsupported
 
 import truepeak
 
-EXIT_UNSUPPORTED = 77
 SIDE = 1024
-# Longer than truepeak waits between two of NVML's samples.
-SETTLE_SECONDS = 0.3
-
-cuda = ctypes.CDLL("libcuda.so.1")
-
-
-def call(library: ctypes.CDLL, name: str, *arguments: object) -> None:
-    if result := getattr(library, name)(*arguments):
-        sys.exit(f"{name} answered {result}")
 
 
 def load(names: list[str]) -> ctypes.CDLL:
-    wheels = find_spec("nvidia")
-    folders = (wheels and wheels.submodule_search_locations) or []
-    in_wheels = [str(p) for f in folders for name in names for p in Path(f).glob(f"*/lib/{name}")]
-    for file in names + in_wheels:
+    for file in [*names, *(str(path) for name in names for path in in_wheels(name))]:
         with contextlib.suppress(OSError):
             return ctypes.CDLL(file)
-    print(f"there is no {' or '.join(names)}", file=sys.stderr)
-    sys.exit(EXIT_UNSUPPORTED)
+    unsupported(f"there is no {' or '.join(names)}")
 
 
 def use_cublas(library: ctypes.CDLL, source: c_void_p, target: c_void_p) -> None:
@@ -65,32 +50,22 @@ def use_nccl(library: ctypes.CDLL, source: c_void_p, target: c_void_p) -> None:
     call(library, "ncclAllReduce", source, target, c_size_t(SIDE), 7, 0, communicator, None)
 
 
-def settled_free_bytes() -> int:
-    call(cuda, "cuCtxSynchronize")
-    time.sleep(SETTLE_SECONDS)
-    free, total = c_size_t(), c_size_t()
-    call(cuda, "cuMemGetInfo_v2", byref(free), byref(total))
-    return free.value
-
-
 def main() -> None:
     names, use = {
         "cuBLAS": (["libcublas.so.13", "libcublas.so.12"], use_cublas),
         "cuDNN": (["libcudnn.so.9"], use_cudnn),
         "NCCL": (["libnccl.so.2"], use_nccl),
     }[sys.argv[1]]
-    device, context, source, target = c_int(), c_void_p(), c_void_p(), c_void_p()
     with truepeak.step("context"):
-        call(cuda, "cuInit", 0)
-        call(cuda, "cuDeviceGet", byref(device), 0)
-        call(cuda, "cuDevicePrimaryCtxRetain", byref(context), device)
-        call(cuda, "cuCtxSetCurrent", context)
-        for matrix in (source, target):
-            call(cuda, "cuMemAlloc_v2", byref(matrix), c_size_t(4 * SIDE * SIDE))
-        before = settled_free_bytes()
+        device = Device()
+        device.make_current()
+        source, target = (device.allocate(4 * SIDE * SIDE) for _ in range(2))
+        device.settle()
+        before = device.free_bytes()
     with truepeak.step("library"):
         use(load(names), source, target)
-        after = settled_free_bytes()
+        device.settle()
+        after = device.free_bytes()
     print(json.dumps({"card_bytes": before - after}))
 
 
