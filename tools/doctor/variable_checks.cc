@@ -20,6 +20,8 @@ struct Setting {
 constexpr char kDriverPool[] = "tensors come from the driver's pool; cudaN.used is still exact";
 constexpr char kNoPool[] = "each tensor is a driver call; cudaN.used is still exact";
 constexpr char kExpandable[] = "cudaN.reserved follows the pages that are mapped";
+// Despite its name, TensorFlow ignores the variable.
+constexpr char kManagedPool[] = "JAX's pool counts in cudaN.managed, not in cudaN.used";
 
 constexpr Setting kSettings[] = {
     {"PYTORCH_ALLOC_CONF", "backend:cudaMallocAsync", kDriverPool},
@@ -30,8 +32,8 @@ constexpr Setting kSettings[] = {
     {"TF_GPU_ALLOCATOR", "cuda_malloc", kNoPool},
     {"TF_GPU_ALLOCATOR", "cuda_malloc_async", kDriverPool},
     {"XLA_PYTHON_CLIENT_ALLOCATOR", "cuda_async", kDriverPool},
-    {"TF_FORCE_UNIFIED_MEMORY", "1", "the pool counts in cudaN.managed, not in cudaN.used"},
-    {"TF_FORCE_UNIFIED_MEMORY", "true", "the pool counts in cudaN.managed, not in cudaN.used"},
+    {"TF_FORCE_UNIFIED_MEMORY", "1", kManagedPool},
+    {"TF_FORCE_UNIFIED_MEMORY", "true", kManagedPool},
     {"PYTHONMALLOC", "malloc", "small objects count in host.heap, and recording costs more"},
 };
 
