@@ -88,7 +88,7 @@ def main() -> int:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gpu-check-")))
             machine = Machine(arguments.build, arguments.python, scratch, log)
             return run_checks(machine, arguments.only, arguments.time_limit)
-    except (Failed, OSError) as error:
+    except (Failed, Skipped, OSError) as error:
         print(f"gpu-check: {error}", file=sys.stderr)
         return EXIT_CANNOT_CHECK
     except KeyboardInterrupt:

@@ -85,10 +85,21 @@ def strain_the_allocator():
             sys.exit("a request for the whole card did not fail")
 
 
+def require_the_chosen_allocator():
+    """A release that ignored the variable would pass every comparison in its default mode."""
+    setting = os.environ.get("PYTORCH_CUDA_ALLOC_CONF", "")
+    if "cudaMallocAsync" in setting:
+        assert torch.cuda.get_allocator_backend() == "cudaMallocAsync", f"{setting} is ignored"
+    elif "expandable_segments:True" in setting:
+        segments = torch.cuda.memory_snapshot()
+        assert any(segment["is_expandable"] for segment in segments), f"{setting} is ignored"
+
+
 # A collection could free a tensor between a step's end and the reading of the counters.
 gc.disable()
 for device in DEVICES:
     torch.empty(1, device=device)
+require_the_chosen_allocator()
 for name in sys.argv[1:]:
     for device in DEVICES:
         train(name, device)

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 # As in programs/expect.h.
 _EXIT_UNSUPPORTED = 77
-# Time for NVML's figures to catch up, and for truepeak to afford another sample.
+# Time for the card's figures to catch up with the driver.
 _SETTLE_SECONDS = 0.2
 _MOST_PROCESSES = 256
 
