@@ -49,3 +49,12 @@ def test_the_process_is_the_driver_plus_the_context(run, moment):
     assert levels(run, "unattributed", moment) == [CONTEXT_BYTES] * 4
     expected = [driver + CONTEXT_BYTES for driver in levels(run, "driver", moment)]
     assert levels(run, "process", moment) == expected
+
+
+def test_cupti_agrees_on_pytorchs_segments(record):
+    command = [*COMMAND[:2], SCRIPTS / "torch_sizes.py", "spikes", "cuda"]
+    run = record(*command, env=MACHINE, options=["--cupti"])
+
+    # Tensors of 4 and 2 MiB share a segment of 20; those of 32 and 100 have their own.
+    assert run.main["cupti"]["agreed"] == {"count": 3, "bytes": (20 + 32 + 100) * MIB}
+    assert run.report["warnings"] == []

@@ -39,7 +39,9 @@ Activity& TheActivity() {
 }
 
 CUptiResult SetEnabled(CUpti_ActivityKind kind, bool enabled) {
-  if (kind != CUPTI_ACTIVITY_KIND_MEMORY2) return CUPTI_ERROR_INVALID_KIND;
+  if (kind == CUPTI_ACTIVITY_KIND_INVALID) return CUPTI_ERROR_INVALID_KIND;
+  // Kernels do nothing, so the other kinds have nothing to report.
+  if (kind != CUPTI_ACTIVITY_KIND_MEMORY2) return CUPTI_SUCCESS;
   ListenToTheDriver();
   Activity& activity = TheActivity();
   const std::scoped_lock lock(activity.mutex);

@@ -1,5 +1,6 @@
 // Turns what the simulated driver does into MEMORY2 records.
 
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "cudasim.h"
@@ -46,7 +47,12 @@ void OnChange(Change change, const Allocation& allocation, void* /*argument*/) {
 
 }  // namespace
 
-void ListenToTheDriver() { cudasim_set_listener(&OnChange, nullptr); }
+// Not linked to it, so that loading CUPTI does not load the driver.
+void ListenToTheDriver() {
+  void* driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+  reinterpret_cast<decltype(&cudasim_set_listener)>(dlsym(driver, "cudasim_set_listener"))(
+      &OnChange, nullptr);
+}
 
 }  // namespace cudasim::cupti
 

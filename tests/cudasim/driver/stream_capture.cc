@@ -61,7 +61,7 @@ CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, 
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-  return cuStreamGetCaptureInfo(stream, status, /*id=*/nullptr);
+  return cuStreamGetCaptureInfo(stream, status, /*id_out=*/nullptr);
 }
 
 CUresult cuStreamBeginCapture_ptsz(CUstream stream) {

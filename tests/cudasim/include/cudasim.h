@@ -5,6 +5,7 @@
 
 #include <cuda.h>
 
+#include <compare>
 #include <cstdint>
 
 namespace cudasim {

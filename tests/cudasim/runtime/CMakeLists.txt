@@ -70,6 +70,10 @@ foreach(major IN LISTS majors)
   add_stand_in(cudart ${major} "(__)?cuda[A-Z]" ${cudart_sources})
   add_stand_in(cublas ${major} "cublas([A-KM-Z]|L[^t])" libraries/cublas.cc)
   add_stand_in(cublasLt ${major} cublasLt libraries/cublasLt.cc)
+  add_stand_in(cupti ${major} cupti[A-Z]
+    ../cupti/activity.cc ../cupti/library.cc ../cupti/memory_records.cc)
+  target_include_directories(cudasim_cupti_${major} PRIVATE ..)
+  target_link_libraries(cudasim_cupti_${major} PRIVATE cudasim_headers truepeak_cuda_tools_headers)
 endforeach()
 add_stand_in(cudnn 9 cudnn libraries/cudnn.cc)
 

@@ -56,8 +56,7 @@ def graph(device):
 
 def profiled(device):
     take(1, device)
-    activities = [torch.profiler.ProfilerActivity.CPU]
-    with torch.profiler.profile(activities=activities, profile_memory=True) as profile:
+    with torch.profiler.profile(profile_memory=True) as profile:
         for place in ("cpu", device):
             (take(3, place) + 1).float()
     for event in profile.events():

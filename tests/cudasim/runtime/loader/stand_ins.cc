@@ -10,9 +10,9 @@
 namespace {
 
 [[gnu::constructor]] void LoadStandIns() {
-  for (const char* name :
-       {"libcudart.so.13", "libcublas.so.13", "libcublasLt.so.13", "libcudart.so.12",
-        "libcublas.so.12", "libcublasLt.so.12", "libcudnn.so.9"}) {
+  for (const char* name : {"libcudart.so.13", "libcublas.so.13", "libcublasLt.so.13",
+                           "libcudart.so.12", "libcublas.so.12", "libcublasLt.so.12",
+                           "libcudnn.so.9", "libcupti.so.13", "libcupti.so.12"}) {
     dlopen(name, RTLD_LAZY | RTLD_LOCAL);
   }
 }
