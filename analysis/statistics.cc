@@ -13,6 +13,10 @@ int64_t Median(std::vector<int64_t> values) {
   return *middle;
 }
 
+void SortByPeak(const ProcessReport& process, std::vector<Series>& series) {
+  std::ranges::stable_sort(series, std::greater(), [&](Series one) { return process.PeakOf(one); });
+}
+
 }  // namespace
 
 std::vector<Series> HeadlineSeries(const ProcessReport& process) {
@@ -20,10 +24,19 @@ std::vector<Series> HeadlineSeries(const ProcessReport& process) {
   for (const auto& [series, peak] : process.peaks) {
     if (IsCuda(series, kUsed) && peak.bytes > 0) headline.push_back(series);
   }
+  SortByPeak(process, headline);
   const bool trains_on_the_host = headline.empty() && process.PeakOf(kHostTensors) > 0;
   if (process.peaks.contains(kHostHeap)) headline.push_back(kHostHeap);
   if (trains_on_the_host) headline.push_back(kHostTensors);
-  if (headline.empty() && !process.peaks.empty()) headline.push_back(process.peaks.begin()->first);
+  if (!headline.empty() || process.peaks.empty()) return headline;
+
+  const Series first = process.peaks.begin()->first;
+  for (const auto& [series, peak] : process.peaks) {
+    if (series == first || (IsCuda(first) && IsCuda(series, KindOf(first)))) {
+      headline.push_back(series);
+    }
+  }
+  SortByPeak(process, headline);
   return headline;
 }
 

@@ -9,8 +9,8 @@
 
 namespace truepeak {
 
-// The series that answer "how much?" for a process: `used` on each device, then the heap, and
-// with no device its tensors. If it has none of these, its first.
+// The series that answer "how much?" for a process: `used` on each device, the fullest first, then
+// the heap, and with no device its tensors. If it has none of these, its first kind.
 std::vector<Series> HeadlineSeries(const ProcessReport& process);
 
 // Where a series was highest.

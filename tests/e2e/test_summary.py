@@ -3,7 +3,9 @@
 import sys
 import textwrap
 
-from harness import truepeak
+from monitor_support import MACHINE, actor
+
+from harness import MIB, truepeak
 
 
 def summary(record, source):
@@ -58,3 +60,21 @@ def test_a_format_that_does_not_exist_is_not_written_as_text(record, tmp_path):
     assert result.returncode == 2
     assert "the formats are text, json, csv and markdown" in result.stderr
     assert not (tmp_path / "report.html").exists()
+
+
+def test_the_fullest_device_leads_and_one_hardly_touched_is_left_out(record):
+    script = f"device 0 alloc 1000 device 1 begin alloc {300 * MIB} end"
+    run = record("sh", "-c", '"$@"; true', "sh", *actor(script), env=MACHINE, quiet=False)
+
+    assert run.stderr.startswith("truepeak: peak 300.0 MiB of cuda1.used (train step 0)\n")
+    # The simulated NVML charges 64 MiB for a context.
+    assert "nvidia-smi showed up to 364.0 MiB (sampled), with 64.0 MiB for contexts" in run.stderr
+    assert "cuda0" not in run.stderr
+    narrowed = truepeak("report", run.folder, "--series", "cuda.driver").stdout
+    assert narrowed.startswith("truepeak: peak 300.0 MiB of cuda1.driver")
+
+
+def test_unified_memory_is_named_beside_the_peak(record):
+    run = record(*actor(f"device 0 managed {300 * MIB}"), env=MACHINE, quiet=False)
+
+    assert "unified memory reached 300.0 MiB of cuda0.managed" in run.stderr

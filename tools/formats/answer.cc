@@ -9,15 +9,18 @@
 namespace truepeak {
 namespace {
 
+bool HasSeveralProcesses(const Report& report) {
+  const auto matters = [](const ProcessReport& process) { return process.role != Role::kHelper; };
+  return std::ranges::count_if(report.processes, matters) > 1;
+}
+
 // Each function below gives one line, or "" if it has nothing to say.
 
 std::string Where(const Report& report, const PeakLocation& peak) {
   const ProcessReport& process = *peak.process;
   std::vector<std::string> parts;
   if (process.rank) parts.push_back(absl::StrCat("rank ", *process.rank));
-  const auto shown = [](const ProcessReport& other) { return other.role != Role::kHelper; };
-  if (process.role != Role::kMain ||
-      (!process.rank && std::ranges::count_if(report.processes, shown) > 1)) {
+  if (process.role != Role::kMain || (!process.rank && HasSeveralProcesses(report))) {
     parts.push_back(absl::StrCat("pid ", process.info.pid()));
   }
   if (peak.step != nullptr) {
@@ -61,10 +64,23 @@ std::string NvidiaSmi(const PeakLocation& peak, Unit unit) {
   for (const Series series : {shown, rest}) {
     if (!peak.process->peaks.contains(series) || !window.Knows(series)) return "";
   }
-  if (window.Of(shown).end == 0) return "";
-  return absl::StrCat("nvidia-smi then showed ", FormatSize(window.Of(shown).end, unit),
-                      " (sampled), with ", FormatSize(window.Of(rest).end, unit),
+  if (window.Of(shown).peak == 0) return "";
+  return absl::StrCat("nvidia-smi showed up to ", FormatSize(window.Of(shown).peak, unit),
+                      " (sampled), with ", FormatSize(window.Of(rest).peak, unit),
                       " for contexts and code");
+}
+
+std::string Managed(const PeakLocation& peak, Unit unit) {
+  std::optional<Series> most;
+  for (const auto& [series, figure] : peak.process->peaks) {
+    if (IsCuda(series, kManaged) && figure.bytes > (most ? peak.process->PeakOf(*most) : 0)) {
+      most = series;
+    }
+  }
+  if (!most || IsCuda(peak.series, kManaged)) return "";
+  const SeriesPeak& managed = peak.process->peaks.at(*most);
+  return absl::StrCat("apart from that, unified memory reached ", FormatSize(managed.bytes, unit),
+                      " of ", SeriesLabel(*most, managed.accuracy), ", in use or cached");
 }
 
 // Python's small objects, for one, never pass through malloc. Mappings alone prove nothing, since
@@ -82,7 +98,8 @@ std::string OutsideTheHeap(const PeakLocation& peak, Unit unit) {
                       ", and RSS ", FormatSize(resident, unit), " (sampled)");
 }
 
-std::string JobTotal(const Report& report, Unit unit) {
+std::string JobTotal(const Report& report, const PeakLocation& peak, Unit unit) {
+  if (IsCuda(peak.series) && !HasSeveralProcesses(report)) return "";
   const std::map<Series, SeriesPeak> totals = report.JobPeaks();
   if (report.processes.size() < 2 || !totals.contains(kHostHeap)) return "";
   const SeriesPeak& total = totals.at(kHostHeap);
@@ -144,8 +161,9 @@ Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Unit
       report.complete() ? "" : "INCOMPLETE: events were lost, so figures may be wrong",
       EndSample(*peak, unit),
       NvidiaSmi(*peak, unit),
+      Managed(*peak, unit),
       OutsideTheHeap(*peak, unit),
-      JobTotal(report, unit),
+      JobTotal(report, *peak, unit),
       LastFailure(report, process, unit),
       Retries(process),
       AbnormalEnd(process),

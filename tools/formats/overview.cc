@@ -77,7 +77,8 @@ Table StepTable(const ProcessReport& process, const std::vector<Series>& shown, 
 Table WholeRunTable(const ProcessReport& process, Unit unit, bool with_zeros) {
   Table table{"lr", {{"whole run", "peak"}}};
   for (const auto& [series, peak] : process.peaks) {
-    if (peak.bytes == 0 && !with_zeros) continue;
+    // The most that was ever free would only reassure.
+    if ((peak.bytes == 0 && !with_zeros) || IsCuda(series, kFree)) continue;
     table.rows.push_back({Label(process, series), FormatSize(peak.bytes, unit)});
   }
   return table;
@@ -119,16 +120,12 @@ const ProcessReport* Featured(const Report& report, const std::optional<PeakLoca
   return with_steps != report.processes.end() ? &*with_steps : peak->process;
 }
 
-// Fullest device first, and without those that were hardly touched: TensorFlow opens them all.
+// Without the devices that were hardly touched: TensorFlow opens them all.
 std::vector<Series> SummarySeries(const ProcessReport& process) {
   std::vector<Series> shown = HeadlineSeries(process);
-  const auto device_peak = [&](Series series) {
-    return IsCuda(series) ? process.PeakOf(series) : 0;
-  };
-  std::ranges::stable_sort(shown, std::greater(), device_peak);
-  const int64_t least_bytes = device_peak(shown.front()) / 100;
-  std::erase_if(shown,
-                [&](Series series) { return IsCuda(series) && device_peak(series) < least_bytes; });
+  const int64_t least_bytes = process.PeakOf(shown.front()) / 100;
+  std::erase_if(
+      shown, [&](Series series) { return IsCuda(series) && process.PeakOf(series) < least_bytes; });
   return shown;
 }
 
