@@ -15,6 +15,7 @@ bool Blurs(const Warning& warning, Series series) {
   if (warning.code == "cuda_array_estimate") return is_any(kUsed, kDriver);
   if (warning.code == "cupti_disagrees") return is_any(kUsed, kDriver);
   if (warning.code == "cuda_graph_order") return is_any(kUsed, kAllocated);
+  if (warning.code == "cuda_graph_replay") return is_any(kUsed);
   if (warning.code == "cuda_gap") return is_any(kUsed, kReserved, kDriver);
   if (warning.code == "pool_mismatch") return is_any(kUsed, kAllocated) || series == kHostTensors;
   return false;

@@ -7,6 +7,7 @@ void DriverBlocks::Allocate(const trace::CudaAllocate& allocation) {
   Block block{{hindsight_.OnNewBlock(), static_cast<int64_t>(allocation.size_bytes()), place},
               allocation.context(),
               allocation.pool() != 0 ? PoolAt(allocation.pool(), place) : nullptr};
+  block.backs_a_pool |= allocation.preallocation();
   Insert(allocation.array() ? arrays_ : blocks_, allocation.address(), std::move(block));
 }
 

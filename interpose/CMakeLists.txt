@@ -1,8 +1,8 @@
 add_library(truepeak_preload SHARED
   load.cc
-  core/buffers_file.cc core/clock.cc core/kept_file.cc core/lease.cc core/process_message.cc
-  core/recorder.cc core/run_folder.cc core/sampler.cc core/settings.cc core/standard_error.cc
-  core/streams.cc core/symbols.cc core/workspace.cc
+  core/buffers_file.cc core/clock.cc core/kept_file.cc core/lease.cc core/loaded_objects.cc
+  core/process_message.cc core/recorder.cc core/run_folder.cc core/sampler.cc core/settings.cc
+  core/standard_error.cc core/streams.cc core/symbols.cc core/workspace.cc
   cuda/arrays.cc cuda/blocks.cc cuda/devices.cc cuda/dlsym_hook.cc cuda/driver.cc cuda/graphs.cc
   cuda/memory_pools.cc cuda/routes.cc
   host/allocator.cc host/internal_heap.cc host/malloc_hooks.cc host/mmap_hooks.cc host/new_hooks.cc
@@ -10,8 +10,8 @@ add_library(truepeak_preload SHARED
   monitors/cupti.cc monitors/cupti_library.cc monitors/monitors.cc monitors/nvml_library.cc
   monitors/nvml_sampler.cc
   nvtx/injection.cc nvtx/names.cc nvtx/ranges.cc
-  pools/bfc.cc pools/bfc_vtables.cc pools/recognition.cc pools/tensorflow_host.cc
-  pools/torch.cc pools/vtable_slots.cc
+  pools/bfc.cc pools/bfc_vtables.cc pools/captured_tensors.cc pools/recognition.cc
+  pools/tensorflow_host.cc pools/torch.cc pools/vtable_slots.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
   process/python_hooks.cc process/wait_hooks.cc)
 truepeak_guest_code(truepeak_preload)

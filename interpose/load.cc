@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "interpose/core/lease.h"
+#include "interpose/core/loaded_objects.h"
 #include "interpose/host/allocator.h"
 #include "interpose/host/mmap_hooks.h"
 #include "interpose/host/new_hooks.h"
@@ -29,6 +30,7 @@ void RecordFirstEvents() {
 }
 
 void AfterForkInChild() {
+  loaded_objects::AfterForkInChild();
   recorder::RestartInChild();
   nvtx::ForgetOpenSteps();
   RecordFirstEvents();
@@ -48,7 +50,8 @@ __attribute__((constructor)) void OnLoad() {
     const InternalScope internal;
     InstallExitHooks();
     if (recording) {
-      pthread_atfork(nullptr, nullptr, &AfterForkInChild);
+      pthread_atfork(&loaded_objects::BeforeFork, &loaded_objects::AfterForkInParent,
+                     &AfterForkInChild);
       InjectPythonHooks();
     }
   }

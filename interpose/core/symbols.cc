@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "interpose/core/loaded_objects.h"
 #include "interpose/core/thread_state.h"
 
 namespace truepeak {
@@ -41,19 +42,13 @@ void* FindInAnyLibrary(const char* name) {
   const InternalScope internal;
   // One library at a time, because dlopen may not be called while they are being listed.
   for (int wanted = 0;; ++wanted) {
-    struct Search {
-      int to_skip;
-      const char* path;
-    } search{wanted, nullptr};
-    dl_iterate_phdr(
-        [](dl_phdr_info* object, size_t, void* argument) {
-          auto& search = *static_cast<Search*>(argument);
-          if (search.to_skip-- == 0) search.path = object->dlpi_name;
-          return search.path != nullptr ? 1 : 0;
-        },
-        &search);
-    if (search.path == nullptr) return nullptr;
-    void* handle = dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD);
+    const char* path = nullptr;
+    loaded_objects::Find([&, to_skip = wanted](const dl_phdr_info& object) mutable {
+      if (to_skip-- == 0) path = object.dlpi_name;
+      return path != nullptr;
+    });
+    if (path == nullptr) return nullptr;
+    void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) {
       dlerror();
       continue;
@@ -64,24 +59,18 @@ void* FindInAnyLibrary(const char* name) {
 }
 
 Segment SegmentOf(const void* address) {
-  struct Search {
-    const void* address;
-    Segment found;
-  } search{address, {}};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* argument) {
-        auto& search = *static_cast<Search*>(argument);
-        for (int i = 0; i < object->dlpi_phnum; ++i) {
-          const ElfW(Phdr)& segment = object->dlpi_phdr[i];
-          const AddressRange range{object->dlpi_addr + segment.p_vaddr, segment.p_memsz};
-          if (segment.p_type != PT_LOAD || !range.Contains(search.address)) continue;
-          search.found = {range, object->dlpi_name, object->dlpi_addr};
-          return 1;
-        }
-        return 0;
-      },
-      &search);
-  return search.found;
+  Segment found;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    for (int i = 0; i < object.dlpi_phnum; ++i) {
+      const ElfW(Phdr)& segment = object.dlpi_phdr[i];
+      const AddressRange range{object.dlpi_addr + segment.p_vaddr, segment.p_memsz};
+      if (segment.p_type != PT_LOAD || !range.Contains(address)) continue;
+      found = {range, object.dlpi_name, object.dlpi_addr};
+      return true;
+    }
+    return false;
+  });
+  return found;
 }
 
 bool IsOurs(const void* code) { return SegmentOf(reinterpret_cast<void*>(&IsOurs)).Contains(code); }

@@ -32,6 +32,12 @@ Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type) {
   return {on_device ? kDevice : kPinned, ordinal};
 }
 
+void LookUpDeviceCalls() {
+  LookUpDriverCalls();
+  get_uuid.LookUp();
+  get_uuid_before_11_4.LookUp();
+}
+
 void UseDevice(uint32_t ordinal) {
   DeviceState* state = StateOf(ordinal);
   if (state == nullptr || state->used || state->used.exchange(true)) return;

@@ -33,4 +33,7 @@ FixedString<48> UuidOf(uint32_t ordinal);
 void RememberPrimaryContext(CUdevice device, CUcontext context);
 CUcontext PrimaryContextOf(CUdevice device);
 
+// After it, nothing here or in driver.h needs the loader's lock.
+void LookUpDeviceCalls();
+
 }  // namespace truepeak::cuda

@@ -22,6 +22,12 @@ void* FindDriverSymbol(const char* name) {
   return next != nullptr ? next : FindInLoadedLibrary("libcuda.so.1", name);
 }
 
+void LookUpDriverCalls() {
+  [](auto&... calls) { (calls.LookUp(), ...); }(get_context, get_context_device, get_device,
+                                                get_state, get_stream_device, is_capturing,
+                                                exchange_capture_mode);
+}
+
 RelaxedCapture::RelaxedCapture() : exchanged_(exchange_capture_mode(&mode_)) {}
 
 RelaxedCapture::~RelaxedCapture() {

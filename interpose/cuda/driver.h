@@ -26,11 +26,15 @@ class DriverCall {
   // Whether the driver has the function and the call succeeded.
   template <typename... Args>
   bool operator()(Args... args) {
-    if (!looked_up_) {
-      function_ = reinterpret_cast<Function>(FindDriverSymbol(symbol_));
-      looked_up_ = true;
-    }
+    LookUp();
     return function_ != nullptr && function_.load()(args...) == CUDA_SUCCESS;
+  }
+
+  // The first time, this takes the loader's lock.
+  void LookUp() {
+    if (looked_up_) return;
+    function_ = reinterpret_cast<Function>(FindDriverSymbol(symbol_));
+    looked_up_ = true;
   }
 
  private:
@@ -38,6 +42,9 @@ class DriverCall {
   std::atomic<Function> function_ = nullptr;
   std::atomic<bool> looked_up_ = false;
 };
+
+// Looks up all that the functions below ask for.
+void LookUpDriverCalls();
 
 // While one lives, this thread's questions cannot invalidate a stream capture.
 class RelaxedCapture {

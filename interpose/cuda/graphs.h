@@ -1,6 +1,7 @@
 #pragma once
 
 #include "interpose/cuda/memory_pools.h"
+#include "interpose/pools/captured_tensors.h"
 
 // A graph's memory nodes are written down when it is instantiated, and the analyzer plays them at
 // each launch. A program whose graphs have no such nodes records nothing.
@@ -11,6 +12,18 @@ using InstantiateWithLog = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, cha
 
 void DescribeGraph(CUgraphExec executable, CUgraph graph);
 void RecordLaunch(CUresult result, CUgraphExec executable);
+
+CUresult BeginCapture(auto real, auto... arguments) {
+  const CUresult result = real(arguments...);
+  if (result == CUDA_SUCCESS) pools::OnCaptureBegun();
+  return result;
+}
+
+// A capture that has been invalidated ends too, with an error.
+CUresult EndCapture(auto real, auto... arguments) {
+  pools::OnCaptureEnded();
+  return real(arguments...);
+}
 
 CUresult Instantiate(auto real, CUgraphExec* executable, CUgraph graph, auto... rest) {
   const CUresult result = real(executable, graph, rest...);
@@ -34,6 +47,7 @@ CUresult UploadGraph(auto real, CUgraphExec executable, CUstream stream) {
 CUresult LaunchGraph(auto real, CUgraphExec executable, CUstream stream) {
   const CUresult result = real(executable, stream);
   RecordLaunch(result, executable);
+  if (result == CUDA_SUCCESS) pools::OnGraphLaunched();
   return result;
 }
 

@@ -6,8 +6,8 @@
 //   the name that cuGetProcAddress knows it by, and the CUDA version that brought this ABI;
 //   NVIDIA's type for it, which the hook is checked against;
 //   its handler, from the header of its family; its parameters; and the same as arguments.
-// Rows of one name go from old to new. A version below the first row's is a 32-bit ABI, left alone.
-// The `_ptsz` rows have their twins' signatures, so it does not matter which a lookup finds.
+// Rows of one name go from old to new. A version below the first row's is an obsolete ABI, left
+// alone. The `_ptsz` rows have their twins' signatures, so it does not matter which a lookup finds.
 // clang-format off
 #define TRUEPEAK_CUDA_HOOKS(X)                                                                     \
   X(cuGetProcAddress, "cuGetProcAddress", 11030, PFN_cuGetProcAddress_v11030, GetProcAddress,      \
@@ -87,6 +87,15 @@
     (), ())                                                                                        \
   X(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, PFN_cuCtxSynchronize_v13000, MayResizePools,   \
     (CUcontext c), (c))                                                                            \
+  X(cuStreamBeginCapture_v2, "cuStreamBeginCapture", 10010, PFN_cuStreamBeginCapture_v10010,       \
+    BeginCapture, (CUstream s, CUstreamCaptureMode m), (s, m))                                     \
+  X(cuStreamBeginCapture_v2_ptsz, "cuStreamBeginCapture", 10010,                                   \
+    PFN_cuStreamBeginCapture_v10010_ptsz, BeginCapture, (CUstream s, CUstreamCaptureMode m),       \
+    (s, m))                                                                                        \
+  X(cuStreamEndCapture, "cuStreamEndCapture", 10000, PFN_cuStreamEndCapture_v10000, EndCapture,    \
+    (CUstream s, CUgraph* g), (s, g))                                                              \
+  X(cuStreamEndCapture_ptsz, "cuStreamEndCapture", 10000, PFN_cuStreamEndCapture_v10000_ptsz,      \
+    EndCapture, (CUstream s, CUgraph* g), (s, g))                                                  \
   X(cuGraphInstantiate, "cuGraphInstantiate", 10000, InstantiateWithLog, Instantiate,              \
     (CUgraphExec* x, CUgraph g, CUgraphNode* e, char* l, size_t n), (x, g, e, l, n))               \
   X(cuGraphInstantiate_v2, "cuGraphInstantiate", 11000, InstantiateWithLog, Instantiate,           \

@@ -4,8 +4,10 @@
 #include <atomic>
 #include <mutex>
 #include <span>
+#include <utility>
 
 #include "interpose/core/locks.h"
+#include "interpose/core/settings.h"
 #include "interpose/pools/recognition.h"
 
 namespace truepeak::cuda {
@@ -21,6 +23,15 @@ constinit DriverCall<PFN_cuPointerGetAttributes_v7000> get_pointer_attributes(
 constinit SpinLock lock;
 constinit Pool storage[512];
 constinit std::atomic<size_t> pool_count = 0;
+
+// Whoever waits for it may be in a library's constructor, so its holder must not need the loader.
+std::lock_guard<SpinLock> Lock() {
+  LookUpDeviceCalls();
+  get_pool_attribute.LookUp();
+  get_graph_attribute.LookUp();
+  get_pointer_attributes.LookUp();
+  return std::lock_guard(lock);
+}
 
 std::span<Pool> Pools() { return {storage, pool_count}; }
 
@@ -94,6 +105,18 @@ void RecordAsyncFailure(size_t size_bytes, CUmemoryPool handle, CUstream stream)
                 size_bytes);
 }
 
+// With a CUDA pool in place of BFC, TensorFlow and JAX still take their slab at start: they fill
+// the pool with one block, which they free at once.
+bool IsPreallocation(const Pool& pool, size_t size_bytes) {
+  if (!pools::IsCallFromXla(hook_caller)) return false;
+  cuuint64_t kept_bytes = 0;
+  get_pool_attribute(pool.handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes);
+  FixedString<24> digits;
+  digits << size_bytes;
+  return size_bytes == kept_bytes ||
+         GetVariable("TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC") == digits.view();
+}
+
 void RecordAsyncBlock(CUdeviceptr block, size_t size_bytes, CUmemoryPool handle) {
   Pool* pool = handle != nullptr ? Find(handle) : nullptr;
   if (pool == nullptr) pool = PoolOfBlock(block);
@@ -105,6 +128,9 @@ void RecordAsyncBlock(CUdeviceptr block, size_t size_bytes, CUmemoryPool handle)
       .Uint(field::CudaAllocate::kMemory, pool->place.memory)
       .Uint(field::CudaAllocate::kOrdinal, pool->place.ordinal)
       .Uint(field::CudaAllocate::kPool, AddressOf(pool->handle));
+  if (!std::exchange(pool->has_had_a_block, true) && IsPreallocation(*pool, size_bytes)) {
+    allocation.Uint(field::CudaAllocate::kPreallocation, 1);
+  }
   RecordEvent(allocation);
 }
 
@@ -113,24 +139,24 @@ void RecordAsyncBlock(CUdeviceptr block, size_t size_bytes, CUmemoryPool handle)
 void RefreshPools() {
   if (pool_count == 0) return;
   const RelaxedCapture relaxed;
-  const std::lock_guard held(lock);
+  const auto held = Lock();
   RefreshAll();
 }
 
 void WatchGraphMemory(uint32_t ordinal) {
   UseDevice(ordinal);
-  const std::lock_guard held(lock);
+  const auto held = Lock();
   const auto is_it = [&](Pool& pool) { return !pool.handle && pool.place.ordinal == ordinal; };
   if (std::ranges::none_of(Pools(), is_it)) Add({nullptr, {kDevice, ordinal}});
 }
 
 void RememberPool(const Pool& pool) {
-  const std::lock_guard held(lock);
+  const auto held = Lock();
   if (pool.handle != nullptr && Find(pool.handle) == nullptr) Add(pool);
 }
 
 std::optional<Pool> ForgetPool(CUmemoryPool handle) {
-  const std::lock_guard held(lock);
+  const auto held = Lock();
   Pool* found = Find(handle);
   if (found == nullptr) return std::nullopt;
   const Pool forgotten = *found;
@@ -144,7 +170,7 @@ void RecordAsyncRequest(CUresult result, const CUdeviceptr* block, size_t size_b
   if (!made && result != CUDA_ERROR_OUT_OF_MEMORY) return;
   {
     const RelaxedCapture relaxed;
-    const std::lock_guard held(lock);
+    const auto held = Lock();
     if (!made) return RecordAsyncFailure(size_bytes, pool, stream);
     RecordAsyncBlock(*block, size_bytes, pool);
   }

@@ -14,6 +14,7 @@ struct Pool {
   Place place;
   // As last recorded.
   std::optional<uint64_t> reserved_bytes = std::nullopt;
+  bool has_had_a_block = false;
 };
 
 // Records the size of each pool that has changed. Cheap while the program has used none.

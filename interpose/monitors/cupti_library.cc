@@ -1,11 +1,11 @@
 #include "interpose/monitors/cupti_library.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <string_view>
 
 #include "base/fixed_string.h"
+#include "interpose/core/loaded_objects.h"
 #include "interpose/core/settings.h"
 
 namespace truepeak::monitors::cupti {
@@ -13,19 +13,12 @@ namespace {
 
 // The path of a loaded library whose file name starts with `name`; empty if there is none.
 std::string_view LoadedPath(std::string_view name) {
-  struct Search {
-    std::string_view name;
-    std::string_view path;
-  } search{name, ""};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* argument) {
-        auto& search = *static_cast<Search*>(argument);
-        if (!Basename(object->dlpi_name).starts_with(search.name)) return 0;
-        search.path = object->dlpi_name;
-        return 1;
-      },
-      &search);
-  return search.path;
+  std::string_view path;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    if (Basename(object.dlpi_name).starts_with(name)) path = object.dlpi_name;
+    return !path.empty();
+  });
+  return path;
 }
 
 template <typename... Parts>

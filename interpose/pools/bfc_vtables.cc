@@ -12,18 +12,6 @@
 namespace truepeak::pools {
 namespace {
 
-// Where symbols are bound at load, our exports have already taken the slots.
-bool IsBoundToUs(const Segment& code) {
-  void* vtable = FindInLoadedLibrary(code.path, TRUEPEAK_BFC_VTABLE);
-  Dl_info info;
-  void* symbol = nullptr;
-  if (vtable == nullptr || dladdr1(vtable, &info, &symbol, RTLD_DL_SYMENT) == 0 || !symbol) {
-    return false;
-  }
-  const size_t slots = static_cast<const Elf64_Sym*>(symbol)->st_size / sizeof(void*);
-  return std::ranges::count_if(Vtable(static_cast<void**>(vtable), slots), IsOurs) == 2;
-}
-
 bool Hook(Vtable vtable, BfcMethods methods) {
   const auto slot_of = [&](auto function) {
     void* address = reinterpret_cast<void*>(function);
@@ -50,8 +38,18 @@ bool IsBfcVtable(const ElfSymbols& symbols, const Elf64_Sym& symbol) {
 
 }  // namespace
 
+bool BfcIsBoundToUs(const Segment& code) {
+  void* vtable = FindInLoadedLibrary(code.path, TRUEPEAK_BFC_VTABLE);
+  Dl_info info;
+  void* symbol = nullptr;
+  if (vtable == nullptr || dladdr1(vtable, &info, &symbol, RTLD_DL_SYMENT) == 0 || !symbol) {
+    return false;
+  }
+  const size_t slots = static_cast<const Elf64_Sym*>(symbol)->st_size / sizeof(void*);
+  return std::ranges::count_if(Vtable(static_cast<void**>(vtable), slots), IsOurs) == 2;
+}
+
 bool HookBfcVtables(const Segment& code) {
-  if (IsBoundToUs(code)) return true;
   const ElfSymbols symbols(code.path[0] != '\0' ? code.path : "/proc/self/exe", ElfSymbols::kAll);
   std::optional<BfcMethods> methods;
   bool hooked = false;

@@ -1,13 +1,12 @@
 #include "interpose/pools/recognition.h"
 
-#include <link.h>
-
 #include <algorithm>
 #include <atomic>
 #include <mutex>
 #include <utility>
 
 #include "base/fixed_string.h"
+#include "interpose/core/loaded_objects.h"
 #include "interpose/core/locks.h"
 #include "interpose/pools/bfc.h"
 #include "interpose/pools/bfc_vtables.h"
@@ -37,6 +36,14 @@ constinit std::atomic<const char*> closed_bfc_owner = nullptr;
 
 bool Has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
+const char* NameOf(const Segment& code) {
+  return code.path[0] == '\0' ? program_invocation_short_name : Basename(code.path).data();
+}
+
+bool IsXla(std::string_view name) {
+  return std::ranges::any_of(kBfcNames, [&](auto part) { return Has(name, part); });
+}
+
 // Whether the file is examined for the first time.
 bool IsNew(const Segment& code) {
   static constinit uintptr_t examined[64] = {};
@@ -52,16 +59,13 @@ struct LoadedPools {
 
 LoadedPools ListLoadedPools() {
   LoadedPools loaded;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* argument) {
-        auto& loaded = *static_cast<LoadedPools*>(argument);
-        for (const Library& library : kClosedPools) {
-          if (Has(object->dlpi_name, library.part_of_path)) loaded.closed_owner = library.owner;
-        }
-        if (Has(object->dlpi_name, kTorchCuda)) loaded.torch_path = object->dlpi_name;
-        return 0;
-      },
-      &loaded);
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    for (const Library& library : kClosedPools) {
+      if (Has(object.dlpi_name, library.part_of_path)) loaded.closed_owner = library.owner;
+    }
+    if (Has(object.dlpi_name, kTorchCuda)) loaded.torch_path = object.dlpi_name;
+    return false;
+  });
   return loaded;
 }
 
@@ -69,12 +73,10 @@ LoadedPools ListLoadedPools() {
 bool LibrariesHaveChanged() {
   static constinit std::atomic<unsigned long long> last_count = 0;
   unsigned long long count = 0;
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* count) {
-        *static_cast<unsigned long long*>(count) = object->dlpi_adds;
-        return 1;
-      },
-      &count);
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    count = object.dlpi_adds;
+    return true;
+  });
   return last_count.exchange(count) != count;
 }
 
@@ -84,9 +86,10 @@ void ExamineDriverClient(const void* caller) {
   const Segment code = SegmentOf(caller);
   if (code.size == 0 || !recorder::EnsureStarted()) return;
   const bool is_executable = code.path[0] == '\0';
-  const char* name = is_executable ? program_invocation_short_name : Basename(code.path).data();
-  const bool expected = std::ranges::any_of(kBfcNames, [&](auto part) { return Has(name, part); });
-  if (!expected && !is_executable) return;
+  const char* name = NameOf(code);
+  const bool expected = IsXla(name);
+  // Asked before the lock, since it needs the loader's.
+  if ((!expected && !is_executable) || BfcIsBoundToUs(code)) return;
   // Held throughout, so that another thread cannot go on to allocate before the hooks are in.
   static constinit SpinLock lock;
   const std::lock_guard held(lock);
@@ -96,6 +99,8 @@ void ExamineDriverClient(const void* caller) {
 bool IsCallFromPool(const void* caller) {
   return IsInsideBfc() || Has(SegmentOf(caller).path, kTorchCuda);
 }
+
+bool IsCallFromXla(const void* caller) { return IsXla(NameOf(SegmentOf(caller))); }
 
 void NoteUnrecognisedPools() {
   if (const char* owner = closed_bfc_owner) return NoteUnseenPool(owner);

@@ -11,6 +11,9 @@ void ExamineDriverClient(const void* caller);
 // Whether a driver call from `caller` is a pool's own.
 bool IsCallFromPool(const void* caller);
 
+// Whether it is TensorFlow's or JAX's.
+bool IsCallFromXla(const void* caller);
+
 // Warns once if a library is loaded whose pool cannot be seen. Call it after a device allocation.
 void NoteUnrecognisedPools();
 

@@ -5,6 +5,7 @@
 #include "base/pool_symbols.h"
 #include "interpose/core/export.h"
 #include "interpose/core/symbols.h"
+#include "interpose/pools/captured_tensors.h"
 #include "interpose/pools/pool_events.h"
 
 namespace truepeak::pools {
@@ -70,6 +71,7 @@ void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes
                                    total_reserved_bytes);
   } else if (device.is_cuda() && change_bytes < 0) {
     CudaPool(device).RecordFree(block);
+    OnDeviceTensorFreed();
   }
   real_report_usage.get()(block, change_bytes, total_allocated_bytes, total_reserved_bytes, device);
 }

@@ -1,41 +1,36 @@
 #include "interpose/pools/vtable_slots.h"
 
-#include <link.h>
 #include <sys/mman.h>
 
 #include <optional>
 
 #include "base/sys.h"
+#include "interpose/core/loaded_objects.h"
 
 namespace truepeak::pools {
 namespace {
 
 // The protection that the loader left the page of `address` with.
 std::optional<int> ProtectionOf(const void* address) {
-  struct Search {
-    uintptr_t address;
-    std::optional<int> protection;
-  } search{reinterpret_cast<uintptr_t>(address), std::nullopt};
-  dl_iterate_phdr(
-      [](dl_phdr_info* object, size_t, void* argument) {
-        auto& search = *static_cast<Search*>(argument);
-        bool relro = false;
-        for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
-          const uintptr_t start = object->dlpi_addr + segment.p_vaddr;
-          const uintptr_t end = start + segment.p_memsz;
-          if (search.address < start || search.address >= end) continue;
-          // The loader protects only the whole pages of this range.
-          relro |= segment.p_type == PT_GNU_RELRO && search.address < end - end % getpagesize();
-          if (segment.p_type == PT_LOAD) {
-            search.protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
-                                ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-          }
-        }
-        if (relro) search.protection = PROT_READ;
-        return search.protection ? 1 : 0;
-      },
-      &search);
-  return search.protection;
+  const auto wanted = reinterpret_cast<uintptr_t>(address);
+  std::optional<int> protection;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    bool relro = false;
+    for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+      const uintptr_t start = object.dlpi_addr + segment.p_vaddr;
+      const uintptr_t end = start + segment.p_memsz;
+      if (wanted < start || wanted >= end) continue;
+      // The loader protects only the whole pages of this range.
+      relro |= segment.p_type == PT_GNU_RELRO && wanted < end - end % getpagesize();
+      if (segment.p_type == PT_LOAD) {
+        protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+                     ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+      }
+    }
+    if (relro) protection = PROT_READ;
+    return protection.has_value();
+  });
+  return protection;
 }
 
 }  // namespace

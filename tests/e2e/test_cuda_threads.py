@@ -1,7 +1,7 @@
-"""An address or a handle that passes from one thread to another replays in order."""
+"""Threads that share the driver replay in order, and the hooks make none of them hang."""
 
 import pytest
-from cuda_support import MACHINE, MAIN_ROUTES, assert_exact, figures, scenario
+from cuda_support import MACHINE, MAIN_ROUTES, PROGRAMS, assert_exact, figures, scenario, simulated
 
 from harness import MIB
 
@@ -21,3 +21,10 @@ def test_threads_that_race_for_addresses_agree_with_the_ledger(record, seed, rou
         (held(1), held(100_000), held(2)),
         (held(2), held(100_000), held(3)),
     ]
+
+
+@pytest.mark.parametrize("hazard", ["fork", "constructor"])
+def test_the_loaders_locks_cause_no_hang(record, hazard):
+    run = record(*simulated("hazards", hazard, PROGRAMS / "libhazards_plugin.so"), env=MACHINE)
+
+    assert run.stdout == "done\n"

@@ -30,7 +30,7 @@ def train_steps(count):
     return [("train", index) for index in range(count)]
 
 
-def assert_equals_its_own_counters(run):
+def assert_equals_its_own_counters(run, warnings=()):
     """Against the lines that scripts/counters.py printed."""
     own = [json.loads(line) for line in run.stdout.splitlines()]
     assert any(size for step in own for size in (step["peaks"] | step["ends"]).values())
@@ -43,7 +43,7 @@ def assert_equals_its_own_counters(run):
         for step, truth in zip(run.main["steps"], own, strict=True)
     ]
     assert recorded == own
-    assert run.warning_codes <= {"asynchronous_steps"}
+    assert run.warning_codes - {"asynchronous_steps"} == set(warnings)
 
 
 def assert_used_is_allocated_throughout(process):

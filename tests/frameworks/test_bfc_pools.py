@@ -1,5 +1,6 @@
 """The BFC allocator of TensorFlow's and JAX's real builds, on the simulated runtime and the CPU."""
 
+import json
 import shutil
 import subprocess
 
@@ -48,6 +49,28 @@ def test_each_step_equals_jaxs_own_counters(record):
     assert_the_failure_has_its_size(run)
     # JAX's documentation: it takes 75% of the card.
     assert {step["peak"] for step in figures(run.main, "cuda0.reserved")} == {CARD_BYTES * 3 // 4}
+
+
+@pytest.mark.parametrize(
+    ("command", "env"),
+    [
+        (JAX, {"XLA_PYTHON_CLIENT_ALLOCATOR": "cuda_async"}),
+        (
+            TENSORFLOW,
+            {
+                "TF_GPU_ALLOCATOR": "cuda_malloc_async",
+                "TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC": -1,
+            },
+        ),
+    ],
+    ids=["jax", "tensorflow"],
+)
+def test_the_block_that_fills_a_cuda_pool_at_start_is_not_the_peak(record, command, env):
+    run = record(*command, env=ONE_DEVICE | env)
+
+    own = [json.loads(line)["peaks"].get("cuda0.allocated", 0) for line in run.stdout.splitlines()]
+    assert run.main["peaks"]["cuda0.used"] == max(own)
+    assert run.main["peaks"]["cuda0.reserved"] >= CARD_BYTES * 3 // 4
 
 
 def test_a_pool_that_is_not_recognised_is_left_alone_and_used_falls_back(record, tmp_path):

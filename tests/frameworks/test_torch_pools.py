@@ -92,10 +92,11 @@ def test_active_and_inactive_bytes_are_sampled(record):
     assert run.report["series"]["cuda0.inactive"] == {"accuracy": "sampled"}
 
 
-def test_a_cuda_graph_can_be_captured_and_its_pool_is_counted(record):
+def test_a_cuda_graph_is_counted_at_its_capture_and_its_replay_gets_a_warning(record):
     run = record(CUDASIM, PYTHON, SIZES, "graph", "cuda", env=ONE_DEVICE)
 
-    assert_equals_its_own_counters(run)
+    assert_equals_its_own_counters(run, warnings=["cuda_graph_replay"])
+    assert run.report["series"]["cuda0.used"] == {"accuracy": "approximate"}
     assert_used_is_allocated_throughout(run.main)
 
 

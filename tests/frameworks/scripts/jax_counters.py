@@ -20,7 +20,8 @@ def step(phase):
     with counters.step(phase):
         yield
     figures = DEVICE.memory_stats()
-    peaks = {"cuda0.reserved": figures["peak_pool_bytes"]}
+    # Only the BFC allocator knows its pool's size.
+    peaks = {"cuda0.reserved": figures["peak_pool_bytes"]} if "peak_pool_bytes" in figures else {}
     if phase == "train":
         assert figures["peak_bytes_in_use"] > earlier_peak
         peaks["cuda0.allocated"] = figures["peak_bytes_in_use"]
