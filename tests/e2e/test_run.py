@@ -137,10 +137,11 @@ print(signal.SIGINT in signal.sigpending())
         assert process.returncode == 0
 
     def test_its_power_to_stop_a_script_with_ctrl_c(self, tmp_path):
-        script = '"$0" run -- sh -c "echo ready; exec cat"; echo carried on'
+        script = '"$0" run -- sh -c "echo ready; exec sleep 60"; echo carried on'
         keyboard, terminal = pty.openpty()
+        # Tests that were started in the background have inherited SIGINT as ignored.
         with subprocess.Popen(
-            ["setsid", "--ctty", "bash", "-c", script, TRUEPEAK],
+            ["env", "--default-signal=INT", "setsid", "--ctty", "bash", "-c", script, TRUEPEAK],
             stdin=terminal,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
