@@ -8,11 +8,8 @@ namespace {
 using cudasim::EntryPoint;
 
 constexpr std::array kTables = {
-    cudasim::ContextEntryPoints,
-    cudasim::ExecutionEntryPoints,
-    cudasim::GraphEntryPoints,
-    cudasim::MemoryEntryPoints,
-    cudasim::StreamEntryPoints,
+    cudasim::ContextEntryPoints, cudasim::ExecutionEntryPoints, cudasim::GraphEntryPoints,
+    cudasim::MemoryEntryPoints,  cudasim::StreamEntryPoints,
 };
 
 struct Answer {
