@@ -21,9 +21,11 @@ def test_a_pool_that_it_promises_is_seen(record, python, topic, framework, promi
     command = [python, SCRIPTS / "one_tensor.py", framework]
     env = ONE_DEVICE | {"TF_ENABLE_ONEDNN_OPTS": 0}
 
-    assert doctor(*command, prefix=[CUDASIM], env=env)[topic].endswith(promise)
+    screen = doctor(*command, prefix=[CUDASIM], env=env)
+    assert screen[topic].endswith(promise)
+    assert screen["CUPTI"].startswith("ok")
 
-    run = record(CUDASIM, *command, env=env)
+    run = record(CUDASIM, *command, env=env, options=["--cupti"])
     assert run.warning_codes <= {"asynchronous_steps"}
     assert run.main["peaks"]["cuda0.allocated"] == pytest.approx(32 * MIB, abs=MIB)
     if "CPU tensors" in promise:

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include "absl/strings/str_cat.h"
 #include "tools/doctor/checks.h"
 #include "tools/doctor/files.h"
@@ -38,6 +40,10 @@ void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
 
 // As interpose/monitors/cupti_library.cc looks, where a framework's wheels stand for its runtime.
 std::vector<std::string> CuptiFiles(const Interpreter* interpreter) {
+  // What LD_PRELOAD has brought into this process, it brings into the command too.
+  for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
+    if (dlopen(name, RTLD_LAZY | RTLD_NOLOAD) != nullptr) return {name};
+  }
   std::vector<std::string> folders = {""};
   for (const std::string& toolkit : {Variable("CUDA_HOME"), std::string("/usr/local/cuda")}) {
     if (toolkit.empty()) continue;
