@@ -4,7 +4,7 @@ add_library(truepeak_formats STATIC
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(truepeak
-  main.cc doctor.cc dump.cc messages.cc report.cc run.cc
+  main.cc doctor.cc dump.cc environment.cc messages.cc report.cc run.cc
   doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
   doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
   doctor/screen.cc doctor/variable_checks.cc

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/fixed_string.h"
 #include "interpose/core/clock.h"
 #include "interpose/core/recorder.h"
 #include "interpose/core/thread_state.h"
@@ -120,5 +121,12 @@ void RecordSample();
 
 // Reports something that the recorder cannot see, as a warning with this code.
 void RecordNotice(std::string_view code, std::string_view message);
+
+// The same, for a message that is made of texts and numbers.
+void RecordNoticeOfParts(std::string_view code, auto... parts) {
+  FixedString<kMaxEventBytes> message;
+  (message << ... << parts);
+  RecordNotice(code, message.view());
+}
 
 }  // namespace truepeak

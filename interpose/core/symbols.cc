@@ -58,6 +58,11 @@ void* FindInAnyLibrary(const char* name) {
   }
 }
 
+void* FindNear(const void* address, const char* name) {
+  void* found = FindInLoadedLibrary(SegmentOf(address).path, name);
+  return found != nullptr && !IsOurs(found) ? found : FindInAnyLibrary(name);
+}
+
 Segment SegmentOf(const void* address) {
   Segment found;
   loaded_objects::Find([&](const dl_phdr_info& object) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 namespace truepeak {
@@ -18,6 +19,9 @@ void* FindInLoadedLibrary(const char* library, const char* name);
 // The same, in whichever loaded library defines it, other than ours.
 void* FindInAnyLibrary(const char* name);
 
+// The same, preferring the library that holds `address`, since a process can hold several copies.
+void* FindNear(const void* address, const char* name);
+
 // The definition that the program would have got without us.
 void* FindNext(const char* name);
 
@@ -34,19 +38,20 @@ bool Resolve(Function*& function, void* library, const char* name) {
 }
 
 // The real function behind a hook. Hooks that must be async-signal-safe resolve it at load.
-template <typename Function>
+template <typename Function, auto kFind = FindNext>
 class Next {
  public:
   explicit constexpr Next(const char* name) : name_(name) {}
 
   Function* get() {
-    if (function_ == nullptr) ResolveNext(function_, name_);
-    return function_;
+    Function* function = function_.load(std::memory_order_relaxed);
+    if (function == nullptr) function_ = function = reinterpret_cast<Function*>(kFind(name_));
+    return function;
   }
 
  private:
   const char* name_;
-  Function* function_ = nullptr;
+  std::atomic<Function*> function_ = nullptr;
 };
 
 struct AddressRange {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "base/cuda_uuid.h"
 #include "interpose/core/lease.h"
 #include "interpose/cuda/driver.h"
 #include "interpose/monitors/monitors.h"
@@ -21,6 +22,14 @@ constinit DeviceState devices[kMaxDevices] = {};
 
 DeviceState* StateOf(std::optional<uint32_t> ordinal) {
   return ordinal && *ordinal < kMaxDevices ? &devices[*ordinal] : nullptr;
+}
+
+// Empty if the driver will not say.
+FixedString<48> UuidOf(uint32_t ordinal) {
+  const std::optional<CUdevice> device = DeviceAt(ordinal);
+  CUuuid uuid;
+  if (!device || (!get_uuid(&uuid, *device) && !get_uuid_before_11_4(&uuid, *device))) return {};
+  return CudaUuidText(uuid.bytes);
 }
 
 }  // namespace
@@ -47,20 +56,6 @@ void UseDevice(uint32_t ordinal) {
       .Text(field::CudaDevice::kUuid, uuid.view());
   RecordEvent(description);
   monitors::OnDeviceUsed(ordinal, uuid.view());
-}
-
-FixedString<48> UuidOf(uint32_t ordinal) {
-  FixedString<48> text;
-  const std::optional<CUdevice> device = DeviceAt(ordinal);
-  CUuuid uuid;
-  if (!device || (!get_uuid(&uuid, *device) && !get_uuid_before_11_4(&uuid, *device))) return text;
-  text << "GPU";
-  for (int i = 0; i < 16; ++i) {
-    constexpr char kDigits[] = "0123456789abcdef";
-    const char digits[] = {kDigits[uuid.bytes[i] >> 4 & 15], kDigits[uuid.bytes[i] & 15], '\0'};
-    text << (i == 0 || i == 4 || i == 6 || i == 8 || i == 10 ? "-" : "") << digits;
-  }
-  return text;
 }
 
 void RememberPrimaryContext(CUdevice device, CUcontext context) {

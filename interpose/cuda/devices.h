@@ -4,7 +4,6 @@
 
 #include <cstdint>
 
-#include "base/fixed_string.h"
 #include "proto/fields.h"
 
 // The devices that the process has used.
@@ -26,9 +25,6 @@ Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type);
 
 // Describes the device in the trace, the first time. Call it before an event that names it.
 void UseDevice(uint32_t ordinal);
-
-// As nvidia-smi prints it; empty if the driver will not say.
-FixedString<48> UuidOf(uint32_t ordinal);
 
 void RememberPrimaryContext(CUdevice device, CUcontext context);
 CUcontext PrimaryContextOf(CUdevice device);

@@ -7,7 +7,6 @@
 #include <cstdlib>
 
 #include "base/cupti_versions.h"
-#include "base/fixed_string.h"
 #include "base/sys.h"
 #include "interpose/core/lease.h"
 #include "interpose/core/settings.h"
@@ -47,9 +46,7 @@ constinit std::atomic<bool> running = false;
 
 template <typename... Parts>
 bool Refuse(Parts... parts) {
-  FixedString<kMaxEventBytes> message;
-  ((message << "--cupti adds nothing: ") << ... << parts);
-  RecordNotice("cupti_unavailable", message.view());
+  RecordNoticeOfParts("cupti_unavailable", "--cupti adds nothing: ", parts...);
   return false;
 }
 

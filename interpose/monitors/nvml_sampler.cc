@@ -39,12 +39,7 @@ constinit std::atomic<uint64_t> changes_begun = 0;
 constinit std::atomic<uint64_t> changes_ended = 0;
 constinit std::atomic<uint64_t> changes_sampled = 0;
 
-template <typename... Parts>
-void Warn(Parts... parts) {
-  FixedString<kMaxEventBytes> message;
-  (message << ... << parts);
-  RecordNotice("nvml_unavailable", message.view());
-}
+void Warn(auto... parts) { RecordNoticeOfParts("nvml_unavailable", parts...); }
 
 bool EnsureLoaded() {
   if (library == Library::kUntried) {

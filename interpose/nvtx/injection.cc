@@ -112,10 +112,10 @@ void InjectIfWanted() {
   if (name.empty()) return;
   if (const std::string_view tool = GetVariable(kVariable);
       !tool.empty() && Basename(tool) != Basename(LibraryPath())) {
-    FixedString<kMaxEventBytes> message;
-    message << "NVTX ranges cannot be steps, because another tool has NVTX. Run without it, or "
-            << "unset " << kVariable << ", which is " << tool;
-    return RecordNotice("nvtx_unavailable", message.view());
+    return RecordNoticeOfParts(
+        "nvtx_unavailable",
+        "NVTX ranges cannot be steps, because another tool has NVTX. Run without it, or unset ",
+        kVariable, ", which is ", tool);
   }
   step_name = IdOf(name.data());
   Event wanted(field::Event::kNvtxName);

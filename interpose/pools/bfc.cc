@@ -65,11 +65,8 @@ BfcMethods MethodsOf(const void* self) {
   for (const BfcClass& known : classes) {
     if (known.vtable.load(std::memory_order_acquire) == vtable) return known.methods;
   }
-  const char* library = SegmentOf(vtable).path;
-  const BfcMethods methods = BfcMethods::From([&](const char* symbol) {
-    void* found = FindInLoadedLibrary(library, symbol);
-    return found != nullptr && !IsOurs(found) ? found : FindInAnyLibrary(symbol);
-  });
+  const BfcMethods methods =
+      BfcMethods::From([&](const char* symbol) { return FindNear(vtable, symbol); });
   RegisterBfcClass(vtable, methods);
   return methods;
 }

@@ -117,9 +117,7 @@ TRUEPEAK_EXPORT void* ChooseHostAllocator(void*) __asm__(TRUEPEAK_TENSORFLOW_HOS
 
 // TensorFlow calls this once, and keeps the answer.
 void* ChooseHostAllocator(void* registry) {
-  const char* name = TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR;
-  void* real = FindInLoadedLibrary(SegmentOf(__builtin_return_address(0)).path, name);
-  if (real == nullptr || IsOurs(real)) real = FindInAnyLibrary(name);
+  void* real = FindNear(__builtin_return_address(0), TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR);
   void* allocator = reinterpret_cast<void* (*)(void*)>(real)(registry);
   if (allocator != nullptr && recorder::EnsureStarted() && !examined.exchange(true)) {
     Examine(allocator);

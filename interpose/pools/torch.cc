@@ -1,7 +1,5 @@
 // PyTorch's tensors, through functions that libc10.so exports.
 
-#include <atomic>
-
 #include "base/pool_symbols.h"
 #include "interpose/core/export.h"
 #include "interpose/core/symbols.h"
@@ -22,22 +20,7 @@ namespace {
 
 // libc10.so is usually loaded privately. Whoever called us was linked to it, so it is there.
 template <typename Function>
-class TorchFunction {
- public:
-  explicit constexpr TorchFunction(const char* symbol) : symbol_(symbol) {}
-
-  Function* get() {
-    Function* function = function_.load(std::memory_order_relaxed);
-    if (function == nullptr) {
-      function_ = function = reinterpret_cast<Function*>(FindInAnyLibrary(symbol_));
-    }
-    return function;
-  }
-
- private:
-  const char* symbol_;
-  std::atomic<Function*> function_ = nullptr;
-};
+using TorchFunction = Next<Function, FindInAnyLibrary>;
 
 constinit TorchFunction<void(void*, int64_t, size_t, size_t, TorchDevice)> real_report_usage(
     TRUEPEAK_TORCH_REPORT_USAGE);

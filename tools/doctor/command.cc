@@ -107,9 +107,4 @@ Command AdoptCommand(Words words) {
   return command;
 }
 
-std::string Variable(const std::string& name) {
-  const char* value = std::getenv(name.c_str());
-  return value != nullptr ? value : "";
-}
-
 }  // namespace truepeak::doctor

@@ -25,7 +25,4 @@ struct Command {
 // Executes nothing, but gives this process the variables that `env` would give the program.
 Command AdoptCommand(std::vector<std::string> words);
 
-// Empty if it is not set.
-std::string Variable(const std::string& name);
-
 }  // namespace truepeak::doctor

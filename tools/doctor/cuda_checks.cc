@@ -5,6 +5,7 @@
 #include "tools/doctor/files.h"
 #include "tools/doctor/inquiry.h"
 #include "tools/doctor/nvidia.h"
+#include "tools/environment.h"
 
 namespace truepeak::doctor {
 namespace {

@@ -84,11 +84,9 @@ absl::StatusOr<Reply> Inquire(const std::function<Fields()>& question, std::chro
                                           last_line.empty() ? "" : ": ", last_line));
 }
 
-void Become(std::vector<std::string> command) {
-  std::vector<char*> argv(command.size() + 1);
-  for (size_t i = 0; i < command.size(); ++i) argv[i] = command[i].data();
-  execvp(argv[0], argv.data());
-  std::perror(argv[0]);
+void Become(const std::vector<std::string>& command, const Variables& variables) {
+  Execute(command, variables);
+  std::perror(command.front().c_str());
   _exit(127);
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "tools/environment.h"
 
 // Questions to code that may hang or crash are put in a child process.
 namespace truepeak::doctor {
@@ -24,6 +25,6 @@ struct Reply {
 absl::StatusOr<Reply> Inquire(const std::function<Fields()>& question, std::chrono::seconds limit);
 
 // For a question that another program answers.
-[[noreturn]] void Become(std::vector<std::string> command);
+[[noreturn]] void Become(const std::vector<std::string>& command, const Variables& variables = {});
 
 }  // namespace truepeak::doctor

@@ -8,7 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
+#include "base/cuda_uuid.h"
 #include "base/cupti_versions.h"
 #include "tools/formats/words.h"
 
@@ -39,15 +39,6 @@ class Library {
   bool is_absent_ = false;
 };
 
-std::string UuidText(const CUuuid& uuid) {
-  std::string text = "GPU";
-  for (int i = 0; i < 16; ++i) {
-    const bool starts_a_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-    absl::StrAppendFormat(&text, "%s%02x", starts_a_group ? "-" : "", uuid.bytes[i] & 0xff);
-  }
-  return text;
-}
-
 Finding DescribeDevice(const Library& driver, int ordinal) {
   const std::string topic = absl::StrCat("cuda", ordinal);
   CUdevice device = 0;
@@ -61,8 +52,8 @@ Finding DescribeDevice(const Library& driver, int ordinal) {
       (driver.Call<PFN_cuDeviceGetUuid_v11040>("cuDeviceGetUuid_v2", &uuid, device) == 0 ||
        driver.Call<PFN_cuDeviceGetUuid_v9020>("cuDeviceGetUuid", &uuid, device) == 0);
   if (!answers) return Problem(topic, "the driver cannot describe it", "see what nvidia-smi says");
-  return Ok(topic,
-            absl::StrCat(name, ", ", FormatSize(size_bytes, kAutoUnit), ", ", UuidText(uuid)));
+  return Ok(topic, absl::StrCat(name, ", ", FormatSize(size_bytes, kAutoUnit), ", ",
+                                CudaUuidText(uuid.bytes).c_str()));
 }
 
 Finding ExplainFailedStart(const Library& driver, int result, const std::string& version) {

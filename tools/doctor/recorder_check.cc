@@ -17,10 +17,7 @@ absl::Status TryPreloading(const fs::path& library, std::chrono::seconds limit) 
   const absl::StatusOr<Reply> reply = Inquire(
       [&]() -> Fields {
         unsetenv("LD_PRELOAD");
-        for (const auto& [name, value] : PreloadVariables(library)) {
-          setenv(name.c_str(), value.c_str(), 1);
-        }
-        Become({fs::read_symlink("/proc/self/exe"), "--version"});
+        Become({fs::read_symlink("/proc/self/exe"), "--version"}, PreloadVariables(library));
       },
       limit);
   if (!reply.ok()) return absl::InternalError(absl::StrCat("a trial ", reply.status().message()));

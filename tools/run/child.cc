@@ -49,18 +49,6 @@ void DiscardPending(const sigset_t& signals, ChildResult& child) {
   }
 }
 
-[[noreturn]] void Execute(const std::vector<std::string>& command, const Variables& variables,
-                          int error_pipe) {
-  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
-  argv.push_back(nullptr);
-  execvp(argv[0], argv.data());
-  const int error = errno;
-  _exit(write(error_pipe, &error, sizeof error) < 0 ? 126 : 127);
-}
-
 }  // namespace
 
 ChildResult RunChild(const std::vector<std::string>& command, const Variables& variables) {
@@ -81,7 +69,9 @@ ChildResult RunChild(const std::vector<std::string>& command, const Variables& v
     if (getppid() != wrapper) _exit(128 + SIGKILL);
     std::signal(SIGCHLD, original_handler);
     sigprocmask(SIG_SETMASK, &original_mask, nullptr);
-    Execute(command, variables, error_pipe[1]);
+    Execute(command, variables);
+    const int error = errno;
+    _exit(write(error_pipe[1], &error, sizeof error) < 0 ? 126 : 127);
   }
   if (result.pid < 0) result.exec_error = errno;
   close(error_pipe[1]);

@@ -3,13 +3,12 @@
 #include <sys/types.h>
 
 #include <cstdint>
-#include <map>
 #include <string>
 #include <vector>
 
-namespace truepeak {
+#include "tools/environment.h"
 
-using Variables = std::map<std::string, std::string>;
+namespace truepeak {
 
 struct ChildResult {
   // Nonzero if the command never started.

@@ -1,7 +1,5 @@
 #include "tools/run/preload.h"
 
-#include <cstdlib>
-
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 
@@ -11,11 +9,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr char kLibraryName[] = "libtruepeak.so";
-
-std::string ValueOf(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 }  // namespace
 
@@ -40,12 +33,12 @@ Variables PreloadVariables(const fs::path& library) {
   // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
   if (preload.find(' ') != std::string::npos) {
     preload = kLibraryName;
-    const std::string others = ValueOf("LD_LIBRARY_PATH");
+    const std::string others = Variable("LD_LIBRARY_PATH");
     variables["LD_LIBRARY_PATH"] =
         absl::StrCat(library.parent_path().string(), others.empty() ? "" : ":", others);
   }
   const std::vector<std::string> others =
-      absl::StrSplit(ValueOf("LD_PRELOAD"), absl::ByAnyChar(": "), absl::SkipEmpty());
+      absl::StrSplit(Variable("LD_PRELOAD"), absl::ByAnyChar(": "), absl::SkipEmpty());
   for (const std::string& other : others) {
     if (fs::path(other).filename() != kLibraryName) absl::StrAppend(&preload, ":", other);
   }

@@ -3,7 +3,7 @@
 #include <filesystem>
 
 #include "absl/status/statusor.h"
-#include "tools/run/child.h"
+#include "tools/environment.h"
 
 namespace truepeak {
 
