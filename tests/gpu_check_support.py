@@ -2,7 +2,7 @@
 
 import re
 
-from harness import BUILD, ROOT, execute
+from harness import BUILD, CUDASIM, ROOT, execute
 
 GPU_CHECK = ROOT / "scripts" / "gpu-check"
 SIMULATOR = {"TRUEPEAK_BUILD_DIR": BUILD, "CUDA_VISIBLE_DEVICES": "0"}
@@ -18,5 +18,5 @@ class Outcome:
 
 
 def gpu_check(*arguments, script=GPU_CHECK, env=None, **options):
-    command = [ROOT / "scripts" / "cudasim", script, *arguments]
+    command = [CUDASIM, script, *arguments]
     return Outcome(execute(*command, env=SIMULATOR | (env or {}), **options))

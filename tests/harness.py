@@ -4,6 +4,8 @@ import functools
 import json
 import os
 import subprocess
+import sys
+import textwrap
 import time
 from pathlib import Path
 
@@ -11,6 +13,7 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("TRUEPEAK_BUILD_DIR", ROOT / "build")).resolve()
 TRUEPEAK = BUILD / "bin" / "truepeak"
 LIBRARY = BUILD / "lib" / "libtruepeak.so"
+CUDASIM = ROOT / "scripts" / "cudasim"
 PROGRAMS = BUILD / "tests" / "programs"
 WORKLOADS = ROOT / "tests" / "workloads"
 
@@ -59,6 +62,18 @@ def truepeak(*arguments, **options):
     return execute(TRUEPEAK, *arguments, **options)
 
 
+def python(source, *flags):
+    """The command that runs this source in the tests' own interpreter."""
+    return [sys.executable, *flags, "-c", textwrap.dedent(source)]
+
+
+def compile_c(path, source, *flags):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    result = execute("gcc", "-x", "c", "-", "-o", path, *flags, input=source)
+    assert result.returncode == 0, result.stderr
+    return path
+
+
 def bare_preload(folder):
     """The variables that record a command without `truepeak run`."""
     return {"LD_PRELOAD": LIBRARY, "TRUEPEAK_OUTPUT": folder}
@@ -103,6 +118,12 @@ class Recording:
     @functools.cached_property
     def report(self):
         return report_of(self.folder)
+
+    @property
+    def events(self):
+        """All but those of the heap, as `truepeak dump` prints them."""
+        lines = map(json.loads, truepeak("dump", self.folder).stdout.splitlines())
+        return [line["event"] for line in lines if "event" in line]
 
     @property
     def main(self):

@@ -9,28 +9,29 @@
 
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <string_view>
 #include <thread>
 
+#include "calls.h"
+#include "require.h"
+
 namespace {
+
+using cuda_programs::Expect;
+using cuda_programs::OnDevice;
+using cuda_programs::PhysicalAt;
+using cuda_programs::Require;
 
 constexpr unsigned kPatienceSeconds = 20;
 
 CUcontext context;
 std::atomic<bool> allocate_in_constructor, in_constructor, done;
 
-void Check(bool condition) {
-  if (!condition) std::abort();
-}
-
 void ForkWhileAllocating(const char* plugin) {
   std::thread allocator([] {
-    CUmemAllocationProp properties = {};
-    properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-    properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+    const CUmemAllocationProp properties = PhysicalAt(OnDevice(0));
     for (CUmemGenericAllocationHandle handle = 0; !done;) {
-      Check(cuMemCreate(&handle, 2 << 20, &properties, 0) == CUDA_SUCCESS);
+      Expect(cuMemCreate(&handle, 2 << 20, &properties, 0));
       cuMemRelease(handle);
     }
   });
@@ -40,7 +41,7 @@ void ForkWhileAllocating(const char* plugin) {
       _exit(dlopen(plugin, RTLD_NOW) != nullptr ? 0 : 1);
     }
     int status = 0;
-    Check(wait(&status) > 0 && status == 0);
+    Require(wait(&status) > 0 && status == 0, "a child hung or could not load the plugin");
   }
   done = true;
   allocator.join();
@@ -51,15 +52,16 @@ void AllocateDuringAConstructor(const char* plugin) {
   alarm(kPatienceSeconds);
   CUmemoryPool pool = nullptr;
   CUdeviceptr block = 0;
-  Check(cuDeviceGetDefaultMemPool(&pool, 0) == CUDA_SUCCESS);
-  Check(cuMemAllocFromPoolAsync(&block, 4096, pool, nullptr) == CUDA_SUCCESS);
-  Check(cuMemAlloc_v2(&block, 4096) == CUDA_SUCCESS);
+  Expect(cuDeviceGetDefaultMemPool(&pool, 0));
+  Expect(cuMemAllocFromPoolAsync(&block, 4096, pool, nullptr));
+  Expect(cuMemAlloc_v2(&block, 4096));
   const auto allocate = reinterpret_cast<decltype(&cuMemAllocAsync)>(
       dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemAllocAsync"));
   allocate_in_constructor = true;
-  std::thread loader([&] { Check(dlopen(plugin, RTLD_NOW) != nullptr); });
+  std::thread loader(
+      [&] { Require(dlopen(plugin, RTLD_NOW) != nullptr, "the plugin did not load"); });
   while (!in_constructor) std::this_thread::yield();
-  Check(allocate(&block, 4096, nullptr) == CUDA_SUCCESS);
+  Expect(allocate(&block, 4096, nullptr));
   loader.join();
 }
 
@@ -70,12 +72,14 @@ extern "C" void InConstructor() {
   in_constructor = true;
   usleep(200'000);
   CUdeviceptr block = 0;
-  Check(cuCtxSetCurrent(context) == CUDA_SUCCESS && cuMemAlloc_v2(&block, 4096) == CUDA_SUCCESS);
+  Expect(cuCtxSetCurrent(context));
+  Expect(cuMemAlloc_v2(&block, 4096));
 }
 
 int main(int argc, char** argv) {
-  Check(argc == 3 && cuInit(0) == CUDA_SUCCESS);
-  Check(cuDevicePrimaryCtxRetain(&context, 0) == CUDA_SUCCESS);
+  Require(argc == 3, "usage: hazards fork|constructor PLUGIN");
+  Expect(cuInit(0));
+  Expect(cuDevicePrimaryCtxRetain(&context, 0));
   cuCtxSetCurrent(context);
   std::string_view(argv[1]) == "fork" ? ForkWhileAllocating(argv[2])
                                       : AllocateDuringAConstructor(argv[2]);

@@ -2,10 +2,9 @@
 
 import json
 
-from harness import BUILD, ROOT, execute
+from harness import BUILD, CUDASIM, execute
 
 PROGRAMS = BUILD / "tests" / "cuda_programs"
-CUDASIM = ROOT / "scripts" / "cudasim"
 MACHINE = {
     "TRUEPEAK_BUILD_DIR": BUILD,
     "CUDASIM_DEVICE_COUNT": 2,

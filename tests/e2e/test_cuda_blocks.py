@@ -2,7 +2,6 @@
 
 import pytest
 from cuda_support import (
-    CUDASIM,
     MACHINE,
     MAIN_ROUTES,
     PROGRAMS,
@@ -13,7 +12,7 @@ from cuda_support import (
     scenario,
 )
 
-from harness import TRUEPEAK, report_of
+from harness import CUDASIM, TRUEPEAK, report_of
 
 
 @pytest.mark.parametrize("route", ROUTES)

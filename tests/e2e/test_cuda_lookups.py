@@ -6,7 +6,6 @@ from collections import namedtuple
 
 import pytest
 from cuda_support import (
-    CUDASIM,
     MACHINE,
     MAIN_ROUTES,
     PROGRAMS,
@@ -17,7 +16,7 @@ from cuda_support import (
     simulated,
 )
 
-from harness import ROOT, execute
+from harness import CUDASIM, ROOT, compile_c
 
 # Every request that libcudart 13.0 makes of cuGetProcAddress, and the export that each one means.
 CUDART_LOOKUPS = ROOT / "tests" / "cuda_programs" / "cudart-13.0-lookups.tsv"
@@ -148,8 +147,7 @@ def test_a_stub_that_loads_the_driver_at_its_first_call_still_does(record, tmp_p
           return ((int (*)(unsigned))dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuInit"))(flags);
         }
         int Start(void) { return cuInit(0); }"""
-    stub = tmp_path / "libstub.so"
-    execute("gcc", "-shared", "-fPIC", "-x", "c", "-", "-o", stub, input=source, check=True)
+    stub = compile_c(tmp_path / "libstub.so", source, "-shared", "-fPIC")
     program = f"import ctypes; print(ctypes.CDLL('{stub}').Start())"
 
     run = record(CUDASIM, "--driver-only", sys.executable, "-c", program, env=MACHINE)

@@ -6,10 +6,20 @@ import sys
 from pathlib import Path
 
 import pytest
-from cuda_support import CUDASIM, MACHINE, scenario
+from cuda_support import MACHINE, scenario
 
 from doctor_support import doctor
-from harness import BUILD, LIBRARY, PROGRAMS, TRUEPEAK, bare_preload, execute, truepeak
+from harness import (
+    BUILD,
+    CUDASIM,
+    LIBRARY,
+    PROGRAMS,
+    TRUEPEAK,
+    bare_preload,
+    compile_c,
+    execute,
+    truepeak,
+)
 
 PYTHON = sys.executable
 TORCH_CUDA = "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
@@ -25,13 +35,6 @@ TENSORFLOW_PLAIN = [
     "_ZTVN3tsl12_GLOBAL__N_112CPUAllocatorE",
 ]
 MAIN = "int main(void) { return 0; }"
-
-
-def compile_c(path, source, *flags):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    result = execute("gcc", "-x", "c", "-", "-o", path, *flags, input=source)
-    assert result.returncode == 0, result.stderr
-    return path
 
 
 def library(path, source, *flags):

@@ -1,12 +1,10 @@
 """NVML's samples make the report add up to what nvidia-smi shows."""
 
-import json
-
 import pytest
 from monitor_support import CARD_BYTES, MACHINE, SIMULATOR, actor, message_of
 from trace_files import Trace
 
-from harness import MIB, figures, main_process, report_of, truepeak
+from harness import MIB, figures, main_process, report_of
 
 # From tests/cudasim/nvml/README.md.
 CONTEXT_BYTES = 64 * MIB
@@ -23,9 +21,7 @@ def ends(run, series):
 
 
 def samples(run):
-    lines = map(json.loads, truepeak("dump", run.folder).stdout.splitlines())
-    events = [line.get("event", {}) for line in lines]
-    return [event["device_sample"] for event in events if "device_sample" in event]
+    return [event["device_sample"] for event in run.events if "device_sample" in event]
 
 
 def test_each_step_adds_up_to_what_nvidia_smi_shows(act):

@@ -1,18 +1,10 @@
 """The Python package, and how it gets into an interpreter. No framework is needed here."""
 
-import json
-import sys
-import textwrap
-
 import pytest
 
-from harness import MIB, ROOT, execute, figures, truepeak
+from harness import MIB, ROOT, execute, figures, python
 
 PACKAGE = {"PYTHONPATH": ROOT / "python"}
-
-
-def python(source, *flags):
-    return [sys.executable, *flags, "-c", textwrap.dedent(source)]
 
 
 def test_markers_give_steps_with_phases_and_epochs(record):
@@ -60,11 +52,9 @@ def test_scopes_are_recorded_in_order(record):
         """)
     )
 
-    lines = map(json.loads, truepeak("dump", run.folder).stdout.splitlines())
-    events = [line["event"] for line in lines if "event" in line]
     scopes = [
         event["scope_push"]["name"] if "scope_push" in event else "pop"
-        for event in events
+        for event in run.events
         if event.keys() & {"scope_push", "scope_pop"}
     ]
     assert scopes == ["outer", "inner", "pop", "pop"]

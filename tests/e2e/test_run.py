@@ -7,7 +7,6 @@ import shlex
 import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 
@@ -19,6 +18,7 @@ from harness import (
     bare_preload,
     environment,
     execute,
+    python,
     report_of,
     start,
     truepeak,
@@ -29,10 +29,6 @@ from harness import (
 WITHOUT_PRIVILEGE = (
     ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
 )
-
-
-def python(source):
-    return [sys.executable, "-c", source]
 
 
 def contents(folder):

@@ -1,16 +1,12 @@
 """What the summary's first lines say beside the peak."""
 
-import sys
-import textwrap
-
 from monitor_support import MACHINE, actor
 
-from harness import MIB, truepeak
+from harness import MIB, python, truepeak
 
 
 def summary(record, source):
-    command = [sys.executable, "-c", textwrap.dedent(source)]
-    return record(*command, quiet=False, check=False).stderr
+    return record(*python(source), quiet=False, check=False).stderr
 
 
 def test_a_crash_is_named_with_its_step(record):

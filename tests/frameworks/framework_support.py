@@ -4,14 +4,11 @@ import json
 import os
 from pathlib import Path
 
-from harness import ROOT
-
 _DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "truepeak"
 CACHE = Path(os.environ.get("TRUEPEAK_CACHE_DIR", _DEFAULT_CACHE))
 PYTHON = CACHE / "frameworks" / "bin" / "python"
 OLD_TORCH_PYTHON = CACHE / "torch-old" / "bin" / "python"
 SCRIPTS = Path(__file__).parent / "scripts"
-CUDASIM = ROOT / "scripts" / "cudasim"
 
 # A machine that has a GPU must give the same figures as one without.
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}

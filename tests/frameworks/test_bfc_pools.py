@@ -8,7 +8,6 @@ import pytest
 from framework_support import (
     CACHE,
     CPU_ONLY,
-    CUDASIM,
     ONE_DEVICE,
     PYTHON,
     SCRIPTS,
@@ -16,7 +15,7 @@ from framework_support import (
     assert_used_is_allocated_throughout,
 )
 
-from harness import KIB, MIB, figures
+from harness import CUDASIM, KIB, MIB, figures
 
 TENSORFLOW = [CUDASIM, PYTHON, SCRIPTS / "tensorflow_counters.py"]
 JAX = [CUDASIM, PYTHON, SCRIPTS / "jax_counters.py"]

@@ -2,9 +2,9 @@
 
 import json
 
-from framework_support import CUDASIM, PYTHON, SCRIPTS, TWO_DEVICES
+from framework_support import PYTHON, SCRIPTS, TWO_DEVICES
 
-from harness import execute
+from harness import CUDASIM, execute
 
 
 def test_the_ledger_holds_what_pytorch_says_it_has_reserved():

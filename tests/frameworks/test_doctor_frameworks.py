@@ -1,10 +1,10 @@
 """What `truepeak doctor` foretells of the real frameworks is what a recording then shows."""
 
 import pytest
-from framework_support import CUDASIM, OLD_TORCH_PYTHON, ONE_DEVICE, PYTHON, SCRIPTS
+from framework_support import OLD_TORCH_PYTHON, ONE_DEVICE, PYTHON, SCRIPTS
 
 from doctor_support import doctor
-from harness import MIB
+from harness import CUDASIM, MIB
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ import pytest
 from framework_support import (
     ACTIVATION_BYTES,
     CPU_ONLY,
-    CUDASIM,
     ONE_DEVICE,
     PYTHON,
     SCRIPTS,
@@ -14,7 +13,7 @@ from framework_support import (
     train_steps,
 )
 
-from harness import WORKLOADS, execute, figures
+from harness import CUDASIM, WORKLOADS, execute, figures
 
 KERAS_CONV = [PYTHON, WORKLOADS / "keras_conv.py"]
 

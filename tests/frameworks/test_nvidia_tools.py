@@ -5,10 +5,10 @@ import json
 import pytest
 from framework_support import PYTHON, SCRIPTS, step_names, train_steps
 
-from harness import BUILD, MIB, ROOT, Recording, figures, truepeak
+from harness import BUILD, CUDASIM, MIB, Recording, figures, truepeak
 
 MACHINE = {"TRUEPEAK_BUILD_DIR": BUILD, "CUDASIM_DEVICE_COUNT": 1, "CUDA_VISIBLE_DEVICES": "0"}
-COMMAND = [ROOT / "scripts" / "cudasim", PYTHON, SCRIPTS / "torch_nvtx.py"]
+COMMAND = [CUDASIM, PYTHON, SCRIPTS / "torch_nvtx.py"]
 # From tests/cudasim/nvml/README.md.
 CONTEXT_BYTES = 64 * MIB
 
@@ -52,7 +52,7 @@ def test_the_process_is_the_driver_plus_the_context(run, moment):
 
 
 def test_cupti_agrees_on_pytorchs_segments(record):
-    command = [*COMMAND[:2], SCRIPTS / "torch_sizes.py", "spikes", "cuda"]
+    command = [CUDASIM, PYTHON, SCRIPTS / "torch_sizes.py", "spikes", "cuda"]
     run = record(*command, env=MACHINE, options=["--cupti"])
 
     # Tensors of 4 and 2 MiB share a segment of 20; those of 32 and 100 have their own.

@@ -3,7 +3,6 @@
 import pytest
 from framework_support import (
     CPU_ONLY,
-    CUDASIM,
     OLD_TORCH_PYTHON,
     ONE_DEVICE,
     PYTHON,
@@ -13,7 +12,7 @@ from framework_support import (
     assert_used_is_allocated_throughout,
 )
 
-from harness import MIB, execute, figures
+from harness import CUDASIM, MIB, execute, figures
 
 COUNTERS = [SCRIPTS / "torch_counters.py", "mlp", "convnet", "transformer"]
 SIZES = SCRIPTS / "torch_sizes.py"
