@@ -1,8 +1,13 @@
 add_library(truepeak_analysis STATIC
-  analyze.cc blind_spots.cc cupti_check.cc device_replay.cc driver_blocks.cc event_reader.cc
-  frame_reader.cc framework_pools.cc graph_plan.cc job_totals.cc launches.cc mappings.cc
-  memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc process_roles.cc
-  run_files.cc series.cc statistics.cc step_peaks.cc trace_file.cc virtual_memory.cc)
-target_link_libraries(truepeak_analysis PUBLIC
-  truepeak_schema truepeak_wire
-  absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings)
+  analyze.cc blind_spots.cc cupti_check.cc curves.cc device_replay.cc driver_blocks.cc
+  event_reader.cc frame_reader.cc framework_pools.cc graph_plan.cc job_totals.cc launches.cc
+  mappings.cc memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc
+  process_roles.cc run_files.cc series.cc snapshots.cc statistics.cc step_peaks.cc trace_file.cc
+  virtual_memory.cc
+  causes/attribution.cc causes/cause.cc causes/definitions.cc causes/elf_file.cc
+  causes/function_names.cc causes/libraries.cc causes/symbols.cc)
+target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
+target_link_libraries(truepeak_analysis
+  PUBLIC truepeak_schema truepeak_wire
+    absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings
+  PRIVATE ${LIBDW_LIBRARY})

@@ -16,6 +16,8 @@ struct Place {
   trace::CudaMemory memory = trace::DEVICE;
   uint32_t ordinal = 0;
 
+  bool IsDevice(uint32_t wanted) const { return memory == trace::DEVICE && ordinal == wanted; }
+
   // The series of all that is owned there.
   Series owned() const {
     if (memory == trace::PINNED) return kHostPinned;
@@ -30,11 +32,12 @@ Place PlaceOf(const auto& message) { return {message.memory(), message.ordinal()
 struct DeviceBlock : Hindsight::Verdict {
   int64_t size_bytes = 0;
   Place place;
+  StackId stack = kNoStack;
 
   // `sign` is 1 when it begins and -1 when it ends. A block that backs a pool is never in use: what
   // is cut from it is.
   void CountAsOwned(Levels& levels, int sign) const {
-    levels.Change(place.owned(), sign * size_bytes);
+    levels.Change(place.owned(), Holding::OfBlock(stack, size_bytes, sign));
     if (!backs_a_pool) CountOnDevice(levels, kUsed, sign);
   }
 
@@ -51,9 +54,12 @@ struct DeviceBlock : Hindsight::Verdict {
  private:
   void CountOnDevice(Levels& levels, DeviceSeries which, int sign) const {
     if (place.memory != trace::DEVICE) return;
-    levels.Change(CudaSeries(place.ordinal, which), sign * size_bytes);
+    levels.Change(CudaSeries(place.ordinal, which), Holding::OfBlock(stack, size_bytes, sign));
   }
 };
+
+// Disjoint ranges of addresses: from the start of each to its end.
+using AddressRanges = std::map<uint64_t, uint64_t>;
 
 // The entries that overlap [start, end), of a map from the starts of disjoint ranges to anything
 // with a `size_bytes`.

@@ -19,21 +19,43 @@ Hindsight::Backers DeviceReplay::FindBackers(const TraceFile& file) {
   DeviceReplay replay(file.process, unheard, Hindsight());
   EventReader reader(file);
   while (const Event* event = reader.Next()) {
-    if (event->detail != nullptr) replay.Apply(*event->detail);
+    if (event->detail != nullptr) replay.Apply(*event->detail, kNoStack);
   }
   return replay.hindsight_.found();
 }
 
-void DeviceReplay::Apply(const trace::Event& event) {
-  Dispatch(event);
+void DeviceReplay::Apply(const trace::Event& event, StackId stack) {
+  Dispatch(event, stack);
   FollowDriver();
 }
 
-void DeviceReplay::Dispatch(const trace::Event& event) {
+std::optional<int64_t> DeviceReplay::LargestGap(uint32_t ordinal) const {
+  AddressRanges slabs;
+  blocks_.ListSlabs(ordinal, slabs);
+  virtual_memory_.ListSlabs(ordinal, slabs);
+  if (slabs.empty()) return std::nullopt;
+  AddressRanges in_use;
+  pools_.ListBlocks(ordinal, in_use);
+  int64_t largest = 0;
+  for (const auto& [start, end] : slabs) {
+    auto block = in_use.lower_bound(start);
+    // A block may span slabs that adjoin.
+    uint64_t free_from =
+        block == in_use.begin() ? start : std::max(start, std::prev(block)->second);
+    for (; block != in_use.end() && block->first < end; ++block) {
+      largest = std::max(largest, static_cast<int64_t>(block->first - free_from));
+      free_from = block->second;
+    }
+    largest = std::max(largest, static_cast<int64_t>(end - free_from));
+  }
+  return largest;
+}
+
+void DeviceReplay::Dispatch(const trace::Event& event, StackId stack) {
   switch (event.kind_case()) {
     case trace::Event::kCudaAllocate:
       has_arrays_ |= event.cuda_allocate().array();
-      if (Use(PlaceOf(event.cuda_allocate()))) blocks_.Allocate(event.cuda_allocate());
+      if (Use(PlaceOf(event.cuda_allocate()))) blocks_.Allocate(event.cuda_allocate(), stack);
       return;
     case trace::Event::kCudaFree:
       return blocks_.Free(event.cuda_free().address());
@@ -51,7 +73,7 @@ void DeviceReplay::Dispatch(const trace::Event& event) {
       return;
 
     case trace::Event::kCudaCreate:
-      if (Use(PlaceOf(event.cuda_create()))) virtual_memory_.Create(event.cuda_create());
+      if (Use(PlaceOf(event.cuda_create()))) virtual_memory_.Create(event.cuda_create(), stack);
       return;
     case trace::Event::kCudaRetain:
       return virtual_memory_.Retain(event.cuda_retain());
@@ -70,10 +92,10 @@ void DeviceReplay::Dispatch(const trace::Event& event) {
     case trace::Event::kGraphEdge:
       return graphs_[event.graph_edge().graph()].Add(event.graph_edge());
     case trace::Event::kGraphLaunch:
-      return Launch(event.graph_launch());
+      return Launch(event.graph_launch(), stack);
 
     case trace::Event::kPoolAllocate:
-      return AllocateInPool(event.pool_allocate());
+      return AllocateInPool(event.pool_allocate(), stack);
     case trace::Event::kPoolFree:
       return pools_.Free(event.pool_free());
     case trace::Event::kPoolFailure:
@@ -127,7 +149,7 @@ bool DeviceReplay::Use(Place place) {
   return place.memory == trace::PINNED || UseDevice(place.ordinal);
 }
 
-void DeviceReplay::AllocateInPool(const trace::PoolAllocate& allocation) {
+void DeviceReplay::AllocateInPool(const trace::PoolAllocate& allocation, StackId stack) {
   if (allocation.ordinal() >= kMaxDevices) return;
   around_.clear();
   if (allocation.place() != trace::ON_HOST) {
@@ -136,10 +158,10 @@ void DeviceReplay::AllocateInPool(const trace::PoolAllocate& allocation) {
     virtual_memory_.Find(allocation.address(), end, around_);
   }
   if (around_.empty() && allocation.place() == trace::ON_DEVICE) UseDevice(allocation.ordinal());
-  pools_.Allocate(allocation, around_);
+  pools_.Allocate(allocation, stack, around_);
 }
 
-void DeviceReplay::Launch(const trace::GraphLaunch& launch) {
+void DeviceReplay::Launch(const trace::GraphLaunch& launch, StackId stack) {
   const auto graph = graphs_.find(launch.graph());
   if (graph == graphs_.end()) return;
   const std::vector<trace::GraphNode>& steps = graph->second.Steps();
@@ -163,7 +185,7 @@ void DeviceReplay::Launch(const trace::GraphLaunch& launch) {
     if (node.frees()) {
       blocks_.Free(node.address());
     } else if (UseDevice(node.ordinal())) {
-      blocks_.AllocateInGraph(node);
+      blocks_.AllocateInGraph(node, stack);
     }
   }
 }

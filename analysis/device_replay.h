@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -25,19 +26,23 @@ class DeviceReplay {
   static Hindsight::Backers FindBackers(const TraceFile& file);
 
   // Events must come in time order. Those of other kinds are ignored.
-  void Apply(const trace::Event& event);
+  void Apply(const trace::Event& event, StackId stack);
+
+  // The largest stretch of the frameworks' slabs on a device that has no block in it. Nothing if
+  // there is no slab.
+  std::optional<int64_t> LargestGap(uint32_t ordinal) const;
 
   // They have no pid.
   std::vector<Warning> Warnings() const;
 
  private:
-  void Dispatch(const trace::Event& event);
+  void Dispatch(const trace::Event& event, StackId stack);
   // Whether the ordinal can be believed. A process that uses a device has all of its exact series,
   // though some may stay at 0.
   bool UseDevice(uint32_t ordinal);
   bool Use(Place place);
-  void AllocateInPool(const trace::PoolAllocate& allocation);
-  void Launch(const trace::GraphLaunch& launch);
+  void AllocateInPool(const trace::PoolAllocate& allocation, StackId stack);
+  void Launch(const trace::GraphLaunch& launch, StackId stack);
   void Sample(const trace::DeviceSample& sample);
   void FollowDriver();
   void Fail(Series series, uint64_t size_bytes);

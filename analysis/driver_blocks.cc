@@ -2,19 +2,20 @@
 
 namespace truepeak {
 
-void DriverBlocks::Allocate(const trace::CudaAllocate& allocation) {
+void DriverBlocks::Allocate(const trace::CudaAllocate& allocation, StackId stack) {
   const Place place = PlaceOf(allocation);
-  Block block{{hindsight_.OnNewBlock(), static_cast<int64_t>(allocation.size_bytes()), place},
-              allocation.context(),
-              allocation.pool() != 0 ? PoolAt(allocation.pool(), place) : nullptr};
+  Block block{
+      {hindsight_.OnNewBlock(), static_cast<int64_t>(allocation.size_bytes()), place, stack},
+      allocation.context(),
+      allocation.pool() != 0 ? PoolAt(allocation.pool(), place) : nullptr};
   block.backs_a_pool |= allocation.preallocation();
   Insert(allocation.array() ? arrays_ : blocks_, allocation.address(), std::move(block));
 }
 
-void DriverBlocks::AllocateInGraph(const trace::GraphNode& node) {
+void DriverBlocks::AllocateInGraph(const trace::GraphNode& node, StackId stack) {
   const Place place{trace::DEVICE, node.ordinal()};
   Insert(blocks_, node.address(),
-         {{hindsight_.OnNewBlock(), static_cast<int64_t>(node.size_bytes()), place},
+         {{hindsight_.OnNewBlock(), static_cast<int64_t>(node.size_bytes()), place, stack},
           0,
           PoolAt(0, place)});
 }
@@ -51,6 +52,14 @@ void DriverBlocks::Find(uint64_t start, uint64_t end, std::vector<const DeviceBl
   for (auto& [address, block] : Overlapping(blocks_, start, end)) found.push_back(&block);
 }
 
+void DriverBlocks::ListSlabs(uint32_t ordinal, AddressRanges& slabs) const {
+  for (const auto& [address, block] : blocks_) {
+    if (block.backs_a_pool && block.place.IsDevice(ordinal)) {
+      slabs[address] = address + block.size_bytes;
+    }
+  }
+}
+
 std::shared_ptr<DriverBlocks::Pool> DriverBlocks::PoolAt(uint64_t handle, Place place) {
   std::shared_ptr<Pool>& pool = pools_[{handle, handle == 0 ? place.ordinal : 0}];
   if (pool == nullptr) pool = std::make_shared<Pool>(Pool{place});
@@ -76,9 +85,9 @@ void DriverBlocks::Count(const Block& block, int sign) {
 
 void DriverBlocks::Resize(Pool& pool, int64_t reserved_bytes) {
   const int64_t change = reserved_bytes - std::exchange(pool.reserved_bytes, reserved_bytes);
-  levels_.Change(pool.place.owned(), change);
+  levels_.Change(pool.place.owned(), Holding{kCudaPools, change, 0});
   if (pool.place.memory == trace::DEVICE) {
-    levels_.Change(CudaSeries(pool.place.ordinal, kReserved), change);
+    levels_.Change(CudaSeries(pool.place.ordinal, kReserved), Holding{kCudaPools, change, 0});
   }
 }
 

@@ -18,8 +18,8 @@ class DriverBlocks {
  public:
   DriverBlocks(Levels& levels, Hindsight& hindsight) : levels_(levels), hindsight_(hindsight) {}
 
-  void Allocate(const trace::CudaAllocate& allocation);
-  void AllocateInGraph(const trace::GraphNode& node);
+  void Allocate(const trace::CudaAllocate& allocation, StackId stack);
+  void AllocateInGraph(const trace::GraphNode& node, StackId stack);
   void Free(uint64_t address);
   void EndContext(uint64_t context);
   void ResizePool(const trace::CudaPoolSize& size);
@@ -27,6 +27,9 @@ class DriverBlocks {
 
   // Appends the blocks that overlap [start, end).
   void Find(uint64_t start, uint64_t end, std::vector<const DeviceBlock*>& found);
+
+  // Adds the blocks of a device that back a framework's pool.
+  void ListSlabs(uint32_t ordinal, AddressRanges& slabs) const;
 
  private:
   struct Pool {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 
@@ -13,16 +14,18 @@ bool HasSize(int kind) { return kind == trace::ALLOCATE || kind == trace::REALLO
 bool ColumnsAgree(const trace::Chunk& chunk) {
   int events = 0;
   int sizes = 0;
+  int stacks = 0;
   bool known = true;
   for (const char kind : chunk.kinds()) {
-    known &= kind >= trace::ALLOCATE && kind <= trace::EVENT;
+    known &= kind >= trace::ALLOCATE && kind <= trace::STACK;
+    stacks += kind == trace::STACK ? 1 : 0;
     events += kind == trace::EVENT ? 1 : 0;
     sizes += HasSize(kind) ? 1 : 0;
   }
   const auto count = static_cast<int>(chunk.kinds().size());
   return known && chunk.tick_deltas_size() == count && chunk.events_size() == events &&
-         chunk.address_deltas_size() == count - events && chunk.sizes_size() == sizes &&
-         chunk.address_shift() < 64;
+         chunk.address_deltas_size() == count - events - stacks && chunk.sizes_size() == sizes &&
+         chunk.stacks_size() == stacks && chunk.address_shift() < 64;
 }
 
 std::string DescribeUndecodable(const TraceFile& file, const ChunkLocation& location) {
@@ -52,17 +55,24 @@ class EventReader::Cursor {
     return false;
   }
 
-  void Decode() {
+  // Whether the record was an event.
+  bool Decode() {
     event.kind = static_cast<trace::RecordKind>(chunk_.kinds()[next_.kind]);
     ticks += chunk_.tick_deltas(static_cast<int>(next_.kind++));
+    if (event.kind == trace::STACK) {
+      next_.given_stack = chunk_.stacks(next_.stack++);
+      return false;
+    }
+    event.stack = std::exchange(next_.given_stack, kNoStack);
     if (event.kind == trace::EVENT) {
       event.detail = &chunk_.events(next_.event++);
-      return;
+      return true;
     }
     event.detail = nullptr;
     next_.address_base += chunk_.address_deltas(next_.address++);
     event.address = next_.address_base << chunk_.address_shift();
     event.size_bytes = HasSize(event.kind) ? chunk_.sizes(next_.size++) : 0;
+    return true;
   }
 
   static bool Later(const std::unique_ptr<Cursor>& a, const std::unique_ptr<Cursor>& b) {
@@ -81,7 +91,9 @@ class EventReader::Cursor {
     int address = 0;
     int size = 0;
     int event = 0;
+    int stack = 0;
     uint64_t address_base = 0;
+    StackId given_stack = kNoStack;
   } next_;
 };
 
@@ -115,7 +127,10 @@ EventReader::EventReader(const TraceFile& file) : file_(file) {
 EventReader::~EventReader() = default;
 
 bool EventReader::Advance(Cursor& cursor) {
-  while (cursor.AtChunkEnd()) {
+  while (true) {
+    while (!cursor.AtChunkEnd()) {
+      if (cursor.Decode()) return true;
+    }
     if (cursor.unread.empty()) return false;
     const ChunkLocation& location = cursor.unread.front();
     cursor.unread = cursor.unread.subspan(1);
@@ -124,8 +139,6 @@ bool EventReader::Advance(Cursor& cursor) {
           Loss("corrupt_trace", file_.process.pid(), DescribeUndecodable(file_, location)));
     }
   }
-  cursor.Decode();
-  return true;
 }
 
 const Event* EventReader::Next() {

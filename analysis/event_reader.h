@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "analysis/stack_id.h"
 #include "analysis/trace_file.h"
 #include "analysis/warning.h"
 #include "proto/trace.pb.h"
@@ -13,7 +14,9 @@ namespace truepeak {
 struct Event {
   uint64_t time_ns = 0;
   uint32_t stream = 0;
+  // Never STACK: that record becomes the next one's `stack`.
   trace::RecordKind kind = trace::RECORD_KIND_UNSPECIFIED;
+  StackId stack = kNoStack;
   // For heap events.
   uint64_t address = 0;
   uint64_t size_bytes = 0;

@@ -14,7 +14,7 @@ Warning Gap(const std::string& evidence) {
 
 }  // namespace
 
-void FrameworkPools::Allocate(const trace::PoolAllocate& allocation,
+void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId stack,
                               std::vector<const DeviceBlock*>& around) {
   const uint64_t address = allocation.address();
   const auto size_bytes = static_cast<int64_t>(allocation.size_bytes());
@@ -23,9 +23,9 @@ void FrameworkPools::Allocate(const trace::PoolAllocate& allocation,
   pool.live_bytes += size_bytes;
 
   if (around.empty() && allocation.place() != trace::ON_DEVICE) {
-    pool.host_blocks[address] = size_bytes;
+    const HostBlock& block = pool.host_blocks[address] = {size_bytes, stack};
     pool.series = kHostTensors;
-    levels_.Change(kHostTensors, size_bytes);
+    levels_.Change(kHostTensors, block.Begun());
     return Check(allocation, pool);
   }
   const Place place =
@@ -40,7 +40,7 @@ void FrameworkPools::Allocate(const trace::PoolAllocate& allocation,
   for (const DeviceBlock* block : around) {
     if (!block->backs_a_pool) hindsight_.OnBacksAPool(block->id);
   }
-  const DeviceBlock block{hindsight_.OnNewBlock(), size_bytes, place};
+  const DeviceBlock block{hindsight_.OnNewBlock(), size_bytes, place, stack};
   block.CountAsPooled(levels_, 1);
   pool.device_blocks.emplace(address, block);
   pool.series =
@@ -61,6 +61,16 @@ Series FrameworkPools::SeriesOf(const trace::PoolFailure& failure) const {
                                              : kHostTensors;
 }
 
+void FrameworkPools::ListBlocks(uint32_t ordinal, AddressRanges& blocks) const {
+  for (const auto& [id, pool] : pools_) {
+    for (const auto& [address, block] : pool.device_blocks) {
+      if (!block.backs_a_pool && block.place.IsDevice(ordinal)) {
+        blocks[address] = address + block.size_bytes;
+      }
+    }
+  }
+}
+
 std::vector<Warning> FrameworkPools::Warnings() const {
   std::vector<Warning> warnings;
   if (gap_) warnings.push_back(*gap_);
@@ -70,8 +80,8 @@ std::vector<Warning> FrameworkPools::Warnings() const {
 
 void FrameworkPools::Erase(Pool& pool, uint64_t address) {
   if (const auto ended = pool.host_blocks.extract(address)) {
-    pool.live_bytes -= ended.mapped();
-    levels_.Change(kHostTensors, -ended.mapped());
+    pool.live_bytes -= ended.mapped().size_bytes;
+    levels_.Change(kHostTensors, ended.mapped().Ended());
   } else if (const auto ended = pool.device_blocks.extract(address)) {
     pool.live_bytes -= ended.mapped().size_bytes;
     ended.mapped().CountAsPooled(levels_, -1);

@@ -20,18 +20,22 @@ class FrameworkPools {
       : levels_(levels), hindsight_(hindsight), check_totals_(check_totals) {}
 
   // `around` has the driver's blocks that the new one overlaps.
-  void Allocate(const trace::PoolAllocate& allocation, std::vector<const DeviceBlock*>& around);
+  void Allocate(const trace::PoolAllocate& allocation, StackId stack,
+                std::vector<const DeviceBlock*>& around);
   void Free(const trace::PoolFree& free);
 
   // The series that a refused request would have gone to.
   Series SeriesOf(const trace::PoolFailure& failure) const;
+
+  // Adds the blocks that are in use on a device.
+  void ListBlocks(uint32_t ordinal, AddressRanges& blocks) const;
 
   // At most one for each code. They have no pid.
   std::vector<Warning> Warnings() const;
 
  private:
   struct Pool {
-    absl::flat_hash_map<uint64_t, int64_t> host_blocks;
+    absl::flat_hash_map<uint64_t, HostBlock> host_blocks;
     std::map<uint64_t, DeviceBlock> device_blocks;
     int64_t live_bytes = 0;
     // That of its latest block.

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/holdings.h"
 #include "analysis/memory_listener.h"
 
 namespace truepeak {
@@ -24,6 +25,19 @@ class Levels {
 
   void Change(Series series, int64_t change) { Set(series, Of(series) + change); }
 
+  // Says whose a change is. Every change of an exact series is told here before it is made.
+  void Hold(Series series, const Holding& change) {
+    if (holdings_ != nullptr) holdings_->Add(series, change);
+  }
+
+  // Both at once.
+  void Change(Series series, const Holding& change) {
+    Hold(series, change);
+    Change(series, change.bytes);
+  }
+
+  void KeepHoldingsIn(Holdings& holdings) { holdings_ = &holdings; }
+
   void ClearAll() {
     for (Series series = 0; series < bytes_.size(); ++series) {
       if (bytes_[series] != 0) Set(series, 0);
@@ -35,6 +49,7 @@ class Levels {
  private:
   std::vector<MemoryListener*> listeners_;
   std::vector<int64_t> bytes_;
+  Holdings* holdings_ = nullptr;
 };
 
 }  // namespace truepeak

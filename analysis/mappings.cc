@@ -4,9 +4,10 @@
 
 namespace truepeak {
 
-void Mappings::Map(const trace::Map& map) {
+void Mappings::Map(const trace::Map& map, StackId stack) {
   Unmap(map.address(), map.size_bytes());
-  Attributes attributes{map.protection(), std::nullopt, map.offset() - map.address()};
+  Attributes attributes{map.protection(), std::nullopt, map.offset() - map.address(),
+                        std::make_shared<Origin>(Origin{stack})};
   if (map.backing() == trace::SHARED_FILE) {
     attributes.object = {false, map.device(), map.inode()};
   } else if (map.backing() == trace::SHARED_ANONYMOUS) {
@@ -39,19 +40,20 @@ void Mappings::BeginRemap(uint32_t stream, const trace::RemapFrom& from) {
                   [&](const Piece& piece) { move.old_pieces.push_back(piece); });
 }
 
-void Mappings::EndRemap(uint32_t stream, const trace::RemapTo& to) {
+void Mappings::EndRemap(uint32_t stream, const trace::RemapTo& to, StackId stack) {
   Move move = std::move(moves_[stream]);
   moves_.erase(stream);
   for (const Piece& piece : move.old_pieces) Count(piece, false);
   Unmap(to.address(), to.size_bytes());
   if (!move.attributes) return;
   move.attributes->offset_bias += move.old_address - to.address();
+  move.attributes->origin = std::make_shared<Origin>(Origin{stack});
   Add({to.address(), to.address() + to.size_bytes(), *move.attributes});
 }
 
 void Mappings::Clear() {
   Unmap(0, UINT64_MAX);
-  while (!moves_.empty()) EndRemap(moves_.begin()->first, {});
+  while (!moves_.empty()) EndRemap(moves_.begin()->first, {}, kNoStack);
 }
 
 void Mappings::Add(const Piece& piece) {
@@ -64,11 +66,23 @@ void Mappings::Count(const Piece& piece, bool added) {
   const Attributes& attributes = piece.value;
   const int64_t change = added ? piece.size() : -piece.size();
   if (!attributes.object) {
-    if (attributes.protection != PROT_NONE) private_bytes_ += change;
+    if (attributes.protection == PROT_NONE) return;
+    private_bytes_ += change;
+    Hold(kHostMapped, *attributes.origin, change);
   } else if ((attributes.protection & PROT_WRITE) != 0) {
     shared_bytes_ += change;
-    on_shared_view_(*attributes.object, piece.start + attributes.offset_bias, piece.size(), added);
+    Hold(kHostShared, *attributes.origin, change);
+    for (MemoryListener* listener : levels_.listeners()) {
+      listener->OnSharedView(*attributes.object, piece.start + attributes.offset_bias, piece.size(),
+                             added);
+    }
   }
+}
+
+void Mappings::Hold(Series series, Origin& origin, int64_t change) {
+  const int64_t blocks_before = origin.counted_bytes != 0 ? 1 : 0;
+  origin.counted_bytes += change;
+  levels_.Hold(series, {origin.stack, change, (origin.counted_bytes != 0 ? 1 : 0) - blocks_before});
 }
 
 }  // namespace truepeak

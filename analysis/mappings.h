@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
-#include "analysis/memory_listener.h"
+#include "analysis/levels.h"
 #include "analysis/range_map.h"
 #include "proto/trace.pb.h"
 
@@ -15,28 +15,31 @@ namespace truepeak {
 // The mappings that one process has made. Calls on any others, such as inherited ones, do nothing.
 class Mappings {
  public:
-  using SharedViewCallback = std::function<void(const SharedObject&, uint64_t, uint64_t, bool)>;
-
   // `owner` must be unique among the processes of a host.
-  Mappings(uint64_t owner, SharedViewCallback on_shared_view)
-      : owner_(owner), on_shared_view_(std::move(on_shared_view)) {}
+  Mappings(uint64_t owner, Levels& levels) : owner_(owner), levels_(levels) {}
 
-  void Map(const trace::Map& map);
+  void Map(const trace::Map& map, StackId stack);
   void Unmap(uint64_t address, uint64_t size_bytes);
   void Protect(const trace::Protect& protect);
   void BeginRemap(uint32_t stream, const trace::RemapFrom& from);
-  void EndRemap(uint32_t stream, const trace::RemapTo& to);
+  void EndRemap(uint32_t stream, const trace::RemapTo& to, StackId stack);
   void Clear();
 
   int64_t private_bytes() const { return private_bytes_; }
   int64_t shared_bytes() const { return shared_bytes_; }
 
  private:
+  // What the pieces of one mmap or mremap share, so that they count as one block.
+  struct Origin {
+    StackId stack = kNoStack;
+    int64_t counted_bytes = 0;
+  };
   struct Attributes {
     uint32_t protection = 0;
     std::optional<SharedObject> object;
     // The offset in the object minus the address, which a split leaves the same.
     uint64_t offset_bias = 0;
+    std::shared_ptr<Origin> origin;
   };
   using Piece = RangeMap<Attributes>::Piece;
 
@@ -49,9 +52,10 @@ class Mappings {
 
   void Add(const Piece& piece);
   void Count(const Piece& piece, bool added);
+  void Hold(Series series, Origin& origin, int64_t change);
 
   uint64_t owner_;
-  SharedViewCallback on_shared_view_;
+  Levels& levels_;
   RangeMap<Attributes> pieces_;
   std::map<uint32_t, Move> moves_;
   uint64_t anonymous_objects_ = 0;

@@ -6,13 +6,7 @@ namespace truepeak {
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners)
     : levels_(std::move(listeners)),
-      mappings_(
-          file.process.trace_id(),
-          [this](const SharedObject& object, uint64_t offset, uint64_t size_bytes, bool added) {
-            for (MemoryListener* listener : levels_.listeners()) {
-              listener->OnSharedView(object, offset, size_bytes, added);
-            }
-          }),
+      mappings_(file.process.trace_id(), levels_),
       devices_(file.process, levels_,
                Hindsight([&file] { return DeviceReplay::FindBackers(file); })) {
   for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
@@ -21,17 +15,18 @@ MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> l
 void MemoryReplay::Apply(const Event& event) {
   switch (event.kind) {
     case trace::ALLOCATE:
-      return levels_.Change(kHostHeap, InsertHeapBlock(event));
+      return InsertHeapBlock(event);
     case trace::FREE:
-      return levels_.Change(kHostHeap, -EraseHeapBlock(event.address));
+      return levels_.Change(kHostHeap, TakeHeapBlock(event.address).Ended());
     case trace::REALLOCATE_FROM:
-      reallocating_[event.stream] += EraseHeapBlock(event.address);
-      return;
+      // One is still there only if its second half was lost.
+      return levels_.Change(
+          kHostHeap,
+          std::exchange(reallocating_[event.stream], TakeHeapBlock(event.address)).Ended());
     case trace::REALLOCATE_TO:
-      return levels_.Change(kHostHeap,
-                            InsertHeapBlock(event) - std::exchange(reallocating_[event.stream], 0));
+      return InsertHeapBlock(event, std::exchange(reallocating_[event.stream], {}));
     default:
-      return ApplyDetail(event.stream, *event.detail);
+      return ApplyDetail(event.stream, *event.detail, event.stack);
   }
 }
 
@@ -40,20 +35,24 @@ void MemoryReplay::ReleaseAll() {
   levels_.ClearAll();
 }
 
-int64_t MemoryReplay::InsertHeapBlock(const Event& event) {
-  const auto size_bytes = static_cast<int64_t>(event.size_bytes);
-  return size_bytes - std::exchange(heap_blocks_[event.address], size_bytes);
+void MemoryReplay::InsertHeapBlock(const Event& event, const HostBlock& replaced) {
+  const HostBlock block{static_cast<int64_t>(event.size_bytes), event.stack};
+  const HostBlock overwritten = std::exchange(heap_blocks_[event.address], block);
+  levels_.Hold(kHostHeap, replaced.Ended());
+  levels_.Hold(kHostHeap, overwritten.Ended());
+  levels_.Hold(kHostHeap, block.Begun());
+  levels_.Change(kHostHeap, block.size_bytes - overwritten.size_bytes - replaced.size_bytes);
 }
 
-int64_t MemoryReplay::EraseHeapBlock(uint64_t address) {
-  const auto block = heap_blocks_.find(address);
-  if (block == heap_blocks_.end()) return 0;
-  const int64_t size_bytes = block->second;
-  heap_blocks_.erase(block);
-  return size_bytes;
+HostBlock MemoryReplay::TakeHeapBlock(uint64_t address) {
+  const auto found = heap_blocks_.find(address);
+  if (found == heap_blocks_.end()) return {};
+  const HostBlock block = found->second;
+  heap_blocks_.erase(found);
+  return block;
 }
 
-void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event) {
+void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack) {
   switch (event.kind_case()) {
     case trace::Event::kSample:
       if (const uint64_t bytes = event.sample().resident_bytes(); bytes != 0) {
@@ -61,7 +60,7 @@ void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event) {
       }
       return;
     case trace::Event::kMap:
-      mappings_.Map(event.map());
+      mappings_.Map(event.map(), stack);
       break;
     case trace::Event::kUnmap:
       mappings_.Unmap(event.unmap().address(), event.unmap().size_bytes());
@@ -73,10 +72,10 @@ void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event) {
       mappings_.BeginRemap(stream, event.remap_from());
       break;
     case trace::Event::kRemapTo:
-      mappings_.EndRemap(stream, event.remap_to());
+      mappings_.EndRemap(stream, event.remap_to(), stack);
       break;
     default:
-      return devices_.Apply(event);
+      return devices_.Apply(event, stack);
   }
   levels_.Set(kHostMapped, mappings_.private_bytes());
   levels_.Set(kHostShared, mappings_.shared_bytes());

@@ -27,18 +27,21 @@ class MemoryReplay {
   // The process is gone.
   void ReleaseAll();
 
+  Levels& levels() { return levels_; }
+  const DeviceReplay& devices() const { return devices_; }
+
   // They have no pid.
   std::vector<Warning> Warnings() const { return devices_.Warnings(); }
 
  private:
-  int64_t InsertHeapBlock(const Event& event);
-  int64_t EraseHeapBlock(uint64_t address);
-  void ApplyDetail(uint32_t stream, const trace::Event& event);
+  void InsertHeapBlock(const Event& event, const HostBlock& replaced = {});
+  HostBlock TakeHeapBlock(uint64_t address);
+  void ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack);
 
   Levels levels_;
-  absl::flat_hash_map<uint64_t, int64_t> heap_blocks_;
-  // By stream: the old size of a realloc that is under way.
-  absl::flat_hash_map<uint32_t, int64_t> reallocating_;
+  absl::flat_hash_map<uint64_t, HostBlock> heap_blocks_;
+  // By stream: the old block of a realloc that is under way.
+  absl::flat_hash_map<uint32_t, HostBlock> reallocating_;
   Mappings mappings_;
   DeviceReplay devices_;
 };

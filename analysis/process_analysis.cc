@@ -84,7 +84,7 @@ uint64_t ProcessAnalysis::next_ns() const {
 
 bool ProcessAnalysis::RunUntil(uint64_t limit_ns) {
   for (; next_ != nullptr && next_->time_ns <= limit_ns; next_ = reader_.Next()) {
-    steps_.SetTime(next_->time_ns);
+    steps_.OnEvent(next_->time_ns, next_->stack);
     memory_.Apply(*next_);
     if (next_->detail != nullptr) ApplyDetail(next_->time_ns, *next_->detail);
     last_event_ns_ = next_->time_ns;
@@ -131,6 +131,7 @@ uint64_t ProcessAnalysis::EndNs() const {
 ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
   ProcessReport process;
   process.id = file_.id();
+  process.file = &file_;
   process.info = file_.process;
   process.rank = RankOf(file_.process);
   process.end = HowItEnded();

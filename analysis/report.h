@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "analysis/series.h"
+#include "analysis/stack_id.h"
+#include "analysis/trace_file.h"
 #include "analysis/warning.h"
 #include "proto/trace.pb.h"
 
@@ -31,6 +33,9 @@ struct Window {
   uint64_t end_ns = 0;
   // By series; nothing for one that had not been heard of by the window's end.
   std::vector<std::optional<Figures>> figures;
+  // How many of the trace's events had been replayed at its end, and by series, at its peak.
+  uint64_t end_event = 0;
+  std::vector<uint64_t> peak_events;
 
   // Before its first event an exact series is 0, but a sampled one is unknown.
   bool Knows(Series series) const {
@@ -61,6 +66,9 @@ struct FailedAllocation {
   // Of the step that it was in; empty outside steps.
   std::string phase;
   uint64_t index = 0;
+  // Its place among the trace's events, from 1.
+  uint64_t event = 0;
+  StackId stack = kNoStack;
 };
 
 struct Timeline {
@@ -70,6 +78,7 @@ struct Timeline {
   // The latest ones, and how many there were in all.
   std::deque<FailedAllocation> failures;
   uint64_t failure_count = 0;
+  uint64_t event_count = 0;
 };
 
 struct ProcessEnd {
@@ -115,6 +124,8 @@ struct CuptiComparison {
 
 struct ProcessReport : Timeline {
   std::string id;
+  // Lives as long as the RunFiles that were analysed.
+  const TraceFile* file = nullptr;
   trace::Process info;
   std::optional<uint32_t> rank;
   ProcessEnd end;

@@ -21,6 +21,8 @@ struct PeakLocation {
   // Null if it was outside steps, in the stretch that `outside` names.
   const Step* step = nullptr;
   Outside outside = kStartup;
+
+  const Window& window() const { return step != nullptr ? *step : *process->outside[outside]; }
 };
 
 // Prefers a step to an equally high stretch outside steps, and the earliest of equal steps.

@@ -13,7 +13,9 @@ void Extend(std::optional<Window>& earlier, Window later) {
       if (!later.figures[series] || !earlier->Knows(series)) continue;
       Figures& figures = *later.figures[series];
       figures.start = earlier->Of(series).start;
-      figures.peak = std::max(figures.peak, earlier->Of(series).peak);
+      if (series >= earlier->figures.size() || figures.peak > earlier->Of(series).peak) continue;
+      figures.peak = earlier->Of(series).peak;
+      later.peak_events[series] = earlier->peak_events[series];
     }
   }
   earlier = std::move(later);
@@ -36,17 +38,20 @@ void StepPeaks::OnLevel(Series series, int64_t bytes) {
   if (series >= peaks_.size()) {
     peaks_.resize(series + 1, INT64_MIN);
     current_.figures.resize(series + 1);
+    current_.peak_events.resize(series + 1, timeline_.event_count);
   }
   std::optional<Figures>& figures = current_.figures[series];
   if (!figures) figures = IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{};
   figures->end = bytes;
+  if (bytes <= figures->peak && bytes <= peaks_[series]) return;
+  if (bytes > figures->peak) current_.peak_events[series] = timeline_.event_count;
   figures->peak = std::max(figures->peak, bytes);
   peaks_[series] = std::max(peaks_[series], bytes);
 }
 
 void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
   constexpr size_t kFailuresKept = 1000;
-  timeline_.failures.push_back({series, size_bytes, now_ns_, "", 0});
+  timeline_.failures.push_back({series, size_bytes, now_ns_, "", 0, timeline_.event_count, stack_});
   if (++timeline_.failure_count > kFailuresKept) timeline_.failures.pop_front();
 }
 
@@ -93,7 +98,9 @@ std::map<Series, int64_t> StepPeaks::Peaks() const {
 
 Window StepPeaks::Cut(uint64_t time_ns) {
   current_.end_ns = std::max(time_ns, current_.start_ns);
+  current_.end_event = timeline_.event_count;
   Window finished = current_;
+  std::ranges::fill(current_.peak_events, current_.end_event);
   current_.start_ns = current_.end_ns;
   for (std::optional<Figures>& figures : current_.figures) {
     if (figures) figures->start = figures->peak = figures->end;

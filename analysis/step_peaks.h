@@ -19,8 +19,12 @@ class StepPeaks : public MemoryListener {
 
   void OnLevel(Series series, int64_t bytes) override;
   void OnFailure(Series series, uint64_t size_bytes) override;
-  // When the next call to OnFailure will have been.
-  void SetTime(uint64_t time_ns) { now_ns_ = time_ns; }
+  // Call it before each event is replayed.
+  void OnEvent(uint64_t time_ns, StackId stack) {
+    ++timeline_.event_count;
+    now_ns_ = time_ns;
+    stack_ = stack;
+  }
   void Begin(uint64_t time_ns, const trace::StepBegin& begin);
   void End(uint64_t time_ns, const trace::StepEnd& end);
 
@@ -36,6 +40,7 @@ class StepPeaks : public MemoryListener {
 
   Window current_;
   uint64_t now_ns_ = 0;
+  StackId stack_ = kNoStack;
   // By series; for those that `current_` has.
   std::vector<int64_t> peaks_;
   // The number of failures before `current_` began.

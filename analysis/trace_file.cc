@@ -216,7 +216,8 @@ trace::Process ProcessFromName(const std::filesystem::path& path) {
   return process;
 }
 
-bool ReadChunk(const TraceFile& file, const ChunkLocation& location, trace::Chunk& chunk) {
+bool ReadChunk(const TraceFile& file, const ChunkLocation& location,
+               google::protobuf::MessageLite& chunk) {
   if (!location.from_buffers.empty()) return chunk.ParseFromString(location.from_buffers);
   const absl::StatusOr<Frame> frame = FrameReader(file.path).Read(location.offset);
   return frame.ok() && ParseFrame(*frame, chunk);

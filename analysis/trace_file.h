@@ -47,6 +47,7 @@ std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);
 trace::Process ProcessFromName(const std::filesystem::path& path);
 
 // False if it has become unreadable, or is not a valid message.
-bool ReadChunk(const TraceFile& file, const ChunkLocation& location, trace::Chunk& chunk);
+bool ReadChunk(const TraceFile& file, const ChunkLocation& location,
+               google::protobuf::MessageLite& chunk);
 
 }  // namespace truepeak

@@ -2,10 +2,10 @@
 
 namespace truepeak {
 
-void VirtualMemory::Create(const trace::CudaCreate& create) {
+void VirtualMemory::Create(const trace::CudaCreate& create, StackId stack) {
   auto block = std::make_shared<Block>();
-  static_cast<DeviceBlock&>(*block) = {hindsight_.OnNewBlock(),
-                                       static_cast<int64_t>(create.size_bytes()), PlaceOf(create)};
+  static_cast<DeviceBlock&>(*block) = {
+      hindsight_.OnNewBlock(), static_cast<int64_t>(create.size_bytes()), PlaceOf(create), stack};
   block->backs_a_pool |= create.by_pool();
   block->CountAsOwned(levels_, 1);
   handles_[create.handle()] = {std::move(block), 1};
@@ -55,6 +55,15 @@ void VirtualMemory::Unmap(uint64_t address, uint64_t size_bytes) {
 void VirtualMemory::Find(uint64_t start, uint64_t end, std::vector<const DeviceBlock*>& found) {
   for (auto& [address, mapping] : Overlapping(mappings_, start, end)) {
     found.push_back(mapping.block.get());
+  }
+}
+
+void VirtualMemory::ListSlabs(uint32_t ordinal, AddressRanges& slabs) const {
+  uint64_t* last_end = nullptr;
+  for (const auto& [address, mapping] : mappings_) {
+    if (!mapping.block->backs_a_pool || !mapping.block->place.IsDevice(ordinal)) continue;
+    if (last_end == nullptr || *last_end != address) last_end = &slabs[address];
+    *last_end = address + mapping.size_bytes;
   }
 }
 

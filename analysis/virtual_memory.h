@@ -17,7 +17,7 @@ class VirtualMemory {
  public:
   VirtualMemory(Levels& levels, Hindsight& hindsight) : levels_(levels), hindsight_(hindsight) {}
 
-  void Create(const trace::CudaCreate& create);
+  void Create(const trace::CudaCreate& create, StackId stack);
   void Retain(const trace::CudaRetain& retain);
   void Release(uint64_t handle);
   void Map(const trace::CudaMap& map);
@@ -25,6 +25,9 @@ class VirtualMemory {
 
   // Appends the blocks that are mapped in [start, end).
   void Find(uint64_t start, uint64_t end, std::vector<const DeviceBlock*>& found);
+
+  // Adds the mapped blocks of a device that back a pool. Neighbours are joined.
+  void ListSlabs(uint32_t ordinal, AddressRanges& slabs) const;
 
  private:
   struct Block : DeviceBlock {

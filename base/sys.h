@@ -32,7 +32,12 @@ inline void Close(int fd) { Call(SYS_close, fd); }
 inline bool Exists(const char* path) { return Call(SYS_access, path, F_OK) == 0; }
 inline void Unlink(const char* path) { Call(SYS_unlink, path); }
 inline int Stat(int fd, struct stat* status) { return Call(SYS_fstat, fd, status); }
+inline int Stat(const char* path, struct stat* status) { return Call(SYS_stat, path, status); }
 inline pid_t Pid() { return Call(SYS_getpid); }
+
+inline uint64_t ModifiedNs(const struct stat& status) {
+  return status.st_mtim.tv_sec * uint64_t{1'000'000'000} + status.st_mtim.tv_nsec;
+}
 
 // Lets another thread finish something short, whatever its priority.
 inline void Pause() {

@@ -21,12 +21,16 @@ set_source_files_properties(chunk_encoder.cc message_writer.cc
   PROPERTIES COMPILE_OPTIONS -fexceptions)
 
 # The reading side.
-add_custom_command(
-  OUTPUT ${generated}/proto/trace.pb.cc ${generated}/proto/trace.pb.h
-  COMMAND protobuf::protoc --experimental_allow_proto3_optional
-          --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${schema}
-  DEPENDS ${schema})
-add_library(truepeak_schema STATIC ${generated}/proto/trace.pb.cc)
+add_library(truepeak_schema STATIC)
+foreach(name trace symbols)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto)
+  add_custom_command(
+    OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
+    COMMAND protobuf::protoc --experimental_allow_proto3_optional
+            --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${source}
+    DEPENDS ${source})
+  target_sources(truepeak_schema PRIVATE ${generated}/proto/${name}.pb.cc)
+endforeach()
 target_include_directories(truepeak_schema SYSTEM PUBLIC ${generated})
 target_link_libraries(truepeak_schema PUBLIC protobuf::libprotobuf)
 target_compile_options(truepeak_schema PRIVATE -w)

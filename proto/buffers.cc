@@ -10,7 +10,7 @@ bool IsWellFormed(const Slot& slot) {
   size_t i = 0;
   while (i < slot.size()) {
     const Record& record = slot.records[i];
-    if (record.kind() == 0 || record.kind() > field::RecordKind::kEvent) return false;
+    if (record.kind() == 0 || record.kind() > field::RecordKind::kStack) return false;
     if (record.kind() != field::RecordKind::kEvent) {
       ++i;
       continue;

@@ -29,8 +29,8 @@ struct BuffersHeader {
 };
 inline constexpr size_t kBuffersHeaderBytes = 4096;
 
-// A heap event; or the head of an Event, where `address` is its field number and `size` the length
-// of its message, which fills the next records.
+// A heap event; or a stack, whose id is `size`; or the head of an Event, where `address` is its
+// field number and `size` the length of its message, which fills the next records.
 struct Record {
   uint64_t ticks;
   uint64_t address;

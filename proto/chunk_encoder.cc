@@ -87,6 +87,7 @@ std::string_view ChunkEncoder::Encode(std::span<const Record> records) {
   Column ticks(ticks_);
   Column addresses(addresses_);
   Column sizes(sizes_);
+  Column stacks(stacks_);
   size_t count = 0;
   uint64_t previous_ticks = 0;
   uint64_t previous_address = 0;
@@ -95,8 +96,12 @@ std::string_view ChunkEncoder::Encode(std::span<const Record> records) {
     kinds_[count++] = static_cast<char>(record.kind());
     ticks.AddUsuallyOneByte(record.ticks - previous_ticks);
     previous_ticks = record.ticks;
-    if (record.kind() == kind::kEvent) [[unlikely]] {
-      i += RecordsForEvent(record.size()) - 1;
+    if (record.kind() >= kind::kEvent) [[unlikely]] {
+      if (record.kind() == kind::kEvent) {
+        i += RecordsForEvent(record.size()) - 1;
+      } else {
+        stacks.AddUsuallyFourBytes(record.size());
+      }
       continue;
     }
     const uint64_t address = record.address >> shift;
@@ -114,6 +119,7 @@ std::string_view ChunkEncoder::Encode(std::span<const Record> records) {
       .Bytes(field::Chunk::kAddressDeltas, addresses.view())
       .Uint(field::Chunk::kAddressShift, shift)
       .Bytes(field::Chunk::kSizes, sizes.view())
+      .Bytes(field::Chunk::kStacks, stacks.view())
       .view();
 }
 

@@ -24,6 +24,7 @@ class ChunkEncoder {
   char ticks_[kMaxColumnBytes];
   char addresses_[kMaxColumnBytes];
   char sizes_[kMaxColumnBytes];
+  char stacks_[kMaxColumnBytes];
   // A heap record takes at most 31 bytes, and an Event less for each of its records.
   char message_[Slot::kCapacity * 32];
 };

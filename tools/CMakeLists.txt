@@ -16,6 +16,9 @@ target_link_options(truepeak PRIVATE
 set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(truepeak truepeak_preload truepeak_python)
 
+add_subdirectory(export)
+add_subdirectory(html)
+
 # A copy for another machine may bring its libraries; see scripts/gpu-check. Unlike LD_LIBRARY_PATH,
 # an RPATH does not reach the recorded command, and unlike a RUNPATH it serves the libraries too.
 set_target_properties(truepeak PROPERTIES BUILD_RPATH $ORIGIN/../lib/truepeak/bundled)

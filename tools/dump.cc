@@ -27,7 +27,9 @@ void PrintHeapLine(const std::string& quoted_id, const Event& event) {
                             R"(","stream":)", event.stream, R"(,"heap":{"kind":")",
                             trace::RecordKind_Name(event.kind), R"(","address":")", event.address);
   if (event.size_bytes != 0) std::cout << R"(","size_bytes":")" << event.size_bytes;
-  std::cout << "\"}}\n";
+  std::cout << "\"}";
+  if (event.stack != kNoStack) std::cout << R"(,"stack":)" << event.stack;
+  std::cout << "}\n";
 }
 
 void Dump(const TraceFile& file, std::vector<Warning>& warnings) {
@@ -52,6 +54,7 @@ void Dump(const TraceFile& file, std::vector<Warning>& warnings) {
     }
     trace::DumpLine line = line_at(event->time_ns);
     line.set_stream(event->stream);
+    line.set_stack(event->stack);
     *line.mutable_event() = *event->detail;
     PrintLine(line);
   }

@@ -33,15 +33,11 @@ std::string Where(const Report& report, const PeakLocation& peak) {
   return parts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(parts, ", "), ")");
 }
 
-const Window& WindowOf(const PeakLocation& peak) {
-  return peak.step != nullptr ? *peak.step : *peak.process->outside[peak.outside];
-}
-
 std::string Reserved(const PeakLocation& peak, Unit unit) {
   if (!IsCuda(peak.series, kUsed)) return "";
   const uint32_t ordinal = OrdinalOf(peak.series);
   const Series reserved = CudaSeries(ordinal, kReserved);
-  const int64_t bytes = WindowOf(peak).Of(reserved).peak;
+  const int64_t bytes = peak.window().Of(reserved).peak;
   if (bytes == 0 || !peak.process->peaks.contains(reserved)) return "";
   std::string text = ", pool reserved " + FormatSize(bytes, unit);
   const auto device = peak.process->devices.find(ordinal);
@@ -60,7 +56,7 @@ std::string NvidiaSmi(const PeakLocation& peak, Unit unit) {
   if (!IsCuda(peak.series)) return "";
   const Series shown = CudaSeries(OrdinalOf(peak.series), kProcess);
   const Series rest = CudaSeries(OrdinalOf(peak.series), kUnattributed);
-  const Window& window = WindowOf(peak);
+  const Window& window = peak.window();
   for (const Series series : {shown, rest}) {
     if (!peak.process->peaks.contains(series) || !window.Knows(series)) return "";
   }

@@ -1,0 +1,154 @@
+#include "analysis/causes/attribution.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/causes/libraries.h"
+
+namespace truepeak {
+namespace {
+
+StackFrame Note(std::string text) {
+  StackFrame frame;
+  frame.name = std::move(text);
+  return frame;
+}
+
+std::vector<StackFrame> NativeFrames(const Call& call, const symbols::Places& places) {
+  const bool library = IsLibraryBinary(call.file.path);
+  const std::string address = absl::StrCat("0x", absl::Hex(call.position));
+  std::vector<StackFrame> frames;
+  for (const symbols::Place& place : places.places()) {
+    frames.push_back({call.kind, place.function().empty() ? address : place.function(),
+                      place.file(), place.line(), place.source(), call.file.path,
+                      library || IsLibraryFunction(place.function(), place.file())});
+  }
+  if (frames.empty()) frames.push_back({call.kind, address, "", 0, "", call.file.path, library});
+  return frames;
+}
+
+StackFrame PythonFrame(const Call& call, const symbols::Places& places) {
+  return {call.kind,
+          call.name,
+          call.file.path,
+          static_cast<uint32_t>(call.position),
+          places.places().empty() ? "" : places.places(0).source(),
+          "",
+          IsLibraryPython(call.file.path)};
+}
+
+std::string Join(std::vector<std::string> parts) {
+  std::erase(parts, "");
+  return absl::StrJoin(parts, "  ");
+}
+
+std::string LineLabel(const Cause& cause) {
+  const StackFrame nowhere;
+  const StackFrame& place = cause.place != nullptr ? *cause.place : nowhere;
+  const std::string label =
+      Join({place.Location(), place.name, cause.layer, cause.operation, cause.pass});
+  return label.empty() ? "unknown code" : label;
+}
+
+}  // namespace
+
+Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_frames)
+    : definitions_(file),
+      symbols_(symbols),
+      library_frames_(library_frames),
+      stackless_(Note(file.process.stacks() == trace::LARGE_STACKS ? "small blocks"
+                                                                   : "blocks without a stack")),
+      cuda_pools_(Note("CUDA memory pools")) {}
+
+std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping grouping) {
+  std::map<std::string, Holder> by_key;
+  for (const Holding& holding : snapshot.holdings) {
+    Holder described = Describe(holding.stack, grouping);
+    Holder& holder = by_key.try_emplace(KeyOf(described), std::move(described)).first->second;
+    holder.bytes += holding.bytes;
+    holder.count += holding.count;
+  }
+  std::vector<Holder> holders;
+  holders.reserve(by_key.size());
+  for (auto& [key, holder] : by_key) holders.push_back(std::move(holder));
+  std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
+  return holders;
+}
+
+Holder Attribution::Describe(StackId stack, Grouping grouping) {
+  Holder holder;
+  const std::vector<const StackFrame*> frames = AllFrames(stack);
+  if (stack == kNoStack || stack == kCudaPools) {
+    holder.label = frames.front()->name;
+    return holder;
+  }
+  Cause cause = CauseOf(frames, library_frames_);
+  switch (grouping) {
+    case Grouping::kLine:
+      cause.scope.clear();
+      holder.label = LineLabel(cause);
+      break;
+    case Grouping::kLayer:
+      cause = {nullptr, cause.layer, cause.pass, cause.operation, ""};
+      holder.label = Join({cause.layer, cause.operation, cause.pass});
+      if (holder.label.empty()) holder.label = "outside any layer";
+      break;
+    case Grouping::kScope:
+      cause = {nullptr, "", "", "", cause.scope};
+      holder.label = cause.scope.empty() ? "outside any scope" : cause.scope;
+      break;
+    case Grouping::kStack:
+      holder.frames = ShownFrames(stack);
+      holder.label = absl::StrJoin(holder.frames, " > ",
+                                   [](std::string* out, auto* frame) { *out += frame->Title(); });
+      break;
+  }
+  holder.cause = std::move(cause);
+  return holder;
+}
+
+std::vector<const StackFrame*> Attribution::AllFrames(StackId stack) {
+  if (stack == kNoStack) return {&stackless_};
+  if (stack == kCudaPools) return {&cuda_pools_};
+  std::vector<const StackFrame*> frames;
+  for (const uint32_t call : definitions_.CallsOf(stack)) {
+    for (const StackFrame& frame : FramesOfCall(call)) frames.push_back(&frame);
+  }
+  return frames;
+}
+
+std::vector<const StackFrame*> Attribution::ShownFrames(StackId stack) {
+  std::vector<const StackFrame*> frames = AllFrames(stack);
+  if (library_frames_) return frames;
+  const StackFrame* place = CauseOf(frames, /*library_frames=*/false).place;
+  std::erase_if(frames, [&](const StackFrame* frame) { return frame->library && frame != place; });
+  return frames;
+}
+
+const std::vector<StackFrame>& Attribution::FramesOfCall(uint32_t id) {
+  std::vector<StackFrame>& frames = frames_[id];
+  if (!frames.empty()) return frames;
+  const Call call = definitions_.CallAt(id);
+  if (call.kind == trace::NATIVE_CALL) {
+    frames = NativeFrames(call, symbols_.Of(call));
+  } else if (call.kind == trace::PYTHON_CALL) {
+    frames = {PythonFrame(call, symbols_.Of(call))};
+  } else {
+    frames = {Note(call.kind == trace::OMITTED_CALLS    ? "..."
+                   : call.kind == trace::BACKWARD_LABEL ? "backward"
+                                                        : call.name)};
+    frames.front().kind = call.kind;
+  }
+  return frames;
+}
+
+std::string KeyOf(const Holder& holder) {
+  const Cause& cause = holder.cause;
+  std::string key = absl::StrCat(holder.label, "\n", cause.scope, "\n", cause.layer);
+  if (cause.place != nullptr) absl::StrAppend(&key, "\n", cause.place->file, cause.place->binary);
+  for (const StackFrame* frame : holder.frames) absl::StrAppend(&key, "\n", frame->file);
+  return key;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/causes/cause.h"
+#include "analysis/causes/definitions.h"
+#include "analysis/causes/symbols.h"
+#include "analysis/snapshots.h"
+
+namespace truepeak {
+
+enum class Grouping { kLine, kLayer, kStack, kScope };
+
+// Live blocks that have the same cause.
+struct Holder {
+  // One line for people. No two holders of a snapshot have the same cause, but two files of the
+  // same name can give the same label.
+  std::string label;
+  int64_t bytes = 0;
+  int64_t count = 0;
+  // Only what the grouping tells apart.
+  Cause cause;
+  // Only by stack: outermost first.
+  std::vector<const StackFrame*> frames;
+};
+
+// Puts one process's memory down to its causes. Frames live as long as it does.
+class Attribution {
+ public:
+  // `symbols` must outlive it. Without `library_frames`, they fold away.
+  Attribution(const TraceFile& file, Symbols& symbols, bool library_frames = false);
+  Attribution(const Attribution&) = delete;
+  Attribution& operator=(const Attribution&) = delete;
+
+  // Largest first. They add up to the snapshot's bytes.
+  std::vector<Holder> Group(const Snapshot& snapshot, Grouping grouping);
+
+  // For one stack, with no bytes.
+  Holder Describe(StackId stack, Grouping grouping);
+
+  // Outermost first, and never empty: blocks without a stack get one frame that says what they are.
+  std::vector<const StackFrame*> AllFrames(StackId stack);
+
+  // The same, less the library frames that fold away.
+  std::vector<const StackFrame*> ShownFrames(StackId stack);
+
+ private:
+  const std::vector<StackFrame>& FramesOfCall(uint32_t id);
+
+  Definitions definitions_;
+  Symbols& symbols_;
+  bool library_frames_;
+  StackFrame stackless_;
+  StackFrame cuda_pools_;
+  // By call. One has several where functions were inlined.
+  std::map<uint32_t, std::vector<StackFrame>> frames_;
+};
+
+// What tells holders apart, in any snapshot of their process.
+std::string KeyOf(const Holder& holder);
+
+}  // namespace truepeak

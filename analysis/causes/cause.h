@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "proto/trace.pb.h"
+
+namespace truepeak {
+
+// A frame of a stack, or a label between frames. All of its text comes from the traced program.
+struct StackFrame {
+  trace::CallKind kind = trace::OMITTED_CALLS;
+  // The function, or the label. Where a function has no symbol, it is its address.
+  std::string name;
+  // The source file and line, if known.
+  std::string file;
+  uint32_t line = 0;
+  // The text of that line, if it is the user's and is known.
+  std::string source;
+  // For a native frame: the path of the executable or library.
+  std::string binary;
+  // Code of the system, of Python or of an installed package.
+  bool library = false;
+
+  bool is_code() const { return kind == trace::NATIVE_CALL || kind == trace::PYTHON_CALL; }
+
+  // "model.py:88", or else "libc10.so"; empty for a label.
+  std::string Location() const;
+
+  // For people: "model.py:88 Attention.forward", "layer blocks.11.attn".
+  std::string Title() const;
+};
+
+// What a stack comes to, in the terms that people think in. What it lacks is empty.
+struct Cause {
+  // The frame that stands for it: the user's innermost line, if there is one.
+  const StackFrame* place = nullptr;
+  std::string layer;
+  // "forward", "backward" or "optimizer".
+  std::string pass;
+  std::string operation;
+  // Nested ones are joined by '/'.
+  std::string scope;
+};
+
+// `frames` are outermost first. With `library_frames`, a library's line may stand for the stack.
+Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames);
+
+}  // namespace truepeak

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/stack_id.h"
+#include "analysis/trace_file.h"
+
+namespace truepeak {
+
+// A file of code, as it was when the program ran.
+struct CodeFile {
+  std::string path;
+  std::string build_id;
+  uint64_t size_bytes = 0;
+  uint64_t modified_ns = 0;
+};
+
+// A trace::Call with its ids looked up.
+struct Call {
+  trace::CallKind kind = trace::OMITTED_CALLS;
+  std::string name;
+  CodeFile file;
+  uint64_t position = 0;
+};
+
+// What a trace's stacks are made of. What a damaged trace lacks reads as OMITTED_CALLS.
+class Definitions {
+ public:
+  explicit Definitions(const TraceFile& file);
+
+  // The ids of its calls, outermost first.
+  std::vector<uint32_t> CallsOf(StackId stack) const;
+
+  Call CallAt(uint32_t id) const;
+
+  std::vector<uint32_t> AllCalls() const;
+
+ private:
+  struct Node {
+    StackId parent;
+    uint32_t call;
+  };
+
+  void Add(const trace::Event& event);
+  std::string TextAt(uint32_t id) const;
+
+  absl::flat_hash_map<uint32_t, std::string> texts_;
+  absl::flat_hash_map<uint32_t, trace::CodeFile> files_;
+  absl::flat_hash_map<uint32_t, trace::Call> calls_;
+  absl::flat_hash_map<StackId, Node> nodes_;
+};
+
+}  // namespace truepeak

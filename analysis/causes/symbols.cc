@@ -1,0 +1,161 @@
+#include "analysis/causes/symbols.h"
+
+#include <sys/stat.h>
+#include <zstd.h>
+
+#include <cstring>
+#include <fstream>
+#include <set>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "analysis/causes/libraries.h"
+#include "base/sys.h"
+
+namespace truepeak {
+namespace {
+
+namespace fs = std::filesystem;
+
+// For a symbols file, stored or expanded, and for a source file.
+constexpr size_t kMaxFileBytes = size_t{256} << 20;
+constexpr size_t kMaxSourceBytes = 200;
+
+std::string IdentityOf(const CodeFile& file) {
+  if (!file.build_id.empty()) return file.build_id;
+  return absl::StrCat(file.path, ":", file.size_bytes, ":", file.modified_ns);
+}
+
+// 0 unless it is a regular file.
+uint64_t ModifiedNs(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) ? sys::ModifiedNs(status) : 0;
+}
+
+// Empty if it cannot be read.
+std::string ReadWhole(const fs::path& path) {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error || size > kMaxFileBytes) return "";
+  std::string content(size, '\0');
+  content.resize(sys::ReadFile(path.c_str(), content).size());
+  return content;
+}
+
+bool Expand(const std::string& stored, symbols::SymbolsFile& file) {
+  const uint64_t size = ZSTD_getFrameContentSize(stored.data(), stored.size());
+  if (size > kMaxFileBytes) return false;
+  std::string content(size, '\0');
+  return ZSTD_decompress(content.data(), size, stored.data(), stored.size()) == size &&
+         file.ParseFromString(content);
+}
+
+std::string Compress(const std::string& content) {
+  const std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context(ZSTD_createCCtx(),
+                                                                   ZSTD_freeCCtx);
+  ZSTD_CCtx_setParameter(context.get(), ZSTD_c_checksumFlag, 1);
+  std::string stored(ZSTD_compressBound(content.size()), '\0');
+  const size_t size =
+      ZSTD_compress2(context.get(), stored.data(), stored.size(), content.data(), content.size());
+  stored.resize(ZSTD_isError(size) != 0 ? 0 : size);
+  return stored;
+}
+
+// A reader sees all of the file or none.
+absl::Status WriteWhole(const fs::path& path, const std::string& content) {
+  const fs::path draft = fs::path(path) += ".part";
+  if ((std::ofstream(draft, std::ios::binary) << content).flush() &&
+      std::rename(draft.c_str(), path.c_str()) == 0) {
+    return absl::OkStatus();
+  }
+  const std::string cause = std::strerror(errno);
+  sys::Unlink(draft.c_str());
+  return absl::UnavailableError(absl::StrCat("cannot write ", path.string(), ": ", cause));
+}
+
+}  // namespace
+
+Symbols::Symbols(const RunFiles& run) {
+  std::set<fs::path> folders;
+  for (const TraceFile& file : run.traces) folders.insert(file.path.parent_path() / ".");
+  for (const fs::path& folder : folders) {
+    const auto paths = ListFiles(folder, kSymbolsSuffix);
+    for (const fs::path& path : paths.value_or(std::vector<fs::path>())) Load(path);
+  }
+}
+
+void Symbols::Load(const fs::path& path) {
+  symbols::SymbolsFile content;
+  if (!Expand(ReadWhole(path), content)) {
+    warnings_.push_back({"corrupt_symbols", std::nullopt,
+                         path.lexically_normal().string() +
+                             " cannot be read, so function names and source lines may be missing"});
+    return;
+  }
+  for (const symbols::FileSymbols& file : content.files()) {
+    stored_[file.identity()].insert(file.positions().begin(), file.positions().end());
+  }
+}
+
+const symbols::Places& Symbols::Of(const Call& call) {
+  const std::string identity = IdentityOf(call.file);
+  const Positions& stored = stored_[identity];
+  if (const auto found = stored.find(call.position); found != stored.end()) return found->second;
+  const auto [entry, is_new] = resolved_[identity].try_emplace(call.position);
+  symbols::Places& places = entry->second;
+  if (!is_new) return places;
+  if (call.kind == trace::NATIVE_CALL) {
+    places = ResolveNative(call, identity);
+  } else if (!IsLibraryPython(call.file.path) && IsUnchanged(call.file)) {
+    places.add_places()->set_source(SourceLine(call.file.path, call.position));
+  }
+  return places;
+}
+
+symbols::Places Symbols::ResolveNative(const Call& call, const std::string& identity) {
+  const auto [binary, is_new] = binaries_.try_emplace(identity);
+  if (is_new) binary->second = ElfFile::Open(call.file);
+  if (binary->second == nullptr) return {};
+  symbols::Places places = binary->second->Resolve(call.position, !IsLibraryBinary(call.file.path));
+  for (symbols::Place& place : *places.mutable_places()) {
+    if (place.file().empty() || IsLibraryFunction(place.function(), place.file())) continue;
+    // A source file that is newer than the binary may have other lines.
+    if (const uint64_t edited_ns = ModifiedNs(place.file());
+        edited_ns != 0 && edited_ns <= call.file.modified_ns) {
+      place.set_source(SourceLine(place.file(), place.line()));
+    }
+  }
+  return places;
+}
+
+std::string Symbols::SourceLine(const std::string& path, uint64_t line) {
+  const auto [entry, is_new] = sources_.try_emplace(path);
+  std::vector<std::string>& lines = entry->second;
+  if (is_new) lines = absl::StrSplit(ReadWhole(path), '\n');
+  if (line == 0 || line > lines.size()) return "";
+  return std::string(absl::StripAsciiWhitespace(lines[line - 1]).substr(0, kMaxSourceBytes));
+}
+
+absl::Status Symbols::Save(const RunFiles& run, const fs::path& path) {
+  for (const TraceFile& file : run.traces) {
+    const Definitions definitions(file);
+    for (const uint32_t id : definitions.AllCalls()) {
+      const Call call = definitions.CallAt(id);
+      if (call.kind == trace::NATIVE_CALL || call.kind == trace::PYTHON_CALL) Of(call);
+    }
+  }
+  symbols::SymbolsFile content;
+  for (const auto& [identity, positions] : resolved_) {
+    symbols::FileSymbols file;
+    file.set_identity(identity);
+    for (const auto& [position, places] : positions) {
+      if (!places.places().empty()) (*file.mutable_positions())[position] = places;
+    }
+    if (!file.positions().empty()) *content.add_files() = std::move(file);
+  }
+  if (content.files().empty()) return absl::OkStatus();
+  return WriteWhole(path, Compress(content.SerializeAsString()));
+}
+
+}  // namespace truepeak

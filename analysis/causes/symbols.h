@@ -1,0 +1,52 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "analysis/causes/definitions.h"
+#include "analysis/causes/elf_file.h"
+#include "analysis/run_files.h"
+#include "proto/symbols.pb.h"
+
+namespace truepeak {
+
+inline constexpr std::string_view kSymbolsSuffix = ".symbols";
+
+// Gives calls their function names, lines and source text. It looks first in the symbols files
+// beside the run's traces, and then in the files that the program ran, if they are still the same.
+class Symbols {
+ public:
+  explicit Symbols(const RunFiles& run);
+
+  // For a native or a Python call. Empty if nothing is known.
+  const symbols::Places& Of(const Call& call);
+
+  // Looks up every call of the run, and writes all that was not in a symbols file yet. With nothing
+  // to write it makes no file.
+  absl::Status Save(const RunFiles& run, const std::filesystem::path& path);
+
+  // About symbols files that could not be read.
+  const std::vector<Warning>& warnings() const { return warnings_; }
+
+ private:
+  using Positions = std::map<uint64_t, symbols::Places>;
+
+  void Load(const std::filesystem::path& path);
+  symbols::Places ResolveNative(const Call& call, const std::string& identity);
+  std::string SourceLine(const std::string& path, uint64_t line);
+
+  // These three are by identity.
+  std::map<std::string, Positions> stored_;
+  std::map<std::string, Positions> resolved_;
+  std::map<std::string, std::unique_ptr<ElfFile>> binaries_;
+  // By path.
+  std::map<std::string, std::vector<std::string>> sources_;
+  std::vector<Warning> warnings_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "analysis/report.h"
+
+namespace truepeak {
+
+// From this time on, until the next point, the series had this level.
+struct CurvePoint {
+  uint64_t time_ns = 0;
+  int64_t bytes = 0;
+
+  bool operator==(const CurvePoint&) const = default;
+};
+
+using Curve = std::vector<CurvePoint>;
+
+// Each series of a process over time, thinned so that no spike is dropped: of every `bucket_ns`
+// from the process's start it keeps the highest, the lowest and the last level, at their own times.
+std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucket_ns);
+
+}  // namespace truepeak

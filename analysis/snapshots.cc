@@ -1,0 +1,112 @@
+#include "analysis/snapshots.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/memory_replay.h"
+
+namespace truepeak {
+namespace {
+
+// A replay that knows who holds what.
+class HoldingsReplay {
+ public:
+  HoldingsReplay(const TraceFile& file, MemoryListener& listener)
+      : reader_(file), memory_(file, {&listener}), now_ns_(file.process.start_ns()) {
+    memory_.levels().KeepHoldingsIn(holdings_);
+  }
+
+  void RunTo(uint64_t event_count) {
+    for (; replayed_ < event_count; ++replayed_) {
+      const Event* event = reader_.Next();
+      if (event == nullptr) return;
+      now_ns_ = event->time_ns;
+      memory_.Apply(*event);
+    }
+  }
+
+  Snapshot Take(Series series) {
+    Snapshot snapshot{series, now_ns_, memory_.levels().Of(series), holdings_.Of(series)};
+    std::ranges::sort(snapshot.holdings, {}, &Holding::stack);
+    return snapshot;
+  }
+
+  const DeviceReplay& devices() const { return memory_.devices(); }
+
+ private:
+  EventReader reader_;
+  Holdings holdings_;
+  MemoryReplay memory_;
+  uint64_t now_ns_;
+  uint64_t replayed_ = 0;
+};
+
+class SnapshotTaker : public MemoryListener {
+ public:
+  SnapshotTaker(const TraceFile& file, std::span<const Moment> moments)
+      : moments_(moments), snapshots_(moments.size()), replay_(file, *this) {}
+
+  std::vector<Snapshot> Run() && {
+    std::map<uint64_t, std::vector<size_t>> by_event;
+    for (size_t i = 0; i < moments_.size(); ++i) by_event[moments_[i].event].push_back(i);
+    for (auto& [event, indices] : by_event) {
+      if (event > 0) replay_.RunTo(event - 1);
+      due_ = std::move(indices);
+      replay_.RunTo(event);
+      for (const size_t i : std::exchange(due_, {}))
+        snapshots_[i] = replay_.Take(moments_[i].series);
+    }
+    return std::move(snapshots_);
+  }
+
+  void OnLevel(Series series, int64_t bytes) override {
+    if (due_.empty()) return;
+    std::erase_if(due_, [&](size_t i) {
+      const bool reached = moments_[i].series == series && moments_[i].level == bytes;
+      if (reached) snapshots_[i] = replay_.Take(series);
+      return reached;
+    });
+  }
+
+ private:
+  std::span<const Moment> moments_;
+  std::vector<Snapshot> snapshots_;
+  // The moments within the event that is being replayed.
+  std::vector<size_t> due_;
+  HoldingsReplay replay_;
+};
+
+struct LatestLevels : MemoryListener {
+  void OnLevel(Series series, int64_t level) override {
+    if (series >= bytes.size()) bytes.resize(series + 1);
+    bytes[series] = level;
+  }
+
+  std::vector<std::optional<int64_t>> bytes;
+};
+
+}  // namespace
+
+Moment Moment::PeakOf(const Window& window, Series series) {
+  const int64_t peak = window.Of(series).peak;
+  // Nothing is live at any moment of a window whose peak is 0.
+  return {series, peak == 0 ? window.end_event : window.peak_events[series], peak};
+}
+
+std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Moment> moments) {
+  return SnapshotTaker(file, moments).Run();
+}
+
+FullSnapshot TakeFullSnapshot(const ProcessReport& process, Series series, uint64_t event) {
+  LatestLevels latest;
+  HoldingsReplay replay(*process.file, latest);
+  replay.RunTo(event);
+  FullSnapshot snapshot{replay.Take(series), {}, {}};
+  for (const auto& [one, peak] : process.peaks) {
+    if (one < latest.bytes.size() && latest.bytes[one]) snapshot.levels[one] = *latest.bytes[one];
+  }
+  if (IsCuda(series)) snapshot.largest_gap_bytes = replay.devices().LargestGap(OrdinalOf(series));
+  return snapshot;
+}
+
+}  // namespace truepeak

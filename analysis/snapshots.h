@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "analysis/holdings.h"
+#include "analysis/report.h"
+
+namespace truepeak {
+
+// A point in a trace, and the series that is of interest there. It must not be a sampled one.
+struct Moment {
+  Series series = 0;
+  // How many events have been replayed.
+  uint64_t event = 0;
+  // One event, such as a graph launch, can pass through many levels. This picks one.
+  std::optional<int64_t> level;
+
+  static Moment PeakOf(const Window& window, Series series);
+  static Moment EndOf(const Window& window, Series series) {
+    return {series, window.end_event, {}};
+  }
+};
+
+// What was live at a moment.
+struct Snapshot {
+  Series series = 0;
+  uint64_t time_ns = 0;
+  int64_t bytes = 0;
+  // They add up to `bytes`, and are in order of stack.
+  std::vector<Holding> holdings;
+};
+
+// One for each moment, in the same order. It replays the trace once, up to the last of them.
+std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Moment> moments);
+
+// A snapshot, with all else that tells why memory ran out.
+struct FullSnapshot : Snapshot {
+  // Of each series that the process has, and that had been heard of by then.
+  std::map<Series, int64_t> levels;
+  // See DeviceReplay::LargestGap.
+  std::optional<int64_t> largest_gap_bytes;
+};
+
+FullSnapshot TakeFullSnapshot(const ProcessReport& process, Series series, uint64_t event);
+
+}  // namespace truepeak
