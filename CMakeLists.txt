@@ -19,6 +19,7 @@ add_compile_options(-Wall -Wextra)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/CudaTools.cmake)
+include(cmake/Unwind.cmake)
 
 add_library(truepeak_header INTERFACE)
 target_include_directories(truepeak_header INTERFACE include)

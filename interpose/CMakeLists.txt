@@ -1,8 +1,8 @@
 add_library(truepeak_preload SHARED
   load.cc
-  core/buffers_file.cc core/clock.cc core/kept_file.cc core/lease.cc core/loaded_objects.cc
-  core/process_message.cc core/recorder.cc core/run_folder.cc core/sampler.cc core/settings.cc
-  core/standard_error.cc core/streams.cc core/symbols.cc core/workspace.cc
+  core/buffers_file.cc core/clock.cc core/imports.cc core/kept_file.cc core/lease.cc
+  core/loaded_objects.cc core/process_message.cc core/recorder.cc core/run_folder.cc core/sampler.cc
+  core/settings.cc core/standard_error.cc core/streams.cc core/symbols.cc core/workspace.cc
   cuda/arrays.cc cuda/blocks.cc cuda/devices.cc cuda/dlsym_hook.cc cuda/driver.cc cuda/graphs.cc
   cuda/memory_pools.cc cuda/routes.cc
   host/allocator.cc host/internal_heap.cc host/malloc_hooks.cc host/mmap_hooks.cc host/new_hooks.cc
@@ -13,7 +13,16 @@ add_library(truepeak_preload SHARED
   pools/bfc.cc pools/bfc_vtables.cc pools/captured_tensors.cc pools/recognition.cc
   pools/tensorflow_host.cc pools/torch.cc pools/vtable_slots.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
-  process/python_hooks.cc process/wait_hooks.cc)
+  process/python_hooks.cc process/wait_hooks.cc
+  stacks/autograd.cc stacks/definitions.cc stacks/jax_calls.cc stacks/libunwind.cc stacks/names.cc
+  stacks/native_code.cc stacks/native_frames.cc stacks/python_frames.cc stacks/python_lines.cc
+  stacks/python_objects.cc stacks/python_runtime.cc stacks/stack_memory.cc stacks/stacks.cc
+  stacks/table.cc stacks/tensorflow_ops.cc)
+add_dependencies(truepeak_preload truepeak_unwind)
+target_include_directories(truepeak_preload SYSTEM PRIVATE
+  ${UNWIND_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})
+set_source_files_properties(stacks/libunwind.cc PROPERTIES
+  COMPILE_DEFINITIONS TRUEPEAK_UNWIND_LIBRARY="${TRUEPEAK_UNWIND_LIBRARY}")
 truepeak_guest_code(truepeak_preload)
 # The compiler must not reason about malloc here, nor turn one hook into a call to another.
 target_compile_options(truepeak_preload PRIVATE

@@ -13,6 +13,8 @@
 #include "interpose/process/library_path.h"
 #include "interpose/process/process_hooks.h"
 #include "interpose/process/python_hooks.h"
+#include "interpose/stacks/python_frames.h"
+#include "interpose/stacks/stacks.h"
 
 namespace truepeak {
 namespace {
@@ -33,6 +35,7 @@ void AfterForkInChild() {
   loaded_objects::AfterForkInChild();
   recorder::RestartInChild();
   nvtx::ForgetOpenSteps();
+  stacks::python::AfterForkInChild();
   RecordFirstEvents();
 }
 
@@ -56,7 +59,10 @@ __attribute__((constructor)) void OnLoad() {
     }
   }
   RecordFirstEvents();
-  if (recording) nvtx::InjectIfWanted();
+  if (recording) {
+    stacks::Start();
+    nvtx::InjectIfWanted();
+  }
   errno = saved_errno;
 }
 

@@ -77,12 +77,18 @@ class Lease {
     slot_->Append(kind, ticks_, reinterpret_cast<uintptr_t>(address), size_bytes);
   }
 
+  // For the record that is added next. 0 is no stack.
+  Lease& AddStack(uint32_t stack) {
+    if (stack != 0) Add(field::RecordKind::kStack, nullptr, stack);
+    return *this;
+  }
+
   void Add(const Event& event) {
     if (slot_ != nullptr) slot_->AppendEvent(ticks_, event.field(), event.view());
   }
 
  private:
-  // Leaves room for a sample and two events.
+  // Leaves room for a sample and two events, or smaller ones and their stacks.
   static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
 
   // The fence in Ticks() only keeps an event behind other threads' events, so a thread goes without

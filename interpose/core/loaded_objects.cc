@@ -1,15 +1,32 @@
 #include "interpose/core/loaded_objects.h"
 
+#include <dlfcn.h>
+
+#include <algorithm>
 #include <atomic>
+#include <cstring>
+#include <span>
 
 #include "base/clock.h"
 #include "base/sys.h"
+#include "interpose/core/symbols.h"
 
 namespace truepeak::loaded_objects {
 namespace {
 
 constinit std::atomic<int> listings = 0;
 constinit std::atomic<int> forks = 0;
+
+// glibc's dl_find_object, which older headers lack.
+struct FoundObject {
+  uint64_t flags;
+  const Elf64_Ehdr* start;
+  void* end;
+  const link_map* object;
+  void* more[8];
+};
+using FindObject = int(const void* address, FoundObject* found);
+constinit FindObject* find_object = nullptr;
 
 // Not for ever: the other side may be this very thread, interrupted by a signal.
 void WaitForNone(const std::atomic<int>& count) {
@@ -32,6 +49,41 @@ void Iterate(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
   dl_iterate_phdr(visit, argument);
   --listings;
 }
+
+bool Holds(const dl_phdr_info& object, const void* address) {
+  return std::ranges::any_of(
+      std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Elf64_Phdr& segment) {
+        return segment.p_type == PT_LOAD &&
+               AddressRange{object.dlpi_addr + segment.p_vaddr, segment.p_memsz}.Contains(address);
+      });
+}
+
+std::optional<dl_phdr_info> Around(const void* address) {
+  std::optional<dl_phdr_info> around;
+  if (FoundObject found; find_object != nullptr) {
+    if (find_object(address, &found) != 0) return around;
+    const Elf64_Ehdr& header = *found.start;
+    // Nearly every file starts with its headers. Any other has to be searched for.
+    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
+        header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) <=
+            static_cast<size_t>(getpagesize())) {
+      around.emplace();
+      around->dlpi_addr = found.object->l_addr;
+      around->dlpi_name = found.object->l_name;
+      around->dlpi_phdr = reinterpret_cast<const Elf64_Phdr*>(
+          reinterpret_cast<const char*>(&header) + header.e_phoff);
+      around->dlpi_phnum = header.e_phnum;
+      return around;
+    }
+  }
+  Find([&](const dl_phdr_info& object) {
+    if (Holds(object, address)) around = object;
+    return around.has_value();
+  });
+  return around;
+}
+
+void PrepareLookups() { Resolve(find_object, RTLD_DEFAULT, "_dl_find_object"); }
 
 void BeforeFork() {
   ++forks;

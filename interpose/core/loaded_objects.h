@@ -2,6 +2,8 @@
 
 #include <link.h>
 
+#include <optional>
+
 // The list of loaded files. glibc guards it with a lock that it does not reset at fork, so a child
 // that was forked during a listing would hang at its first dlopen. Ours therefore keep out of
 // forks.
@@ -17,6 +19,12 @@ void Find(Visit visit) {
              void* argument) { return (*static_cast<Visit*>(argument))(*object) ? 1 : 0; },
           &visit);
 }
+
+bool Holds(const dl_phdr_info& object, const void* address);
+
+// The one that holds `address`. After PrepareLookups() it takes no lock, from glibc 2.35 on.
+std::optional<dl_phdr_info> Around(const void* address);
+void PrepareLookups();
 
 // For pthread_atfork.
 void BeforeFork();

@@ -25,6 +25,7 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& wor
       .Uint(process::kStartTicks, identity.start.ticks)
       .Uint(process::kStartNs, identity.start.ns)
       .Uint(process::kStartUnixNs, ClockNs(CLOCK_REALTIME))
+      .Uint(process::kStacks, GetSettings().stacks)
       .Text(process::kLaunchId, GetSettings().launch_id.view())
       .Text(process::kRecorderVersion, TRUEPEAK_VERSION);
   if (run_folder::BuffersAreElsewhere()) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "base/sys.h"
+#include "proto/fields.h"
 
 extern "C" void* __libc_stack_end;
 
@@ -48,6 +49,12 @@ void Load(Settings& settings) {
     MakeAbsolute(folder, &settings.buffer_dir);
   }
   settings.launch_id << GetVariable("TRUEPEAK_LAUNCH_ID");
+  const std::string_view stacks = GetVariable("TRUEPEAK_STACKS");
+  settings.stacks = stacks == "none"  ? field::StackMode::kNoStacks
+                    : stacks == "all" ? field::StackMode::kAllStacks
+                                      : field::StackMode::kLargeStacks;
+  settings.stacks_are_malformed =
+      settings.stacks == field::StackMode::kLargeStacks && !stacks.empty() && stacks != "large";
   const std::string_view cupti = GetVariable("TRUEPEAK_CUPTI");
   settings.cupti = cupti == "1";
   settings.cupti_is_malformed = !cupti.empty() && cupti != "0" && cupti != "1";

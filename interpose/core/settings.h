@@ -13,6 +13,9 @@ struct Settings {
   Path output;
   Path buffer_dir;
   FixedString<128> launch_id;
+  // A StackMode.
+  uint32_t stacks = 0;
+  bool stacks_are_malformed = false;
   bool cupti = false;
   // Whether TRUEPEAK_CUPTI is other than 0, 1 or empty.
   bool cupti_is_malformed = false;

@@ -4,6 +4,7 @@
 
 #include "interpose/cuda/memory_pools.h"
 #include "interpose/pools/recognition.h"
+#include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
 
@@ -28,7 +29,7 @@ void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t 
       .Uint(field::CudaAllocate::kOrdinal, ordinal.value_or(0))
       .Uint(field::CudaAllocate::kContext, AddressOf(CurrentContext()))
       .Uint(field::CudaAllocate::kArray, is_array ? 1 : 0);
-  RecordEvent(allocation);
+  stacks::RecordWithStack(allocation);
   if (memory != kPinned) pools::NoteUnrecognisedPools();
 }
 
@@ -39,7 +40,7 @@ void RecordFailure(CUresult result, Place place, uint64_t size_bytes) {
   failure.Uint(field::CudaFailure::kSizeBytes, size_bytes)
       .Uint(field::CudaFailure::kMemory, place.memory)
       .Uint(field::CudaFailure::kOrdinal, place.ordinal);
-  RecordEvent(failure);
+  stacks::RecordWithStack(failure);
 }
 
 void AddFree(Lease& lease, uint64_t address) {

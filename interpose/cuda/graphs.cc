@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/sys.h"
+#include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
 namespace {
@@ -161,7 +162,7 @@ void RecordLaunch(CUresult result, CUgraphExec executable) {
   Event launch(field::Event::kGraphLaunch);
   launch.Uint(field::GraphLaunch::kGraph, AddressOf(executable))
       .Uint(field::GraphLaunch::kFailed, result != CUDA_SUCCESS ? 1 : 0);
-  RecordEvent(launch);
+  stacks::RecordWithStack(launch);
 }
 
 }  // namespace truepeak::cuda

@@ -9,6 +9,7 @@
 #include "interpose/core/locks.h"
 #include "interpose/core/settings.h"
 #include "interpose/pools/recognition.h"
+#include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
 namespace {
@@ -131,7 +132,7 @@ void RecordAsyncBlock(CUdeviceptr block, size_t size_bytes, CUmemoryPool handle)
   if (!std::exchange(pool->has_had_a_block, true) && IsPreallocation(*pool, size_bytes)) {
     allocation.Uint(field::CudaAllocate::kPreallocation, 1);
   }
-  RecordEvent(allocation);
+  stacks::RecordWithStack(allocation);
 }
 
 }  // namespace

@@ -49,6 +49,11 @@ void ResolveAllocator() {
   real.resolved = true;
 }
 
+void RecordBlockWithStack(const void* block, size_t size_bytes) {
+  const stacks::StackId stack = stacks::CaptureForHostBlock(size_bytes);
+  Lease(Lease::kNewHostBlock).AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
+}
+
 bool ProgramUsesOurMalloc() {
   // Comparing addresses would not do: an executable that is not PIE has a stub of its own.
   const InternalScope internal;

@@ -4,6 +4,7 @@
 
 #include "interpose/core/lease.h"
 #include "interpose/core/symbols.h"
+#include "interpose/stacks/stacks.h"
 
 namespace truepeak {
 
@@ -37,10 +38,16 @@ inline const Allocator& RealAllocator() {
   return real_allocator;
 }
 
+void RecordBlockWithStack(const void* block, size_t size_bytes);
+
 // Records a block that the allocator has just returned to `caller`.
 inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
   if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
-    Lease(Lease::kNewHostBlock).Add(field::RecordKind::kAllocate, block, size_bytes);
+    if (stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
+      RecordBlockWithStack(block, size_bytes);
+    } else {
+      Lease(Lease::kNewHostBlock).Add(field::RecordKind::kAllocate, block, size_bytes);
+    }
   }
   return block;
 }

@@ -39,12 +39,14 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
   const Allocator& real = RealAllocator();
   if (real.replacement_code.Contains(caller)) return real.realloc(block, size_bytes);
 
+  const stacks::StackId stack =
+      stacks::MayWantHostBlock(size_bytes) ? stacks::CaptureForHostBlock(size_bytes) : 0;
   Lease lease;
   void* moved = real.realloc(block, size_bytes);
   if (moved != nullptr && !thread_state.unrecorded) {
     lease.Add(field::RecordKind::kReallocateFrom, block);
     lease.Restamp();
-    lease.Add(field::RecordKind::kReallocateTo, moved, size_bytes);
+    lease.AddStack(stack).Add(field::RecordKind::kReallocateTo, moved, size_bytes);
   } else if (moved != nullptr || size_bytes == 0) {
     lease.Add(field::RecordKind::kFree, block);
   }

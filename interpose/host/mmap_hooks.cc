@@ -10,6 +10,7 @@
 #include "base/sys.h"
 #include "interpose/core/export.h"
 #include "interpose/host/allocator.h"
+#include "interpose/stacks/python_frames.h"
 
 namespace truepeak {
 namespace {
@@ -67,7 +68,8 @@ TRUEPEAK_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, i
   Event map(field::Event::kMap);
   AddRange(map, address, size).Uint(field::Map::kProtection, protection & kAccessBits);
   AddBacking(map, flags, fd, offset);
-  Lease(Lease::kNewHostBlock).Add(map);
+  const stacks::StackId stack = stacks::CaptureForHostBlock(size);
+  Lease(Lease::kNewHostBlock).AddStack(stack).Add(map);
   return address;
 }
 
@@ -75,6 +77,7 @@ TRUEPEAK_EXPORT void* mmap64(void*, size_t, int, int, int, off64_t) noexcept
     __attribute__((alias("mmap")));
 
 TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
+  stacks::python::BeforeUnmap();
   if (!IsTheProgram(__builtin_return_address(0))) return real_munmap.get()(address, size);
   Lease lease;
   const int result = real_munmap.get()(address, size);
@@ -99,6 +102,7 @@ TRUEPEAK_EXPORT void* mremap(void* old_address, size_t old_size, size_t new_size
   };
   if (!IsTheProgram(__builtin_return_address(0))) return remap();
 
+  const stacks::StackId stack = stacks::CaptureForHostBlock(new_size);
   Lease lease;
   void* address = remap();
   if (address == MAP_FAILED) return address;
@@ -109,7 +113,7 @@ TRUEPEAK_EXPORT void* mremap(void* old_address, size_t old_size, size_t new_size
   lease.Restamp();
   Event to(field::Event::kRemapTo);
   AddRange(to, address, new_size);
-  lease.Add(to);
+  lease.AddStack(stack).Add(to);
   return address;
 }
 

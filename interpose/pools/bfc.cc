@@ -9,6 +9,8 @@
 #include "interpose/core/symbols.h"
 #include "interpose/pools/pool_events.h"
 #include "interpose/pools/recognition.h"
+#include "interpose/stacks/context.h"
+#include "interpose/stacks/tensorflow_ops.h"
 
 namespace truepeak::pools {
 namespace {
@@ -98,6 +100,8 @@ void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* a
   const BfcMethods methods = MethodsOf(self);
   const std::optional<Pool> pool = PoolOf(self, methods);
   if (!pool || size_bytes == 0) return methods.allocate(self, alignment, size_bytes, attributes);
+  const stacks::OperationScope operation(stacks::CurrentOperation());
+  const stacks::StackId stack = stacks::Capture();
   const Turn turn(self);
   const bool was_inside = std::exchange(inside_bfc, true);
   void* block = methods.allocate(self, alignment, size_bytes, attributes);
@@ -113,7 +117,8 @@ void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* a
   }
   // The total holds for the stamp only if no other call got in before it.
   Lease lease;
-  pool->AddAllocation(lease, block, chunk_bytes, turn.alone() ? total_bytes : std::nullopt);
+  pool->AddAllocation(lease.AddStack(stack), block, chunk_bytes,
+                      turn.alone() ? total_bytes : std::nullopt);
   return block;
 }
 

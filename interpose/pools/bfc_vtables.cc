@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/elf_symbols.h"
+#include "interpose/core/imports.h"
 #include "interpose/pools/bfc.h"
 #include "interpose/pools/vtable_slots.h"
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "interpose/core/lease.h"
+#include "interpose/stacks/stacks.h"
 
 namespace truepeak::pools {
 
@@ -30,6 +31,12 @@ struct Pool {
     lease.Add(event);
   }
 
+  // For a pool whose counters are not known.
+  void RecordAllocation(const void* block, uint64_t size_bytes) const {
+    const stacks::StackId stack = stacks::Capture();
+    AddAllocation(Lease().AddStack(stack), block, size_bytes);
+  }
+
   void RecordFree(const void* block) const {
     Event event(field::Event::kPoolFree);
     event.Uint(field::PoolFree::kPool, id)
@@ -43,7 +50,7 @@ struct Pool {
         .Uint(field::PoolFailure::kSizeBytes, size_bytes)
         .Uint(field::PoolFailure::kPlace, place)
         .Uint(field::PoolFailure::kOrdinal, ordinal);
-    RecordEvent(event);
+    stacks::RecordWithStack(event);
   }
 };
 

@@ -9,9 +9,12 @@
 #include "base/elf_symbols.h"
 #include "base/pool_symbols.h"
 #include "interpose/core/export.h"
+#include "interpose/core/imports.h"
 #include "interpose/pools/bfc.h"
 #include "interpose/pools/pool_events.h"
 #include "interpose/pools/vtable_slots.h"
+#include "interpose/stacks/context.h"
+#include "interpose/stacks/tensorflow_ops.h"
 
 namespace truepeak::pools {
 namespace {
@@ -33,11 +36,10 @@ Pool PoolOf(const void* self) {
 
 template <size_t kSlot>
 void* HookedAllocate(void* self, size_t alignment, size_t size_bytes) {
+  const stacks::OperationScope operation(stacks::CurrentOperation());
   void* block = reinterpret_cast<Allocate*>(real_methods[kSlot])(self, alignment, size_bytes);
   // A pool's slab is not a tensor.
-  if (block == nullptr || IsInsideBfc()) return block;
-  Lease lease;
-  PoolOf(self).AddAllocation(lease, block, size_bytes);
+  if (block != nullptr && !IsInsideBfc()) PoolOf(self).RecordAllocation(block, size_bytes);
   return block;
 }
 

@@ -49,9 +49,9 @@ TRUEPEAK_EXPORT void FreeCpu(void*) __asm__(TRUEPEAK_TORCH_FREE_CPU);
 void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes,
                  size_t total_reserved_bytes, TorchDevice device) {
   if (device.is_cuda() && change_bytes > 0) {
-    Lease lease;
-    CudaPool(device).AddAllocation(lease, block, change_bytes, total_allocated_bytes,
-                                   total_reserved_bytes);
+    const stacks::StackId stack = stacks::Capture();
+    CudaPool(device).AddAllocation(Lease().AddStack(stack), block, change_bytes,
+                                   total_allocated_bytes, total_reserved_bytes);
   } else if (device.is_cuda() && change_bytes < 0) {
     CudaPool(device).RecordFree(block);
     OnDeviceTensorFreed();
@@ -69,9 +69,7 @@ void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t tota
 // change what torch.profiler sees, and put a lock around each tensor that a fork could leave held.
 void* AllocateCpu(size_t size_bytes) {
   void* block = real_allocate_cpu.get()(size_bytes);
-  if (block == nullptr) return block;
-  Lease lease;
-  kCpuPool.AddAllocation(lease, block, size_bytes);
+  if (block != nullptr) kCpuPool.RecordAllocation(block, size_bytes);
   return block;
 }
 

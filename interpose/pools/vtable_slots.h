@@ -19,7 +19,4 @@ inline constexpr size_t kVtableHeaderSlots = 2;
 // replaced since it was loaded.
 Vtable VtableOf(const Segment& library, const Elf64_Sym& symbol);
 
-// Leaves the page's protection as it was. False if it could not be written.
-bool Overwrite(void** slot, void* function);
-
 }  // namespace truepeak::pools

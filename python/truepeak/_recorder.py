@@ -8,6 +8,8 @@ import functools
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes
+    import weakref
+    from typing import Any
 
 # StepSource in trace.proto.
 OPTIMIZER, TRAINER, EXPLICIT = 1, 2, 3
@@ -26,6 +28,10 @@ def _library() -> ctypes.PyDLL | None:
     text, number = ctypes.c_char_p, ctypes.c_int
     library.truepeak_source_step_begin.argtypes = [text, number, ctypes.c_int64, number]
     library.truepeak_torch_sample.argtypes = [ctypes.c_uint32, *3 * [ctypes.c_uint64]]
+    address, anything = ctypes.c_void_p, ctypes.py_object
+    library.truepeak_name_object.argtypes = [address, text]
+    library.truepeak_forget_object.argtypes = [address, anything]
+    library.truepeak_watch_jitted.argtypes = [address, address, text]
     return library
 
 
@@ -57,6 +63,31 @@ def push_scope(name: str) -> None:
 def pop_scope() -> None:
     if library := _library():
         library.truepeak_scope_pop()
+
+
+def name_object(layer: object, name: str) -> weakref.ref[Any]:
+    """Labels the stacks that call a layer. Keep the result: it ends the name with the layer."""
+    import weakref
+
+    library = _library()
+    if library is None:
+        return weakref.ref(layer)
+    library.truepeak_name_object(id(layer), _encode(name))
+    # No Python code, since a callback can run anywhere, and torch.compile would trace it.
+    return weakref.ref(layer, functools.partial(library.truepeak_forget_object, id(layer)))
+
+
+def watch_jitted(function: object, name: str) -> None:
+    """Labels the stacks inside calls of an object that has Python's vectorcall protocol."""
+    import ctypes
+
+    has_vectorcall, library = 1 << 11, _library()
+    if library is None or not type(function).__flags__ & has_vectorcall:
+        return
+    # PyTypeObject has five words between its header and tp_vectorcall_offset.
+    offset = ctypes.c_ssize_t.from_address(id(type(function)) + object.__basicsize__ + 5 * 8).value
+    if 0 < offset < type(function).__basicsize__:
+        library.truepeak_watch_jitted(id(function), id(function) + offset, _encode(name))
 
 
 def torch_sample(ordinal: int, *, active_bytes: int, inactive_bytes: int, retries: int) -> None:

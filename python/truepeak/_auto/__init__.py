@@ -1,34 +1,49 @@
-"""Automatic steps. A framework is hooked when the program imports it, and never imported for it."""
+"""Automatic steps and labels. A framework is hooked when the program imports it, never before."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from types import ModuleType
 
 from truepeak import _recorder
 from truepeak._auto.imports import after_import
 
+# For each module of a framework, the module of ours that hooks it.
+_FOR_STEPS = {
+    "torch.optim.optimizer": "torch_steps",
+    "keras.src.callbacks.callback_list": "keras_steps",
+}
+_FOR_LABELS = {
+    "torch": "torch_layers",
+    "keras.src.layers.layer": "keras_layers",
+    "jax._src.pjit": "jax_functions",
+}
+
 
 def install() -> None:
+    wanted = dict(_FOR_STEPS) if _wants_steps() else {}
+    if os.environ.get("TRUEPEAK_STACKS") != "none":
+        wanted.update(_FOR_LABELS)
+    if wanted:
+        after_import({theirs: _installer(ours) for theirs, ours in wanted.items()})
+
+
+def _wants_steps() -> bool:
     mode = os.environ.get("TRUEPEAK_STEPS") or "auto"
     # The recorder itself makes steps of NVTX ranges.
     if mode == "none" or (mode.startswith("nvtx:") and mode != "nvtx:"):
-        return
+        return False
     if mode != "auto":
         message = f"TRUEPEAK_STEPS={mode} is not one of auto, none and nvtx:NAME, so auto was used"
         _recorder.warn("bad_option", message)
-    after_import(
-        {"torch.optim.optimizer": _hook_torch, "keras.src.callbacks.callback_list": _hook_keras}
-    )
+    return True
 
 
-def _hook_torch(module: ModuleType) -> None:
-    from truepeak._auto import torch_steps
+def _installer(name: str) -> Callable[[ModuleType], None]:
+    def install_in(module: ModuleType) -> None:
+        import importlib
 
-    torch_steps.install(module)
+        importlib.import_module(f"{__name__}.{name}").install(module)
 
-
-def _hook_keras(module: ModuleType) -> None:
-    from truepeak._auto import keras_steps
-
-    keras_steps.install(module)
+    return install_in

@@ -16,7 +16,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from truepeak import _recorder, _steps
-from truepeak._auto.patching import call_after, harmless
+from truepeak._auto.patching import call_after, harmless, is_being_compiled
 
 
 @harmless
@@ -31,21 +31,14 @@ def _begin_step(flags: int = 0) -> None:
     _recorder.begin_step("train", _recorder.OPTIMIZER, None, _recorder.PROVISIONAL | flags)
 
 
-def _is_being_compiled() -> Callable[[], bool]:
-    """PyTorch's own function, which its compiler reads as a constant."""
-    torch = sys.modules["torch"]
-    check: Callable[[], bool] | None = getattr(torch.compiler, "is_dynamo_compiling", None)
-    return check or torch._dynamo.is_compiling
-
-
 def _uncompiled(hook: Callable[..., None]) -> Callable[..., None]:
     """Keeps a hook out of torch.compile's graphs. Where one may not be broken, it is left out."""
     compiler = sys.modules["torch"].compiler
-    is_being_compiled, outside_the_graph = _is_being_compiled(), compiler.disable(hook)
+    compiling, outside_the_graph = is_being_compiled(), compiler.disable(hook)
     must_be_whole = compiler.assume_constant_result(_graph_must_be_whole)
 
     def guarded(optimizer: Any, args: Any, kwargs: Any) -> None:
-        if not (is_being_compiled() and must_be_whole()):
+        if not (compiling() and must_be_whole()):
             outside_the_graph(optimizer, args, kwargs)
 
     return guarded
@@ -141,11 +134,11 @@ class _FirstForward:
         if self._patch is not None or self._compiler_is_used:
             return
         original, fire = self._module_class.__call__, harmless(self._fire)
-        is_being_compiled = _is_being_compiled()
+        compiling = is_being_compiled()
 
         @functools.wraps(original)
         def patched(*args: Any, **kwargs: Any) -> Any:
-            if not is_being_compiled():
+            if not compiling():
                 fire()
             return original(*args, **kwargs)
 

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <string_view>
+
+#include "interpose/stacks/definitions.h"
+#include "proto/fields.h"
+
+namespace truepeak::stacks {
+
+// A stack as it is gathered, from the inside out. It is small, since it lives on the program's own.
+class CallList {
+ public:
+  static constexpr size_t kMaxNativeCalls = 128;
+  static constexpr size_t kMaxFrames = 300;
+  static constexpr size_t kMaxScopes = 8;
+
+  // Frames stop at one of the limits above, which leaves room for any label.
+  void Add(CallId call) { calls_[size_++] = call; }
+  void AddLabel(uint32_t kind, std::string_view name) { Add(IdOfCall(kind, name)); }
+  void AddOmission() { AddLabel(field::CallKind::kOmittedCalls, ""); }
+
+  size_t size() const { return size_; }
+  StackId Below(StackId parent) const { return IdOfStack(parent, {calls_, size_}); }
+
+ private:
+  size_t size_ = 0;
+  CallId calls_[kMaxFrames + kMaxScopes + 8];
+};
+
+}  // namespace truepeak::stacks

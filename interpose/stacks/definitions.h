@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "interpose/core/recorder.h"
+#include "interpose/stacks/table.h"
+
+// Gives ids to the parts of stacks, and writes each to the trace the first time. Two threads that
+// meet one at the same moment may both write it. Ids hold for one trace: a child has its own.
+namespace truepeak::stacks {
+
+using CallId = uint32_t;
+using FileId = uint32_t;
+using StackId = uint32_t;
+
+// Every key of a table of ids starts from this, which hides a parent's entries from its child.
+inline uint64_t KeyOfThisTrace() {
+  return Mix(0, recorder::state.generation.load(std::memory_order_relaxed));
+}
+
+uint64_t HashOf(std::string_view text);
+
+// `path` ends with a NUL.
+FileId IdOfFile(std::string_view path, std::string_view build_id);
+
+// `kind` is a CallKind.
+CallId IdOfCall(uint32_t kind, std::string_view name, FileId file = 0, uint64_t position = 0);
+
+// The stack of `parent` and then `calls`, which are innermost first.
+StackId IdOfStack(StackId parent, std::span<const CallId> calls);
+
+// Whether ids are running out, which takes billions of different stacks.
+bool IdsAreUsedUp();
+
+}  // namespace truepeak::stacks

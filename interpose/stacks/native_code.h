@@ -1,0 +1,46 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+
+#include "interpose/stacks/definitions.h"
+#include "interpose/stacks/libunwind.h"
+
+// What is known of each return address. It is worked out once, and again after a library is
+// unloaded.
+namespace truepeak::stacks {
+
+struct ReturnAddress {
+  enum Owner : uint8_t { kProgram, kRecorder, kPythonInterpreter, kXla };
+
+  CallId call;
+  // An UnwindRule, with its offsets in words.
+  uint32_t kind : 3;
+  uint32_t offset : 20;
+  uint32_t rbp_offset : 7;
+  uint32_t owner : 2;
+};
+
+class NativeCode {
+ public:
+  NativeCode() : key_(Mix(KeyOfThisTrace(), unloads_.load(std::memory_order_relaxed))) {}
+
+  ReturnAddress At(uintptr_t address) const {
+    const uint64_t key = Mix(key_, address);
+    const uint64_t known = table_.Get(key);
+    return known != 0 ? std::bit_cast<ReturnAddress>(known) : Learn(address, key);
+  }
+
+  // Another library may take the addresses of one that is gone.
+  static void AfterDlclose();
+
+ private:
+  static ReturnAddress Learn(uintptr_t address, uint64_t key);
+
+  static inline constinit Table table_;
+  static inline constinit std::atomic<uint64_t> unloads_ = 0;
+
+  uint64_t key_;
+};
+
+}  // namespace truepeak::stacks

@@ -1,0 +1,147 @@
+#include "interpose/stacks/python_frames.h"
+
+#include "base/clock.h"
+#include "base/sys.h"
+#include "interpose/stacks/names.h"
+#include "interpose/stacks/python_lines.h"
+#include "interpose/stacks/python_objects.h"
+#include "interpose/stacks/python_runtime.h"
+
+namespace truepeak::stacks::python {
+namespace {
+
+// From a code object and an instruction, to a CallId and this flag.
+constinit Table known_calls;
+constexpr uint64_t kCallsALayer = uint64_t{1} << 32;
+
+constinit std::atomic<int> readers = 0;
+constinit std::atomic<const void*> code_type = nullptr;
+
+// Whether the function's first argument is a layer that it runs.
+bool CallsALayer(std::string_view file, std::string_view function) {
+  return (file.ends_with("/torch/nn/modules/module.py") &&
+          function.ends_with("_wrapped_call_impl")) ||
+         (file.ends_with("/keras/src/ops/operation.py") && function.ends_with("__call__"));
+}
+
+class Reader {
+ public:
+  explicit Reader(const Runtime& python)
+      : python_(python), layout_(*python.layout), objects_(layout_) {}
+
+  const void* Innermost() const {
+    const void* pointer = python_.this_thread();
+    for (const int offset : {layout_.thread_frame, layout_.cframe_frame}) {
+      // Python frees other threads' states only after it has said so.
+      if (pointer == nullptr || python_.is_finalizing() != 0) return nullptr;
+      if (offset != kNone) pointer = FieldAt(pointer, offset);
+    }
+    return python_.is_finalizing() != 0 ? nullptr : pointer;
+  }
+
+  void AddFrames(CallList& calls, const void* frame, const void* outer) const {
+    const uint64_t trace_key = KeyOfThisTrace();
+    const void* last_layer = nullptr;
+    for (; frame != nullptr && frame != outer; frame = FieldAt(frame, layout_.frame_previous)) {
+      const void* code = CodeOf(frame);
+      if (code == nullptr) continue;
+      if (calls.size() >= CallList::kMaxFrames) return calls.AddOmission();
+      const uint64_t call = CallAt(trace_key, code, InstructionOf(frame, code));
+      // A Keras layer is also a module of PyTorch.
+      const void* layer =
+          (call & kCallsALayer) != 0 ? ReferenceAt(frame, layout_.frame_locals) : nullptr;
+      if (layer != nullptr && layer != std::exchange(last_layer, layer)) AddLayer(calls, layer);
+      calls.Add(static_cast<CallId>(call));
+    }
+  }
+
+ private:
+  // Null for the frames that the interpreter keeps for itself.
+  const void* CodeOf(const void* frame) const {
+    constexpr int kFirstInternalOwner = 3;
+    if (layout_.frame_owner != kNone &&
+        FieldAt<int8_t>(frame, layout_.frame_owner) >= kFirstInternalOwner) {
+      return nullptr;
+    }
+    const void* code = ReferenceAt(frame, layout_.frame_code);
+    if (code == nullptr) return nullptr;
+    const void* type = objects_.TypeOf(code);
+    if (type == code_type.load(std::memory_order_relaxed)) return code;
+    if (std::strcmp(objects_.NameOfType(type), "code") != 0) return nullptr;
+    code_type = type;
+    return code;
+  }
+
+  int64_t InstructionOf(const void* frame, const void* code) const {
+    // 3.10 has f_lasti; 3.11 has prev_instr, which points into co_code_adaptive.
+    if (layout_.minor_version == 10) return 2 * int64_t{FieldAt<int32_t>(frame, 96)};
+    if (layout_.minor_version == 11)
+      return FieldAt<const char*>(frame, 56) - (static_cast<const char*>(code) + 184);
+    return python_.instruction_of(frame);
+  }
+
+  uint64_t CallAt(uint64_t key, const void* code, int64_t instruction) const {
+    // By content, since another code object may take the address of a freed one.
+    key = Mix(key, objects_.HashOfString(FieldAt(code, layout_.code_file)));
+    key = Mix(key, objects_.HashOfString(FieldAt(code, layout_.code_name)));
+    key = Mix(key, HashOf(objects_.Bytes(FieldAt(code, layout_.code_lines))));
+    key = Mix(key, uint64_t{FieldAt<uint32_t>(code, layout_.code_first_line)} << 32 ^ instruction);
+    const uint64_t known = known_calls.Get(key);
+    return known != 0 ? known : Learn(key, code, instruction);
+  }
+
+  [[gnu::noinline]] uint64_t Learn(uint64_t key, const void* code, int64_t instruction) const {
+    Objects::Text file, function;
+    objects_.CopyString(FieldAt(code, layout_.code_file), file);
+    objects_.CopyString(FieldAt(code, layout_.code_name), function);
+    const int line =
+        LineOf(layout_.minor_version, objects_.Bytes(FieldAt(code, layout_.code_lines)),
+               FieldAt<int32_t>(code, layout_.code_first_line), instruction);
+    uint64_t call = IdOfCall(field::CallKind::kPythonCall, function.view(),
+                             IdOfFile(file.view(), ""), std::max(line, 0));
+    if (CallsALayer(file.view(), function.view())) call |= kCallsALayer;
+    known_calls.Set(key, call);
+    return call;
+  }
+
+  // A layer that is part of no other has no path, and goes by its class.
+  void AddLayer(CallList& calls, const void* layer) const {
+    const char* name = NameOf(layer);
+    calls.AddLabel(field::CallKind::kLayerLabel,
+                   name != nullptr ? name : objects_.NameOfType(objects_.TypeOf(layer)));
+  }
+
+  const Runtime& python_;
+  const Layout& layout_;
+  Objects objects_;
+};
+
+}  // namespace
+
+const void* InnermostFrame() {
+  const Runtime* python = runtime.load(std::memory_order_acquire);
+  return python != nullptr ? Reader(*python).Innermost() : nullptr;
+}
+
+bool AddFrames(CallList& calls, const void* outer) {
+  const Runtime* python = runtime.load(std::memory_order_acquire);
+  if (python == nullptr || python->this_thread() == nullptr) return false;
+  const Reader reader(*python);
+  ++readers;
+  const void* frame = reader.Innermost();
+  reader.AddFrames(calls, frame, outer);
+  --readers;
+  return frame != nullptr;
+}
+
+void BeforeUnmap() {
+  constexpr uint64_t kPatienceNs = 1'000'000'000;
+  if (readers <= 0 || runtime.load()->is_finalizing() == 0) return;
+  for (const uint64_t start_ns = ClockNs(); readers > 0; sys::Pause()) {
+    if (ClockNs() - start_ns > kPatienceNs) readers = 0;
+  }
+}
+
+void AfterForkInChild() { readers = 0; }
+
+}  // namespace truepeak::stacks::python

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+
+// Where CPython keeps what a stack needs, in bytes from the start of each structure. They are not
+// public, so each version has a row, and a test runs that version. All are of x86-64 release
+// builds.
+namespace truepeak::stacks::python {
+
+struct Layout {
+  int minor_version;
+  bool free_threaded;
+
+  // PyThreadState. Where there is a `cframe_frame`, the frame is one pointer further on.
+  int thread_frame;
+  int cframe_frame;
+
+  // PyFrameObject in 3.10, and later _PyInterpreterFrame.
+  int frame_previous;
+  int frame_code;
+  int frame_owner;
+  int frame_locals;
+
+  // PyCodeObject.
+  int code_first_line;
+  int code_file;
+  int code_name;
+  int code_lines;
+
+  // The bit of a string's state at which its `kind` starts.
+  int string_kind_bit;
+
+  // How much larger than in an ordinary build the header of every object is.
+  int header_extra() const { return free_threaded ? 16 : 0; }
+};
+
+inline constexpr int kNone = -1;
+
+// clang-format off
+inline constexpr Layout kLayouts[] = {
+  // version   thread      frame                 code               string
+  {10, false,  24, kNone,  24, 32, kNone, 352,   40, 104, 112, 120,  2},
+  {11, false,  56, 8,      48, 32, 69,    72,    72, 112, 128, 136,  2},
+  {12, false,  56, 0,      8,  0,  70,    72,    68, 112, 128, 136,  2},
+  {13, false,  72, kNone,  8,  0,  70,    72,    68, 112, 128, 136,  2},
+  {13, true,   72, kNone,  8,  0,  70,    72,    84, 128, 144, 152,  2},
+  {14, false,  72, kNone,  8,  0,  74,    80,    68, 112, 128, 136,  2},
+  {14, true,   72, kNone,  8,  0,  78,    80,    84, 128, 144, 152,  8},
+  {15, false,  72, kNone,  8,  0,  74,    80,    68, 112, 128, 136,  2},
+};
+// clang-format on
+
+}  // namespace truepeak::stacks::python

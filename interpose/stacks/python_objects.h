@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+#include "base/fixed_string.h"
+#include "interpose/stacks/python_layouts.h"
+
+// Views of Python's immutable objects, which may be read without the GIL while a frame holds them.
+namespace truepeak::stacks::python {
+
+template <typename Value = const void*>
+Value FieldAt(const void* structure, int offset) {
+  Value value;
+  std::memcpy(&value, static_cast<const char*>(structure) + offset, sizeof value);
+  return value;
+}
+
+// From 3.14 on, frames keep flags in the low bits of their references.
+inline const void* ReferenceAt(const void* frame, int offset) {
+  return reinterpret_cast<const void*>(FieldAt<uintptr_t>(frame, offset) & ~uintptr_t{3});
+}
+
+class Objects {
+ public:
+  using Text = FixedString<512>;
+
+  explicit Objects(const Layout& layout) : layout_(layout), header_(16 + layout.header_extra()) {}
+
+  const void* TypeOf(const void* object) const { return FieldAt(object, header_ - 8); }
+  const char* NameOfType(const void* type) const { return FieldAt<const char*>(type, header_ + 8); }
+
+  std::string_view Bytes(const void* bytes) const {
+    return {static_cast<const char*>(bytes) + header_ + 16, FieldAt<size_t>(bytes, header_)};
+  }
+
+  // Of its content. It may change once, when Python first hashes the string.
+  uint64_t HashOfString(const void* string) const;
+
+  // As UTF-8. The bytes that Python could not decode in a path come back as they were.
+  void CopyString(const void* string, Text& text) const;
+
+ private:
+  // Its characters, and the size of each. Empty for an instance of a subclass of str.
+  std::pair<std::string_view, size_t> Characters(const void* string) const;
+
+  const Layout& layout_;
+  int header_;
+};
+
+}  // namespace truepeak::stacks::python

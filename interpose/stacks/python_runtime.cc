@@ -1,0 +1,77 @@
+#include "interpose/stacks/python_runtime.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/elf_symbols.h"
+#include "interpose/core/lease.h"
+#include "interpose/core/symbols.h"
+
+namespace truepeak::stacks::python {
+namespace {
+
+constinit std::atomic<bool> examined = false;
+
+// As PY_VERSION_HEX.
+uint64_t VersionOf(auto find) {
+  if (const void* version = find("Py_Version")) return *static_cast<const uint64_t*>(version);
+  const auto describe = reinterpret_cast<const char* (*)()>(find("Py_GetVersion"));
+  const std::string_view text = describe != nullptr ? describe() : "0.0";
+  uint64_t minor = 0;
+  std::from_chars(text.data() + 2, text.data() + text.size(), minor);
+  return static_cast<uint64_t>(text[0] - '0') << 24 | minor << 16 | 0xf0;
+}
+
+void Attach(auto find) {
+  static constinit Runtime found = {};
+
+  if (find("PyGILState_GetThisThreadState") == nullptr || examined.exchange(true)) return;
+  const auto resolve = [&]<typename Function>(Function*& function, const char* name) {
+    if (function == nullptr) function = reinterpret_cast<Function*>(find(name));
+  };
+  resolve(found.this_thread, "PyGILState_GetThisThreadState");
+  resolve(found.is_finalizing, "Py_IsFinalizing");
+  resolve(found.is_finalizing, "_Py_IsFinalizing");
+  resolve(found.instruction_of, "PyUnstable_InterpreterFrame_GetLasti");
+  found.evaluator = reinterpret_cast<uintptr_t>(find("_PyEval_EvalFrameDefault"));
+
+  const uint64_t version = VersionOf(find);
+  const uint64_t major = version >> 24, minor = version >> 16 & 0xff;
+  const bool free_threaded = find("_Py_DecRefShared") != nullptr;
+  found.layout = std::ranges::find_if(kLayouts, [&](const Layout& layout) {
+    return layout.minor_version == static_cast<int>(minor) && layout.free_threaded == free_threaded;
+  });
+  // Layouts change until the first release candidate, and with --with-trace-refs.
+  const bool is_ordinary = (version & 0xff) >= 0xc0 && find("_Py_ForgetReference") == nullptr;
+  if (major == 3 && found.layout != std::end(kLayouts) && is_ordinary &&
+      found.is_finalizing != nullptr && (minor < 12 || found.instruction_of != nullptr)) {
+    runtime.store(&found, std::memory_order_release);
+    return;
+  }
+  RecordNoticeOfParts("python_stacks_missing",
+                      "stacks have no Python frames: this build of Python ", major, ".", minor,
+                      " is not known. Released versions from 3.",
+                      static_cast<uint64_t>(std::begin(kLayouts)->minor_version), " to 3.",
+                      static_cast<uint64_t>(std::rbegin(kLayouts)->minor_version), " are");
+}
+
+}  // namespace
+
+void AttachAtLoad() {
+  Attach([](const char* name) { return FindSymbol(RTLD_DEFAULT, name); });
+}
+
+void AttachIfItIs(const dl_phdr_info& object) {
+  if (examined || !Basename(object.dlpi_name).starts_with("libpython")) return;
+  // From the file, since dlsym is not safe inside malloc.
+  const ElfSymbols symbols(object.dlpi_name, ElfSymbols::kExported);
+  Attach([&](const char* name) {
+    const Elf64_Sym* symbol = symbols.Find(name);
+    return symbol != nullptr ? reinterpret_cast<void*>(object.dlpi_addr + symbol->st_value)
+                             : nullptr;
+  });
+}
+
+}  // namespace truepeak::stacks::python

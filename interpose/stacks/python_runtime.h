@@ -1,0 +1,37 @@
+#pragma once
+
+#include <link.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "interpose/stacks/python_layouts.h"
+
+// Finds the process's Python interpreter. Only functions that need no GIL are called.
+namespace truepeak::stacks::python {
+
+struct Runtime {
+  const Layout* layout;
+  const void* (*this_thread)();
+  int (*is_finalizing)();
+  // From 3.12 on: the offset of a frame's instruction, in bytes.
+  int (*instruction_of)(const void* frame);
+  uintptr_t evaluator;
+};
+
+// Null until one is found, and if its version is not known.
+inline constinit std::atomic<const Runtime*> runtime = nullptr;
+
+// For one that the executable has or is linked to. Call it at load.
+void AttachAtLoad();
+
+// For one that is loaded later, and shows up in a stack.
+void AttachIfItIs(const dl_phdr_info& object);
+
+// Whether this is the function that runs Python frames.
+inline bool IsEvaluator(uintptr_t function) {
+  const Runtime* python = runtime.load(std::memory_order_acquire);
+  return python != nullptr && python->evaluator == function;
+}
+
+}  // namespace truepeak::stacks::python

@@ -1,0 +1,101 @@
+#include "interpose/stacks/stacks.h"
+
+#include <algorithm>
+
+#include "interpose/core/loaded_objects.h"
+#include "interpose/core/settings.h"
+#include "interpose/stacks/context.h"
+#include "interpose/stacks/libunwind.h"
+#include "interpose/stacks/names.h"
+#include "interpose/stacks/native_frames.h"
+#include "interpose/stacks/python_frames.h"
+#include "interpose/stacks/python_runtime.h"
+
+namespace truepeak::stacks {
+namespace {
+
+namespace kind = field::CallKind;
+
+bool IsWanted() {
+  return !thread_state.internal && GetSettings().stacks != field::StackMode::kNoStacks &&
+         recorder::EnsureStarted() && !IdsAreUsedUp();
+}
+
+// Adds the Python frames and what lies outside them, and returns the stack that all of it is below.
+StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
+  const Backward backward = walk.in_signal_handler ? Backward{} : context.backward;
+  if (backward.hook_frame != 0) {
+    python::AddFrames(calls, backward.python_frame);
+    calls.AddLabel(kind::kBackwardLabel, "");
+    if (backward.forward != 0) return backward.forward;
+  }
+  const bool has_python = !walk.in_signal_handler && python::AddFrames(calls, nullptr);
+  if (!has_python && walk.through_xla) {
+    const uint64_t dispatch = latest_dispatch.load(std::memory_order_relaxed);
+    if (dispatch >> 32 == recorder::state.generation) return dispatch;
+  }
+  for (size_t i = std::min<size_t>(context.scope_depth, CallList::kMaxScopes); i > 0; --i) {
+    calls.AddLabel(kind::kScopeLabel, context.scopes[i - 1]);
+  }
+  return 0;
+}
+
+}  // namespace
+
+void Start() {
+  const Settings& settings = GetSettings();
+  if (settings.stacks_are_malformed) {
+    RecordNotice("bad_option",
+                 "TRUEPEAK_STACKS is not one of none, large and all, so large was used");
+  }
+  if (settings.stacks == field::StackMode::kNoStacks) return;
+  loaded_objects::PrepareLookups();
+  python::AttachAtLoad();
+  LoadLibunwind();
+}
+
+StackId Capture() {
+  if (!IsWanted()) return 0;
+  CallList calls;
+  const NativeWalk walk = AddNativeFrames(calls, context.backward.hook_frame);
+  // An exception has left the hook.
+  if (walk.hook_is_gone) context.backward = {};
+  if (!context.operation.empty() && !walk.in_signal_handler) {
+    calls.AddLabel(kind::kOperationLabel, context.operation);
+  }
+  const StackId parent = AddOuterCalls(calls, walk);
+  // Such as before libunwind is loaded. With no stack at all, the block would pass for a small one.
+  if (calls.size() == 0) calls.AddOmission();
+  return calls.Below(parent);
+}
+
+StackId CaptureForHostBlock(size_t size_bytes) {
+  constexpr size_t kLeastBytesByMode[] = {SIZE_MAX, 64 << 10, 0};
+  const size_t least_bytes = kLeastBytesByMode[GetSettings().stacks];
+  if (least_host_bytes != least_bytes) least_host_bytes = least_bytes;
+  return size_bytes >= least_bytes && !thread_state.unrecorded ? Capture() : 0;
+}
+
+StackId CaptureWithoutNativeFrames(std::string_view operation) {
+  if (!IsWanted()) return 0;
+  if (context.backward.hook_frame != 0) {
+    CallList unused;
+    if (AddNativeFrames(unused, context.backward.hook_frame).hook_is_gone) context.backward = {};
+  }
+  CallList calls;
+  if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
+  const StackId parent = AddOuterCalls(calls, {});
+  return calls.Below(parent);
+}
+
+void PushScope(std::string_view name) {
+  if (context.scope_depth < CallList::kMaxScopes) context.scopes[context.scope_depth] = Keep(name);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  ++context.scope_depth;
+}
+
+void PopScope() {
+  if (context.scope_depth > 0) --context.scope_depth;
+}
+
+}  // namespace truepeak::stacks
