@@ -4,8 +4,9 @@ add_library(truepeak_analysis STATIC
   mappings.cc memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc
   process_roles.cc run_files.cc series.cc snapshots.cc statistics.cc step_peaks.cc trace_file.cc
   virtual_memory.cc
-  causes/attribution.cc causes/cause.cc causes/definitions.cc causes/elf_file.cc
-  causes/function_names.cc causes/libraries.cc causes/symbols.cc)
+  causes/attribution.cc causes/cause.cc causes/choice.cc causes/definitions.cc causes/elf_file.cc
+  causes/function_names.cc causes/growth.cc causes/libraries.cc causes/out_of_memory.cc
+  causes/symbols.cc)
 target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(truepeak_analysis
   PUBLIC truepeak_schema truepeak_wire

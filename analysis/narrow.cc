@@ -3,19 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
 namespace truepeak {
 namespace {
-
-template <typename Name, typename Names>
-absl::Status NoSuch(const char* what, const Name& name, const Names& valid) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("this run has no ", what, " '", name, "'; it has ",
-                   valid.empty() ? "none" : absl::StrJoin(valid, ", ")));
-}
 
 template <typename Range, typename Value>
 bool Has(const Range& range, const Value& value) {

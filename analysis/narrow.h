@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "analysis/report.h"
 
 namespace truepeak {
@@ -20,5 +22,13 @@ struct Selection {
 // Drops what is not selected. Whole-run peaks and job totals keep their values, and warnings stay.
 // A name that the report does not have is an error that lists the ones it has.
 absl::Status Narrow(const Selection& selection, Report& report);
+
+// The error for such a name.
+template <typename Name, typename Names>
+absl::Status NoSuch(const char* what, const Name& name, const Names& valid) {
+  return absl::InvalidArgumentError(
+      absl::StrCat("this run has no ", what, " '", name, "'; it has ",
+                   valid.empty() ? "none" : absl::StrJoin(valid, ", ")));
+}
 
 }  // namespace truepeak

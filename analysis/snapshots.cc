@@ -97,6 +97,23 @@ std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Momen
   return SnapshotTaker(file, moments).Run();
 }
 
+Snapshot TakeSnapshot(const PeakLocation& peak) {
+  const Moment moment = Moment::PeakOf(peak.window(), peak.series);
+  return std::move(TakeSnapshots(*peak.process->file, {&moment, 1}).front());
+}
+
+std::optional<int64_t> FullSnapshot::OnDevice(DeviceSeries which) const {
+  if (!IsCuda(series)) return std::nullopt;
+  const auto level = levels.find(CudaSeries(OrdinalOf(series), which));
+  return level != levels.end() ? std::optional(level->second) : std::nullopt;
+}
+
+std::optional<int64_t> FullSnapshot::CachedBytes() const {
+  const std::optional<int64_t> reserved = OnDevice(kReserved), allocated = OnDevice(kAllocated);
+  if (!reserved || !allocated || *reserved < *allocated) return std::nullopt;
+  return *reserved - *allocated;
+}
+
 FullSnapshot TakeFullSnapshot(const ProcessReport& process, Series series, uint64_t event) {
   LatestLevels latest;
   HoldingsReplay replay(*process.file, latest);

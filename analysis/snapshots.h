@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/holdings.h"
-#include "analysis/report.h"
+#include "analysis/statistics.h"
 
 namespace truepeak {
 
@@ -37,12 +37,19 @@ struct Snapshot {
 // One for each moment, in the same order. It replays the trace once, up to the last of them.
 std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Moment> moments);
 
+Snapshot TakeSnapshot(const PeakLocation& peak);
+
 // A snapshot, with all else that tells why memory ran out.
 struct FullSnapshot : Snapshot {
   // Of each series that the process has, and that had been heard of by then.
   std::map<Series, int64_t> levels;
   // See DeviceReplay::LargestGap.
   std::optional<int64_t> largest_gap_bytes;
+
+  // The level of another series of the same device.
+  std::optional<int64_t> OnDevice(DeviceSeries which) const;
+  // What that device's pools hold but have not handed out.
+  std::optional<int64_t> CachedBytes() const;
 };
 
 FullSnapshot TakeFullSnapshot(const ProcessReport& process, Series series, uint64_t event);

@@ -40,30 +40,40 @@ std::vector<Series> HeadlineSeries(const ProcessReport& process) {
   return headline;
 }
 
-std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series) {
+std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
+                                       const WindowFilter& wanted) {
   std::optional<PeakLocation> best;
   if (!process.peaks.contains(series)) return best;
   const auto consider = [&](const Window& window, const Step* step, Outside outside) {
     if (!window.Knows(series) || (best && window.Of(series).peak <= best->figures.peak)) return;
     best = {&process, series, window.Of(series), step, outside};
   };
-  for (const Step& step : process.steps) consider(step, &step, kStartup);
+  for (const Step& step : process.steps) {
+    if (!wanted || wanted(step.phase, step.index)) consider(step, &step, kStartup);
+  }
   for (const Outside outside : {kStartup, kBetween, kShutdown}) {
-    if (process.outside[outside]) consider(*process.outside[outside], nullptr, outside);
+    if (process.outside[outside] && (!wanted || wanted(kOutsideNames[outside], std::nullopt))) {
+      consider(*process.outside[outside], nullptr, outside);
+    }
   }
   return best;
 }
 
-std::optional<PeakLocation> LocateHeadline(const Report& report) {
+bool Outranks(const PeakLocation& one, const PeakLocation& other) {
   const auto weight = [](const PeakLocation& location) {
-    return std::tuple(IsCuda(location.series), location.series == kHostHeap, location.figures.peak);
+    return std::tuple(location.process->role != Role::kHelper, IsCuda(location.series),
+                      location.series == kHostHeap, location.figures.peak);
   };
+  return weight(one) > weight(other);
+}
+
+std::optional<PeakLocation> LocateHeadline(const Report& report) {
   std::optional<PeakLocation> best;
   for (const ProcessReport& process : report.processes) {
     if (process.role == Role::kHelper) continue;
     for (const Series series : HeadlineSeries(process)) {
       const std::optional<PeakLocation> location = LocatePeak(process, series);
-      if (location && (!best || weight(*location) > weight(*best))) best = location;
+      if (location && (!best || Outranks(*location, *best))) best = location;
     }
   }
   return best;

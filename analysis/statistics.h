@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,9 +27,16 @@ struct PeakLocation {
 };
 
 // Prefers a step to an equally high stretch outside steps, and the earliest of equal steps.
-std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series);
+// `wanted` is given each one's phase and index; the stretches have their names, and no index.
+using WindowFilter = std::function<bool(std::string_view phase, std::optional<uint64_t> index)>;
+std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
+                                       const WindowFilter& wanted = nullptr);
 
-// The run's answer: the highest of any device, or if none was used, of any heap.
+// Whether one peak is more of an answer than another: a device's before a heap's, and then the
+// higher.
+bool Outranks(const PeakLocation& one, const PeakLocation& other);
+
+// The run's answer: the one that outranks all others, helpers' aside.
 std::optional<PeakLocation> LocateHeadline(const Report& report);
 
 struct Phase {

@@ -1,10 +1,11 @@
 add_library(truepeak_formats STATIC
-  formats/answer.cc formats/csv.cc formats/json.cc formats/markdown.cc formats/overview.cc
-  formats/process_table.cc formats/text.cc formats/words.cc)
+  formats/answer.cc formats/csv.cc formats/explanation.cc formats/explanation_json.cc
+  formats/json.cc formats/markdown.cc formats/overview.cc formats/process_table.cc
+  formats/summary_cause.cc formats/text.cc formats/words.cc)
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(truepeak
-  main.cc doctor.cc dump.cc environment.cc messages.cc report.cc run.cc
+  main.cc doctor.cc dump.cc environment.cc explain.cc messages.cc report.cc run.cc
   doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
   doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
   doctor/screen.cc doctor/variable_checks.cc

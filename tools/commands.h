@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "analysis/causes/attribution.h"
+#include "analysis/causes/choice.h"
 #include "analysis/narrow.h"
 #include "tools/formats/words.h"
 
@@ -20,6 +22,7 @@ struct RunOptions {
   std::filesystem::path output;
   std::string run_id;
   std::string steps = "auto";
+  std::string stacks = "large";
   bool sync_steps = false;
   bool cupti = false;
   bool quiet = false;
@@ -35,6 +38,20 @@ struct ReportOptions {
   Unit unit = kAutoUnit;
 };
 int ReportCommand(const ReportOptions& options);
+
+struct ExplainOptions {
+  std::vector<std::filesystem::path> runs;
+  Choice choice;
+  bool growth = false;
+  bool oom = false;
+  Grouping grouping = Grouping::kLine;
+  bool library_frames = false;
+  bool json = false;
+  Unit unit = kAutoUnit;
+  // 0 for all.
+  uint32_t top = 20;
+};
+int ExplainCommand(const ExplainOptions& options);
 
 int DumpCommand(const std::filesystem::path& run);
 

@@ -18,6 +18,7 @@ constexpr char kExamples[] = R"(
 Examples:
   truepeak run -- python train.py         record, then print each step's true peak
   truepeak report truepeak-run            all steps of that run
+  truepeak explain truepeak-run           which lines and layers held the peak
   truepeak doctor -- python train.py      what can and cannot be seen here
   truepeak run --help                     more on one command)";
 
@@ -38,6 +39,14 @@ Examples:
   truepeak report truepeak-run --phase train --series host.heap --unit MiB
   truepeak report truepeak-run --format json | jq .job.peaks
   truepeak report node1/ node2/ --rank 3 -o rank3.csv)";
+
+constexpr char kExplainExamples[] = R"(
+Examples:
+  truepeak explain truepeak-run
+  truepeak explain truepeak-run --step train:37 --series cuda.reserved --by layer
+  truepeak explain truepeak-run --by stack --top 3 --library-frames
+  truepeak explain truepeak-run --growth
+  truepeak explain truepeak-run --oom --format json)";
 
 constexpr char kDumpExamples[] = R"(
 Each line is a DumpLine of trace.proto; events are in time order within each process.
@@ -97,6 +106,12 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
       ->envname("TRUEPEAK_STEPS")
       ->check(KnownStepSource)
       ->type_name("auto|none|nvtx:NAME");
+  run->add_option("--stacks", options.stacks,
+                  "Which blocks get a stack. large: device and pool blocks, and host blocks of "
+                  "64 KiB or more. Every block is counted either way")
+      ->envname("TRUEPEAK_STACKS")
+      ->check(CLI::IsMember({"none", "large", "all"}).description(""))
+      ->type_name("none|large|all");
   run->add_flag("--sync-steps", options.sync_steps,
                 "Wait for queued work at each step's end (for JAX); this can lower the peak")
       ->envname("TRUEPEAK_SYNC_STEPS");
@@ -106,11 +121,25 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
   return run->prefix_command()->footer(kRunExamples);
 }
 
-CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
-  CLI::App* report = app.add_subcommand("report", "Print the peaks of every step of a run");
-  report->add_option("RUN", options.runs, "Run folders or traces, taken together as one job")
+void AddRuns(CLI::App& command, std::vector<std::filesystem::path>& runs) {
+  command.add_option("RUN", runs, "Run folders or traces, taken together as one job")
       ->required()
       ->type_name("");
+}
+
+void AddUnit(CLI::App& command, Unit& chosen) {
+  std::vector<std::string> names;
+  for (const Unit& unit : kUnits) names.emplace_back(unit.name);
+  const auto set_unit = [&chosen](const std::string& name) {
+    chosen = *std::ranges::find(kUnits, name, &Unit::name);
+  };
+  command.add_option_function<std::string>("--unit", set_unit, "JSON is always in bytes")
+      ->transform(CLI::IsMember(names, CLI::ignore_case));
+}
+
+CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
+  CLI::App* report = app.add_subcommand("report", "Print the peaks of every step of a run");
+  AddRuns(*report, options.runs);
   report->add_option("--format", options.format, "By default text, or as -o's extension says")
       ->check(CLI::IsMember({"text", "json", "csv", "markdown"}));
   report->add_option("-o,--output", options.output, "Write to a file")
@@ -128,14 +157,66 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
       ->delimiter(',')
       ->type_name("NAME");
 
-  std::vector<std::string> unit_names;
-  for (const Unit& unit : kUnits) unit_names.emplace_back(unit.name);
-  const auto set_unit = [&options](const std::string& name) {
-    options.unit = *std::ranges::find(kUnits, name, &Unit::name);
-  };
-  report->add_option_function<std::string>("--unit", set_unit, "JSON is always in bytes")
-      ->transform(CLI::IsMember(unit_names, CLI::ignore_case));
+  AddUnit(*report, options.unit);
   return report->footer(kReportExamples);
+}
+
+void AddChoice(CLI::App& command, Choice& choice) {
+  command
+      .add_option("--step", choice.step,
+                  "A step; or a phase, for its highest. By default the run's highest")
+      ->check(NotEmpty)
+      ->type_name("PHASE:N");
+  command
+      .add_option("--series", choice.series,
+                  "By default the headline; cuda.X means the fullest device")
+      ->check(NotEmpty)
+      ->type_name("NAME");
+  command.add_option("--rank", choice.rank, "By default the worst")
+      ->check(NotEmpty)
+      ->transform(AsDecimal)
+      ->type_name("N");
+  command.add_option("--pid", choice.pid, "One process, such as a worker")
+      ->check(NotEmpty)
+      ->transform(AsDecimal)
+      ->type_name("PID");
+}
+
+CLI::App* AddExplain(CLI::App& app, ExplainOptions& options) {
+  CLI::App* explain =
+      app.add_subcommand("explain", "Say which lines and layers held the memory at a peak");
+  AddRuns(*explain, options.runs);
+  AddChoice(*explain, options.choice);
+  CLI::Option* growth =
+      explain->add_flag("--growth", options.growth,
+                        "What keeps growing from step to step; --step may name the phase");
+  explain
+      ->add_flag("--oom", options.oom,
+                 "What was live when a request failed or a process was killed")
+      ->excludes(growth, "--step");
+
+  // In the order of Grouping.
+  static const std::vector<std::string> kGroupings = {"line", "layer", "stack", "scope"};
+  const auto set_grouping = [&options](const std::string& name) {
+    options.grouping =
+        static_cast<Grouping>(std::ranges::find(kGroupings, name) - kGroupings.begin());
+  };
+  explain
+      ->add_option_function<std::string>("--by", set_grouping,
+                                         "What makes one holder; by default line")
+      ->check(CLI::IsMember(kGroupings));
+  explain->add_flag("--library-frames", options.library_frames,
+                    "Show the frames of frameworks and libraries too");
+  explain->add_option("--top", options.top, "How many holders to list, or 0 for all. JSON has all")
+      ->check(NotEmpty)
+      ->transform(AsDecimal)
+      ->capture_default_str()
+      ->type_name("N");
+  const auto set_format = [&options](const std::string& name) { options.json = name == "json"; };
+  explain->add_option_function<std::string>("--format", set_format, "By default text")
+      ->check(CLI::IsMember({"text", "json"}));
+  AddUnit(*explain, options.unit);
+  return explain->footer(kExplainExamples);
 }
 
 CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
@@ -174,10 +255,12 @@ int Main(std::vector<std::string> arguments) {
   });
   RunOptions run_options;
   ReportOptions report_options;
+  ExplainOptions explain_options;
   DoctorOptions doctor_options;
   std::filesystem::path dump_path;
   const CLI::App* run = AddRun(app, run_options);
   const CLI::App* report = AddReport(app, report_options);
+  const CLI::App* explain = AddExplain(app, explain_options);
   CLI::App* dump = app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
   dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
   dump->footer(kDumpExamples);
@@ -198,6 +281,7 @@ int Main(std::vector<std::string> arguments) {
     return app.exit(error) == 0 ? 0 : kExitBadInput;
   }
   if (report->parsed()) return ReportCommand(report_options);
+  if (explain->parsed()) return ExplainCommand(explain_options);
   if (dump->parsed()) return DumpCommand(dump_path);
   if (!run->parsed() && !doctor->parsed()) {
     std::cerr << app.help();

@@ -24,18 +24,28 @@ int RefuseToExecute(const std::string& program, int error) {
   return error == ENOENT ? 127 : 126;
 }
 
-void PrintSummary(const std::filesystem::path& folder, const LaunchFilter& launch) {
+// Saves the symbols while the program's files are at hand, and prints the summary unless `quiet`.
+void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet) {
+  absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch);
   if (const auto traces = ListFiles(folder, kTraceSuffix); traces.ok() && traces->empty()) {
-    Refuse(absl::NotFoundError("nothing was recorded: the command left no trace in " +
-                               folder.string()));
-    return;
+    run = absl::NotFoundError("nothing was recorded: the command left no trace in " +
+                              folder.string());
   }
-  const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch);
   if (!run.ok()) {
-    Refuse(run.status());
+    if (!quiet) Refuse(run.status());
     return;
   }
-  WriteText(Summary(Analyze(*run), folder), std::cerr);
+  Symbols symbols(*run);
+  const absl::Status saved =
+      symbols.Save(*run, folder / (run->traces.front().id() += kSymbolsSuffix));
+  if (quiet) return;
+  Report report = Analyze(*run);
+  if (!saved.ok()) {
+    report.warnings.push_back({"symbols_unsaved", std::nullopt,
+                               std::string(saved.message()) +
+                                   ", so on another machine native frames will have no names"});
+  }
+  WriteText(Summary(report, SummarizeCause(report, symbols), folder), std::cerr);
 }
 
 int ExitAs(const ChildResult& child) {
@@ -61,6 +71,7 @@ int RunCommand(const RunOptions& options) {
   variables["TRUEPEAK_OUTPUT"] = absolute;
   variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
   variables["TRUEPEAK_STEPS"] = options.steps;
+  variables["TRUEPEAK_STACKS"] = options.stacks;
   // The recorder sets it too, but only after the constructors of the command's libraries have run.
   if (options.steps.starts_with("nvtx:") && std::getenv("NVTX_INJECTION64_PATH") == nullptr) {
     variables["NVTX_INJECTION64_PATH"] = *library;
@@ -77,7 +88,7 @@ int RunCommand(const RunOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   SealRun(absolute, launch, options.command, child);
-  if (!options.quiet) PrintSummary(folder->path, launch);
+  if (!options.quiet || options.stacks != "none") WrapUp(folder->path, launch, options.quiet);
   return ExitAs(child);
 }
 

@@ -81,6 +81,7 @@ Holder Attribution::Describe(StackId stack, Grouping grouping) {
   const std::vector<const StackFrame*> frames = AllFrames(stack);
   if (stack == kNoStack || stack == kCudaPools) {
     holder.label = frames.front()->name;
+    holder.stackless = stack == kNoStack;
     return holder;
   }
   Cause cause = CauseOf(frames, library_frames_);

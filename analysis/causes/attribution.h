@@ -21,6 +21,8 @@ struct Holder {
   std::string label;
   int64_t bytes = 0;
   int64_t count = 0;
+  // The blocks that have no stack.
+  bool stackless = false;
   // Only what the grouping tells apart.
   Cause cause;
   // Only by stack: outermost first.

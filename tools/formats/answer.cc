@@ -14,24 +14,23 @@ bool HasSeveralProcesses(const Report& report) {
   return std::ranges::count_if(report.processes, matters) > 1;
 }
 
-// Each function below gives one line, or "" if it has nothing to say.
-
-std::string Where(const Report& report, const PeakLocation& peak) {
-  const ProcessReport& process = *peak.process;
+std::string Parenthesized(const Report& report, const ProcessReport& process, const Step* step,
+                          const char* otherwise) {
   std::vector<std::string> parts;
   if (process.rank) parts.push_back(absl::StrCat("rank ", *process.rank));
   if (process.role != Role::kMain || (!process.rank && HasSeveralProcesses(report))) {
     parts.push_back(absl::StrCat("pid ", process.info.pid()));
   }
-  if (peak.step != nullptr) {
-    parts.push_back(absl::StrCat(peak.step->phase, " step ", peak.step->index));
-    if (peak.step->partial) parts.emplace_back("partial");
-  } else if (!process.steps.empty() || report.narrowed_by_phase) {
-    constexpr const char* kPlaces[] = {"in startup", "between steps", "in shutdown"};
-    parts.emplace_back(kPlaces[peak.outside]);
+  if (step != nullptr) {
+    parts.push_back(absl::StrCat(step->phase, " step ", step->index));
+    if (step->partial) parts.emplace_back("partial");
+  } else if (otherwise != nullptr) {
+    parts.emplace_back(otherwise);
   }
   return parts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(parts, ", "), ")");
 }
+
+// Each function below gives one line, or "" if it has nothing to say.
 
 std::string Reserved(const PeakLocation& peak, Unit unit) {
   if (!IsCuda(peak.series, kUsed)) return "";
@@ -147,27 +146,45 @@ std::string AbnormalEnd(const ProcessReport& process) {
 
 }  // namespace
 
+std::string Where(const Report& report, const ProcessReport& process, const Step* step) {
+  return Parenthesized(report, process, step, nullptr);
+}
+
+std::string Where(const Report& report, const PeakLocation& peak) {
+  constexpr const char* kPlaces[] = {"in startup", "between steps", "in shutdown"};
+  const bool has_steps = !peak.process->steps.empty() || report.narrowed_by_phase;
+  return Parenthesized(report, *peak.process, peak.step,
+                       has_steps ? kPlaces[peak.outside] : nullptr);
+}
+
+Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks) {
+  if (!report.complete()) {
+    remarks.insert(remarks.begin(), "INCOMPLETE: events were lost, so figures may be wrong");
+  }
+  Lines lines = {{"truepeak: " + answer}};
+  for (const std::string& remark : remarks) {
+    if (!remark.empty()) lines.lines.push_back("          " + remark);
+  }
+  return lines;
+}
+
 Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Unit unit) {
   if (!peak) return {{"truepeak: nothing was measured"}};
   const ProcessReport& process = *peak->process;
-  Lines answer = {{absl::StrCat("truepeak: peak ", FormatSize(peak->figures.peak, unit), " of ",
-                                SeriesLabel(peak->series, process.peaks.at(peak->series).accuracy),
-                                Where(report, *peak), Reserved(*peak, unit))}};
-  const std::string remarks[] = {
-      report.complete() ? "" : "INCOMPLETE: events were lost, so figures may be wrong",
-      EndSample(*peak, unit),
-      NvidiaSmi(*peak, unit),
-      Managed(*peak, unit),
-      OutsideTheHeap(*peak, unit),
-      JobTotal(report, *peak, unit),
-      LastFailure(report, process, unit),
-      Retries(process),
-      AbnormalEnd(process),
-  };
-  for (const std::string& remark : remarks) {
-    if (!remark.empty()) answer.lines.push_back("          " + remark);
-  }
-  return answer;
+  return Remarked(report,
+                  absl::StrCat("peak ", FormatSize(peak->figures.peak, unit), " of ",
+                               SeriesLabel(peak->series, process.peaks.at(peak->series).accuracy),
+                               Where(report, *peak), Reserved(*peak, unit)),
+                  {
+                      EndSample(*peak, unit),
+                      NvidiaSmi(*peak, unit),
+                      Managed(*peak, unit),
+                      OutsideTheHeap(*peak, unit),
+                      JobTotal(report, *peak, unit),
+                      LastFailure(report, process, unit),
+                      Retries(process),
+                      AbnormalEnd(process),
+                  });
 }
 
 }  // namespace truepeak

@@ -1,31 +1,10 @@
 // Written piece by piece, a step to a line: a tree of a long run would take gigabytes.
 
-#include <nlohmann/json.hpp>
-
 #include "tools/formats/formats.h"
+#include "tools/formats/json_values.h"
 
 namespace truepeak {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kSchemaVersion = 1;
-
-std::string Dump(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-template <typename Value>
-Json OrNull(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
-
-template <typename Value, typename Convert>
-Json BySeries(const std::map<Series, Value>& values, Convert convert) {
-  Json object = Json::object();
-  for (const auto& [series, value] : values) object[SeriesName(series)] = convert(series, value);
-  return object;
-}
 
 Json PeaksJson(const std::map<Series, SeriesPeak>& peaks) {
   return BySeries(peaks, [](Series, const SeriesPeak& peak) { return peak.bytes; });
@@ -121,17 +100,12 @@ Json JobJson(const Report& report) {
 
 // All but its processes.
 Json ReportJson(const Report& report) {
-  Json warnings = Json::array();
-  for (const Warning& warning : report.warnings) {
-    warnings.push_back(
-        {{"code", warning.code}, {"pid", OrNull(warning.pid)}, {"message", warning.message}});
-  }
   const Json series = BySeries(report.Accuracies(), [](Series, Accuracy accuracy) {
     return Json{{"accuracy", AccuracyName(accuracy)}};
   });
   return {{"schema", kSchemaVersion},
           {"complete", report.complete()},
-          {"warnings", warnings},
+          {"warnings", WarningsJson(report.warnings)},
           {"series", series},
           {"job", JobJson(report)}};
 }

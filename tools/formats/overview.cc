@@ -1,13 +1,10 @@
 #include "tools/formats/overview.h"
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "analysis/statistics.h"
 #include "tools/formats/answer.h"
 #include "tools/formats/process_table.h"
@@ -105,12 +102,6 @@ Lines Notes(const Report& report, size_t max_warnings) {
   return {lines};
 }
 
-std::string ShellWord(const std::string& word) {
-  const auto plain = [](char c) { return absl::ascii_isalnum(c) || std::strchr("/._-+:@,", c); };
-  if (std::ranges::all_of(word, plain)) return word;
-  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
-}
-
 // The process whose steps say the most: the one with the peak, if it has any.
 const ProcessReport* Featured(const Report& report, const std::optional<PeakLocation>& peak) {
   if (!peak) return nullptr;
@@ -137,7 +128,8 @@ Heading HeadingOf(const ProcessReport& process) {
 
 }  // namespace
 
-Document Summary(const Report& report, const std::filesystem::path& run) {
+Document Summary(const Report& report, const SummaryCause& cause,
+                 const std::filesystem::path& run) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
   Document document = {Answer(report, peak, kAutoUnit)};
   if (const ProcessReport* process = Featured(report, peak)) {
@@ -153,8 +145,12 @@ Document Summary(const Report& report, const std::filesystem::path& run) {
     }
   }
   Add(ProcessTable(report, kAutoUnit, kSummaryProcesses), document);
+  document.insert(document.end(), cause.document.begin(), cause.document.end());
   Lines notes = Notes(report, kSummaryWarnings);
   notes.lines.push_back("more: truepeak report " + ShellWord(run));
+  if (cause.explain_options) {
+    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + *cause.explain_options);
+  }
   document.emplace_back(std::move(notes));
   return document;
 }

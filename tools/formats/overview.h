@@ -4,12 +4,13 @@
 
 #include "analysis/report.h"
 #include "tools/formats/document.h"
+#include "tools/formats/summary_cause.h"
 #include "tools/formats/words.h"
 
 namespace truepeak {
 
-// One screen: the answer, what a sample would have said, and the process that it came from.
-Document Summary(const Report& report, const std::filesystem::path& run);
+// One screen: the answer, what a sample would have said, the process that it came from, and why.
+Document Summary(const Report& report, const SummaryCause& cause, const std::filesystem::path& run);
 
 // The same, with every step of every main process. Steps show the headline series, or with
 // `every_series` all that the report has.

@@ -1,11 +1,15 @@
 #include "tools/formats/words.h"
 
+#include <algorithm>
 #include <cmath>
 #include <csignal>
+#include <cstring>
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "base/fixed_string.h"
 #include "base/utf8.h"
 
@@ -20,13 +24,6 @@ Unit UnitFor(int64_t bytes) {
     if (unit.name.ends_with("iB") && std::abs(bytes) >= unit.bytes - rounding_bytes) best = unit;
   }
   return best;
-}
-
-std::string Shorten(std::string_view text, size_t max_bytes) {
-  if (text.size() <= max_bytes) return std::string(text);
-  const auto inside_character = [&](size_t at) { return (text[at] & 0xc0) == 0x80; };
-  while (max_bytes > 0 && inside_character(max_bytes)) --max_bytes;
-  return std::string(text.substr(0, max_bytes)) + "...";
 }
 
 std::string SignalName(uint32_t signal) {
@@ -65,6 +62,19 @@ std::string Printable(std::string_view text) {
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return printable;
+}
+
+std::string Shorten(std::string_view text, size_t max_bytes) {
+  if (text.size() <= max_bytes) return std::string(text);
+  const auto inside_character = [&](size_t at) { return (text[at] & 0xc0) == 0x80; };
+  while (max_bytes > 0 && inside_character(max_bytes)) --max_bytes;
+  return std::string(text.substr(0, max_bytes)) + "...";
+}
+
+std::string ShellWord(const std::string& word) {
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || std::strchr("/._-+:@,", c); };
+  if (std::ranges::all_of(word, plain)) return word;
+  return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
 std::string SeriesLabel(Series series, Accuracy accuracy) {

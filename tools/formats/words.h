@@ -30,6 +30,12 @@ std::string Count(size_t count, const std::string& singular, const std::string& 
 // Replaces control characters, which could drive a terminal, and bytes that are not UTF-8.
 std::string Printable(std::string_view text);
 
+// Cuts it between characters, and adds "...".
+std::string Shorten(std::string_view text, size_t max_bytes);
+
+// Quoted for a shell, if need be.
+std::string ShellWord(const std::string& word);
+
 // The name, followed by its accuracy unless that is exact.
 std::string SeriesLabel(Series series, Accuracy accuracy);
 

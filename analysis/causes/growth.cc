@@ -1,0 +1,140 @@
+#include "analysis/causes/growth.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/narrow.h"
+
+namespace truepeak {
+namespace {
+
+constexpr size_t kLeastSteps = 4;
+constexpr size_t kMostSamples = 17;
+// Blocks without a stack are everyone's, and drift with the interpreter's own churn.
+constexpr int64_t kNoiseBytesPerStep = 16 << 10;
+
+std::vector<const Step*> Spread(std::vector<const Step*> steps) {
+  std::erase_if(steps, [](const Step* step) { return step->partial; });
+  if (steps.size() < kLeastSteps) return {};
+  // The first step makes the optimizer's state and the libraries' caches.
+  const size_t warm_up = std::max<size_t>(1, steps.size() / 20);
+  const size_t count = std::min(steps.size() - warm_up, kMostSamples);
+  std::vector<const Step*> spread;
+  for (size_t i = 0; i < count; ++i) {
+    spread.push_back(steps[warm_up + i * (steps.size() - 1 - warm_up) / (count - 1)]);
+  }
+  return spread;
+}
+
+// Python's small objects are in host.mapped, and are the commonest leak of all.
+std::vector<Series> SeriesToSearch(const ProcessReport& process, const std::string& pattern) {
+  std::vector<Series> series = MatchingSeries(process, pattern);
+  for (const Series also : {kHostMapped, kHostShared, kHostPinned}) {
+    if (pattern.empty() && process.PeakOf(also) > 0 && std::ranges::count(series, also) == 0) {
+      series.push_back(also);
+    }
+  }
+  return series;
+}
+
+int64_t GainOf(const GrowthWindow& window) {
+  int64_t most = INT64_MIN;
+  for (const Series series : window.series) {
+    most =
+        std::max(most, window.steps.back()->Of(series).end - window.steps.front()->Of(series).end);
+  }
+  return most;
+}
+
+// The median of the slopes between all pairs of samples, which one odd step does not move. It is 0
+// unless the floor under the samples rises in both halves.
+int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*>& steps) {
+  const auto floor_from = [&](size_t first) {
+    return *std::min_element(bytes.begin() + first, bytes.end());
+  };
+  const int64_t middle = floor_from(bytes.size() / 2);
+  if (floor_from(0) >= middle || middle >= bytes.back()) return 0;
+  std::vector<int64_t> slopes;
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    for (size_t j = i + 1; j < bytes.size(); ++j) {
+      slopes.push_back((bytes[j] - bytes[i]) /
+                       static_cast<int64_t>(steps[j]->index - steps[i]->index));
+    }
+  }
+  std::ranges::sort(slopes);
+  return slopes[(slopes.size() - 1) / 2];
+}
+
+Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Step*>& steps,
+                Attribution& attribution, Grouping grouping) {
+  std::map<std::string, std::vector<int64_t>> histories;
+  std::vector<Holder> holders;
+  for (size_t i = 0; i < snapshots.size(); ++i) {
+    holders = attribution.Group(snapshots[i], grouping);
+    for (const Holder& holder : holders) {
+      histories.try_emplace(KeyOf(holder), snapshots.size()).first->second[i] = holder.bytes;
+    }
+  }
+  Growth growth{snapshots.front().series, 0, {}};
+  for (Holder& holder : holders) {
+    const int64_t slope = SlopeOf(histories[KeyOf(holder)], steps);
+    if (slope < (holder.stackless ? kNoiseBytesPerStep : 1)) continue;
+    growth.bytes_per_step += slope;
+    growth.growers.push_back({std::move(holder), slope});
+  }
+  std::ranges::stable_sort(growth.growers, std::greater(), &Grower::bytes_per_step);
+  return growth;
+}
+
+}  // namespace
+
+absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choice& choice) {
+  const auto processes = ChooseProcesses(report, choice);
+  if (!processes.ok()) return processes.status();
+  if (absl::Status status = CheckSeries(*processes, choice.series); !status.ok()) return status;
+  std::optional<GrowthWindow> best;
+  std::set<std::string> names;
+  size_t most_steps = 0;
+  for (const ProcessReport* process : *processes) {
+    std::vector<const Step*> longest;
+    for (Phase& phase : PhasesOf(*process)) {
+      names.insert(phase.name);
+      const bool wanted = choice.step.empty() || choice.step == phase.name;
+      if (wanted && phase.steps.size() > longest.size()) longest = std::move(phase.steps);
+    }
+    most_steps = std::max<size_t>(most_steps, std::ranges::count(longest, false, &Step::partial));
+    GrowthWindow window{process, Spread(longest), SeriesToSearch(*process, choice.series)};
+    if (window.steps.empty() || window.series.empty()) continue;
+    if (!best || GainOf(window) > GainOf(*best)) best = std::move(window);
+  }
+  if (best) return *best;
+  if (!choice.step.empty() && !names.contains(choice.step))
+    return NoSuch("phase", choice.step, names);
+  return absl::InvalidArgumentError(
+      absl::StrCat("--growth compares the ends of steps, and needs ", kLeastSteps,
+                   " whole ones of a phase; this run has ", most_steps));
+}
+
+std::vector<Growth> FindGrowth(const GrowthWindow& window, Attribution& attribution,
+                               Grouping grouping) {
+  std::vector<Moment> moments;
+  for (const Series series : window.series) {
+    for (const Step* step : window.steps) moments.push_back(Moment::EndOf(*step, series));
+  }
+  const std::vector<Snapshot> snapshots = TakeSnapshots(*window.process->file, moments);
+  std::vector<Growth> growths;
+  for (size_t first = 0; first < snapshots.size(); first += window.steps.size()) {
+    growths.push_back(GrowthOf(std::span(snapshots).subspan(first, window.steps.size()),
+                               window.steps, attribution, grouping));
+  }
+  // The series of most interest comes first, unless another grows much faster.
+  const int64_t fastest = std::ranges::max(growths, {}, &Growth::bytes_per_step).bytes_per_step;
+  const auto shown = std::ranges::find_if(
+      growths, [&](const Growth& growth) { return 2 * growth.bytes_per_step >= fastest; });
+  std::rotate(growths.begin(), shown, shown + 1);
+  return growths;
+}
+
+}  // namespace truepeak

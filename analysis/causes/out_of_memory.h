@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "analysis/causes/attribution.h"
+#include "analysis/causes/choice.h"
+#include "analysis/snapshots.h"
+
+namespace truepeak {
+
+// Where memory ran out, or may have.
+struct OutOfMemory {
+  const ProcessReport* process = nullptr;
+  // Null if the process was killed instead.
+  const FailedAllocation* request = nullptr;
+  // The step that it was in; null outside steps.
+  const Step* step = nullptr;
+  // Just after the request, or after the process's last event.
+  FullSnapshot snapshot;
+
+  // The line that made the request. Its label is empty if that is not known.
+  Holder Asker(Attribution& attribution) const;
+
+  // Whether enough was cached for the request, but in smaller pieces.
+  bool IsFragmentation() const;
+};
+
+// The last request that failed, or the kill. Of several processes it takes one that died of it, and
+// then the first: the others' failures may be only the aftermath. NotFound if there was neither.
+absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice);
+
+// Whether a process failed after a request did, a framework's pool refused one, or a process was
+// killed. A request that a pool met on a second try is none of these.
+bool RanOutOfMemory(const Report& report);
+
+}  // namespace truepeak

@@ -1,0 +1,97 @@
+#include "analysis/analyze.h"
+#include "tools/commands.h"
+#include "tools/formats/explanation.h"
+#include "tools/formats/formats.h"
+
+namespace truepeak {
+namespace {
+
+class Explainer {
+ public:
+  Explainer(const ExplainOptions& options, const Report& report, Symbols& symbols)
+      : options_(options),
+        report_(report),
+        symbols_(symbols),
+        style_{options.unit, options.top == 0 ? SIZE_MAX : options.top} {}
+
+  absl::Status Peak() const {
+    const absl::StatusOr<PeakLocation> peak = ChoosePeak(report_, options_.choice);
+    if (!peak.ok()) return peak.status();
+    Attribution attribution(*peak->process->file, symbols_, options_.library_frames);
+    const std::vector<Holder> holders = attribution.Group(TakeSnapshot(*peak), options_.grouping);
+    if (options_.json) {
+      WritePeakJson(report_, *peak, holders, std::cout);
+    } else {
+      Print(ExplainPeak(report_, *peak, holders, style_), *peak->process, holders);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Growth() const {
+    const absl::StatusOr<GrowthWindow> window = ChooseGrowthWindow(report_, options_.choice);
+    if (!window.ok()) return window.status();
+    Attribution attribution(*window->process->file, symbols_, options_.library_frames);
+    const auto growths = FindGrowth(*window, attribution, options_.grouping);
+    if (options_.json) {
+      WriteGrowthJson(report_, *window, growths, std::cout);
+    } else {
+      std::vector<Holder> holders;
+      for (const Grower& grower : growths.front().growers) holders.push_back(grower.holder);
+      Print(ExplainGrowth(report_, *window, growths, style_), *window->process, holders);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status OutOfMemory() const {
+    const auto failure = FindOutOfMemory(report_, options_.choice);
+    if (!failure.ok()) return failure.status();
+    Attribution attribution(*failure->process->file, symbols_, options_.library_frames);
+    const std::vector<Holder> holders = attribution.Group(failure->snapshot, options_.grouping);
+    const Holder asker = failure->Asker(attribution);
+    if (options_.json) {
+      WriteOutOfMemoryJson(report_, *failure, asker, holders, std::cout);
+    } else {
+      Print(ExplainOutOfMemory(report_, *failure, asker, holders, style_), *failure->process,
+            holders);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static void Print(Document document, const ProcessReport& process,
+                    const std::vector<Holder>& holders) {
+    if (!holders.empty() && holders.front().stackless) {
+      document.emplace_back(
+          Lines{{process.info.stacks() == trace::NO_STACKS
+                     ? "hint: this run has no stacks; record it without --stacks none"
+                     : "hint: blocks under 64 KiB have no stack; record with --stacks all to see "
+                       "whose they are"}});
+    }
+    WriteText(document, std::cout);
+  }
+
+  const ExplainOptions& options_;
+  const Report& report_;
+  Symbols& symbols_;
+  HolderStyle style_;
+};
+
+}  // namespace
+
+int ExplainCommand(const ExplainOptions& options) {
+  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs);
+  if (!run.ok()) return Refuse(run.status());
+  Report report = Analyze(*run);
+  Symbols symbols(*run);
+  report.warnings.insert(report.warnings.end(), symbols.warnings().begin(),
+                         symbols.warnings().end());
+  PrintWarnings(report.warnings);
+
+  const Explainer explain(options, report, symbols);
+  const absl::Status status = options.growth ? explain.Growth()
+                              : options.oom  ? explain.OutOfMemory()
+                                             : explain.Peak();
+  return status.ok() ? FinishOutput(std::cout, "the explanation") : Refuse(status);
+}
+
+}  // namespace truepeak

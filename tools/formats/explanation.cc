@@ -1,0 +1,183 @@
+#include "tools/formats/explanation.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "tools/formats/answer.h"
+
+namespace truepeak {
+namespace {
+
+std::string SourceOf(const StackFrame* frame) {
+  constexpr size_t kMaxSourceBytes = 72;
+  return frame != nullptr ? Shorten(frame->source, kMaxSourceBytes) : "";
+}
+
+// One row; or by stack, one for each frame, innermost first. `cells` start the first.
+void AddRows(std::vector<std::string> cells, const Holder& holder, Table& table) {
+  const auto add = [&](const std::string& label, const StackFrame* frame) {
+    std::vector<std::string>& row = table.rows.emplace_back(cells);
+    row.push_back(label);
+    row.push_back(SourceOf(frame));
+    std::ranges::fill(cells, "");
+  };
+  if (holder.frames.empty()) add(holder.label, holder.cause.place);
+  std::for_each(holder.frames.rbegin(), holder.frames.rend(), [&](const StackFrame* frame) {
+    add(absl::StrCat(frame == holder.frames.back() ? "" : "  ", frame->Title()), frame);
+  });
+}
+
+std::string SizeOfSeries(const ProcessReport& process, Series series, int64_t bytes, Unit unit) {
+  const auto peak = process.peaks.find(series);
+  const Accuracy accuracy = peak != process.peaks.end() ? peak->second.accuracy : Accuracy::kExact;
+  return absl::StrCat(FormatSize(bytes, unit), " of ", SeriesLabel(series, accuracy));
+}
+
+// What the pools held but could not use.
+std::string Cached(const OutOfMemory& failure, Unit unit) {
+  const FullSnapshot& snapshot = failure.snapshot;
+  const std::optional<int64_t> cached = snapshot.CachedBytes();
+  if (!cached) return "";
+  std::string line =
+      absl::StrCat("pools had reserved ", FormatSize(*snapshot.OnDevice(kReserved), unit),
+                   ", of which ", FormatSize(*cached, unit), " was cached");
+  if (*cached == 0 || !snapshot.largest_gap_bytes) return line;
+  absl::StrAppend(&line, ", in pieces of up to ", FormatSize(*snapshot.largest_gap_bytes, unit));
+  return line;
+}
+
+std::string Card(const OutOfMemory& failure, Unit unit) {
+  const FullSnapshot& snapshot = failure.snapshot;
+  const std::optional<int64_t> owned = snapshot.OnDevice(kDriver);
+  if (!owned) return "";
+  std::string line = absl::StrCat("the process had ", FormatSize(*owned, unit), " from the driver");
+  const auto device = failure.process->devices.find(OrdinalOf(snapshot.series));
+  if (device != failure.process->devices.end() && device->second.total_bytes) {
+    absl::StrAppend(&line, ", on a card of ",
+                    FormatSize(static_cast<int64_t>(*device->second.total_bytes), unit));
+  }
+  return line;
+}
+
+std::string OtherSeries(const OutOfMemory& failure, Unit unit) {
+  std::vector<std::string> parts;
+  for (const auto& [series, bytes] : failure.snapshot.levels) {
+    const bool is_beside = series != failure.snapshot.series && series != kHostTensors && bytes > 0;
+    if (is_beside && (!IsCuda(series) || IsCuda(series, kUsed))) {
+      parts.push_back(SizeOfSeries(*failure.process, series, bytes, unit));
+    }
+  }
+  return parts.empty() ? "" : "it also had " + absl::StrJoin(parts, ", ");
+}
+
+std::string WhatHappened(const Report& report, const OutOfMemory& failure, Unit unit) {
+  const std::string where = Where(report, *failure.process, failure.step);
+  if (failure.request != nullptr) {
+    const auto size_bytes =
+        static_cast<int64_t>(std::min<uint64_t>(failure.request->size_bytes, INT64_MAX));
+    return absl::StrCat("out of memory: a request for ", FormatSize(size_bytes, unit), " of ",
+                        SeriesName(failure.request->series), " failed", where);
+  }
+  return failure.process->end.kind == ProcessEnd::kSignal
+             ? absl::StrCat("killed by SIGKILL", where, ", which is what the OOM killer sends")
+             : absl::StrCat("the process vanished", where,
+                            ", as it does when the OOM killer ends a whole job");
+}
+
+Document WithHolders(Lines answer, const std::vector<Holder>& holders, const HolderStyle& style) {
+  if (holders.empty()) return {std::move(answer)};
+  double total_bytes = 0;
+  for (const Holder& holder : holders) total_bytes += static_cast<double>(holder.bytes);
+  Table table{"rrrll", {{"live", "share", "blocks", "held by", ""}}};
+  for (const Holder& holder : TopHolders(holders, style.max_rows)) {
+    const double share = 100 * static_cast<double>(holder.bytes) / total_bytes;
+    AddRows({FormatSize(holder.bytes, style.unit), absl::StrFormat("%.1f%%", share),
+             absl::StrCat(holder.count)},
+            holder, table);
+  }
+  return {std::move(answer), std::move(table)};
+}
+
+}  // namespace
+
+std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_rows) {
+  if (holders.empty() || holders.size() - 1 <= max_rows) return holders;
+  std::vector<Holder> top(holders.begin(), holders.begin() + max_rows);
+  Holder& rest = top.emplace_back();
+  rest.label = Count(holders.size() - max_rows, "more holder");
+  for (const Holder& holder : std::span(holders).subspan(max_rows)) {
+    rest.bytes += holder.bytes;
+    rest.count += holder.count;
+  }
+  return top;
+}
+
+Document ExplainPeak(const Report& report, const PeakLocation& peak,
+                     const std::vector<Holder>& holders, const HolderStyle& style) {
+  const std::string size = SizeOfSeries(*peak.process, peak.series, peak.figures.peak, style.unit);
+  return WithHolders(Remarked(report, size + " was live at the peak" + Where(report, peak), {}),
+                     holders, style);
+}
+
+Document ExplainGrowth(const Report& report, const GrowthWindow& window,
+                       const std::vector<Growth>& growths, const HolderStyle& style) {
+  const auto rate = [&](const Growth& growth) {
+    return SizeOfSeries(*window.process, growth.series, growth.bytes_per_step, style.unit) +
+           " a step";
+  };
+  const std::string span =
+      absl::StrCat(", over ", window.steps.front()->phase, " steps ", window.steps.front()->index,
+                   " to ", window.steps.back()->index, Where(report, *window.process, nullptr));
+  const Growth& shown = growths.front();
+  if (shown.growers.empty()) {
+    const auto name = [](std::string* out, Series series) { *out += SeriesName(series); };
+    return {Remarked(
+        report,
+        absl::StrCat("nothing keeps growing in ", absl::StrJoin(window.series, ", ", name), span),
+        {})};
+  }
+  std::vector<std::string> remarks;
+  for (const Growth& other : std::span(growths).subspan(1)) {
+    if (!other.growers.empty())
+      remarks.push_back(
+          absl::StrCat("and ", rate(other), ": see --series ", SeriesName(other.series)));
+  }
+  Table table{"rrrll", {{"growth/step", "at the end", "blocks", "held by", ""}}};
+  for (const Grower& grower :
+       std::span(shown.growers).first(std::min(shown.growers.size(), style.max_rows))) {
+    AddRows({absl::StrCat("+", FormatSize(grower.bytes_per_step, style.unit)),
+             FormatSize(grower.holder.bytes, style.unit), absl::StrCat(grower.holder.count)},
+            grower.holder, table);
+  }
+  if (shown.growers.size() > style.max_rows)
+    table.rows.push_back({"", "", "", Count(shown.growers.size() - style.max_rows, "more holder")});
+  return {Remarked(report, absl::StrCat("the process gains ", rate(shown), span), remarks), table};
+}
+
+Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit) {
+  const FullSnapshot& snapshot = failure.snapshot;
+  const std::string source = SourceOf(asker.cause.place);
+  return Remarked(
+      report, WhatHappened(report, failure, unit),
+      {
+          asker.label.empty()
+              ? ""
+              : absl::StrCat("asked for by ", asker.label, source.empty() ? "" : ":  ", source),
+          SizeOfSeries(*failure.process, snapshot.series, snapshot.bytes, unit) + " was live",
+          Cached(failure, unit),
+          failure.IsFragmentation()
+              ? "fragmentation: enough was cached for the request, but not in one piece"
+              : "",
+          Card(failure, unit),
+          failure.request == nullptr ? OtherSeries(failure, unit) : "",
+      });
+}
+
+Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
+                            const std::vector<Holder>& holders, const HolderStyle& style) {
+  return WithHolders(AccountOf(report, failure, asker, style.unit), holders, style);
+}
+
+}  // namespace truepeak

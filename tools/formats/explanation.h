@@ -1,0 +1,40 @@
+#pragma once
+
+#include <ostream>
+#include <vector>
+
+#include "analysis/causes/attribution.h"
+#include "analysis/causes/growth.h"
+#include "analysis/causes/out_of_memory.h"
+#include "tools/formats/document.h"
+#include "tools/formats/words.h"
+
+// The three answers of `truepeak explain`, as a document and as JSON.
+namespace truepeak {
+
+struct HolderStyle {
+  Unit unit = kAutoUnit;
+  size_t max_rows = 20;
+};
+
+// The first `max_rows`, and one for all the rest.
+std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_rows);
+
+Document ExplainPeak(const Report& report, const PeakLocation& peak,
+                     const std::vector<Holder>& holders, const HolderStyle& style);
+Document ExplainGrowth(const Report& report, const GrowthWindow& window,
+                       const std::vector<Growth>& growths, const HolderStyle& style);
+
+// `asker` is the line that made the request, if there was one.
+Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit);
+Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
+                            const std::vector<Holder>& holders, const HolderStyle& style);
+
+void WritePeakJson(const Report& report, const PeakLocation& peak,
+                   const std::vector<Holder>& holders, std::ostream& out);
+void WriteGrowthJson(const Report& report, const GrowthWindow& window,
+                     const std::vector<Growth>& growths, std::ostream& out);
+void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, const Holder& asker,
+                          const std::vector<Holder>& holders, std::ostream& out);
+
+}  // namespace truepeak

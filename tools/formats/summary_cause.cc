@@ -1,0 +1,55 @@
+#include "tools/formats/summary_cause.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "tools/formats/explanation.h"
+
+namespace truepeak {
+namespace {
+
+Lines List(const std::string& title, const std::vector<Holder>& holders) {
+  constexpr size_t kSummaryHolders = 5;
+  Lines list = {{title}};
+  for (const Holder& holder : TopHolders(holders, kSummaryHolders)) {
+    list.lines.push_back(
+        absl::StrFormat("%12s  %s", FormatSize(holder.bytes, kAutoUnit), holder.label));
+  }
+  return list;
+}
+
+// The summary is of this launch alone, but the folder may hold other ranks too.
+std::string RankOption(const ProcessReport& process) {
+  return process.rank ? absl::StrCat(" --rank ", *process.rank) : "";
+}
+
+SummaryCause Summarize(const Report& report, const OutOfMemory& failure, Symbols& symbols) {
+  Attribution attribution(*failure.process->file, symbols);
+  SummaryCause cause{{AccountOf(report, failure, failure.Asker(attribution), kAutoUnit)},
+                     " --oom" + RankOption(*failure.process)};
+  if (failure.process->info.stacks() != trace::NO_STACKS && failure.snapshot.bytes > 0) {
+    cause.document.emplace_back(
+        List("live at that moment", attribution.Group(failure.snapshot, Grouping::kLine)));
+  }
+  return cause;
+}
+
+}  // namespace
+
+SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
+  if (RanOutOfMemory(report)) {
+    if (const auto failure = FindOutOfMemory(report, {}); failure.ok())
+      return Summarize(report, *failure, symbols);
+  }
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  if (!peak || IsSampled(peak->series) || peak->figures.peak == 0 ||
+      peak->process->info.stacks() == trace::NO_STACKS)
+    return {};
+  Attribution attribution(*peak->process->file, symbols);
+  const Step* step = peak->step;
+  const std::string step_option =
+      step != nullptr ? " --step " + ShellWord(absl::StrCat(step->phase, ":", step->index)) : "";
+  return {{List("live at the peak", attribution.Group(TakeSnapshot(*peak), Grouping::kLine))},
+          step_option + RankOption(*peak->process)};
+}
+
+}  // namespace truepeak

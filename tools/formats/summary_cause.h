@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analysis/causes/symbols.h"
+#include "analysis/report.h"
+#include "tools/formats/document.h"
+
+namespace truepeak {
+
+// The part of a summary that says why: the account of running out of memory if that happened, and
+// otherwise the top holders at the peak.
+struct SummaryCause {
+  Document document;
+  // The options with which `truepeak explain` says more. Nothing if it has no more to say.
+  std::optional<std::string> explain_options;
+};
+
+SummaryCause SummarizeCause(const Report& report, Symbols& symbols);
+
+}  // namespace truepeak
