@@ -31,7 +31,7 @@ def _library() -> ctypes.PyDLL | None:
     address, anything = ctypes.c_void_p, ctypes.py_object
     library.truepeak_name_object.argtypes = [address, text]
     library.truepeak_forget_object.argtypes = [address, anything]
-    library.truepeak_watch_jitted.argtypes = [address, address, text]
+    library.truepeak_watch_jitted.argtypes = [address, address, text, number]
     return library
 
 
@@ -77,7 +77,7 @@ def name_object(layer: object, name: str) -> weakref.ref[Any]:
     return weakref.ref(layer, functools.partial(library.truepeak_forget_object, id(layer)))
 
 
-def watch_jitted(function: object, name: str) -> None:
+def watch_jitted(function: object, name: str, *, is_jaxs_own: bool) -> None:
     """Labels the stacks inside calls of an object that has Python's vectorcall protocol."""
     import ctypes
 
@@ -87,7 +87,9 @@ def watch_jitted(function: object, name: str) -> None:
     # PyTypeObject has five words between its header and tp_vectorcall_offset.
     offset = ctypes.c_ssize_t.from_address(id(type(function)) + object.__basicsize__ + 5 * 8).value
     if 0 < offset < type(function).__basicsize__:
-        library.truepeak_watch_jitted(id(function), id(function) + offset, _encode(name))
+        library.truepeak_watch_jitted(
+            id(function), id(function) + offset, _encode(name), is_jaxs_own
+        )
 
 
 def torch_sample(ordinal: int, *, active_bytes: int, inactive_bytes: int, retries: int) -> None:

@@ -26,4 +26,5 @@ def install(module: ModuleType) -> None:
 @harmless
 def _watch(jitted: Any) -> None:
     if type(jitted).__name__ == "PjitFunction":
-        _recorder.watch_jitted(jitted, f"jit({getattr(jitted, '__name__', '?')})")
+        name, module = getattr(jitted, "__name__", "?"), getattr(jitted, "__module__", "")
+        _recorder.watch_jitted(jitted, f"jit({name})", is_jaxs_own=str(module).startswith("jax."))
