@@ -2,6 +2,8 @@
 
 import dataclasses
 import functools
+import itertools
+import os
 import struct
 import subprocess
 import tempfile
@@ -20,7 +22,7 @@ PROCESS, CHUNK, END = 1, 2, 3
 _HEADER = struct.Struct("<4sHHIIIIQI")
 HEADER_BYTES = _HEADER.size + 4
 
-ALLOCATE, FREE, REALLOCATE_FROM, REALLOCATE_TO, EVENT = range(1, 6)
+ALLOCATE, FREE, REALLOCATE_FROM, REALLOCATE_TO, EVENT, STACK = range(1, 7)
 RECORD_BYTES = 24
 BUFFERS_HEADER_BYTES = 4096
 SLOT_BYTES = 192 * 1024
@@ -111,11 +113,47 @@ def _chunk(entries):
         if entry.kind == EVENT:
             chunk.events.append(entry.event)
             continue
+        if entry.kind == STACK:
+            chunk.stacks.append(entry.size_bytes)
+            continue
         chunk.address_deltas.append((entry.address >> 4) - address)
         address = entry.address >> 4
         if entry.kind in (ALLOCATE, REALLOCATE_TO):
             chunk.sizes.append(entry.size_bytes)
     return chunk.SerializeToString()
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """A frame of a stack, or a label between frames. Its text may be str or bytes."""
+
+    kind: str
+    name: object = ""
+    path: object = ""
+    position: int = 0
+
+
+def python_frame(path, line, function):
+    return Call("PYTHON_CALL", function, path, line)
+
+
+def native_frame(path, address):
+    return Call("NATIVE_CALL", "", path, address)
+
+
+def scope_label(name):
+    return Call("SCOPE_LABEL", name)
+
+
+def layer_label(name):
+    return Call("LAYER_LABEL", name)
+
+
+def operation_label(name):
+    return Call("OPERATION_LABEL", name)
+
+
+BACKWARD_LABEL = Call("BACKWARD_LABEL")
 
 
 class Trace:
@@ -132,15 +170,58 @@ class Trace:
         self._stream = 0
         self._open = defaultdict(list)
         self._flushed_records = defaultdict(int)
+        self._ids = {}
+        self._unused_ids = itertools.count(1)
         self.sample(resident)
 
-    def _add(self, kind, **fields):
+    def _add(self, kind, stack=0, **fields):
         self._now += 10
+        if stack:
+            self._open[self._stream].append(_Entry(STACK, self._now, size_bytes=stack))
         self._open[self._stream].append(_Entry(kind, self._now, **fields))
         return self
 
     def _open_records(self, stream):
         return b"".join(entry.records() for entry in self._open[stream])
+
+    def _define(self, event_name, id_field="id", **fields):
+        """Takes no time, so that stacks do not move the other events."""
+        key = (event_name, repr(fields))
+        if key not in self._ids:
+            self._ids[key] = next(self._unused_ids)
+            event = message("Event", **{event_name: {id_field: self._ids[key], **fields}})
+            self._open[self._stream].append(_Entry(EVENT, self._now, event=event))
+        return self._ids[key]
+
+    def _define_text(self, text):
+        part = text.encode() if isinstance(text, str) else text
+        return self._define("text", part=part) if part else 0
+
+    def _define_file(self, path):
+        if not path:
+            return 0
+        identity = {}
+        if os.path.isfile(path):
+            status = os.stat(path)
+            identity = {"size_bytes": status.st_size, "modified_ns": status.st_mtime_ns}
+        return self._define("code_file", path=self._define_text(os.fsencode(path)), **identity)
+
+    def stack(self, *calls):
+        """Defines a stack from Calls, outermost first. Returns its id, for `stack=`.
+
+        A trace that was not given a `stacks` mode becomes one of LARGE_STACKS.
+        """
+        if not self.process.stacks:
+            self.process.stacks = "LARGE_STACKS"
+            self.frames[0] = Frame(PROCESS, self.process.SerializeToString())
+        stack = 0
+        for call in calls:
+            name, file = self._define_text(call.name), self._define_file(call.path)
+            call_id = self._define(
+                "call", kind=call.kind, name=name, file=file, position=call.position
+            )
+            stack = self._define("call_path", "first_id", parent=stack, calls=[call_id])
+        return stack
 
     def at(self, time_ns):
         """Sets the time of the next event."""
@@ -151,21 +232,21 @@ class Trace:
         self._stream = stream
         return self
 
-    def allocate(self, address, size_bytes):
-        return self._add(ALLOCATE, address=address, size_bytes=size_bytes)
+    def allocate(self, address, size_bytes, stack=0):
+        return self._add(ALLOCATE, stack, address=address, size_bytes=size_bytes)
 
     def free(self, address):
         return self._add(FREE, address=address)
 
-    def reallocate(self, old, new, size_bytes):
+    def reallocate(self, old, new, size_bytes, stack=0):
         self._add(REALLOCATE_FROM, address=old)
-        return self._add(REALLOCATE_TO, address=new, size_bytes=size_bytes)
+        return self._add(REALLOCATE_TO, stack, address=new, size_bytes=size_bytes)
 
-    def spike(self, size_bytes):
-        return self.allocate(0xF000, size_bytes).free(0xF000)
+    def spike(self, size_bytes, stack=0):
+        return self.allocate(0xF000, size_bytes, stack).free(0xF000)
 
-    def event(self, **fields):
-        return self._add(EVENT, event=message("Event", **fields))
+    def event(self, stack=0, **fields):
+        return self._add(EVENT, stack, event=message("Event", **fields))
 
     def sample(self, resident_bytes):
         now = self._now + 10
@@ -177,8 +258,8 @@ class Trace:
     def end(self, source="EXPLICIT"):
         return self.event(step_end={"source": source})
 
-    def step(self, spike_bytes, phase="train", **fields):
-        return self.begin(phase, **fields).spike(spike_bytes).end()
+    def step(self, spike_bytes, phase="train", stack=0, **fields):
+        return self.begin(phase, **fields).spike(spike_bytes, stack).end()
 
     def flush(self):
         """Closes a chunk in each stream."""
