@@ -43,7 +43,6 @@ void StepPeaks::OnLevel(Series series, int64_t bytes) {
   std::optional<Figures>& figures = current_.figures[series];
   if (!figures) figures = IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{};
   figures->end = bytes;
-  if (bytes <= figures->peak && bytes <= peaks_[series]) return;
   if (bytes > figures->peak) current_.peak_events[series] = timeline_.event_count;
   figures->peak = std::max(figures->peak, bytes);
   peaks_[series] = std::max(peaks_[series], bytes);

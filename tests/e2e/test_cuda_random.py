@@ -18,6 +18,7 @@ from cuda_support import (
     ledger_steps,
     scenario,
 )
+from explain_support import explain
 
 SEEDS = range(int(os.environ.get("CUDA_RANDOM_SEEDS", 2 * len(ROUTES))))
 DEVICES = ("cuda0", "cuda1")
@@ -51,3 +52,15 @@ def test_families_other_than_arrays_are_exact(record, families, seed, route):
     assert_exact(run)
     for device in DEVICES:
         assert_spikes(run, f"{device}.used")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_holders_add_up_to_the_ledgers_peak_in_every_series(record, seed):
+    run = record(*scenario(MAIN_ROUTES[0], "random", seed), env=MACHINE)
+
+    for step, truth in list(zip(run.main["steps"], ledger_steps(run), strict=True))[seed::9]:
+        for series in truth["memory"]:
+            name = f"{step['phase']}:{step['index']}"
+            answer = explain(run.folder, "--step", name, "--series", series)
+            assert answer["bytes"] == figures(truth, series)[1]
+            assert "small blocks" not in [holder["label"] for holder in answer["holders"]]

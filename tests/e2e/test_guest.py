@@ -50,10 +50,10 @@ def test_the_library_exports_none_of_the_libraries_inside_it():
     assert not [name for name in exported if re.match("_Unwind_|__cxa_|__gxx_|ZSTD|XXH", name)]
     mangled = {name for name in exported if name.startswith("_Z")}
     operators = {name for name in mangled if re.match("_Z(nw|na|dl|da)", name)}
-    pool_hooks = {name for name in mangled if re.match("_ZN(3c10|3tsl)", name)}
+    framework_hooks = {name for name in mangled if re.match("_ZN(3c10|3tsl|5torch8autograd)", name)}
     # The C++ standard has 8 replaceable forms of new, and 12 of delete.
     assert len(operators) == 20
-    assert mangled == operators | pool_hooks
+    assert mangled == operators | framework_hooks
 
 
 def test_without_an_output_folder_the_library_says_so_and_does_nothing(tmp_path):

@@ -350,7 +350,7 @@ class TestUsage:
         ("arguments", "words"),
         [
             ([], ["run", "report", "dump"]),
-            (["reprot", "x"], ["reprot", "run, report, dump"]),
+            (["reprot", "x"], ["reprot", "run, report, explain"]),
             (["run"], ["no command"]),
             (["run", "-q", "--"], ["no command"]),
             (["run", "--quite", "--", "true"], ["--quite"]),

@@ -1,0 +1,104 @@
+import itertools
+
+import pytest
+from explain_support import explain, sizes_by_label
+from trace_files import Trace, python_frame, write_run
+
+from harness import KIB, MIB, python, truepeak
+
+addresses = itertools.count(0x10000, 16)
+
+
+def run_with(folder, steps, *sizes_by_step, phase="train"):
+    """Line N keeps `sizes_by_step[N - 1](step)` bytes more in each step, beside a large spike."""
+    trace = Trace()
+    for step in range(steps):
+        trace.begin(phase).spike(500 * MIB, trace.stack(python_frame("/a.py", 99, "f")))
+        for number, size_of in enumerate(sizes_by_step, 1):
+            stack = trace.stack(python_frame("/a.py", number, "f"))
+            if size_of(step):
+                trace.allocate(next(addresses), size_of(step), stack)
+        trace.end()
+    return write_run(folder, trace.finish())
+
+
+@pytest.mark.parametrize("steps", [4, 5, 6, 30, 1000])
+def test_a_leak_is_named_with_its_rate_and_warm_up_is_not(tmp_path, steps):
+    run = run_with(
+        tmp_path,
+        steps,
+        lambda step: MIB,
+        lambda step: 300 * MIB * (step == 0),
+        lambda step: 200 * MIB * (step == 2),
+        lambda step: 100 * MIB * (step == steps - 1),
+    )
+
+    answer = explain(run, "--growth")
+    (holder,) = answer["holders"]
+    assert (answer["series"], holder["label"], holder["bytes"]) == ("host.heap", "a.py:1  f", MIB)
+    assert (holder["final_bytes"], holder["count"]) == (steps * MIB, steps)
+
+
+def test_a_leak_in_every_tenth_step_has_its_average_rate(tmp_path):
+    run = run_with(tmp_path, 500, lambda step: 10 * MIB * (step % 10 == 0))
+
+    assert sizes_by_label(run, "--growth") == {"a.py:1  f": pytest.approx(MIB, rel=0.05)}
+
+
+def test_a_cache_that_fills_and_stops_is_no_leak(tmp_path):
+    run = run_with(tmp_path, 100, lambda step: MIB * (step < 40))
+
+    assert explain(run, "--growth")["holders"] == []
+    assert "nothing keeps growing in host.heap" in truepeak("explain", run, "--growth").stdout
+
+
+def test_the_text_lists_the_fastest_first(tmp_path):
+    run = run_with(tmp_path, 10, lambda step: 100 * KIB, lambda step: 2 * MIB)
+
+    assert truepeak("explain", run, "--growth").stdout.splitlines() == [
+        "truepeak: the process gains 2.1 MiB of host.heap a step, over train steps 1 to 9",
+        "",
+        "growth/step  at the end  blocks  held by",
+        "   +2.0 MiB    20.0 MiB      10  a.py:2  f",
+        " +100.0 KiB  1000.0 KiB      10  a.py:1  f",
+    ]
+
+
+def test_a_leak_on_the_host_is_found_in_a_job_whose_headline_is_a_device(tmp_path):
+    trace = Trace().event(cuda_allocate={"address": MIB, "size_bytes": 900 * MIB})
+    for _ in range(6):
+        trace.begin().allocate(
+            next(addresses), MIB, trace.stack(python_frame("/a.py", 1, "f"))
+        ).end()
+    run = write_run(tmp_path, trace.finish())
+
+    assert explain(run, "--growth")["bytes_per_step"] == {"host.heap": MIB, "cuda0.used": 0}
+    assert explain(run, "--growth")["series"] == "host.heap"
+    assert explain(run, "--growth", "--series", "cuda.used")["holders"] == []
+
+
+def test_a_phase_can_be_chosen(tmp_path):
+    run = run_with(tmp_path, 6, lambda step: MIB, phase="test")
+
+    assert explain(run, "--growth", "--step", "test")["bytes"] == MIB
+    refused = truepeak("explain", run, "--growth", "--step", "train")
+    assert refused.returncode == 2 and "no phase 'train'; it has test" in refused.stderr
+
+
+LEAKS_SMALL_BLOCKS = """
+    import truepeak
+    kept = []
+    for _ in range(8):
+        with truepeak.step():
+            kept.append([bytes(1000) for _ in range(1024)])
+"""
+
+
+def test_a_leak_of_small_blocks_shows_and_with_all_stacks_has_a_line(record):
+    default = record(*python(LEAKS_SMALL_BLOCKS))
+    thorough = record(*python(LEAKS_SMALL_BLOCKS), options=["--stacks", "all"])
+
+    assert sizes_by_label(default.folder, "--growth") == {"small blocks": pytest.approx(MIB, 0.05)}
+    assert "--stacks all" in truepeak("explain", default.folder, "--growth").stdout
+    first = explain(thorough.folder, "--growth")["holders"][0]
+    assert (first["line"], first["bytes"]) == (6, pytest.approx(MIB, 0.05))

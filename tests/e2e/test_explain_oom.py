@@ -1,0 +1,111 @@
+import signal
+
+import pytest
+from explain_support import explain
+from trace_files import Trace, python_frame, write_run
+
+from harness import MIB, python, truepeak
+
+SLAB = 1 << 30
+
+
+def line(trace, number):
+    return trace.stack(python_frame("/a.py", number, "f"))
+
+
+def tensor(offset_mib, size_mib):
+    address = SLAB + offset_mib * MIB
+    return {"pool": 1, "address": address, "size_bytes": size_mib * MIB, "place": "ON_DEVICE"}
+
+
+def fails_with(request_mib, **process):
+    """A slab of 100 MiB, with 30 in use and gaps of 20, 35 and 15."""
+    trace = Trace(**process).event(device_sample={"total_bytes": 128 * MIB})
+    trace.event(cuda_allocate={"address": SLAB, "size_bytes": 100 * MIB})
+    trace.begin().event(line(trace, 9), pool_allocate=tensor(0, 100))
+    trace.event(pool_free={"pool": 1, "address": SLAB}).end().begin()
+    trace.event(line(trace, 1), pool_allocate=tensor(20, 10))
+    trace.event(line(trace, 2), pool_allocate=tensor(65, 20))
+    trace.event(line(trace, 3), cuda_failure={"size_bytes": (request_mib + 2) * MIB})
+    trace.event(line(trace, 3), pool_failure={"pool": 1, "size_bytes": request_mib * MIB})
+    return trace.event(pool_free={"pool": 1, "address": SLAB + 65 * MIB})
+
+
+def test_the_account_has_the_request_what_was_live_and_what_was_cached(tmp_path):
+    run = write_run(tmp_path, fails_with(50).finish(code=1))
+
+    assert truepeak("explain", run, "--oom").stdout.splitlines() == [
+        "truepeak: out of memory: a request for 50.0 MiB of cuda0.allocated failed"
+        " (train step 1, partial)",
+        "          asked for by a.py:3  f",
+        "          30.0 MiB of cuda0.used was live",
+        "          pools had reserved 100.0 MiB, of which 70.0 MiB was cached,"
+        " in pieces of up to 35.0 MiB",
+        "          fragmentation: enough was cached for the request, but not in one piece",
+        "          the process had 100.0 MiB from the driver, on a card of 128.0 MiB",
+        "",
+        "    live  share  blocks  held by",
+        "20.0 MiB  66.7%       1  a.py:2  f",
+        "10.0 MiB  33.3%       1  a.py:1  f",
+    ]
+
+
+@pytest.mark.parametrize(("request_mib", "fragmented"), [(36, True), (70, True), (71, False)])
+def test_it_is_fragmentation_only_if_enough_was_cached(tmp_path, request_mib, fragmented):
+    answer = explain(write_run(tmp_path, fails_with(request_mib).finish(code=1)), "--oom")
+
+    assert (answer["request"]["bytes"], answer["request"]["line"]) == (request_mib * MIB, 3)
+    assert (answer["cached_bytes"], answer["largest_cached_bytes"]) == (70 * MIB, 35 * MIB)
+    assert answer["fragmented"] == fragmented
+
+
+def test_mapped_blocks_that_adjoin_are_one_piece(tmp_path):
+    trace = Trace()
+    for handle, offset_mib in enumerate([0, 20, 40, 80], 1):
+        trace.event(cuda_create={"handle": handle, "size_bytes": 20 * MIB, "by_pool": True})
+        address = SLAB + offset_mib * MIB
+        trace.event(cuda_map={"handle": handle, "address": address, "size_bytes": 20 * MIB})
+    trace.event(pool_allocate=tensor(0, 5)).event(pool_failure={"pool": 1, "size_bytes": SLAB})
+
+    answer = explain(write_run(tmp_path, trace.finish(code=1)), "--oom")
+
+    assert (answer["cached_bytes"], answer["largest_cached_bytes"]) == (75 * MIB, 55 * MIB)
+
+
+def test_of_several_ranks_it_is_the_first_that_died_of_it(tmp_path):
+    def rank(number, started):
+        return fails_with(40 + number, pid=100 + number, rank=number, start_unix_ns=started)
+
+    ranks = [rank(0, 1).finish(), rank(1, 3).finish(code=1), rank(2, 2).finish(code=1)]
+    run = write_run(tmp_path, *ranks)
+
+    assert explain(run, "--oom")["process"]["rank"] == 2
+    assert explain(run, "--oom", "--rank", "0")["request"]["bytes"] == 40 * MIB
+
+
+def test_a_process_that_vanished_is_explained_from_its_buffers(tmp_path):
+    trace = Trace()
+    trace.step(900 * MIB, stack=line(trace, 1)).begin().allocate(0x10, 300 * MIB, line(trace, 2))
+    run = write_run(tmp_path, trace)
+
+    answer = explain(run, "--oom")
+    assert (answer["request"], answer["step"]["index"]) == (None, 1)
+    assert [(h["line"], h["bytes"]) for h in answer["holders"]] == [(2, 300 * MIB)]
+    assert "the process vanished" in truepeak("explain", run, "--oom").stdout
+
+
+def test_a_kill_is_accounted_for_in_the_summary(record):
+    source = """
+        import os, truepeak
+        with truepeak.step():
+            bytes(900 << 20)
+        with truepeak.step():
+            kept = bytes(300 << 20)
+            os.kill(os.getpid(), 9)
+    """
+    run = record(*python(source), check=False, quiet=False)
+
+    assert run.returncode == 128 + signal.SIGKILL
+    assert "killed by SIGKILL (train step 1, partial), which is what the OOM" in run.stderr
+    assert "live at that moment\n   300.0 MiB  <string>:6  <module>\n" in run.stderr
+    assert run.stderr.endswith(f"more: truepeak explain {run.folder} --oom\n")

@@ -1,0 +1,94 @@
+"""Builds models in many ways, and prints the path that PyTorch gives each layer that allocates."""
+
+import copy
+import gc
+import itertools
+import json
+import pickle
+import sys
+
+import torch
+from torch import nn
+from torch.utils.checkpoint import checkpoint
+
+DEVICE = sys.argv[1]
+sizes = itertools.count(1 << 20, 1 << 10)
+kept, expected = [], {}
+
+
+def keep():
+    kept.append(torch.empty(next(sizes), dtype=torch.uint8, device=DEVICE))
+    return kept[-1].numel()
+
+
+class Keeps(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x, path):
+        context.path = path
+        return x.clone()
+
+    @staticmethod
+    def backward(context, gradient):
+        if context.path == "fails":
+            raise ValueError
+        expected[keep()] = [context.path, "backward"]
+        return gradient, None
+
+
+class Leaf(nn.Module):
+    path = "Leaf"
+
+    def forward(self, x):
+        expected[keep()] = [self.path, "backward" if recomputing else "forward"]
+        return Keeps.apply(x, self.path).sin()
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        block = nn.Sequential(Leaf(), nn.Sequential(Leaf()))
+        self.blocks = nn.ModuleList(copy.deepcopy(block) for _ in range(3))
+        self.heads = nn.ModuleDict({"größe": Leaf()})
+        self.again = self.blocks[0]
+
+    def forward(self, x):
+        for block in self.blocks[:2]:
+            x = block(x)
+        return self.heads["größe"](self.again(x))
+
+
+def run(model, call=None):
+    global recomputing
+    for path, module in model.named_modules():
+        module.path = path or "Leaf"
+    recomputing = False
+    loss = (call or model)(torch.ones(4, device=DEVICE, requires_grad=True)).sum()
+    recomputing = True
+    loss.backward()
+
+
+run(Net())
+run(pickle.loads(pickle.dumps(Net())))
+run(nn.Sequential(nn.Identity(), Net()))
+
+edited = Net()
+edited.blocks.insert(1, Leaf())
+del edited.blocks[1]
+edited.blocks[1].insert(0, Leaf())
+edited.heads["größe"] = nn.Sequential(edited.heads["größe"])
+run(edited)
+run(edited, lambda x: checkpoint(edited, x, use_reentrant=False))
+
+# These take the addresses of layers that had paths.
+del edited
+gc.collect()
+for lone in [Leaf() for _ in range(20)]:
+    run(lone)
+
+try:
+    Keeps.apply(torch.ones(1, device=DEVICE, requires_grad=True), "fails").backward()
+except ValueError:
+    expected[keep()] = [None, None]
+
+torch.empty(500 << 20, dtype=torch.uint8, device=DEVICE)
+json.dump(expected, sys.stdout)

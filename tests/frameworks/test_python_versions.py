@@ -1,0 +1,52 @@
+"""Python's frames are private to each version, so each one is run."""
+
+import pytest
+from explain_support import assert_python_stacks_are_the_interpreters_own, holders
+from framework_support import CACHE
+
+from harness import ROOT, compile_c
+
+PYTHONS = CACHE / "pythons"
+KNOWN = ["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
+
+
+@pytest.mark.parametrize("version", KNOWN)
+def test_frames_are_those_that_python_itself_reports(record, version):
+    run = record(PYTHONS / version / "bin" / "python", ROOT / "tests/programs/python_stacks.py")
+
+    assert_python_stacks_are_the_interpreters_own(run)
+
+
+@pytest.mark.parametrize("version", KNOWN)
+def test_a_layer_is_found_in_the_frame_that_calls_it(record, version):
+    source = """
+module = "class Block:\\n  def _wrapped_call_impl(self, n): return bytearray(n)"
+exec(compile(module, "/site-packages/torch/nn/modules/module.py", "exec"))
+Block()._wrapped_call_impl(50 << 20)
+"""
+    run = record(PYTHONS / version / "bin" / "python", "-c", source)
+
+    assert holders(run.folder)[0]["label"] == "<string>:4  <module>  Block  forward"
+
+
+def test_an_older_version_has_native_stacks_and_a_warning(record):
+    run = record(PYTHONS / "3.9" / "bin" / "python", "-c", "bytearray(50 << 20)")
+
+    assert run.warning_codes == {"python_stacks_missing"}
+    assert holders(run.folder)[0]["binary"].endswith("python3.9")
+
+
+def test_a_python_that_is_loaded_later_is_found(record, tmp_path):
+    source = """
+        #include <dlfcn.h>
+        int main(int argc, char** argv) {
+          void* python = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
+          ((void (*)(void))dlsym(python, "Py_Initialize"))();
+          return ((int (*)(char*))dlsym(python, "PyRun_SimpleString"))("\\nbytearray(50 << 20)");
+        }
+    """
+    home = PYTHONS / "3.12"
+    host = compile_c(tmp_path / "host", source)
+    run = record(host, home / "lib" / "libpython3.12.so", env={"PYTHONHOME": home})
+
+    assert holders(run.folder)[0]["label"] == "<string>:2  <module>"
