@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <iostream>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -52,6 +53,17 @@ struct ExplainOptions {
   uint32_t top = 20;
 };
 int ExplainCommand(const ExplainOptions& options);
+
+struct ExportOptions {
+  std::vector<std::filesystem::path> runs;
+  std::string format;
+  std::filesystem::path output;
+  Selection selection;
+  // These two are only for pprof.
+  std::string step;
+  std::optional<uint32_t> pid;
+};
+int ExportCommand(const ExportOptions& options);
 
 int DumpCommand(const std::filesystem::path& run);
 

@@ -48,6 +48,17 @@ Examples:
   truepeak explain truepeak-run --growth
   truepeak explain truepeak-run --oom --format json)";
 
+constexpr char kExportExamples[] = R"(
+Formats:
+  perfetto      a file: every series over time, with the steps; open it in Perfetto's UI
+  pprof         a file: what was live at one peak, by default the run's headline
+  tensorboard   a folder: each step's peak and end, with a run for each rank
+
+Examples:
+  truepeak export truepeak-run --to perfetto -o memory.pftrace
+  truepeak export truepeak-run --to pprof --step train:37 -o peak.pb.gz
+  truepeak export truepeak-run --to tensorboard --series cuda.used -o logs/memory)";
+
 constexpr char kDumpExamples[] = R"(
 Each line is a DumpLine of trace.proto; events are in time order within each process.
 
@@ -137,6 +148,20 @@ void AddUnit(CLI::App& command, Unit& chosen) {
       ->transform(CLI::IsMember(names, CLI::ignore_case));
 }
 
+void AddSelection(CLI::App& command, Selection& selection) {
+  const auto add_list = [&](const char* name, auto& values, const char* help) {
+    return command.add_option(name, values, help)->allow_extra_args(false)->check(NotEmpty);
+  };
+  add_list("--phase", selection.phases, "Only these phases")->type_name("NAME");
+  add_list("--rank", selection.ranks, "Only these ranks")
+      ->delimiter(',')
+      ->transform(AsDecimal)
+      ->type_name("N");
+  add_list("--series", selection.series, "Only these series; cuda.X means every device")
+      ->delimiter(',')
+      ->type_name("NAME");
+}
+
 CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   CLI::App* report = app.add_subcommand("report", "Print the peaks of every step of a run");
   AddRuns(*report, options.runs);
@@ -145,18 +170,7 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   report->add_option("-o,--output", options.output, "Write to a file")
       ->check(NotEmpty)
       ->type_name("FILE");
-  const auto add_list = [&](const char* name, auto& values, const char* help) {
-    return report->add_option(name, values, help)->allow_extra_args(false)->check(NotEmpty);
-  };
-  add_list("--phase", options.selection.phases, "Only these phases")->type_name("NAME");
-  add_list("--rank", options.selection.ranks, "Only these ranks")
-      ->delimiter(',')
-      ->transform(AsDecimal)
-      ->type_name("N");
-  add_list("--series", options.selection.series, "Only these series; cuda.X means every device")
-      ->delimiter(',')
-      ->type_name("NAME");
-
+  AddSelection(*report, options.selection);
   AddUnit(*report, options.unit);
   return report->footer(kReportExamples);
 }
@@ -219,6 +233,29 @@ CLI::App* AddExplain(CLI::App& app, ExplainOptions& options) {
   return explain->footer(kExplainExamples);
 }
 
+CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("export", "Write a run for Perfetto, pprof or TensorBoard");
+  AddRuns(*command, options.runs);
+  command->add_option("--to", options.format, "The viewer")
+      ->required()
+      ->check(CLI::IsMember({"perfetto", "pprof", "tensorboard"}));
+  command->add_option("-o,--output", options.output, "The file, or for TensorBoard the folder")
+      ->required()
+      ->check(NotEmpty)
+      ->type_name("PATH");
+  // Not AddChoice: for the other formats, --rank and --series are lists.
+  AddSelection(*command, options.selection);
+  command->add_option("--step", options.step, "For pprof: the peak of this step, or of this phase")
+      ->check(NotEmpty)
+      ->type_name("PHASE:N");
+  command->add_option("--pid", options.pid, "For pprof: the peak of this process")
+      ->check(NotEmpty)
+      ->transform(AsDecimal)
+      ->type_name("PID");
+  return command->footer(kExportExamples);
+}
+
 CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
   CLI::App* doctor =
       app.add_subcommand("doctor", "Say what can and cannot be seen here, and what to do about it");
@@ -256,11 +293,13 @@ int Main(std::vector<std::string> arguments) {
   RunOptions run_options;
   ReportOptions report_options;
   ExplainOptions explain_options;
+  ExportOptions export_options;
   DoctorOptions doctor_options;
   std::filesystem::path dump_path;
   const CLI::App* run = AddRun(app, run_options);
   const CLI::App* report = AddReport(app, report_options);
   const CLI::App* explain = AddExplain(app, explain_options);
+  const CLI::App* exporter = AddExport(app, export_options);
   CLI::App* dump = app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
   dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
   dump->footer(kDumpExamples);
@@ -282,6 +321,7 @@ int Main(std::vector<std::string> arguments) {
   }
   if (report->parsed()) return ReportCommand(report_options);
   if (explain->parsed()) return ExplainCommand(explain_options);
+  if (exporter->parsed()) return ExportCommand(export_options);
   if (dump->parsed()) return DumpCommand(dump_path);
   if (!run->parsed() && !doctor->parsed()) {
     std::cerr << app.help();

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+
+#include "absl/status/status.h"
+
+namespace truepeak {
+
+struct OutputFile {
+  std::filesystem::path path;
+  std::string contents;
+};
+
+// Fails if the path leads to a file of a run, or has the name of one.
+absl::Status CheckNotOfARun(const std::filesystem::path& path);
+
+// Makes the folders that are missing. Each file takes its place only once all are written, so a
+// full disk or a Ctrl-C leaves earlier files as they were, and no part of a new one.
+absl::Status WriteFiles(std::span<const OutputFile> files);
+
+}  // namespace truepeak
