@@ -4,7 +4,7 @@
 
 namespace truepeak {
 
-Definitions::Definitions(const TraceFile& file) {
+Definitions::Definitions(const TraceFile& file) : start_unix_ns_(file.process.start_unix_ns()) {
   if (file.process.stacks() == trace::NO_STACKS) return;
   trace::ChunkEvents chunk;
   for (const auto& [stream, locations] : file.chunks) {
@@ -54,6 +54,11 @@ Call Definitions::CallAt(uint32_t id) const {
   if (const auto entry = files_.find(stored.file()); entry != files_.end()) {
     const trace::CodeFile& file = entry->second;
     call.file = {TextAt(file.path()), file.build_id(), file.size_bytes(), file.modified_ns()};
+    // The recorder saw it only when it was first in a stack, and Python may have read it before.
+    if (call.kind == trace::PYTHON_CALL && start_unix_ns_ != 0 &&
+        file.modified_ns() > start_unix_ns_) {
+      call.file.modified_ns = 0;
+    }
   }
   return call;
 }

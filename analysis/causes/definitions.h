@@ -47,6 +47,7 @@ class Definitions {
   void Add(const trace::Event& event);
   std::string TextAt(uint32_t id) const;
 
+  uint64_t start_unix_ns_;
   absl::flat_hash_map<uint32_t, std::string> texts_;
   absl::flat_hash_map<uint32_t, trace::CodeFile> files_;
   absl::flat_hash_map<uint32_t, trace::Call> calls_;

@@ -66,10 +66,12 @@ class Reader {
     const void* code = ReferenceAt(frame, layout_.frame_code);
     if (code == nullptr) return nullptr;
     const void* type = objects_.TypeOf(code);
-    if (type == code_type.load(std::memory_order_relaxed)) return code;
-    if (std::strcmp(objects_.NameOfType(type), "code") != 0) return nullptr;
-    code_type = type;
-    return code;
+    if (type != code_type.load(std::memory_order_relaxed)) {
+      if (std::strcmp(objects_.NameOfType(type), "code") != 0) return nullptr;
+      code_type = type;
+    }
+    // From 3.13 on, one lies under a call of __init__, with that as its file's name too.
+    return FieldAt(code, layout_.code_file) != FieldAt(code, layout_.code_name) ? code : nullptr;
   }
 
   int64_t InstructionOf(const void* frame, const void* code) const {

@@ -43,8 +43,9 @@ void Attach(auto find) {
   found.layout = std::ranges::find_if(kLayouts, [&](const Layout& layout) {
     return layout.minor_version == static_cast<int>(minor) && layout.free_threaded == free_threaded;
   });
-  // Layouts change until the first release candidate, and with --with-trace-refs.
-  const bool is_ordinary = (version & 0xff) >= 0xc0 && find("_Py_ForgetReference") == nullptr;
+  // Layouts change until the first release candidate, and until 3.12 with --with-trace-refs.
+  const bool is_ordinary =
+      (version & 0xff) >= 0xc0 && (minor > 12 || find("_Py_ForgetReference") == nullptr);
   if (major == 3 && found.layout != std::end(kLayouts) && is_ordinary &&
       found.is_finalizing != nullptr && (minor < 12 || found.instruction_of != nullptr)) {
     runtime.store(&found, std::memory_order_release);

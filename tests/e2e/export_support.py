@@ -1,15 +1,13 @@
 """Planted runs for `truepeak export`, and the way to its readers."""
 
 import json
-import os
 from pathlib import Path
 
 from trace_files import Trace
 
-from harness import MIB, execute, truepeak
+from harness import CACHE, MIB, execute, truepeak
 
-_DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "truepeak"
-_VIEWERS = Path(os.environ.get("TRUEPEAK_CACHE_DIR", _DEFAULT_CACHE)) / "viewers"
+_VIEWERS = CACHE / "viewers"
 
 SECOND = 10**9
 START_UNIX_NS = 1_700_000_000 * SECOND

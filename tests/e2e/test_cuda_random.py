@@ -18,6 +18,7 @@ from cuda_support import (
     ledger_steps,
     scenario,
 )
+
 from explain_support import explain
 
 SEEDS = range(int(os.environ.get("CUDA_RANDOM_SEEDS", 2 * len(ROUTES))))

@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from explain_support import explain, holders, sizes_by_label
 from trace_files import (
     BACKWARD_LABEL,
     Trace,
@@ -14,6 +13,7 @@ from trace_files import (
     write_run,
 )
 
+from explain_support import explain, holders, sizes_by_label
 from harness import MIB, report_of, truepeak
 
 MAIN = python_frame("/app/train.py", 10, "main")

@@ -1,9 +1,9 @@
 import itertools
 
 import pytest
-from explain_support import explain, sizes_by_label
 from trace_files import Trace, python_frame, write_run
 
+from explain_support import explain, sizes_by_label
 from harness import KIB, MIB, python, truepeak
 
 addresses = itertools.count(0x10000, 16)

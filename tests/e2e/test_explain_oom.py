@@ -1,9 +1,9 @@
 import signal
 
 import pytest
-from explain_support import explain
 from trace_files import Trace, python_frame, write_run
 
+from explain_support import explain
 from harness import MIB, python, truepeak
 
 SLAB = 1 << 30

@@ -1,8 +1,8 @@
 import shutil
 
 import pytest
-from explain_support import explain, holders, line_with, sizes_by_label, the_holder_of
 
+from explain_support import explain, holders, line_with, sizes_by_label, the_holder_of
 from harness import (
     KIB,
     LIBRARY,

@@ -6,7 +6,6 @@ import sys
 import sysconfig
 
 from explain_support import assert_python_stacks_are_the_interpreters_own, holders
-
 from harness import MIB, ROOT, compile_c, python
 
 SCRIPTS = ROOT / "tests" / "programs"
@@ -58,6 +57,17 @@ def test_a_script_that_was_edited_is_not_quoted(record, tmp_path):
 
     first = holders(run.folder)[0]
     assert (first["label"], first["source"]) == ("train.py:1  <module>", None)
+
+
+def test_a_script_that_was_edited_while_it_ran_is_not_quoted(record, tmp_path):
+    (tmp_path / "train.py").write_text("import time, model\ntime.sleep(0.05)\nmodel.edit()")
+    (tmp_path / "model.py").write_text(
+        "def edit():\n  with open(__file__, 'w') as f: f.write('a\\nb\\nc')\n  bytes(50 << 20)"
+    )
+    run = record(sys.executable, "-B", tmp_path / "train.py")
+
+    first = holders(run.folder)[0]
+    assert (first["label"], first["source"]) == ("model.py:3  edit", None)
 
 
 def test_a_very_deep_stack_keeps_its_inner_end(record):

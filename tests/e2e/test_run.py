@@ -337,7 +337,9 @@ for size in (300, 200):
 
 
 class TestUsage:
-    @pytest.mark.parametrize("command", [[], ["run"], ["report"], ["dump"], ["doctor"]])
+    @pytest.mark.parametrize(
+        "command", [[], ["run"], ["report"], ["explain"], ["export"], ["dump"], ["doctor"]]
+    )
     def test_help_has_examples(self, command):
         result = truepeak(*command, "--help")
         assert result.returncode == 0

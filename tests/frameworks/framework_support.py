@@ -1,11 +1,10 @@
 """The interpreters that hold the real frameworks, and comparisons with their own figures."""
 
 import json
-import os
 from pathlib import Path
 
-_DEFAULT_CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "truepeak"
-CACHE = Path(os.environ.get("TRUEPEAK_CACHE_DIR", _DEFAULT_CACHE))
+from harness import CACHE
+
 PYTHON = CACHE / "frameworks" / "bin" / "python"
 OLD_TORCH_PYTHON = CACHE / "torch-old" / "bin" / "python"
 SCRIPTS = Path(__file__).parent / "scripts"

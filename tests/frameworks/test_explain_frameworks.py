@@ -1,9 +1,7 @@
 import json
 
 import pytest
-from explain_support import explain, holders, line_with
 from framework_support import (
-    ACTIVATION_BYTES,
     CPU_ONLY,
     OLD_TORCH_PYTHON,
     ONE_DEVICE,
@@ -11,6 +9,7 @@ from framework_support import (
     SCRIPTS,
 )
 
+from explain_support import explain, holders, line_with
 from harness import CUDASIM, MIB, WORKLOADS, execute
 
 TORCH_LOOP = WORKLOADS / "torch_loop.py"
@@ -50,7 +49,7 @@ def test_the_spike_and_the_leak_of_a_training_loop_have_their_lines(record, devi
 
 
 @pytest.mark.parametrize(
-    ("python", "device"), [(PYTHON, "cuda"), (OLD_TORCH_PYTHON, "cpu")], ids=["new", "old"]
+    ("python", "device"), [(PYTHON, "cpu"), (OLD_TORCH_PYTHON, "cuda")], ids=["new", "old"]
 )
 def test_layers_have_the_paths_that_pytorch_gives_them(record, python, device):
     run = record_on(device, record, python, SCRIPTS / "torch_layers.py", device)
@@ -82,7 +81,7 @@ def test_the_compiler_does_what_it_would_have_done(record):
 
 def test_running_out_of_memory_is_told_as_pytorch_saw_it(record):
     script = SCRIPTS / "torch_fragments.py"
-    small_card = {"CUDASIM_DEVICE_BYTES": 1500 * MIB}
+    small_card = {"CUDASIM_DEVICE_BYTES": 1200 * MIB}
     run = record_on("cuda", record, PYTHON, script, env=small_card, check=False, quiet=False)
 
     answer = explain(run.folder, "--oom")
@@ -90,21 +89,3 @@ def test_running_out_of_memory_is_told_as_pytorch_saw_it(record):
     figures = [answer[key] for key in ("bytes", "cached_bytes", "largest_cached_bytes")]
     assert figures == json.loads(run.stdout)
     assert (answer["request"]["bytes"], answer["request"]["function"]) == (400 * MIB, "take")
-
-
-@pytest.mark.parametrize("device", ["cpu", "cuda"])
-@pytest.mark.parametrize(
-    ("backend", "key", "name"),
-    [
-        ("torch", "layer", "sequential/big_conv"),
-        ("tensorflow", "operation", "sequential/big_conv/"),
-        ("jax", "operation", "jit(train_step)"),
-    ],
-)
-def test_the_large_activation_of_a_keras_model_has_a_name(record, backend, device, key, name):
-    script = WORKLOADS / "keras_conv.py"
-    run = record_on(device, record, PYTHON, script, "--steps", 1, env={"KERAS_BACKEND": backend})
-
-    named = [h for h in holders(run.folder) if (h[key] or "").startswith(name)]
-    assert named[0]["bytes"] >= ACTIVATION_BYTES
-    assert "label_hook_failed" not in run.warning_codes

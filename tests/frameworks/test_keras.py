@@ -13,6 +13,7 @@ from framework_support import (
     train_steps,
 )
 
+from explain_support import holders
 from harness import CUDASIM, WORKLOADS, execute, figures
 
 KERAS_CONV = [PYTHON, WORKLOADS / "keras_conv.py"]
@@ -20,6 +21,12 @@ KERAS_CONV = [PYTHON, WORKLOADS / "keras_conv.py"]
 
 def on(backend):
     return CPU_ONLY | {"KERAS_BACKEND": backend}
+
+
+def largest_named(run, name, *options):
+    """The bytes of the largest holder whose layer or operation starts with the name."""
+    named = holders(run.folder, "--by", "layer", *options)
+    return next(holder["bytes"] for holder in named if holder["label"].startswith(name))
 
 
 def run_under_heaptrack(command, env, folder):
@@ -57,6 +64,8 @@ def test_on_torch_each_step_shows_the_activation_and_heaptrack_agrees(record, tm
     assert {step["source"] for step in run.main["steps"]} == {"trainer"}
     for heap in figures(run.main):
         assert heap["peak"] - heap["end"] >= ACTIVATION_BYTES
+    forward = largest_named(run, "sequential/big_conv  forward", "--series", "host.tensors")
+    assert ACTIVATION_BYTES <= forward < 1.01 * ACTIVATION_BYTES
     expected = heaptrack_peak(KERAS_CONV, on("torch"), tmp_path)
     print(f"truepeak {run.main['peaks']['host.heap']:,}; heaptrack {expected:,}")
     assert run.main["peaks"]["host.heap"] == pytest.approx(expected, rel=0.01)
@@ -72,10 +81,20 @@ def test_on_tensorflow_each_step_shows_the_activation_among_the_tensors(record, 
     assert run.report["complete"]
     for tensors in figures(run.main, "host.tensors"):
         assert tensors["peak"] - tensors["end"] >= ACTIVATION_BYTES
+    op = largest_named(run, "sequential/big_conv/", "--series", "host.tensors")
+    assert op >= ACTIVATION_BYTES
 
 
-@pytest.mark.parametrize("backend", ["torch", "tensorflow", "jax"])
-def test_on_a_simulated_gpu_each_step_shows_the_activation(record, backend):
+@pytest.mark.parametrize(
+    ("backend", "name"),
+    [
+        ("torch", "sequential/big_conv"),
+        # XLA makes one op of the whole step.
+        ("tensorflow", "__inference_one_step_on_data"),
+        ("jax", "jit(train_step)"),
+    ],
+)
+def test_on_a_simulated_gpu_each_step_shows_the_activation(record, backend, name):
     env = ONE_DEVICE | {"KERAS_BACKEND": backend}
     run = record(CUDASIM, *KERAS_CONV, env=env, options=["--sync-steps"] * (backend == "jax"))
 
@@ -83,6 +102,7 @@ def test_on_a_simulated_gpu_each_step_shows_the_activation(record, backend):
     for used in figures(run.main, "cuda0.used"):
         assert used["peak"] - used["end"] >= ACTIVATION_BYTES
     assert run.main["peaks"]["cuda0.used"] == run.main["peaks"]["cuda0.allocated"]
+    assert largest_named(run, name) >= ACTIVATION_BYTES
     assert run.warning_codes == set()
 
 
@@ -102,6 +122,7 @@ def test_on_jax_sync_steps_gives_each_step_its_own_work(record):
     assert not any(step["asynchronous"] for step in run.main["steps"])
     # Three tensors of the activation's size, and a batch of 64 x 224 x 224 x 3 float32.
     assert min(heap["peak"] for heap in figures(run.main)) >= 3 * ACTIVATION_BYTES + 38_535_168
+    assert largest_named(run, "jit(train_step)") >= 3 * ACTIVATION_BYTES
 
 
 def test_fit_evaluate_and_predict_give_phases_and_epochs(record):

@@ -1,10 +1,9 @@
 """Python's frames are private to each version, so each one is run."""
 
 import pytest
-from explain_support import assert_python_stacks_are_the_interpreters_own, holders
-from framework_support import CACHE
 
-from harness import ROOT, compile_c
+from explain_support import assert_python_stacks_are_the_interpreters_own, holders
+from harness import CACHE, ROOT, compile_c
 
 PYTHONS = CACHE / "pythons"
 KNOWN = ["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
@@ -20,13 +19,14 @@ def test_frames_are_those_that_python_itself_reports(record, version):
 @pytest.mark.parametrize("version", KNOWN)
 def test_a_layer_is_found_in_the_frame_that_calls_it(record, version):
     source = """
-module = "class Block:\\n  def _wrapped_call_impl(self, n): return bytearray(n)"
+from ctypes import pythonapi as c
+module = "class Block:\\n  def _wrapped_call_impl(self, n): return c.malloc(n)"
 exec(compile(module, "/site-packages/torch/nn/modules/module.py", "exec"))
 Block()._wrapped_call_impl(50 << 20)
 """
     run = record(PYTHONS / version / "bin" / "python", "-c", source)
 
-    assert holders(run.folder)[0]["label"] == "<string>:4  <module>  Block  forward"
+    assert holders(run.folder)[0]["label"] == "<string>:5  <module>  Block  forward"
 
 
 def test_an_older_version_has_native_stacks_and_a_warning(record):

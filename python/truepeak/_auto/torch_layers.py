@@ -34,12 +34,26 @@ def install(torch: ModuleType) -> None:
         call_after(container, "__delitem__", on_new_children)
 
 
+def _children_of(module: Any) -> Any:
+    """Not always a dict. A module that is being unpickled may have none yet."""
+    return vars(module).get("_modules", {})
+
+
+def _child_of(module: Any, name: str) -> Any:
+    children = _children_of(module)
+    return children[name] if name in children else None  # noqa: SIM401
+
+
 class _Place:
     def __init__(self, module: Any, parent: Any, name: str, path: str) -> None:
         self.module = _recorder.name_object(module, path)
         self.parent = weakref.ref(parent)
         self.name = name
         self.path = path
+
+    def is_current(self) -> bool:
+        parent = self.parent()
+        return parent is not None and _child_of(parent, self.name) is self.module()
 
 
 class _Paths:
@@ -50,24 +64,22 @@ class _Paths:
         self._places: dict[int, _Place] = {}
 
     def on_new_child(self, parent: Any, name: str, child: Any) -> None:
-        replaced = parent._modules.get(name)
+        replaced = _child_of(parent, name)
         if replaced is not None and replaced is not child and self._parent_of(replaced) is parent:
             del self._places[id(replaced)]
         self._adopt(parent, name, child)
 
     def name_children(self, parent: Any) -> None:
-        # A module that is being unpickled may have no attributes yet.
-        for name, child in list(vars(parent).get("_modules", {}).items()):
+        for name, child in list(_children_of(parent).items()):
             self._adopt(parent, name, child)
 
     def _adopt(self, parent: Any, name: str, child: Any) -> None:
         is_a_keras_layer = hasattr(type(child), "_post_build")
         if child is None or is_a_keras_layer or self._is_inside(parent, child):
             return
-        owner = self._parent_of(child)
-        if owner is not None and owner._modules.get(self._places[id(child)].name) is child:
-            if owner is not parent or self._places[id(child)].name != name:
-                return
+        place = self._place_of(child)
+        if place and place.is_current() and (place.parent() is not parent or place.name != name):
+            return
         above = self._place_of(parent)
         path = f"{above.path}.{name}" if above else name
         self._places[id(child)] = _Place(child, parent, name, path)

@@ -12,7 +12,8 @@ from torch import nn
 from torch.utils.checkpoint import checkpoint
 
 DEVICE = sys.argv[1]
-sizes = itertools.count(1 << 20, 1 << 10)
+# Under 1 MiB, where PyTorch's pool rounds only to 512 bytes.
+sizes = itertools.count(1 << 18, 1 << 10)
 kept, expected = [], {}
 
 
@@ -68,6 +69,7 @@ def run(model, call=None):
 
 
 run(Net())
+nn.Sequential(torch.jit.script(nn.Sequential(nn.Linear(1, 1))))
 run(pickle.loads(pickle.dumps(Net())))
 run(nn.Sequential(nn.Identity(), Net()))
 
@@ -80,7 +82,7 @@ run(edited)
 run(edited, lambda x: checkpoint(edited, x, use_reentrant=False))
 
 # These take the addresses of layers that had paths.
-del edited
+edited = None
 gc.collect()
 for lone in [Leaf() for _ in range(20)]:
     run(lone)
