@@ -68,7 +68,7 @@ void DeviceReplay::Dispatch(const trace::Event& event, StackId stack) {
       return blocks_.EndPool(event.cuda_pool_end().pool());
     case trace::Event::kCudaFailure:
       if (const Place place = PlaceOf(event.cuda_failure()); Use(place)) {
-        Fail(place.owned(), event.cuda_failure().size_bytes());
+        levels_.Fail(place.owned(), event.cuda_failure().size_bytes());
       }
       return;
 
@@ -101,7 +101,7 @@ void DeviceReplay::Dispatch(const trace::Event& event, StackId stack) {
     case trace::Event::kPoolFailure:
       if (const trace::PoolFailure& failure = event.pool_failure();
           failure.ordinal() < kMaxDevices) {
-        Fail(pools_.SeriesOf(failure), failure.size_bytes());
+        levels_.Fail(pools_.SeriesOf(failure), failure.size_bytes());
       }
       return;
 
@@ -172,7 +172,7 @@ void DeviceReplay::Launch(const trace::GraphLaunch& launch, StackId stack) {
       if (!node.frees()) wanted[node.ordinal()] += node.size_bytes();
     }
     for (const auto& [ordinal, bytes] : wanted) {
-      if (UseDevice(ordinal)) Fail(CudaSeries(ordinal, kDriver), bytes);
+      if (UseDevice(ordinal)) levels_.Fail(CudaSeries(ordinal, kDriver), bytes);
     }
     return;
   }
@@ -213,10 +213,6 @@ void DeviceReplay::FollowDriver() {
     const int64_t process_bytes = driver_bytes + levels_.Of(series(kUnattributed));
     if (process_bytes != levels_.Of(series(kProcess))) levels_.Set(series(kProcess), process_bytes);
   }
-}
-
-void DeviceReplay::Fail(Series series, uint64_t size_bytes) {
-  for (MemoryListener* listener : levels_.listeners()) listener->OnFailure(series, size_bytes);
 }
 
 }  // namespace truepeak

@@ -45,7 +45,6 @@ class DeviceReplay {
   void Launch(const trace::GraphLaunch& launch, StackId stack);
   void Sample(const trace::DeviceSample& sample);
   void FollowDriver();
-  void Fail(Series series, uint64_t size_bytes);
 
   Levels& levels_;
   Hindsight hindsight_;

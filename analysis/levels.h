@@ -36,6 +36,10 @@ class Levels {
     Change(series, change.bytes);
   }
 
+  void Fail(Series series, uint64_t size_bytes) {
+    for (MemoryListener* listener : listeners_) listener->OnFailure(series, size_bytes);
+  }
+
   void KeepHoldingsIn(Holdings& holdings) { holdings_ = &holdings; }
 
   void ClearAll() {

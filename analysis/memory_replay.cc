@@ -59,6 +59,8 @@ void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event, Stack
         levels_.Set(kHostResident, static_cast<int64_t>(bytes));
       }
       return;
+    case trace::Event::kHeapFailure:
+      return levels_.Fail(kHostHeap, event.heap_failure().size_bytes());
     case trace::Event::kMap:
       mappings_.Map(event.map(), stack);
       break;

@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/causes/libraries.h"
+#include "analysis/causes/repeated_layers.h"
 
 namespace truepeak {
 namespace {
@@ -38,19 +39,6 @@ StackFrame PythonFrame(const Call& call, const symbols::Places& places) {
           IsLibraryPython(call.file.path)};
 }
 
-std::string Join(std::vector<std::string> parts) {
-  std::erase(parts, "");
-  return absl::StrJoin(parts, "  ");
-}
-
-std::string LineLabel(const Cause& cause) {
-  const StackFrame nowhere;
-  const StackFrame& place = cause.place != nullptr ? *cause.place : nowhere;
-  const std::string label =
-      Join({place.Location(), place.name, cause.layer, cause.operation, cause.pass});
-  return label.empty() ? "unknown code" : label;
-}
-
 }  // namespace
 
 Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_frames)
@@ -62,6 +50,13 @@ Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_f
       cuda_pools_(Note("CUDA memory pools")) {}
 
 std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping grouping) {
+  std::vector<Holder> holders = GroupEachLayer(snapshot, grouping);
+  if (grouping == Grouping::kLine) holders = JoinRepeatedLayers(std::move(holders));
+  std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
+  return holders;
+}
+
+std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Grouping grouping) {
   std::map<std::string, Holder> by_key;
   for (const Holding& holding : snapshot.holdings) {
     Holder described = Describe(holding.stack, grouping);
@@ -72,7 +67,6 @@ std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping groupi
   std::vector<Holder> holders;
   holders.reserve(by_key.size());
   for (auto& [key, holder] : by_key) holders.push_back(std::move(holder));
-  std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
   return holders;
 }
 
@@ -88,12 +82,11 @@ Holder Attribution::Describe(StackId stack, Grouping grouping) {
   switch (grouping) {
     case Grouping::kLine:
       cause.scope.clear();
-      holder.label = LineLabel(cause);
+      holder.label = cause.Label();
       break;
     case Grouping::kLayer:
       cause = {nullptr, cause.layer, cause.pass, cause.operation, ""};
-      holder.label = Join({cause.layer, cause.operation, cause.pass});
-      if (holder.label.empty()) holder.label = "outside any layer";
+      holder.label = cause.Label("outside any layer");
       break;
     case Grouping::kScope:
       cause = {nullptr, "", "", "", cause.scope};

@@ -40,6 +40,9 @@ class Attribution {
   // Largest first. They add up to the snapshot's bytes.
   std::vector<Holder> Group(const Snapshot& snapshot, Grouping grouping);
 
+  // The same in no order, and with no repeated layers joined, so that snapshots can be compared.
+  std::vector<Holder> GroupEachLayer(const Snapshot& snapshot, Grouping grouping);
+
   // For one stack, with no bytes.
   Holder Describe(StackId stack, Grouping grouping);
 

@@ -1,8 +1,11 @@
 #include "analysis/causes/cause.h"
 
+#include <vector>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/fixed_string.h"
 
 namespace truepeak {
@@ -40,6 +43,13 @@ std::string StackFrame::Title() const {
   if (is_code()) return absl::StrCat(Location(), Location().empty() ? "" : " ", name);
   if (kind == trace::SCOPE_LABEL) return "scope " + name;
   return kind == trace::LAYER_LABEL ? "layer " + name : name;
+}
+
+std::string Cause::Label(const char* if_empty) const {
+  std::vector<std::string> parts = {layer, operation, pass};
+  if (place != nullptr) parts.insert(parts.begin(), {place->Location(), place->name});
+  std::erase(parts, "");
+  return parts.empty() ? if_empty : absl::StrJoin(parts, "  ");
 }
 
 Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames) {

@@ -42,6 +42,9 @@ struct Cause {
   std::string operation;
   // Nested ones are joined by '/'.
   std::string scope;
+
+  // All but the scope: "model.py:88  Attention.forward  blocks.11.attn  forward".
+  std::string Label(const char* if_empty = "unknown code") const;
 };
 
 // `frames` are outermost first. With `library_frames`, a library's line may stand for the stack.

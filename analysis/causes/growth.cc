@@ -72,7 +72,7 @@ Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Ste
   std::map<std::string, std::vector<int64_t>> histories;
   std::vector<Holder> holders;
   for (size_t i = 0; i < snapshots.size(); ++i) {
-    holders = attribution.Group(snapshots[i], grouping);
+    holders = attribution.GroupEachLayer(snapshots[i], grouping);
     for (const Holder& holder : holders) {
       histories.try_emplace(KeyOf(holder), snapshots.size()).first->second[i] = holder.bytes;
     }

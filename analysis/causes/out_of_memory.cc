@@ -33,6 +33,8 @@ int Evidence(const ProcessReport& process) {
 
 const FailedAllocation* RequestOf(const ProcessReport& process) {
   if (process.failures.empty() || WasKilled(process)) return nullptr;
+  if (process.failures.back().series == kHostHeap) return &process.failures.back();
+  // A pool asks the driver for more than it was asked for, and may go on trying.
   const auto refused = std::find_if(process.failures.rbegin(), process.failures.rend(), IsOfAPool);
   return refused != process.failures.rend() ? &*refused : &process.failures.back();
 }

@@ -54,6 +54,18 @@ void RecordBlockWithStack(const void* block, size_t size_bytes) {
   Lease(Lease::kNewHostBlock).AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
 }
 
+void RecordHeapFailure(size_t size_bytes) {
+  if (size_bytes == 0 || thread_state.unrecorded) return;
+  const stacks::StackId stack = stacks::Capture();
+  AddHeapFailure(Lease().AddStack(stack), size_bytes);
+}
+
+void AddHeapFailure(Lease& lease, size_t size_bytes) {
+  Event failure(field::Event::kHeapFailure);
+  failure.Uint(field::HeapFailure::kSizeBytes, size_bytes);
+  lease.Add(failure);
+}
+
 bool ProgramUsesOurMalloc() {
   // Comparing addresses would not do: an executable that is not PIE has a stub of its own.
   const InternalScope internal;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <cstddef>
 
 #include "interpose/core/lease.h"
@@ -39,8 +40,10 @@ inline const Allocator& RealAllocator() {
 }
 
 void RecordBlockWithStack(const void* block, size_t size_bytes);
+void RecordHeapFailure(size_t size_bytes);
+void AddHeapFailure(Lease& lease, size_t size_bytes);
 
-// Records a block that the allocator has just returned to `caller`.
+// Records a block that the allocator has just returned to `caller`, or that it returned none.
 inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
   if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
     if (stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
@@ -48,6 +51,9 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
     } else {
       Lease(Lease::kNewHostBlock).Add(field::RecordKind::kAllocate, block, size_bytes);
     }
+  } else if (block == nullptr && errno == ENOMEM &&
+             !real_allocator.replacement_code.Contains(caller)) {
+    RecordHeapFailure(size_bytes);
   }
   return block;
 }

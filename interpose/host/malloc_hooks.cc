@@ -49,6 +49,8 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
     lease.AddStack(stack).Add(field::RecordKind::kReallocateTo, moved, size_bytes);
   } else if (moved != nullptr || size_bytes == 0) {
     lease.Add(field::RecordKind::kFree, block);
+  } else {
+    AddHeapFailure(lease.AddStack(stack), size_bytes);
   }
   return moved;
 }
@@ -72,7 +74,9 @@ TRUEPEAK_EXPORT void* calloc(size_t count, size_t size) noexcept {
   if (thread_state.internal) [[unlikely]] {
     return AllocateInternally(count * size);
   }
-  return Allocated(RealAllocator().calloc(count, size), count * size, CALLER);
+  size_t total = 0;
+  if (__builtin_mul_overflow(count, size, &total)) total = SIZE_MAX;
+  return Allocated(RealAllocator().calloc(count, size), total, CALLER);
 }
 
 TRUEPEAK_EXPORT void* realloc(void* block, size_t size) noexcept {
@@ -105,6 +109,7 @@ TRUEPEAK_EXPORT void* aligned_alloc(size_t alignment, size_t size) noexcept {
 TRUEPEAK_EXPORT int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
   const int error = RealAllocator().posix_memalign(block, alignment, size);
   if (error == 0) Allocated(*block, size, CALLER);
+  if (error == ENOMEM) RecordHeapFailure(size);
   return error;
 }
 

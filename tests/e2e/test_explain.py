@@ -90,6 +90,22 @@ def test_the_text_lists_the_top_holders_and_sums_the_rest(model_run):
     ]
 
 
+def test_repeated_layers_are_one_holder_but_one_that_differs_stands_out(tmp_path):
+    trace = Trace()
+    layers = {f"blocks.{n}.attn": 100 * MIB if n == 11 else 10 * MIB + n for n in range(48)}
+    layers |= {f"heads.{n}": 2 * MIB + n for n in range(3)} | {f"fc{n}": n for n in range(1, 6)}
+    for index, (layer, size_bytes) in enumerate(layers.items(), 1):
+        trace.allocate(16 * index, size_bytes, trace.stack(MAIN, layer_label(layer)))
+    run = write_run(tmp_path, trace.finish())
+
+    found = holders(run)
+    assert found[0]["label"] == "train.py:10  main  blocks.*.attn  forward  (47 alike)"
+    assert [(holder["layer"], holder["count"]) for holder in found[1:6]] == [
+        (layer, 1) for layer in ("blocks.11.attn", "heads.2", "heads.1", "heads.0", "fc5")
+    ]
+    assert len(holders(run, "--by", "layer")) == len(layers)
+
+
 def test_files_of_one_name_are_different_holders(tmp_path):
     trace = Trace()
     trace.allocate(0x10, 2 * MIB, trace.stack(python_frame("/a/model.py", 1, "f")))

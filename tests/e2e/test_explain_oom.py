@@ -109,3 +109,14 @@ def test_a_kill_is_accounted_for_in_the_summary(record):
     assert "killed by SIGKILL (train step 1, partial), which is what the OOM" in run.stderr
     assert "live at that moment\n   300.0 MiB  <string>:6  <module>\n" in run.stderr
     assert run.stderr.endswith(f"more: truepeak explain {run.folder} --oom\n")
+
+
+@pytest.mark.parametrize("statement", ["bytearray(1 << 50)", "kept *= 1 << 25"])
+def test_a_request_that_malloc_refuses_is_accounted_for(record, statement):
+    run = record(*python(f"kept = bytearray(1 << 25)\n{statement}"), check=False)
+
+    answer = explain(run.folder, "--oom")
+    assert "MemoryError" in run.stderr
+    assert (answer["request"]["series"], answer["request"]["line"]) == ("host.heap", 2)
+    assert answer["request"]["bytes"] == pytest.approx(1 << 50, abs=100)
+    assert answer["holders"][0]["line"] == 1
