@@ -8,6 +8,10 @@
 namespace truepeak {
 namespace {
 
+uint64_t BucketOf(uint64_t time_ns, uint64_t start_ns, uint64_t bucket_ns) {
+  return (std::max(time_ns, start_ns) - start_ns) / std::max<uint64_t>(bucket_ns, 1);
+}
+
 class Thinner {
  public:
   void Add(uint64_t bucket, CurvePoint point) {
@@ -55,25 +59,30 @@ class Thinner {
 struct Thinners : MemoryListener {
   void OnLevel(Series series, int64_t bytes) override {
     if (series >= by_series.size()) by_series.resize(series + 1);
+    if (before_span) by_series[series] = {};
     by_series[series].Add(bucket, {now_ns, bytes});
   }
 
   uint64_t now_ns = 0;
   uint64_t bucket = 0;
+  bool before_span = true;
   std::vector<Thinner> by_series;
 };
 
 }  // namespace
 
-std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucket_ns) {
-  const uint64_t start_ns = process.info.start_ns();
+std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucket_ns,
+                                    TimeSpan span) {
+  const uint64_t start_ns = std::max(process.info.start_ns(), span.start_ns);
   Thinners thinners;
   thinners.now_ns = start_ns;
   MemoryReplay memory(*process.file, {&thinners});
   EventReader reader(*process.file);
   while (const Event* event = reader.Next()) {
+    if (event->time_ns > span.end_ns) break;
+    thinners.before_span = event->time_ns < span.start_ns;
     thinners.now_ns = std::max(event->time_ns, start_ns);
-    thinners.bucket = (thinners.now_ns - start_ns) / std::max<uint64_t>(bucket_ns, 1);
+    thinners.bucket = BucketOf(event->time_ns, start_ns, bucket_ns);
     memory.Apply(*event);
   }
   std::map<Series, Curve> curves;
@@ -83,6 +92,14 @@ std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucke
     }
   }
   return curves;
+}
+
+Curve Thin(const Curve& curve, uint64_t start_ns, uint64_t bucket_ns) {
+  Thinner thinner;
+  for (const CurvePoint& point : curve) {
+    thinner.Add(BucketOf(point.time_ns, start_ns, bucket_ns), point);
+  }
+  return std::move(thinner).Finish();
 }
 
 }  // namespace truepeak

@@ -18,8 +18,18 @@ struct CurvePoint {
 
 using Curve = std::vector<CurvePoint>;
 
+struct TimeSpan {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = UINT64_MAX;
+};
+
 // Each series of a process over time, thinned so that no spike is dropped: of every `bucket_ns`
 // from the process's start it keeps the highest, the lowest and the last level, at their own times.
-std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucket_ns);
+// With a `span`, buckets count from its start, where each curve begins at the level it had then.
+std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucket_ns,
+                                    TimeSpan span = {});
+
+// Thins a curve further by the same rule, with buckets that count from `start_ns`.
+Curve Thin(const Curve& curve, uint64_t start_ns, uint64_t bucket_ns);
 
 }  // namespace truepeak
