@@ -166,7 +166,7 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   CLI::App* report = app.add_subcommand("report", "Print the peaks of every step of a run");
   AddRuns(*report, options.runs);
   report->add_option("--format", options.format, "By default text, or as -o's extension says")
-      ->check(CLI::IsMember({"text", "json", "csv", "markdown"}));
+      ->check(CLI::IsMember({"text", "json", "csv", "markdown", "html"}));
   report->add_option("-o,--output", options.output, "Write to a file")
       ->check(NotEmpty)
       ->type_name("FILE");

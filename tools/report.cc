@@ -1,11 +1,16 @@
+#include <algorithm>
 #include <fstream>
+#include <iterator>
+#include <optional>
 
 #include "analysis/analyze.h"
+#include "analysis/causes/symbols.h"
 #include "proto/buffers.h"
 #include "proto/frame.h"
 #include "tools/commands.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
+#include "tools/html/html.h"
 
 namespace truepeak {
 namespace {
@@ -15,11 +20,17 @@ std::string FormatOf(const ReportOptions& options) {
   const std::filesystem::path extension = options.output.extension();
   if (extension == ".json") return "json";
   if (extension == ".csv") return "csv";
+  if (extension == ".html" || extension == ".htm") return "html";
   return extension == ".md" ? "markdown" : "text";
 }
 
-void Write(const Report& report, const ReportOptions& options, std::ostream& out) {
+// `symbols` is set for HTML, the only format that names code.
+void Write(const Report& report, std::optional<Symbols>& symbols, const ReportOptions& options,
+           std::ostream& out) {
   const std::string format = FormatOf(options);
+  if (format == "html") {
+    return WriteHtml(report, *symbols, {options.runs, options.selection, options.unit}, out);
+  }
   if (format == "json") return WriteJson(report, out);
   if (format == "csv") return WriteCsv(report, options.unit, out);
   const Document document = FullOverview(report, options.unit, !options.selection.series.empty());
@@ -34,15 +45,15 @@ int ReportCommand(const ReportOptions& options) {
     return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
                                              options.output.string() + " is a trace's name"));
   }
-  if (options.format.empty() && options.output.extension() == ".html") {
-    return Refuse(absl::InvalidArgumentError("-o " + options.output.string() +
-                                             ": the formats are text, json, csv and markdown"));
-  }
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs);
   if (!run.ok()) return Refuse(run.status());
   Report report = Analyze(*run);
   if (const absl::Status status = Narrow(options.selection, report); !status.ok()) {
     return Refuse(status);
+  }
+  std::optional<Symbols> symbols;
+  if (FormatOf(options) == "html") {
+    std::ranges::copy(symbols.emplace(*run).warnings(), std::back_inserter(report.warnings));
   }
 
   // Text on the terminal shows the warnings itself.
@@ -50,11 +61,11 @@ int ReportCommand(const ReportOptions& options) {
     PrintWarnings(report.warnings);
   }
   if (options.output.empty()) {
-    Write(report, options, std::cout);
+    Write(report, symbols, options, std::cout);
     return FinishOutput(std::cout, "the report");
   }
   std::ofstream file(options.output);
-  if (file) Write(report, options, file);
+  if (file) Write(report, symbols, options, file);
   return FinishOutput(file, options.output);
 }
 

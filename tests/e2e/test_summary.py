@@ -50,14 +50,6 @@ def test_a_pool_that_is_closed_as_usual_is_no_alarm(record):
     assert "the process was killed" not in text
 
 
-def test_a_format_that_does_not_exist_is_not_written_as_text(record, tmp_path):
-    result = truepeak("report", record("true").folder, "-o", tmp_path / "report.html")
-
-    assert result.returncode == 2
-    assert "the formats are text, json, csv and markdown" in result.stderr
-    assert not (tmp_path / "report.html").exists()
-
-
 def test_the_fullest_device_leads_and_one_hardly_touched_is_left_out(record):
     script = f"device 0 alloc 1000 device 1 begin alloc {300 * MIB} end"
     run = record("sh", "-c", '"$@"; true', "sh", *actor(script), env=MACHINE, quiet=False)

@@ -1,0 +1,54 @@
+"""Measures the HTML report of a long run with one spike: its size, and how soon it shows.
+
+Run it with the tests' interpreter, after scripts/build and scripts/setup test.
+"""
+
+import argparse
+import importlib
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent.parent / "tests"
+sys.path[:0] = [str(TESTS), str(TESTS / "e2e")]
+# By name, since the tests' helpers have no type annotations to check.
+browser, harness, html_runs = map(importlib.import_module, ["browser", "harness", "html_runs"])
+
+
+def seconds_to_open(chromium: object, path: Path, spike_step: int) -> float:
+    """From the start of navigation, in a new tab, to the first frame with the charts drawn."""
+    page = browser.Page(chromium, path)
+    page.await_frame()
+    seconds = float(page.evaluate("() => performance.now()")) / 1000
+    assert page.text("#detail-title") == f"train step {spike_step}" and not page.errors
+    page.close()
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument("--ranks", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=5)
+    options = parser.parse_args()
+
+    spike_step = options.steps * 618 // 1000
+    with tempfile.TemporaryDirectory() as folder:
+        run, path = Path(folder) / "run", Path(folder) / "report.html"
+        for rank in range(options.ranks):
+            html_runs.long_training(options.steps, spike_step, pid=100 + rank, rank=rank).write(run)
+        start = time.monotonic()
+        harness.truepeak("report", run, "-o", path, check=True)
+        print(f"{path.stat().st_size / 1e6:.1f} MB, written in {time.monotonic() - start:.1f} s")
+        with browser.Browser() as chromium:
+            times = [seconds_to_open(chromium, path, spike_step) for _ in range(options.repeats)]
+    each = " ".join(f"{seconds:.2f}" for seconds in times)
+    print(f"opens in {statistics.median(times):.2f} s (median of {each})")
+    print(f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
+
+
+if __name__ == "__main__":
+    main()

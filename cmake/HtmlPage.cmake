@@ -1,0 +1,42 @@
+# Run with -P: puts the HTML report's style, scripts and chart library into its page.
+# It takes FOLDER, SCRIPTS, LIBRARY, LICENSE and OUTPUT.
+cmake_minimum_required(VERSION 3.22)
+
+# As a Content-Security-Policy wants it.
+function(base64_sha256 text result)
+  set(alphabet "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")
+  string(SHA256 hex "${text}")
+  foreach(offset RANGE 0 63 3)
+    string(SUBSTRING "${hex}00" ${offset} 3 twelve_bits)
+    foreach(shift 6 0)
+      math(EXPR digit "0x${twelve_bits} >> ${shift} & 63")
+      string(SUBSTRING ${alphabet} ${digit} 1 character)
+      string(APPEND encoded ${character})
+    endforeach()
+  endforeach()
+  string(SUBSTRING ${encoded} 0 43 encoded)
+  set(${result} "${encoded}=" PARENT_SCOPE)
+endfunction()
+
+file(READ ${LIBRARY} script)
+# A browser's tools would try to fetch the map.
+string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" script "${script}")
+string(APPEND script "\n(() => {\n'use strict';\n")
+foreach(path IN LISTS SCRIPTS)
+  file(READ ${path} part)
+  string(APPEND script "\n${part}")
+endforeach()
+string(APPEND script "})();\n")
+if(script MATCHES "</[sS][cC][rR][iI][pP][tT]|<!--")
+  message(FATAL_ERROR "The page's script has '${CMAKE_MATCH_0}', which would end it early.")
+endif()
+base64_sha256("${script}" script_hash)
+
+file(READ ${LICENSE} license)
+string(REPLACE "&" "&amp;" license "${license}")
+string(REPLACE "<" "&lt;" license "${license}")
+
+file(READ ${FOLDER}/style.css style)
+file(READ ${FOLDER}/page.html page)
+string(CONFIGURE "${page}" page @ONLY)
+file(WRITE ${OUTPUT} "${page}")

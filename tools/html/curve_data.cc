@@ -1,0 +1,57 @@
+#include "tools/html/curve_data.h"
+
+#include <algorithm>
+
+#include "analysis/curves.h"
+
+namespace truepeak::html {
+namespace {
+
+TimeSpan SpanOf(const ProcessReport& process) {
+  TimeSpan span{UINT64_MAX, 0};
+  const auto cover = [&](const Window& window) {
+    span = {std::min(span.start_ns, window.start_ns), std::max(span.end_ns, window.end_ns)};
+  };
+  for (const Step& step : process.steps) cover(step);
+  for (const std::optional<Window>& window : process.outside) {
+    if (window) cover(*window);
+  }
+  return span;
+}
+
+Json Encode(const Curve& curve, uint64_t origin_ns) {
+  Column times;
+  Column levels;
+  for (const CurvePoint& point : curve) {
+    times.push_back(static_cast<int64_t>(point.time_ns - origin_ns));
+    levels.push_back(point.bytes);
+  }
+  return {{"timeNs", Pack(times)}, {"bytes", Pack(levels)}};
+}
+
+}  // namespace
+
+Json CurvesFor(const ProcessReport& process, const std::vector<Series>& series,
+               size_t budget_bytes) {
+  // Some sixty times what a screen shows at once.
+  constexpr uint64_t kMaxBuckets = 1 << 16;
+  const TimeSpan span = SpanOf(process);
+  const uint64_t origin_ns = process.info.start_ns();
+  const uint64_t length_ns = span.end_ns - span.start_ns;
+  uint64_t bucket_ns = length_ns / kMaxBuckets + 1;
+  std::map<Series, Curve> curves = TraceCurves(process, bucket_ns, span);
+  while (true) {
+    Json encoded = Json::object();
+    for (const Series one : series) encoded[SeriesName(one)] = Encode(curves[one], origin_ns);
+    if (PageBytes(encoded) <= budget_bytes || bucket_ns > length_ns / 2) {
+      return {{"startNs", span.start_ns - origin_ns},
+              {"endNs", span.end_ns - origin_ns},
+              {"bucketNs", bucket_ns},
+              {"curves", encoded}};
+    }
+    bucket_ns *= 2;
+    for (const Series one : series) curves[one] = Thin(curves[one], span.start_ns, bucket_ns);
+  }
+}
+
+}  // namespace truepeak::html

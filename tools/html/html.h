@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <ostream>
+#include <vector>
+
+#include "analysis/causes/symbols.h"
+#include "analysis/narrow.h"
+#include "analysis/report.h"
+#include "tools/formats/words.h"
+
+namespace truepeak {
+
+struct HtmlOptions {
+  // As the user named them, for the commands that the page suggests.
+  std::vector<std::filesystem::path> runs;
+  // What the report has been narrowed to.
+  Selection selection;
+  Unit unit = kAutoUnit;
+};
+
+// One page that needs no other file. It replays the traces again, for curves and holders.
+void WriteHtml(const Report& report, Symbols& symbols, const HtmlOptions& options,
+               std::ostream& out);
+
+}  // namespace truepeak

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/report.h"
+
+namespace truepeak::html {
+
+// The peak of one series in a step, or in a stretch outside steps.
+struct WantedPeak {
+  Series series = 0;
+  const Window* window = nullptr;
+  // The step's position among the process's steps, or the stretch's name.
+  std::string place;
+};
+
+// The peaks whose holders are worth a place in the page, best first: the process's own, those
+// outside steps, the last step and each phase's highest, and then by turns the highest of the other
+// steps and an even spread of them. The series take turns too; sampled ones have no holders.
+std::vector<WantedPeak> RankPeaks(const ProcessReport& process,
+                                  const std::vector<const Step*>& steps,
+                                  const std::vector<Series>& series, size_t max_count);
+
+}  // namespace truepeak::html

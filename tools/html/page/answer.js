@@ -1,0 +1,27 @@
+// What scripts add to the answer, which is in the page already.
+
+function emphasizePeak() {
+  const heading = document.querySelector('h1');
+  const parts = /^(peak )(\S+ \S+)(.*)$/.exec(heading.textContent);
+  if (parts) fill(heading, parts[1], element('b', parts[2]), parts[3]);
+}
+
+// Bars of the run's peak and of what a monitor would have seen, and the peak's largest holder.
+function drawGap(process, series) {
+  const place = process.highestPlace(series);
+  const {peak, end} = place.figures[series];
+  const bar = (name, bytes, color) => [element('span', name), meter(bytes / peak, color),
+      element('b', formatSize(bytes))];
+  byId('gap').hidden = end === null;
+  if (end !== null) {
+    const mark = accuracyMark(process.series.get(series));
+    fill(byId('gap'), bar(mark === '' ? 'true peak' : `peak${mark}`, peak, 'blue'),
+        bar('end-of-step sample', end, 'orange'));
+  }
+  const largest = process.holdersAt(series, place, 'line')?.rows[0];
+  if (largest) {
+    byId('remarks').append(element('li',
+        `the largest holder, with ${formatSize(largest.bytes)}: ${
+            stackTable.frame(largest.id).title}`));
+  }
+}

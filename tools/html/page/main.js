@@ -1,0 +1,117 @@
+// What the reader is looking at. Every change of it goes through here, and redraws what it affects.
+
+class View {
+  constructor() {
+    this.timeline = new Timeline(this);
+    this.stepChart = new StepChart(this);
+    this.detail = new StepDetail(this);
+    const choice = byId('process-choice');
+    fill(choice,
+        report.processes.map(
+            (process, number) =>
+                (process.detail ? new Option(processTitle(process), number) : null)));
+    choice.hidden = choice.length < 2;
+    choice.addEventListener('change', () => this.open(Number(choice.value)));
+    addEventListener('resize', () => this.drawCharts());
+    matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => this.drawCharts());
+  }
+
+  // Shows one of report.processes, at its peak.
+  open(number, series) {
+    this.number = number;
+    this.process = new Process(report.processes[number]);
+    this.series = series ?? this.process.stepped[0];
+    this.place = this.process.highestPlace(this.series);
+    byId('process-choice').value = number;
+    byId('timeline').hidden = byId('detail').hidden = false;
+    this.timeline.rebuild();
+    this.stepChart.rebuild();
+    this.detail.draw();
+    drawPhases(this);
+    drawProcesses(this);
+    if (this.isMostlyOutsideSteps())
+      this.showAllSteps();
+    else
+      this.showAll();
+  }
+
+  // As in a short run, where importing the framework takes longer than training.
+  isMostlyOutsideSteps() {
+    const {steps, spanNs} = this.process;
+    return this.place.row !== null &&
+        steps.endNs.at(-1) - steps.startNs[0] < (spanNs[1] - spanNs[0]) / 2;
+  }
+
+  select(place, series = this.series) {
+    if (place === null) return;
+    this.place = place;
+    if (series !== this.series) {
+      this.series = series;
+      this.timeline.follow(series);
+      this.stepChart.rebuild();
+    }
+    this.detail.draw();
+    this.drawCharts();
+  }
+
+  // Selects a place, and pans to it if it is out of sight.
+  reveal(place, series) {
+    if (place === null) return;
+    this.select(place, series);
+    const [from, to] = this.times;
+    if (place.endNs > from && place.startNs < to) return;
+    const shift = (place.startNs + place.endNs - from - to) / 2;
+    this.showTimes([from + shift, to + shift]);
+  }
+
+  showAll() {
+    this.showTimes(this.process.spanNs);
+  }
+
+  showAllSteps() {
+    this.showSteps([-0.5, this.process.steps.total - 0.5]);
+  }
+
+  showSelected() {
+    const {startNs, endNs} = this.place;
+    const margin = (endNs - startNs) / 2;
+    this.showTimes([startNs - margin, endNs + margin]);
+  }
+
+  // The timeline and the chart of steps zoom together.
+  showTimes(range) {
+    const {steps, spanNs} = this.process;
+    this.times = confine(range, spanNs, 20);
+    const [first, last] = steps.rowsDuring(this.times);
+    this.positions = first < last ? [steps.position[first] - 0.5, steps.position[last - 1] + 0.5] :
+                                    [-0.5, steps.total - 0.5];
+    this.drawCharts();
+  }
+
+  showSteps(range) {
+    const {steps, spanNs} = this.process;
+    this.positions = confine(range, [-0.5, steps.total - 0.5], 1);
+    const [first, last] = steps.rowsBetween([this.positions[0] + 0.5, this.positions[1] - 0.5]);
+    if (first < last) {
+      const [startNs, endNs] = [steps.startNs[first], steps.endNs[last - 1]];
+      const margin = (endNs - startNs) / 50;
+      this.times = confine([startNs - margin, endNs + margin], spanNs, 20);
+    }
+    this.drawCharts();
+  }
+
+  drawCharts() {
+    if (!this.process) return;
+    this.timeline.draw();
+    this.stepChart.draw();
+  }
+}
+
+emphasizePeak();
+const view = new View();
+drawProcesses(view);
+if (report.peak !== null) {
+  view.open(report.peak.process, report.peak.series);
+  fill(byId('command'), view.process.command);
+  drawGap(view.process, view.series);
+}

@@ -1,0 +1,165 @@
+#include "tools/html/page_data.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+#include "analysis/statistics.h"
+#include "tools/html/curve_data.h"
+#include "tools/html/holder_data.h"
+#include "tools/html/process_list.h"
+#include "tools/html/stack_table.h"
+#include "tools/html/step_data.h"
+
+namespace truepeak::html {
+namespace {
+
+// For steps, curves and holders. The rest of the page keeps the file under 10 MB.
+constexpr size_t kBudgetBytes = 8'000'000;
+// Of that, for each process that is neither a main one nor the one with the peak.
+constexpr size_t kMinorBudgetBytes = 60'000;
+
+// Those with figures for each step, the headline first.
+std::vector<Series> StepSeries(const ProcessReport& process, bool every_series) {
+  std::vector<Series> shown = HeadlineSeries(process);
+  if (!every_series) return shown;
+  for (const auto& [series, peak] : process.peaks) {
+    if (std::ranges::count(shown, series) == 0) shown.push_back(series);
+  }
+  return shown;
+}
+
+std::vector<Series> CurveSeries(const ProcessReport& process, const std::vector<Series>& stepped) {
+  std::vector<Series> shown;
+  for (const auto& [series, peak] : process.peaks) {
+    const bool telling = peak.bytes != 0 && !IsCuda(series, kFree);
+    if (telling || std::ranges::count(stepped, series) != 0) shown.push_back(series);
+  }
+  return shown;
+}
+
+Json Describe(const ProcessReport& process, Series series) {
+  const SeriesPeak& peak = process.peaks.at(series);
+  return {{"name", SeriesName(series)},
+          {"label", SeriesLabel(series, peak.accuracy)},
+          {"sampled", IsSampled(series)},
+          {"peak", peak.bytes}};
+}
+
+Json RowOf(const ProcessReport& process) {
+  const std::vector<Series> headline = HeadlineSeries(process);
+  return {{"label", PageText(ProcessLabel(process))},
+          {"host", PageText(process.info.host(), 64)},
+          {"rank", process.rank && process.role != Role::kLauncher ? Json(*process.rank) : Json()},
+          {"role", RoleName(process.role)},
+          {"stepCount", process.steps.size()},
+          {"end", EndLabel(process.end)},
+          {"headline", headline.empty() ? Json() : Describe(process, headline.front())}};
+}
+
+Json LatestFailures(const ProcessReport& process) {
+  constexpr size_t kMaxFailures = 50;
+  Json failures = Json::array();
+  for (size_t i = Remainder(process.failures.size(), kMaxFailures); i < process.failures.size();
+       ++i) {
+    const FailedAllocation& failure = process.failures[i];
+    failures.push_back({{"series", SeriesName(failure.series)},
+                        {"bytes", failure.size_bytes},
+                        {"timeNs", failure.time_ns - process.info.start_ns()}});
+  }
+  return failures;
+}
+
+// Gives each process its steps, curves and holders, in that order of claim on its budget.
+class Details {
+ public:
+  Details(Symbols& symbols, bool every_series) : symbols_(symbols), every_series_(every_series) {}
+
+  Json Of(const ProcessReport& process, size_t budget_bytes) {
+    const std::vector<Series> stepped = StepSeries(process, every_series_);
+    const std::vector<Series> curved = CurveSeries(process, stepped);
+    Json detail = {{"command", PageText(absl::StrJoin(process.info.argv(), " "), 1000)},
+                   {"phases", PhasesFor(process, stepped, budget_bytes / 20)},
+                   {"trace", PageText(process.file->path.string())},
+                   {"failures", LatestFailures(process)},
+                   {"holders", nullptr}};
+    for (const Series series : curved) detail["series"].push_back(Describe(process, series));
+    for (const Series series : stepped) detail["stepped"].push_back(SeriesName(series));
+    const auto left_bytes = [&] { return Remainder(budget_bytes, PageBytes(detail)); };
+
+    StepData steps = StepsFor(process, stepped, left_bytes() * 3 / 5);
+    detail["steps"] = std::move(steps.json);
+    detail["timeline"] = CurvesFor(process, curved, left_bytes() / 2);
+    if (process.info.stacks() != trace::NO_STACKS) {
+      Json holders = HoldersFor(process, steps.kept, stepped, symbols_, table_, left_bytes());
+      detail["holders"] = std::move(holders);
+    }
+    detail_bytes_ += PageBytes(detail);
+    return detail;
+  }
+
+  size_t spent_bytes() const { return detail_bytes_ + table_.size_bytes(); }
+  const StackTable& table() const { return table_; }
+
+ private:
+  Symbols& symbols_;
+  bool every_series_;
+  StackTable table_;
+  size_t detail_bytes_ = 0;
+};
+
+// The process with the peak gets half of what the minor ones leave, or all if it is the only main
+// one. The other main ones share the rest.
+void AddDetails(const ProcessList& list, const ProcessReport* featured, Details& details,
+                Json& rows) {
+  std::vector<size_t> mains;
+  std::vector<size_t> minors;
+  std::optional<size_t> first;
+  for (size_t i = 0; i < list.listed.size(); ++i) {
+    const auto& [process, detailed] = list.listed[i];
+    if (!detailed) continue;
+    if (process == featured) {
+      first = i;
+    } else {
+      (process->role == Role::kMain ? mains : minors).push_back(i);
+    }
+  }
+  const auto add = [&](size_t i, size_t budget_bytes) {
+    rows[i]["detail"] = details.Of(*list.listed[i].process, budget_bytes);
+  };
+  const auto left_bytes = [&] {
+    return Remainder(kBudgetBytes - minors.size() * kMinorBudgetBytes, details.spent_bytes());
+  };
+  if (first) add(*first, left_bytes() / (mains.empty() ? 1 : 2));
+  for (size_t n = 0; n < mains.size(); ++n) add(mains[n], left_bytes() / (mains.size() - n));
+  for (const size_t i : minors) add(i, kMinorBudgetBytes);
+}
+
+Json PeakOf(const PeakLocation& peak, const ProcessList& list) {
+  const auto row = std::ranges::find(list.listed, peak.process, &ListedProcess::process);
+  return {{"process", row - list.listed.begin()}, {"series", SeriesName(peak.series)}};
+}
+
+}  // namespace
+
+Json PageData(const Report& report, Symbols& symbols, const HtmlOptions& options) {
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  const ProcessReport* featured = peak ? peak->process : nullptr;
+  const ProcessList list = ListProcesses(report, featured);
+  Json rows = Json::array();
+  for (const ListedProcess& listed : list.listed) rows.push_back(RowOf(*listed.process));
+  Details details(symbols, /*every_series=*/!options.selection.series.empty());
+  AddDetails(list, featured, details, rows);
+
+  const bool run_names_the_process =
+      options.runs.size() == 1 && report.processes.size() == 1 && options.selection.ranks.empty();
+  return {{"unit", {{"name", options.unit.name}, {"bytes", options.unit.bytes}}},
+          {"run", run_names_the_process ? Json(PageText(options.runs[0].string())) : Json()},
+          {"narrowedByPhase", report.narrowed_by_phase},
+          {"peak", peak ? PeakOf(*peak, list) : Json()},
+          {"processes", std::move(rows)},
+          {"helpers", list.helpers},
+          {"smallerOnes", list.smaller_ones},
+          {"stackTable", details.table().ToJson()}};
+}
+
+}  // namespace truepeak::html

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/causes/attribution.h"
+#include "tools/html/encoding.h"
+
+namespace truepeak::html {
+
+// The page's texts, frames and stacks. Each is stored once, for all steps and processes.
+class StackTable {
+ public:
+  // Both return a number that stands for their argument.
+  int64_t AddLabel(const Holder& holder);
+  int64_t AddStack(const std::vector<const StackFrame*>& all,
+                   const std::vector<const StackFrame*>& folded);
+
+  // At least what ToJson takes of the page.
+  size_t size_bytes() const { return size_bytes_; }
+
+  Json ToJson() const;
+
+ private:
+  // Numbers its distinct rows, and keeps them as columns.
+  template <size_t kWidth>
+  struct Rows {
+    absl::flat_hash_map<std::array<int64_t, kWidth>, int64_t> numbers;
+    std::array<Column, kWidth> columns;
+  };
+
+  template <size_t kWidth>
+  int64_t Add(const std::array<int64_t, kWidth>& row, Rows<kWidth>& rows);
+  int64_t AddText(const std::string& text);
+  int64_t AddFrame(const std::string& title, const StackFrame& frame);
+  int64_t AddPath(const std::vector<const StackFrame*>& frames);
+
+  absl::flat_hash_map<std::string, int64_t> text_numbers_;
+  std::vector<std::string> texts_;
+  // Title, file, source line and style. A holder's label is a frame with a title of its own.
+  Rows<4> frames_;
+  // Parent, or -1, and frame.
+  Rows<2> nodes_;
+  // The innermost node with library frames, and without.
+  Rows<2> stacks_;
+  size_t size_bytes_ = 0;
+};
+
+}  // namespace truepeak::html

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/report.h"
+#include "tools/html/encoding.h"
+
+namespace truepeak::html {
+
+struct StepData {
+  // The steps that the page has, in time order.
+  std::vector<const Step*> kept;
+  Json json;
+};
+
+// Every step if they fit the budget. Otherwise each phase is cut into groups of neighbouring steps,
+// and the highest of a group in each of `series` stands for it. The first and last always stay.
+StepData StepsFor(const ProcessReport& process, const std::vector<Series>& series,
+                  size_t budget_bytes);
+
+// The statistics of each phase, and the peaks outside steps, over all steps.
+Json PhasesFor(const ProcessReport& process, const std::vector<Series>& series,
+               size_t budget_bytes);
+
+}  // namespace truepeak::html
