@@ -69,6 +69,11 @@ struct FailedAllocation {
   // Its place among the trace's events, from 1.
   uint64_t event = 0;
   StackId stack = kNoStack;
+  // The driver or malloc then gave memory after all, as when a pool frees its cache and tries
+  // again.
+  bool retried = false;
+
+  bool is_of_a_pool() const { return IsCuda(series, kAllocated) || series == kHostTensors; }
 };
 
 struct Timeline {

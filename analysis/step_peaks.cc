@@ -42,6 +42,7 @@ void StepPeaks::OnLevel(Series series, int64_t bytes) {
   }
   std::optional<Figures>& figures = current_.figures[series];
   if (!figures) figures = IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{};
+  if (series == refused_series_ && bytes - figures->end >= refused_bytes_) NoteRetry();
   figures->end = bytes;
   if (bytes > figures->peak) current_.peak_events[series] = timeline_.event_count;
   figures->peak = std::max(figures->peak, bytes);
@@ -52,6 +53,18 @@ void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
   constexpr size_t kFailuresKept = 1000;
   timeline_.failures.push_back({series, size_bytes, now_ns_, "", 0, timeline_.event_count, stack_});
   if (++timeline_.failure_count > kFailuresKept) timeline_.failures.pop_front();
+  if (timeline_.failures.back().is_of_a_pool()) return;
+  refused_series_ = series;
+  // Pools ask the driver for less when it refuses, and the heap grows a little all the time.
+  refused_bytes_ = series == kHostHeap ? std::min<uint64_t>(size_bytes, INT64_MAX) : 1;
+}
+
+void StepPeaks::NoteRetry() {
+  for (auto it = timeline_.failures.rbegin(); it != timeline_.failures.rend() && !it->retried;
+       ++it) {
+    it->retried = it->series == refused_series_;
+  }
+  refused_series_.reset();
 }
 
 void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {

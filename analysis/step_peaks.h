@@ -35,6 +35,7 @@ class StepPeaks : public MemoryListener {
   std::map<Series, int64_t> Peaks() const;
 
  private:
+  void NoteRetry();
   Window Cut(uint64_t time_ns);
   void CommitStep(uint64_t end_ns, bool partial);
 
@@ -45,6 +46,9 @@ class StepPeaks : public MemoryListener {
   std::vector<int64_t> peaks_;
   // The number of failures before `current_` began.
   uint64_t earlier_failures_ = 0;
+  // A rise of this series by this much means that the last failure was got over.
+  std::optional<Series> refused_series_;
+  int64_t refused_bytes_ = 0;
   std::optional<trace::StepBegin> open_;
   // The time outside steps since the last one. Its name depends on whether another follows.
   std::optional<Window> gap_;

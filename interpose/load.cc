@@ -13,7 +13,7 @@
 #include "interpose/process/library_path.h"
 #include "interpose/process/process_hooks.h"
 #include "interpose/process/python_hooks.h"
-#include "interpose/stacks/python_frames.h"
+#include "interpose/stacks/python_runtime.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak {

@@ -29,14 +29,14 @@ std::vector<StackFrame> NativeFrames(const Call& call, const symbols::Places& pl
   return frames;
 }
 
-StackFrame PythonFrame(const Call& call, const symbols::Places& places) {
+StackFrame PythonFrame(const Call& call, const symbols::Places& places, bool runs_own_command) {
   return {call.kind,
           call.name,
           call.file.path,
           static_cast<uint32_t>(call.position),
           places.places().empty() ? "" : places.places(0).source(),
           "",
-          IsLibraryPython(call.file.path)};
+          call.file.path == "<string>" ? !runs_own_command : IsLibraryPython(call.file.path)};
 }
 
 }  // namespace
@@ -45,6 +45,7 @@ Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_f
     : definitions_(file),
       symbols_(symbols),
       library_frames_(library_frames),
+      runs_own_command_(RunsOwnCommand(file.process)),
       stackless_(Note(file.process.stacks() == trace::LARGE_STACKS ? "small blocks"
                                                                    : "blocks without a stack")),
       cuda_pools_(Note("CUDA memory pools")) {}
@@ -127,7 +128,7 @@ const std::vector<StackFrame>& Attribution::FramesOfCall(uint32_t id) {
   if (call.kind == trace::NATIVE_CALL) {
     frames = NativeFrames(call, symbols_.Of(call));
   } else if (call.kind == trace::PYTHON_CALL) {
-    frames = {PythonFrame(call, symbols_.Of(call))};
+    frames = {PythonFrame(call, symbols_.Of(call), runs_own_command_)};
   } else {
     frames = {Note(call.kind == trace::OMITTED_CALLS    ? "..."
                    : call.kind == trace::BACKWARD_LABEL ? "backward"

@@ -58,6 +58,7 @@ class Attribution {
   Definitions definitions_;
   Symbols& symbols_;
   bool library_frames_;
+  bool runs_own_command_;
   StackFrame stackless_;
   StackFrame cuda_pools_;
   // By call. One has several where functions were inlined.

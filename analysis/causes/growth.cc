@@ -18,8 +18,9 @@ constexpr int64_t kNoiseBytesPerStep = 16 << 10;
 std::vector<const Step*> Spread(std::vector<const Step*> steps) {
   std::erase_if(steps, [](const Step* step) { return step->partial; });
   if (steps.size() < kLeastSteps) return {};
-  // The first step makes the optimizer's state and the libraries' caches.
-  const size_t warm_up = std::max<size_t>(1, steps.size() / 20);
+  // The first step makes the optimizer's state and the libraries' caches. With enough steps, only
+  // the second half tells what still grows.
+  const size_t warm_up = steps.size() < 4 * kLeastSteps ? 1 : steps.size() / 2;
   const size_t count = std::min(steps.size() - warm_up, kMostSamples);
   std::vector<const Step*> spread;
   for (size_t i = 0; i < count; ++i) {
@@ -77,7 +78,7 @@ Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Ste
       histories.try_emplace(KeyOf(holder), snapshots.size()).first->second[i] = holder.bytes;
     }
   }
-  Growth growth{snapshots.front().series, 0, {}};
+  Growth growth{snapshots.front().series, snapshots.front().bytes, snapshots.back().bytes, 0, {}};
   for (Holder& holder : holders) {
     const int64_t slope = SlopeOf(histories[KeyOf(holder)], steps);
     if (slope < (holder.stackless ? kNoiseBytesPerStep : 1)) continue;

@@ -9,7 +9,7 @@
 
 namespace truepeak {
 
-// The steps at whose ends memory is compared, spread over a phase after its warm-up.
+// The steps at whose ends memory is compared, spread over the later part of a phase.
 struct GrowthWindow {
   const ProcessReport* process = nullptr;
   std::vector<const Step*> steps;
@@ -29,6 +29,9 @@ struct Grower {
 
 struct Growth {
   Series series = 0;
+  // All of the series, at the ends of the window's first and last step.
+  int64_t first_bytes = 0;
+  int64_t last_bytes = 0;
   // The sum over `growers`.
   int64_t bytes_per_step = 0;
   // Fastest first.

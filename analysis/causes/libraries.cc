@@ -28,8 +28,21 @@ bool IsLibraryPython(std::string_view path) {
   // Such as <frozen importlib._bootstrap>, and code that torch.fx generates.
   if (path.starts_with('<'))
     return !StartsWithAny(path, {"<string>", "<stdin>", "<ipython-", "<python-input-"});
-  return IsInstalled(path) ||
+  // What pip makes for a package's commands.
+  const bool is_launcher =
+      !path.ends_with(".py") && path.substr(0, path.rfind('/') + 1).ends_with("/bin/");
+  return IsInstalled(path) || is_launcher ||
          HasAny(path, {"/truepeak/python/", "/torchinductor_", "/__autograph_generated_file"});
+}
+
+bool RunsOwnCommand(const trace::Process& process) {
+  const auto any_word = [&](auto test) { return std::ranges::any_of(process.argv(), test); };
+  // A program that embeds Python has only strings to run.
+  const bool is_python = !process.argv().empty() && Basename(process.argv(0)).starts_with("python");
+  return !is_python || (any_word([](const std::string& word) { return word == "-c"; }) &&
+                        !any_word([](const std::string& word) {
+                          return HasAny(word, {"from multiprocessing."});
+                        }));
 }
 
 bool IsLibraryBinary(std::string_view path) {

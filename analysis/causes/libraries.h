@@ -2,10 +2,16 @@
 
 #include <string_view>
 
+#include "proto/trace.pb.h"
+
 // Tells the user's own code from that of the system, Python and installed packages.
 namespace truepeak {
 
 bool IsLibraryPython(std::string_view path);
+
+// Whether frames of "<string>" are the user's, as they are after `python -c`. Otherwise they are of
+// code that was generated.
+bool RunsOwnCommand(const trace::Process& process);
 
 // For an executable or a shared library.
 bool IsLibraryBinary(std::string_view path);

@@ -17,35 +17,46 @@ bool Failed(const ProcessReport& process) {
          (process.end.kind == ProcessEnd::kExit && process.end.code != 0);
 }
 
-bool IsOfAPool(const FailedAllocation& request) {
-  return IsCuda(request.series, kAllocated) || request.series == kHostTensors;
-}
-
-// How surely memory was the process's trouble; 0 for not at all.
-int Evidence(const ProcessReport& process) {
-  if (!process.failures.empty() && Failed(process) && !WasKilled(process)) return 5;
-  if (WasKilled(process) && process.role != Role::kHelper) return 4;
-  if (std::ranges::any_of(process.failures, IsOfAPool)) return 3;
-  // The kill of a whole job leaves nobody to record it.
-  if (process.end.kind == ProcessEnd::kUnknown && process.role != Role::kHelper) return 2;
-  return !process.failures.empty() || WasKilled(process) ? 1 : 0;
-}
-
 const FailedAllocation* RequestOf(const ProcessReport& process) {
   if (process.failures.empty() || WasKilled(process)) return nullptr;
-  if (process.failures.back().series == kHostHeap) return &process.failures.back();
-  // A pool asks the driver for more than it was asked for, and may go on trying.
-  const auto refused = std::find_if(process.failures.rbegin(), process.failures.rend(), IsOfAPool);
-  return refused != process.failures.rend() ? &*refused : &process.failures.back();
+  const auto last = std::find_if(process.failures.rbegin(), process.failures.rend(),
+                                 [](const FailedAllocation& request) { return !request.retried; });
+  return last != process.failures.rend() ? &*last : &process.failures.back();
+}
+
+bool CarriedOn(const ProcessReport& process, const FailedAllocation& request) {
+  const auto is_later = [&](const Step& step) {
+    return !step.partial && step.start_ns > request.time_ns;
+  };
+  return request.retried || !Failed(process) || std::ranges::any_of(process.steps, is_later);
+}
+
+// How surely memory was a process's trouble.
+enum Evidence : uint8_t { kNone, kSlight, kVanished, kRefusedByAPool, kKilled, kDiedOfARequest };
+
+Evidence EvidenceOf(const Report& report, const ProcessReport& process) {
+  const FailedAllocation* request = RequestOf(process);
+  if (request != nullptr && !CarriedOn(process, *request)) return kDiedOfARequest;
+  // A program that ends well may have killed its own children.
+  const auto main_failed = [](const ProcessReport& one) {
+    return one.role == Role::kMain && Failed(one);
+  };
+  const bool matters =
+      process.role != Role::kHelper && std::ranges::any_of(report.processes, main_failed);
+  if (WasKilled(process) && matters) return kKilled;
+  if (request != nullptr && request->is_of_a_pool()) return kRefusedByAPool;
+  // The kill of a whole job leaves nobody to record it.
+  if (process.end.kind == ProcessEnd::kUnknown && matters) return kVanished;
+  return request != nullptr || WasKilled(process) ? kSlight : kNone;
 }
 
 // Among kills, the OOM killer chooses the largest.
-std::tuple<int, int64_t> Priority(const ProcessReport& process) {
+std::tuple<Evidence, int64_t> Priority(const Report& report, const ProcessReport& process) {
   const FailedAllocation* request = RequestOf(process);
-  if (request == nullptr) return {Evidence(process), process.PeakOf(kHostHeap)};
+  if (request == nullptr) return {EvidenceOf(report, process), process.PeakOf(kHostHeap)};
   const uint64_t unix_ns =
       process.info.start_unix_ns() + (request->time_ns - process.info.start_ns());
-  return {Evidence(process), -static_cast<int64_t>(unix_ns)};
+  return {EvidenceOf(report, process), -static_cast<int64_t>(unix_ns)};
 }
 
 Series SeriesToShow(const ProcessReport& process, const FailedAllocation* request,
@@ -89,22 +100,24 @@ bool OutOfMemory::IsFragmentation() const {
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice) {
   const auto processes = ChooseProcesses(report, choice);
   if (!processes.ok()) return processes.status();
-  const ProcessReport& process =
-      *std::ranges::max(*processes, {}, [](const ProcessReport* one) { return Priority(*one); });
-  if (Evidence(process) == 0) {
+  const ProcessReport& process = *std::ranges::max(
+      *processes, {}, [&](const ProcessReport* one) { return Priority(report, *one); });
+  if (EvidenceOf(report, process) == kNone) {
     return absl::NotFoundError(
         "no request failed and no process was killed; leave out --oom to explain the peak");
   }
   if (absl::Status status = CheckSeries({&process}, choice.series); !status.ok()) return status;
   const FailedAllocation* request = RequestOf(process);
-  return OutOfMemory{&process, request, StepAt(process, request),
+  return OutOfMemory{&process, request, request != nullptr && CarriedOn(process, *request),
+                     StepAt(process, request),
                      TakeFullSnapshot(process, SeriesToShow(process, request, choice.series),
                                       request != nullptr ? request->event : process.event_count)};
 }
 
 bool RanOutOfMemory(const Report& report) {
-  return std::ranges::any_of(report.processes,
-                             [](const ProcessReport& process) { return Evidence(process) >= 3; });
+  return std::ranges::any_of(report.processes, [&](const ProcessReport& process) {
+    return EvidenceOf(report, process) >= kRefusedByAPool;
+  });
 }
 
 }  // namespace truepeak

@@ -15,6 +15,8 @@ struct OutOfMemory {
   const ProcessReport* process = nullptr;
   // Null if the process was killed instead.
   const FailedAllocation* request = nullptr;
+  // The request was not the end of it.
+  bool carried_on = false;
   // The step that it was in; null outside steps.
   const Step* step = nullptr;
   // Just after the request, or after the process's last event.
@@ -31,8 +33,7 @@ struct OutOfMemory {
 // then the first: the others' failures may be only the aftermath. NotFound if there was neither.
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice);
 
-// Whether a process failed after a request did, a framework's pool refused one, or a process was
-// killed. A request that a pool met on a second try is none of these.
+// Whether a process died of a request or of a kill, or a framework's pool refused a request.
 bool RanOutOfMemory(const Report& report);
 
 }  // namespace truepeak

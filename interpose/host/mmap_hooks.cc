@@ -10,7 +10,7 @@
 #include "base/sys.h"
 #include "interpose/core/export.h"
 #include "interpose/host/allocator.h"
-#include "interpose/stacks/python_frames.h"
+#include "interpose/stacks/python_runtime.h"
 
 namespace truepeak {
 namespace {

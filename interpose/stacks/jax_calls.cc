@@ -14,14 +14,23 @@ using Vectorcall = void*(void* callable, void* const* arguments, size_t count, v
 // All jitted functions have the same one.
 constinit std::atomic<Vectorcall*> real_call = nullptr;
 
-// JAX's own small functions are often called while one of the program's is still queued, so they
-// count as the latest only in a program that has called none.
-constinit std::atomic<bool> program_has_dispatched = false;
+// The name of the program's function that was called last.
+constinit std::atomic<const char*> latest_function = nullptr;
 
-[[gnu::noinline]] void NoteDispatch(const char* name) {
-  FixedString<320> label;
-  label << name << " (inferred)";
-  const uint64_t stack = CaptureWithoutNativeFrames(label.view());
+// One of JAX's own small functions is often called while the program's is still queued. Then it
+// could be either, and no line is known.
+[[gnu::noinline]] void NoteDispatch(const char* name, bool is_jaxs_own) {
+  if (!is_jaxs_own) latest_function = name;
+  const char* earlier = is_jaxs_own ? latest_function.load() : nullptr;
+  FixedString<340> label;
+  uint64_t stack = 0;
+  if (earlier != nullptr) {
+    const CallId call =
+        IdOfCall(field::CallKind::kOperationLabel, (label << earlier << " or a later op").view());
+    stack = IdOfStack(0, {&call, 1});
+  } else {
+    stack = CaptureWithoutNativeFrames((label << name << " (inferred)").view());
+  }
   latest_dispatch.store(uint64_t{recorder::state.generation} << 32 | stack,
                         std::memory_order_relaxed);
 }
@@ -33,8 +42,7 @@ void* CallJitted(void* callable, void* const* arguments, size_t count, void* key
   // One that is called by another is only being traced.
   if (name == nullptr || !context.operation.empty())
     return call(callable, arguments, count, keywords);
-  if (!kIsJaxsOwn) program_has_dispatched = true;
-  if (!kIsJaxsOwn || !program_has_dispatched) NoteDispatch(name);
+  NoteDispatch(name, kIsJaxsOwn);
   const OperationScope operation(name);
   return call(callable, arguments, count, keywords);
 }

@@ -96,7 +96,9 @@ void NativeCode::AfterDlclose() {
 
 TRUEPEAK_EXPORT int dlclose(void* handle) noexcept {
   static constinit Next<int(void*)> real_dlclose("dlclose");
+  python::BeforeDlclose();
   const int result = real_dlclose.get()(handle);
+  python::AfterDlclose();
   if (HasLibunwind()) NativeCode::AfterDlclose();
   return result;
 }

@@ -1,7 +1,5 @@
 #include "interpose/stacks/python_frames.h"
 
-#include "base/clock.h"
-#include "base/sys.h"
 #include "interpose/stacks/names.h"
 #include "interpose/stacks/python_lines.h"
 #include "interpose/stacks/python_objects.h"
@@ -14,7 +12,6 @@ namespace {
 constinit Table known_calls;
 constexpr uint64_t kCallsALayer = uint64_t{1} << 32;
 
-constinit std::atomic<int> readers = 0;
 constinit std::atomic<const void*> code_type = nullptr;
 
 // Whether the function's first argument is a layer that it runs.
@@ -37,6 +34,12 @@ class Reader {
       if (offset != kNone) pointer = FieldAt(pointer, offset);
     }
     return python_.is_finalizing() != 0 ? nullptr : pointer;
+  }
+
+  // Null unless it is still among the callers.
+  const void* Find(const void* frame, const void* wanted) const {
+    while (frame != nullptr && frame != wanted) frame = FieldAt(frame, layout_.frame_previous);
+    return frame;
   }
 
   void AddFrames(CallList& calls, const void* frame, const void* outer) const {
@@ -121,29 +124,17 @@ class Reader {
 }  // namespace
 
 const void* InnermostFrame() {
-  const Runtime* python = runtime.load(std::memory_order_acquire);
-  return python != nullptr ? Reader(*python).Innermost() : nullptr;
+  const RuntimeInUse python;
+  return python.get() != nullptr ? Reader(*python.get()).Innermost() : nullptr;
 }
 
-bool AddFrames(CallList& calls, const void* outer) {
-  const Runtime* python = runtime.load(std::memory_order_acquire);
-  if (python == nullptr || python->this_thread() == nullptr) return false;
-  const Reader reader(*python);
-  ++readers;
+bool AddFrames(CallList& calls, const void* inner, const void* outer) {
+  const RuntimeInUse python;
+  if (python.get() == nullptr) return false;
+  const Reader reader(*python.get());
   const void* frame = reader.Innermost();
-  reader.AddFrames(calls, frame, outer);
-  --readers;
+  reader.AddFrames(calls, inner != nullptr ? reader.Find(frame, inner) : frame, outer);
   return frame != nullptr;
 }
-
-void BeforeUnmap() {
-  constexpr uint64_t kPatienceNs = 1'000'000'000;
-  if (readers <= 0 || runtime.load()->is_finalizing() == 0) return;
-  for (const uint64_t start_ns = ClockNs(); readers > 0; sys::Pause()) {
-    if (ClockNs() - start_ns > kPatienceNs) readers = 0;
-  }
-}
-
-void AfterForkInChild() { readers = 0; }
 
 }  // namespace truepeak::stacks::python

@@ -8,14 +8,8 @@ namespace truepeak::stacks::python {
 // Only to compare with; null if the thread has none.
 const void* InnermostFrame();
 
-// Adds the frames that are inside `outer`, or all if that is null, and the layers that they call.
-// Returns whether the thread has any.
-bool AddFrames(CallList& calls, const void* outer);
-
-// As Python exits, it unmaps the frames of its daemon threads, which may be reading them. This
-// waits for those that are.
-void BeforeUnmap();
-
-void AfterForkInChild();
+// Adds the frames from `inner` up to, but without, `outer`, and the layers that they call. Null
+// means no bound. Returns whether the thread has any.
+bool AddFrames(CallList& calls, const void* inner, const void* outer);
 
 }  // namespace truepeak::stacks::python

@@ -5,14 +5,29 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/clock.h"
 #include "base/elf_symbols.h"
+#include "base/sys.h"
 #include "interpose/core/lease.h"
+#include "interpose/core/loaded_objects.h"
 #include "interpose/core/symbols.h"
 
 namespace truepeak::stacks::python {
 namespace {
 
 constinit std::atomic<bool> examined = false;
+// Only one that was loaded later can be unloaded.
+constinit std::atomic<bool> may_be_unloaded = false;
+constinit std::atomic<int> users = 0;
+constinit std::atomic<int> dlcloses = 0;
+
+// Not for ever: the user may be this very thread, interrupted by a signal.
+void WaitForUsers() {
+  constexpr uint64_t kPatienceNs = 1'000'000'000;
+  for (const uint64_t start_ns = ClockNs(); users > 0; sys::Pause()) {
+    if (ClockNs() - start_ns > kPatienceNs) users = 0;
+  }
+}
 
 // As PY_VERSION_HEX.
 uint64_t VersionOf(auto find) {
@@ -28,6 +43,7 @@ void Attach(auto find) {
   static constinit Runtime found = {};
 
   if (find("PyGILState_GetThisThreadState") == nullptr || examined.exchange(true)) return;
+  found = {};
   const auto resolve = [&]<typename Function>(Function*& function, const char* name) {
     if (function == nullptr) function = reinterpret_cast<Function*>(find(name));
   };
@@ -60,12 +76,52 @@ void Attach(auto find) {
 
 }  // namespace
 
+RuntimeInUse::RuntimeInUse() {
+  const Runtime* python = runtime.load(std::memory_order_acquire);
+  // Threads that are not Python's leave the counter alone, where it is safe to ask.
+  if (python == nullptr || (!may_be_unloaded && python->this_thread() == nullptr)) return;
+  counted_ = true;
+  ++users;
+  if (!may_be_unloaded || dlcloses == 0) python_ = runtime;
+}
+
+RuntimeInUse::~RuntimeInUse() {
+  if (counted_) --users;
+}
+
+void BeforeUnmap() {
+  if (users <= 0) return;
+  const auto is_exiting = [] {
+    const RuntimeInUse python;
+    return python.get() != nullptr && python.get()->is_finalizing() != 0;
+  };
+  if (is_exiting()) WaitForUsers();
+}
+
+void BeforeDlclose() {
+  ++dlcloses;
+  if (may_be_unloaded) WaitForUsers();
+}
+
+void AfterDlclose() {
+  const Runtime* python = runtime;
+  if (may_be_unloaded && python != nullptr &&
+      !loaded_objects::Around(reinterpret_cast<void*>(python->evaluator))) {
+    runtime = nullptr;
+    examined = false;
+  }
+  --dlcloses;
+}
+
+void AfterForkInChild() { users = dlcloses = 0; }
+
 void AttachAtLoad() {
   Attach([](const char* name) { return FindSymbol(RTLD_DEFAULT, name); });
 }
 
 void AttachIfItIs(const dl_phdr_info& object) {
   if (examined || !Basename(object.dlpi_name).starts_with("libpython")) return;
+  may_be_unloaded = true;
   // From the file, since dlsym is not safe inside malloc.
   const ElfSymbols symbols(object.dlpi_name, ElfSymbols::kExported);
   Attach([&](const char* name) {

@@ -22,6 +22,30 @@ struct Runtime {
 // Null until one is found, and if its version is not known.
 inline constinit std::atomic<const Runtime*> runtime = nullptr;
 
+// While one lives, the interpreter is not unloaded, and the frames that it has stay mapped.
+class RuntimeInUse {
+ public:
+  RuntimeInUse();
+  RuntimeInUse(const RuntimeInUse&) = delete;
+  RuntimeInUse& operator=(const RuntimeInUse&) = delete;
+  ~RuntimeInUse();
+
+  // Null if there is none.
+  const Runtime* get() const { return python_; }
+
+ private:
+  bool counted_ = false;
+  const Runtime* python_ = nullptr;
+};
+
+// As Python exits, it unmaps the frames of its daemon threads. This waits for those that are
+// reading.
+void BeforeUnmap();
+
+void BeforeDlclose();
+void AfterDlclose();
+void AfterForkInChild();
+
 // For one that the executable has or is linked to. Call it at load.
 void AttachAtLoad();
 

@@ -25,12 +25,12 @@ bool IsWanted() {
 StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   const Backward backward = walk.in_signal_handler ? Backward{} : context.backward;
   if (backward.hook_frame != 0) {
-    python::AddFrames(calls, backward.python_frame);
+    python::AddFrames(calls, nullptr, backward.python_frame);
     calls.AddLabel(kind::kBackwardLabel, "");
     if (backward.forward != 0) return backward.forward;
-  }
-  const bool has_python = !walk.in_signal_handler && python::AddFrames(calls, nullptr);
-  if (!has_python && walk.through_xla) {
+    if (backward.python_frame != nullptr) python::AddFrames(calls, backward.python_frame, nullptr);
+  } else if (!walk.in_signal_handler && !python::AddFrames(calls, nullptr, nullptr) &&
+             walk.through_xla) {
     const uint64_t dispatch = latest_dispatch.load(std::memory_order_relaxed);
     if (dispatch >> 32 == recorder::state.generation) return dispatch;
   }

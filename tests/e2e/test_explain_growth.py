@@ -45,18 +45,31 @@ def test_a_leak_in_every_tenth_step_has_its_average_rate(tmp_path):
     assert sizes_by_label(run, "--growth") == {"a.py:1  f": pytest.approx(MIB, rel=0.05)}
 
 
+def test_a_leak_that_begins_late_has_its_present_rate(tmp_path):
+    run = run_with(tmp_path, 100, lambda step: 8 * MIB * (step > 55))
+
+    assert sizes_by_label(run, "--growth") == {"a.py:1  f": 8 * MIB}
+
+
+def test_a_rise_that_is_not_steady_is_still_told(tmp_path):
+    run = run_with(tmp_path, 100, lambda step: 8 * MIB * (step > 89))
+
+    assert "host.heap went from 0 B to 80.0 MiB" in truepeak("explain", run, "--growth").stdout
+
+
 def test_a_cache_that_fills_and_stops_is_no_leak(tmp_path):
-    run = run_with(tmp_path, 100, lambda step: MIB * (step < 40))
+    run = run_with(tmp_path, 100, lambda step: MIB * (step < 70))
 
     assert explain(run, "--growth")["holders"] == []
-    assert "nothing keeps growing in host.heap" in truepeak("explain", run, "--growth").stdout
+    assert "no holder keeps growing in host.heap" in truepeak("explain", run, "--growth").stdout
 
 
 def test_the_text_lists_the_fastest_first(tmp_path):
     run = run_with(tmp_path, 10, lambda step: 100 * KIB, lambda step: 2 * MIB)
 
     assert truepeak("explain", run, "--growth").stdout.splitlines() == [
-        "truepeak: the process gains 2.1 MiB of host.heap a step, over train steps 1 to 9",
+        "truepeak: what keeps growing adds 2.1 MiB of host.heap a step, over train steps 1 to 9",
+        "          all of host.heap went from 4.2 MiB to 21.0 MiB",
         "",
         "growth/step  at the end  blocks  held by",
         "   +2.0 MiB    20.0 MiB      10  a.py:2  f",

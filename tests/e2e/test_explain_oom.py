@@ -4,7 +4,7 @@ import pytest
 from trace_files import Trace, python_frame, write_run
 
 from explain_support import explain
-from harness import MIB, python, truepeak
+from harness import MIB, ROOT, python, truepeak
 
 SLAB = 1 << 30
 
@@ -120,3 +120,50 @@ def test_a_request_that_malloc_refuses_is_accounted_for(record, statement):
     assert (answer["request"]["series"], answer["request"]["line"]) == ("host.heap", 2)
     assert answer["request"]["bytes"] == pytest.approx(1 << 50, abs=100)
     assert answer["holders"][0]["line"] == 1
+
+
+def summary_of(record, tmp_path, trace):
+    """`truepeak run` takes a planted trace for its own if it has the same host and launch."""
+    path = trace.write(tmp_path / "planted")
+    source = f"""
+        import os, pathlib, socket, sys
+        sys.path[:0] = {[str(ROOT / "tests"), str(ROOT / "tests" / "e2e")]}
+        from trace_files import message, read_frames, write_frames
+        frames, process = read_frames(pathlib.Path({str(path)!r})), message("Process")
+        process.ParseFromString(frames[0].content)
+        process.host, process.launch_id = socket.gethostname(), os.environ["TRUEPEAK_LAUNCH_ID"]
+        frames[0].content = process.SerializeToString()
+        folder = pathlib.Path(os.environ["TRUEPEAK_OUTPUT"])
+        write_frames(folder / f"{{process.host}}-100-0.trace", frames)
+    """
+    return record(*python(source), quiet=False).stderr
+
+
+def test_a_refusal_that_was_got_over_is_not_blamed_for_a_later_error(record, tmp_path):
+    trace = Trace().begin().event(cuda_failure={"size_bytes": SLAB})
+    trace.event(line(trace, 1), cuda_allocate={"address": SLAB, "size_bytes": SLAB})
+
+    summary = summary_of(record, tmp_path, trace.finish(code=1))
+
+    assert "live at the peak" in summary and "out of memory" not in summary
+    assert explain(tmp_path / "planted", "--oom")["request"]["carried_on"]
+
+
+def test_an_error_that_was_caught_is_told_beside_the_peak(record, tmp_path):
+    summary = summary_of(record, tmp_path, fails_with(50).end().step(1).finish(code=1))
+
+    assert "live at the peak\n   100.0 MiB  a.py:9  f\n" in summary
+    assert "train step 1), and the program carried on" in summary
+
+
+def test_a_program_that_kills_its_own_worker_did_not_run_out_of_memory(record):
+    source = """
+        import os, signal
+        if os.fork() == 0:
+            kept = bytearray(60 << 20)
+            signal.raise_signal(signal.SIGKILL)
+        os.wait()
+    """
+    summary = record(*python(source), quiet=False).stderr
+
+    assert "live at the peak" in summary and "OOM" not in summary

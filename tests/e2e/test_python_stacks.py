@@ -70,6 +70,17 @@ def test_a_script_that_was_edited_while_it_ran_is_not_quoted(record, tmp_path):
     assert (first["label"], first["source"]) == ("model.py:3  edit", None)
 
 
+def test_generated_code_and_launchers_are_not_the_users(record, tmp_path):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "tool").write_text("import copy\ncopy.copy(bytearray(1) * (50 << 20))")
+    (tmp_path / "train.py").write_text("eval('bytes(50 << 20)')")
+
+    launched = holders(record(sys.executable, tmp_path / "bin" / "tool").folder)[:2]
+    assert {holder["label"].split(":")[0] for holder in launched} == {"tool", "copy.py"}
+    generated = holders(record(sys.executable, tmp_path / "train.py").folder)[0]
+    assert generated["label"] == "train.py:1  <module>"
+
+
 def test_a_very_deep_stack_keeps_its_inner_end(record):
     source = "def f(n): return f(n - 1) if n else g()\ndef g(): return bytearray(50 << 20)\nf(900)"
     run = record(*python(source))

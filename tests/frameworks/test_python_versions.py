@@ -36,13 +36,17 @@ def test_an_older_version_has_native_stacks_and_a_warning(record):
     assert holders(run.folder)[0]["binary"].endswith("python3.9")
 
 
-def test_a_python_that_is_loaded_later_is_found(record, tmp_path):
+def test_a_python_that_is_loaded_later_is_found_and_may_be_unloaded(record, tmp_path):
     source = """
         #include <dlfcn.h>
+        #include <stdlib.h>
         int main(int argc, char** argv) {
           void* python = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
           ((void (*)(void))dlsym(python, "Py_Initialize"))();
-          return ((int (*)(char*))dlsym(python, "PyRun_SimpleString"))("\\nbytearray(50 << 20)");
+          ((int (*)(char*))dlsym(python, "PyRun_SimpleString"))("\\nbytearray(50 << 20)");
+          ((void (*)(void))dlsym(python, "Py_Finalize"))();
+          dlclose(python);
+          return malloc(1 << 20) == 0;
         }
     """
     home = PYTHONS / "3.12"

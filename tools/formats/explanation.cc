@@ -77,13 +77,40 @@ std::string WhatHappened(const Report& report, const OutOfMemory& failure, Unit 
   if (failure.request != nullptr) {
     const auto size_bytes =
         static_cast<int64_t>(std::min<uint64_t>(failure.request->size_bytes, INT64_MAX));
-    return absl::StrCat("out of memory: a request for ", FormatSize(size_bytes, unit), " of ",
-                        SeriesName(failure.request->series), " failed", where);
+    return absl::StrCat(failure.request->retried ? "" : "out of memory: ", "a request for ",
+                        FormatSize(size_bytes, unit), " of ", SeriesName(failure.request->series),
+                        " failed", where, failure.carried_on ? ", and the program carried on" : "");
   }
   return failure.process->end.kind == ProcessEnd::kSignal
              ? absl::StrCat("killed by SIGKILL", where, ", which is what the OOM killer sends")
              : absl::StrCat("the process vanished", where,
                             ", as it does when the OOM killer ends a whole job");
+}
+
+// What the holders alone would not tell.
+std::vector<std::string> GrowthRemarks(const Report& report, const ProcessReport& process,
+                                       const std::vector<Growth>& growths, Unit unit) {
+  constexpr int64_t kNoticeableBytes = 1 << 20;
+  std::vector<std::string> remarks;
+  for (const Growth& growth : growths) {
+    const bool is_shown = &growth == &growths.front();
+    if (!is_shown && growth.growers.empty() &&
+        growth.last_bytes - growth.first_bytes < kNoticeableBytes)
+      continue;
+    const std::string name = SeriesName(growth.series);
+    remarks.push_back(
+        absl::StrCat("all of ", name, " went from ", FormatSize(growth.first_bytes, unit), " to ",
+                     FormatSize(growth.last_bytes, unit),
+                     is_shown || growth.growers.empty() ? "" : ": see --series " + name));
+  }
+  const auto is_its_worker = [&](const ProcessReport& other) {
+    return other.works_for == process.id;
+  };
+  if (std::ranges::any_of(report.processes, is_its_worker)) {
+    remarks.emplace_back(
+        "its workers have no steps, and were not searched; --pid explains one's peak");
+  }
+  return remarks;
 }
 
 Document WithHolders(Lines answer, const std::vector<Holder>& holders, const HolderStyle& style) {
@@ -123,26 +150,18 @@ Document ExplainPeak(const Report& report, const PeakLocation& peak,
 
 Document ExplainGrowth(const Report& report, const GrowthWindow& window,
                        const std::vector<Growth>& growths, const HolderStyle& style) {
-  const auto rate = [&](const Growth& growth) {
-    return SizeOfSeries(*window.process, growth.series, growth.bytes_per_step, style.unit) +
-           " a step";
-  };
   const std::string span =
       absl::StrCat(", over ", window.steps.front()->phase, " steps ", window.steps.front()->index,
                    " to ", window.steps.back()->index, Where(report, *window.process, nullptr));
   const Growth& shown = growths.front();
+  const std::vector<std::string> remarks =
+      GrowthRemarks(report, *window.process, growths, style.unit);
   if (shown.growers.empty()) {
     const auto name = [](std::string* out, Series series) { *out += SeriesName(series); };
     return {Remarked(
         report,
-        absl::StrCat("nothing keeps growing in ", absl::StrJoin(window.series, ", ", name), span),
-        {})};
-  }
-  std::vector<std::string> remarks;
-  for (const Growth& other : std::span(growths).subspan(1)) {
-    if (!other.growers.empty())
-      remarks.push_back(
-          absl::StrCat("and ", rate(other), ": see --series ", SeriesName(other.series)));
+        absl::StrCat("no holder keeps growing in ", absl::StrJoin(window.series, ", ", name), span),
+        remarks)};
   }
   Table table{"rrrll", {{"growth/step", "at the end", "blocks", "held by", ""}}};
   for (const Grower& grower :
@@ -153,7 +172,13 @@ Document ExplainGrowth(const Report& report, const GrowthWindow& window,
   }
   if (shown.growers.size() > style.max_rows)
     table.rows.push_back({"", "", "", Count(shown.growers.size() - style.max_rows, "more holder")});
-  return {Remarked(report, absl::StrCat("the process gains ", rate(shown), span), remarks), table};
+  return {Remarked(report,
+                   absl::StrCat("what keeps growing adds ",
+                                SizeOfSeries(*window.process, shown.series, shown.bytes_per_step,
+                                             style.unit),
+                                " a step", span),
+                   remarks),
+          table};
 }
 
 Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit) {

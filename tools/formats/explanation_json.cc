@@ -78,6 +78,8 @@ void WriteGrowthJson(const Report& report, const GrowthWindow& window,
   Json object = Common(report, *window.process, shown.series, shown.bytes_per_step);
   object["first_step"] = StepJson(window.steps.front());
   object["last_step"] = StepJson(window.steps.back());
+  object["first_bytes"] = shown.first_bytes;
+  object["last_bytes"] = shown.last_bytes;
   for (const Growth& growth : growths)
     object["bytes_per_step"][SeriesName(growth.series)] = growth.bytes_per_step;
   Json& holders = object["holders"] = Json::array();
@@ -98,6 +100,7 @@ void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, cons
   if (failure.request != nullptr) {
     request = {{"series", SeriesName(failure.request->series)},
                {"bytes", failure.request->size_bytes},
+               {"carried_on", failure.carried_on},
                {"label", TextOrNull(asker.label)}};
     AddCause(asker, request);
   }

@@ -22,24 +22,7 @@ std::string RankOption(const ProcessReport& process) {
   return process.rank ? absl::StrCat(" --rank ", *process.rank) : "";
 }
 
-SummaryCause Summarize(const Report& report, const OutOfMemory& failure, Symbols& symbols) {
-  Attribution attribution(*failure.process->file, symbols);
-  SummaryCause cause{{AccountOf(report, failure, failure.Asker(attribution), kAutoUnit)},
-                     " --oom" + RankOption(*failure.process)};
-  if (failure.process->info.stacks() != trace::NO_STACKS && failure.snapshot.bytes > 0) {
-    cause.document.emplace_back(
-        List("live at that moment", attribution.Group(failure.snapshot, Grouping::kLine)));
-  }
-  return cause;
-}
-
-}  // namespace
-
-SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
-  if (RanOutOfMemory(report)) {
-    if (const auto failure = FindOutOfMemory(report, {}); failure.ok())
-      return Summarize(report, *failure, symbols);
-  }
+SummaryCause CauseOfPeak(const Report& report, Symbols& symbols) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
   if (!peak || IsSampled(peak->series) || peak->figures.peak == 0 ||
       peak->process->info.stacks() == trace::NO_STACKS)
@@ -50,6 +33,26 @@ SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
       step != nullptr ? " --step " + ShellWord(absl::StrCat(step->phase, ":", step->index)) : "";
   return {{List("live at the peak", attribution.Group(TakeSnapshot(*peak), Grouping::kLine))},
           step_option + RankOption(*peak->process)};
+}
+
+}  // namespace
+
+SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
+  if (!RanOutOfMemory(report)) return CauseOfPeak(report, symbols);
+  const absl::StatusOr<OutOfMemory> failure = FindOutOfMemory(report, {});
+  if (!failure.ok()) return CauseOfPeak(report, symbols);
+
+  const ProcessReport& process = *failure->process;
+  Attribution attribution(*process.file, symbols);
+  SummaryCause cause = failure->carried_on ? CauseOfPeak(report, symbols) : SummaryCause{};
+  cause.document.emplace_back(AccountOf(report, *failure, failure->Asker(attribution), kAutoUnit));
+  if (!failure->carried_on && process.info.stacks() != trace::NO_STACKS &&
+      failure->snapshot.bytes > 0) {
+    cause.document.emplace_back(
+        List("live at that moment", attribution.Group(failure->snapshot, Grouping::kLine)));
+  }
+  cause.explain_options = " --oom" + RankOption(process);
+  return cause;
 }
 
 }  // namespace truepeak

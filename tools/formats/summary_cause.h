@@ -9,8 +9,8 @@
 
 namespace truepeak {
 
-// The part of a summary that says why: the account of running out of memory if that happened, and
-// otherwise the top holders at the peak.
+// The part of a summary that says why: the top holders at the peak, the account of running out of
+// memory if that ended the program, or both if it carried on.
 struct SummaryCause {
   Document document;
   // The options with which `truepeak explain` says more. Nothing if it has no more to say.

@@ -6,7 +6,8 @@ from types import ModuleType
 from typing import Any
 
 from truepeak import _recorder
-from truepeak._auto.patching import call_after, harmless, is_being_compiled
+from truepeak._auto.compiler import hide_from_compiler, is_being_compiled
+from truepeak._auto.patching import call_after, harmless
 
 # By the id of the layer.
 _references: dict[int, object] = {}
@@ -18,9 +19,8 @@ def install(module: ModuleType) -> None:
 
     def name(layer: Any, *args: Any, **kwargs: Any) -> None:
         if not compiling():
-            # A layer has a path only once it is built.
-            path = getattr(layer, "path", None) or layer.name
-            _references[id(layer)] = _recorder.name_object(layer, path)
+            # One that needs no building has no path.
+            _references[id(layer)] = _recorder.name_object(layer, layer.path or layer.name)
 
-    call_after(module.Layer, "__init__", name)
+    hide_from_compiler(__name__)
     call_after(module.Layer, "_post_build", name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -29,15 +28,6 @@ def _warn(function: Callable[..., None], error: Exception) -> None:
         _recorder.warn("label_hook_failed", f"labels may be missing from stacks: {cause}")
     else:
         _recorder.warn("step_hook_failed", f"automatic steps may be missing: {cause}")
-
-
-def is_being_compiled() -> Callable[[], bool]:
-    """PyTorch's own function, which its compiler reads as a constant. Without PyTorch, never."""
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return bool
-    check: Callable[[], bool] | None = getattr(torch.compiler, "is_dynamo_compiling", None)
-    return check or torch._dynamo.is_compiling
 
 
 def call_before(owner: type, method: str, hook: Callable[..., None]) -> None:

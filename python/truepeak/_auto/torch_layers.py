@@ -11,12 +11,15 @@ from types import ModuleType
 from typing import Any
 
 from truepeak import _recorder
-from truepeak._auto.patching import call_after, harmless, is_being_compiled
+from truepeak._auto.compiler import hide_from_compiler, is_being_compiled
+from truepeak._auto.patching import call_after, harmless
 
 
 @harmless
 def install(torch: ModuleType) -> None:
-    paths, compiling = _Paths(), is_being_compiled()
+    containers = (torch.nn.ModuleList, torch.nn.Sequential)
+    paths, compiling = _Paths(containers), is_being_compiled()
+    hide_from_compiler(__name__)
 
     def on_new_child(parent: Any, name: str, child: Any) -> None:
         if not compiling():
@@ -29,7 +32,7 @@ def install(torch: ModuleType) -> None:
     torch.nn.modules.module.register_module_module_registration_hook(harmless(on_new_child))
     # Copying, unpickling and renumbering all bypass that hook.
     call_after(torch.nn.Module, "__setstate__", on_new_children)
-    for container in (torch.nn.ModuleList, torch.nn.Sequential):
+    for container in containers:
         call_after(container, "insert", on_new_children)
         call_after(container, "__delitem__", on_new_children)
 
@@ -57,16 +60,20 @@ class _Place:
 
 
 class _Paths:
-    """A module that is in several others belongs to the first for as long as that one has it."""
-
-    def __init__(self) -> None:
+    def __init__(self, containers: tuple[type, ...]) -> None:
+        self._containers = containers
         # By id, since a module may define equality as it likes.
         self._places: dict[int, _Place] = {}
 
     def on_new_child(self, parent: Any, name: str, child: Any) -> None:
+        """It is called just before the child is set."""
         replaced = _child_of(parent, name)
-        if replaced is not None and replaced is not child and self._parent_of(replaced) is parent:
+        place = self._place_of(replaced) if replaced is not child else None
+        if place and place.parent() is parent and place.name == name:
             del self._places[id(replaced)]
+            for other_name, sibling in list(_children_of(parent).items()):
+                if sibling is replaced and other_name != name:
+                    self._adopt(parent, other_name, sibling)
         self._adopt(parent, name, child)
 
     def name_children(self, parent: Any) -> None:
@@ -74,26 +81,37 @@ class _Paths:
             self._adopt(parent, name, child)
 
     def _adopt(self, parent: Any, name: str, child: Any) -> None:
-        is_a_keras_layer = hasattr(type(child), "_post_build")
-        if child is None or is_a_keras_layer or self._is_inside(parent, child):
+        if child is None or hasattr(type(child), "_post_build"):
+            # Keras names its own layers.
             return
-        place = self._place_of(child)
-        if place and place.is_current() and (place.parent() is not parent or place.name != name):
+        lineage = self._lineage(parent)
+        if any(module is child for module in lineage) or self._stays(child, name, lineage):
             return
         above = self._place_of(parent)
-        path = f"{above.path}.{name}" if above else name
-        self._places[id(child)] = _Place(child, parent, name, path)
+        self._places[id(child)] = _Place(
+            child, parent, name, f"{above.path}.{name}" if above else name
+        )
         self.name_children(child)
+
+    def _stays(self, child: Any, name: str, lineage: list[Any]) -> bool:
+        """Within one model, a module keeps its first place. Another model takes it over, unless
+        that is a bare container, which may be no more than a slice."""
+        place = self._place_of(child)
+        if not place or not place.is_current():
+            return False
+        if place.parent() is lineage[0] and place.name == name:
+            return False
+        return lineage[-1] is self._lineage(child)[-1] or type(lineage[-1]) in self._containers
 
     def _place_of(self, module: Any) -> _Place | None:
         place = self._places.get(id(module))
         return place if place is not None and place.module() is module else None
 
-    def _parent_of(self, module: Any) -> Any:
-        place = self._place_of(module)
-        return place.parent() if place else None
-
-    def _is_inside(self, module: Any, outer: Any) -> bool:
-        while module is not None and module is not outer:
-            module = self._parent_of(module)
-        return module is not None
+    def _lineage(self, module: Any) -> list[Any]:
+        """The module, its parent, and so on."""
+        lineage = []
+        while module is not None:
+            lineage.append(module)
+            place = self._place_of(module)
+            module = place.parent() if place else None
+        return lineage

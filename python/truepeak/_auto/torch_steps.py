@@ -16,7 +16,8 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from truepeak import _recorder, _steps
-from truepeak._auto.patching import call_after, harmless, is_being_compiled
+from truepeak._auto.compiler import is_being_compiled
+from truepeak._auto.patching import call_after, harmless
 
 
 @harmless

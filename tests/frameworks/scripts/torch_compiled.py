@@ -1,5 +1,6 @@
 """Trains a compiled model, and prints what the compiler did."""
 
+import copy
 import json
 
 import torch
@@ -25,4 +26,16 @@ for _ in range(4):
     optimizer.step()
     # Another model comes and goes between calls.
     Net()
-print(json.dumps({name: counters[name] for name in ("frames", "stats", "graph_break")}))
+whole = {name: dict(counters[name]) for name in ("frames", "stats", "graph_break")}
+
+
+@torch.compile(backend="eager")
+def builds_models_between_graphs(x):
+    layer = nn.TransformerEncoderLayer(64, 1, 8)
+    return copy.deepcopy(model).layers(layer(x + 1))
+
+
+torch._dynamo.config.error_on_recompile = False
+builds_models_between_graphs(torch.ones(2, 64))
+breaks = sum(counters["graph_break"].values())
+print(json.dumps({**whole, "later": [counters["frames"], counters["stats"], breaks]}))

@@ -81,6 +81,14 @@ edited.heads["größe"] = nn.Sequential(edited.heads["größe"])
 run(edited)
 run(edited, lambda x: checkpoint(edited, x, use_reentrant=False))
 
+swapped = nn.Sequential(Leaf(), nn.Sequential(Leaf()))
+swapped[0], swapped[1] = swapped[1], swapped[0]
+run(swapped)
+
+base, transferred = Net(), Net()
+transferred.blocks[1] = nn.Sequential(*list(base.blocks.children())[1:])
+run(transferred)
+
 # These take the addresses of layers that had paths.
 edited = None
 gc.collect()

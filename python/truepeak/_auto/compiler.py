@@ -1,0 +1,46 @@
+"""Keeps our hooks out of the way of torch.compile."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from types import CodeType
+
+
+def is_being_compiled() -> Callable[[], bool]:
+    """PyTorch's own function, which its compiler reads as a constant. Without PyTorch, never."""
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return bool
+    check: Callable[[], bool] | None = getattr(torch.compiler, "is_dynamo_compiling", None)
+    return check or torch._utils.is_compiling
+
+
+def hide_from_compiler(module_name: str) -> None:
+    """Between two graphs, the compiler takes on every Python frame that is not PyTorch's own.
+
+    This has it pass over those of a module of ours, and of the helpers that all of them use.
+    """
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return
+    frames = torch._C._dynamo.eval_frame
+    for name in (module_name, "truepeak._auto.patching", "truepeak._recorder"):
+        for code in _code_in(vars(sys.modules[name]).values(), name):
+            if hasattr(frames, "skip_code"):
+                frames.skip_code(code)
+            else:
+                action = frames._FrameAction
+                skip = frames._FrameExecStrategy(action.SKIP, action.DEFAULT)
+                frames.set_code_exec_strategy(code, skip)
+
+
+def _code_in(values: Iterable[object], module_name: str) -> Iterator[CodeType]:
+    for value in values:
+        if isinstance(value, CodeType):
+            yield value
+            yield from _code_in(value.co_consts, module_name)
+        elif getattr(value, "__module__", None) == module_name:
+            inner = [getattr(value, name, None) for name in ("__code__", "__wrapped__")]
+            members = vars(value).values() if isinstance(value, type) else inner
+            yield from _code_in(members, module_name)
