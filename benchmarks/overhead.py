@@ -23,12 +23,22 @@ class Cost:
     disk_bytes: float
 
 
-def launcher(tool: str, build: Path, output: Path) -> list[str | Path]:
-    """What runs a Python script under the tool, with its default options."""
+def launcher(tool: str, build: Path, output: Path, native: bool) -> list[str | Path]:
+    """What runs a Python script under the tool. With `native`, every block gets a native stack."""
+    ours, memrays = (["--stacks", "all"], ["--native"]) if native else ([], [])
     launchers: dict[str, list[str | Path]] = {
         PLAIN: [sys.executable],
-        TRUEPEAK: [build / "bin" / "truepeak", "run", "-q", "-o", output, "--", sys.executable],
-        MEMRAY: [sys.executable, "-m", "memray", "run", "-q", "-o", output],
+        TRUEPEAK: [
+            build / "bin" / "truepeak",
+            "run",
+            "-q",
+            *ours,
+            "-o",
+            output,
+            "--",
+            sys.executable,
+        ],
+        MEMRAY: [sys.executable, "-m", "memray", "run", "-q", *memrays, "-o", output],
         HEAPTRACK: ["heaptrack", "-o", output, sys.executable],
     }
     return launchers[tool]
@@ -39,13 +49,13 @@ def children_cpu_ns() -> float:
     return 1e9 * (usage.ru_utime + usage.ru_stime)
 
 
-def run(tool: str, build: Path, threads: int, pairs: int) -> Cost:
+def run(tool: str, options: argparse.Namespace, pairs: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         command = [
-            *launcher(tool, build, Path(folder, "output")),
+            *launcher(tool, options.build, Path(folder, "output"), options.native),
             Path(__file__).with_name("call_churn.py"),
-            build / "benchmarks" / "libchurn_benchmark.so",
-            str(threads),
+            options.build / "benchmarks" / "libchurn_benchmark.so",
+            str(options.threads),
             str(pairs),
         ]
         before = children_cpu_ns()
@@ -56,10 +66,10 @@ def run(tool: str, build: Path, threads: int, pairs: int) -> Cost:
         return Cost(cpu_ns, sum(f.stat().st_size for f in Path(folder).rglob("*") if f.is_file()))
 
 
-def cost_per_event(tool: str, build: Path, threads: int, pairs: int) -> Cost:
+def cost_per_event(tool: str, options: argparse.Namespace) -> Cost:
     """Less the cost of a run with no events, which is the interpreter's and the tool's start."""
-    empty, full = run(tool, build, threads, 0), run(tool, build, threads, pairs)
-    events = 2 * threads * pairs
+    empty, full = run(tool, options, 0), run(tool, options, options.pairs)
+    events = 2 * options.threads * options.pairs
     cost = Cost(
         (full.cpu_ns - empty.cpu_ns) / events, (full.disk_bytes - empty.disk_bytes) / events
     )
@@ -96,13 +106,14 @@ def main() -> None:
     parser.add_argument("--rounds", type=positive, default=7)
     parser.add_argument("--threads", type=positive, default=1)
     parser.add_argument("--pairs", type=positive, default=5_000_000, help="for each thread")
+    parser.add_argument("--native", action="store_true", help="--stacks all, and memray --native")
     options = parser.parse_args()
 
     costs: dict[str, list[Cost]] = {tool: [] for tool in TOOLS}
     # The tools take turns, so that a busy moment of the machine falls on all of them.
     for _ in range(options.rounds):
         for tool in TOOLS:
-            costs[tool].append(cost_per_event(tool, options.build, options.threads, options.pairs))
+            costs[tool].append(cost_per_event(tool, options))
     events = 2 * options.threads * options.pairs
     print(f"churn.c: {events:,} events on {options.threads} thread(s), {options.rounds} rounds")
     print_table(costs)

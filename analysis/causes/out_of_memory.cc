@@ -31,22 +31,28 @@ bool CarriedOn(const ProcessReport& process, const FailedAllocation& request) {
   return request.retried || !Failed(process) || std::ranges::any_of(process.steps, is_later);
 }
 
+// A program that ends well may have killed its own children.
+bool MayHaveBeenLost(const Report& report, const ProcessReport& process) {
+  const auto is_its_happy_parent = [&](const ProcessReport& other) {
+    return other.info.pid() == process.info.parent_pid() &&
+           other.info.host() == process.info.host() && other.end.kind == ProcessEnd::kExit &&
+           other.end.code == 0;
+  };
+  return process.role != Role::kHelper &&
+         (!process.steps.empty() || std::ranges::none_of(report.processes, is_its_happy_parent));
+}
+
 // How surely memory was a process's trouble.
 enum Evidence : uint8_t { kNone, kSlight, kVanished, kRefusedByAPool, kKilled, kDiedOfARequest };
 
 Evidence EvidenceOf(const Report& report, const ProcessReport& process) {
   const FailedAllocation* request = RequestOf(process);
   if (request != nullptr && !CarriedOn(process, *request)) return kDiedOfARequest;
-  // A program that ends well may have killed its own children.
-  const auto main_failed = [](const ProcessReport& one) {
-    return one.role == Role::kMain && Failed(one);
-  };
-  const bool matters =
-      process.role != Role::kHelper && std::ranges::any_of(report.processes, main_failed);
-  if (WasKilled(process) && matters) return kKilled;
+  if (WasKilled(process) && MayHaveBeenLost(report, process)) return kKilled;
   if (request != nullptr && request->is_of_a_pool()) return kRefusedByAPool;
   // The kill of a whole job leaves nobody to record it.
-  if (process.end.kind == ProcessEnd::kUnknown && matters) return kVanished;
+  if (process.end.kind == ProcessEnd::kUnknown && MayHaveBeenLost(report, process))
+    return kVanished;
   return request != nullptr || WasKilled(process) ? kSlight : kNone;
 }
 

@@ -69,7 +69,8 @@ def run(model, call=None):
 
 
 run(Net())
-nn.Sequential(torch.jit.script(nn.Sequential(nn.Linear(1, 1))))
+if hasattr(torch.jit, "script"):
+    nn.Sequential(torch.jit.script(nn.Sequential(nn.Linear(1, 1))))
 run(pickle.loads(pickle.dumps(Net())))
 run(nn.Sequential(nn.Identity(), Net()))
 
