@@ -12,3 +12,4 @@ target_link_libraries(truepeak_analysis
   PUBLIC truepeak_schema truepeak_wire
     absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings
   PRIVATE ${LIBDW_LIBRARY})
+truepeak_compile_in_batches(truepeak_analysis)

@@ -3,6 +3,7 @@ add_library(truepeak_formats STATIC
   formats/json.cc formats/markdown.cc formats/overview.cc formats/process_table.cc
   formats/summary_cause.cc formats/text.cc formats/words.cc)
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
+truepeak_compile_in_batches(truepeak_formats)
 
 add_executable(truepeak
   main.cc doctor.cc dump.cc environment.cc explain.cc messages.cc report.cc run.cc
@@ -16,6 +17,8 @@ target_link_options(truepeak PRIVATE
   LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/exports.list)
 set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(truepeak truepeak_preload truepeak_python)
+truepeak_compile_in_batches(truepeak)
+set_source_files_properties(main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(export)
 add_subdirectory(html)

@@ -41,7 +41,7 @@ void Write(const Report& report, std::optional<Symbols>& symbols, const ReportOp
 
 int ReportCommand(const ReportOptions& options) {
   if (const auto extension = options.output.extension();
-      extension == kTraceSuffix || extension == kBuffersSuffix) {
+      extension == kTraceSuffix || extension == kBuffersSuffix || extension == kSymbolsSuffix) {
     return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
                                              options.output.string() + " is a trace's name"));
   }

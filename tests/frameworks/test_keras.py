@@ -113,6 +113,7 @@ def test_on_jax_steps_are_marked_asynchronous(record):
     assert all(step["asynchronous"] for step in run.main["steps"])
     assert "asynchronous_steps" in run.warning_codes
     assert re.search(r"warning.*--sync-steps", run.stderr, re.DOTALL)
+    assert largest_named(run, "jit(train_step)") >= ACTIVATION_BYTES
 
 
 def test_on_jax_sync_steps_gives_each_step_its_own_work(record):

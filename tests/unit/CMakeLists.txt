@@ -4,6 +4,7 @@ add_executable(unit_test
 target_link_libraries(unit_test PRIVATE truepeak_formats GTest::gmock GTest::gtest_main)
 # Optimising GoogleTest's macros takes far longer than running them.
 target_compile_options(unit_test PRIVATE -O0)
+truepeak_compile_in_batches(unit_test)
 gtest_discover_tests(unit_test TEST_PREFIX unit.)
 
 add_executable(device_unit_test
@@ -13,4 +14,5 @@ add_executable(device_unit_test
 target_link_libraries(device_unit_test PRIVATE
   truepeak_analysis truepeak_cuda_headers GTest::gmock GTest::gtest_main)
 target_compile_options(device_unit_test PRIVATE -O0)
+truepeak_compile_in_batches(device_unit_test)
 gtest_discover_tests(device_unit_test TEST_PREFIX unit.)

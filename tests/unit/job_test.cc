@@ -11,7 +11,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-constexpr uint64_t kA = 0x1000;
+constexpr uint64_t kBlock = 0x1000;
 constexpr uint64_t kLarge = 100 << 20;
 
 int64_t Total(const std::vector<TraceBuilder>& processes, Series series = kHostHeap) {
@@ -19,7 +19,7 @@ int64_t Total(const std::vector<TraceBuilder>& processes, Series series = kHostH
 }
 
 TraceBuilder Holding(uint32_t pid, uint64_t size_bytes, uint64_t from_ns, uint64_t until_ns) {
-  return TraceBuilder(pid).At(from_ns).Alloc(kA, size_bytes).At(until_ns).Free(kA);
+  return TraceBuilder(pid).At(from_ns).Alloc(kBlock, size_bytes).At(until_ns).Free(kBlock);
 }
 
 TraceBuilder Viewing(uint32_t pid, int inode, int offset, int size_bytes) {
@@ -27,7 +27,7 @@ TraceBuilder Viewing(uint32_t pid, int inode, int offset, int size_bytes) {
       .Ended("time_ns: 99")
       .Add(absl::StrFormat("map { address: %d size_bytes: %d protection: 3 backing: SHARED_FILE "
                            "inode: %d offset: %d }",
-                           pid * kA, size_bytes, inode, offset));
+                           pid * kBlock, size_bytes, inode, offset));
 }
 
 TEST(JobTotal, IsThePeakOfTheSum) {
@@ -35,14 +35,14 @@ TEST(JobTotal, IsThePeakOfTheSum) {
 }
 
 TEST(JobTotal, HoldsAProcessesMemoryUntilItEnds) {
-  const TraceBuilder leaky = TraceBuilder(1).Alloc(kA, 100).Ended("time_ns: 50");
+  const TraceBuilder leaky = TraceBuilder(1).Alloc(kBlock, 100).Ended("time_ns: 50");
   EXPECT_EQ(Total({leaky, Holding(2, 70, 40, 45)}), 170);
   EXPECT_EQ(Total({leaky, Holding(2, 70, 60, 65)}), 100);
 }
 
 TEST(JobTotal, DropsAProgramsMemoryAtItsExec) {
   const TraceBuilder before =
-      TraceBuilder(1).Alloc(kA, 100).Add("launch { pid: 1 }").Ended("time_ns: 99");
+      TraceBuilder(1).Alloc(kBlock, 100).Add("launch { pid: 1 }").Ended("time_ns: 99");
   EXPECT_EQ(Total({before, TraceBuilder(1, 50).Described("sequence: 1").Spike(70)}), 100);
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr char kTopic[] = "recorder";
+constexpr char kRecorderTopic[] = "recorder";
 
 // The loader only complains of a preload that it cannot use, and runs the program all the same.
 absl::Status TryPreloading(const fs::path& library, std::chrono::seconds limit) {
@@ -35,23 +35,24 @@ void CheckRecorder(std::chrono::seconds limit, Findings& findings) {
     // The message ends with its remedy.
     const std::string message(library.status().message());
     const size_t stop = message.rfind(". ");
-    findings.push_back(Problem(kTopic, message.substr(0, stop), message.substr(stop + 2)));
+    findings.push_back(Problem(kRecorderTopic, message.substr(0, stop), message.substr(stop + 2)));
     return;
   }
   if (const absl::Status status = TryPreloading(*library, limit); !status.ok()) {
-    findings.push_back(
-        Problem(kTopic, absl::StrCat(library->string(), " does not load: ", status.message()),
-                "build it again, on this system or on one with an older glibc"));
+    findings.push_back(Problem(
+        kRecorderTopic, absl::StrCat(library->string(), " does not load: ", status.message()),
+        "build it again, on this system or on one with an older glibc"));
     return;
   }
   for (const char* hook : {"boot/sitecustomize.py", "truepeak/_auto/__init__.py"}) {
     const fs::path path = library->parent_path() / "truepeak/python" / hook;
     if (std::error_code error; fs::exists(path, error)) continue;
-    findings.push_back(Problem(
-        kTopic, path.string() + " is missing, so Python's steps will not be found", kRemedy));
+    findings.push_back(Problem(kRecorderTopic,
+                               path.string() + " is missing, so Python's steps will not be found",
+                               kRemedy));
     return;
   }
-  findings.push_back(Ok(kTopic, library->string() + " loads, and has its Python hooks"));
+  findings.push_back(Ok(kRecorderTopic, library->string() + " loads, and has its Python hooks"));
 }
 
 }  // namespace truepeak::doctor

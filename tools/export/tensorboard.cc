@@ -22,7 +22,7 @@ using protozero::pbf_builder;
 using Tag = protozero::pbf_tag_type;
 
 // The field numbers of TensorBoard's messages.
-enum class Event : Tag { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5 };
+enum class LogEvent : Tag { kWallTime = 1, kStep = 2, kFileVersion = 3, kSummary = 5 };
 enum class Summary : Tag { kValue = 1 };
 enum class Value : Tag { kTag = 1, kScalar = 2, kTensor = 8, kMetadata = 9 };
 enum class Metadata : Tag { kPlugin = 1 };
@@ -41,16 +41,16 @@ class EventFile {
  public:
   // Without this version, readers discard points whenever the step goes down, as between phases.
   explicit EventFile(uint64_t unix_ns) {
-    AddEvent(unix_ns, [](pbf_builder<Event>& event) {
-      event.add_string(Event::kFileVersion, "brain.Event:2");
+    AddEvent(unix_ns, [](pbf_builder<LogEvent>& event) {
+      event.add_string(LogEvent::kFileVersion, "brain.Event:2");
     });
   }
 
   template <typename Fill>
   void AddSummary(uint64_t unix_ns, uint64_t step, Fill fill) {
-    AddEvent(unix_ns, [&](pbf_builder<Event>& event) {
-      event.add_uint64(Event::kStep, step);
-      pbf_builder<Summary> summary(event, Event::kSummary);
+    AddEvent(unix_ns, [&](pbf_builder<LogEvent>& event) {
+      event.add_uint64(LogEvent::kStep, step);
+      pbf_builder<Summary> summary(event, LogEvent::kSummary);
       fill(summary);
     });
   }
@@ -61,8 +61,8 @@ class EventFile {
   template <typename Fill>
   void AddEvent(uint64_t unix_ns, Fill fill) {
     std::string record;
-    pbf_builder<Event> event(record);
-    event.add_double(Event::kWallTime, static_cast<double>(unix_ns) / 1e9);
+    pbf_builder<LogEvent> event(record);
+    event.add_double(LogEvent::kWallTime, static_cast<double>(unix_ns) / 1e9);
     fill(event);
     AppendChecked(LittleEndian(uint64_t{record.size()}));
     AppendChecked(std::move(record));

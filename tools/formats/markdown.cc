@@ -14,17 +14,17 @@ std::string Escape(std::string text) {
   return escaped;
 }
 
-void Write(const Heading& heading, std::ostream& out) {
+void WriteBlock(const Heading& heading, std::ostream& out) {
   out << "### " << Escape(heading.text) << "\n";
 }
 
-void Write(const Lines& block, std::ostream& out) {
+void WriteBlock(const Lines& block, std::ostream& out) {
   for (const std::string& line : block.lines) {
     out << Escape(line) << (&line != &block.lines.back() ? "  \n" : "\n");
   }
 }
 
-void Write(const Table& table, std::ostream& out) {
+void WriteBlock(const Table& table, std::ostream& out) {
   for (const auto& row : table.rows) {
     for (size_t i = 0; i < table.alignment.size(); ++i) {
       out << "| " << (i < row.size() ? Escape(row[i]) : "") << " ";
@@ -41,7 +41,7 @@ void Write(const Table& table, std::ostream& out) {
 void WriteMarkdown(const Document& document, std::ostream& out) {
   for (const auto& block : document) {
     if (&block != &document.front()) out << "\n";
-    std::visit([&](const auto& content) { Write(content, out); }, block);
+    std::visit([&](const auto& content) { WriteBlock(content, out); }, block);
   }
 }
 
