@@ -19,6 +19,7 @@ static void* volatile kept;
 static volatile int returns;
 
 KEEP static void leaf(size_t size) {
+  // NOLINTNEXTLINE(bugprone-signal-handler): the signal is raised by the program itself.
   kept = malloc(size);  // in leaf
   ++returns;
 }
