@@ -18,11 +18,6 @@ struct CurvePoint {
 
 using Curve = std::vector<CurvePoint>;
 
-struct TimeSpan {
-  uint64_t start_ns = 0;
-  uint64_t end_ns = UINT64_MAX;
-};
-
 // Each series of a process over time, thinned so that no spike is dropped: of every `bucket_ns`
 // from the process's start it keeps the highest, the lowest and the last level, at their own times.
 // With a `span`, buckets count from its start, where each curve begins at the level it had then.

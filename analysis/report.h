@@ -76,6 +76,11 @@ struct FailedAllocation {
   bool is_of_a_pool() const { return IsCuda(series, kAllocated) || series == kHostTensors; }
 };
 
+struct TimeSpan {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = UINT64_MAX;
+};
+
 struct Timeline {
   std::vector<Step> steps;
   // By Outside.
@@ -84,6 +89,23 @@ struct Timeline {
   std::deque<FailedAllocation> failures;
   uint64_t failure_count = 0;
   uint64_t event_count = 0;
+
+  // From the first of its steps and stretches to the last. Nothing if it has none.
+  std::optional<TimeSpan> Span() const {
+    std::optional<TimeSpan> span;
+    const auto cover = [&](const Window& window) {
+      if (!span) span = {window.start_ns, window.end_ns};
+      span = {std::min(span->start_ns, window.start_ns), std::max(span->end_ns, window.end_ns)};
+    };
+    if (!steps.empty()) {
+      cover(steps.front());
+      cover(steps.back());
+    }
+    for (const std::optional<Window>& window : outside) {
+      if (window) cover(*window);
+    }
+    return span;
+  }
 };
 
 struct ProcessEnd {

@@ -109,4 +109,9 @@ absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchF
   return run;
 }
 
+bool HasNameOfARunFile(const std::filesystem::path& path) {
+  const std::filesystem::path extension = path.extension();
+  return extension == kTraceSuffix || extension == kBuffersSuffix || extension == kSymbolsSuffix;
+}
+
 }  // namespace truepeak

@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <tuple>
 #include <vector>
 
@@ -13,6 +14,8 @@
 #include "analysis/warning.h"
 
 namespace truepeak {
+
+inline constexpr std::string_view kSymbolsSuffix = ".symbols";
 
 // Which traces exist, readable or not: host, pid and sequence.
 using TraceNames = std::set<std::tuple<std::string, uint32_t, uint32_t>>;
@@ -37,6 +40,9 @@ struct LaunchFilter {
 // readable.
 absl::StatusOr<RunFiles> OpenRuns(std::span<const std::filesystem::path> paths,
                                   const LaunchFilter* filter = nullptr);
+
+// Whether it ends as a trace, a buffers file or a symbols file does.
+bool HasNameOfARunFile(const std::filesystem::path& path);
 
 // The files of a folder that end with `suffix`, sorted.
 absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder,

@@ -6,18 +6,17 @@
 namespace truepeak {
 namespace {
 
-// The lower of the two middle values, so that it is a figure that occurred.
-int64_t Median(std::vector<int64_t> values) {
-  const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() - 1) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
-}
-
 void SortByPeak(const ProcessReport& process, std::vector<Series>& series) {
   std::ranges::stable_sort(series, std::greater(), [&](Series one) { return process.PeakOf(one); });
 }
 
 }  // namespace
+
+int64_t Median(std::vector<int64_t> values) {
+  const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
 
 std::vector<Series> HeadlineSeries(const ProcessReport& process) {
   std::vector<Series> headline;

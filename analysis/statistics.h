@@ -10,6 +10,9 @@
 
 namespace truepeak {
 
+// The lower of the two middle values, so that it is a figure that occurred.
+int64_t Median(std::vector<int64_t> values);
+
 // The series that answer "how much?" for a process: `used` on each device, the fullest first, then
 // the heap, and with no device its tensors. If it has none of these, its first kind.
 std::vector<Series> HeadlineSeries(const ProcessReport& process);

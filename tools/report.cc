@@ -5,8 +5,6 @@
 
 #include "analysis/analyze.h"
 #include "analysis/causes/symbols.h"
-#include "proto/buffers.h"
-#include "proto/frame.h"
 #include "tools/commands.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
@@ -40,8 +38,7 @@ void Write(const Report& report, std::optional<Symbols>& symbols, const ReportOp
 }  // namespace
 
 int ReportCommand(const ReportOptions& options) {
-  if (const auto extension = options.output.extension();
-      extension == kTraceSuffix || extension == kBuffersSuffix || extension == kSymbolsSuffix) {
+  if (HasNameOfARunFile(options.output)) {
     return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
                                              options.output.string() + " is a trace's name"));
   }

@@ -102,9 +102,10 @@ absl::Status CheckSeries(const Processes& processes, const std::string& pattern)
 }
 
 std::vector<Series> MatchingSeries(const ProcessReport& process, const std::string& pattern) {
-  std::vector<Series> matching = HeadlineSeries(process);
-  if (!pattern.empty()) {
-    matching.clear();
+  std::vector<Series> matching;
+  if (pattern.empty()) {
+    matching = HeadlineSeries(process);
+  } else {
     for (const auto& [series, peak] : process.peaks) {
       if (SeriesMatches(series, pattern)) matching.push_back(series);
     }

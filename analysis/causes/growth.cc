@@ -64,8 +64,7 @@ int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*
                        static_cast<int64_t>(steps[j]->index - steps[i]->index));
     }
   }
-  std::ranges::sort(slopes);
-  return slopes[(slopes.size() - 1) / 2];
+  return Median(std::move(slopes));
 }
 
 Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Step*>& steps,

@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -14,8 +13,6 @@
 #include "proto/symbols.pb.h"
 
 namespace truepeak {
-
-inline constexpr std::string_view kSymbolsSuffix = ".symbols";
 
 // Gives calls their function names, lines and source text. It looks first in the symbols files
 // beside the run's traces, and then in the files that the program ran, if they are still the same.

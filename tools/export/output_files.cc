@@ -8,9 +8,8 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/causes/symbols.h"
+#include "analysis/run_files.h"
 #include "base/sys.h"
-#include "proto/buffers.h"
 #include "proto/frame.h"
 
 namespace truepeak {
@@ -88,11 +87,6 @@ absl::Status WriteInPlace(const OutputFile& output) {
   const sys::Descriptor file(sys::Open(output.path.c_str(), O_WRONLY));
   const int result = file.ok() ? sys::Write(file.get(), output.contents) : file.get();
   return result == 0 ? absl::OkStatus() : CannotWrite(output.path, -result);
-}
-
-bool HasNameOfARunFile(const fs::path& path) {
-  const fs::path extension = path.extension();
-  return extension == kTraceSuffix || extension == kBuffersSuffix || extension == kSymbolsSuffix;
 }
 
 }  // namespace

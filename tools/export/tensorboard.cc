@@ -154,9 +154,7 @@ std::string EventsOf(const ProcessReport& process, const Report& report, const R
 }
 
 bool HasScalars(const ProcessReport& process) {
-  const auto is_there = [](const std::optional<Window>& window) { return window.has_value(); };
-  return process.role == Role::kMain && !process.peaks.empty() &&
-         (!process.steps.empty() || std::ranges::any_of(process.outside, is_there));
+  return process.role == Role::kMain && !process.peaks.empty() && process.Span();
 }
 
 std::string RankName(const ProcessReport& process) {

@@ -23,6 +23,7 @@ set_source_files_properties(page_template.cc PROPERTIES
 add_library(truepeak_html STATIC
   curve_data.cc encoding.cc holder_data.cc html.cc moments.cc page_data.cc page_template.cc
   process_list.cc stack_table.cc step_data.cc ${page})
+target_include_directories(truepeak_html SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(truepeak_html PUBLIC truepeak_formats PRIVATE nlohmann_json::nlohmann_json)
 truepeak_compile_in_batches(truepeak_html)
 target_link_libraries(truepeak PRIVATE truepeak_html)

@@ -7,18 +7,6 @@
 namespace truepeak::html {
 namespace {
 
-TimeSpan SpanOf(const ProcessReport& process) {
-  TimeSpan span{UINT64_MAX, 0};
-  const auto cover = [&](const Window& window) {
-    span = {std::min(span.start_ns, window.start_ns), std::max(span.end_ns, window.end_ns)};
-  };
-  for (const Step& step : process.steps) cover(step);
-  for (const std::optional<Window>& window : process.outside) {
-    if (window) cover(*window);
-  }
-  return span;
-}
-
 Json Encode(const Curve& curve, uint64_t origin_ns) {
   Column times;
   Column levels;
@@ -35,7 +23,7 @@ Json CurvesFor(const ProcessReport& process, const std::vector<Series>& series,
                size_t budget_bytes) {
   // Some sixty times what a screen shows at once.
   constexpr uint64_t kMaxBuckets = 1 << 16;
-  const TimeSpan span = SpanOf(process);
+  const TimeSpan span = *process.Span();
   const uint64_t origin_ns = process.info.start_ns();
   const uint64_t length_ns = span.end_ns - span.start_ns;
   uint64_t bucket_ns = length_ns / kMaxBuckets + 1;

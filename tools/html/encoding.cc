@@ -1,20 +1,14 @@
 #include "tools/html/encoding.h"
 
 #include <algorithm>
+#include <protozero/buffer_string.hpp>
+#include <protozero/varint.hpp>
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
 #include "tools/formats/words.h"
 
 namespace truepeak::html {
-namespace {
-
-void AppendVarint(uint64_t value, std::string& bytes) {
-  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
-  bytes += static_cast<char>(value);
-}
-
-}  // namespace
 
 std::string Pack(const Column& column) {
   // Far beyond any real size or time, and it keeps a damaged trace from overflowing a difference.
@@ -27,8 +21,9 @@ std::string Pack(const Column& column) {
     uint64_t repeats = 0;
     while (++i < column.size() && difference_at(i) == difference) ++repeats;
     const auto magnitude = static_cast<uint64_t>(std::abs(difference));
-    AppendVarint(magnitude * 4 + (difference < 0 ? 1 : 0) + (repeats > 0 ? 2 : 0), bytes);
-    if (repeats > 0) AppendVarint(repeats, bytes);
+    protozero::add_varint_to_buffer(
+        &bytes, magnitude * 4 + (difference < 0 ? 1 : 0) + (repeats > 0 ? 2 : 0));
+    if (repeats > 0) protozero::add_varint_to_buffer(&bytes, repeats);
   }
   return absl::Base64Escape(bytes);
 }

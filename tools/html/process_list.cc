@@ -22,11 +22,7 @@ std::tuple<bool, bool, int64_t> Weight(const ProcessReport* process) {
   return {process->role == Role::kMain, IsCuda(headline[0]), process->PeakOf(headline[0])};
 }
 
-bool HasCharts(const ProcessReport& process) {
-  const auto exists = [](const std::optional<Window>& window) { return window.has_value(); };
-  return !process.peaks.empty() &&
-         (!process.steps.empty() || std::ranges::any_of(process.outside, exists));
-}
+bool HasCharts(const ProcessReport& process) { return !process.peaks.empty() && process.Span(); }
 
 Processes WithWorkers(const Report& report) {
   std::map<std::string, Processes> workers;
