@@ -1,4 +1,4 @@
-"""Step and scope markers for truepeak. They do nothing in a process that is not being recorded."""
+"""Markers and live figures for truepeak. They do nothing in a process that is not recorded."""
 
 from __future__ import annotations
 
@@ -7,12 +7,30 @@ from contextlib import contextmanager
 
 from truepeak import _recorder, _steps
 
-__all__ = ["is_recording", "scope", "step"]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from truepeak.live import Measurement, Step
+
+__all__ = ["is_recording", "last_step", "measure", "scope", "step"]
 
 
 def is_recording() -> bool:
     """Whether truepeak is recording this process."""
     return _recorder.is_recording()
+
+
+def last_step() -> Step | None:
+    """The step that ended last, or None if none has or the process is not being recorded."""
+    from truepeak import live
+
+    return live._last_step()
+
+
+def measure() -> Measurement:
+    """Starts measuring every series, until `stop()` or the end of a `with` block."""
+    from truepeak import live
+
+    return live.Measurement()
 
 
 @contextmanager

@@ -1,0 +1,70 @@
+"""Calls into the running totals of libtruepeak.so. The layouts are those of live/queries.h."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable
+
+
+class Row(ctypes.Structure):
+    _fields_ = (
+        ("series", ctypes.c_char * 24),
+        ("accuracy", ctypes.c_char * 16),
+        ("start", ctypes.c_int64),
+        ("peak", ctypes.c_int64),
+        ("end", ctypes.c_int64),
+    )
+
+
+class StepFacts(ctypes.Structure):
+    _fields_ = (
+        ("phase", ctypes.c_char * 256),
+        ("source", ctypes.c_char * 16),
+        ("index", ctypes.c_int64),
+        ("epoch", ctypes.c_int64),
+        ("duration_ns", ctypes.c_int64),
+        ("partial", ctypes.c_bool),
+        ("asynchronous", ctypes.c_bool),
+    )
+
+
+@functools.lru_cache(maxsize=None)
+def _library() -> ctypes.PyDLL | None:
+    library = ctypes.PyDLL(None)
+    return library if hasattr(library, "truepeak_live_last_step") else None
+
+
+def begin_interval() -> int | None:
+    library = _library()
+    handle: int = library.truepeak_live_begin() if library else -1
+    return handle if handle >= 0 else None
+
+
+def read_interval(handle: int) -> list[Row]:
+    library = _library()
+    return (library and _rows(functools.partial(library.truepeak_live_read, handle))) or []
+
+
+def end_interval(handle: int) -> None:
+    if library := _library():
+        library.truepeak_live_end(handle)
+
+
+def last_step() -> tuple[StepFacts, list[Row]] | None:
+    library, step = _library(), StepFacts()
+    if library is None:
+        return None
+    rows = _rows(functools.partial(library.truepeak_live_last_step, ctypes.byref(step)))
+    return None if rows is None else (step, rows)
+
+
+def _rows(query: Callable[[ctypes.Array[Row], int], int]) -> list[Row] | None:
+    """A query fills the rows that fit, and returns how many there are, or -1."""
+    capacity = 16
+    while True:
+        rows = (Row * capacity)()
+        count = query(rows, capacity)
+        if count <= capacity:
+            return list(rows[:count]) if count >= 0 else None
+        capacity = count

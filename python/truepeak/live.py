@@ -1,0 +1,101 @@
+"""Memory figures inside the process that is being recorded."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from typing import Literal
+
+from truepeak import _ledger
+
+__all__ = ["Figures", "Measurement", "Step"]
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One series over a stretch of time, in bytes."""
+
+    start: int
+    peak: int
+    end: int
+    accuracy: Literal["exact", "approximate", "sampled"]
+
+
+@dataclass(frozen=True)
+class Step:
+    """A step that has ended, numbered as the report numbers it."""
+
+    phase: str
+    index: int
+    epoch: int | None
+    source: str
+    partial: bool
+    asynchronous: bool
+    duration_ns: int
+    #: By the name of the series. One that was not measured is absent.
+    memory: dict[str, Figures]
+
+
+class Measurement:
+    """The figures of every series from when it is made until it is stopped.
+
+    It is independent of steps and of other measurements, and leaves nothing in the trace.
+    """
+
+    def __init__(self) -> None:
+        self._final: dict[str, Figures] | None = None
+        self._pid = os.getpid()
+        self._handle = _ledger.begin_interval()
+
+    @property
+    def memory(self) -> dict[str, Figures]:
+        """The figures so far, by series. Empty in a process that is not being recorded."""
+        if self._final is not None:
+            return self._final
+        if self._handle is None or self._pid != os.getpid():
+            return {}
+        return _by_series(_ledger.read_interval(self._handle))
+
+    def stop(self) -> dict[str, Figures]:
+        """Ends the measurement, if it is still running, and returns `memory`."""
+        self._final = self.memory
+        self._release()
+        return self._final
+
+    def __enter__(self) -> Measurement:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop()
+
+    def __del__(self) -> None:
+        self._release()
+
+    def _release(self) -> None:
+        handle, self._handle = getattr(self, "_handle", None), None
+        if handle is not None and self._pid == os.getpid():
+            _ledger.end_interval(handle)
+
+
+def _last_step() -> Step | None:
+    found = _ledger.last_step()
+    if found is None:
+        return None
+    step, rows = found
+    return Step(
+        phase=step.phase.decode(errors="replace"),
+        index=step.index,
+        epoch=None if step.epoch < 0 else step.epoch,
+        source=step.source.decode(),
+        partial=step.partial,
+        asynchronous=step.asynchronous,
+        duration_ns=step.duration_ns,
+        memory=_by_series(rows),
+    )
+
+
+def _by_series(rows: list[_ledger.Row]) -> dict[str, Figures]:
+    return {
+        row.series.decode(): Figures(row.start, row.peak, row.end, row.accuracy.decode())
+        for row in rows
+    }
