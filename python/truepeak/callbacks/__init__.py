@@ -1,0 +1,1 @@
+"""Callbacks that log true peaks. Each framework has a module, and only that one imports it."""

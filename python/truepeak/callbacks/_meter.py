@@ -1,0 +1,94 @@
+"""What all callbacks share: the figures of a batch or an epoch, and advice where there are none."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from dataclasses import dataclass, field
+
+import truepeak
+from truepeak.callbacks import _tpu
+from truepeak.live import Figures, Measurement
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One stretch of time. Whatever was not measured is absent or None, never 0."""
+
+    #: By series: those of `truepeak.measure()`, and `tpuN.used` and `tpuN.free`.
+    memory: dict[str, Figures] = field(default_factory=dict)
+    #: The size of each TPU's memory in bytes, by device.
+    tpu_totals: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def host(self) -> Figures | None:
+        return self.memory.get("host.heap")
+
+    def devices(self, kind: str = "used") -> dict[str, Figures]:
+        """One kind of series, such as `used` or `allocated`, by device: `cuda0`, `tpu0`, ..."""
+        found = {}
+        for series, figures in self.memory.items():
+            device, _, its_kind = series.partition(".")
+            if device != "host" and its_kind == kind:
+                found[device] = figures
+        return found
+
+    def accelerator(self, kind: str = "used") -> Figures | None:
+        """That of the device with the highest peak, which is the first to run out."""
+        return max(self.devices(kind).values(), key=lambda figures: figures.peak, default=None)
+
+
+class Meter:
+    """Measures from `start()` to `stop()`, again and again. Meters do not disturb each other."""
+
+    def __init__(self) -> None:
+        self._measurement: Measurement | None = None
+        self._tpus_at_start: dict[str, _tpu.Counters] = {}
+
+    def start(self) -> None:
+        """Discards a measurement that is still running."""
+        self._tpus_at_start = _tpu.read()
+        self._measurement = truepeak.measure()
+
+    def read(self) -> Reading:
+        """The figures so far. Empty unless it is running."""
+        if self._measurement is None:
+            return Reading()
+        memory, tpus = self._measurement.memory, _tpu.read()
+        return Reading(
+            {**memory, **_tpu.between(self._tpus_at_start, tpus)},
+            {device: tpu.total for device, tpu in tpus.items() if tpu.total is not None},
+        )
+
+    def stop(self) -> Reading:
+        reading = self.read()
+        self._measurement = None
+        return reading
+
+    def __reduce__(self) -> tuple[type[Meter], tuple[()]]:
+        """Trainers copy and pickle their callbacks, and a running measurement has one owner."""
+        return Meter, ()
+
+
+_advice_given: set[str] = set()
+
+
+def advise(message: str) -> None:
+    """Prints it once. It is not a warning, since `-W error` would make that stop the job."""
+    if message not in _advice_given:
+        _advice_given.add(message)
+        with contextlib.suppress(Exception):
+            sys.stderr.write(f"truepeak: {message}\n")
+
+
+def advise_if_not_recorded(callback: str) -> None:
+    if not truepeak.is_recording():
+        advise(
+            f"{callback} has no host or GPU figures, because this process is not being recorded. "
+            "Start the job with `truepeak run -- python ...`."
+        )
+
+
+def advise_no_logger(callback: str, remedy: str) -> None:
+    """`remedy` is a sentence that says how this framework is given one."""
+    advise(f"{callback} has no logger to write to. {remedy}")
