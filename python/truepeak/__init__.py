@@ -1,4 +1,7 @@
-"""Markers and live figures for truepeak. They do nothing in a process that is not recorded."""
+"""Markers and live figures for truepeak. They do nothing in a process that is not recorded.
+
+PYTEST_DONT_REWRITE: a recorded pytest finds this package imported already, and would warn of that.
+"""
 
 from __future__ import annotations
 

@@ -26,9 +26,12 @@ def prepare_to_end() -> None:
 
 
 def _wait_if_asked() -> None:
-    """Under --sync-steps, waits for the frameworks that the program has started."""
-    if not _SYNC or not _recorder.is_recording():
-        return
+    if _SYNC and _recorder.is_recording():
+        wait_for_queued_work()
+
+
+def wait_for_queued_work() -> None:
+    """Waits for the frameworks that the program has started."""
     # An error of the queued work stays with it, for the program to meet where it would have.
     if _jax_is_running():
         for array in sys.modules["jax"].live_arrays():

@@ -1,0 +1,145 @@
+"""`@pytest.mark.peak_memory(...)`, which fails a test whose true peak is over a limit.
+
+Every run of pytest loads this file, so the rest is imported by the first test that has the marker.
+"""
+
+from __future__ import annotations
+
+import gc
+import shlex
+from collections import Counter
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import truepeak
+from truepeak import _steps
+
+if TYPE_CHECKING:
+    from truepeak._limits import Limit
+    from truepeak.live import Figures
+
+_WAIVER = "--peak-memory-allow-unmeasured"
+_UNMEASURED = "peak_memory.unmeasured"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("truepeak").addoption(
+        _WAIVER,
+        action="store_true",
+        help="do not fail a peak_memory test because a series was not measured",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers",
+        "peak_memory('[SERIES=]SIZE', ..., total=False): fail if memory rises by more than SIZE "
+        "at any moment of the test. Needs `truepeak run -- pytest`.",
+    )
+
+
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    """A wrong marker is an error, whether or not anything will be measured."""
+    _limits_of(item)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    limits = _limits_of(item)
+    if not limits:
+        yield
+        return
+    # Not around the whole hook, in which pytest frees what the last failed test held.
+    run = item.runtest
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(vars(item), "runtest", lambda: _judge(item, limits, _measure(run)))
+        yield
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Goes by the reports, since those are what the workers of xdist send."""
+    waived = Counter(
+        value
+        for report in terminalreporter.stats.get("passed", [])
+        for name, value in getattr(report, "user_properties", [])
+        if name == _UNMEASURED
+    )
+    for series, count in sorted(waived.items()):
+        tests = "1 test" if count == 1 else f"{count} tests"
+        line = f"truepeak: {series} was not measured, so its limit was not checked in {tests}"
+        terminalreporter.write_line(line, yellow=True)
+
+
+def _limits_of(item: pytest.Item) -> list[Limit]:
+    """In order of precedence: the test's before its class's or module's, then the narrowest."""
+    found = []
+    for node, marker in item.iter_markers_with_node("peak_memory"):
+        from truepeak import _limits
+
+        try:
+            parsed = _limits.parse(marker.args, marker.kwargs)
+        except ValueError as error:
+            raise pytest.fail.Exception(f"peak_memory: {error}", pytrace=False) from None
+        found += [(-len(node.listchain()), limit) for limit in parsed]
+    found.sort(key=lambda entry: (entry[0], entry[1].breadth, entry[1].size_bytes))
+    return [limit for _, limit in found]
+
+
+def _measure(run: Callable[[], None]) -> dict[str, Figures]:
+    if not truepeak.is_recording():
+        run()
+        return {}
+    # What earlier tests left, if it were freed during this one, would hide as much of its rise.
+    _steps.wait_for_queued_work()
+    gc.collect()
+    with truepeak.measure() as measurement:
+        run()
+        _steps.wait_for_queued_work()
+    return measurement.memory
+
+
+def _judge(item: pytest.Item, limits: list[Limit], memory: dict[str, Figures]) -> None:
+    from truepeak import _limits
+
+    problems, broken = [], []
+    for series, limit in _limits.in_force(limits, memory):
+        judged = limit.judged(memory[series])
+        kind = "total" if limit.total else "rise"
+        item.user_properties.append((f"peak_memory.{series}.{kind}", judged))
+        if judged > limit.size_bytes:
+            broken.append(series)
+            problems.append(_limits.describe_breach(series, limit, memory[series]))
+    if broken:
+        problems.append(_how_to_explain(item, broken[0]))
+    missing = _limits.unmeasured(limits, memory)
+    if item.config.getoption(_WAIVER):
+        item.user_properties.extend((_UNMEASURED, series) for series in missing)
+    elif missing:
+        problems.append(_why_unmeasured(missing, memory))
+    if problems:
+        pytest.fail("\n".join(problems), pytrace=False)
+
+
+def _how_to_explain(item: pytest.Item, series: str) -> str:
+    test = shlex.quote(item.config.cwd_relative_nodeid(item.nodeid))
+    return (
+        "To see the lines that held it, record this test alone:\n"
+        f"  truepeak run -o RUN -- pytest {test}\n"
+        f"  truepeak explain RUN --series {series}"
+    )
+
+
+def _why_unmeasured(missing: list[str], memory: dict[str, Figures]) -> str:
+    waive = f"pass {_WAIVER} to leave the limit unchecked"
+    if not truepeak.is_recording():
+        return (
+            "peak_memory measured nothing, because pytest is not being recorded.\n"
+            f"Run `truepeak run -- pytest ...`, or {waive}."
+        )
+    return (
+        f"peak_memory has no figure for {', '.join(missing)}: "
+        f"this process has {', '.join(memory) or 'no series'}.\n"
+        f"`truepeak doctor` says what can be seen here. Or {waive}."
+    )
