@@ -30,7 +30,7 @@ def _warn(function: Callable[..., None], error: Exception) -> None:
         _recorder.warn("step_hook_failed", f"automatic steps may be missing: {cause}")
 
 
-def call_before(owner: type, method: str, hook: Callable[..., None]) -> None:
+def call_before(owner: object, method: str, hook: Callable[..., None]) -> None:
     """Calls `hook` with the method's own arguments each time before it runs."""
     original, safe_hook = getattr(owner, method), harmless(hook)
 
@@ -42,7 +42,7 @@ def call_before(owner: type, method: str, hook: Callable[..., None]) -> None:
     setattr(owner, method, patched)
 
 
-def call_after(owner: type, method: str, hook: Callable[..., None]) -> None:
+def call_after(owner: object, method: str, hook: Callable[..., None]) -> None:
     """Calls `hook` with the method's own arguments each time it has returned."""
     original, safe_hook = getattr(owner, method), harmless(hook)
 
@@ -51,5 +51,19 @@ def call_after(owner: type, method: str, hook: Callable[..., None]) -> None:
         result = original(*args, **kwargs)
         safe_hook(*args, **kwargs)
         return result
+
+    setattr(owner, method, patched)
+
+
+def call_finally(owner: object, method: str, hook: Callable[..., None]) -> None:
+    """Calls `hook` with the method's own arguments each time it has returned or raised."""
+    original, safe_hook = getattr(owner, method), harmless(hook)
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return original(*args, **kwargs)
+        finally:
+            safe_hook(*args, **kwargs)
 
     setattr(owner, method, patched)
