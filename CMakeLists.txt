@@ -23,7 +23,8 @@ include(cmake/CudaTools.cmake)
 include(cmake/Unwind.cmake)
 
 add_library(truepeak_header INTERFACE)
-target_include_directories(truepeak_header INTERFACE include)
+target_include_directories(truepeak_header INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(truepeak_header INTERFACE ${CMAKE_DL_LIBS})
 add_library(truepeak::header ALIAS truepeak_header)
 
@@ -34,6 +35,7 @@ add_subdirectory(python)
 add_subdirectory(analysis)
 add_subdirectory(tools)
 add_subdirectory(examples)
+include(cmake/Install.cmake)
 
 if(TRUEPEAK_BUILD_TESTS)
   enable_testing()

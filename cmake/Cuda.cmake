@@ -3,7 +3,10 @@ set(TRUEPEAK_CUDA_ROOT "" CACHE PATH
   "A CUDA 13 toolkit, or NVIDIA's nvidia-cuda-runtime and nvidia-cuda-crt wheels unpacked together")
 
 set(cuda_roots ${TRUEPEAK_CUDA_ROOT} $ENV{CUDA_HOME} /usr/local/cuda)
-find_path(cuda_include_dir cudaTypedefs.h HINTS ${cuda_roots} PATH_SUFFIXES include NO_CACHE)
+# The second suffix is for pip, which puts its build environment's packages on CMAKE_PREFIX_PATH.
+set(cuda_suffixes include nvidia/cu13/include)
+find_path(cuda_include_dir cudaTypedefs.h
+  HINTS ${cuda_roots} PATH_SUFFIXES ${cuda_suffixes} NO_CACHE)
 if(NOT cuda_include_dir)
   message(FATAL_ERROR "No CUDA headers found. Use scripts/build, or set TRUEPEAK_CUDA_ROOT.")
 endif()

@@ -15,7 +15,7 @@ target_link_libraries(truepeak_cuda_tools_headers INTERFACE truepeak_cuda_header
 foreach(header nvml.h cupti_activity.h nvtx3/nvToolsExt.h)
   unset(folder)
   find_path(folder ${header} HINTS ${cuda_tools_roots}
-    PATH_SUFFIXES include extras/CUPTI/include NO_CACHE)
+    PATH_SUFFIXES ${cuda_suffixes} extras/CUPTI/include NO_CACHE)
   if(NOT folder)
     message(FATAL_ERROR "${header} not found. Use scripts/build, or set TRUEPEAK_CUDA_TOOLS_ROOT.")
   endif()

@@ -1,8 +1,4 @@
 # The formats of other viewers.
-find_package(ZLIB REQUIRED)
-find_path(ISAL_INCLUDE_DIR isa-l/crc.h REQUIRED)
-find_library(ISAL_LIBRARY isal REQUIRED)
-
 target_sources(truepeak PRIVATE
   ../export.cc names.cc output_files.cc perfetto.cc pprof.cc run_clock.cc tensorboard.cc)
 target_include_directories(truepeak SYSTEM PRIVATE ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})

@@ -1,8 +1,4 @@
 # The HTML report. Its page is put together at build time, and linked into the command.
-find_file(TRUEPEAK_DYGRAPHS dygraph.min.js PATHS /usr/share/javascript/dygraphs
-  DOC "dygraphs 2, the chart library; Debian's package is libjs-dygraphs" REQUIRED)
-find_file(TRUEPEAK_DYGRAPHS_LICENSE copyright PATHS /usr/share/doc/libjs-dygraphs NO_DEFAULT_PATH
-  DOC "The licence of dygraphs, which every page carries" REQUIRED)
 
 # In order: they share one scope.
 set(scripts
