@@ -30,6 +30,7 @@ add_library(truepeak::header ALIAS truepeak_header)
 
 add_subdirectory(base)
 add_subdirectory(proto)
+add_subdirectory(ledger)
 add_subdirectory(interpose)
 add_subdirectory(python)
 add_subdirectory(analysis)

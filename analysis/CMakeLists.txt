@@ -1,15 +1,13 @@
 add_library(truepeak_analysis STATIC
-  analyze.cc blind_spots.cc cupti_check.cc curves.cc device_replay.cc driver_blocks.cc
-  event_reader.cc frame_reader.cc framework_pools.cc graph_plan.cc job_totals.cc launches.cc
-  mappings.cc memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc
-  process_roles.cc run_files.cc series.cc snapshots.cc statistics.cc step_peaks.cc trace_file.cc
-  virtual_memory.cc
+  analyze.cc blind_spots.cc cupti_check.cc curves.cc event_reader.cc frame_reader.cc job_totals.cc
+  launches.cc memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc
+  process_roles.cc run_files.cc snapshots.cc statistics.cc step_peaks.cc trace_file.cc
   causes/attribution.cc causes/cause.cc causes/choice.cc causes/definitions.cc causes/elf_file.cc
   causes/function_names.cc causes/growth.cc causes/libraries.cc causes/out_of_memory.cc
   causes/repeated_layers.cc causes/symbols.cc)
 target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(truepeak_analysis
-  PUBLIC truepeak_schema truepeak_wire
+  PUBLIC truepeak_ledger truepeak_schema truepeak_wire
     absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings
   PRIVATE ${LIBDW_LIBRARY})
 truepeak_compile_in_batches(truepeak_analysis)

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/report.h"
-#include "analysis/warning.h"
+#include "ledger/warning.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {

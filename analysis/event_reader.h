@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "analysis/stack_id.h"
 #include "analysis/trace_file.h"
-#include "analysis/warning.h"
+#include "ledger/stack_id.h"
+#include "ledger/warning.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {

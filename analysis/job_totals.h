@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <map>
 
-#include "analysis/memory_listener.h"
-#include "analysis/range_map.h"
+#include "ledger/memory_listener.h"
+#include "ledger/range_map.h"
 
 namespace truepeak {
 

@@ -3,12 +3,30 @@
 #include <utility>
 
 namespace truepeak {
+namespace {
+
+// Replays a whole trace, for a second replay to know.
+Hindsight::Backers FindBackers(const TraceFile& file) {
+  struct : VerdictListener {
+    void OnRevision(Hindsight::BlockId block, Series, int64_t) override { found.insert(block); }
+    Hindsight::Backers found;
+  } revisions;
+  Levels levels({});
+  levels.TellVerdictsTo(revisions);
+  DeviceReplay replay(levels, Hindsight(), file.process.forked());
+  EventReader reader(file);
+  while (const Event* event = reader.Next()) {
+    if (event->detail != nullptr) replay.Apply(*event->detail, kNoStack);
+  }
+  return std::move(revisions.found);
+}
+
+}  // namespace
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners)
     : levels_(std::move(listeners)),
       mappings_(file.process.trace_id(), levels_),
-      devices_(file.process, levels_,
-               Hindsight([&file] { return DeviceReplay::FindBackers(file); })) {
+      devices_(levels_, Hindsight([&file] { return FindBackers(file); }), file.process.forked()) {
   for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
 }
 
@@ -61,26 +79,9 @@ void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event, Stack
       return;
     case trace::Event::kHeapFailure:
       return levels_.Fail(kHostHeap, event.heap_failure().size_bytes());
-    case trace::Event::kMap:
-      mappings_.Map(event.map(), stack);
-      break;
-    case trace::Event::kUnmap:
-      mappings_.Unmap(event.unmap().address(), event.unmap().size_bytes());
-      break;
-    case trace::Event::kProtect:
-      mappings_.Protect(event.protect());
-      break;
-    case trace::Event::kRemapFrom:
-      mappings_.BeginRemap(stream, event.remap_from());
-      break;
-    case trace::Event::kRemapTo:
-      mappings_.EndRemap(stream, event.remap_to(), stack);
-      break;
     default:
-      return devices_.Apply(event, stack);
+      if (!mappings_.Apply(stream, event, stack)) devices_.Apply(event, stack);
   }
-  levels_.Set(kHostMapped, mappings_.private_bytes());
-  levels_.Set(kHostShared, mappings_.shared_bytes());
 }
 
 }  // namespace truepeak

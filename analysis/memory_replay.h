@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/device_replay.h"
 #include "analysis/event_reader.h"
-#include "analysis/levels.h"
-#include "analysis/mappings.h"
+#include "ledger/device_replay.h"
+#include "ledger/levels.h"
+#include "ledger/mappings.h"
 
 namespace truepeak {
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "analysis/warning.h"
+#include "ledger/warning.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {

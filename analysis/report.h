@@ -10,22 +10,15 @@
 #include <string_view>
 #include <vector>
 
-#include "analysis/series.h"
-#include "analysis/stack_id.h"
 #include "analysis/trace_file.h"
-#include "analysis/warning.h"
+#include "ledger/series.h"
+#include "ledger/stack_id.h"
+#include "ledger/step_markers.h"
+#include "ledger/warning.h"
 #include "proto/trace.pb.h"
 
 // The result of analysing a run: all that the output formats are made from.
 namespace truepeak {
-
-struct Figures {
-  int64_t start = 0;
-  int64_t peak = 0;
-  int64_t end = 0;
-
-  bool operator==(const Figures&) const = default;
-};
 
 // A stretch of a process's time. Times are its host's monotonic clock.
 struct Window {
@@ -47,17 +40,7 @@ struct Window {
   }
 };
 
-struct Step : Window {
-  std::string phase;
-  uint64_t index = 0;
-  std::optional<uint64_t> epoch;
-  trace::StepSource source = trace::EXPLICIT;
-  bool partial = false;
-  bool asynchronous = false;
-};
-
-enum Outside : size_t { kStartup, kBetween, kShutdown };
-inline constexpr std::array<std::string_view, 3> kOutsideNames = {"startup", "between", "shutdown"};
+struct Step : Window, StepFacts {};
 
 struct FailedAllocation {
   Series series = 0;

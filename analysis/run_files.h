@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "analysis/trace_file.h"
-#include "analysis/warning.h"
+#include "ledger/warning.h"
 
 namespace truepeak {
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "analysis/holdings.h"
 #include "analysis/statistics.h"
+#include "ledger/holdings.h"
 
 namespace truepeak {
 

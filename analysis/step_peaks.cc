@@ -21,17 +21,6 @@ void Extend(std::optional<Window>& earlier, Window later) {
   earlier = std::move(later);
 }
 
-int Rank(trace::StepSource source) {
-  constexpr trace::StepSource kRising[] = {trace::STEP_SOURCE_UNSPECIFIED, trace::OPTIMIZER,
-                                           trace::TRAINER, trace::NVTX, trace::EXPLICIT};
-  return std::ranges::find(kRising, source) - std::begin(kRising);
-}
-
-// Steps may not pass for the time outside them.
-std::string PhaseName(const std::string& given) {
-  return std::ranges::count(kOutsideNames, given) != 0 ? given + "-step" : given;
-}
-
 }  // namespace
 
 void StepPeaks::OnLevel(Series series, int64_t bytes) {
@@ -68,35 +57,16 @@ void StepPeaks::NoteRetry() {
 }
 
 void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {
-  if (Rank(begin.source()) < Rank(highest_source_)) return;
-  // A step that a higher source interrupts was never whole.
-  if (open_ && open_->source() == begin.source() && !begin.restart()) {
-    CommitStep(time_ns, /*partial=*/false);
-  } else {
-    Extend(gap_, Cut(time_ns));
-  }
-  highest_source_ = begin.source();
-  open_ = begin;
+  if (auto cut = markers_.Begin(begin)) EndStretch(time_ns, std::move(*cut));
 }
 
 void StepPeaks::End(uint64_t time_ns, const trace::StepEnd& end) {
-  if (!open_ || open_->source() != end.source()) return;
-  if (end.asynchronous()) open_->set_asynchronous(true);
-  if (end.cancel()) {
-    Extend(gap_, Cut(time_ns));
-    open_.reset();
-  } else {
-    CommitStep(time_ns, /*partial=*/end.cut_short());
-  }
+  if (auto cut = markers_.End(end)) EndStretch(time_ns, std::move(*cut));
 }
 
 Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {
-  if (open_ && !(open_->provisional() && normal)) {
-    CommitStep(time_ns, /*partial=*/true);
-  } else {
-    Extend(gap_, Cut(time_ns));
-    timeline_.outside[timeline_.steps.empty() ? kStartup : kShutdown] = std::move(gap_);
-  }
+  EndStretch(time_ns, markers_.Finish(normal));
+  if (gap_) timeline_.outside[timeline_.steps.empty() ? kStartup : kShutdown] = std::move(gap_);
   return std::move(timeline_);
 }
 
@@ -121,7 +91,8 @@ Window StepPeaks::Cut(uint64_t time_ns) {
   return finished;
 }
 
-void StepPeaks::CommitStep(uint64_t end_ns, bool partial) {
+void StepPeaks::EndStretch(uint64_t end_ns, StepMarkers::Cut cut) {
+  if (!cut.step) return Extend(gap_, Cut(end_ns));
   if (gap_) {
     Extend(timeline_.outside[timeline_.steps.empty() ? kStartup : kBetween],
            *std::exchange(gap_, std::nullopt));
@@ -129,19 +100,11 @@ void StepPeaks::CommitStep(uint64_t end_ns, bool partial) {
   std::deque<FailedAllocation>& failures = timeline_.failures;
   const size_t own_failures =
       std::min(timeline_.failure_count - earlier_failures_, failures.size());
-  Step& step = timeline_.steps.emplace_back();
-  static_cast<Window&>(step) = Cut(end_ns);
-  step.phase = PhaseName(open_->phase());
-  step.index = steps_in_phase_[step.phase]++;
-  if (open_->has_epoch()) step.epoch = open_->epoch();
-  step.source = open_->source();
-  step.partial = partial;
-  step.asynchronous = open_->asynchronous();
+  const Step& step = timeline_.steps.emplace_back(Step{Cut(end_ns), std::move(*cut.step)});
   for (size_t i = failures.size() - own_failures; i < failures.size(); ++i) {
     failures[i].phase = step.phase;
     failures[i].index = step.index;
   }
-  open_.reset();
 }
 
 }  // namespace truepeak

@@ -3,11 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <optional>
-#include <string>
 #include <vector>
 
-#include "analysis/memory_listener.h"
 #include "analysis/report.h"
+#include "ledger/memory_listener.h"
 
 namespace truepeak {
 
@@ -37,7 +36,7 @@ class StepPeaks : public MemoryListener {
  private:
   void NoteRetry();
   Window Cut(uint64_t time_ns);
-  void CommitStep(uint64_t end_ns, bool partial);
+  void EndStretch(uint64_t end_ns, StepMarkers::Cut cut);
 
   Window current_;
   uint64_t now_ns_ = 0;
@@ -49,11 +48,9 @@ class StepPeaks : public MemoryListener {
   // A rise of this series by this much means that the last failure was got over.
   std::optional<Series> refused_series_;
   int64_t refused_bytes_ = 0;
-  std::optional<trace::StepBegin> open_;
+  StepMarkers markers_;
   // The time outside steps since the last one. Its name depends on whether another follows.
   std::optional<Window> gap_;
-  trace::StepSource highest_source_ = trace::STEP_SOURCE_UNSPECIFIED;
-  std::map<std::string, uint64_t> steps_in_phase_;
   Timeline timeline_;
 };
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "analysis/warning.h"
+#include "ledger/warning.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {

@@ -1,3 +1,5 @@
+add_subdirectory(live)
+
 add_library(truepeak_preload SHARED
   load.cc
   core/buffers_file.cc core/clock.cc core/imports.cc core/kept_file.cc core/lease.cc
@@ -28,7 +30,7 @@ truepeak_guest_code(truepeak_preload)
 target_compile_options(truepeak_preload PRIVATE
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)
 target_link_libraries(truepeak_preload PRIVATE
-  truepeak_wire truepeak_cuda_tools_headers Threads::Threads ${CMAKE_DL_LIBS})
+  truepeak_live truepeak_wire truepeak_cuda_tools_headers Threads::Threads ${CMAKE_DL_LIBS})
 # `-z now`: lazy binding would run the loader, and its large stack frame, inside hooks.
 target_link_options(truepeak_preload PRIVATE
   -static-libstdc++ -static-libgcc

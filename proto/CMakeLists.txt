@@ -2,14 +2,19 @@ set(schema ${CMAKE_CURRENT_SOURCE_DIR}/trace.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated}/proto)
 
+function(generate_header name script)
+  set(script ${PROJECT_SOURCE_DIR}/cmake/${script})
+  add_custom_command(
+    OUTPUT ${generated}/proto/${name}
+    COMMAND ${CMAKE_COMMAND} -DPROTO=${schema} -DOUTPUT=${generated}/proto/${name} -P ${script}
+    DEPENDS ${schema} ${script})
+endfunction()
+
 # The writing side, which is safe inside the traced program.
-add_custom_command(
-  OUTPUT ${generated}/proto/fields.h
-  COMMAND ${CMAKE_COMMAND} -DPROTO=${schema} -DOUTPUT=${generated}/proto/fields.h
-          -P ${PROJECT_SOURCE_DIR}/cmake/FieldNumbers.cmake
-  DEPENDS ${schema} ${PROJECT_SOURCE_DIR}/cmake/FieldNumbers.cmake)
+generate_header(fields.h FieldNumbers.cmake)
+generate_header(views.h MessageViews.cmake)
 add_library(truepeak_wire STATIC
-  ${generated}/proto/fields.h
+  ${generated}/proto/fields.h ${generated}/proto/views.h
   buffers.cc chunk_encoder.cc frame.cc frame_encoder.cc message_writer.cc seal.cc)
 target_include_directories(truepeak_wire SYSTEM
   PUBLIC ${generated} ${ZSTD_INCLUDE_DIR}

@@ -54,7 +54,8 @@ struct Slot {
   // records[0] is this record of the stream; all earlier ones are in the trace.
   std::atomic<uint64_t> first_record;
   std::atomic<uint64_t> end_record;
-  uint64_t reserved;
+  // The owner's, and of no meaning to readers: see interpose/live/heap.h.
+  int64_t pending_heap_bytes;
   Record records[kCapacity];
 
   size_t size() const {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/stack_id.h"
 #include "analysis/trace_file.h"
+#include "ledger/stack_id.h"
 
 namespace truepeak {
 

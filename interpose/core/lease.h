@@ -8,6 +8,8 @@
 #include "interpose/core/clock.h"
 #include "interpose/core/recorder.h"
 #include "interpose/core/thread_state.h"
+#include "interpose/live/posted_event.h"
+#include "interpose/live/queue.h"
 #include "proto/message_writer.h"
 
 namespace truepeak {
@@ -55,7 +57,7 @@ class Lease {
         ticks_ < recorder::state.next_sample_ticks.load(std::memory_order_relaxed)) [[likely]] {
       return;
     }
-    if (!FlushAndSample(borrowed_ != nullptr ? *borrowed_ : *thread.stream)) {
+    if (!FlushAndSample(stream())) {
       Release();
       slot_ = nullptr;
     }
@@ -84,10 +86,22 @@ class Lease {
   }
 
   void Add(const Event& event) {
-    if (slot_ != nullptr) slot_->AppendEvent(ticks_, event.field(), event.view());
+    if (slot_ == nullptr) return;
+    slot_->AppendEvent(ticks_, event.field(), event.view());
+    if (live::IsFollowed(event.field())) PostLive(event);
   }
 
+  // For the live figures alone.
+  void PostLive(const Event& event) {
+    if (slot_ != nullptr) live::Post(event.field(), event.view(), ticks_, *slot_);
+  }
+
+  // Null if the lease does nothing.
+  Slot* slot() const { return slot_; }
+
  private:
+  friend class ReleaseLease;
+
   // Leaves room for a sample and two events, or smaller ones and their stacks.
   static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
 
@@ -106,6 +120,8 @@ class Lease {
   static void GiveBackOrKeep(Stream* stream);
   static bool FlushAndSample(Stream& stream);
 
+  Stream& stream() const { return borrowed_ != nullptr ? *borrowed_ : *thread_state.stream; }
+
   void Release() {
     if (borrowed_ != nullptr) [[unlikely]] {
       GiveBackOrKeep(borrowed_);
@@ -118,6 +134,23 @@ class Lease {
   Slot* slot_ = nullptr;
   Stream* borrowed_ = nullptr;
   uint64_t ticks_ = 0;
+};
+
+// For a call that gives up an address or a handle, and whose event is added once it has succeeded.
+// Meanwhile another thread may get the same one, and the live figures hold that thread's event
+// back.
+class ReleaseLease : public Lease {
+ public:
+  ReleaseLease() : stream_(slot_ != nullptr ? &stream() : nullptr) {
+    if (stream_ != nullptr) stream_->releasing_since = ticks_;
+  }
+
+  ~ReleaseLease() {
+    if (stream_ != nullptr) stream_->releasing_since.store(0, std::memory_order_release);
+  }
+
+ private:
+  Stream* stream_;
 };
 
 inline void RecordEvent(const Event& event) { Lease().Add(event); }

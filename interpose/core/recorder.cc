@@ -12,6 +12,7 @@
 #include "interpose/core/settings.h"
 #include "interpose/core/standard_error.h"
 #include "interpose/core/thread_state.h"
+#include "interpose/live/queue.h"
 
 // The truepeak command defines this, so that it never records itself into a run that it reads.
 extern "C" __attribute__((weak, visibility("default"))) const int truepeak_never_record;
@@ -114,6 +115,7 @@ void Start() {
     buffers.Forget();
     streams.Reset();
     ResetWorkspaces();
+    live::RestartInChild();
   }
   const ClockPair start = ReadClocks();
   const ProcessIdentity identity{
@@ -163,6 +165,8 @@ Stream* TakeStream() {
   if (stream == nullptr) Fail("make a buffer for a thread", -ENOMEM);
   return stream;
 }
+
+std::span<const Stream> Streams() { return streams.all(); }
 
 bool Flush(Stream& stream) {
   bool flushed = false;

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "interpose/core/streams.h"
 #include "interpose/core/thread_state.h"
@@ -38,6 +39,8 @@ bool IsRecordingThisProcess();
 
 // A stream for the caller alone, or null if the recording is over.
 Stream* TakeStream();
+
+std::span<const Stream> Streams();
 
 // Moves the records of a stream that the caller holds to the trace. False if the recording is over.
 bool Flush(Stream& stream);

@@ -1,6 +1,7 @@
 #include "interpose/core/streams.h"
 
 #include "base/sys.h"
+#include "interpose/live/heap.h"
 
 namespace truepeak {
 
@@ -16,6 +17,7 @@ Stream* StreamPool::Take(BuffersFile& file) {
   Slot* slot = index < kMaxStreams ? file.NewSlot(index) : nullptr;
   if (slot == nullptr) return nullptr;
   streams_[index].slot = slot;
+  live::heap::SetStreamCount(all().size());
   return &streams_[index];
 }
 
@@ -24,6 +26,7 @@ void StreamPool::Reset() {
     stream.slot = nullptr;
     stream.available = false;
     stream.flushing = false;
+    stream.releasing_since = 0;
   }
   count_ = 0;
 }

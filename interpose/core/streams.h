@@ -15,6 +15,8 @@ struct Stream {
   std::atomic<bool> available;
   // Set while the slot is being written to the trace, and for good once the trace is finished.
   std::atomic<bool> flushing;
+  // The ticks of the ReleaseLease that is held on it, or 0.
+  std::atomic<uint64_t> releasing_since;
 };
 
 // The process's streams. A stream that is given back keeps its records for the next thread, so the

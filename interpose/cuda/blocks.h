@@ -46,7 +46,7 @@ CUresult Register(auto real, void* block, size_t size_bytes, unsigned flags) {
 }
 
 CUresult Release(auto real, auto block) {
-  Lease lease;
+  ReleaseLease lease;
   const CUresult result = real(block);
   if (result == CUDA_SUCCESS) AddFree(lease, AddressOf(block));
   return result;

@@ -10,7 +10,7 @@ namespace truepeak::cuda {
 // `ended` says, after the call, which context it ended, if any.
 CUresult EndContext(auto call, auto ended) {
   return MayResizePools([&] {
-    Lease lease;
+    ReleaseLease lease;
     const CUresult result = call();
     if (CUcontext context = result == CUDA_SUCCESS ? ended() : nullptr) {
       Event end(field::Event::kCudaContextEnd);

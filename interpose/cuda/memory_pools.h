@@ -58,7 +58,7 @@ CUresult AllocateFromPool(auto real, CUdeviceptr* block, size_t size_bytes, CUme
 }
 
 CUresult FreeAsync(auto real, CUdeviceptr block, CUstream stream) {
-  Lease lease;
+  ReleaseLease lease;
   const CUresult result = real(block, stream);
   if (result == CUDA_SUCCESS && !WasCaptured(stream)) AddFree(lease, block);
   return result;
@@ -90,7 +90,7 @@ CUresult DestroyPool(auto real, CUmemoryPool pool) {
   const std::optional<Pool> known = pool != nullptr ? ForgetPool(pool) : std::nullopt;
   if (!known) return real(pool);
   CUresult result = CUDA_SUCCESS;
-  if (Lease lease; (result = real(pool)) == CUDA_SUCCESS) {
+  if (ReleaseLease lease; (result = real(pool)) == CUDA_SUCCESS) {
     Event end(field::Event::kCudaPoolEnd);
     end.Uint(field::CudaPoolEnd::kPool, AddressOf(pool));
     lease.Add(end);

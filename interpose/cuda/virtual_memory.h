@@ -53,7 +53,7 @@ CUresult ImportHandle(auto real, Handle* handle, auto... rest) {
 }
 
 CUresult ReleaseHandle(auto real, Handle handle) {
-  Lease lease;
+  ReleaseLease lease;
   const CUresult result = real(handle);
   if (result != CUDA_SUCCESS) return result;
   Event release(field::Event::kCudaRelease);
@@ -75,7 +75,7 @@ CUresult MapHandle(auto real, CUdeviceptr address, size_t size_bytes, size_t off
 }
 
 CUresult UnmapRange(auto real, CUdeviceptr address, size_t size_bytes) {
-  Lease lease;
+  ReleaseLease lease;
   const CUresult result = real(address, size_bytes);
   if (result != CUDA_SUCCESS) return result;
   Event unmap(field::Event::kCudaUnmap);

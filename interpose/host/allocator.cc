@@ -26,6 +26,23 @@ void MarkCallsTo() {
   ((real_allocator.*kFunctions = &CallReplacement<kFunctions>), ...);
 }
 
+size_t UnknownSize(void*) { return live::heap::kAlwaysListedBytes; }
+
+size_t SizeByReplacement(void* block) {
+  // The replacement may have left valloc and pvalloc to glibc.
+  if (reinterpret_cast<uintptr_t>(block) % 4096 == 0) return UnknownSize(block);
+  return CallReplacement<&Allocator::usable_size, size_t>(block);
+}
+
+// Only an allocator that has made a block can be asked for its size.
+bool IsOneAllocator(const Allocator& real, AddressRange code) {
+  const auto in_code = [&](auto... functions) {
+    return (code.Contains(reinterpret_cast<void*>(functions)) && ...);
+  };
+  return in_code(real.calloc, real.realloc, real.free, real.memalign, real.aligned_alloc,
+                 real.posix_memalign, real.usable_size);
+}
+
 }  // namespace
 
 void ResolveAllocator() {
@@ -39,19 +56,24 @@ void ResolveAllocator() {
   ResolveNext(real.posix_memalign, "posix_memalign");
   ResolveNext(real.valloc, "valloc");
   ResolveNext(real.pvalloc, "pvalloc");
+  ResolveNext(real.usable_size, "malloc_usable_size");
   const AddressRange code = SegmentOf(reinterpret_cast<void*>(real.malloc));
-  if (!code.Contains(FindNext("gnu_get_libc_version"))) {
+  const bool knows_sizes = IsOneAllocator(real, code);
+  const bool is_glibc = code.Contains(FindNext("gnu_get_libc_version"));
+  if (!is_glibc) {
     real.replacement_code = code;
     MarkCallsTo<&Allocator::malloc, &Allocator::calloc, &Allocator::realloc, &Allocator::free,
                 &Allocator::memalign, &Allocator::aligned_alloc, &Allocator::posix_memalign,
                 &Allocator::valloc, &Allocator::pvalloc>();
   }
+  real.usable_size = !knows_sizes ? &UnknownSize : is_glibc ? nullptr : &SizeByReplacement;
   real.resolved = true;
 }
 
-void RecordBlockWithStack(const void* block, size_t size_bytes) {
+void RecordBlockWithStack(void* block, size_t size_bytes) {
   const stacks::StackId stack = stacks::CaptureForHostBlock(size_bytes);
-  Lease(Lease::kNewHostBlock).AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
+  Lease lease(Lease::kNewHostBlock);
+  AddHeapBlock(lease.AddStack(stack), field::RecordKind::kAllocate, block, size_bytes);
 }
 
 void RecordHeapFailure(size_t size_bytes) {

@@ -5,6 +5,7 @@
 
 #include "interpose/core/lease.h"
 #include "interpose/core/symbols.h"
+#include "interpose/live/heap.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak {
@@ -20,6 +21,8 @@ struct Allocator {
   int (*posix_memalign)(void**, size_t, size_t);
   void* (*valloc)(size_t);
   void* (*pvalloc)(size_t);
+  // For a live::heap::Block. Null for glibc's allocator, which keeps the size before the block.
+  size_t (*usable_size)(void*);
 
   // The code of a replacement allocator such as jemalloc. What it calls is its own business: its
   // mappings are not the program's. Empty for glibc's, which calls no hook.
@@ -39,7 +42,23 @@ inline const Allocator& RealAllocator() {
   return real_allocator;
 }
 
-void RecordBlockWithStack(const void* block, size_t size_bytes);
+// `block` must still be allocated.
+inline live::heap::Block Measure(void* block) {
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  if (real_allocator.usable_size != nullptr) [[unlikely]] {
+    return {address, real_allocator.usable_size(block)};
+  }
+  constexpr size_t kFlagBits = 7;
+  return {address, (static_cast<const size_t*>(block)[-1] & ~kFlagBits) - sizeof(size_t)};
+}
+
+inline void AddHeapBlock(Lease& lease, uint8_t kind, void* block, size_t size_bytes) {
+  if (lease.slot() == nullptr) return;
+  lease.Add(kind, block, size_bytes);
+  live::heap::Add(*lease.slot(), live::heap::Begin(Measure(block), size_bytes));
+}
+
+void RecordBlockWithStack(void* block, size_t size_bytes);
 void RecordHeapFailure(size_t size_bytes);
 void AddHeapFailure(Lease& lease, size_t size_bytes);
 
@@ -49,7 +68,8 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
     if (stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
       RecordBlockWithStack(block, size_bytes);
     } else {
-      Lease(Lease::kNewHostBlock).Add(field::RecordKind::kAllocate, block, size_bytes);
+      Lease lease(Lease::kNewHostBlock);
+      AddHeapBlock(lease, field::RecordKind::kAllocate, block, size_bytes);
     }
   } else if (block == nullptr && errno == ENOMEM &&
              !real_allocator.replacement_code.Contains(caller)) {
@@ -61,7 +81,10 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
 inline void Free(void* block) {
   const Allocator& real = RealAllocator();
   // Record first: once the block is released, another thread may be handed the same address.
-  Lease().Add(field::RecordKind::kFree, block);
+  if (Lease lease; lease.slot() != nullptr) {
+    lease.Add(field::RecordKind::kFree, block);
+    live::heap::Add(*lease.slot(), live::heap::End(Measure(block)));
+  }
   real.free(block);
 }
 

@@ -42,15 +42,22 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
   const stacks::StackId stack =
       stacks::MayWantHostBlock(size_bytes) ? stacks::CaptureForHostBlock(size_bytes) : 0;
   Lease lease;
+  if (lease.slot() == nullptr) return real.realloc(block, size_bytes);
+  const live::heap::Block old_block = Measure(block);
+  const int64_t change = live::heap::End(old_block);
   void* moved = real.realloc(block, size_bytes);
+  if (moved == nullptr && size_bytes != 0) {
+    live::heap::UndoEnd(old_block, change);
+    AddHeapFailure(lease.AddStack(stack), size_bytes);
+    return nullptr;
+  }
+  live::heap::Add(*lease.slot(), change);
   if (moved != nullptr && !thread_state.unrecorded) {
     lease.Add(field::RecordKind::kReallocateFrom, block);
     lease.Restamp();
-    lease.AddStack(stack).Add(field::RecordKind::kReallocateTo, moved, size_bytes);
-  } else if (moved != nullptr || size_bytes == 0) {
-    lease.Add(field::RecordKind::kFree, block);
+    AddHeapBlock(lease.AddStack(stack), field::RecordKind::kReallocateTo, moved, size_bytes);
   } else {
-    AddHeapFailure(lease.AddStack(stack), size_bytes);
+    lease.Add(field::RecordKind::kFree, block);
   }
   return moved;
 }

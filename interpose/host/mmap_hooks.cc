@@ -1,4 +1,4 @@
-// mmap and its relatives. The analyzer works out what each call does to the series.
+// mmap and its relatives. The ledger works out what each call does to the series.
 
 #include "interpose/host/mmap_hooks.h"
 
@@ -79,7 +79,7 @@ TRUEPEAK_EXPORT void* mmap64(void*, size_t, int, int, int, off64_t) noexcept
 TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
   stacks::python::BeforeUnmap();
   if (!IsTheProgram(__builtin_return_address(0))) return real_munmap.get()(address, size);
-  Lease lease;
+  ReleaseLease lease;
   const int result = real_munmap.get()(address, size);
   if (result != 0) return result;
   Event unmap(field::Event::kUnmap);
@@ -103,7 +103,7 @@ TRUEPEAK_EXPORT void* mremap(void* old_address, size_t old_size, size_t new_size
   if (!IsTheProgram(__builtin_return_address(0))) return remap();
 
   const stacks::StackId stack = stacks::CaptureForHostBlock(new_size);
-  Lease lease;
+  ReleaseLease lease;
   void* address = remap();
   if (address == MAP_FAILED) return address;
   Event from(field::Event::kRemapFrom);

@@ -1,5 +1,5 @@
 // The functions behind truepeak.h and the Python package. They only record: which markers make a
-// step is the analyzer's decision.
+// step is the ledger's decision.
 
 #include "interpose/markers/markers.h"
 

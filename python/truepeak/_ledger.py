@@ -1,4 +1,4 @@
-"""Calls into the running totals of libtruepeak.so. The layouts are those of live/queries.h."""
+"""Calls into the running totals of libtruepeak.so. The layouts are those of live/queries.cc."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class Row(ctypes.Structure):
 
 class StepFacts(ctypes.Structure):
     _fields_ = (
-        ("phase", ctypes.c_char * 256),
+        ("phase", ctypes.c_char * 360),
         ("source", ctypes.c_char * 16),
         ("index", ctypes.c_int64),
         ("epoch", ctypes.c_int64),

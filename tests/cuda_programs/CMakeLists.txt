@@ -10,7 +10,7 @@ find_package(Threads REQUIRED)
 add_library(cuda_program_support STATIC calls.cc driver.cc graph_builder.cc step.cc)
 target_link_libraries(cuda_program_support
   PUBLIC cudasim_headers Threads::Threads ${CMAKE_DL_LIBS}
-  PRIVATE truepeak::header)
+  PRIVATE host_support truepeak::header)
 
 add_library(cuda_scenarios OBJECT
   array_scenarios.cc

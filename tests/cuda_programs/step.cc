@@ -6,6 +6,8 @@
 #include <string>
 #include <utility>
 
+#include "live_step.h"
+
 namespace cuda_programs {
 namespace {
 
@@ -30,7 +32,7 @@ Step::Step(const Ledger& ledger, const char* phase) : ledger_(ledger), phase_(ph
 Step::~Step() {
   truepeak_step_end();
   std::cout << R"({"phase": ")" << phase_ << R"(", "waits": )" << ledger_.wait_count()
-            << R"(, "memory": {)";
+            << R"(, "live": )" << LastStepAsJson() << R"(, "memory": {)";
   for (int device = 0; device < kDeviceCount; ++device) {
     for (const auto& [name, kind] : kDeviceSeries) {
       PrintSeries("cuda" + std::to_string(device) + "." + name, ledger_.usage(device, kind));

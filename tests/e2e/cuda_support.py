@@ -62,6 +62,16 @@ def approximate(run):
     return inexact & ledger_steps(run)[0]["memory"].keys()
 
 
+def approximate_when_live(run):
+    """Those of the ledger's series that were not called exact as some step ended."""
+    return {
+        name
+        for step in ledger_steps(run)
+        for name, told in step["live"]["memory"].items()
+        if told["accuracy"] != "exact" and name in step["memory"]
+    }
+
+
 def ledger_steps(run):
     return [json.loads(line) for line in run.stdout.splitlines()]
 
@@ -73,9 +83,10 @@ def assert_agrees_with_ledger(run):
     for index, (step, truth) in enumerate(zip(recorded, ledger, strict=True)):
         expected = {series: figures(truth, series) for series in truth["memory"]}
         wrong = [
-            f"{series} is {figures(step, series)}, not {value}"
+            f"{where} {series} is {figures(told, series)}, not {value}"
+            for where, told in {"replayed": step, "live": truth["live"]}.items()
             for series, value in expected.items()
-            if figures(step, series) != value
+            if figures(told, series) != value
         ]
         assert not wrong, f"step {index} ({step['phase']}): {'; '.join(wrong)}"
     assert run.report["complete"]
@@ -84,4 +95,4 @@ def assert_agrees_with_ledger(run):
 def assert_exact(run):
     """The figures are the ledger's, and the report stands by them."""
     assert_agrees_with_ledger(run)
-    assert approximate(run) == set()
+    assert approximate(run) == approximate_when_live(run) == set()

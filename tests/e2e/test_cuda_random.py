@@ -12,6 +12,7 @@ from cuda_support import (
     MAIN_ROUTES,
     ROUTES,
     approximate,
+    approximate_when_live,
     assert_agrees_with_ledger,
     assert_exact,
     figures,
@@ -40,6 +41,7 @@ def test_all_families_together_agree_with_the_ledger(record, seed, route):
         assert_spikes(run, series)
     # Only because of the arrays.
     assert approximate(run) == {f"{on}.{name}" for on in DEVICES for name in ("driver", "used")}
+    assert approximate_when_live(run) == approximate(run)
 
 
 @pytest.mark.parametrize(("seed", "route"), list(enumerate(MAIN_ROUTES)))

@@ -56,6 +56,11 @@ def test_the_library_exports_none_of_the_libraries_inside_it():
     assert mangled == operators | framework_hooks
 
 
+def test_the_library_has_no_exception_runtime_and_never_calls_the_programs_new():
+    assert "__cxa_throw" not in output_of("nm", LIBRARY)
+    assert not re.findall(r"_Z(?:nw|na|dl|da)\w+", output_of("readelf", "-W", "--relocs", LIBRARY))
+
+
 def test_without_an_output_folder_the_library_says_so_and_does_nothing(tmp_path):
     script = f"{steps(FILL_BUFFERS)} child fork {{ malloc 0 1 }} reap say done"
     result = execute(ACTOR, script, env={"LD_PRELOAD": LIBRARY}, cwd=tmp_path)

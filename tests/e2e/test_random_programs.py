@@ -4,6 +4,7 @@ import collections
 import random
 
 import pytest
+from live_support import assert_live_steps_agree
 from reference_model import SERIES, Model
 
 from harness import PROGRAMS
@@ -30,7 +31,7 @@ class RandomProgram:
         # mremap needs a range within one kernel mapping: pages that went through the same calls.
         self.history = collections.defaultdict(list)
         # The first step measures what the runtime holds.
-        self.lines = [f"workers {WORKERS} open {file} vacant {AREA_SLOT} begin setup end"]
+        self.lines = [f"workers {WORKERS} open {file} vacant {AREA_SLOT} begin setup end last_step"]
         self.model.begin("setup")
         self.model.end()
         for _ in range(MOVES):
@@ -61,11 +62,11 @@ class RandomProgram:
     def begin(self):
         phase = self.random.choice(["train", "train", "validation", "custom"])
         self.model.begin(phase)
-        return f"begin {phase}"
+        return f"begin {phase} last_step"
 
     def end(self):
         self.model.end()
-        return "end"
+        return "end last_step"
 
     def size(self):
         return self.random.randint(1, 1 << self.random.choice([4, 7, 10, 16, 17, 22]))
@@ -197,3 +198,4 @@ def test_a_random_program_matches_the_model(record, tmp_path, seed, actor):
     peaks["host.heap"] -= runtime_bytes
     assert peaks == program.model.peaks
     assert (run.report["complete"], run.report["warnings"]) == (True, [])
+    assert_live_steps_agree(run)

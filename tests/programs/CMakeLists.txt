@@ -27,7 +27,7 @@ function(add_host_program name)
   add_dependencies(host_programs host_${name})
 endfunction()
 
-add_library(host_support STATIC support.c)
+add_library(host_support STATIC live_step.c support.c)
 target_include_directories(host_support PUBLIC .)
 target_link_libraries(host_support PUBLIC truepeak::header Threads::Threads)
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-enum { kLineBytes = 256, kFailureCode = 99 };
+enum { kLineBytes = 1024, kFailureCode = 99 };
 
 void Say(const char* format, ...) {
   char line[kLineBytes];

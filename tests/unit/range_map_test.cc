@@ -1,4 +1,4 @@
-#include "analysis/range_map.h"
+#include "ledger/range_map.h"
 
 #include <gtest/gtest.h>
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/series.h"
-#include "analysis/warning.h"
+#include "ledger/series.h"
+#include "ledger/warning.h"
 
 // What the JSON of `report` and of `explain` have in common.
 namespace truepeak {

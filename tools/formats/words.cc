@@ -96,12 +96,6 @@ std::string ProcessLabel(const ProcessReport& process) {
   return absl::StrCat(label, "(pid ", process.info.pid(), ")");
 }
 
-std::string_view SourceName(trace::StepSource source) {
-  if (source == trace::OPTIMIZER) return "optimizer";
-  if (source == trace::NVTX) return "nvtx";
-  return source == trace::TRAINER ? "trainer" : "explicit";
-}
-
 std::string_view RoleName(Role role) {
   constexpr std::string_view kNames[] = {"main", "worker", "launcher", "helper"};
   return kNames[static_cast<size_t>(role)];

@@ -42,7 +42,6 @@ std::string SeriesLabel(Series series, Accuracy accuracy);
 // The start of the command line, and the pid.
 std::string ProcessLabel(const ProcessReport& process);
 
-std::string_view SourceName(trace::StepSource source);
 std::string_view RoleName(Role role);
 std::string_view EndKindName(ProcessEnd::Kind kind);
 

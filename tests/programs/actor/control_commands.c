@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "actor/script.h"
+#include "live_step.h"
 #include "truepeak.h"
 
 enum { kSemaphores = 4 };
@@ -10,6 +11,8 @@ static int semaphores[kSemaphores];
 static void Begin(Script* script) { truepeak_step_begin(Word(script)); }
 
 static void End(Script* script UNUSED) { truepeak_step_end(); }
+
+static void LastStep(Script* script UNUSED) { Say("%s", LastStepAsJson()); }
 
 static void Repeat(Script* script) {
   const size_t count = Number(script);
@@ -49,14 +52,15 @@ static void Await(Script* script) {
 }
 
 const Command kControlCommands[] = {
-    {"begin", Begin},      // PHASE
-    {"end", End},          //
-    {"repeat", Repeat},    // COUNT { ... }
-    {"forever", Forever},  // { ... }
-    {"try", Try},          // COMMAND
-    {"say", SayWord},      // WORD
-    {"pause", Pause},      // Prints "paused PID", and waits for a byte on standard input.
-    {"post", Post},        // SEMAPHORE
-    {"await", Await},      // SEMAPHORE
+    {"begin", Begin},         // PHASE
+    {"end", End},             //
+    {"last_step", LastStep},  // Prints its live figures.
+    {"repeat", Repeat},       // COUNT { ... }
+    {"forever", Forever},     // { ... }
+    {"try", Try},             // COMMAND
+    {"say", SayWord},         // WORD
+    {"pause", Pause},         // Prints "paused PID", and waits for a byte on standard input.
+    {"post", Post},           // SEMAPHORE
+    {"await", Await},         // SEMAPHORE
     {NULL, NULL},
 };

@@ -6,7 +6,7 @@
 
 #include "actor/script.h"
 
-enum { kMaxWorkers = 64 };
+enum { kMaxWorkers = 256 };
 
 typedef struct {
   sem_t given;

@@ -7,23 +7,20 @@
 #include <set>
 #include <vector>
 
-#include "analysis/driver_blocks.h"
-#include "analysis/framework_pools.h"
-#include "analysis/graph_plan.h"
-#include "analysis/trace_file.h"
-#include "analysis/virtual_memory.h"
+#include "ledger/driver_blocks.h"
+#include "ledger/framework_pools.h"
+#include "ledger/graph_plan.h"
+#include "ledger/virtual_memory.h"
 
 namespace truepeak {
 
 // The part of a replay that is about the CUDA driver and the pools on top of it.
 class DeviceReplay {
  public:
-  DeviceReplay(const trace::Process& process, Levels& levels, Hindsight hindsight);
+  // The pools of a `forked` process may hold blocks from before its first event.
+  DeviceReplay(Levels& levels, Hindsight hindsight, bool forked);
   DeviceReplay(const DeviceReplay&) = delete;
   DeviceReplay& operator=(const DeviceReplay&) = delete;
-
-  // Replays a whole trace, for a second replay to know.
-  static Hindsight::Backers FindBackers(const TraceFile& file);
 
   // Events must come in time order. Those of other kinds are ignored.
   void Apply(const trace::Event& event, StackId stack);
@@ -58,7 +55,7 @@ class DeviceReplay {
   bool has_arrays_ = false;
   bool has_open_graph_order_ = false;
   // Kept for its capacity.
-  std::vector<const DeviceBlock*> around_;
+  std::vector<DeviceBlock*> around_;
 };
 
 }  // namespace truepeak

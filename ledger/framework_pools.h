@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "analysis/device_block.h"
-#include "analysis/warning.h"
+#include "ledger/device_block.h"
+#include "ledger/platform.h"
+#include "ledger/warning.h"
 
 namespace truepeak {
 
@@ -21,7 +21,7 @@ class FrameworkPools {
 
   // `around` has the driver's blocks that the new one overlaps.
   void Allocate(const trace::PoolAllocate& allocation, StackId stack,
-                std::vector<const DeviceBlock*>& around);
+                std::vector<DeviceBlock*>& around);
   void Free(const trace::PoolFree& free);
 
   // The series that a refused request would have gone to.
@@ -35,7 +35,7 @@ class FrameworkPools {
 
  private:
   struct Pool {
-    absl::flat_hash_map<uint64_t, HostBlock> host_blocks;
+    HashMap<uint64_t, HostBlock> host_blocks;
     std::map<uint64_t, DeviceBlock> device_blocks;
     int64_t live_bytes = 0;
     // That of its latest block.

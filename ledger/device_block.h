@@ -4,10 +4,11 @@
 #include <cstdint>
 #include <iterator>
 #include <map>
+#include <utility>
 
-#include "analysis/hindsight.h"
-#include "analysis/levels.h"
-#include "proto/trace.pb.h"
+#include "ledger/hindsight.h"
+#include "ledger/levels.h"
+#include "ledger/platform.h"
 
 namespace truepeak {
 
@@ -33,28 +34,38 @@ struct DeviceBlock : Hindsight::Verdict {
   int64_t size_bytes = 0;
   Place place;
   StackId stack = kNoStack;
+  bool is_pooled = false;
 
   // `sign` is 1 when it begins and -1 when it ends. A block that backs a pool is never in use: what
   // is cut from it is.
   void CountAsOwned(Levels& levels, int sign) const {
-    levels.Change(place.owned(), Holding::OfBlock(stack, size_bytes, sign));
-    if (!backs_a_pool) CountOnDevice(levels, kUsed, sign);
+    levels.Change(place.owned(), Held(sign));
+    CountIf(!backs_a_pool, levels, kUsed, sign);
   }
 
   void CountAsReserved(Levels& levels, int sign) const {
-    if (backs_a_pool) CountOnDevice(levels, kReserved, sign);
+    CountIf(backs_a_pool, levels, kReserved, sign);
   }
 
   void CountAsPooled(Levels& levels, int sign) const {
-    if (backs_a_pool) return;
-    CountOnDevice(levels, kAllocated, sign);
-    CountOnDevice(levels, kUsed, sign);
+    CountIf(!backs_a_pool, levels, kAllocated, sign);
+    CountIf(!backs_a_pool, levels, kUsed, sign);
+  }
+
+  // A pool has cut a block from it.
+  void BecomeBacker(Levels& levels) {
+    if (std::exchange(backs_a_pool, true) || place.memory != trace::DEVICE) return;
+    levels.Revise(id, CudaSeries(place.ordinal, kUsed), Held(-1));
+    levels.Revise(id, CudaSeries(place.ordinal, is_pooled ? kAllocated : kReserved),
+                  Held(is_pooled ? -1 : 1));
   }
 
  private:
-  void CountOnDevice(Levels& levels, DeviceSeries which, int sign) const {
+  Holding Held(int sign) const { return Holding::OfBlock(stack, size_bytes, sign); }
+
+  void CountIf(bool counts, Levels& levels, DeviceSeries which, int sign) const {
     if (place.memory != trace::DEVICE) return;
-    levels.Change(CudaSeries(place.ordinal, which), Holding::OfBlock(stack, size_bytes, sign));
+    levels.ChangeIf(counts, id, CudaSeries(place.ordinal, which), Held(sign));
   }
 };
 

@@ -5,8 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "proto/trace.pb.h"
+#include "ledger/platform.h"
 
 namespace truepeak {
 
@@ -40,7 +39,7 @@ class GraphPlan {
 
   // In the trace's order: that of their handles could differ from run to run.
   std::vector<Node> nodes_;
-  absl::flat_hash_map<uint64_t, size_t> indices_;
+  HashMap<uint64_t, size_t> indices_;
   std::vector<trace::GraphNode> steps_;
   StepSet allocations_;
   StepSet frees_;

@@ -1,4 +1,4 @@
-#include "analysis/driver_blocks.h"
+#include "ledger/driver_blocks.h"
 
 namespace truepeak {
 
@@ -48,7 +48,7 @@ void DriverBlocks::EndPool(uint64_t handle) {
   if (pool.block_count == 0) Resize(pool, 0);
 }
 
-void DriverBlocks::Find(uint64_t start, uint64_t end, std::vector<const DeviceBlock*>& found) {
+void DriverBlocks::Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found) {
   for (auto& [address, block] : Overlapping(blocks_, start, end)) found.push_back(&block);
 }
 
@@ -68,6 +68,7 @@ std::shared_ptr<DriverBlocks::Pool> DriverBlocks::PoolAt(uint64_t handle, Place 
 
 void DriverBlocks::Insert(std::map<uint64_t, Block>& blocks, uint64_t address, Block block) {
   if (const auto old = blocks.extract(address)) Count(old.mapped(), -1);
+  block.is_pooled = block.pool != nullptr;
   Count(block, 1);
   blocks.emplace(address, std::move(block));
 }

@@ -1,8 +1,33 @@
-#include "analysis/mappings.h"
+#include "ledger/mappings.h"
 
 #include <sys/mman.h>
 
 namespace truepeak {
+
+bool Mappings::Apply(uint32_t stream, const trace::Event& event, StackId stack) {
+  switch (event.kind_case()) {
+    case trace::Event::kMap:
+      Map(event.map(), stack);
+      break;
+    case trace::Event::kUnmap:
+      Unmap(event.unmap().address(), event.unmap().size_bytes());
+      break;
+    case trace::Event::kProtect:
+      Protect(event.protect());
+      break;
+    case trace::Event::kRemapFrom:
+      BeginRemap(stream, event.remap_from());
+      break;
+    case trace::Event::kRemapTo:
+      EndRemap(stream, event.remap_to(), stack);
+      break;
+    default:
+      return false;
+  }
+  levels_.Set(kHostMapped, private_bytes_);
+  levels_.Set(kHostShared, shared_bytes_);
+  return true;
+}
 
 void Mappings::Map(const trace::Map& map, StackId stack) {
   Unmap(map.address(), map.size_bytes());

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "analysis/series.h"
-#include "analysis/stack_id.h"
+#include "ledger/platform.h"
+#include "ledger/series.h"
+#include "ledger/stack_id.h"
 
 namespace truepeak {
 
@@ -53,7 +53,7 @@ class Holdings {
   struct OneSeries {
     // Apart, since nearly all events are of these.
     Holding stackless;
-    absl::flat_hash_map<StackId, Holding> by_stack;
+    HashMap<StackId, Holding> by_stack;
   };
 
   std::vector<OneSeries> series_;

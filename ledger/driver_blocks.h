@@ -6,8 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "analysis/device_block.h"
+#include "ledger/device_block.h"
 
 namespace truepeak {
 
@@ -26,7 +25,7 @@ class DriverBlocks {
   void EndPool(uint64_t handle);
 
   // Appends the blocks that overlap [start, end).
-  void Find(uint64_t start, uint64_t end, std::vector<const DeviceBlock*>& found);
+  void Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found);
 
   // Adds the blocks of a device that back a framework's pool.
   void ListSlabs(uint32_t ordinal, AddressRanges& slabs) const;
@@ -54,7 +53,7 @@ class DriverBlocks {
   // By handle, which is no address of theirs.
   std::map<uint64_t, Block> arrays_;
   // By handle; or for graph memory, by 0 and the ordinal.
-  absl::flat_hash_map<std::pair<uint64_t, uint32_t>, std::shared_ptr<Pool>> pools_;
+  std::map<std::pair<uint64_t, uint32_t>, std::shared_ptr<Pool>> pools_;
 };
 
 }  // namespace truepeak

@@ -1,4 +1,4 @@
-#include "analysis/virtual_memory.h"
+#include "ledger/virtual_memory.h"
 
 namespace truepeak {
 
@@ -52,7 +52,7 @@ void VirtualMemory::Unmap(uint64_t address, uint64_t size_bytes) {
   mappings_.erase(ended.begin(), ended.end());
 }
 
-void VirtualMemory::Find(uint64_t start, uint64_t end, std::vector<const DeviceBlock*>& found) {
+void VirtualMemory::Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found) {
   for (auto& [address, mapping] : Overlapping(mappings_, start, end)) {
     found.push_back(mapping.block.get());
   }

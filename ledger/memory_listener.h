@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <tuple>
 
-#include "analysis/series.h"
+#include "ledger/series.h"
 
 namespace truepeak {
 

@@ -1,6 +1,6 @@
-#include "analysis/series.h"
+#include "ledger/series.h"
 
-#include "absl/strings/str_cat.h"
+#include "base/fixed_string.h"
 
 namespace truepeak {
 namespace {
@@ -13,16 +13,22 @@ constexpr const char* kDeviceNames[kDeviceSeriesCount] = {
 
 const char* DeviceSuffix(Series series) { return kDeviceNames[KindOf(series)]; }
 
+std::string NameOfParts(auto... parts) {
+  FixedString<32> name;
+  (name << ... << parts);
+  return std::string(name.view());
+}
+
 }  // namespace
 
 std::string SeriesName(Series series) {
-  if (!IsCuda(series)) return absl::StrCat("host.", kHostNames[series]);
-  return absl::StrCat("cuda", OrdinalOf(series), ".", DeviceSuffix(series));
+  if (!IsCuda(series)) return NameOfParts("host.", kHostNames[series]);
+  return NameOfParts("cuda", OrdinalOf(series), ".", DeviceSuffix(series));
 }
 
 bool SeriesMatches(Series series, std::string_view pattern) {
   return pattern == SeriesName(series) ||
-         (IsCuda(series) && pattern == absl::StrCat("cuda.", DeviceSuffix(series)));
+         (IsCuda(series) && pattern == NameOfParts("cuda.", DeviceSuffix(series)));
 }
 
 std::string_view AccuracyName(Accuracy accuracy) {

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/levels.h"
-#include "analysis/range_map.h"
-#include "proto/trace.pb.h"
+#include "ledger/levels.h"
+#include "ledger/platform.h"
+#include "ledger/range_map.h"
 
 namespace truepeak {
 
@@ -18,15 +18,9 @@ class Mappings {
   // `owner` must be unique among the processes of a host.
   Mappings(uint64_t owner, Levels& levels) : owner_(owner), levels_(levels) {}
 
-  void Map(const trace::Map& map, StackId stack);
-  void Unmap(uint64_t address, uint64_t size_bytes);
-  void Protect(const trace::Protect& protect);
-  void BeginRemap(uint32_t stream, const trace::RemapFrom& from);
-  void EndRemap(uint32_t stream, const trace::RemapTo& to, StackId stack);
+  // False for an event that is not about mappings.
+  bool Apply(uint32_t stream, const trace::Event& event, StackId stack);
   void Clear();
-
-  int64_t private_bytes() const { return private_bytes_; }
-  int64_t shared_bytes() const { return shared_bytes_; }
 
  private:
   // What the pieces of one mmap or mremap share, so that they count as one block.
@@ -50,6 +44,11 @@ class Mappings {
     std::vector<Piece> old_pieces;
   };
 
+  void Map(const trace::Map& map, StackId stack);
+  void Unmap(uint64_t address, uint64_t size_bytes);
+  void Protect(const trace::Protect& protect);
+  void BeginRemap(uint32_t stream, const trace::RemapFrom& from);
+  void EndRemap(uint32_t stream, const trace::RemapTo& to, StackId stack);
   void Add(const Piece& piece);
   void Count(const Piece& piece, bool added);
   void Hold(Series series, Origin& origin, int64_t change);

@@ -1,4 +1,4 @@
-#include "analysis/graph_plan.h"
+#include "ledger/graph_plan.h"
 
 #include <algorithm>
 #include <deque>

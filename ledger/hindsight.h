@@ -5,11 +5,14 @@
 #include <set>
 #include <utility>
 
+#include "ledger/series.h"
+
 namespace truepeak {
 
 // Which blocks back a pool. That shows only when a tensor is cut from one, yet it holds from the
 // block's start: otherwise a slab would be the peak of `used`. So a trace is replayed twice, and
-// blocks are known by the order in which they were made.
+// blocks are known by the order in which they were made. The recorder has no second replay, and
+// revises what it has counted.
 class Hindsight {
  public:
   using BlockId = uint64_t;
@@ -30,15 +33,23 @@ class Hindsight {
     return {id, known_.contains(id)};
   }
 
-  void OnBacksAPool(BlockId id) { found_.insert(id); }
-
-  const Backers& found() const { return found_; }
-
  private:
   std::function<Backers()> look_ahead_;
   Backers known_;
-  Backers found_;
   BlockId block_count_ = 0;
+};
+
+// Hears of the changes that depend on a block's verdict, each before the level changes.
+class VerdictListener {
+ public:
+  virtual ~VerdictListener() = default;
+
+  // With the other verdict, `counts` would be the opposite.
+  virtual void OnDependentChange(Hindsight::BlockId /*block*/, Series /*series*/,
+                                 int64_t /*change*/, bool /*counts*/) {}
+
+  // The block turns out to back a pool, so the series is off by -`correction`.
+  virtual void OnRevision(Hindsight::BlockId block, Series series, int64_t correction) = 0;
 };
 
 }  // namespace truepeak

@@ -4,8 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/holdings.h"
-#include "analysis/memory_listener.h"
+#include "ledger/hindsight.h"
+#include "ledger/holdings.h"
+#include "ledger/memory_listener.h"
 
 namespace truepeak {
 
@@ -36,11 +37,24 @@ class Levels {
     Change(series, change.bytes);
   }
 
+  // For a change that counts, or not, according to a block's verdict.
+  void ChangeIf(bool counts, Hindsight::BlockId block, Series series, const Holding& change) {
+    if (verdicts_ != nullptr) verdicts_->OnDependentChange(block, series, change.bytes, counts);
+    if (counts) Change(series, change);
+  }
+
+  // For when that verdict is overturned.
+  void Revise(Hindsight::BlockId block, Series series, const Holding& correction) {
+    if (verdicts_ != nullptr) verdicts_->OnRevision(block, series, correction.bytes);
+    Change(series, correction);
+  }
+
   void Fail(Series series, uint64_t size_bytes) {
     for (MemoryListener* listener : listeners_) listener->OnFailure(series, size_bytes);
   }
 
   void KeepHoldingsIn(Holdings& holdings) { holdings_ = &holdings; }
+  void TellVerdictsTo(VerdictListener& listener) { verdicts_ = &listener; }
 
   void ClearAll() {
     for (Series series = 0; series < bytes_.size(); ++series) {
@@ -54,6 +68,7 @@ class Levels {
   std::vector<MemoryListener*> listeners_;
   std::vector<int64_t> bytes_;
   Holdings* holdings_ = nullptr;
+  VerdictListener* verdicts_ = nullptr;
 };
 
 }  // namespace truepeak

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "absl/container/flat_hash_map.h"
-#include "analysis/device_block.h"
+#include "ledger/device_block.h"
+#include "ledger/platform.h"
 
 namespace truepeak {
 
@@ -24,7 +24,7 @@ class VirtualMemory {
   void Unmap(uint64_t address, uint64_t size_bytes);
 
   // Appends the blocks that are mapped in [start, end).
-  void Find(uint64_t start, uint64_t end, std::vector<const DeviceBlock*>& found);
+  void Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found);
 
   // Adds the mapped blocks of a device that back a pool. Neighbours are joined.
   void ListSlabs(uint32_t ordinal, AddressRanges& slabs) const;
@@ -47,7 +47,7 @@ class VirtualMemory {
 
   Levels& levels_;
   Hindsight& hindsight_;
-  absl::flat_hash_map<uint64_t, Handle> handles_;
+  HashMap<uint64_t, Handle> handles_;
   std::map<uint64_t, Mapping> mappings_;
 };
 

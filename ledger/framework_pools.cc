@@ -1,21 +1,26 @@
-#include "analysis/framework_pools.h"
+#include "ledger/framework_pools.h"
 
-#include "absl/strings/str_cat.h"
+#include "base/fixed_string.h"
 
 namespace truepeak {
 namespace {
 
-Warning Gap(const std::string& evidence) {
-  return {"cuda_gap", std::nullopt,
-          evidence +
-              ", so some of the driver's allocations were missed, and cudaN.driver and "
-              "cudaN.reserved are too low. See truepeak doctor"};
+Warning PoolWarning(const char* code, auto... parts) {
+  FixedString<512> message;
+  (message << ... << parts);
+  return {code, std::nullopt, std::string(message.view())};
+}
+
+Warning Gap(auto... evidence) {
+  return PoolWarning("cuda_gap", evidence...,
+                     ", so some of the driver's allocations were missed, and cudaN.driver and "
+                     "cudaN.reserved are too low. See truepeak doctor");
 }
 
 }  // namespace
 
 void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId stack,
-                              std::vector<const DeviceBlock*>& around) {
+                              std::vector<DeviceBlock*>& around) {
   const uint64_t address = allocation.address();
   const auto size_bytes = static_cast<int64_t>(allocation.size_bytes());
   Pool& pool = pools_[allocation.pool()];
@@ -37,10 +42,8 @@ void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId sta
       around.push_back(&block);
     }
   }
-  for (const DeviceBlock* block : around) {
-    if (!block->backs_a_pool) hindsight_.OnBacksAPool(block->id);
-  }
-  const DeviceBlock block{hindsight_.OnNewBlock(), size_bytes, place, stack};
+  for (DeviceBlock* block : around) block->BecomeBacker(levels_);
+  const DeviceBlock block{hindsight_.OnNewBlock(), size_bytes, place, stack, /*is_pooled=*/true};
   block.CountAsPooled(levels_, 1);
   pool.device_blocks.emplace(address, block);
   pool.series =
@@ -92,17 +95,17 @@ void FrameworkPools::Check(const trace::PoolAllocate& allocation, const Pool& po
   if (!check_totals_) return;
   if (!mismatch_ && allocation.has_total_allocated_bytes() &&
       allocation.total_allocated_bytes() != static_cast<uint64_t>(pool.live_bytes)) {
-    mismatch_ = {"pool_mismatch", std::nullopt,
-                 absl::StrCat("a framework counted ", allocation.total_allocated_bytes(),
-                              " bytes in its pool where truepeak counted ", pool.live_bytes,
-                              ", so the figures for tensors are approximate")};
+    mismatch_ =
+        PoolWarning("pool_mismatch", "a framework counted ", allocation.total_allocated_bytes(),
+                    " bytes in its pool where truepeak counted ", pool.live_bytes,
+                    ", so the figures for tensors are approximate");
   }
   const uint32_t ordinal = allocation.ordinal();
   const auto owned_bytes = static_cast<uint64_t>(levels_.Of(CudaSeries(ordinal, kDriver)) +
                                                  levels_.Of(CudaSeries(ordinal, kManaged)));
   if (!gap_ && allocation.total_reserved_bytes() > owned_bytes) {
-    gap_ = Gap(absl::StrCat("a pool held ", allocation.total_reserved_bytes(), " bytes of cuda",
-                            ordinal, " when the driver was seen to have given ", owned_bytes));
+    gap_ = Gap("a pool held ", allocation.total_reserved_bytes(), " bytes of cuda", ordinal,
+               " when the driver was seen to have given ", owned_bytes);
   }
 }
 

@@ -58,6 +58,15 @@ constexpr bool IsSampled(Series series) {
   return IsCuda(series) ? KindOf(series) >= kActive : series == kHostResident;
 }
 
+// A series over a stretch of time.
+struct Figures {
+  int64_t start = 0;
+  int64_t peak = 0;
+  int64_t end = 0;
+
+  bool operator==(const Figures&) const = default;
+};
+
 std::string SeriesName(Series series);
 
 // Whether `pattern` is the series' name, or its `cuda.X` form.

@@ -1,28 +1,16 @@
-#include "analysis/device_replay.h"
+#include "ledger/device_replay.h"
 
 #include <utility>
 
-#include "analysis/event_reader.h"
-
 namespace truepeak {
 
-DeviceReplay::DeviceReplay(const trace::Process& process, Levels& levels, Hindsight hindsight)
+DeviceReplay::DeviceReplay(Levels& levels, Hindsight hindsight, bool forked)
     : levels_(levels),
       hindsight_(std::move(hindsight)),
       blocks_(levels, hindsight_),
       virtual_memory_(levels, hindsight_),
-      pools_(levels, hindsight_, /*check_totals=*/!process.forked()),
+      pools_(levels, hindsight_, /*check_totals=*/!forked),
       device_is_used_(kMaxDevices) {}
-
-Hindsight::Backers DeviceReplay::FindBackers(const TraceFile& file) {
-  Levels unheard({});
-  DeviceReplay replay(file.process, unheard, Hindsight());
-  EventReader reader(file);
-  while (const Event* event = reader.Next()) {
-    if (event->detail != nullptr) replay.Apply(*event->detail, kNoStack);
-  }
-  return replay.hindsight_.found();
-}
 
 void DeviceReplay::Apply(const trace::Event& event, StackId stack) {
   Dispatch(event, stack);

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "interpose/live/journal.h"
+#include "interpose/live/posted_event.h"
+#include "ledger/device_replay.h"
+#include "ledger/mappings.h"
+#include "ledger/step_markers.h"
+
+namespace truepeak::live {
+
+struct SeriesFigures {
+  Series series;
+  Figures figures;
+  Accuracy accuracy;
+};
+
+struct EndedStep {
+  StepFacts facts;
+  uint64_t duration_ns;
+  SpanId span;
+};
+
+// The process's own replay, with the figures of its last step and its measurements. It lives in the
+// arena.
+class Accounts {
+ public:
+  explicit Accounts(bool forked);
+  Accounts(const Accounts&) = delete;
+  Accounts& operator=(const Accounts&) = delete;
+
+  // Events must come in time order.
+  void Apply(const PostedEvent& posted);
+
+  // Some have not, so no figure is exact from here on.
+  void NoteDisorder() { is_in_order_ = false; }
+
+  const std::optional<EndedStep>& last_step() const { return last_step_; }
+
+  // For the span of a step, or the id of a measurement. Series that are not measured are left out.
+  std::optional<std::vector<SeriesFigures>> FiguresOf(SpanId id) const;
+
+ private:
+  void EndStretch(uint64_t time_ns, std::optional<StepMarkers::Cut> cut);
+
+  Journal journal_;
+  Levels levels_;
+  Mappings mappings_;
+  DeviceReplay devices_;
+  StepMarkers markers_;
+  // The time since the last marker. These ids count down, and measurements' count up.
+  SpanId stretch_ = -1;
+  uint64_t stretch_start_ns_ = 0;
+  std::optional<EndedStep> last_step_;
+  std::set<std::string> notice_codes_;
+  bool is_in_order_ = true;
+};
+
+}  // namespace truepeak::live

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "interpose/live/heap.h"
+#include "proto/buffers.h"
+
+namespace truepeak::live {
+
+// Kinds of event that no trace has. Their one field is the id of a measurement.
+inline constexpr uint32_t kBeginMeasurement = 1000;
+inline constexpr uint32_t kReadMeasurement = 1001;
+inline constexpr uint32_t kEndMeasurement = 1002;
+inline constexpr uint32_t kMeasurementIdField = 1;
+
+// Whether figures may begin or end at it.
+constexpr bool IsBoundary(uint32_t kind) {
+  return kind == field::Event::kStepBegin || kind == field::Event::kStepEnd ||
+         kind == kBeginMeasurement || kind == kReadMeasurement;
+}
+
+// Whether it bears on the live figures.
+constexpr bool IsFollowed(uint32_t kind) {
+  using namespace field::Event;  // NOLINT(google-build-using-namespace)
+  constexpr auto bits = [](auto... kinds) { return ((uint64_t{1} << kinds) | ...); };
+  constexpr uint64_t kFollowed =
+      bits(kMap, kUnmap, kProtect, kRemapFrom, kRemapTo, kCudaAllocate, kCudaFree, kCudaContextEnd,
+           kCudaFailure, kCudaCreate, kCudaRetain, kCudaRelease, kCudaMap, kCudaUnmap,
+           kCudaPoolSize, kCudaPoolEnd, kGraphBegin, kGraphNode, kGraphEdge, kGraphLaunch,
+           kPoolAllocate, kPoolFree, kStepBegin, kStepEnd, kNotice);
+  return kind < 64 && (kFollowed >> kind & 1) != 0;
+}
+
+// Whether it may be of an address or a handle that has just been given up.
+constexpr bool Acquires(uint32_t kind) {
+  using namespace field::Event;  // NOLINT(google-build-using-namespace)
+  return kind == kMap || kind == kRemapTo || kind == kCudaAllocate || kind == kCudaCreate ||
+         kind == kCudaMap || kind == kGraphLaunch;
+}
+
+// An Event on its way to the ledger.
+struct PostedEvent {
+  uint64_t ticks;
+  // Orders events with the same ticks.
+  uint64_t ticket;
+  // Its field number in Event.
+  uint32_t kind;
+  uint32_t stream;
+  // Only for a boundary.
+  uint64_t time_ns;
+  heap::Stretch heap;
+
+  uint32_t size_bytes;
+  char bytes[kMaxEventBytes];
+
+  std::string_view message() const { return {bytes, size_bytes}; }
+};
+
+}  // namespace truepeak::live

@@ -1,0 +1,180 @@
+#include "interpose/live/queue.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <tuple>
+#include <vector>
+
+#include "interpose/core/clock.h"
+#include "interpose/core/locks.h"
+#include "interpose/core/recorder.h"
+#include "interpose/core/workspace.h"
+#include "interpose/live/accounts.h"
+#include "interpose/live/arena.h"
+
+namespace truepeak::live {
+namespace {
+
+constexpr size_t kCellCount = 512;
+// How long events wait for a release that was stamped before them and is still under way.
+constexpr size_t kMaxBacklog = 4096;
+constexpr uint64_t kPatienceNs = 100'000'000;
+
+enum class CellState : uint32_t { kVacant, kBeingFilled, kFull };
+
+struct alignas(64) Cell {
+  std::atomic<CellState> state;
+  PostedEvent event;
+};
+
+// In the arena.
+struct Books {
+  Accounts accounts;
+  // Events that an earlier one may still overtake.
+  std::vector<PostedEvent> backlog = {};
+  // All before these ticks have been applied.
+  uint64_t applied_until = 0;
+  // A release that is older is no longer waited for.
+  uint64_t given_up_before = 0;
+};
+
+// All zero at the start of a process.
+struct alignas(4096) Queue {
+  std::atomic<uint64_t> next_ticket;
+  std::atomic<bool> out_of_memory;
+  // Guarded by `books_lock`.
+  Books* books;
+  Cell cells[kCellCount];
+};
+
+constinit Queue queue = {};
+constinit SpinLock books_lock;
+constinit bool forked = false;
+
+struct Horizon {
+  // No event that is still to be posted has to come before one with lower ticks.
+  uint64_t ticks;
+  // Unless it is a release that has been given up on.
+  bool is_certain;
+};
+
+// Call it before the cells are read. An event that depends on another is stamped after that one was
+// posted, or after its stream was marked as releasing.
+Horizon FindHorizon(uint64_t given_up_before) {
+  Horizon horizon{Ticks(), true};
+  _mm_lfence();
+  for (const Stream& stream : recorder::Streams()) {
+    const uint64_t since = stream.releasing_since;
+    if (since == 0) continue;
+    if (since < given_up_before) {
+      horizon.is_certain = false;
+    } else {
+      horizon.ticks = std::min(horizon.ticks, since);
+    }
+  }
+  return horizon;
+}
+
+void ApplyPosted(Books& books, bool impatient) {
+  if (impatient || books.backlog.size() > kMaxBacklog) books.given_up_before = Ticks();
+  const Horizon horizon = FindHorizon(books.given_up_before);
+
+  std::vector<Cell*> full_cells;
+  std::vector<const PostedEvent*> events;
+  for (const PostedEvent& event : books.backlog) events.push_back(&event);
+  for (Cell& cell : queue.cells) {
+    if (cell.state.load(std::memory_order_acquire) != CellState::kFull) continue;
+    full_cells.push_back(&cell);
+    events.push_back(&cell.event);
+  }
+  std::ranges::sort(events, {}, [](auto* event) { return std::tie(event->ticks, event->ticket); });
+
+  std::vector<PostedEvent> backlog;
+  for (const PostedEvent* event : events) {
+    if (event->ticks >= horizon.ticks) {
+      backlog.push_back(*event);
+      continue;
+    }
+    if (!horizon.is_certain && Acquires(event->kind)) books.accounts.NoteDisorder();
+    books.accounts.Apply(*event);
+  }
+  books.backlog = std::move(backlog);
+  books.applied_until = std::max(books.applied_until, horizon.ticks);
+  for (Cell* cell : full_cells) cell->state.store(CellState::kVacant, std::memory_order_release);
+}
+
+// Applies what can be, and calls `then` with the books, unless they are out of memory.
+void Drain(bool impatient, auto then) {
+  const sys::SignalBlock no_signals;
+  const std::lock_guard lock(books_lock);
+  if (queue.out_of_memory) return;
+  const auto work = [&] {
+    if (queue.books == nullptr) queue.books = new Books{Accounts(forked)};
+    ApplyPosted(*queue.books, impatient);
+    then(*queue.books);
+  };
+  bool finished = false;
+  InWorkspace([&](Workspace&) { finished = arena::Run(work); });
+  queue.out_of_memory = !finished;
+}
+
+// Null if events are no longer wanted.
+Cell* TakeCell() {
+  while (!queue.out_of_memory.load(std::memory_order_relaxed)) {
+    const uint64_t ticket = queue.next_ticket.fetch_add(1, std::memory_order_relaxed);
+    Cell& cell = queue.cells[ticket % kCellCount];
+    CellState state = CellState::kVacant;
+    if (cell.state.compare_exchange_strong(state, CellState::kBeingFilled)) {
+      cell.event.ticket = ticket;
+      return &cell;
+    }
+    // One that is being filled is passed over: this may be a handler that has interrupted that.
+    if (state == CellState::kFull) Drain(/*impatient=*/false, [](const Books&) {});
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void Post(uint32_t kind, std::string_view message, uint64_t ticks, Slot& slot) {
+  Cell* cell = TakeCell();
+  if (cell == nullptr) return;
+  PostedEvent& event = cell->event;
+  event.ticks = ticks;
+  event.kind = kind;
+  event.stream = reinterpret_cast<uintptr_t>(&slot) / sizeof(Slot);
+  if (IsBoundary(kind)) {
+    event.time_ns = ClockNs();
+    event.heap = heap::Cut(slot);
+  }
+  event.size_bytes = message.copy(event.bytes, sizeof event.bytes);
+  cell->state.store(CellState::kFull, std::memory_order_release);
+}
+
+void Consult(void (*read)(const Accounts&, void*), void* argument) {
+  const uint64_t asked_at = Ticks();
+  const uint64_t deadline_ns = ClockNs() + kPatienceNs;
+  while (true) {
+    bool is_behind = false;
+    Drain(/*impatient=*/ClockNs() > deadline_ns, [&](const Books& books) {
+      is_behind = books.applied_until <= asked_at;
+      if (!is_behind) read(books.accounts, argument);
+    });
+    if (!is_behind) return;
+    sys::Pause();
+  }
+}
+
+void RestartInChild() {
+  forked = true;
+  // Zeroes it without copying the parent's pages.
+  if (sys::Call(SYS_madvise, &queue, sizeof queue, MADV_DONTNEED) != 0) new (&queue) Queue{};
+  arena::Reset();
+  heap::Reset();
+}
+
+}  // namespace truepeak::live

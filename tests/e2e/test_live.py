@@ -1,0 +1,163 @@
+"""Live figures of the host, against the replay. The CUDA tests compare those of devices."""
+
+import json
+
+import pytest
+from live_support import assert_agree, assert_live_steps_agree, printed_steps
+
+from harness import MIB, PROGRAMS, ROOT, execute, python
+from programs.actor import ACTOR, PAGE, planted
+
+ALLOCATORS = ["actor", "actor_jemalloc", "actor_mimalloc", "actor_tcmalloc"]
+IMPOSSIBLE = 1 << 62
+
+
+def told_steps(*bodies):
+    return " ".join(f"begin train {body} end last_step" for body in bodies)
+
+
+@pytest.mark.parametrize("actor", ALLOCATORS)
+@pytest.mark.parametrize(("count", "size"), [(1500000, 1), (300000, 129), (10000, 8193)])
+def test_the_padding_of_small_blocks_is_not_counted(record, actor, count, size):
+    run = record(PROGRAMS / actor, told_steps(f"repeat {count} {{ malloc 0 {size} }}"))
+    assert planted(run.main) == [(0, count * size, count * size)]
+    assert_live_steps_agree(run)
+
+
+def test_a_block_outlives_a_realloc_that_fails(record):
+    script = told_steps(f"malloc 0 {50 * MIB} try realloc 0 {IMPOSSIBLE}", "free 0")
+    run = record(ACTOR, script)
+    run.stdout = run.stdout.removeprefix("failed ENOMEM\n")
+    assert planted(run.main) == [(0, 50 * MIB, 50 * MIB), (50 * MIB, 50 * MIB, 0)]
+    assert_live_steps_agree(run)
+
+
+def test_what_many_threads_have_not_yet_added_to_the_total_stays_small(record):
+    threads = range(250)
+    gives = " ".join(f"give {n} {{ churn 100 repeat 300 {{ malloc {n} 100 }} }}" for n in threads)
+    joins = " ".join(f"join {n}" for n in threads)
+    assert_live_steps_agree(record(ACTOR, f"workers {len(threads)}", told_steps(f"{gives} {joins}")))
+
+
+def test_addresses_that_pass_between_threads_are_applied_in_order(record):
+    def work(slot):
+        map_it = f"map {slot} {PAGE} rw private"
+        return f"repeat 3000 {{ {map_it} unmap {slot} 0 {PAGE} {map_it} }}"
+
+    gives = " ".join(f"give {n} {{ {work(n)} }}" for n in range(4))
+    run = record(ACTOR, "workers 4", told_steps(f"{gives} join 0 join 1 join 2 join 3"))
+    (step,) = printed_steps(run)
+    assert step["memory"]["host.mapped"]["end"] == 4 * 3000 * PAGE
+
+
+def test_a_heap_that_cannot_be_seen_is_left_out(record):
+    run = record(PROGRAMS / "actor_own_malloc", told_steps(f"malloc 0 9 map 1 {MIB} rw private"))
+    (step,) = printed_steps(run)
+    assert "host.heap" not in step["memory"]
+    assert step["memory"]["host.mapped"]["peak"] == MIB
+
+
+def test_the_recorders_memory_does_not_grow_with_steps(record):
+    many = f"repeat 20000 {{ begin train map 0 {PAGE} rw private unmap 0 0 {PAGE} end }}"
+    run = record(ACTOR, many, many, "last_step")
+    steps = run.main["steps"]
+    halfway, last = (steps[i]["memory"]["host.resident"]["end"] for i in (len(steps) // 2, -1))
+    assert last - halfway < MIB // 2
+    assert printed_steps(run)[0]["index"] == 39999
+
+
+PRELUDE = """
+import dataclasses, json, mmap, os, truepeak
+
+def show(value):
+    print(json.dumps(value, default=dataclasses.asdict), flush=True)
+
+def shared(size):
+    return mmap.mmap(-1, size)
+"""
+
+
+def run_python(record, source):
+    return record(*python(PRELUDE + python(source)[-1]))
+
+
+def test_last_step_has_the_reports_facts(record):
+    run = run_python(
+        record,
+        """
+        show(truepeak.last_step())
+        with truepeak.step("validation", epoch=3):
+            spike = bytearray(30 << 20)
+            del spike
+        show(truepeak.last_step())
+        try:
+            with truepeak.step("validation"):
+                show(truepeak.last_step())
+                raise KeyError
+        except KeyError:
+            show(truepeak.last_step())
+        """,
+    )
+    before, first, during, second = printed_steps(run)
+    assert (before, during) == (None, first)
+    assert first["memory"]["host.heap"]["peak"] > 30 * MIB > first["memory"]["host.heap"]["end"]
+    facts = ("phase", "index", "epoch", "source", "partial")
+    assert [[step[fact] for fact in facts] for step in (first, second)] == [
+        ["validation", 0, 3, "explicit", False],
+        ["validation", 1, None, "explicit", True],
+    ]
+    for live, replayed in zip((first, second), run.main["steps"], strict=True):
+        assert_agree(live, replayed)
+        assert 0 < live["duration_ns"] < 600e9
+
+
+def test_measurements_overlap_each_other_and_steps_and_leave_no_step(record):
+    run = run_python(
+        record,
+        """
+        kept = shared(1 << 20)
+        first = truepeak.measure()
+        shared(8 << 20).close()
+        with truepeak.measure() as second:
+            with truepeak.step():
+                shared(2 << 20).close()
+            so_far = second.memory
+            first.stop()
+            kept = shared(16 << 20)
+        shared(64 << 20).close()
+        for memory in (first.memory, so_far, second.memory, second.stop()):
+            show(dataclasses.astuple(memory["host.shared"]))
+        """,
+    )
+    expected = [(1, 9, 1), (1, 3, 1), (1, 17, 16), (1, 17, 16)]
+    assert printed_steps(run) == [[*(n * MIB for n in levels), "exact"] for levels in expected]
+    assert len(run.main["steps"]) == 1
+
+
+def test_a_forked_child_counts_only_what_it_allocates(record):
+    run = run_python(
+        record,
+        """
+        inherited = [bytes(600) for _ in range(100000)], bytes(40 << 20), shared(1 << 20)
+        with truepeak.step("parent"):
+            measurement = truepeak.measure()
+        if os.fork() == 0:
+            assert (truepeak.last_step(), measurement.memory) == (None, {})
+            with truepeak.step("child"):
+                own = bytes(100 << 20)
+                del inherited
+            show(truepeak.last_step())
+            os._exit(0)
+        assert os.wait()[1] == 0
+        show(truepeak.last_step())
+        """,
+    )
+    assert_live_steps_agree(run)
+    child, _ = printed_steps(run)
+    assert child["memory"]["host.heap"]["end"] == pytest.approx(100 * MIB, abs=4 * MIB)
+
+
+def test_a_process_that_is_not_recorded_has_no_figures():
+    source = "with truepeak.step(): show([truepeak.last_step(), truepeak.measure().stop()])"
+    result = execute(*python(PRELUDE + source), env={"PYTHONPATH": ROOT / "python"})
+    assert (json.loads(result.stdout), result.stderr) == ([None, {}], "")
