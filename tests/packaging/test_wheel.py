@@ -8,11 +8,12 @@ import zipfile
 import pytest
 from packaging_support import TOOLCHAIN, Installation, output_of, site_packages
 
-from harness import BUILD, CACHE, ROOT
+from harness import BUILD, CACHE, ROOT, execute
 
 GLIBC = {"ld-linux-x86-64.so.2", "libc.so.6", "libdl.so.2", "libm.so.6"}
 GLIBC |= {"libpthread.so.0", "librt.so.1"}
 OLD_GLIBC = TOOLCHAIN / "x86_64-conda-linux-gnu" / "sysroot" / "lib64"
+OLD_LOADER = OLD_GLIBC / "ld-linux-x86-64.so.2"
 TOOLS = CACHE / "wheel" / "bin"
 
 
@@ -32,18 +33,22 @@ def binaries(unpacked):
     return found
 
 
-def test_auditwheel_agrees_with_the_tag(wheel):
-    verdict = " ".join(output_of(TOOLS / "auditwheel", "show", wheel).split())
-    tag = re.search(r'consistent with the following platform tag: "manylinux_2_(\d+)_', verdict)
-    assert tag and int(tag[1]) <= 28, verdict
-
-
 def test_no_binary_needs_a_newer_symbol(binaries):
     versions = set()
     for path in binaries:
         needs = output_of("readelf", "--version-info", path).partition("Version needs")[2]
         versions.update(re.findall(r"Name: GLIBC_(\S+)", needs))
     assert max(tuple(map(int, version.split("."))) for version in versions) <= (2, 28)
+
+
+def test_glibc_2_28_resolves_every_symbol(binaries):
+    # What `ldd -r` does.
+    env = {"LD_TRACE_LOADED_OBJECTS": 1, "LD_BIND_NOW": 1, "LD_WARN": 1}
+    for path in binaries:
+        result = execute(OLD_LOADER, "--library-path", OLD_GLIBC, path, env=env)
+        assert (result.returncode, result.stderr) == (0, ""), path.name
+        assert f"libc.so.6 => {OLD_GLIBC}/" in result.stdout
+        assert not re.search("not found|undefined", result.stdout), path.name
 
 
 def test_every_library_but_glibc_is_found_inside_the_wheel(binaries, unpacked):
@@ -69,7 +74,7 @@ def test_each_library_inside_has_its_licence(binaries, unpacked):
 def test_it_profiles_the_torch_loop_on_glibc_2_28(from_wheel, tmp_path):
     def copy_for_the_old_loader(program, copy):
         shutil.copy(program, copy)
-        output_of(TOOLS / "patchelf", "--set-interpreter", OLD_GLIBC / "ld-linux-x86-64.so.2", copy)
+        output_of(TOOLS / "patchelf", "--set-interpreter", OLD_LOADER, copy)
 
     old = Installation(tmp_path / "old")
     shutil.copytree(from_wheel.prefix / "lib" / "truepeak", old.prefix / "lib" / "truepeak")
