@@ -26,9 +26,14 @@ def train_steps(count):
     return [("train", index) for index in range(count)]
 
 
+def printed_counters(result):
+    """The lines that scripts/counters.py printed, and apart from them their live figures."""
+    lines = [json.loads(line) for line in result.stdout.splitlines()]
+    return lines, [line.pop("live", None) for line in lines]
+
+
 def assert_equals_its_own_counters(run, warnings=()):
-    """Against the lines that scripts/counters.py printed."""
-    own = [json.loads(line) for line in run.stdout.splitlines()]
+    own, live = printed_counters(run)
     assert any(size for step in own for size in (step["peaks"] | step["ends"]).values())
     recorded = [
         {
@@ -39,6 +44,10 @@ def assert_equals_its_own_counters(run, warnings=()):
         for step, truth in zip(run.main["steps"], own, strict=True)
     ]
     assert recorded == own
+    for step, told, truth in zip(run.main["steps"], live, own, strict=True):
+        assert told.keys() >= truth["peaks"].keys()
+        for series in told.keys() - {"host.heap", "host.mapped"}:
+            assert told[series] == step["memory"][series] | {"accuracy": "exact"}, series
     assert run.warning_codes - {"asynchronous_steps"} == set(warnings)
 
 

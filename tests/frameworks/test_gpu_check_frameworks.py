@@ -20,7 +20,7 @@ def test_a_pack_checks_pytorch_and_leaves_room_on_a_shared_card(tmp_path):
 
     assert run.results == {"PyTorch: expandable segments": "PASS", "overhead": "SKIP"}, run.stdout
     # Three steps of three models and four on the allocator, each with two peaks and two ends.
-    assert run.details["PyTorch: expandable segments"].startswith("52 figures equal")
+    assert run.details["PyTorch: expandable segments"].startswith("104 figures equal")
     assert run.details["overhead"].startswith("only a GPU can settle this")
     reserved = re.findall(r'"cuda0.reserved": (\d+)', log.read_text())
     assert 1 << 30 < max(map(int, reserved)) < 3 << 30

@@ -10,6 +10,7 @@ from framework_support import (
     TWO_DEVICES,
     assert_equals_its_own_counters,
     assert_used_is_allocated_throughout,
+    printed_counters,
 )
 
 from harness import CUDASIM, MIB, execute, figures
@@ -40,7 +41,8 @@ def test_the_counters_are_the_same_without_truepeak_and_the_summary_names_the_fa
     command = [CUDASIM, PYTHON, *COUNTERS]
     run = record(*command, env=ONE_DEVICE, quiet=False)
 
-    assert run.stdout == execute(*command, env=ONE_DEVICE).stdout != ""
+    alone, _ = printed_counters(execute(*command, env=ONE_DEVICE))
+    assert printed_counters(run)[0] == alone != []
     assert "of cuda0.used (retry step 0), pool reserved 10." in run.stderr
     assert "a request for 16.00 GiB of cuda0.allocated failed in out_of_memory step 0" in run.stderr
     # Once in the step `retry`, and once before it gave up.

@@ -5,8 +5,11 @@ import ctypes
 import json
 
 try:
-    from truepeak import step
+    from truepeak import last_step, step
 except ImportError:
+
+    def last_step():
+        return None
 
     def step(phase):
         return contextlib.nullcontext()
@@ -16,7 +19,10 @@ __all__ = ["memory_from_the_driver", "report", "step"]
 
 
 def report(phase, peaks, ends):
-    print(json.dumps({"phase": phase, "peaks": peaks, "ends": ends}), flush=True)
+    line = {"phase": phase, "peaks": peaks, "ends": ends}
+    if told := last_step():
+        line["live"] = {series: vars(figures) for series, figures in told.memory.items()}
+    print(json.dumps(line), flush=True)
 
 
 @contextlib.contextmanager

@@ -18,8 +18,10 @@ def compare(recording: Recording) -> int:
         raise Failed(f"the program marked the steps {phases}, but the report has {recorded_phases}")
 
     figures = [
-        (f"{step['phase']}:{step['index']} {series} {name}", size, step["memory"].get(series), name)
+        (f"{step['phase']}:{step['index']} {kind}{series} {name}", size, memory.get(series), name)
         for truth, step in zip(expected, steps, strict=True)
+        for kind, memory in (("", step["memory"]), ("live ", truth.get("live")))
+        if memory is not None
         for name in ("peak", "end")
         for series, size in truth.get(f"{name}s", {}).items()
     ]
