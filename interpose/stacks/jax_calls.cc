@@ -1,5 +1,5 @@
-// Labels what a jitted function allocates. Calls of one never pass through Python code, so its
-// entry for Python's vectorcall protocol is wrapped.
+// Labels what a jitted function allocates, and tells the Python package of its calls. Those never
+// pass through Python code, so its entry for Python's vectorcall protocol is wrapped.
 
 #include "interpose/core/export.h"
 #include "interpose/stacks/context.h"
@@ -47,16 +47,63 @@ void* CallJitted(void* callable, void* const* arguments, size_t count, void* key
   return call(callable, arguments, count, keywords);
 }
 
+// Two functions of the Python package, and what it takes to call them.
+struct Observer {
+  void* before;
+  void* after;
+  void* (*new_method)(void* function, void* self);
+  Vectorcall* call_method;
+  void (*release)(void* object);
+};
+
+constinit std::atomic<const Observer*> observer = nullptr;
+
+// False if the function raised an exception, which can only be one such as KeyboardInterrupt.
+bool Tell(void* Observer::*function, void* callable, void* const* arguments, size_t count,
+          void* keywords) {
+  const Observer* python = observer.load(std::memory_order_acquire);
+  if (python == nullptr) return true;
+  void* method = python->new_method(python->*function, callable);
+  if (method == nullptr) return false;
+  void* result = python->call_method(method, arguments, count, keywords);
+  python->release(method);
+  if (result != nullptr) python->release(result);
+  return result != nullptr;
+}
+
+void* CallObserved(void* callable, void* const* arguments, size_t count, void* keywords) {
+  if (!Tell(&Observer::before, callable, arguments, count, keywords)) return nullptr;
+  void* result = CallJitted<false>(callable, arguments, count, keywords);
+  if (result == nullptr || Tell(&Observer::after, callable, arguments, count, keywords)) {
+    return result;
+  }
+  observer.load()->release(result);
+  return nullptr;
+}
+
 }  // namespace
 
-// For python/truepeak/_recorder.py. `entry` is where the object keeps its vectorcall function.
+// These two are for python/truepeak/_recorder.py.
+
+// `entry` is where the object keeps its vectorcall function. Without a name there is no label.
 TRUEPEAK_EXPORT void truepeak_watch_jitted(const void* callable, Vectorcall** entry,
                                            const char* name, int is_jaxs_own) {
   Vectorcall* first = nullptr;
   if (*entry == nullptr) return;
   if (!real_call.compare_exchange_strong(first, *entry) && first != *entry) return;
-  SetName(callable, name);
-  *entry = is_jaxs_own != 0 ? &CallJitted<true> : &CallJitted<false>;
+  if (name != nullptr) SetName(callable, name);
+  *entry = is_jaxs_own != 0 ? &CallJitted<true> : &CallObserved;
+}
+
+// Only the first call counts.
+TRUEPEAK_EXPORT void truepeak_observe_jitted(void* before, void* after,
+                                             void* (*new_method)(void*, void*),
+                                             Vectorcall* call_method, void (*release)(void*)) {
+  static constinit std::atomic_flag taken;
+  static constinit Observer only = {};
+  if (taken.test_and_set()) return;
+  only = {before, after, new_method, call_method, release};
+  observer.store(&only, std::memory_order_release);
 }
 
 }  // namespace truepeak::stacks

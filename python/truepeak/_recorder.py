@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes
     import weakref
+    from collections.abc import Callable
     from typing import Any
 
 # StepSource in trace.proto.
@@ -77,19 +78,42 @@ def name_object(layer: object, name: str) -> weakref.ref[Any]:
     return weakref.ref(layer, functools.partial(library.truepeak_forget_object, id(layer)))
 
 
-def watch_jitted(function: object, name: str, *, is_jaxs_own: bool) -> None:
-    """Labels the stacks inside calls of an object that has Python's vectorcall protocol."""
+def watch_jitted(function: object, name: str | None, *, is_jaxs_own: bool) -> None:
+    """Has calls of a jitted function pass through the recorder, whose stacks get the name."""
+    library, entry = _library(), _vectorcall_entry(function)
+    if library is not None and entry is not None:
+        label = None if name is None else _encode(name)
+        library.truepeak_watch_jitted(id(function), entry, label, is_jaxs_own)
+
+
+@functools.lru_cache(maxsize=None)
+def observe_jitted(before: Callable[..., None], after: Callable[..., None]) -> None:
+    """Around each call of a watched function of the program, they get it and its arguments.
+
+    The cache keeps them alive.
+    """
+    import ctypes
+    import types
+
+    library, python = _library(), ctypes.pythonapi
+    any_method = types.MethodType(before, before)
+    entry = _vectorcall_entry(any_method)
+    if library is not None and entry is not None:
+        call = ctypes.c_void_p.from_address(entry)
+        hooks = map(ctypes.py_object, (before, after))
+        library.truepeak_observe_jitted(*hooks, python.PyMethod_New, call, python.Py_DecRef)
+
+
+def _vectorcall_entry(function: object) -> int | None:
+    """Where an object that has Python's vectorcall protocol keeps its C function."""
     import ctypes
 
-    has_vectorcall, library = 1 << 11, _library()
-    if library is None or not type(function).__flags__ & has_vectorcall:
-        return
+    has_vectorcall = 1 << 11
+    if not type(function).__flags__ & has_vectorcall:
+        return None
     # PyTypeObject has five words between its header and tp_vectorcall_offset.
     offset = ctypes.c_ssize_t.from_address(id(type(function)) + object.__basicsize__ + 5 * 8).value
-    if 0 < offset < type(function).__basicsize__:
-        library.truepeak_watch_jitted(
-            id(function), id(function) + offset, _encode(name), is_jaxs_own
-        )
+    return id(function) + offset if 0 < offset < type(function).__basicsize__ else None
 
 
 def torch_sample(ordinal: int, *, active_bytes: int, inactive_bytes: int, retries: int) -> None:

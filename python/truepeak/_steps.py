@@ -9,10 +9,32 @@ import sys
 from truepeak import _recorder, _torch_statistics
 
 _SYNC = os.environ.get("TRUEPEAK_SYNC_STEPS", "").lower() in ("1", "true", "yes", "on")
+_highest_source = 0
+
+
+def _forget_sources() -> None:
+    """A forked child inherits no step."""
+    global _highest_source
+    _highest_source = 0
+
+
+os.register_at_fork(after_in_child=_forget_sources)
 
 
 def begin(phase: str, source: int, epoch: int | None = None) -> None:
+    global _highest_source
+    _highest_source = max(_highest_source, source)
     _recorder.begin_step(phase, source, epoch, _asynchronous_flag())
+
+
+def begin_queued(phase: str, source: int, flags: int) -> None:
+    """For a step that is known to queue work, even if JAX has not started yet."""
+    _recorder.begin_step(phase, source, None, flags | (0 if _SYNC else _recorder.ASYNCHRONOUS))
+
+
+def is_outranked(source: int) -> bool:
+    """Such a source's markers would be ignored, and its waits would disturb the real steps."""
+    return _highest_source > source
 
 
 def end(source: int, flags: int = 0) -> None:
@@ -37,6 +59,10 @@ def wait_for_queued_work() -> None:
         for array in sys.modules["jax"].live_arrays():
             with contextlib.suppress(Exception):
                 array.block_until_ready()
+        if _jax_backends() == {"cpu"}:
+            from truepeak import _xla_threads
+
+            _xla_threads.wait_until_idle()
     cuda = sys.modules.get("torch.cuda")
     with contextlib.suppress(Exception):
         if cuda and cuda.is_initialized() and not cuda.is_current_stream_capturing():
@@ -46,6 +72,10 @@ def wait_for_queued_work() -> None:
 def _asynchronous_flag() -> int:
     # PyTorch and TensorFlow allocate when they queue work, and JAX only when it runs.
     return _recorder.ASYNCHRONOUS if not _SYNC and _jax_is_running() else 0
+
+
+def _jax_backends() -> set[str]:
+    return set(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", ()))
 
 
 def _jax_is_running() -> bool:

@@ -11,6 +11,7 @@ from truepeak._auto.imports import after_import
 
 # For each module of a framework, the module of ours that hooks it.
 _FOR_STEPS = {
+    "jax": "jax_steps",
     "torch.optim.optimizer": "torch_steps",
     "keras.src.callbacks.callback_list": "keras_steps",
 }

@@ -44,12 +44,23 @@ def call_before(owner: object, method: str, hook: Callable[..., None]) -> None:
 
 def call_after(owner: object, method: str, hook: Callable[..., None]) -> None:
     """Calls `hook` with the method's own arguments each time it has returned."""
+    _call_on_return(owner, method, hook, with_result=False)
+
+
+def call_with_result(owner: object, method: str, hook: Callable[..., None]) -> None:
+    """Like `call_after`, with what the method returned ahead of its arguments."""
+    _call_on_return(owner, method, hook, with_result=True)
+
+
+def _call_on_return(
+    owner: object, method: str, hook: Callable[..., None], *, with_result: bool
+) -> None:
     original, safe_hook = getattr(owner, method), harmless(hook)
 
     @functools.wraps(original)
     def patched(*args: Any, **kwargs: Any) -> Any:
         result = original(*args, **kwargs)
-        safe_hook(*args, **kwargs)
+        safe_hook(*((result, *args) if with_result else args), **kwargs)
         return result
 
     setattr(owner, method, patched)
