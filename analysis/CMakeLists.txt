@@ -11,3 +11,5 @@ target_link_libraries(truepeak_analysis
     absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings
   PRIVATE ${LIBDW_LIBRARY})
 truepeak_compile_in_batches(truepeak_analysis)
+
+add_subdirectory(gate)

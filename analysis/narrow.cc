@@ -40,14 +40,9 @@ std::set<std::string> PhaseNames(const Report& report) {
 absl::Status KeepPhases(const std::vector<std::string>& lists, Report& report) {
   if (lists.empty()) return absl::OkStatus();
   const std::set<std::string> phases = PhaseNames(report);
-  std::vector<std::string> wanted;
-  for (const std::string& list : lists) {
-    std::vector<std::string> names = {list};
-    if (!phases.contains(list)) names = absl::StrSplit(list, ',');
-    for (const std::string& name : names) {
-      if (!phases.contains(name)) return NoSuch("phase", name, phases);
-      wanted.push_back(name);
-    }
+  const std::vector<std::string> wanted = SplitPhases(lists, phases);
+  for (const std::string& name : wanted) {
+    if (!phases.contains(name)) return NoSuch("phase", name, phases);
   }
   report.narrowed_by_phase = true;
   for (ProcessReport& process : report.processes) {
@@ -81,6 +76,17 @@ absl::Status KeepSeries(const std::vector<std::string>& wanted, Report& report) 
 }
 
 }  // namespace
+
+std::vector<std::string> SplitPhases(const std::vector<std::string>& lists,
+                                     const std::set<std::string>& known) {
+  std::vector<std::string> phases;
+  for (const std::string& list : lists) {
+    std::vector<std::string> names = {list};
+    if (!known.contains(list)) names = absl::StrSplit(list, ',');
+    phases.insert(phases.end(), names.begin(), names.end());
+  }
+  return phases;
+}
 
 absl::Status Narrow(const Selection& selection, Report& report) {
   absl::Status status = KeepRanks(selection.ranks, report);

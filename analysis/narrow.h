@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,10 @@ struct Selection {
   std::vector<uint32_t> ranks;
   std::vector<std::string> series;
 };
+
+// The names in such lists.
+std::vector<std::string> SplitPhases(const std::vector<std::string>& lists,
+                                     const std::set<std::string>& known);
 
 // Drops what is not selected. Whole-run peaks and job totals keep their values, and warnings stay.
 // A name that the report does not have is an error that lists the ones it has.

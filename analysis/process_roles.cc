@@ -33,11 +33,6 @@ std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> pr
   return origins;
 }
 
-bool Matters(const ProcessReport& process) {
-  return !process.steps.empty() || !process.devices.empty() ||
-         process.info.visibility() != trace::RECORDABLE || HostBytes(process) >= kHelperLimitBytes;
-}
-
 // One whose heap was hidden or whose events were lost may be of any size.
 bool SizeIsKnown(const ProcessReport& process) {
   const auto heap = process.peaks.find(kHostHeap);
@@ -58,6 +53,11 @@ void FoldHelpers(std::span<ProcessReport> processes) {
 }
 
 }  // namespace
+
+bool Matters(const ProcessReport& process) {
+  return !process.steps.empty() || !process.devices.empty() ||
+         process.info.visibility() != trace::RECORDABLE || HostBytes(process) >= kHelperLimitBytes;
+}
 
 void AssignRoles(std::span<ProcessReport> processes) {
   FoldHelpers(processes);

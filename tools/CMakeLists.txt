@@ -6,7 +6,7 @@ target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann
 truepeak_compile_in_batches(truepeak_formats)
 
 add_executable(truepeak
-  main.cc doctor.cc dump.cc environment.cc explain.cc messages.cc report.cc run.cc
+  main.cc doctor.cc dump.cc environment.cc explain.cc messages.cc output_files.cc report.cc run.cc
   doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
   doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
   doctor/screen.cc doctor/variable_checks.cc
@@ -21,6 +21,7 @@ truepeak_compile_in_batches(truepeak)
 set_source_files_properties(main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_subdirectory(export)
+add_subdirectory(gate)
 add_subdirectory(html)
 
 # A copy for another machine may bring its libraries; see scripts/gpu-check. Unlike LD_LIBRARY_PATH,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <iostream>
 #include <optional>
@@ -53,6 +54,42 @@ struct ExplainOptions {
   uint32_t top = 20;
 };
 int ExplainCommand(const ExplainOptions& options);
+
+// What the gate's commands measure.
+struct GateOptions {
+  std::vector<std::string> series;
+  std::optional<uint32_t> warmup_steps;
+};
+
+struct BaselineOptions : GateOptions {
+  // Each is a run of its own.
+  std::vector<std::filesystem::path> runs;
+  std::filesystem::path output;
+};
+int BaselineCommand(const BaselineOptions& options);
+
+struct CheckOptions : GateOptions {
+  std::vector<std::filesystem::path> runs;
+  std::filesystem::path baseline;
+  // These four are as they were typed.
+  std::vector<std::string> limits;
+  std::vector<std::string> growth_limits;
+  std::vector<std::string> tolerances;
+  std::vector<std::string> growth_tolerances;
+  std::filesystem::path junit;
+  std::filesystem::path markdown;
+};
+int CheckCommand(const CheckOptions& options);
+
+struct DiffOptions : GateOptions {
+  // Before and after. Each is a run or a baseline.
+  std::array<std::filesystem::path, 2> sides;
+  std::vector<std::string> phases;
+  std::string format = "text";
+  // 0 for all.
+  uint32_t top = 10;
+};
+int DiffCommand(const DiffOptions& options);
 
 struct ExportOptions {
   std::vector<std::filesystem::path> runs;

@@ -1,10 +1,10 @@
 #include "analysis/analyze.h"
 #include "analysis/causes/choice.h"
 #include "tools/commands.h"
-#include "tools/export/output_files.h"
 #include "tools/export/perfetto.h"
 #include "tools/export/pprof.h"
 #include "tools/export/tensorboard.h"
+#include "tools/output_files.h"
 
 namespace truepeak {
 namespace {

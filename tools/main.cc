@@ -19,6 +19,8 @@ Examples:
   truepeak run -- python train.py         record, then print each step's true peak
   truepeak report truepeak-run            all steps of that run
   truepeak explain truepeak-run           which lines and layers held the peak
+  truepeak check truepeak-run --max cuda.used=10GiB
+                                          fail if it took more, or more than a baseline
   truepeak doctor -- python train.py      what can and cannot be seen here
   truepeak run --help                     more on one command)";
 
@@ -47,6 +49,28 @@ Examples:
   truepeak explain truepeak-run --by stack --top 3 --library-frames
   truepeak explain truepeak-run --growth
   truepeak explain truepeak-run --oom --format json)";
+
+constexpr char kBaselineExamples[] = R"(
+Three runs or more teach it the noise. A baseline that is replaced passes on its series,
+its warm-up, and the tolerances that were set in it.
+
+Examples:
+  truepeak baseline run-1 run-2 run-3 -o memory.json
+  truepeak baseline truepeak-run --series cuda.reserved,job.host.heap -o memory.json)";
+
+constexpr char kCheckExamples[] = R"(
+Sizes: 4096, 512MiB, 10 GB, 1.5g. kB to TB are decimal; KiB to TiB, and k to t, are binary.
+Exit codes: 0 passed; 1 a regression; 2 wrong usage or unreadable input; 3 cannot judge.
+
+Examples:
+  truepeak check truepeak-run --baseline memory.json
+  truepeak check truepeak-run --baseline memory.json --tolerance 5% --junit memory.xml
+  truepeak check truepeak-run --max train:cuda.used=10GiB --max-growth host.heap=64KiB)";
+
+constexpr char kDiffExamples[] = R"(
+Examples:
+  truepeak diff truepeak-run truepeak-run-2
+  truepeak diff memory.json truepeak-run --phase train --format markdown)";
 
 constexpr char kExportExamples[] = R"(
 Formats:
@@ -148,18 +172,38 @@ void AddUnit(CLI::App& command, Unit& chosen) {
       ->transform(CLI::IsMember(names, CLI::ignore_case));
 }
 
-void AddSelection(CLI::App& command, Selection& selection) {
-  const auto add_list = [&](const char* name, auto& values, const char* help) {
-    return command.add_option(name, values, help)->allow_extra_args(false)->check(NotEmpty);
-  };
-  add_list("--phase", selection.phases, "Only these phases")->type_name("NAME");
-  add_list("--rank", selection.ranks, "Only these ranks")
-      ->delimiter(',')
+// An option that may be repeated, with one value each time.
+template <typename Value>
+CLI::Option* AddList(CLI::App& command, const char* name, std::vector<Value>& values,
+                     const char* type, const char* help) {
+  return command.add_option(name, values, help)
+      ->allow_extra_args(false)
+      ->check(NotEmpty)
+      ->type_name(type);
+}
+
+CLI::Option* AddPath(CLI::App& command, const char* name, std::filesystem::path& path,
+                     const char* type, const char* help) {
+  return command.add_option(name, path, help)->check(NotEmpty)->type_name(type);
+}
+
+template <typename Value>
+CLI::Option* AddNumber(CLI::App& command, const char* name, Value& value, const char* type,
+                       const char* help) {
+  return command.add_option(name, value, help)
+      ->check(NotEmpty)
       ->transform(AsDecimal)
-      ->type_name("N");
-  add_list("--series", selection.series, "Only these series; cuda.X means every device")
+      ->type_name(type);
+}
+
+void AddSelection(CLI::App& command, Selection& selection) {
+  AddList(command, "--phase", selection.phases, "NAME", "Only these phases");
+  AddList(command, "--rank", selection.ranks, "N", "Only these ranks")
       ->delimiter(',')
-      ->type_name("NAME");
+      ->transform(AsDecimal);
+  AddList(command, "--series", selection.series, "NAME",
+          "Only these series; cuda.X means every device")
+      ->delimiter(',');
 }
 
 CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
@@ -167,9 +211,7 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   AddRuns(*report, options.runs);
   report->add_option("--format", options.format, "By default text, or as -o's extension says")
       ->check(CLI::IsMember({"text", "json", "csv", "markdown", "html"}));
-  report->add_option("-o,--output", options.output, "Write to a file")
-      ->check(NotEmpty)
-      ->type_name("FILE");
+  AddPath(*report, "-o,--output", options.output, "FILE", "Write to a file");
   AddSelection(*report, options.selection);
   AddUnit(*report, options.unit);
   return report->footer(kReportExamples);
@@ -186,14 +228,8 @@ void AddChoice(CLI::App& command, Choice& choice) {
                   "By default the headline; cuda.X means the fullest device")
       ->check(NotEmpty)
       ->type_name("NAME");
-  command.add_option("--rank", choice.rank, "By default the worst")
-      ->check(NotEmpty)
-      ->transform(AsDecimal)
-      ->type_name("N");
-  command.add_option("--pid", choice.pid, "One process, such as a worker")
-      ->check(NotEmpty)
-      ->transform(AsDecimal)
-      ->type_name("PID");
+  AddNumber(command, "--rank", choice.rank, "N", "By default the worst");
+  AddNumber(command, "--pid", choice.pid, "PID", "One process, such as a worker");
 }
 
 CLI::App* AddExplain(CLI::App& app, ExplainOptions& options) {
@@ -221,16 +257,70 @@ CLI::App* AddExplain(CLI::App& app, ExplainOptions& options) {
       ->check(CLI::IsMember(kGroupings));
   explain->add_flag("--library-frames", options.library_frames,
                     "Show the frames of frameworks and libraries too");
-  explain->add_option("--top", options.top, "How many holders to list, or 0 for all. JSON has all")
-      ->check(NotEmpty)
-      ->transform(AsDecimal)
-      ->capture_default_str()
-      ->type_name("N");
+  AddNumber(*explain, "--top", options.top, "N",
+            "How many holders to list, or 0 for all. JSON has all")
+      ->capture_default_str();
   const auto set_format = [&options](const std::string& name) { options.json = name == "json"; };
   explain->add_option_function<std::string>("--format", set_format, "By default text")
       ->check(CLI::IsMember({"text", "json"}));
   AddUnit(*explain, options.unit);
   return explain->footer(kExplainExamples);
+}
+
+void AddGateOptions(CLI::App& command, GateOptions& options, const char* series_help) {
+  AddList(command, "--series", options.series, "NAME", series_help)->delimiter(',');
+  AddNumber(command, "--warmup-steps", options.warmup_steps, "N",
+            "How many of each phase's first steps are warm-up; by default the baseline's, or 1");
+}
+
+CLI::App* AddBaseline(CLI::App& app, BaselineOptions& options) {
+  CLI::App* baseline =
+      app.add_subcommand("baseline", "Write a job's peaks to a small file, for check");
+  baseline->add_option("RUN", options.runs, "Run folders, each a whole run of the same job")
+      ->required()
+      ->type_name("");
+  AddPath(*baseline, "-o,--output", options.output, "FILE", "The JSON file to write")->required();
+  AddGateOptions(*baseline, options,
+                 "The series to gate; by default cuda.used, host.heap and host.tensors");
+  return baseline->footer(kBaselineExamples);
+}
+
+CLI::App* AddCheck(CLI::App& app, CheckOptions& options) {
+  CLI::App* check =
+      app.add_subcommand("check", "Fail if a run took more than a baseline or a limit");
+  AddRuns(*check, options.runs);
+  CLI::Option* baseline =
+      AddPath(*check, "--baseline", options.baseline, "FILE", "From truepeak baseline");
+  AddList(*check, "--max", options.limits, "[PHASE:]SERIES=SIZE", "A limit on the peak");
+  AddList(*check, "--max-growth", options.growth_limits, "[PHASE:]SERIES=SIZE",
+          "A limit on what each step adds");
+  AddList(*check, "--tolerance", options.tolerances, "[SERIES=]AMOUNT",
+          "How far a peak may rise, such as 2% or 50MiB; by default it follows the noise")
+      ->needs(baseline);
+  AddList(*check, "--growth-tolerance", options.growth_tolerances, "[SERIES=]AMOUNT",
+          "The same for growth per step")
+      ->needs(baseline);
+  AddGateOptions(*check, options, "Only these of the baseline's series");
+  check->get_option("--series")->needs(baseline);
+  AddPath(*check, "--junit", options.junit, "FILE", "Also write the result as JUnit XML");
+  AddPath(*check, "--markdown", options.markdown, "FILE", "Also write the result as Markdown");
+  return check->footer(kCheckExamples);
+}
+
+CLI::App* AddDiff(CLI::App& app, DiffOptions& options) {
+  CLI::App* diff =
+      app.add_subcommand("diff", "Compare two runs or baselines, by phase and by line");
+  AddPath(*diff, "A", options.sides[0], "", "Before: a run or a baseline")->required();
+  AddPath(*diff, "B", options.sides[1], "", "After: a run or a baseline")->required();
+  AddList(*diff, "--phase", options.phases, "NAME", "Only these phases");
+  AddGateOptions(*diff, options,
+                 "By default the baseline's, or cuda.used, host.heap and host.tensors");
+  AddNumber(*diff, "--top", options.top, "N",
+            "How many lines to list for a figure, or 0 for all. JSON has all")
+      ->capture_default_str();
+  diff->add_option("--format", options.format, "By default text")
+      ->check(CLI::IsMember({"text", "json", "markdown"}));
+  return diff->footer(kDiffExamples);
 }
 
 CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
@@ -240,19 +330,15 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
   command->add_option("--to", options.format, "The viewer")
       ->required()
       ->check(CLI::IsMember({"perfetto", "pprof", "tensorboard"}));
-  command->add_option("-o,--output", options.output, "The file, or for TensorBoard the folder")
-      ->required()
-      ->check(NotEmpty)
-      ->type_name("PATH");
+  AddPath(*command, "-o,--output", options.output, "PATH",
+          "The file, or for TensorBoard the folder")
+      ->required();
   // Not AddChoice: for the other formats, --rank and --series are lists.
   AddSelection(*command, options.selection);
   command->add_option("--step", options.step, "For pprof: the peak of this step, or of this phase")
       ->check(NotEmpty)
       ->type_name("PHASE:N");
-  command->add_option("--pid", options.pid, "For pprof: the peak of this process")
-      ->check(NotEmpty)
-      ->transform(AsDecimal)
-      ->type_name("PID");
+  AddNumber(*command, "--pid", options.pid, "PID", "For pprof: the peak of this process");
   return command->footer(kExportExamples);
 }
 
@@ -293,12 +379,18 @@ int Main(std::vector<std::string> arguments) {
   RunOptions run_options;
   ReportOptions report_options;
   ExplainOptions explain_options;
+  BaselineOptions baseline_options;
+  CheckOptions check_options;
+  DiffOptions diff_options;
   ExportOptions export_options;
   DoctorOptions doctor_options;
   std::filesystem::path dump_path;
   const CLI::App* run = AddRun(app, run_options);
   const CLI::App* report = AddReport(app, report_options);
   const CLI::App* explain = AddExplain(app, explain_options);
+  const CLI::App* baseline = AddBaseline(app, baseline_options);
+  const CLI::App* check = AddCheck(app, check_options);
+  const CLI::App* diff = AddDiff(app, diff_options);
   const CLI::App* exporter = AddExport(app, export_options);
   CLI::App* dump = app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
   dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
@@ -321,6 +413,9 @@ int Main(std::vector<std::string> arguments) {
   }
   if (report->parsed()) return ReportCommand(report_options);
   if (explain->parsed()) return ExplainCommand(explain_options);
+  if (baseline->parsed()) return BaselineCommand(baseline_options);
+  if (check->parsed()) return CheckCommand(check_options);
+  if (diff->parsed()) return DiffCommand(diff_options);
   if (exporter->parsed()) return ExportCommand(export_options);
   if (dump->parsed()) return DumpCommand(dump_path);
   if (!run->parsed() && !doctor->parsed()) {

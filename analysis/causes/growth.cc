@@ -10,24 +10,9 @@
 namespace truepeak {
 namespace {
 
-constexpr size_t kLeastSteps = 4;
 constexpr size_t kMostSamples = 17;
 // Blocks without a stack are everyone's, and drift with the interpreter's own churn.
 constexpr int64_t kNoiseBytesPerStep = 16 << 10;
-
-std::vector<const Step*> Spread(std::vector<const Step*> steps) {
-  std::erase_if(steps, [](const Step* step) { return step->partial; });
-  if (steps.size() < kLeastSteps) return {};
-  // The first step makes the optimizer's state and the libraries' caches. With enough steps, only
-  // the second half tells what still grows.
-  const size_t warm_up = steps.size() < 4 * kLeastSteps ? 1 : steps.size() / 2;
-  const size_t count = std::min(steps.size() - warm_up, kMostSamples);
-  std::vector<const Step*> spread;
-  for (size_t i = 0; i < count; ++i) {
-    spread.push_back(steps[warm_up + i * (steps.size() - 1 - warm_up) / (count - 1)]);
-  }
-  return spread;
-}
 
 // Python's small objects are in host.mapped, and are the commonest leak of all.
 std::vector<Series> SeriesToSearch(const ProcessReport& process, const std::string& pattern) {
@@ -49,8 +34,22 @@ int64_t GainOf(const GrowthWindow& window) {
   return most;
 }
 
-// The median of the slopes between all pairs of samples, which one odd step does not move. It is 0
-// unless the floor under the samples rises in both halves.
+}  // namespace
+
+std::vector<const Step*> SpreadSteps(std::vector<const Step*> steps) {
+  std::erase_if(steps, [](const Step* step) { return step->partial; });
+  if (steps.size() < kLeastGrowthSteps) return {};
+  // The first step makes the optimizer's state and the libraries' caches. With enough steps, only
+  // the second half tells what still grows.
+  const size_t warm_up = steps.size() < 4 * kLeastGrowthSteps ? 1 : steps.size() / 2;
+  const size_t count = std::min(steps.size() - warm_up, kMostSamples);
+  std::vector<const Step*> spread;
+  for (size_t i = 0; i < count; ++i) {
+    spread.push_back(steps[warm_up + i * (steps.size() - 1 - warm_up) / (count - 1)]);
+  }
+  return spread;
+}
+
 int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*>& steps) {
   const auto floor_from = [&](size_t first) {
     return *std::min_element(bytes.begin() + first, bytes.end());
@@ -68,7 +67,7 @@ int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*
 }
 
 Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Step*>& steps,
-                Attribution& attribution, Grouping grouping) {
+                Attribution& attribution, Grouping grouping, int64_t least_stackless_bytes) {
   std::map<std::string, std::vector<int64_t>> histories;
   std::vector<Holder> holders;
   for (size_t i = 0; i < snapshots.size(); ++i) {
@@ -80,15 +79,13 @@ Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Ste
   Growth growth{snapshots.front().series, snapshots.front().bytes, snapshots.back().bytes, 0, {}};
   for (Holder& holder : holders) {
     const int64_t slope = SlopeOf(histories[KeyOf(holder)], steps);
-    if (slope < (holder.stackless ? kNoiseBytesPerStep : 1)) continue;
+    if (slope < (holder.stackless ? least_stackless_bytes : 1)) continue;
     growth.bytes_per_step += slope;
     growth.growers.push_back({std::move(holder), slope});
   }
   std::ranges::stable_sort(growth.growers, std::greater(), &Grower::bytes_per_step);
   return growth;
 }
-
-}  // namespace
 
 absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choice& choice) {
   const auto processes = ChooseProcesses(report, choice);
@@ -105,7 +102,7 @@ absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choi
       if (wanted && phase.steps.size() > longest.size()) longest = std::move(phase.steps);
     }
     most_steps = std::max<size_t>(most_steps, std::ranges::count(longest, false, &Step::partial));
-    GrowthWindow window{process, Spread(longest), SeriesToSearch(*process, choice.series)};
+    GrowthWindow window{process, SpreadSteps(longest), SeriesToSearch(*process, choice.series)};
     if (window.steps.empty() || window.series.empty()) continue;
     if (!best || GainOf(window) > GainOf(*best)) best = std::move(window);
   }
@@ -113,7 +110,7 @@ absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choi
   if (!choice.step.empty() && !names.contains(choice.step))
     return NoSuch("phase", choice.step, names);
   return absl::InvalidArgumentError(
-      absl::StrCat("--growth compares the ends of steps, and needs ", kLeastSteps,
+      absl::StrCat("--growth compares the ends of steps, and needs ", kLeastGrowthSteps,
                    " whole ones of a phase; this run has ", most_steps));
 }
 
@@ -127,7 +124,7 @@ std::vector<Growth> FindGrowth(const GrowthWindow& window, Attribution& attribut
   std::vector<Growth> growths;
   for (size_t first = 0; first < snapshots.size(); first += window.steps.size()) {
     growths.push_back(GrowthOf(std::span(snapshots).subspan(first, window.steps.size()),
-                               window.steps, attribution, grouping));
+                               window.steps, attribution, grouping, kNoiseBytesPerStep));
   }
   // The series of most interest comes first, unless another grows much faster.
   const int64_t fastest = std::ranges::max(growths, {}, &Growth::bytes_per_step).bytes_per_step;

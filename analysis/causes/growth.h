@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -9,7 +10,17 @@
 
 namespace truepeak {
 
-// The steps at whose ends memory is compared, spread over the later part of a phase.
+inline constexpr size_t kLeastGrowthSteps = 4;
+
+// The steps at whose ends memory is compared, spread over the later part of a phase. None if it has
+// too few whole ones.
+std::vector<const Step*> SpreadSteps(std::vector<const Step*> steps);
+
+// The median of the slopes between all pairs of samples, which one odd step does not move. It is 0
+// unless the floor under the samples rises in both halves.
+int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*>& steps);
+
+// A phase's spread steps, and what to search in them.
 struct GrowthWindow {
   const ProcessReport* process = nullptr;
   std::vector<const Step*> steps;
@@ -37,6 +48,11 @@ struct Growth {
   // Fastest first.
   std::vector<Grower> growers;
 };
+
+// From one series' snapshots at the ends of `steps`. Blocks without a stack count only if they gain
+// `least_stackless_bytes` a step.
+Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Step*>& steps,
+                Attribution& attribution, Grouping grouping, int64_t least_stackless_bytes);
 
 // What keeps growing: it must gain in both halves of the window, which a cache that fills once does
 // not. There is one for each series of the window, and the first is the one to show.

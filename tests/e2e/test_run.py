@@ -338,7 +338,14 @@ for size in (300, 200):
 
 class TestUsage:
     @pytest.mark.parametrize(
-        "command", [[], ["run"], ["report"], ["explain"], ["export"], ["dump"], ["doctor"]]
+        "command",
+        [
+            [],
+            *(
+                [name]
+                for name in "run report explain baseline check diff export dump doctor".split()
+            ),
+        ],
     )
     def test_help_has_examples(self, command):
         result = truepeak(*command, "--help")

@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "analysis/report.h"
-#include "tools/export/output_files.h"
 #include "tools/export/run_clock.h"
+#include "tools/output_files.h"
 
 namespace truepeak {
 

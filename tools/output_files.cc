@@ -1,4 +1,4 @@
-#include "tools/export/output_files.h"
+#include "tools/output_files.h"
 
 #include <fcntl.h>
 
@@ -82,10 +82,9 @@ class Drafts {
   std::vector<std::pair<fs::path, fs::path>> moves_;
 };
 
-// A pipe or a device, such as /dev/stdout, must stay what it is.
-absl::Status WriteInPlace(const OutputFile& output) {
-  const sys::Descriptor file(sys::Open(output.path.c_str(), O_WRONLY));
-  const int result = file.ok() ? sys::Write(file.get(), output.contents) : file.get();
+// `descriptor` may be a negated error number.
+absl::Status WriteTo(int descriptor, const OutputFile& output) {
+  const int result = descriptor >= 0 ? sys::Write(descriptor, output.contents) : descriptor;
   return result == 0 ? absl::OkStatus() : CannotWrite(output.path, -result);
 }
 
@@ -96,20 +95,26 @@ absl::Status CheckNotOfARun(const fs::path& path) {
   std::error_code ignored;
   if (fs::is_regular_file(path, ignored) && sys::ReadFile(path.c_str(), start) == kFrameMagic) {
     return absl::InvalidArgumentError(
-        absl::StrCat("-o names the export to write, and ", path.string(), " is a run's file"));
+        absl::StrCat("cannot write ", path.string(), ": it is a run's file"));
   }
   if (HasNameOfARunFile(path) || HasNameOfARunFile(Resolve(path))) {
     return absl::InvalidArgumentError(
-        absl::StrCat("-o ", path.string(),
-                     ": .trace, .buffers and .symbols are a run's files. Use another name, such as "
-                     "memory.pftrace or peak.pb.gz"));
+        absl::StrCat("cannot write ", path.string(),
+                     ": .trace, .buffers and .symbols are a run's files. Use another name"));
   }
   return absl::OkStatus();
 }
 
 absl::Status WriteFiles(std::span<const OutputFile> files) {
-  if (std::error_code ignored; files.size() == 1 && fs::is_other(files.front().path, ignored)) {
-    return WriteInPlace(files.front());
+  if (files.size() == 1) {
+    const OutputFile& file = files.front();
+    // These may lead to a job's log, which must not be replaced.
+    if (file.path == "/dev/stdout") return WriteTo(STDOUT_FILENO, file);
+    if (file.path == "/dev/stderr") return WriteTo(STDERR_FILENO, file);
+    // Nor must a pipe or a device.
+    if (std::error_code ignored; fs::is_other(file.path, ignored)) {
+      return WriteTo(sys::Descriptor(sys::Open(file.path.c_str(), O_WRONLY)).get(), file);
+    }
   }
   const sys::SignalBlock no_signals;
   Drafts drafts;

@@ -1,0 +1,86 @@
+#include "analysis/gate/baseline.h"
+
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+
+namespace truepeak::gate {
+namespace {
+
+constexpr size_t kMostLines = 16;
+
+absl::Status OnlyOneHas(const std::string& what) {
+  return absl::InvalidArgumentError("only one of them has " + what);
+}
+
+}  // namespace
+
+absl::Status CheckAlike(const Profile& one, const Profile& other) {
+  if (one.asynchronous != other.asynchronous) return OnlyOneHas("asynchronous steps");
+  if (one.stacks != other.stacks) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("they were recorded with --stacks ", one.stacks, " and ", other.stacks));
+  }
+  if (one.lowest_rank != other.lowest_rank) {
+    return absl::InvalidArgumentError(
+        "they have different ranks; if they are the nodes of one job, copy them into one folder");
+  }
+  if (one.ranks != other.ranks) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("they have ", one.ranks, " and ", other.ranks, " ranks"));
+  }
+  for (const auto& [has, lacks] : {std::pair(&one, &other), std::pair(&other, &one)}) {
+    for (const auto& [phase, count] : has->steps) {
+      if (!lacks->steps.contains(phase)) return OnlyOneHas("the phase '" + phase + "'");
+    }
+  }
+  for (const std::string& series : one.series) {
+    if (one.Measured(series) != other.Measured(series)) return OnlyOneHas(series);
+  }
+  return absl::OkStatus();
+}
+
+Profile MakeBaseline(std::span<const Profile> runs) {
+  Profile baseline = runs.front();
+  baseline.runs = runs.size();
+  baseline.figures.clear();
+  std::map<Subject, std::vector<const Figure*>, decltype(&InReadingOrder)> all(InReadingOrder);
+  for (const Profile& run : runs) {
+    for (const Figure& figure : run.figures) all[figure.subject].push_back(&figure);
+    for (const auto& [phase, count] : run.steps) {
+      baseline.steps[phase] = std::max(baseline.steps[phase], count);
+    }
+  }
+  for (const auto& [subject, figures] : all) {
+    const auto [lowest, highest] = std::ranges::minmax(figures, {}, &Figure::bytes);
+    Figure& figure = baseline.figures.emplace_back(*highest);
+    figure.noise_bytes = highest->bytes - lowest->bytes;
+    figure.accuracy = std::ranges::max(figures, {}, &Figure::accuracy)->accuracy;
+    figure.origin = {};
+    const int64_t least_bytes = LeastListedBytes(figure);
+    std::erase_if(figure.lines, [&](const Line& line) { return line.bytes < least_bytes; });
+  }
+  return baseline;
+}
+
+int64_t LeastListedBytes(const Figure& figure) {
+  std::vector<int64_t> sizes;
+  sizes.reserve(figure.lines.size());
+  for (const Line& line : figure.lines) sizes.push_back(line.bytes);
+  std::ranges::sort(sizes, std::greater());
+  return std::max({int64_t{4} << 10, figure.bytes / 500,
+                   sizes.size() >= kMostLines ? sizes[kMostLines - 1] : 0});
+}
+
+void KeepEdits(const Profile& earlier, Profile& baseline) {
+  baseline.comment = earlier.comment;
+  for (Figure& figure : baseline.figures) {
+    if (const Figure* before = earlier.Find(figure.subject)) {
+      figure.tolerance = before->tolerance;
+      figure.comment = before->comment;
+    }
+  }
+}
+
+}  // namespace truepeak::gate

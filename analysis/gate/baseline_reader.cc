@@ -1,0 +1,318 @@
+#include <iconv.h>
+
+#include <cmath>
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/gate/baseline.h"
+
+namespace truepeak::gate {
+namespace {
+
+using Json = nlohmann::json;
+using Names = std::vector<std::string>;
+
+constexpr size_t kMaxBaselineBytes = size_t{64} << 20;
+
+// Windows PowerShell's `>` and Notepad's "Unicode" write UTF-16, with a byte order mark.
+absl::StatusOr<std::string> AsUtf8(std::string bytes) {
+  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
+  std::string text(2 * bytes.size(), '\0');
+  char *in = bytes.data(), *out = text.data();
+  size_t in_left = bytes.size(), out_left = text.size();
+  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (converter != reinterpret_cast<iconv_t>(-1)) {
+    iconv(converter, &in, &in_left, &out, &out_left);
+    iconv_close(converter);
+  }
+  if (in_left != 0)
+    return absl::InvalidArgumentError("its UTF-16 cannot be read; save it as UTF-8");
+  text.resize(text.size() - out_left);
+  return text;
+}
+
+// It may be a pipe, as in `--baseline <(git show main:memory.json)`.
+absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  std::array<char, 1 << 16> piece{};
+  while (file && bytes.size() <= kMaxBaselineBytes) {
+    bytes.append(piece.data(), file.read(piece.data(), piece.size()).gcount());
+  }
+  if (file) return absl::InvalidArgumentError("it is too large to be a baseline");
+  if (!file.eof()) {
+    return absl::NotFoundError(absl::StrCat(
+        std::strerror(errno), "; `truepeak baseline RUN... -o FILE` writes a baseline"));
+  }
+  if (bytes.empty()) return absl::InvalidArgumentError("it is empty");
+  return AsUtf8(std::move(bytes));
+}
+
+absl::StatusOr<Json> ParseJson(const std::string& text) {
+  // Of a key that is there twice, the parser would keep the last in silence.
+  std::vector<std::set<std::string>> keys;
+  std::optional<std::string> repeated;
+  const auto watch_keys = [&](int, Json::parse_event_t event, const Json& value) {
+    if (event == Json::parse_event_t::object_start) keys.emplace_back();
+    if (event == Json::parse_event_t::object_end) keys.pop_back();
+    if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
+      repeated = value.dump();
+    }
+    return true;
+  };
+  try {
+    Json json = Json::parse(text, watch_keys, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    if (repeated) return absl::InvalidArgumentError("an object has " + *repeated + " twice");
+    return json;
+  } catch (const Json::exception& error) {
+    // Less the library's "[json.exception.parse_error.101] ".
+    const std::string message = error.what();
+    // What is left when the last figure of a list is removed.
+    const bool after_a_comma = absl::StrContains(message, "unexpected ']'; expected '['") ||
+                               absl::StrContains(message, "unexpected '}'; expected string");
+    return absl::InvalidArgumentError(message.substr(message.find(' ') + 1) +
+                                      (after_a_comma ? "; remove the comma before it" : ""));
+  }
+}
+
+// One value of the file. The first mistake is kept in `status`, and later reads return anything.
+class Field {
+ public:
+  Field(const Json& json, std::string place, absl::Status& status)
+      : json_(json), place_(std::move(place)), status_(status) {}
+
+  void Fail(const absl::AlphaNum& mistake) const {
+    status_.Update(
+        absl::InvalidArgumentError(absl::StrCat(place_, place_.empty() ? "" : ": ", mistake)));
+  }
+
+  // Names the figure too, since nobody counts to it.
+  Field Titled(const std::string& title) const {
+    return {json_, absl::StrCat(place_, " (", title, ")"), status_};
+  }
+
+  // A misspelt key would otherwise gate less than its writer thinks.
+  void AllowKeys(const Names& valid) const {
+    for (const std::string& key : Keys()) {
+      if (key == "comment" || std::ranges::count(valid, key) != 0) continue;
+      Fail("there is no key '" + key + "'; there are " + absl::StrJoin(valid, ", ") + ", comment");
+    }
+  }
+
+  Names Keys() const {
+    Names keys;
+    if (!Is(json_.is_object(), "an object in { }")) return keys;
+    for (const auto& item : json_.items()) keys.push_back(item.key());
+    return keys;
+  }
+
+  std::optional<Field> Optional(const std::string& key) const {
+    if (!json_.contains(key) || json_[key].is_null()) return std::nullopt;
+    return Field(json_[key], place_.empty() ? key : place_ + "." + key, status_);
+  }
+
+  Field Required(const std::string& key) const {
+    if (std::optional<Field> field = Optional(key)) return *field;
+    if (Is(json_.is_object(), "an object in { }")) Fail("'" + key + "' is missing");
+    return *this;
+  }
+
+  std::vector<Field> Items() const {
+    std::vector<Field> items;
+    if (!Is(json_.is_array(), "a list in [ ]")) return items;
+    for (const Json& item : json_) {
+      items.emplace_back(item, absl::StrCat(place_, "[", items.size(), "]"), status_);
+    }
+    return items;
+  }
+
+  bool Flag() const { return Is(json_.is_boolean(), "true or false") && json_.get<bool>(); }
+
+  std::string Text() const {
+    return Is(json_.is_string(), "text in quotes") ? json_.get<std::string>() : "";
+  }
+
+  // The index of its text among `names`.
+  size_t OneOf(const char* what, const Names& names) const {
+    const auto found = std::ranges::find(names, Text());
+    if (found != names.end()) return found - names.begin();
+    Fail(absl::StrCat("there is no ", what, " '", Text(), "'; there are ",
+                      absl::StrJoin(names, ", ")));
+    return 0;
+  }
+
+  // Other tools write whole numbers back as 6.0, 2.8e8 or "6".
+  int64_t Whole(const char* expected = "a whole number, 0 or more") const {
+    double number = json_.is_number() ? json_.get<double>() : -1;
+    if (json_.is_string() && !absl::SimpleAtod(Text(), &number)) number = -1;
+    const bool whole =
+        number >= 0 && number <= static_cast<double>(kMaxSizeBytes) && number == std::floor(number);
+    return Is(whole, expected) ? static_cast<int64_t>(number) : 0;
+  }
+
+  int64_t Size() const {
+    if (!json_.is_string()) return Whole("a whole number of bytes, or a size such as \"1.5 GiB\"");
+    return Take(ParseSize(Text()));
+  }
+
+  Tolerance AsTolerance() const {
+    return Take(ParseTolerance(json_.is_number() ? json_.dump() : Text()));
+  }
+
+  std::string AsSeries() const {
+    if (const absl::Status status = CheckSeriesName(Text()); !status.ok()) Fail(status.message());
+    return Text();
+  }
+
+ private:
+  bool Is(bool as_expected, const char* expected) const {
+    if (as_expected) return true;
+    Fail(
+        absl::StrCat("expected ", expected, ", not ",
+                     json_.is_primitive() ? json_.dump() : absl::StrCat("an ", json_.type_name())));
+    return false;
+  }
+
+  template <typename Value>
+  Value Take(const absl::StatusOr<Value>& value) const {
+    if (!value.ok()) Fail(value.status().message());
+    return value.value_or(Value{});
+  }
+
+  const Json& json_;
+  std::string place_;
+  absl::Status& status_;
+};
+
+Line ReadHolder(const Field& holder) {
+  holder.AllowKeys({"file", "line", "name", "hash", "bytes"});
+  Line line;
+  if (const auto file = holder.Optional("file")) line.file = file->Text();
+  if (const auto number = holder.Optional("line")) line.number = number->Whole();
+  if (const auto name = holder.Optional("name")) line.function = name->Text();
+  if (const auto hash = holder.Optional("hash")) line.text_hash = hash->Text();
+  line.bytes = holder.Required("bytes").Size();
+  return line;
+}
+
+// `phases` are the valid ones, if the file lists them.
+Subject ReadSubject(const Field& entry, const std::optional<Names>& phases) {
+  Subject subject;
+  subject.series = entry.Required("series").AsSeries();
+  subject.kind = static_cast<Kind>(
+      entry.Required("kind").OneOf("kind", Names(kKindNames.begin(), kKindNames.end())));
+  if (subject.series.starts_with(kJobPrefix) && subject.kind != Kind::kRun) {
+    entry.Fail("a job total's only kind is run");
+  }
+  if (!HasPhase(subject.kind)) {
+    if (entry.Optional("phase")) entry.Fail("a figure of this kind has no phase");
+    return subject;
+  }
+  const Field phase = entry.Required("phase");
+  subject.phase = phase.Text();
+  if (phases) phase.OneOf("phase", *phases);
+  if (!subject.is_of_steps() && subject.kind != Kind::kPeak) {
+    entry.Fail("outside steps, the only kind is peak");
+  }
+  return subject;
+}
+
+Figure ReadFigure(const Field& entry, const std::optional<Names>& phases) {
+  entry.AllowKeys(
+      {"phase", "series", "kind", "bytes", "noise", "tolerance", "accuracy", "holders"});
+  Figure figure;
+  const Subject& subject = figure.subject = ReadSubject(entry, phases);
+  const Field field =
+      entry.Titled(absl::StrCat(subject.part(), " ", subject.series, " ", subject.kind_name()));
+  if (const auto comment = field.Optional("comment")) figure.comment = comment->Text();
+  figure.bytes = field.Required("bytes").Size();
+  if (const auto noise = field.Optional("noise")) figure.noise_bytes = noise->Size();
+  if (const auto tolerance = field.Optional("tolerance"))
+    figure.tolerance = tolerance->AsTolerance();
+  if (const auto accuracy = field.Optional("accuracy")) {
+    figure.accuracy =
+        static_cast<Accuracy>(accuracy->OneOf("accuracy", {"exact", "approximate", "sampled"}));
+  }
+  if (const auto holders = field.Optional("holders")) {
+    for (const Field& holder : holders->Items()) figure.lines.push_back(ReadHolder(holder));
+  }
+  return figure;
+}
+
+Profile ReadProfile(const Field& top) {
+  top.AllowKeys({kBaselineKey, "runs", "absent", "steps", "warmup_steps", "stacks", "ranks",
+                 "asynchronous", "figures"});
+  Profile baseline;
+  baseline.runs = 1;
+  if (const auto comment = top.Optional("comment")) baseline.comment = comment->Text();
+  if (const auto runs = top.Optional("runs")) baseline.runs = std::max<int64_t>(runs->Whole(), 1);
+  if (const auto steps = top.Optional("warmup_steps")) baseline.warmup_steps = steps->Whole();
+  if (const auto ranks = top.Optional("ranks")) baseline.ranks = ranks->Whole();
+  if (const auto flag = top.Optional("asynchronous")) baseline.asynchronous = flag->Flag();
+  if (const auto stacks = top.Optional("stacks")) {
+    stacks->OneOf("mode", {"none", "large", "all"});
+    baseline.stacks = stacks->Text();
+  }
+  std::optional<Names> phases;
+  if (const auto steps = top.Optional("steps")) {
+    phases = steps->Keys();
+    for (const std::string& phase : *phases) baseline.steps[phase] = steps->Required(phase).Whole();
+    phases->insert(phases->end(), kOutsideNames.begin(), kOutsideNames.end());
+  }
+
+  std::set<Subject> subjects;
+  baseline.series.clear();
+  const Field figures = top.Required("figures");
+  for (const Field& entry : figures.Items()) {
+    const Subject& subject = baseline.figures.emplace_back(ReadFigure(entry, phases)).subject;
+    if (!subjects.insert(subject).second) {
+      entry.Fail("an earlier figure has the same phase, series and kind");
+    }
+    baseline.series.insert(subject.series);
+  }
+  if (subjects.empty()) figures.Fail("there is none, so nothing would be gated");
+  std::ranges::sort(baseline.figures, InReadingOrder, &Figure::subject);
+  if (const auto absent = top.Optional("absent")) {
+    for (const Field& name : absent->Items()) baseline.series.insert(name.AsSeries());
+  }
+  return baseline;
+}
+
+absl::StatusOr<Profile> ReadUnnamed(const std::filesystem::path& path) {
+  const absl::StatusOr<std::string> text = ReadText(path);
+  if (!text.ok()) return text.status();
+  const absl::StatusOr<Json> json = ParseJson(*text);
+  if (!json.ok()) return json.status();
+  if (!json->contains(kBaselineKey)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("it has no \"", kBaselineKey, "\": ", kBaselineVersion,
+                     ", so it is not a baseline; `truepeak baseline RUN... -o FILE` writes one"));
+  }
+  absl::Status status;
+  const Field top(*json, "", status);
+  const Field version = top.Required(kBaselineKey);
+  if (version.Whole() == 0) version.Fail("versions begin at 1");
+  if (version.Whole() > kBaselineVersion) {
+    version.Fail(
+        absl::StrCat("this truepeak reads versions up to ", kBaselineVersion, "; upgrade it"));
+  }
+  Profile baseline = ReadProfile(top);
+  if (!status.ok()) return status;
+  return baseline;
+}
+
+}  // namespace
+
+absl::StatusOr<Profile> ReadBaseline(const std::filesystem::path& path) {
+  absl::StatusOr<Profile> baseline = ReadUnnamed(path);
+  if (baseline.ok()) return baseline;
+  return absl::InvalidArgumentError(absl::StrCat(path.string(), ": ", baseline.status().message()));
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,83 @@
+// The layout is made for diffs: a figure has a line of text, and so has each of its holders.
+
+#include <nlohmann/json.hpp>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/gate/baseline.h"
+
+namespace truepeak::gate {
+namespace {
+
+using Members = std::vector<std::string>;
+
+// In ASCII, which an editor keeps whatever encoding it saves in.
+std::string Quoted(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true,
+                                   nlohmann::json::error_handler_t::replace);
+}
+
+std::string Member(std::string_view key, const absl::AlphaNum& json) {
+  return absl::StrCat(Quoted(key), ": ", json);
+}
+
+std::string ObjectText(const Members& members) { return "{" + absl::StrJoin(members, ", ") + "}"; }
+
+std::string ListText(const std::vector<std::string>& items, const std::string& indent) {
+  return absl::StrCat("[\n  ", indent, absl::StrJoin(items, ",\n  " + indent), "\n", indent, "]");
+}
+
+std::string LineText(const Line& line) {
+  Members members;
+  if (!line.file.empty()) members.push_back(Member("file", Quoted(line.file)));
+  if (line.number != 0) members.push_back(Member("line", line.number));
+  members.push_back(Member("name", Quoted(line.function)));
+  if (!line.text_hash.empty()) members.push_back(Member("hash", Quoted(line.text_hash)));
+  members.push_back(Member("bytes", line.bytes));
+  return ObjectText(members);
+}
+
+std::string FigureText(const Figure& figure) {
+  const Subject& subject = figure.subject;
+  Members members;
+  if (HasPhase(subject.kind)) members.push_back(Member("phase", Quoted(subject.phase)));
+  members.push_back(Member("series", Quoted(subject.series)));
+  members.push_back(Member("kind", Quoted(subject.kind_name())));
+  members.push_back(Member("bytes", figure.bytes));
+  if (figure.noise_bytes != 0) members.push_back(Member("noise", figure.noise_bytes));
+  if (figure.tolerance) members.push_back(Member("tolerance", Quoted(figure.tolerance->text)));
+  if (figure.accuracy != Accuracy::kExact) {
+    members.push_back(Member("accuracy", Quoted(AccuracyName(figure.accuracy))));
+  }
+  if (!figure.comment.empty()) members.push_back(Member("comment", Quoted(figure.comment)));
+  std::vector<std::string> lines;
+  std::ranges::transform(figure.lines, std::back_inserter(lines), LineText);
+  if (!lines.empty()) members.push_back(Member("holders", ListText(lines, "    ")));
+  return ObjectText(members);
+}
+
+}  // namespace
+
+std::string BaselineText(const Profile& baseline) {
+  std::vector<std::string> absent, steps, figures;
+  for (const std::string& series : baseline.series) {
+    if (!baseline.Measured(series)) absent.push_back(Quoted(series));
+  }
+  steps.reserve(baseline.steps.size());
+  for (const auto& [phase, count] : baseline.steps) steps.push_back(Member(phase, count));
+  std::ranges::transform(baseline.figures, std::back_inserter(figures), FigureText);
+
+  Members members = {Member(kBaselineKey, kBaselineVersion)};
+  if (!baseline.comment.empty()) members.push_back(Member("comment", Quoted(baseline.comment)));
+  members.push_back(Member("runs", baseline.runs));
+  members.push_back(Member("steps", ObjectText(steps)));
+  members.push_back(Member("warmup_steps", baseline.warmup_steps));
+  members.push_back(Member("stacks", Quoted(baseline.stacks)));
+  if (baseline.ranks > 1) members.push_back(Member("ranks", baseline.ranks));
+  if (!absent.empty()) members.push_back(Member("absent", "[" + absl::StrJoin(absent, ", ") + "]"));
+  if (baseline.asynchronous) members.push_back(Member("asynchronous", "true"));
+  members.push_back(Member("figures", ListText(figures, "  ")));
+  return "{\n  " + absl::StrJoin(members, ",\n  ") + "\n}\n";
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,53 @@
+#include "analysis/gate/changes.h"
+
+#include <algorithm>
+
+#include "analysis/gate/baseline.h"
+
+namespace truepeak::gate {
+namespace {
+
+// The most that a line can hold and yet be missing from the figure.
+int64_t UnlistedBytes(const Figure& figure, const Profile& profile) {
+  return profile.runs == 0 ? 0 : LeastListedBytes(figure);
+}
+
+void AddLines(const Profile& before, const Profile& after, Change& change) {
+  const Figure &old = *change.before, &now = *change.after;
+  // A figure that was written by hand has no lines, and a very small one needs none.
+  const auto is_told = [](const Figure& figure, const Figure& other) {
+    return !figure.lines.empty() || figure.bytes <= other.bytes / 10;
+  };
+  change.has_lines = before.stacks == after.stacks && is_told(old, now) && is_told(now, old);
+  if (!change.has_lines) return;
+  change.lines = CompareLines(old.lines, now.lines);
+  const int64_t unlisted_before = UnlistedBytes(old, before);
+  const int64_t unlisted_after = UnlistedBytes(now, after);
+  std::erase_if(change.lines, [&](const LineChange& line) {
+    return line.gain_bytes() == 0 ||
+           (line.bytes_before == 0 && line.line.bytes <= unlisted_before) ||
+           (line.line.bytes == 0 && line.bytes_before <= unlisted_after);
+  });
+}
+
+}  // namespace
+
+std::vector<Change> Compare(const Profile& before, const Profile& after) {
+  std::vector<Change> changes;
+  for (const Figure& figure : before.figures) {
+    changes.push_back({figure.subject, &figure, after.Find(figure.subject), false, {}});
+    if (changes.back().after != nullptr) AddLines(before, after, changes.back());
+  }
+  for (const Figure& figure : after.figures) {
+    if (before.Find(figure.subject) != nullptr) continue;
+    changes.push_back({figure.subject, nullptr, &figure, false, {}});
+  }
+  std::ranges::sort(changes, InReadingOrder, &Change::subject);
+  return changes;
+}
+
+bool WaitDifferently(const Profile& one, const Profile& other) {
+  return !one.steps.empty() && !other.steps.empty() && one.asynchronous != other.asynchronous;
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,120 @@
+#include "analysis/gate/lines.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/fixed_string.h"
+#include "proto/frame.h"
+
+namespace truepeak::gate {
+namespace {
+
+// Baselines store this, so it can never change.
+std::string HashOfText(std::string text) {
+  std::erase_if(text, [](char c) { return absl::ascii_isspace(c); });
+  return text.empty() ? "" : absl::StrCat(absl::Hex(Checksum(text), absl::kZeroPad8));
+}
+
+Line LineOf(const Holder& holder) {
+  const StackFrame* place = holder.cause.place;
+  if (place == nullptr) return {"", 0, holder.label, "", 0};
+  return {std::string(Basename(place->file.empty() ? place->binary : place->file)), place->line,
+          place->name, HashOfText(place->source), 0};
+}
+
+bool SameFunction(const Line& a, const Line& b) {
+  return a.file == b.file && a.function == b.function;
+}
+bool SameText(const Line& a, const Line& b) {
+  return !a.text_hash.empty() && a.text_hash == b.text_hash;
+}
+bool SameSize(const Line& a, const Line& b) {
+  return std::abs(a.bytes - b.bytes) <= std::max(a.bytes, b.bytes) / 100;
+}
+
+// Takes the lines that are the same out of both lists, and keeps them as changes.
+class Matcher {
+ public:
+  Matcher(std::vector<Line> before, std::vector<Line> after)
+      : before_(std::move(before)), after_(std::move(after)) {}
+
+  void Pair(absl::FunctionRef<bool(const Line& old, const Line& now)> same) {
+    std::erase_if(after_, [&](const Line& now) {
+      const auto old = std::ranges::find_if(before_, [&](auto& one) { return same(one, now); });
+      if (old == before_.end()) return false;
+      changes_.push_back({now, old->bytes});
+      shifts_.emplace(now.file, now.function, int64_t{now.number} - old->number);
+      before_.erase(old);
+      return true;
+    });
+  }
+
+  // Whether it is where it was, or has moved as far as another line of its function.
+  bool InItsPlace(const Line& old, const Line& now) const {
+    const int64_t shift = int64_t{now.number} - old.number;
+    return shift == 0 || shifts_.contains({now.file, now.function, shift});
+  }
+
+  // What is left is new, or gone.
+  std::vector<LineChange> Finish() {
+    for (const Line& line : after_) changes_.push_back({line, 0});
+    for (const Line& line : before_) {
+      changes_.push_back({line, line.bytes});
+      changes_.back().line.bytes = 0;
+    }
+    std::ranges::stable_sort(changes_, std::greater(), &LineChange::gain_bytes);
+    return std::move(changes_);
+  }
+
+ private:
+  std::vector<Line> before_;
+  std::vector<Line> after_;
+  std::vector<LineChange> changes_;
+  // File, function and distance.
+  std::set<std::tuple<std::string, std::string, int64_t>> shifts_;
+};
+
+}  // namespace
+
+std::string Line::Place() const {
+  if (file.empty()) return function;
+  return number == 0 ? file : absl::StrCat(file, ":", number);
+}
+
+std::vector<Line> LinesOf(std::span<const Holder> holders) {
+  std::map<std::tuple<std::string, uint32_t, std::string, std::string>, Line> joined;
+  for (const Holder& holder : holders) {
+    const Line line = LineOf(holder);
+    const auto key = std::tuple(line.file, line.number, line.function, line.text_hash);
+    joined.try_emplace(key, line).first->second.bytes += holder.bytes;
+  }
+  std::vector<Line> lines;
+  lines.reserve(joined.size());
+  for (auto& [key, line] : joined) lines.push_back(std::move(line));
+  return lines;
+}
+
+std::vector<LineChange> CompareLines(std::vector<Line> before, std::vector<Line> after) {
+  Matcher lines(std::move(before), std::move(after));
+  // From the surest sign down. A function may have the same text twice.
+  lines.Pair(
+      [](auto& a, auto& b) { return SameFunction(a, b) && SameText(a, b) && SameSize(a, b); });
+  lines.Pair([](auto& a, auto& b) { return SameFunction(a, b) && SameText(a, b); });
+  // Its function or its file has a new name.
+  lines.Pair(SameText);
+  // It was reworded, or its text is unknown.
+  lines.Pair([](auto& a, auto& b) { return SameFunction(a, b) && SameSize(a, b); });
+  lines.Pair([&](auto& a, auto& b) { return SameFunction(a, b) && lines.InItsPlace(a, b); });
+  // A function without a symbol is named by its address, which each build changes.
+  lines.Pair(
+      [](auto& a, auto& b) { return !a.file.empty() && a.file == b.file && SameSize(a, b); });
+  return lines.Finish();
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,235 @@
+#include "analysis/gate/measure.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "analysis/causes/growth.h"
+
+namespace truepeak::gate {
+namespace {
+
+// One process's bid for a figure, on one device.
+struct Candidate {
+  Figure figure;
+  const ProcessReport* process = nullptr;
+  // Those that its lines are read from. None for a sampled series.
+  std::vector<Moment> moments;
+  // For growth: the steps that the moments end.
+  std::vector<const Step*> steps;
+};
+
+bool HasSteps(const ProcessReport& process) { return !process.steps.empty(); }
+
+// A process that has a malloc of its own has no heap figure, which is not the same as a small one.
+bool HidesItsHeap(const ProcessReport& process) {
+  return !process.peaks.empty() && !process.peaks.contains(kHostHeap);
+}
+
+class Measurer {
+ public:
+  Measurer(const Report& report, Profile& profile)
+      : report_(report),
+        profile_(profile),
+        has_steps_(std::ranges::any_of(report.processes, HasSteps)),
+        main_processes_(std::ranges::count(report.processes, Role::kMain, &ProcessReport::role)) {}
+
+  void AddSeries(const std::string& name) {
+    const bool of_the_job = name.starts_with(kJobPrefix);
+    const std::string pattern = name.substr(of_the_job ? kJobPrefix.size() : 0);
+    bool partly_hidden = false;
+    for (const ProcessReport& process : report_.processes) {
+      if (!SeriesMatches(kHostHeap, pattern) || !HidesItsHeap(process)) continue;
+      // What is left would be the figures of its shell.
+      if (has_steps_ ? HasSteps(process) : process.role == Role::kMain) return;
+      partly_hidden = true;
+    }
+    if (of_the_job) return AddJobTotal(name, pattern);
+    for (const ProcessReport& process : report_.processes) {
+      for (const auto& [series, peak] : process.peaks) {
+        if (SeriesMatches(series, name)) AddProcess(process, series, name);
+      }
+    }
+    if (!partly_hidden) return;
+    for (const Kind kind : {Kind::kWorkers, Kind::kRun}) {
+      accuracies_[{kind, "", name}] = Accuracy::kApproximate;
+    }
+  }
+
+  void Finish(Symbols& symbols) {
+    // A peak's size is known already, so only the highest needs its lines.
+    std::map<const ProcessReport*, std::vector<Candidate*>> by_process;
+    for (auto& [subject, rivals] : candidates_) {
+      if (subject.kind != Kind::kGrowth) rivals = {Candidate(Highest(rivals))};
+      for (Candidate& candidate : rivals) {
+        if (!candidate.moments.empty()) by_process[candidate.process].push_back(&candidate);
+      }
+    }
+    for (const auto& [process, candidates] : by_process) FindLines(*process, candidates, symbols);
+    for (const auto& [subject, rivals] : candidates_) {
+      profile_.figures.push_back(Highest(rivals).figure);
+      profile_.figures.back().accuracy = accuracies_[subject];
+    }
+  }
+
+ private:
+  static const Candidate& Highest(const std::vector<Candidate>& rivals) {
+    return *std::ranges::max_element(rivals, {}, [](auto& one) { return one.figure.bytes; });
+  }
+
+  static void FindLines(const ProcessReport& process, const std::vector<Candidate*>& candidates,
+                        Symbols& symbols) {
+    std::vector<Moment> moments;
+    for (const Candidate* candidate : candidates) {
+      moments.insert(moments.end(), candidate->moments.begin(), candidate->moments.end());
+    }
+    const std::vector<Snapshot> snapshots = TakeSnapshots(*process.file, moments);
+    Attribution attribution(*process.file, symbols);
+    std::span<const Snapshot> rest = snapshots;
+    for (Candidate* candidate : candidates) {
+      const std::span<const Snapshot> own = rest.first(candidate->moments.size());
+      rest = rest.subspan(own.size());
+      if (candidate->steps.empty()) {
+        candidate->figure.lines = LinesOf(attribution.GroupEachLayer(own.front(), Grouping::kLine));
+        continue;
+      }
+      // A limit may be lower than the small blocks' usual drift, so all of it counts.
+      Growth growth = GrowthOf(own, candidate->steps, attribution, Grouping::kLine,
+                               /*least_stackless_bytes=*/1);
+      std::vector<Holder> holders;
+      for (Grower& grower : growth.growers) {
+        holders.emplace_back(std::move(grower.holder)).bytes = grower.bytes_per_step;
+      }
+      candidate->figure.bytes = growth.bytes_per_step;
+      candidate->figure.lines = LinesOf(holders);
+    }
+  }
+
+  void AddJobTotal(const std::string& name, const std::string& pattern) {
+    for (const auto& [series, peak] : report_.JobPeaks()) {
+      if (!SeriesMatches(series, pattern)) continue;
+      const Subject subject{Kind::kRun, "", name};
+      Figure& figure = candidates_[subject].emplace_back().figure;
+      figure.subject = subject;
+      figure.bytes = peak.bytes;
+      accuracies_[subject] = peak.accuracy;
+    }
+  }
+
+  void AddProcess(const ProcessReport& process, Series series, const std::string& name) {
+    const std::optional<PeakLocation> highest = LocatePeak(process, series);
+    AddPeak({Kind::kRun, "", name}, highest);
+    if (process.role == Role::kWorker) AddPeak({Kind::kWorkers, "", name}, highest);
+    if (!HasSteps(process) || profile_.asynchronous) return;
+
+    for (const Outside outside : {kStartup, kBetween, kShutdown}) {
+      const std::optional<Window>& window = process.outside[outside];
+      if (!window || !window->Knows(series)) continue;
+      AddPeak({Kind::kPeak, std::string(kOutsideNames[outside]), name},
+              PeakLocation{&process, series, window->Of(series), nullptr, outside});
+    }
+    for (Phase& phase : PhasesOf(process)) {
+      std::erase_if(phase.steps, [&](const Step* step) { return !step->Knows(series); });
+      const auto steady = std::ranges::find_if(
+          phase.steps, [&](const Step* step) { return step->index >= profile_.warmup_steps; });
+      AddSteps({Kind::kWarmup, phase.name, name}, process, series, {phase.steps.begin(), steady});
+      AddSteps({Kind::kPeak, phase.name, name}, process, series, {steady, phase.steps.end()});
+      // SpreadSteps leaves out one step of warm-up by itself.
+      AddGrowth({Kind::kGrowth, phase.name, name}, process, series,
+                SpreadSteps({steady - (steady != phase.steps.begin()), phase.steps.end()}));
+    }
+  }
+
+  void AddSteps(const Subject& subject, const ProcessReport& process, Series series,
+                std::span<const Step* const> steps) {
+    if (steps.empty()) return;
+    const Step* step = std::ranges::max(steps, {}, [&](auto* one) { return one->Of(series).peak; });
+    AddPeak(subject, PeakLocation{&process, series, step->Of(series), step});
+  }
+
+  void AddPeak(const Subject& subject, const std::optional<PeakLocation>& peak) {
+    if (!peak) return;
+    Candidate& candidate = Enter(subject, *peak->process, peak->series);
+    candidate.figure.bytes = std::max<int64_t>(peak->figures.peak, 0);
+    if (!IsSampled(peak->series))
+      candidate.moments = {Moment::PeakOf(peak->window(), peak->series)};
+    if (!HasSteps(*peak->process) || profile_.asynchronous) return;
+    Origin& origin = candidate.figure.origin;
+    origin.phase = peak->step != nullptr ? peak->step->phase : kOutsideNames[peak->outside];
+    if (peak->step != nullptr) origin.step = peak->step->index;
+  }
+
+  void AddGrowth(const Subject& subject, const ProcessReport& process, Series series,
+                 const std::vector<const Step*>& steps) {
+    if (steps.empty()) return;
+    Candidate& candidate = Enter(subject, process, series);
+    Origin& origin = candidate.figure.origin;
+    origin.phase = subject.phase;
+    origin.first_step = steps.front()->index;
+    origin.step = steps.back()->index;
+    if (IsSampled(series)) {
+      std::vector<int64_t> ends;
+      ends.reserve(steps.size());
+      for (const Step* step : steps) ends.push_back(step->Of(series).end);
+      candidate.figure.bytes = std::max<int64_t>(SlopeOf(ends, steps), 0);
+      return;
+    }
+    candidate.steps = steps;
+    for (const Step* step : steps) candidate.moments.push_back(Moment::EndOf(*step, series));
+  }
+
+  Candidate& Enter(const Subject& subject, const ProcessReport& process, Series series) {
+    accuracies_[subject] = std::max(accuracies_[subject], process.peaks.at(series).accuracy);
+    Candidate& candidate = candidates_[subject].emplace_back();
+    candidate.process = &process;
+    candidate.figure.subject = subject;
+    Origin& origin = candidate.figure.origin;
+    origin.rank = process.rank;
+    if (process.role != Role::kMain || (!process.rank && main_processes_ > 1)) {
+      origin.pid = process.info.pid();
+    }
+    if (IsCuda(series) && subject.series != SeriesName(series)) origin.device = OrdinalOf(series);
+    return candidate;
+  }
+
+  const Report& report_;
+  Profile& profile_;
+  bool has_steps_;
+  size_t main_processes_;
+  std::map<Subject, std::vector<Candidate>> candidates_;
+  // The worst of any candidate: one that is too low may be the true highest.
+  std::map<Subject, Accuracy> accuracies_;
+};
+
+}  // namespace
+
+Profile Measure(const Report& report, Symbols& symbols, const Plan& plan) {
+  Profile profile;
+  static_cast<Plan&>(profile) = plan;
+  std::set<uint32_t> ranks;
+  for (const ProcessReport& process : report.processes) {
+    if (process.rank) ranks.insert(*process.rank);
+    if (process.info.stacks() == trace::NO_STACKS) profile.stacks = "none";
+    if (process.info.stacks() == trace::ALL_STACKS) profile.stacks = "all";
+    for (const Step& step : process.steps) {
+      profile.steps[step.phase] = std::max(profile.steps[step.phase], step.index + 1);
+      profile.asynchronous |= step.asynchronous;
+    }
+  }
+  if (!ranks.empty()) {
+    profile.ranks = ranks.size();
+    profile.lowest_rank = *ranks.begin();
+  }
+
+  Measurer measurer(report, profile);
+  for (const std::string& name : plan.series) measurer.AddSeries(name);
+  measurer.Finish(symbols);
+  std::ranges::sort(profile.figures, InReadingOrder, &Figure::subject);
+  return profile;
+}
+
+uint64_t StepsForGrowth(uint64_t warmup_steps) {
+  return kLeastGrowthSteps - 1 + std::max<uint64_t>(warmup_steps, 1);
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "analysis/causes/symbols.h"
+#include "analysis/gate/profile.h"
+
+namespace truepeak::gate {
+
+// The figures of the plan's series, with their lines. Each process that has steps, or holds one of
+// the peaks, is replayed once more.
+Profile Measure(const Report& report, Symbols& symbols, const Plan& plan);
+
+// How many whole steps a phase must have for its growth to be measured.
+uint64_t StepsForGrowth(uint64_t warmup_steps);
+
+}  // namespace truepeak::gate

@@ -1,0 +1,85 @@
+#include "analysis/gate/profile.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/job_totals.h"
+
+namespace truepeak::gate {
+namespace {
+
+std::string OnEveryDevice(Series series) {
+  const std::string name = SeriesName(series);
+  return "cuda" + name.substr(name.find('.'));
+}
+
+std::optional<Series> FindSeries(const std::string& name) {
+  for (Series series = 0; series < CudaSeries(kMaxDevices, kUsed); ++series) {
+    if (SeriesMatches(series, name)) return series;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool InReadingOrder(const Subject& one, const Subject& other) {
+  const auto key = [](const Subject& subject) {
+    const size_t stretch = std::ranges::find(kOutsideNames, subject.phase) - kOutsideNames.begin();
+    const size_t part = subject.is_of_steps()        ? 0
+                        : subject.kind != Kind::kRun ? 1 + stretch
+                                                     : SIZE_MAX;
+    return std::tuple(part, subject.phase, subject.series, subject.kind);
+  };
+  return key(one) < key(other);
+}
+
+const Figure* Profile::Find(const Subject& subject) const {
+  const auto found = std::ranges::lower_bound(figures, subject, InReadingOrder, &Figure::subject);
+  return found != figures.end() && found->subject == subject ? &*found : nullptr;
+}
+
+bool Profile::Measured(const std::string& name) const {
+  return std::ranges::any_of(figures, [&](auto& figure) { return figure.subject.series == name; });
+}
+
+std::vector<std::string> Profile::Phases() const {
+  std::vector<std::string> phases;
+  phases.reserve(steps.size());
+  for (const auto& [phase, count] : steps) phases.push_back(phase);
+  return phases;
+}
+
+std::vector<std::string> Profile::Parts() const {
+  std::vector<std::string> parts = Phases();
+  for (const Figure& figure : figures) {
+    const std::string part = figure.subject.part();
+    if (!steps.contains(part) && (parts.empty() || parts.back() != part)) parts.push_back(part);
+  }
+  return parts;
+}
+
+absl::Status CheckSeriesName(const std::string& name) {
+  const bool of_the_job = name.starts_with(kJobPrefix);
+  if (const auto series = FindSeries(name.substr(of_the_job ? kJobPrefix.size() : 0))) {
+    if (IsCuda(*series, kFree)) {
+      return absl::InvalidArgumentError(name + " cannot be gated, since more of it is better");
+    }
+    if (!of_the_job || JobTotals::Sums(*series)) return absl::OkStatus();
+  }
+  std::vector<std::string> valid, totals;
+  for (Series series = 0; series < CudaSeries(0, kFree); ++series) {
+    valid.push_back(IsCuda(series) ? OnEveryDevice(series) : SeriesName(series));
+    if (JobTotals::Sums(series)) totals.push_back(std::string(kJobPrefix) + valid.back());
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("there is no series '", name, "'; there are ", absl::StrJoin(valid, ", "), ", ",
+                   absl::StrJoin(totals, ", "), ", and cudaN.X for one device"));
+}
+
+bool Covers(const std::string& pattern, const std::string& name) {
+  const std::optional<Series> series = FindSeries(name);
+  return pattern == name || (series && IsCuda(*series) && pattern == OnEveryDevice(*series));
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,124 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "analysis/gate/lines.h"
+#include "analysis/gate/sizes.h"
+#include "analysis/report.h"
+
+// What the gate knows of a run. A baseline is the same, for one run or several.
+namespace truepeak::gate {
+
+enum class Kind {
+  kWarmup,   // the highest peak of a phase's first steps
+  kPeak,     // the highest of its other steps, or of a stretch outside steps
+  kGrowth,   // what a phase keeps adding, in bytes a step
+  kWorkers,  // the highest of the processes that work for another
+  kRun,      // the highest of any process at any time
+};
+inline constexpr std::array<std::string_view, 5> kKindNames = {"warmup", "peak", "growth",
+                                                               "workers", "run"};
+
+constexpr bool HasPhase(Kind kind) { return kind != Kind::kWorkers && kind != Kind::kRun; }
+
+struct Subject {
+  Kind kind = Kind::kRun;
+  // Empty unless the kind has one.
+  std::string phase;
+  // As options name it: "cuda.used" is the fullest device.
+  std::string series;
+
+  auto operator<=>(const Subject&) const = default;
+
+  // Whether it is of steps, and not of the time or the processes that a run need not have.
+  bool is_of_steps() const {
+    return HasPhase(kind) && std::ranges::count(kOutsideNames, phase) == 0;
+  }
+
+  std::string kind_name() const { return std::string(kKindNames[static_cast<size_t>(kind)]); }
+
+  // The phase, or else "workers" or "run".
+  std::string part() const { return HasPhase(kind) ? phase : kind_name(); }
+};
+
+// Phases by name, then the time outside them, the workers and the run.
+bool InReadingOrder(const Subject& one, const Subject& other);
+
+// Where in a run a figure was found. Each part is there if it tells anything apart.
+struct Origin {
+  std::optional<uint32_t> rank;
+  std::optional<uint32_t> pid;
+  std::optional<uint32_t> device;
+  std::string phase;
+  std::optional<uint64_t> step;
+  // For growth: `step` is then the last that was compared.
+  std::optional<uint64_t> first_step;
+};
+
+// The worst of a run's processes. In a baseline, the worst of its runs.
+struct Figure {
+  Subject subject;
+  int64_t bytes = 0;
+  Accuracy accuracy = Accuracy::kExact;
+  std::vector<Line> lines;
+  // Only in a run.
+  Origin origin;
+  // Only in a baseline: the highest of its runs less the lowest; and what was added by hand.
+  int64_t noise_bytes = 0;
+  std::optional<Tolerance> tolerance;
+  std::string comment;
+};
+
+// What is measured. Two profiles can be compared only if they agree on the warm-up.
+struct Plan {
+  // One that has no figure was looked for, but was not there.
+  std::set<std::string> series = {"cuda.used", "host.heap", "host.tensors"};
+  uint64_t warmup_steps = 1;
+};
+
+struct Profile : Plan {
+  // How many a baseline was made from, or 0 for a run itself.
+  uint64_t runs = 0;
+  // A job without ranks counts as one.
+  uint64_t ranks = 1;
+  // Only in a run.
+  uint32_t lowest_rank = 0;
+  // Which blocks have lines: "none", "large" or "all".
+  std::string stacks = "large";
+  // It then has no figure of any phase.
+  bool asynchronous = false;
+  // By phase, in the process that has most.
+  std::map<std::string, uint64_t> steps;
+  // In reading order.
+  std::vector<Figure> figures;
+  std::string comment;
+
+  // Null if there is none.
+  const Figure* Find(const Subject& subject) const;
+
+  bool Measured(const std::string& name) const;
+
+  std::vector<std::string> Phases() const;
+
+  // Its phases, then the time outside them, its workers and the run, as options name them.
+  std::vector<std::string> Parts() const;
+};
+
+// The prefix of a series that is summed over a host's processes.
+inline constexpr std::string_view kJobPrefix = "job.";
+
+// An error, which lists the valid names, unless a run could have this series and more is worse.
+absl::Status CheckSeriesName(const std::string& name);
+
+// Whether they are the same, or `pattern` is the `cuda.X` form of `name`.
+bool Covers(const std::string& pattern, const std::string& name);
+
+}  // namespace truepeak::gate

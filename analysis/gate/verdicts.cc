@@ -1,0 +1,183 @@
+#include "analysis/gate/verdicts.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/gate/changes.h"
+#include "analysis/gate/measure.h"
+#include "analysis/narrow.h"
+
+namespace truepeak::gate {
+namespace {
+
+constexpr char kAsynchronous[] = "this run's steps are asynchronous; record with --sync-steps";
+
+Verdict VerdictOn(const Subject& subject, const Figure* figure) {
+  Verdict verdict;
+  verdict.subject = subject;
+  verdict.figure = figure;
+  return verdict;
+}
+
+std::string WhyMissing(const Subject& subject, const Profile& run) {
+  if (!run.Measured(subject.series)) return subject.series + " was not measured in this run";
+  if (subject.kind == Kind::kWorkers) return "this run has no worker with " + subject.series;
+  if (run.asynchronous) return kAsynchronous;
+  if (run.steps.empty()) return "this run has no steps";
+  if (!subject.phase.empty() && !run.steps.contains(subject.phase)) {
+    return std::string(NoSuch("phase", subject.phase, run.Parts()).message());
+  }
+  const std::string phase = subject.phase.empty() ? "a phase" : subject.phase;
+  if (subject.kind == Kind::kGrowth) {
+    return absl::StrCat("growth needs ", StepsForGrowth(run.warmup_steps), " whole steps of ",
+                        phase);
+  }
+  if (subject.kind == Kind::kPeak && run.steps.at(phase) <= run.warmup_steps) {
+    return phase + " has no step after its warm-up";
+  }
+  return absl::StrCat(subject.series, " was not measured in those steps of ", phase);
+}
+
+// The fewest lines, and at most three, that account for most of `rise_bytes`.
+std::vector<LineChange> Blame(std::vector<LineChange> changes, int64_t rise_bytes) {
+  size_t count = 0;
+  for (int64_t left_bytes = rise_bytes; count < std::min<size_t>(changes.size(), 3); ++count) {
+    const int64_t gain_bytes = changes[count].gain_bytes();
+    if (left_bytes <= rise_bytes / 5 || gain_bytes <= rise_bytes / (count == 0 ? 100 : 10)) break;
+    left_bytes -= gain_bytes;
+  }
+  changes.resize(count);
+  return changes;
+}
+
+void Decide(Verdict& verdict, int64_t allowed_bytes, const std::vector<LineChange>& changes) {
+  const Figure& figure = *verdict.figure;
+  verdict.allowed_bytes = allowed_bytes;
+  verdict.outcome = figure.bytes > allowed_bytes ? Outcome::kFail : Outcome::kPass;
+  if (verdict.outcome == Outcome::kPass) return;
+  if (!changes.empty()) verdict.blamed = Blame(changes, figure.bytes - verdict.baseline->bytes);
+  verdict.blames_gains = !verdict.blamed.empty();
+  if (!verdict.blames_gains) verdict.blamed = Blame(CompareLines({}, figure.lines), figure.bytes);
+}
+
+// Growth that the baseline has too raises the later peaks of a longer run, and is no regression.
+int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profile& baseline) {
+  const Origin& origin = figure.origin;
+  if (figure.subject.kind == Kind::kGrowth || origin.phase.empty() ||
+      origin.phase == kOutsideNames[kStartup]) {
+    return 0;
+  }
+  double most_bytes = 0;
+  for (const auto& [phase, baseline_steps] : baseline.steps) {
+    const Subject growth{Kind::kGrowth, phase, figure.subject.series};
+    const Figure *before = baseline.Find(growth), *now = run.Find(growth);
+    if (before == nullptr || now == nullptr) continue;
+    const uint64_t steps = origin.phase == phase ? *origin.step + 1 : run.steps.at(phase);
+    // One phase's growth includes that of the others between its steps, so they are not added.
+    most_bytes = std::max(most_bytes,
+                          static_cast<double>(std::min(before->bytes, now->bytes)) *
+                              (static_cast<double>(steps) - static_cast<double>(baseline_steps)));
+  }
+  return static_cast<int64_t>(std::min(most_bytes, static_cast<double>(kMaxSizeBytes)));
+}
+
+// Time outside steps and workers come and go with the program: without them, they hold no memory.
+bool MayVanish(const Subject& subject, const Profile& run) {
+  if (!run.Measured(subject.series) || subject.is_of_steps()) return false;
+  return subject.kind == Kind::kWorkers || (!run.asynchronous && !run.steps.empty());
+}
+
+// Empty if the two can be compared.
+std::string WhyUnlike(const Change& change, const Profile& run, const Profile& baseline) {
+  if (run.ranks < baseline.ranks) {
+    return absl::StrCat("this run has ", run.ranks, " of the baseline's ", baseline.ranks,
+                        " ranks");
+  }
+  if (WaitDifferently(run, baseline)) {
+    return run.asynchronous ? kAsynchronous
+                            : "the baseline's steps were asynchronous and this run's are not; make "
+                              "the baseline again";
+  }
+  if (change.after->accuracy == Accuracy::kApproximate &&
+      change.before->accuracy == Accuracy::kExact) {
+    return change.subject.series + " is approximate in this run and exact in the baseline";
+  }
+  return "";
+}
+
+Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules) {
+  const Profile& baseline = *rules.baseline;
+  const Subject& subject = change.subject;
+  Verdict verdict = VerdictOn(subject, change.after);
+  verdict.baseline = change.before;
+  if (change.before == nullptr) {
+    // The job has moved to a GPU, say, where nothing at all would hold it.
+    if (!baseline.Measured(subject.series) && change.after->bytes > 0) {
+      verdict.reason =
+          "the baseline has no " + subject.series + "; make it again from a run like this one";
+    } else {
+      verdict.outcome = Outcome::kNew;
+    }
+  } else if (change.after == nullptr) {
+    if (MayVanish(subject, run)) {
+      verdict.outcome = Outcome::kGone;
+    } else {
+      verdict.reason = WhyMissing(subject, run);
+    }
+  } else if (verdict.reason = WhyUnlike(change, run, baseline); verdict.reason.empty()) {
+    Decide(verdict,
+           change.before->bytes + rules.AllowanceFor(*change.before) +
+               GrowthOfExtraSteps(*change.after, run, baseline),
+           change.lines);
+  }
+  return verdict;
+}
+
+Subject SubjectOf(const Limit& limit, const Profile& run) {
+  if (limit.of_growth) return {Kind::kGrowth, limit.phase, limit.series};
+  // Without steps, all of a run is its startup.
+  const bool all_startup = run.steps.empty() && limit.phase == kOutsideNames[kStartup];
+  if (limit.phase.empty() || all_startup) return {Kind::kRun, "", limit.series};
+  for (const Kind kind : {Kind::kWorkers, Kind::kRun}) {
+    Subject subject{kind, "", limit.series};
+    if (limit.phase == subject.part() && !run.steps.contains(limit.phase)) return subject;
+  }
+  return {Kind::kPeak, limit.phase, limit.series};
+}
+
+Verdict JudgeByLimit(const Limit& limit, const Profile& run) {
+  const Subject subject = SubjectOf(limit, run);
+  Verdict verdict = VerdictOn(subject, nullptr);
+  verdict.limit = &limit;
+  for (const Figure& figure : run.figures) {
+    // A limit is for what fits, so warm-up counts; and one without a phase is for each.
+    Subject as = figure.subject;
+    if (as.kind == Kind::kWarmup) as.kind = Kind::kPeak;
+    if (limit.of_growth && limit.phase.empty()) as.phase.clear();
+    if (as == subject && (verdict.figure == nullptr || figure.bytes > verdict.figure->bytes)) {
+      verdict.figure = &figure;
+    }
+  }
+  if (verdict.figure == nullptr) {
+    verdict.reason = WhyMissing(subject, run);
+  } else {
+    Decide(verdict, limit.bytes, {});
+  }
+  return verdict;
+}
+
+}  // namespace
+
+std::vector<Verdict> Judge(const Profile& run, const Rules& rules) {
+  std::vector<Verdict> verdicts;
+  if (rules.baseline) {
+    for (const Change& change : Compare(*rules.baseline, run)) {
+      if (!rules.baseline->series.contains(change.subject.series)) continue;
+      verdicts.push_back(JudgeChange(change, run, rules));
+    }
+  }
+  for (const Limit& limit : rules.limits) verdicts.push_back(JudgeByLimit(limit, run));
+  return verdicts;
+}
+
+}  // namespace truepeak::gate

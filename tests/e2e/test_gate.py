@@ -1,0 +1,503 @@
+"""What `truepeak check` passes, fails and will not judge."""
+
+import json
+import shlex
+import signal
+import sys
+
+import pytest
+from gate_support import CANNOT_JUDGE, REGRESSED, SPIKE, SPIKE_FAILURE, at, job, keep, starting
+from trace_files import Trace
+
+from harness import KIB, MIB, ROOT, TRUEPEAK, python, truepeak
+
+
+def worker(size_bytes):
+    trace = Trace(101, parent_pid=100, start_ns=1005)
+    return trace.spike(size_bytes, at(trace, 9, "/job/data.py"))
+
+
+def on_devices(*sizes_mib):
+    trace = Trace()
+    for _ in range(2):
+        trace.begin()
+        for device, size_mib in enumerate(sizes_mib):
+            address = (device + 1) << 40
+            block = {"address": address, "size_bytes": size_mib * MIB, "ordinal": device}
+            trace.event(at(trace, 7), cuda_allocate=block).event(cuda_free={"address": address})
+        trace.end()
+    return trace.finish()
+
+
+class TestPhases:
+    def test_a_spike_is_told_with_its_step_and_line(self, gate):
+        gate.learn(job())
+        run = gate.run(job(extra=SPIKE))
+
+        result = gate.check(run)
+
+        assert result.returncode == REGRESSED
+        assert result.stdout.splitlines() == [
+            "FAIL " + SPIKE_FAILURE,
+            "",
+            "phase     series     figure       baseline      now     limit  result",
+            "train     host.heap  warm-up       300 MiB  300 MiB   306 MiB  ok",
+            "train     host.heap  peak          280 MiB  421 MiB   286 MiB  FAIL",
+            "train     host.heap  growth/step       0 B      0 B  64.0 KiB  ok",
+            "startup   host.heap  peak          100 MiB  100 MiB   102 MiB  ok",
+            "between   host.heap  peak          100 MiB  100 MiB   102 MiB  ok",
+            "shutdown  host.heap  peak          100 MiB  100 MiB   102 MiB  ok",
+            "run       host.heap  peak          300 MiB  421 MiB   306 MiB  FAIL",
+            "",
+            "truepeak: 2 of 7 checks failed",
+            f"more: truepeak explain {run} --step train:3 --series host.heap",
+        ]
+
+    def test_the_same_job_passes_and_so_does_a_smaller_one(self, gate):
+        gate.learn(job(extra=SPIKE))
+
+        assert gate.check(job(extra=SPIKE)).stdout.endswith("truepeak: 7 checks passed\n")
+        assert gate.failures(job()) == []
+
+    def test_a_large_validation_peak_hides_nothing_in_training(self, gate):
+        gate.learn(job(validation=900 * MIB))
+
+        assert gate.failures(job(validation=900 * MIB, extra=SPIKE)) == [SPIKE_FAILURE]
+
+    def test_warm_up_and_steady_steps_hide_nothing_of_each_other(self, gate):
+        gate.learn(job())
+
+        assert gate.failures(job(extra={2: 15 * MIB})) == [
+            "train host.heap 280 -> 295 MiB (step 2): +15.0 MiB at train.py:3"
+        ]
+        assert gate.failures(job(extra={0: 15 * MIB})) == [
+            "train host.heap 300 -> 315 MiB (warm-up step 0): +15.0 MiB at train.py:3"
+        ]
+
+    def test_the_warm_up_can_be_longer(self, gate):
+        gate.learn(job(extra={1: 500 * MIB}), options=["--warmup-steps", 2])
+
+        assert gate.failures(job(extra={1: 500 * MIB} | SPIKE)) == [SPIKE_FAILURE]
+        assert "made with --warmup-steps 2, not 3" in gate.refusal(job(), "--warmup-steps", 3)
+
+    def test_time_outside_steps_is_gated_too(self, gate):
+        gate.learn(job())
+
+        assert gate.failures(job(load=50 * MIB)) == [
+            "startup host.heap 100 -> 150 MiB: +50.0 MiB at train.py:5"
+        ]
+
+    def test_a_job_without_steps_is_gated_by_its_whole_peak(self, gate):
+        assert "no steps, so only its whole peak" in gate.learn(job(steps=0)).stderr
+
+        assert gate.failures(job(steps=0)) == []
+        assert gate.failures(job(steps=0, load=2048 * MIB)) == [
+            "run host.heap 100 MiB -> 2.10 GiB: +2.00 GiB at train.py:5"
+        ]
+
+    def test_a_new_phase_is_shown_and_held_by_the_runs_peak(self, gate):
+        gate.learn(job())
+
+        assert gate.failures(job(validation=MIB)) == []
+        assert gate.check(job(validation=MIB)).stdout.count("new, not gated") == 2
+        assert gate.failures(job(validation=400 * MIB)) == [
+            "run host.heap 300 -> 500 MiB (validation step 0): +400 MiB at train.py:6"
+        ]
+
+
+class TestGrowth:
+    def test_a_leak_fails_though_no_peak_does(self, gate):
+        gate.learn(job())
+
+        assert gate.failures(job(leak=256 * KIB)) == [
+            "train host.heap growth 0 -> 256 KiB a step (steps 1 to 5):"
+            " +256 KiB a step at train.py:4"
+        ]
+
+    def test_a_known_leak_passes_in_a_longer_run_but_a_faster_one_does_not(self, gate):
+        gate.learn(job(leak=MIB))
+
+        assert gate.failures(job(leak=MIB, steps=100)) == []
+        assert "note: train has 100 steps, and in the baseline 6" in (
+            gate.check(job(leak=MIB, steps=100)).stdout
+        )
+        assert any("growth 1.00 -> 2.00 MiB" in line for line in gate.failures(job(leak=2 * MIB)))
+        assert gate.failures(job(leak=MIB, steps=100, extra=SPIKE))
+
+    def test_it_has_a_tolerance_of_its_own(self, gate):
+        gate.learn(job())
+
+        assert gate.failures(job(leak=MIB), "--tolerance", "1GiB")
+        assert not gate.failures(job(leak=MIB), "--tolerance=1GiB", "--growth-tolerance=1MiB")
+
+
+class TestTolerances:
+    @pytest.mark.parametrize(
+        ("noises_mib", "options", "allowed_bytes"),
+        [
+            ([0], [], 280 * MIB // 50),
+            ([0, 0, 0], [], 280 * MIB // 100),
+            # The highest run, and twice the spread.
+            ([0, 4], [], 12 * MIB),
+            ([0], ["--tolerance", "5%"], 14 * MIB),
+            ([0], ["--tolerance", " 2.5 %"], 7 * MIB),
+            ([0], ["--tolerance", "10 MB"], 10_000_000),
+            ([0], ["--tolerance", "0"], 0),
+            ([0, 4], ["--tolerance", "1MiB"], 5 * MIB),
+            ([0], ["--tolerance", "host.heap=5%", "--tolerance", "1%"], 14 * MIB),
+            ([0], ["--tolerance", "cuda.used=50%"], 280 * MIB // 50),
+        ],
+    )
+    def test_the_limit_is_exact(self, gate, noises_mib, options, allowed_bytes):
+        gate.learn(*(job(extra={3: noise * MIB}) for noise in noises_mib))
+
+        assert gate.failures(job(extra={2: allowed_bytes}), *options) == []
+        assert gate.failures(job(extra={2: allowed_bytes + 1}), *options) != []
+
+    def test_sizes_that_are_close_get_the_digits_that_tell_them_apart(self, gate):
+        gate.learn(job())
+
+        assert "280.0 -> 280.1 MiB" in gate.failures(job(extra={2: 100 * KIB}), "--tolerance=0")[0]
+
+    def test_a_sampled_series_is_marked_and_gets_more_room(self, gate):
+        gate.learn(job(resident=100 * MIB), options=["--series", "host.resident"])
+
+        assert gate.failures(job(resident=110 * MIB)) == []
+        failures = gate.failures(job(resident=111 * MIB))
+        assert "train host.resident (sampled) 100 -> 111 MiB (step 1)" in failures
+
+    def test_runs_that_differ_much_get_a_warning(self, gate):
+        warnings = gate.learn(job(), job(extra=SPIKE)).stderr
+
+        assert "train host.heap peak varies from 280 MiB to 421 MiB" in warnings
+
+    @pytest.mark.parametrize("text", ["2", "0.02", "2,5%", "-2%", "%", "2%%", "two"])
+    def test_an_unclear_one_is_refused(self, gate, text):
+        gate.learn(job())
+
+        assert f"'{text}' is not a tolerance" in gate.refusal(job(), f"--tolerance={text}")
+
+    def test_one_that_would_do_nothing_is_refused(self, gate):
+        assert "--baseline" in gate.refusal(job(), "--max=host.heap=1g", "--tolerance=2%")
+        gate.learn(job())
+        assert "the gated series are" in gate.refusal(job(), "--tolerance=host.mapped=2%")
+
+
+class TestLimits:
+    def test_they_count_warm_up_and_name_the_largest_holders(self, gate):
+        run = gate.run(job(validation=400 * MIB))
+
+        assert gate.failures(run, "--max", "host.heap=500MiB", "--max=train:host.heap=300M") == []
+        assert gate.failures(run, "--max", "train:host.heap = 299 MiB") == [
+            "train host.heap 300 MiB is over the limit of 299 MiB (step 0):"
+            " 200 MiB at train.py:2, 100 MiB at train.py:1"
+        ]
+        assert gate.failures(run, "--max", "host.heap=0.4g") == [
+            "run host.heap 500 MiB is over the limit of 410 MiB (validation step 0):"
+            " 400 MiB at train.py:6"
+        ]
+
+    def test_growth(self, gate):
+        run = gate.run(job(leak=MIB))
+
+        assert gate.failures(run, "--max-growth", "train:host.heap=1MiB") == []
+        assert gate.failures(run, "--max-growth", "host.heap=1MB") == [
+            "train host.heap growth 1.00 MiB a step is over the limit of 977 KiB (steps 1 to 5):"
+            " 1.00 MiB a step at train.py:4"
+        ]
+
+    def test_they_hold_beside_a_baseline(self, gate):
+        gate.learn(job())
+
+        assert len(gate.failures(job(), "--max", "host.heap=1MiB")) == 1
+        assert gate.failures(job(extra=SPIKE), "--max", "host.resident=1g") == [SPIKE_FAILURE]
+
+    def test_sizes_are_read_as_people_type_them(self, gate):
+        sizes = json.loads((ROOT / "tests" / "data" / "sizes.json").read_text())
+        for text, size_bytes in sizes["valid"].items():
+            at_it, over_it = (Trace().spike(size_bytes + more).finish() for more in (0, 1))
+            assert not gate.failures(at_it, f"--max=host.heap={text}"), text
+            assert gate.failures(over_it, f"--max=host.heap={text}"), text
+        run = gate.run(job())
+        for text in sizes["invalid"]:
+            assert f"'{text.strip()}' is not a size" in gate.refusal(run, f"--max=host.heap={text}")
+
+    @pytest.mark.parametrize(
+        ("option", "message"),
+        [
+            ("--max=host.haep=1g", "no series 'host.haep'; there are host.heap, host.mapped"),
+            ("--max=cuda.usd=1g", "cuda.used, cuda.allocated"),
+            ("--max=trian:host.heap=1g", "no phase 'trian'; it has train, startup, between"),
+            ("--max-growth=Train:host.heap=1g", "no phase 'Train'; it has train"),
+            ("--max-growth=workers:host.heap=1g", "no phase 'workers'; it has train\n"),
+            ("--max=10GiB", "write [PHASE:]SERIES=SIZE"),
+            ("--max=cuda.free=1g", "more of it is better"),
+            ("--max=train:job.host.heap=1g", "its peak in the whole run"),
+            ("--max-growth=startup:host.heap=1g", "startup has no steps"),
+            ("--warmup-steps=2", "nothing to check against"),
+        ],
+    )
+    def test_a_mistake_is_refused_with_the_valid_forms(self, gate, option, message):
+        assert message in gate.refusal(job(), option)
+
+
+class TestProcesses:
+    @staticmethod
+    def ranks(count, extra=None):
+        """`extra` is the last one's."""
+        extras = [None] * (count - 1) + [extra]
+        return [job(pid=100 + r, rank=r, extra=extras[r]) for r in range(count)]
+
+    def test_the_worst_rank_is_judged_and_named(self, gate):
+        gate.learn(self.ranks(3))
+
+        assert gate.failures(self.ranks(3)) == []
+        assert gate.failures(self.ranks(3, SPIKE)) == [SPIKE_FAILURE.replace("(", "(rank 2, ")]
+
+    def test_a_leak_is_found_in_a_rank_that_is_not_the_largest(self, gate):
+        large = job(pid=101, rank=1, extra=SPIKE)
+        gate.learn([job(rank=0), large])
+
+        (failure,) = gate.failures([job(rank=0, leak=128 * KIB), large])
+        assert "growth 0 -> 128 KiB a step (rank 0, " in failure
+
+    def test_a_missing_rank_does_not_pass(self, gate):
+        gate.learn(self.ranks(3))
+
+        assert gate.obstacles(self.ranks(2)) == ["this run has 2 of the baseline's 3 ranks"]
+
+    def test_a_job_of_one_rank_is_like_a_job_of_none(self, gate):
+        gate.learn(self.ranks(1))
+
+        assert gate.failures(job()) == []
+
+    def test_the_folders_of_several_nodes_are_one_job(self, gate):
+        gate.learn(self.ranks(2))
+        nodes = [gate.run(job(rank=rank, host=f"node{rank}")) for rank in range(2)]
+
+        assert gate.failures(*nodes) == []
+
+    def test_workers_are_gated_though_smaller_than_their_parent(self, gate):
+        gate.learn([job(), worker(8 * MIB).finish()])
+        larger = gate.run([job(), worker(20 * MIB).finish()])
+
+        assert gate.failures(larger) == [
+            "workers host.heap 8.00 -> 20.0 MiB (pid 101): +12.0 MiB at data.py:9"
+        ]
+        assert len(gate.failures(larger, "--tolerance=1g", "--max=workers:host.heap=19m")) == 1
+        assert gate.failures(job()) == []
+
+    def test_a_worker_that_its_pool_terminates_is_no_obstacle(self, gate):
+        stopped = worker(8 * MIB).finish("SIGNALED", code=signal.SIGTERM)
+
+        assert gate.failures([job(), stopped], "--max=host.heap=1g") == []
+
+    def test_the_jobs_total_on_request(self, gate):
+        gate.learn(self.ranks(2), options=["--series", "job.host.heap"])
+
+        assert gate.failures(self.ranks(3)) == ["run job.host.heap 600 -> 900 MiB"]
+
+    def test_the_fullest_device_is_judged_and_named(self, gate):
+        gate.learn(on_devices(100, 50))
+
+        assert gate.failures(on_devices(50, 100)) == []
+        assert gate.failures(on_devices(100, 150))[1] == (
+            "train cuda.used 100 -> 150 MiB (cuda1, step 1): +50.0 MiB at train.py:7"
+        )
+        assert len(gate.failures(on_devices(100, 60), "--max=cuda1.used=50MiB")) == 1
+
+    @pytest.mark.parametrize("change", [{"extra": SPIKE}, {"leak": 128 * KIB}, {"load": 9 * MIB}])
+    def test_the_command_that_it_suggests_shows_the_same_line(self, gate, change):
+        gate.learn(self.ranks(2))
+
+        result = gate.check([job(rank=0), job(pid=101, rank=1, **change)])
+
+        (command,) = starting("more: truepeak ", result)
+        line = starting("FAIL ", result)[0].split()[-1]
+        assert f" {line} " in truepeak(*shlex.split(command)).stdout
+
+
+class TestWhatIsMissingNeverPasses:
+    @pytest.mark.parametrize(
+        ("end", "words"),
+        [
+            ({"code": 1}, "exited with code 1"),
+            ({"kind": "SIGNALED", "code": signal.SIGKILL}, "was killed by SIGKILL"),
+            (None, "did not exit, and was probably killed"),
+        ],
+    )
+    def test_a_job_that_did_not_end_well(self, gate, end, words):
+        gate.learn(job())
+        trace = job(finish=False).begin()
+        run = gate.run(trace.finish(**end) if end else trace)
+
+        assert gate.obstacles(run) == [f"python train.py (pid 100) {words} in train step 6"]
+        assert gate.obstacles(run, "--max=never-reached:host.heap=1g")
+        assert words in gate.try_to_learn(run).stderr
+
+    def test_a_killed_job_still_shows_what_was_over(self, gate):
+        gate.learn(job())
+
+        result = gate.check(job(extra=SPIKE, finish=False).finish("SIGNALED", code=signal.SIGKILL))
+
+        assert result.returncode == CANNOT_JUDGE
+        assert starting("so far: ", result) == [SPIKE_FAILURE]
+        assert result.stdout.endswith(" --oom\n")
+
+    def test_one_failed_rank(self, gate):
+        ranks = [job(rank=0), job(pid=101, rank=1, finish=False).finish(code=7)]
+
+        (obstacle,) = gate.obstacles(ranks, "--max=host.heap=1g")
+        assert obstacle.endswith("of rank 1 exited with code 7")
+
+    @pytest.mark.parametrize("steps", ["", "import truepeak\nwith truepeak.step(): pass"])
+    def test_a_kill_that_a_shell_hides(self, gate, record, steps):
+        program = python(f"{steps}\nkept = bytes(9 << 20)\nimport os\nos.kill(os.getpid(), 9)")
+        run = record("sh", "-c", shlex.join(program) + "; true")
+
+        assert "was killed by SIGKILL" in gate.obstacles(run.folder, "--max=host.heap=1g")[0]
+
+    def test_a_job_that_is_still_running(self, record):
+        check = f"{shlex.quote(str(TRUEPEAK))} check $TRUEPEAK_OUTPUT --max host.heap=1g"
+        run = record("sh", "-c", check + "; echo exit $?")
+
+        assert "is still running" in run.stdout
+        assert run.stdout.endswith("exit 3\n")
+
+    def test_lost_events(self, gate):
+        gate.learn(job())
+        run = gate.run(job(extra=SPIKE))
+        (path,) = run.iterdir()
+        path.write_bytes(path.read_bytes()[:-10])
+
+        assert "events were lost, so its figures may be wrong" in gate.obstacles(run)
+        assert "so far" not in gate.check(run).stdout
+
+    def test_a_phase(self, gate):
+        gate.learn(job(validation=MIB))
+
+        (obstacle,) = gate.obstacles(job())
+        assert obstacle.startswith("this run has no phase 'validation'; it has train")
+        assert gate.obstacles(job(steps=0)) == ["this run has no steps"]
+        assert gate.failures(job(extra=SPIKE)) == [SPIKE_FAILURE]
+
+    def test_steps(self, gate):
+        gate.learn(job())
+
+        assert gate.obstacles(job(steps=3)) == ["growth needs 4 whole steps of train"]
+        assert "train has no step after its warm-up" in gate.obstacles(job(steps=1))
+
+    @pytest.mark.parametrize(
+        ("option", "words"),
+        [
+            ("--max=cuda.used=1g", "cuda.used was not measured"),
+            ("--max=test:host.heap=1g", "no phase 'test'"),
+            ("--max=workers:host.heap=1g", "no worker"),
+            ("--max-growth=host.heap=1g", "growth needs 4 whole steps"),
+        ],
+    )
+    def test_what_a_limit_is_for(self, gate, option, words):
+        assert words in gate.obstacles(job(steps=3), "--max=host.heap=1g", option)[0]
+
+    def test_a_series_that_vanishes_or_appears(self, gate):
+        gate.learn(on_devices(100))
+        assert gate.obstacles(on_devices()) == ["cuda.used was not measured in this run"]
+        assert gate.failures(on_devices(), "--series", "host.heap") == []
+
+        gate.learn(on_devices())
+        assert "the baseline has no cuda.used" in gate.obstacles(on_devices(100))[0]
+
+    def test_a_heap_that_is_hidden_behind_a_shell_that_is_not(self, gate):
+        hidden = job(pid=101, parent_pid=100, start_ns=1005, finish=False)
+        hidden.event(notice={"code": "heap_hidden", "message": "it has its own malloc"})
+        run = [Trace(argv=["sh"]).spike(KIB).finish(), hidden.finish()]
+
+        assert gate.obstacles(run, "--max=host.heap=1g") == [
+            "host.heap was not measured in this run"
+        ]
+
+    def test_asynchronous_steps(self, gate):
+        queued = gate.run(job(asynchronous=True))
+        remedy = ["this run's steps are asynchronous; record with --sync-steps"]
+        assert gate.obstacles(queued, "--max=train:host.heap=1g") == remedy
+        assert gate.failures(queued, "--max=host.heap=1g") == []
+
+        gate.learn(job())
+        assert gate.obstacles(job(asynchronous=True, extra=SPIKE)) == remedy
+
+        gate.learn(queued)
+        assert [figure["kind"] for figure in gate.read()["figures"]] == ["run"]
+        assert "no phase was judged" in gate.check(queued).stdout
+        assert gate.failures(job(asynchronous=True, extra=SPIKE))[0].startswith("run host.heap")
+        assert "make the baseline again" in gate.obstacles(job())[0]
+
+
+class TestBlame:
+    SCRIPT = """\
+import truepeak
+def forward():
+    first = bytes(30 << 20)
+    second = bytes(50 << 20)
+    return len(first) + len(second)
+for _ in range(2):
+    with truepeak.step():
+        forward()
+"""
+    NEW_LINE = "    extra = bytes(9 << 20)\n"
+
+    @pytest.mark.parametrize(
+        ("edits", "name", "blamed"),
+        [
+            ({"    first": NEW_LINE + "    first"}, "train.py", "train.py:3"),
+            ({"import": "\n" * 40 + "import", "(50": "(59"}, "train.py", "train.py:44"),
+            ({"    second": NEW_LINE + "    second", "first": "one"}, "train.py", "train.py:4"),
+            ({"    ret": NEW_LINE + "    ret", "forward": "run", "\n": "\r\n"}, "b.py", "b.py:5"),
+        ],
+        ids=["inserted", "moved-and-larger", "reworded", "renamed"],
+    )
+    def test_a_line_that_only_moved_is_not_blamed(self, gate, record, edits, name, blamed):
+        def run(checkout, name, source):
+            path = gate.folder / checkout / name
+            path.parent.mkdir()
+            path.write_bytes(source.encode())
+            folder = record(sys.executable, path).folder
+            path.unlink()
+            return folder
+
+        gate.learn(run("laptop", "train.py", self.SCRIPT))
+        source = self.SCRIPT
+        for old, new in edits.items():
+            source = source.replace(old, new)
+
+        steady = gate.failures(run("ci", name, source))[1]
+
+        assert steady.endswith(f"(step 1): +9.00 MiB at {blamed}")
+        assert str(gate.folder) not in gate.file.read_text()
+
+    def test_a_line_that_is_too_small_for_the_baseline_is_not_taken_for_new(self, gate):
+        def many_lines(stackless_mib):
+            trace = keep(Trace(), stackless_mib * MIB, 0)
+            for number in range(1, 41):
+                keep(trace, (100 - number) * MIB, at(trace, number, function=f"f{number}"))
+            return trace.finish()
+
+        gate.learn(many_lines(200))
+
+        (failure,) = gate.failures(many_lines(210), "--tolerance=0")
+        assert failure.endswith(": +10.0 MiB in small blocks")
+
+    def test_several_lines_share_it(self, gate):
+        gate.learn(job())
+
+        failures = gate.failures(job(leak=10 * MIB, extra={5: 40 * MIB}))
+        assert failures[0].endswith("(step 5): +50.0 MiB at train.py:4, +40.0 MiB at train.py:3")
+
+    def test_without_stacks_in_the_baseline_no_gain_is_claimed(self, gate):
+        gate.learn(Trace(stacks="NO_STACKS").spike(50 * MIB).finish())
+
+        result = gate.check(job(steps=0))
+
+        assert starting("FAIL ", result) == [
+            "run host.heap 50.0 -> 100 MiB: the largest part is 100 MiB at train.py:1"
+        ]
+        assert "lines cannot be compared" in result.stdout

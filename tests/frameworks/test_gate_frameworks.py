@@ -1,0 +1,87 @@
+"""The gate on real training loops. TRUEPEAK_GATE_RUNS=10 is the long form."""
+
+import os
+import re
+import signal
+
+from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON
+
+from explain_support import line_with
+from harness import CUDASIM, TRUEPEAK, WORKLOADS, start, truepeak
+
+RUNS = int(os.environ.get("TRUEPEAK_GATE_RUNS", 1))
+TORCH_LOOP = WORKLOADS / "torch_loop.py"
+SPIKE_LINE, LEAK_LINE = (
+    line_with(t, TORCH_LOOP.read_text()) for t in ("torch.ones", "history.app")
+)
+
+
+def learn(tmp_path, run):
+    """Returns a function that checks a run against that one, expects an exit code, and gives the text."""
+    path = tmp_path / "memory.json"
+    result = truepeak("baseline", run.folder, "-o", path)
+    assert result.returncode == 0, result.stderr
+    assert path.stat().st_size < 32 << 10
+
+    def check(folder, code):
+        result = truepeak("check", folder, "--baseline", path)
+        assert result.returncode == code, result.stdout + result.stderr
+        return result.stdout
+
+    return check
+
+
+def assert_blames(text, series, spike):
+    failure = (
+        rf"\d+(\.\d+)? -> \d+ MiB \((cuda0, )?step 3\): \+256 MiB at torch_loop.py:{SPIKE_LINE}"
+        if spike
+        else rf"growth .* a step .*: \+1.00 MiB a step at torch_loop.py:{LEAK_LINE}"
+    )
+    assert re.search(rf"^FAIL train {series} {failure}$", text, re.MULTILINE), text
+
+
+def kill_after_a_step(folder):
+    source = f"import os; print(os.getpid()); exec(open({str(TORCH_LOOP)!r}).read())"
+    command = [PYTHON, "-u", "-c", source, "--steps", 1000, "--workers", 0]
+    with start(TRUEPEAK, "run", "-q", "-o", folder, "--", *command, env=CPU_ONLY) as job:
+        pid = int(job.stdout.readline())
+        job.stdout.readline()
+        os.kill(pid, signal.SIGKILL)
+        job.communicate()
+    return folder
+
+
+def test_a_pytorch_loop_passes_until_it_spikes_leaks_or_is_killed(record, tmp_path):
+    def loop(*options):
+        return record(PYTHON, TORCH_LOOP, *options, env=CPU_ONLY)
+
+    check = learn(tmp_path, loop())
+
+    for _ in range(RUNS):
+        check(loop().folder, 0)
+    assert_blames(check(loop("--spike-step", 3).folder, 1), "host.heap", spike=True)
+    assert_blames(check(loop("--leak").folder, 1), "host.heap", spike=False)
+    assert "was killed by SIGKILL" in check(kill_after_a_step(tmp_path / "killed"), 3)
+
+
+def test_on_a_gpu_the_lines_are_the_same(record, tmp_path):
+    def loop(*options):
+        return record(CUDASIM, PYTHON, TORCH_LOOP, "--device=cuda", *options, env=ONE_DEVICE)
+
+    text = learn(tmp_path, loop())(loop("--spike-step", 3, "--leak").folder, 1)
+
+    assert_blames(text, "cuda.used", spike=True)
+    assert_blames(text, "cuda.used", spike=False)
+
+
+def test_a_jax_loop_passes_with_sync_steps_and_is_not_judged_without(record, tmp_path):
+    def loop(*options):
+        return record(PYTHON, WORKLOADS / "jax_loop.py", env=CPU_ONLY, options=options)
+
+    check = learn(tmp_path, loop("--sync-steps"))
+
+    for _ in range(RUNS):
+        assert re.search(
+            r"^train +host.heap +peak .* ok$", check(loop("--sync-steps").folder, 0), re.M
+        )
+    assert "record with --sync-steps" in check(loop().folder, 3)

@@ -1,0 +1,92 @@
+#include "tools/gate/measured_run.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/analyze.h"
+#include "analysis/causes/out_of_memory.h"
+#include "analysis/gate/measure.h"
+#include "analysis/gate/soundness.h"
+#include "tools/formats/words.h"
+
+namespace truepeak::gate {
+namespace {
+
+std::string HowItStopped(const ProcessReport& process) {
+  std::string line = ProcessLabel(process);
+  if (process.rank) absl::StrAppend(&line, " of rank ", *process.rank);
+  const ProcessEnd& end = process.end;
+  line += end.kind == ProcessEnd::kExit      ? absl::StrCat(" exited with code ", *end.code)
+          : end.kind == ProcessEnd::kSignal  ? " was " + EndLabel(end)
+          : end.kind == ProcessEnd::kRunning ? " is still running"
+                                             : " did not exit, and was probably killed";
+  if (!process.steps.empty() && process.steps.back().partial) {
+    absl::StrAppend(&line, " in ", process.steps.back().phase, " step ",
+                    process.steps.back().index);
+  }
+  return line;
+}
+
+std::vector<std::string> FlawLines(const Flaws& flaws) {
+  constexpr size_t kMostProcesses = 5;
+  std::vector<std::string> lines;
+  for (const ProcessReport* process : flaws.unfinished) {
+    if (lines.size() == kMostProcesses) {
+      lines.push_back(
+          Count(flaws.unfinished.size() - kMostProcesses, "more process", "more processes") +
+          " did not end well");
+      break;
+    }
+    lines.push_back(HowItStopped(*process));
+  }
+  if (flaws.events_lost) lines.emplace_back("events were lost, so its figures may be wrong");
+  if (flaws.only_helpers) {
+    lines.emplace_back("a program could not be recorded, and all that was is as small as a shell");
+  }
+  return lines;
+}
+
+}  // namespace
+
+absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> paths,
+                                       const Plan& plan) {
+  const absl::StatusOr<RunFiles> files = OpenRuns(paths);
+  if (!files.ok()) return files.status();
+  const Report report = Analyze(*files);
+  Symbols symbols(*files);
+  const Flaws flaws = FindFlaws(report);
+  MeasuredRun run{Measure(report, symbols, plan), report.warnings, FlawLines(flaws),
+                  flaws.events_lost, RanOutOfMemory(report)};
+  run.warnings.insert(run.warnings.end(), symbols.warnings().begin(), symbols.warnings().end());
+  return run;
+}
+
+absl::Status Amend(Plan& plan, const std::vector<std::string>& series,
+                   std::optional<uint64_t> warmup_steps) {
+  for (const std::string& name : series) {
+    if (absl::Status status = CheckSeriesName(name); !status.ok()) return status;
+  }
+  if (!series.empty()) plan.series = {series.begin(), series.end()};
+  plan.warmup_steps = warmup_steps.value_or(plan.warmup_steps);
+  return absl::OkStatus();
+}
+
+absl::Status NarrowBaseline(Profile& baseline, const std::vector<std::string>& series,
+                            std::optional<uint64_t> warmup_steps) {
+  if (warmup_steps && *warmup_steps != baseline.warmup_steps) {
+    return absl::InvalidArgumentError(absl::StrCat("the baseline was made with --warmup-steps ",
+                                                   baseline.warmup_steps, ", not ", *warmup_steps));
+  }
+  const std::set<std::string> had = baseline.series;
+  if (absl::Status status = Amend(baseline, series, warmup_steps); !status.ok()) return status;
+  for (const std::string& name : series) {
+    if (had.contains(name)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("the baseline has no series '", name, "'; it has ", absl::StrJoin(had, ", ")));
+  }
+  std::erase_if(baseline.figures, [&](const Figure& figure) {
+    return !baseline.series.contains(figure.subject.series);
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace truepeak::gate
