@@ -6,6 +6,7 @@ Every run of pytest loads this file, so the rest is imported by the first test t
 from __future__ import annotations
 
 import gc
+import os
 import shlex
 from collections import Counter
 from collections.abc import Callable, Generator
@@ -45,7 +46,7 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
     _limits_of(item)
 
 
-@pytest.hookimpl(hookwrapper=True)
+@pytest.hookimpl(hookwrapper=True)  # type: ignore[untyped-decorator]
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     limits = _limits_of(item)
     if not limits:
@@ -123,7 +124,9 @@ def _judge(item: pytest.Item, limits: list[Limit], memory: dict[str, Figures]) -
 
 
 def _how_to_explain(item: pytest.Item, series: str) -> str:
-    test = shlex.quote(item.config.cwd_relative_nodeid(item.nodeid))
+    # A test's id is relative to pytest's root folder, and an argument to the current one.
+    file = os.path.relpath(item.path, item.config.invocation_params.dir)
+    test = shlex.quote("::".join([file, *item.nodeid.split("::", 1)[1:]]))
     return (
         "To see the lines that held it, record this test alone:\n"
         f"  truepeak run -o RUN -- pytest {test}\n"

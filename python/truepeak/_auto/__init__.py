@@ -20,14 +20,14 @@ _FOR_LABELS = {
     "keras.src.layers.layer": "keras_layers",
     "jax._src.pjit": "jax_functions",
 }
+_ALWAYS = {"_pytest.config": "pytest_marker"}
 
 
 def install() -> None:
-    wanted = dict(_FOR_STEPS) if _wants_steps() else {}
+    wanted = {**_ALWAYS, **(_FOR_STEPS if _wants_steps() else {})}
     if os.environ.get("TRUEPEAK_STACKS") != "none":
         wanted.update(_FOR_LABELS)
-    if wanted:
-        after_import({theirs: _installer(ours) for theirs, ours in wanted.items()})
+    after_import({theirs: _installer(ours) for theirs, ours in wanted.items()})
 
 
 def _wants_steps() -> bool:
