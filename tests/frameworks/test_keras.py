@@ -1,6 +1,7 @@
 import re
 import signal
 import subprocess
+from itertools import chain
 
 import pytest
 from framework_support import (
@@ -17,6 +18,7 @@ from explain_support import holders
 from harness import CUDASIM, WORKLOADS, execute, figures
 
 KERAS_CONV = [PYTHON, WORKLOADS / "keras_conv.py"]
+NO_POOL = {"TF_ENABLE_ONEDNN_OPTS": 0}
 
 
 def on(backend):
@@ -126,26 +128,28 @@ def test_on_jax_sync_steps_gives_each_step_its_own_work(record):
     assert largest_named(run, "jit(train_step)") >= 3 * ACTIVATION_BYTES
 
 
-def test_fit_evaluate_and_predict_give_phases_and_epochs(record):
-    run = record(PYTHON, SCRIPTS / "keras_phases.py", env=on("torch"))
+@pytest.mark.parametrize("backend", ["torch", "tensorflow", "jax"])
+def test_each_batch_is_one_step_with_its_phase_and_epoch(record, backend):
+    run = record(PYTHON, SCRIPTS / "keras_phases.py", env=on(backend) | NO_POOL)
 
-    assert [(step["phase"], step["index"], step["epoch"]) for step in run.main["steps"]] == [
-        ("train", 0, 0),
-        ("train", 1, 0),
-        ("validation", 0, 0),
-        ("train", 2, 1),
-        ("train", 3, 1),
-        ("validation", 1, 1),
-        ("test", 0, None),
-        ("predict", 0, None),
-        ("predict", 1, None),
-    ]
+    def epoch(number, train, validation=0):
+        return train * [("train", number)] + validation * [("validation", number)]
 
+    def alone(*phases):
+        return [(phase, None) for phase in phases]
 
-@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
-def test_input_that_runs_out_adds_no_step(record, backend):
-    run = record(PYTHON, SCRIPTS / "keras_generator.py", env=on(backend))
-
-    phases = [step["phase"] for step in run.main["steps"]]
-    assert phases == 3 * ["train"] + 2 * ["validation"] + 2 * ["test"] + 2 * ["predict"]
-    assert not any(step["partial"] for step in run.main["steps"])
+    steps = run.main["steps"]
+    cases = {
+        "arrays": epoch(0, 2, 1) + epoch(1, 2, 1) + alone("test", "predict", "predict"),
+        "input that runs out": epoch(10, 3, 2) + alone("test", "test", "predict", "predict"),
+        "four batches, two to an execution": epoch(20, 2),
+        "a teacher that predicts meanwhile": epoch(30, 2),
+        "on_batch": alone("train", "test", "predict"),
+        "a loop that calls back by itself": epoch(40, 1),
+        "an exception, and what follows": epoch(50, 1) + alone("predict"),
+    }
+    assert [(step["phase"], step["epoch"]) for step in steps] == [*chain(*cases.values())]
+    assert [step["epoch"] for step in steps if step["partial"]] == [50]
+    spiked = [step["epoch"] for step in steps if step["memory"]["host.heap"]["peak"] > 1 << 30]
+    assert spiked == [30, 30]
+    assert run.warning_codes <= {"asynchronous_steps"}

@@ -12,6 +12,7 @@ from truepeak._auto.imports import after_import
 # For each module of a framework, the module of ours that hooks it.
 _FOR_STEPS = {
     "jax": "jax_steps",
+    "keras.src.models.model": "keras_steps",
     "torch.optim.optimizer": "torch_steps",
     "keras.src.callbacks.callback_list": "keras_steps",
 }
