@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 
 import truepeak
@@ -71,11 +73,24 @@ class Meter:
 
 
 _advice_given: set[str] = set()
+_held_advice: ContextVar[set[str] | None] = ContextVar("held_advice", default=None)
+
+
+@contextlib.contextmanager
+def holding_advice(held: set[str]) -> Iterator[None]:
+    """Puts advice in `held`, for a caller whose progress bar is in the middle of a line."""
+    token = _held_advice.set(held)
+    try:
+        yield
+    finally:
+        _held_advice.reset(token)
 
 
 def advise(message: str) -> None:
     """Prints it once. It is not a warning, since `-W error` would make that stop the job."""
-    if message not in _advice_given:
+    if (held := _held_advice.get()) is not None:
+        held.add(message)
+    elif message not in _advice_given:
         _advice_given.add(message)
         with contextlib.suppress(Exception):
             sys.stderr.write(f"truepeak: {message}\n")
