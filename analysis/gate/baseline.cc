@@ -8,7 +8,11 @@
 namespace truepeak::gate {
 namespace {
 
-constexpr size_t kMostLines = 16;
+constexpr size_t kMostLines = 20;
+
+int64_t NegligibleBytes(const Figure& figure) {
+  return std::max<int64_t>(figure.bytes / 500, 4 << 10);
+}
 
 absl::Status OnlyOneHas(const std::string& what) {
   return absl::InvalidArgumentError("only one of them has " + what);
@@ -59,7 +63,11 @@ Profile MakeBaseline(std::span<const Profile> runs) {
     figure.accuracy = std::ranges::max(figures, {}, &Figure::accuracy)->accuracy;
     figure.origin = {};
     const int64_t least_bytes = LeastListedBytes(figure);
-    std::erase_if(figure.lines, [&](const Line& line) { return line.bytes < least_bytes; });
+    std::erase_if(figure.lines, [&](const Line& line) { return line.highest_bytes < least_bytes; });
+    for (Line& line : figure.lines) {
+      if (line.bytes >= least_bytes && line.highest_bytes - line.bytes < NegligibleBytes(figure))
+        line.highest_bytes = line.bytes;
+    }
   }
   return baseline;
 }
@@ -67,10 +75,9 @@ Profile MakeBaseline(std::span<const Profile> runs) {
 int64_t LeastListedBytes(const Figure& figure) {
   std::vector<int64_t> sizes;
   sizes.reserve(figure.lines.size());
-  for (const Line& line : figure.lines) sizes.push_back(line.bytes);
+  for (const Line& line : figure.lines) sizes.push_back(line.highest_bytes);
   std::ranges::sort(sizes, std::greater());
-  return std::max({int64_t{4} << 10, figure.bytes / 500,
-                   sizes.size() >= kMostLines ? sizes[kMostLines - 1] : 0});
+  return std::max(NegligibleBytes(figure), sizes.size() >= kMostLines ? sizes[kMostLines - 1] : 0);
 }
 
 void KeepEdits(const Profile& earlier, Profile& baseline) {

@@ -19,7 +19,7 @@ absl::Status CheckAlike(const Profile& one, const Profile& other);
 // The highest of each figure, with its spread and its largest lines. There must be a run.
 Profile MakeBaseline(std::span<const Profile> runs);
 
-// A baseline leaves out the lines that hold less than this.
+// A baseline leaves out the lines that never hold as much as this.
 int64_t LeastListedBytes(const Figure& figure);
 
 // Takes over the tolerances and comments that were added by hand.

@@ -191,13 +191,15 @@ class Field {
 };
 
 Line ReadHolder(const Field& holder) {
-  holder.AllowKeys({"file", "line", "name", "hash", "bytes"});
+  holder.AllowKeys({"file", "line", "name", "hash", "bytes", "highest"});
   Line line;
   if (const auto file = holder.Optional("file")) line.file = file->Text();
   if (const auto number = holder.Optional("line")) line.number = number->Whole();
   if (const auto name = holder.Optional("name")) line.function = name->Text();
   if (const auto hash = holder.Optional("hash")) line.text_hash = hash->Text();
   line.bytes = holder.Required("bytes").Size();
+  const auto highest = holder.Optional("highest");
+  line.highest_bytes = std::max(line.bytes, highest ? highest->Size() : 0);
   return line;
 }
 

@@ -34,6 +34,7 @@ std::string LineText(const Line& line) {
   members.push_back(Member("name", Quoted(line.function)));
   if (!line.text_hash.empty()) members.push_back(Member("hash", Quoted(line.text_hash)));
   members.push_back(Member("bytes", line.bytes));
+  if (line.highest_bytes > line.bytes) members.push_back(Member("highest", line.highest_bytes));
   return ObjectText(members);
 }
 

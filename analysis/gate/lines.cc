@@ -21,13 +21,6 @@ std::string HashOfText(std::string text) {
   return text.empty() ? "" : absl::StrCat(absl::Hex(Checksum(text), absl::kZeroPad8));
 }
 
-Line LineOf(const Holder& holder) {
-  const StackFrame* place = holder.cause.place;
-  if (place == nullptr) return {"", 0, holder.label, "", 0};
-  return {std::string(Basename(place->file.empty() ? place->binary : place->file)), place->line,
-          place->name, HashOfText(place->source), 0};
-}
-
 bool SameFunction(const Line& a, const Line& b) {
   return a.file == b.file && a.function == b.function;
 }
@@ -35,20 +28,27 @@ bool SameText(const Line& a, const Line& b) {
   return !a.text_hash.empty() && a.text_hash == b.text_hash;
 }
 bool SameSize(const Line& a, const Line& b) {
-  return std::abs(a.bytes - b.bytes) <= std::max(a.bytes, b.bytes) / 100;
+  const auto near = [](int64_t one, int64_t other) {
+    return one > 0 && std::abs(one - other) <= std::max(one, other) / 100;
+  };
+  return near(a.highest_bytes, b.highest_bytes) || near(a.bytes, b.bytes);
 }
 
 // Takes the lines that are the same out of both lists, and keeps them as changes.
 class Matcher {
  public:
   Matcher(std::vector<Line> before, std::vector<Line> after)
-      : before_(std::move(before)), after_(std::move(after)) {}
+      : before_(std::move(before)), after_(std::move(after)) {
+    // Where several would fit, the large ones choose first.
+    std::ranges::stable_sort(before_, std::greater(), &Line::highest_bytes);
+    std::ranges::stable_sort(after_, std::greater(), &Line::highest_bytes);
+  }
 
   void Pair(absl::FunctionRef<bool(const Line& old, const Line& now)> same) {
     std::erase_if(after_, [&](const Line& now) {
       const auto old = std::ranges::find_if(before_, [&](auto& one) { return same(one, now); });
       if (old == before_.end()) return false;
-      changes_.push_back({now, old->bytes});
+      changes_.push_back({now, old->bytes, old->highest_bytes});
       shifts_.emplace(now.file, now.function, int64_t{now.number} - old->number);
       before_.erase(old);
       return true;
@@ -63,9 +63,9 @@ class Matcher {
 
   // What is left is new, or gone.
   std::vector<LineChange> Finish() {
-    for (const Line& line : after_) changes_.push_back({line, 0});
+    for (const Line& line : after_) changes_.push_back({line, 0, 0});
     for (const Line& line : before_) {
-      changes_.push_back({line, line.bytes});
+      changes_.push_back({line, line.bytes, line.highest_bytes});
       changes_.back().line.bytes = 0;
     }
     std::ranges::stable_sort(changes_, std::greater(), &LineChange::gain_bytes);
@@ -87,12 +87,21 @@ std::string Line::Place() const {
   return number == 0 ? file : absl::StrCat(file, ":", number);
 }
 
-std::vector<Line> LinesOf(std::span<const Holder> holders) {
-  std::map<std::tuple<std::string, uint32_t, std::string, std::string>, Line> joined;
+Line LineOf(const Holder& holder) {
+  const StackFrame* place = holder.cause.place;
+  if (place == nullptr) return {"", 0, holder.label, ""};
+  return {std::string(Basename(place->file.empty() ? place->binary : place->file)), place->line,
+          place->name, HashOfText(place->source)};
+}
+
+std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line> highs) {
+  std::map<Line::Key, Line> joined;
+  for (const Line& line : highs) joined.emplace(line.key(), line);
   for (const Holder& holder : holders) {
     const Line line = LineOf(holder);
-    const auto key = std::tuple(line.file, line.number, line.function, line.text_hash);
-    joined.try_emplace(key, line).first->second.bytes += holder.bytes;
+    Line& sum = joined.try_emplace(line.key(), line).first->second;
+    sum.bytes += holder.bytes;
+    sum.highest_bytes = std::max(sum.highest_bytes, sum.bytes);
   }
   std::vector<Line> lines;
   lines.reserve(joined.size());

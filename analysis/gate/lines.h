@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include "analysis/causes/attribution.h"
@@ -20,18 +21,27 @@ struct Line {
   // Of the line's text, less its spaces. Empty if the text is unknown.
   std::string text_hash;
   int64_t bytes = 0;
+  // For a peak: the most that it held at any moment of that step or stretch. Never below `bytes`.
+  int64_t highest_bytes = 0;
+
+  using Key = std::tuple<std::string, uint32_t, std::string, std::string>;
+  Key key() const { return {file, number, function, text_hash}; }
 
   // "model.py:88", "libc10.so" or "small blocks".
   std::string Place() const;
 };
 
-// Joins the layers and passes of each line. In order of file and line.
-std::vector<Line> LinesOf(std::span<const Holder> holders);
+// With no bytes.
+Line LineOf(const Holder& holder);
+
+// Joins the layers and passes of each line, and its entry among `highs`. In order of file and line.
+std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line> highs = {});
 
 struct LineChange {
   // As it is now; or if it is gone, as it was, with no bytes.
   Line line;
   int64_t bytes_before = 0;
+  int64_t highest_bytes_before = 0;
 
   int64_t gain_bytes() const { return line.bytes - bytes_before; }
 };

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/causes/growth.h"
+#include "analysis/gate/line_highs.h"
 
 namespace truepeak::gate {
 namespace {
@@ -15,6 +16,8 @@ struct Candidate {
   const ProcessReport* process = nullptr;
   // Those that its lines are read from. None for a sampled series.
   std::vector<Moment> moments;
+  // For a peak: the step or stretch that it is in, unless that is in pieces.
+  std::optional<Stretch> stretch;
   // For growth: the steps that the moments end.
   std::vector<const Step*> steps;
 };
@@ -80,17 +83,23 @@ class Measurer {
   static void FindLines(const ProcessReport& process, const std::vector<Candidate*>& candidates,
                         Symbols& symbols) {
     std::vector<Moment> moments;
+    std::vector<Stretch> stretches;
     for (const Candidate* candidate : candidates) {
+      if (candidate->stretch) stretches.push_back(*candidate->stretch);
       moments.insert(moments.end(), candidate->moments.begin(), candidate->moments.end());
     }
     const std::vector<Snapshot> snapshots = TakeSnapshots(*process.file, moments);
     Attribution attribution(*process.file, symbols);
+    const auto highs = FindLineHighs(*process.file, stretches, attribution);
+    auto next_highs = highs.begin();
     std::span<const Snapshot> rest = snapshots;
     for (Candidate* candidate : candidates) {
       const std::span<const Snapshot> own = rest.first(candidate->moments.size());
       rest = rest.subspan(own.size());
       if (candidate->steps.empty()) {
-        candidate->figure.lines = LinesOf(attribution.GroupEachLayer(own.front(), Grouping::kLine));
+        candidate->figure.lines =
+            LinesOf(attribution.GroupEachLayer(own.front(), Grouping::kLine),
+                    candidate->stretch ? *next_highs++ : std::span<const Line>());
         continue;
       }
       // A limit may be lower than the small blocks' usual drift, so all of it counts.
@@ -151,8 +160,12 @@ class Measurer {
     if (!peak) return;
     Candidate& candidate = Enter(subject, *peak->process, peak->series);
     candidate.figure.bytes = std::max<int64_t>(peak->figures.peak, 0);
-    if (!IsSampled(peak->series))
+    if (!IsSampled(peak->series)) {
       candidate.moments = {Moment::PeakOf(peak->window(), peak->series)};
+      if (peak->step != nullptr || peak->outside != kBetween) {
+        candidate.stretch = {&peak->window(), peak->series};
+      }
+    }
     if (!HasSteps(*peak->process) || profile_.asynchronous) return;
     Origin& origin = candidate.figure.origin;
     origin.phase = peak->step != nullptr ? peak->step->phase : kOutsideNames[peak->outside];

@@ -8,7 +8,7 @@
 namespace truepeak::gate {
 
 // The figures of the plan's series, with their lines. Each process that has steps, or holds one of
-// the peaks, is replayed once more.
+// the peaks, is replayed up to twice more.
 Profile Measure(const Report& report, Symbols& symbols, const Plan& plan);
 
 // How many whole steps a phase must have for its growth to be measured.

@@ -50,12 +50,32 @@ std::vector<LineChange> Blame(std::vector<LineChange> changes, int64_t rise_byte
   return changes;
 }
 
+// If the peak has moved to another moment, lines are live there that took no less before. They are
+// innocent, so each line is then measured against the most that it held.
+std::vector<LineChange> GainsToBlame(const std::vector<LineChange>& changes, int64_t rise_bytes) {
+  std::vector<LineChange> beyond = changes;
+  int64_t lost_bytes = 0, beyond_bytes = 0;
+  for (LineChange& change : beyond) {
+    lost_bytes = std::min(lost_bytes - std::min<int64_t>(change.gain_bytes(), 0), kMaxSizeBytes);
+    change.bytes_before = change.highest_bytes_before;
+    beyond_bytes += std::max<int64_t>(change.gain_bytes(), 0);
+  }
+  const bool peak_moved = lost_bytes > rise_bytes / 5;
+  // Where no line takes more, blocks that were apart are now live together.
+  if (!peak_moved || beyond_bytes < rise_bytes / 2) return changes;
+  std::ranges::stable_sort(beyond, std::greater(), &LineChange::gain_bytes);
+  return beyond;
+}
+
 void Decide(Verdict& verdict, int64_t allowed_bytes, const std::vector<LineChange>& changes) {
   const Figure& figure = *verdict.figure;
   verdict.allowed_bytes = allowed_bytes;
   verdict.outcome = figure.bytes > allowed_bytes ? Outcome::kFail : Outcome::kPass;
   if (verdict.outcome == Outcome::kPass) return;
-  if (!changes.empty()) verdict.blamed = Blame(changes, figure.bytes - verdict.baseline->bytes);
+  if (!changes.empty()) {
+    const int64_t rise_bytes = figure.bytes - verdict.baseline->bytes;
+    verdict.blamed = Blame(GainsToBlame(changes, rise_bytes), rise_bytes);
+  }
   verdict.blames_gains = !verdict.blamed.empty();
   if (!verdict.blames_gains) verdict.blamed = Blame(CompareLines({}, figure.lines), figure.bytes);
 }

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from gate_support import CANNOT_JUDGE, REGRESSED, SPIKE, SPIKE_FAILURE, at, job, keep, starting
-from trace_files import Trace
+from trace_files import Trace, python_frame
 
 from harness import KIB, MIB, ROOT, TRUEPEAK, python, truepeak
 
@@ -485,6 +485,47 @@ for _ in range(2):
 
         (failure,) = gate.failures(many_lines(210), "--tolerance=0")
         assert failure.endswith(": +10.0 MiB in small blocks")
+
+    @staticmethod
+    def two_humps(*, spike=0, gradients=400, held_on=False, before=0):
+        """Line 1 takes 500 MiB and frees it, unless `held_on`. Then lines 2 and 3 take theirs."""
+        trace = Trace()
+        for _ in range(2):
+            trace.begin().allocate(0x10, 500 * MIB, at(trace, 1))
+            if not held_on:
+                trace.free(0x10)
+            # Two calls on one line.
+            for address, caller in [(0x20, "a"), (0x30, "b")]:
+                frames = (python_frame("/job/train.py", 2, name) for name in (caller, "main"))
+                trace.allocate(address, gradients * MIB // 2, trace.stack(*frames))
+            trace.spike(spike * MIB, at(trace, 3)).free(0x10).free(0x20).free(0x30).end()
+        return trace.step(before * MIB, "validation", at(trace, 3)).finish()
+
+    @pytest.mark.parametrize(
+        ("change", "failure"),
+        [
+            ({"spike": 150}, "550 MiB (step 1): +150 MiB at train.py:3"),
+            ({"gradients": 600}, "600 MiB (step 1): +200 MiB at train.py:2"),
+            ({"held_on": True}, "900 MiB (step 1): +400 MiB at train.py:2"),
+        ],
+        ids=["new-line", "larger-line", "live-together"],
+    )
+    def test_a_peak_at_another_moment_blames_only_what_changed(self, gate, change, failure):
+        # What a line holds in another phase does not excuse it.
+        gate.learn(self.two_humps(before=300))
+
+        assert gate.failures(self.two_humps(**change))[1] == "train host.heap 500 -> " + failure
+
+    def test_a_new_line_is_not_taken_for_the_one_whose_number_it_got(self, gate, record):
+        def run(first_line):
+            path = gate.folder / "train.py"
+            path.write_text(f"{first_line}len(bytes(30 << 20))\n")
+            return record(sys.executable, path).folder
+
+        gate.learn(run(""))
+
+        (failure,) = gate.failures(run("len(bytes(50 << 20))\n"))
+        assert failure.endswith(": +50.0 MiB at train.py:1")
 
     def test_several_lines_share_it(self, gate):
         gate.learn(job())

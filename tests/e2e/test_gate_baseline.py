@@ -39,6 +39,21 @@ def test_it_has_the_highest_of_each_figure_and_the_spread(gate):
     }
 
 
+def test_a_line_that_holds_more_at_another_moment_has_its_highest(gate):
+    trace = Trace().begin()
+    trace.allocate(0x10, 3 * MIB, at(trace, 1)).reallocate(0x10, 0x20, 7 * MIB, at(trace, 1))
+    trace.reallocate(0x20, 0x30, 2 * MIB, at(trace, 1)).spike(4 * MIB, at(trace, 2))
+    gate.learn(trace.spike(9 * MIB, at(trace, 3)).end().spike(8 * MIB, at(trace, 2)).finish())
+
+    holders = figure(gate.read(), "train", "warmup")["holders"]
+
+    assert [(h["line"], h["bytes"], h.get("highest")) for h in holders] == [
+        (1, 2 * MIB, 7 * MIB),
+        (2, 0, 4 * MIB),
+        (3, 9 * MIB, None),
+    ]
+
+
 def test_it_holds_nothing_of_the_machine_and_does_not_grow_with_the_run(gate):
     gate.learn(job())
     first = gate.file.read_text()

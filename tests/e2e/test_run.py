@@ -338,16 +338,11 @@ for size in (300, 200):
 
 class TestUsage:
     @pytest.mark.parametrize(
-        "command",
-        [
-            [],
-            *(
-                [name]
-                for name in "run report explain baseline check diff export dump doctor".split()
-            ),
-        ],
+        "name",
+        ["", "run", "report", "explain", "baseline", "check", "diff", "export", "dump", "doctor"],
     )
-    def test_help_has_examples(self, command):
+    def test_help_has_examples(self, name):
+        command = name.split()
         result = truepeak(*command, "--help")
         assert result.returncode == 0
         assert " ".join(["truepeak", *command]) in result.stdout.split("Examples:")[1]

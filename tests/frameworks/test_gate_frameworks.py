@@ -17,7 +17,7 @@ SPIKE_LINE, LEAK_LINE = (
 
 
 def learn(tmp_path, run):
-    """Returns a function that checks a run against that one, expects an exit code, and gives the text."""
+    """Returns a function that checks a run against this one, and gives the output."""
     path = tmp_path / "memory.json"
     result = truepeak("baseline", run.folder, "-o", path)
     assert result.returncode == 0, result.stderr

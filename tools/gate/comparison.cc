@@ -54,7 +54,7 @@ void AddLineTable(const Change& change, std::vector<LineChange> lines, size_t mo
   Table table{"rrrl", {{"change", "before", "after", "held by"}}};
   const size_t hidden = lines.size() - std::min(lines.size(), most_lines);
   lines.resize(lines.size() - hidden);
-  for (const auto& [line, bytes_before] : lines) {
+  for (const auto& [line, bytes_before, highest_bytes_before] : lines) {
     table.rows.push_back({SignedSize(line.bytes - bytes_before), ShortSize(bytes_before),
                           ShortSize(line.bytes),
                           line.file.empty() ? line.Place() : line.Place() + "  " + line.function});
@@ -74,7 +74,7 @@ Json FigureJson(const Figure* figure) {
 Json LinesJson(const Change& change) {
   if (!change.has_lines) return nullptr;
   Json lines = Json::array();
-  for (const auto& [line, bytes_before] : change.lines) {
+  for (const auto& [line, bytes_before, highest_bytes_before] : change.lines) {
     lines.push_back({{"file", line.file.empty() ? Json() : Json(line.file)},
                      {"line", line.number == 0 ? Json() : Json(line.number)},
                      {"name", line.function},
