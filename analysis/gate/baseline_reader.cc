@@ -1,5 +1,3 @@
-#include <iconv.h>
-
 #include <cmath>
 #include <cstring>
 #include <fstream>
@@ -23,18 +21,20 @@ constexpr size_t kMaxBaselineBytes = size_t{64} << 20;
 // Windows PowerShell's `>` and Notepad's "Unicode" write UTF-16, with a byte order mark.
 absl::StatusOr<std::string> AsUtf8(std::string bytes) {
   if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
-  std::string text(2 * bytes.size(), '\0');
-  char *in = bytes.data(), *out = text.data();
-  size_t in_left = bytes.size(), out_left = text.size();
-  const iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (converter != reinterpret_cast<iconv_t>(-1)) {
-    iconv(converter, &in, &in_left, &out, &out_left);
-    iconv_close(converter);
+  const absl::Status broken =
+      absl::InvalidArgumentError("its UTF-16 cannot be read; save it as UTF-8");
+  if (bytes.size() % 2 != 0) return broken;
+  const size_t low = bytes[0] == '\xff' ? 0 : 1;
+  std::u16string units;
+  for (size_t i = 2; i < bytes.size(); i += 2) {
+    units += static_cast<char16_t>(uint8_t(bytes[i + low]) | uint8_t(bytes[i + 1 - low]) << 8);
   }
-  if (in_left != 0)
-    return absl::InvalidArgumentError("its UTF-16 cannot be read; save it as UTF-8");
-  text.resize(text.size() - out_left);
-  return text;
+  // iconv would need glibc's conversion modules, which small containers leave out.
+  try {
+    return std::filesystem::path(units).string();
+  } catch (const std::filesystem::filesystem_error&) {
+    return broken;
+  }
 }
 
 // It may be a pipe, as in `--baseline <(git show main:memory.json)`.
