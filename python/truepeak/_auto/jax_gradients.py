@@ -54,7 +54,11 @@ class Listener(Protocol):
 
 
 def watch(jax: ModuleType, listener: Listener) -> None:
-    api, calls = jax._src.api, _Calls(jax, listener)
+    api = jax._src.api
+    if not hasattr(jax._src.pjit, "jit_trace"):
+        _warn_on_use(jax, listener)
+        return
+    calls = _Calls(jax, listener)
     # Ours must not pass for the program's lines, in JAX's errors or in what it compiles.
     jax._src.source_info_util.register_exclusion(os.path.dirname(__file__))
     jax._src.traceback_util.register_exclusion(os.path.dirname(__file__))
@@ -72,6 +76,21 @@ def watch(jax: ModuleType, listener: Listener) -> None:
     # `grad` looks it up there.
     vars(api)["value_and_grad"] = vars(jax)["value_and_grad"] = value_and_grad
     _watch_stages(jax, calls)
+
+
+def _warn_on_use(jax: ModuleType, listener: Listener) -> None:
+    """Not on import: TensorFlow imports JAX, and Keras has steps of its own."""
+
+    def warn(*args: Any, **kwargs: Any) -> None:
+        if listener.is_listening():
+            message = (
+                f"the steps of a plain loop cannot be found with JAX {jax.__version__}. "
+                "Mark them with truepeak.step(), or use JAX 0.6 or later"
+            )
+            _recorder.warn("step_hook_failed", message)
+
+    call_before(jax._src.api, "value_and_grad", warn)
+    vars(jax)["value_and_grad"] = jax._src.api.value_and_grad
 
 
 def _watch_stages(jax: ModuleType, calls: _Calls) -> None:
