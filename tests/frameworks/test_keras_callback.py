@@ -76,7 +76,7 @@ PREDICT_BOARD = {
 @pytest.mark.parametrize("backend", ["torch", "tensorflow", "jax"])
 def test_spikes_reach_the_logs_the_screen_and_tensorboard(record, tmp_path, backend):
     cases = ["per_epoch", "per_batch", "predict", "dispatch", "nowhere_to_write", "approximate"]
-    record(*SCRIPT, tmp_path, *cases, env=on(backend))
+    record(*SCRIPT, tmp_path, *cases, "shared_logs", env=on(backend))
 
     found = whole_gibs(tmp_path)
     history = {HOST: [2, 1], f"val_{HOST}": [1, 3]}
@@ -84,6 +84,7 @@ def test_spikes_reach_the_logs_the_screen_and_tensorboard(record, tmp_path, back
     batches = [{HOST: gib} for gib in (2, 0, 1, 0, 1, 3)]
     assert found["per_batch"] == {"history": history, "batches": batches}
     assert found["predict"] == PREDICTED
+    assert found["shared_logs"] == ["loss"]
     # Keras itself always waits on TensorFlow.
     assert found["dispatch"] == {"per_epoch": backend == "tensorflow", "per_batch": True}
     assert found["nowhere_to_write"] == {HOST: [0, 0], f"val_{HOST}": [0, 0]}

@@ -19,8 +19,9 @@ def install(module: ModuleType) -> None:
 
     def name(layer: Any, *args: Any, **kwargs: Any) -> None:
         if not compiling():
-            # One that needs no building has no path.
-            _references[id(layer)] = _recorder.name_object(layer, layer.path or layer.name)
+            # One that needs no building has no path, and in Keras 3.3 none has.
+            path = getattr(layer, "path", None) or layer.name
+            _references[id(layer)] = _recorder.name_object(layer, path)
 
     hide_from_compiler(__name__)
     call_after(module.Layer, "_post_build", name)

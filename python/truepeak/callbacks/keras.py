@@ -8,17 +8,19 @@ from collections import Counter
 from typing import Any
 
 import keras
+from keras.src.utils import python_utils
 from keras.src.utils.io_utils import print_msg
 
 from truepeak import _steps
 from truepeak.callbacks import _meter, _tpu
 from truepeak.callbacks._meter import Meter, Reading
 from truepeak.callbacks._tensorboard import Board
-from truepeak.callbacks._torch_peaks import GIB, peaks_of
+from truepeak.callbacks._torch_peaks import GIB, NAMES, peaks_of
 
 __all__ = ["MemoryMonitor"]
 
 _NAME = "Keras's MemoryMonitor"
+_KERAS_COPIES_LOGS = hasattr(python_utils, "pythonify_logs")
 
 
 class MemoryMonitor(keras.callbacks.Callback):  # type: ignore[misc]
@@ -207,11 +209,24 @@ class _Afterwards(keras.callbacks.Callback):  # type: ignore[misc]
         self._is_in_an_epoch = False
         self.on_test_end()
 
+    def on_test_batch_end(self, batch: int, logs: Any = None) -> None:
+        _remove_figures(logs)
+
+    on_train_batch_end = on_test_batch_end
+
     def on_test_end(self, logs: Any = None) -> None:
+        _remove_figures(logs)
         while self.advice and not self._is_in_an_epoch:
             _meter.advise(self.advice.pop())
 
     on_predict_end = on_test_end
+
+
+def _remove_figures(logs: Any) -> None:
+    """Early versions of Keras 3 hand callbacks the very logs that `evaluate` then returns."""
+    if logs and not _KERAS_COPIES_LOGS:
+        for name in NAMES:
+            logs.pop(f"peak_{name}", None)
 
 
 def _calling_list() -> Any:
@@ -228,7 +243,7 @@ def _reads_batches(callback: Any, phase: str) -> bool:
     if isinstance(callback, keras.callbacks.TensorBoard):
         return phase == "train" and callback.update_freq != "epoch"
     hooks = [f"on_{phase}_batch_end", *["on_batch_end"] * (phase == "train")]
-    is_the_programs = not type(callback).__module__.startswith("keras.")
+    is_the_programs = not type(callback).__module__.startswith(("keras.", "truepeak."))
     return (is_the_programs or isinstance(callback, keras.callbacks.LambdaCallback)) and any(
         not getattr(getattr(callback, hook), "_is_default", False) for hook in hooks
     )

@@ -74,12 +74,12 @@ def per_epoch():
 
 
 def per_batch():
-    batches = Batches(peaks_in)
+    batches = Batches(lambda logs: logs)
     board = keras.callbacks.TensorBoard(FOLDER / "keras", update_freq="batch", write_graph=False)
     monitor = MemoryMonitor(per_batch=True, log_dir=FOLDER / "own")
     callbacks = [batches, board, Spikes(2, 0, 1, 0, 1, 3), copy.deepcopy(monitor)]
     history = model.fit(**FIT, callbacks=callbacks, verbose=2).history
-    return {"history": peaks_in(history), "batches": batches.seen}
+    return {"history": peaks_in(history), "batches": [*map(peaks_in, batches.seen)]}
 
 
 def predict():
@@ -87,6 +87,17 @@ def predict():
     outputs = model.predict(x, batch_size=4, callbacks=[batches, Spikes(2, 1), monitor], verbose=1)
     assert np.array_equal(outputs, model.predict(x, batch_size=4, verbose=0))
     return {"latest": monitor.latest, "batches": batches.seen}
+
+
+def shared_logs():
+    """Keras 3.3 does not copy the logs for its callbacks."""
+    uncopied = mock.Mock(pythonify_logs=lambda logs: logs or {})
+    with (
+        mock.patch("keras.src.callbacks.callback_list.python_utils", uncopied, create=True),
+        mock.patch("truepeak.callbacks.keras._KERAS_COPIES_LOGS", False),
+    ):
+        monitor = MemoryMonitor(per_batch=True)
+        return list(model.evaluate(x, y, 4, verbose=2, callbacks=[monitor], return_dict=True))
 
 
 def dispatch():
