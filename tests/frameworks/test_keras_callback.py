@@ -73,7 +73,8 @@ PREDICT_BOARD = {
 }
 
 
-@pytest.mark.parametrize("backend", ["torch", "tensorflow", "jax"])
+# One backend whose callbacks may run on other threads, and one whose cannot. PyTorch is below.
+@pytest.mark.parametrize("backend", ["jax", "tensorflow"])
 def test_spikes_reach_the_logs_the_screen_and_tensorboard(record, tmp_path, backend):
     cases = ["per_epoch", "per_batch", "predict", "dispatch", "nowhere_to_write", "approximate"]
     record(*SCRIPT, tmp_path, *cases, "shared_logs", env=on(backend))
