@@ -15,6 +15,10 @@ _FOR_STEPS = {
     "keras.src.models.model": "keras_steps",
     "torch.optim.optimizer": "torch_steps",
     "keras.src.callbacks.callback_list": "keras_steps",
+    "lightning.pytorch.trainer.trainer": "lightning_steps",
+    "pytorch_lightning.trainer.trainer": "lightning_steps",
+    "transformers.trainer": "huggingface_steps",
+    "composer.trainer.trainer": "composer_steps",
 }
 _FOR_LABELS = {
     "torch": "torch_layers",

@@ -83,10 +83,12 @@ class _OptimizerSteps:
             self._first_forward.watch()
 
     def _on_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
-        if self._is_inside_another_step() or not self._leads(optimizer):
-            return
         if self._first_forward is not None:
             self._first_forward.stop()
+        if _steps.is_outranked(_recorder.OPTIMIZER):
+            return
+        if self._is_inside_another_step() or not self._leads(optimizer):
+            return
         self._begun_in = os.getpid()
         _steps.prepare_to_end()
         _begin_step()

@@ -1,0 +1,40 @@
+"""The step that a trainer has open. Steps do not nest, so all trainers share one."""
+
+from __future__ import annotations
+
+from truepeak import _recorder, _steps
+
+_is_open = False
+
+
+def begin(phase: str, epoch: int | None) -> None:
+    global _is_open
+    cut_short()
+    _is_open = True
+    _steps.begin(phase, _recorder.TRAINER, epoch)
+
+
+def end() -> None:
+    _close(0)
+
+
+def cut_short() -> None:
+    """An open step was begun and will never be finished. It is reported as partial."""
+    _close(_recorder.CUT_SHORT)
+
+
+def cancel() -> None:
+    """An open step has turned out to be none."""
+    _close(_recorder.CANCEL)
+
+
+def evaluation_phase(name: object) -> str:
+    """For trainers that know no difference between validating and testing but the user's name."""
+    return "test" if str(name).startswith("test") else "validation"
+
+
+def _close(flags: int) -> None:
+    global _is_open
+    if _is_open:
+        _is_open = False
+        _steps.end(_recorder.TRAINER, flags)
