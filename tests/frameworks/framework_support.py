@@ -7,6 +7,8 @@ from harness import CACHE
 
 PYTHON = CACHE / "frameworks" / "bin" / "python"
 OLD_TORCH_PYTHON = CACHE / "torch-old" / "bin" / "python"
+# With OLD_TORCH_PYTHON.
+COMPOSER = {"PYTHONPATH": str(CACHE / "composer")}
 SCRIPTS = Path(__file__).parent / "scripts"
 
 # A machine that has a GPU must give the same figures as one without.

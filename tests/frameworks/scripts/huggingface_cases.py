@@ -1,0 +1,209 @@
+"""Each sample is a number: the MiB of the spike that it makes. See cases.py for the usage."""
+
+import contextlib
+import hashlib
+from pathlib import Path
+
+import cases
+import torch
+import transformers
+from cases import case
+from transformers import Trainer, TrainerCallback, TrainingArguments
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = torch.nn.Linear(4, 4)
+
+    def forward(self, mib, labels):
+        device = self.layer.weight.device
+        cases.spike(mib.tolist()[0], device)
+        logits = self.layer(torch.ones(len(mib), 4, device=device))
+        return {"loss": logits.sum(), "logits": logits}
+
+
+class InOrder(Trainer):
+    def _get_train_sampler(self, *args):
+        return torch.utils.data.SequentialSampler(self.train_dataset)
+
+
+def samples(*sizes):
+    return [{"mib": mib, "labels": 0} for mib in sizes]
+
+
+def make_trainer(training, callbacks=(), kind=InOrder, model=None, **options):
+    usual = {"use_cpu": True, "num_train_epochs": 1, "report_to": "none", "disable_tqdm": True}
+    usual |= {"per_device_train_batch_size": 1, "per_device_eval_batch_size": 1}
+    usual |= {"save_strategy": "no", "dataloader_pin_memory": False}
+    return kind(
+        model or Model(),
+        TrainingArguments("out", **usual | options),
+        train_dataset=samples(*training),
+        eval_dataset=samples(24, 32),
+        callbacks=list(callbacks),
+    )
+
+
+def monitored_trainer(training, *callbacks, **options):
+    from truepeak.callbacks.huggingface import MemoryMonitor
+
+    return make_trainer(training, [*callbacks, MemoryMonitor()], **{"logging_steps": 1} | options)
+
+
+@case()
+def phases():
+    trainer = make_trainer([8, 16], num_train_epochs=2, eval_strategy="epoch")
+    trainer.train()
+    trainer.evaluate(samples(40))
+    trainer.evaluate(samples(48, 56), metric_key_prefix="test")
+    trainer.predict(samples(64))
+
+
+@case(twin=[0])
+def language_model():
+    config = transformers.GPT2Config(
+        vocab_size=16, n_positions=8, n_embd=8, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0
+    )
+    trainer = make_trainer([], model=transformers.GPT2LMHeadModel(config), save_strategy="epoch")
+    trainer.remove_callback(transformers.PrinterCallback)
+    trainer.train_dataset = 3 * [{"input_ids": [1, 2, 3], "labels": [1, 2, 3]}]
+    transformers.logging.disable_progress_bar()
+    trainer.train()
+    files = sorted(Path("out/checkpoint-3").iterdir())
+    return {
+        "callbacks": trainer.callback_handler.callback_list,
+        "checkpoint": {each.name: hashlib.sha256(each.read_bytes()).hexdigest() for each in files},
+        "modules": cases.foreign_modules(),
+    }
+
+
+@case()
+def accumulation():
+    make_trainer([16, 8, 8, 24, 32], gradient_accumulation_steps=2).train()
+
+
+@case()
+def own_prediction_step():
+    class Generating(Trainer):
+        def prediction_step(self, model, inputs, *args, **kwargs):
+            return model(**inputs)["loss"].detach(), None, None
+
+    trainer = make_trainer([], kind=Generating)
+    trainer.compute_metrics = lambda predictions: cases.spike(256)
+    trainer.evaluate()
+
+
+@case()
+def stopped_early():
+    class Impatient(TrainerCallback):
+        def on_step_end(self, args, state, control, **kwargs):
+            control.should_epoch_stop = True
+
+        def on_substep_end(self, args, state, control, **kwargs):
+            control.should_training_stop = state.global_step == 2
+
+    options = {"gradient_accumulation_steps": 2, "num_train_epochs": 9}
+    make_trainer([8, 16, 24, 32], [Impatient()], **options).train()
+
+
+@case()
+def resumed():
+    make_trainer([8], num_train_epochs=2, save_strategy="epoch").train()
+    make_trainer([16], num_train_epochs=3).train(resume_from_checkpoint=True)
+
+
+@case()
+def raises():
+    trainer = monitored_trainer([8, -16, 24])
+    for work in (trainer.train, lambda: trainer.evaluate(samples(32, -40, 48))):
+        with contextlib.suppress(RuntimeError):
+            work()
+        cases.spike(256)
+
+
+class Integration(TrainerCallback):
+    """Like the Trainer's own integrations, it comes before the monitor."""
+
+    def __init__(self):
+        self.series = {}
+
+    def on_log(self, args, state, control, logs, **kwargs):
+        for name, value in logs.items():
+            self.series.setdefault(name, []).append([state.global_step, value])
+
+
+@case(twin=[0])
+def on_the_host():
+    integration = Integration()
+    # Adam would start CUDA by itself.
+    options = {"logging_steps": 2, "eval_strategy": "epoch", "optim": "sgd"}
+    trainer = monitored_trainer([64, 8, 8, 16], integration, **options)
+    return {
+        "train": trainer.train().metrics,
+        "logged": integration.series,
+        "history": trainer.state.log_history,
+        "predict": trainer.predict(samples(48)).metrics,
+        "cuda": torch.cuda.is_initialized(),
+    }
+
+
+@case()
+def on_a_gpu():
+    peaks = []
+
+    class ResetAndRead(TrainerCallback):
+        def on_step_begin(self, *args, **kwargs):
+            torch.cuda.reset_peak_memory_stats()
+
+        def on_step_end(self, *args, **kwargs):
+            peaks.append(torch.cuda.max_memory_allocated())
+
+    trainer = monitored_trainer([64, 8, 32], ResetAndRead(), use_cpu=False)
+    trainer.train()
+    return {"history": trainer.state.log_history, "peaks": peaks}
+
+
+@case()
+def searched():
+    class OneTrial:
+        def ensure_available(self):
+            pass
+
+        def run(self, trainer, *args, **kwargs):
+            metrics = trainer.evaluate()
+            return {"loss": metrics["eval_loss"], "objective": trainer.compute_objective(metrics)}
+
+    backends = transformers.trainer.ALL_HYPERPARAMETER_SEARCH_BACKENDS
+    backends.update(dict.fromkeys(backends, OneTrial))
+    trainer = monitored_trainer([8])
+    trainer.model_init = Model
+    trainer.train()
+    return trainer.hyperparameter_search(hp_space=dict, backend="optuna")
+
+
+def run_ranks():
+    class LogsOnOneRank(InOrder):
+        def compute_loss(self, *args, **kwargs):
+            if cases.rank() == 0:
+                self.log({"loss": 0.0})
+            return super().compute_loss(*args, **kwargs)
+
+    integration = Integration()
+    # The ranks take turns at the samples.
+    options = {"kind": LogsOnOneRank, "eval_strategy": "epoch", "ddp_backend": "gloo"}
+    monitored_trainer([64, 16, 8, 32], integration, **options).train()
+    return integration.series
+
+
+@case(recorded=[0, 1], ranks=2)
+def two_ranks():
+    return run_ranks()
+
+
+@case(recorded=[0], twin=[1], ranks=2)
+def one_rank_unrecorded():
+    return run_ranks()
+
+
+cases.run()
