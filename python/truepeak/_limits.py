@@ -53,9 +53,7 @@ def parse(arguments: Sequence[object], options: Mapping[str, object]) -> list[Li
     return [_parse_one(argument, total) for argument in arguments]
 
 
-def in_force(
-    limits: Sequence[Limit], memory: Mapping[str, Figures]
-) -> Iterator[tuple[str, Limit]]:
+def in_force(limits: Sequence[Limit], memory: Mapping[str, Figures]) -> Iterator[tuple[str, Limit]]:
     """For each series, the first limit on its rise and the first on its total."""
     for series in memory:
         for total in (False, True):
