@@ -94,7 +94,7 @@ absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchF
     if (std::error_code ignored; fs::is_regular_file(path, ignored)) {
       run.whole_folders = false;
       AddTrace(path, filter, run);
-    } else if (const absl::Status status = AddFolder(path, filter, run); !status.ok()) {
+    } else if (absl::Status status = AddFolder(path, filter, run); !status.ok()) {
       return status;
     }
   }

@@ -44,6 +44,7 @@ std::vector<const Step*> SpreadSteps(std::vector<const Step*> steps) {
   const size_t warm_up = steps.size() < 4 * kLeastGrowthSteps ? 1 : steps.size() / 2;
   const size_t count = std::min(steps.size() - warm_up, kMostSamples);
   std::vector<const Step*> spread;
+  spread.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     spread.push_back(steps[warm_up + i * (steps.size() - 1 - warm_up) / (count - 1)]);
   }

@@ -21,8 +21,7 @@ constexpr size_t kMaxBaselineBytes = size_t{64} << 20;
 // Windows PowerShell's `>` and Notepad's "Unicode" write UTF-16, with a byte order mark.
 absl::StatusOr<std::string> AsUtf8(std::string bytes) {
   if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
-  const absl::Status broken =
-      absl::InvalidArgumentError("its UTF-16 cannot be read; save it as UTF-8");
+  absl::Status broken = absl::InvalidArgumentError("its UTF-16 cannot be read; save it as UTF-8");
   if (bytes.size() % 2 != 0) return broken;
   const size_t low = bytes[0] == '\xff' ? 0 : 1;
   std::u16string units;

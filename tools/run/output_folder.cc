@@ -57,7 +57,7 @@ absl::StatusOr<OutputFolder> Claim(const fs::path& path, const Job& job) {
   if (fs::exists(path, error) && !fs::is_directory(path, error)) {
     return absl::AlreadyExistsError(Unwritable(path, "it is a file").message());
   }
-  const OutputFolder folder{path, fs::create_directories(path, error)};
+  OutputFolder folder{path, fs::create_directories(path, error)};
   const bool empty = !error && fs::is_empty(path, error);
   if (error) return Unwritable(path, error.message());
   if (!empty && !sys::Exists((path / kIdFile).c_str())) return Used(path, "other files");

@@ -15,7 +15,7 @@ constexpr char kLibraryName[] = "libtruepeak.so";
 absl::StatusOr<fs::path> FindRecorder() {
   std::error_code error;
   const fs::path self = fs::read_symlink("/proc/self/exe", error);
-  const fs::path library = self.parent_path().parent_path() / "lib" / kLibraryName;
+  fs::path library = self.parent_path().parent_path() / "lib" / kLibraryName;
   if (!fs::is_regular_file(library, error)) {
     return absl::NotFoundError(absl::StrCat(
         library.string(), " is missing. Keep the bin and lib folders of a build side by side"));
