@@ -20,7 +20,8 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      # truepeak is one of these. Pin them all, since a new framework has new peaks.
+      # Add the path or URL of truepeak's wheel to these. Pin them all, since a new framework has
+      # new peaks.
       - run: pip install -r requirements.txt
 
       - name: Record

@@ -70,7 +70,7 @@ std::vector<Warning> Weaknesses(const Profile& baseline) {
     warn("growth is not gated, since no phase has ", needed, " steps");
   }
   for (const Figure& figure : baseline.figures) {
-    if (figure.tolerance || !IsNoisy(figure)) continue;
+    if (figure.tolerance || !IsNoisy(figure, baseline)) continue;
     const Subject& subject = figure.subject;
     warn(subject.part(), " ", subject.series, " ", KindCell(subject), " varies from ",
          ShortSize(figure.bytes - figure.noise_bytes), " to ", ShortSize(figure.bytes),

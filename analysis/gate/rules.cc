@@ -31,6 +31,14 @@ int64_t ShareOf(int64_t bytes, double percent) {
       std::min(static_cast<double>(bytes) * percent / 100, static_cast<double>(kMaxSizeBytes)));
 }
 
+// Outside steps, a framework's threads free their buffers when they get to it, as after DDP's first
+// broadcast. Such memory matters only as it nears the run's peak, which is held tightly.
+int64_t AllowanceOutsideSteps(const Subject& subject, const Profile& baseline) {
+  if (!HasPhase(subject.kind) || subject.is_of_steps()) return 0;
+  const Figure* whole = baseline.Find({Kind::kRun, "", subject.series});
+  return whole != nullptr ? ShareOf(whole->bytes, 5) : 0;
+}
+
 int64_t DefaultAllowance(const Figure& figure, uint64_t runs) {
   const bool exact = figure.accuracy == Accuracy::kExact;
   if (figure.subject.kind == Kind::kGrowth) {
@@ -84,11 +92,14 @@ int64_t Rules::AllowanceFor(const Figure& figure) const {
                                        : of_series      ? of_series
                                                         : of_all;
   if (set) return set->bytes + ShareOf(figure.bytes, set->percent);
-  return std::max(DefaultAllowance(figure, baseline->runs), kNoiseFactor * figure.noise_bytes);
+  return std::max({DefaultAllowance(figure, baseline->runs),
+                   AllowanceOutsideSteps(figure.subject, *baseline),
+                   kNoiseFactor * figure.noise_bytes});
 }
 
-bool IsNoisy(const Figure& figure) {
-  return figure.noise_bytes > DefaultAllowance(figure, /*runs=*/1);
+bool IsNoisy(const Figure& figure, const Profile& baseline) {
+  return figure.noise_bytes > std::max(DefaultAllowance(figure, /*runs=*/1),
+                                       AllowanceOutsideSteps(figure.subject, baseline));
 }
 
 absl::Status CheckTolerances(const Rules& rules) {

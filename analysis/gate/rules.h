@@ -46,7 +46,7 @@ struct Rules {
 };
 
 // Whether its runs differed so much that a small regression would pass.
-bool IsNoisy(const Figure& figure);
+bool IsNoisy(const Figure& figure, const Profile& baseline);
 
 // An error for a tolerance that none of the baseline's figures would get.
 absl::Status CheckTolerances(const Rules& rules);

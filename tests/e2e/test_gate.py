@@ -44,9 +44,9 @@ class TestPhases:
             "train     host.heap  warm-up       300 MiB  300 MiB   306 MiB  ok",
             "train     host.heap  peak          280 MiB  421 MiB   286 MiB  FAIL",
             "train     host.heap  growth/step       0 B      0 B  64.0 KiB  ok",
-            "startup   host.heap  peak          100 MiB  100 MiB   102 MiB  ok",
-            "between   host.heap  peak          100 MiB  100 MiB   102 MiB  ok",
-            "shutdown  host.heap  peak          100 MiB  100 MiB   102 MiB  ok",
+            "startup   host.heap  peak          100 MiB  100 MiB   115 MiB  ok",
+            "between   host.heap  peak          100 MiB  100 MiB   115 MiB  ok",
+            "shutdown  host.heap  peak          100 MiB  100 MiB   115 MiB  ok",
             "run       host.heap  peak          300 MiB  421 MiB   306 MiB  FAIL",
             "",
             "truepeak: 2 of 7 checks failed",
@@ -153,6 +153,13 @@ class TestTolerances:
 
         assert gate.failures(job(extra={2: allowed_bytes}), *options) == []
         assert gate.failures(job(extra={2: allowed_bytes + 1}), *options) != []
+
+    def test_outside_steps_it_is_a_share_of_the_runs_peak(self, gate):
+        gate.learn(job())
+
+        assert gate.failures(job(load=15 * MIB)) == []
+        assert gate.failures(job(load=15 * MIB + 1)) != []
+        assert gate.failures(job(load=3 * MIB), "--tolerance=2%") != []
 
     def test_sizes_that_are_close_get_the_digits_that_tell_them_apart(self, gate):
         gate.learn(job())
@@ -306,7 +313,7 @@ class TestProcesses:
         )
         assert len(gate.failures(on_devices(100, 60), "--max=cuda1.used=50MiB")) == 1
 
-    @pytest.mark.parametrize("change", [{"extra": SPIKE}, {"leak": 128 * KIB}, {"load": 9 * MIB}])
+    @pytest.mark.parametrize("change", [{"extra": SPIKE}, {"leak": 128 * KIB}, {"load": 90 * MIB}])
     def test_the_command_that_it_suggests_shows_the_same_line(self, gate, change):
         gate.learn(self.ranks(2))
 

@@ -195,14 +195,14 @@ def test_a_missing_one_says_how_to_make_it(gate):
 
 def test_making_it_again_keeps_what_was_chosen(gate):
     gate.learn(job(), options=["--series", "host.heap,host.resident", "--warmup-steps", 2])
-    baseline = gate.read() | {"comment": "für A100"}
+    baseline = gate.read() | {"comment": "für A100 🚀"}
     figure(baseline, "train", "peak").update(tolerance="5 %", comment="padding varies")
-    gate.write(baseline)
+    gate.file.write_text(json.dumps(baseline, ensure_ascii=False), encoding="utf-16")
 
     gate.learn(job(extra=SPIKE))
 
     baseline = gate.read()
-    assert (baseline["comment"], baseline["warmup_steps"]) == ("für A100", 2)
+    assert (baseline["comment"], baseline["warmup_steps"]) == ("für A100 🚀", 2)
     assert {f["series"] for f in baseline["figures"]} == {"host.heap", "host.resident"}
     peak = figure(baseline, "train", "peak")
     assert (peak["bytes"], peak["tolerance"], peak["comment"]) == (
