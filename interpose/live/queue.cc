@@ -85,6 +85,7 @@ void ApplyPosted(Books& books, bool impatient) {
 
   std::vector<Cell*> full_cells;
   std::vector<const PostedEvent*> events;
+  events.reserve(books.backlog.size() + kCellCount);
   for (const PostedEvent& event : books.backlog) events.push_back(&event);
   for (Cell& cell : queue.cells) {
     if (cell.state.load(std::memory_order_acquire) != CellState::kFull) continue;

@@ -18,8 +18,8 @@ def parse(text: str) -> int:
     size = Fraction(number)
     if prefix:
         size *= (1000 if suffix == "b" else 1024) ** (_PREFIXES.index(prefix) + 1)
-    elif size.denominator != 1:
-        raise ValueError(f"{text!r} is not a whole number of bytes: add a unit, such as GiB")
+    elif "." in number:
+        raise ValueError(f"{text!r} is not a size: a fraction needs a unit, such as MiB or GB")
     rounded = int(size + Fraction(1, 2))
     if rounded >= 1 << 63:
         raise ValueError(f"{text!r} is too large a size")

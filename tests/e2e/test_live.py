@@ -36,7 +36,8 @@ def test_what_many_threads_have_not_yet_added_to_the_total_stays_small(record):
     threads = range(250)
     gives = " ".join(f"give {n} {{ churn 100 repeat 300 {{ malloc {n} 100 }} }}" for n in threads)
     joins = " ".join(f"join {n}" for n in threads)
-    assert_live_steps_agree(record(ACTOR, f"workers {len(threads)}", told_steps(f"{gives} {joins}")))
+    run = record(ACTOR, f"workers {len(threads)}", told_steps(f"{gives} {joins}"))
+    assert_live_steps_agree(run)
 
 
 def test_addresses_that_pass_between_threads_are_applied_in_order(record):
