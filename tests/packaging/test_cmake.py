@@ -20,7 +20,9 @@ def moved(tmp_path_factory):
 def test_a_project_finds_the_header_and_the_command(request, kind, tmp_path):
     installation = request.getfixturevalue(kind)
     # CMake looks beside the folders of PATH.
-    installation.output_of("cmake", "-S", ROOT / "tests/packaging/consumer", "-B", tmp_path, "-GNinja")
+    installation.output_of(
+        "cmake", "-S", ROOT / "tests/packaging/consumer", "-B", tmp_path, "-GNinja"
+    )
     installation.output_of("cmake", "--build", tmp_path, "--target", "profile")
 
     commands = (tmp_path / "build.ninja").read_text()
