@@ -411,15 +411,16 @@ class TestAMovedBuild:
     @pytest.fixture
     def moved(self, tmp_path):
         (tmp_path / "my tools" / "bin").mkdir(parents=True)
+        shutil.copytree(LIBRARY.parent, tmp_path / "my tools" / "lib")
         return shutil.copy(TRUEPEAK, tmp_path / "my tools" / "bin")
 
     def test_works_from_a_path_with_a_space(self, moved, tmp_path):
-        shutil.copytree(LIBRARY.parent, tmp_path / "my tools" / "lib")
         result = execute(moved, "run", "--", *python("import truepeak"), cwd=tmp_path)
         assert result.returncode == 0
         assert result.stderr.startswith("truepeak: peak")
 
     def test_names_the_library_that_it_lacks(self, moved, tmp_path):
+        (tmp_path / "my tools" / "lib" / LIBRARY.name).unlink()
         result = execute(moved, "run", "--", "echo", "started", cwd=tmp_path)
         assert (result.returncode, result.stdout) == (2, "")
         assert "lib/libtruepeak.so is missing" in result.stderr
