@@ -40,8 +40,8 @@ Driver AfterReloading() {
   dladdr(reinterpret_cast<void*>(DriverByDlsym(library).ledger.usage), &info);
   dlclose(library);
   // Taking the old place, if it was given up, makes any pointer kept from the first load stale.
-  static_cast<void>(
-      mmap(info.dli_fbase, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  [[maybe_unused]] const void* taken =
+      mmap(info.dli_fbase, getpagesize(), PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   return DriverByDlsym(OpenDriverLibrary());
 }
 
