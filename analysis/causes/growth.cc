@@ -64,7 +64,9 @@ int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*
                        static_cast<int64_t>(steps[j]->index - steps[i]->index));
     }
   }
-  return Median(std::move(slopes));
+  // Batches of random sizes would otherwise seem to grow in one run of four.
+  const size_t falls = std::ranges::count_if(slopes, [](int64_t slope) { return slope < 0; });
+  return falls > slopes.size() / 5 ? 0 : Median(std::move(slopes));
 }
 
 Growth GrowthOf(std::span<const Snapshot> snapshots, const std::vector<const Step*>& steps,

@@ -17,7 +17,7 @@ inline constexpr size_t kLeastGrowthSteps = 4;
 std::vector<const Step*> SpreadSteps(std::vector<const Step*> steps);
 
 // The median of the slopes between all pairs of samples, which one odd step does not move. It is 0
-// unless the floor under the samples rises in both halves.
+// unless the floor under the samples rises in both halves, and at most a fifth of the pairs fall.
 int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*>& steps);
 
 // A phase's spread steps, and what to search in them.

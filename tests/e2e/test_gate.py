@@ -124,6 +124,23 @@ class TestGrowth:
         assert any("growth 1.00 -> 2.00 MiB" in line for line in gate.failures(job(leak=2 * MIB)))
         assert gate.failures(job(leak=MIB, steps=100, extra=SPIKE))
 
+    def test_batches_of_random_sizes_are_no_leak_and_hide_none(self, gate):
+        def varied(sizes_mib, leak=0):
+            trace = Trace().allocate(0x10, MIB, 0)
+            for size_mib in sizes_mib:
+                trace.begin().free(0x10).allocate(0x10, size_mib * MIB, at(trace, 1))
+                keep(trace, leak, at(trace, 2)).end()
+            return trace.finish()
+
+        sizes_mib = [16] * 10 + [8, 14, 9, 15, 10, 12, 16, 11, 13, 14]
+        gate.learn(varied([16] * 20))
+
+        assert gate.failures(varied(sizes_mib)) == []
+        assert gate.failures(varied(sizes_mib, leak=128 * KIB), "--tolerance=1g") == [
+            "train host.heap growth 0 -> 128 KiB a step (steps 10 to 19):"
+            " +128 KiB a step at train.py:2"
+        ]
+
     def test_it_has_a_tolerance_of_its_own(self, gate):
         gate.learn(job())
 
