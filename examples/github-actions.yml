@@ -28,7 +28,7 @@ jobs:
         if: github.event_name == 'pull_request'
         # The next step fails the job then, and says why.
         continue-on-error: true
-        run: truepeak run -o runs/check -- bash -c "$JOB"
+        run: truepeak run -o runs/check -- bash -eo pipefail -c "$JOB"
       - name: Check
         if: github.event_name == 'pull_request'
         run: >
@@ -38,7 +38,7 @@ jobs:
       - name: Make a baseline
         if: github.event_name == 'workflow_dispatch'
         run: |
-          for n in 1 2 3; do truepeak run -q -o "runs/$n" -- bash -c "$JOB"; done
+          for n in 1 2 3; do truepeak run -q -o "runs/$n" -- bash -eo pipefail -c "$JOB"; done
           truepeak baseline runs/* -o memory.json
 
       - uses: actions/upload-artifact@v4

@@ -102,9 +102,13 @@ int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profi
 }
 
 // Time outside steps and workers come and go with the program: without them, they hold no memory.
-bool MayVanish(const Subject& subject, const Profile& run) {
+bool MayVanish(const Figure& figure, const Profile& run, const Profile& baseline) {
+  const Subject& subject = figure.subject;
   if (!run.Measured(subject.series) || subject.is_of_steps()) return false;
-  return subject.kind == Kind::kWorkers || (!run.asynchronous && !run.steps.empty());
+  if (subject.kind != Kind::kWorkers) return !run.asynchronous && !run.steps.empty();
+  // Without steps, a worker that had the run's peak was the job itself, started by a script.
+  const Figure* whole = baseline.Find({Kind::kRun, "", subject.series});
+  return !baseline.steps.empty() || whole == nullptr || figure.bytes < whole->bytes;
 }
 
 // Empty if the two can be compared.
@@ -139,7 +143,7 @@ Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules
       verdict.outcome = Outcome::kNew;
     }
   } else if (change.after == nullptr) {
-    if (MayVanish(subject, run)) {
+    if (MayVanish(*change.before, run, baseline)) {
       verdict.outcome = Outcome::kGone;
     } else {
       verdict.reason = WhyMissing(subject, run);

@@ -381,6 +381,35 @@ class TestWhatIsMissingNeverPasses:
 
         assert "was killed by SIGKILL" in gate.obstacles(run.folder, "--max=host.heap=1g")[0]
 
+    @pytest.mark.parametrize(
+        ("end", "words"),
+        [
+            ({"code": 1}, "exited with code 1"),
+            ({"kind": "SIGNALED", "code": signal.SIGKILL}, "was killed by SIGKILL"),
+        ],
+    )
+    def test_a_trainer_without_steps_whose_script_ignores_its_end(self, gate, end, words):
+        def run(size_mib, **end):
+            return [job(steps=0), worker(size_mib * MIB).finish(**end)]
+
+        gate.learn(run(900))
+
+        assert words in gate.obstacles(run(200, **end))[0]
+        assert gate.failures(run(200, kind="SIGNALED", code=signal.SIGTERM)) == []
+        assert gate.failures(run(8, **end), "--max=host.heap=1g") == []
+
+    def test_a_trainer_without_steps_that_its_script_never_started(self, gate):
+        gate.learn([job(steps=0), worker(900 * MIB).finish()])
+        assert gate.obstacles(job(steps=0)) == ["this run has no worker with host.heap"]
+
+        gate.learn([job(steps=0), worker(8 * MIB).finish()])
+        assert gate.failures(job(steps=0)) == []
+
+    def test_a_missing_program_that_a_pipe_hides(self, gate, record):
+        run = record("bash", "-c", "./no-such-trainer | cat")
+
+        assert "exited with code 127" in gate.obstacles(run.folder, "--max=host.heap=1g")[0]
+
     def test_a_job_that_is_still_running(self, record):
         check = f"{shlex.quote(str(TRUEPEAK))} check $TRUEPEAK_OUTPUT --max host.heap=1g"
         run = record("sh", "-c", check + "; echo exit $?")
