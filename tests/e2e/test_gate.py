@@ -460,6 +460,13 @@ class TestWhatIsMissingNeverPasses:
         gate.learn(on_devices())
         assert "the baseline has no cuda.used" in gate.obstacles(on_devices(100))[0]
 
+    def test_a_series_that_is_asked_for_and_that_neither_has(self, gate):
+        gate.learn(job())
+
+        assert "the baseline has no series 'cuda.used'; it has host.heap\n" in gate.refusal(
+            job(), "--series=host.heap", "--series=cuda.used"
+        )
+
     def test_a_heap_that_is_hidden_behind_a_shell_that_is_not(self, gate):
         hidden = job(pid=101, parent_pid=100, start_ns=1005, finish=False)
         hidden.event(notice={"code": "heap_hidden", "message": "it has its own malloc"})

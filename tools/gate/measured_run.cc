@@ -76,7 +76,8 @@ absl::Status NarrowBaseline(Profile& baseline, const std::vector<std::string>& s
     return absl::InvalidArgumentError(absl::StrCat("the baseline was made with --warmup-steps ",
                                                    baseline.warmup_steps, ", not ", *warmup_steps));
   }
-  const std::set<std::string> had = baseline.series;
+  std::set<std::string> had = baseline.series;
+  std::erase_if(had, [&](const std::string& name) { return !baseline.Measured(name); });
   if (absl::Status status = Amend(baseline, series, warmup_steps); !status.ok()) return status;
   for (const std::string& name : series) {
     if (had.contains(name)) continue;
