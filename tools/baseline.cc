@@ -16,6 +16,7 @@ namespace fs = std::filesystem;
 
 // The baseline that is being replaced, if any. No other file may be.
 absl::StatusOr<std::optional<Profile>> ReadEarlier(const fs::path& path) {
+  if (IsStandardStream(path)) return std::nullopt;
   if (absl::Status status = CheckNotOfARun(path); !status.ok()) return status;
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored) || fs::is_empty(path, ignored)) return std::nullopt;

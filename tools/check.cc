@@ -59,14 +59,21 @@ Plan PlanFor(const Rules& rules, const CheckOptions& options) {
   return plan;
 }
 
+// The same for each spelling of a path, though its file may not exist yet.
+std::filesystem::path PlaceOf(const std::filesystem::path& path) {
+  if (IsStandardStream(path)) return path;
+  std::error_code error;
+  std::filesystem::path place = weakly_canonical(absolute(path, error), error);
+  return error ? path : place;
+}
+
 absl::Status CheckReportPaths(const CheckOptions& options) {
   for (const std::filesystem::path& path : {options.junit, options.markdown}) {
     if (std::error_code ignored; std::filesystem::equivalent(path, options.baseline, ignored)) {
       return absl::InvalidArgumentError(path.string() + " is the baseline, and would be lost");
     }
   }
-  if (!options.junit.empty() &&
-      options.junit.lexically_normal() == options.markdown.lexically_normal()) {
+  if (!options.junit.empty() && PlaceOf(options.junit) == PlaceOf(options.markdown)) {
     return absl::InvalidArgumentError("--junit and --markdown name the same file");
   }
   return absl::OkStatus();

@@ -105,12 +105,17 @@ absl::Status CheckNotOfARun(const fs::path& path) {
   return absl::OkStatus();
 }
 
+bool IsStandardStream(const fs::path& path) {
+  return path == "/dev/stdout" || path == "/dev/stderr";
+}
+
 absl::Status WriteFiles(std::span<const OutputFile> files) {
   if (files.size() == 1) {
     const OutputFile& file = files.front();
     // These may lead to a job's log, which must not be replaced.
-    if (file.path == "/dev/stdout") return WriteTo(STDOUT_FILENO, file);
-    if (file.path == "/dev/stderr") return WriteTo(STDERR_FILENO, file);
+    if (IsStandardStream(file.path)) {
+      return WriteTo(file.path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO, file);
+    }
     // Nor must a pipe or a device.
     if (std::error_code ignored; fs::is_other(file.path, ignored)) {
       return WriteTo(sys::Descriptor(sys::Open(file.path.c_str(), O_WRONLY)).get(), file);

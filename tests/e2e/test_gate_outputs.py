@@ -78,6 +78,11 @@ def test_a_report_never_replaces_the_baseline_and_is_never_missing_in_silence(ga
 
     assert "is the baseline" in gate.refusal(job(), "--junit", gate.file)
     assert "the same file" in gate.refusal(job(), "--junit=a", "--markdown=./a")
+    link = gate.folder / "link"
+    link.symlink_to(".")
+    assert "the same file" in gate.refusal(
+        job(), "--junit", gate.folder / "a", "--markdown", link / "a"
+    )
     result = gate.check(job(), "--markdown", gate.file / "below-a-file.md")
     assert (result.returncode, "cannot write" in result.stderr) == (2, True)
     assert gate.failures(job()) == []
@@ -92,6 +97,15 @@ def test_a_report_on_standard_output_is_added_to_the_log(gate):
 
     log = (gate.folder / "log").read_text()
     assert re.fullmatch(r"first\n.* passed\n<\?xml.*</testsuites>\nlast\n", log, re.DOTALL)
+
+
+def test_a_baseline_on_standard_output_is_added_to_the_log(gate):
+    gate.learn(job())
+    script = '{ echo first; "$0" baseline "$1" -o /dev/stdout; } >log'
+
+    execute("sh", "-c", script, TRUEPEAK, gate.run(job()), cwd=gate.folder)
+
+    assert (gate.folder / "log").read_text() == "first\n" + gate.file.read_text()
 
 
 class TestDiff:
