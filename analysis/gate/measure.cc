@@ -170,6 +170,9 @@ class Measurer {
     Origin& origin = candidate.figure.origin;
     origin.phase = peak->step != nullptr ? peak->step->phase : kOutsideNames[peak->outside];
     if (peak->step != nullptr) origin.step = peak->step->index;
+    for (const Step& step : peak->process->steps) {
+      if (step.end_event <= peak->window().end_event) ++origin.steps_so_far[step.phase];
+    }
   }
 
   void AddGrowth(const Subject& subject, const ProcessReport& process, Series series,

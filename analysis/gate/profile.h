@@ -61,6 +61,8 @@ struct Origin {
   std::optional<uint64_t> step;
   // For growth: `step` is then the last that was compared.
   std::optional<uint64_t> first_step;
+  // For a peak, by phase: how many steps had ended by the end of its step or stretch.
+  std::map<std::string, uint64_t> steps_so_far;
 };
 
 // The worst of a run's processes. In a baseline, the worst of its runs.

@@ -82,21 +82,17 @@ void Decide(Verdict& verdict, int64_t allowed_bytes, const std::vector<LineChang
 
 // Growth that the baseline has too raises the later peaks of a longer run, and is no regression.
 int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profile& baseline) {
-  const Origin& origin = figure.origin;
-  if (figure.subject.kind == Kind::kGrowth || origin.phase.empty() ||
-      origin.phase == kOutsideNames[kStartup]) {
-    return 0;
-  }
   double most_bytes = 0;
-  for (const auto& [phase, baseline_steps] : baseline.steps) {
+  for (const auto& [phase, so_far] : figure.origin.steps_so_far) {
     const Subject growth{Kind::kGrowth, phase, figure.subject.series};
     const Figure *before = baseline.Find(growth), *now = run.Find(growth);
-    if (before == nullptr || now == nullptr) continue;
-    const uint64_t steps = origin.phase == phase ? *origin.step + 1 : run.steps.at(phase);
+    if (before == nullptr || now == nullptr || !baseline.steps.contains(phase)) continue;
+    const uint64_t steps = figure.origin.phase == phase ? so_far : run.steps.at(phase);
+    // Steps that come after the peak added nothing to it.
+    const uint64_t extra = std::min(so_far, steps - std::min(steps, baseline.steps.at(phase)));
     // One phase's growth includes that of the others between its steps, so they are not added.
-    most_bytes = std::max(most_bytes,
-                          static_cast<double>(std::min(before->bytes, now->bytes)) *
-                              (static_cast<double>(steps) - static_cast<double>(baseline_steps)));
+    most_bytes = std::max(most_bytes, static_cast<double>(std::min(before->bytes, now->bytes)) *
+                                          static_cast<double>(extra));
   }
   return static_cast<int64_t>(std::min(most_bytes, static_cast<double>(kMaxSizeBytes)));
 }

@@ -124,6 +124,21 @@ class TestGrowth:
         assert any("growth 1.00 -> 2.00 MiB" in line for line in gate.failures(job(leak=2 * MIB)))
         assert gate.failures(job(leak=MIB, steps=100, extra=SPIKE))
 
+    def test_a_known_leak_does_not_excuse_a_peak_that_comes_before_it(self, gate):
+        def epochs(count, first_mib=0):
+            trace = Trace()
+            for epoch in range(count):
+                trace.step((100 + first_mib * (epoch == 0)) * MIB, "train", at(trace, 1))
+                keep(trace, 10 * MIB, at(trace, 2)).step(MIB, "validation", at(trace, 3))
+            return trace.finish()
+
+        gate.learn(epochs(4))
+
+        assert gate.failures(epochs(20)) == []
+        assert gate.failures(epochs(20, first_mib=50)) == [
+            "train host.heap 100 -> 150 MiB (warm-up step 0): +50.0 MiB at train.py:1"
+        ]
+
     def test_batches_of_random_sizes_are_no_leak_and_hide_none(self, gate):
         def varied(sizes_mib, leak=0):
             trace = Trace().allocate(0x10, MIB, 0)
