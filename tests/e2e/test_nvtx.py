@@ -89,7 +89,7 @@ def test_launchers_without_ranges_get_no_warning(record):
     ],
 )
 def test_python_waits_for_no_framework_if_a_range_is_named(tmp_path, mode, hooked, warnings):
-    script = "import sys; print(any('truepeak' in repr(finder) for finder in sys.meta_path))"
+    script = "import sys; print('torch.optim.optimizer' in sys.meta_path[0]._hooks)"
     env = bare_preload(tmp_path) | {"TRUEPEAK_STEPS": mode, "TRUEPEAK_STACKS": "none"}
     assert execute(sys.executable, "-c", script, env=env).stdout == f"{hooked}\n"
     assert warning_codes(report_of(tmp_path)) == warnings
