@@ -70,10 +70,17 @@ void ResolveAllocator() {
   real.resolved = true;
 }
 
+void CountIfUnrecorded(void* block) {
+  if (!thread_state.unrecorded) return;
+  if (const Lease lease; lease.slot() != nullptr) {
+    live::heap::Add(*lease.slot(), live::heap::Begin(Measure(block), 0));
+  }
+}
+
 void RecordBlockWithStack(void* block, size_t size_bytes) {
   const stacks::StackId stack = stacks::CaptureForHostBlock(size_bytes);
   Lease lease(Lease::kNewHostBlock);
-  AddHeapBlock(lease.AddStack(stack), field::RecordKind::kAllocate, block, size_bytes);
+  AddHeapBlock(lease.AddStack(stack), block, size_bytes);
 }
 
 void RecordHeapFailure(size_t size_bytes) {

@@ -52,9 +52,13 @@ inline live::heap::Block Measure(void* block) {
   return {address, (static_cast<const size_t*>(block)[-1] & ~kFlagBits) - sizeof(size_t)};
 }
 
-inline void AddHeapBlock(Lease& lease, uint8_t kind, void* block, size_t size_bytes) {
-  if (lease.slot() == nullptr) return;
-  lease.Add(kind, block, size_bytes);
+// In an UnrecordedScope, tells the live figures of an empty block. Its free will be counted, and
+// they would drift if the same address were only ever seen to end.
+void CountIfUnrecorded(void* block);
+
+inline void AddHeapBlock(Lease& lease, void* block, size_t size_bytes) {
+  if (lease.slot() == nullptr) return CountIfUnrecorded(block);
+  lease.Add(field::RecordKind::kAllocate, block, size_bytes);
   live::heap::Add(*lease.slot(), live::heap::Begin(Measure(block), size_bytes));
 }
 
@@ -69,7 +73,7 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
       RecordBlockWithStack(block, size_bytes);
     } else {
       Lease lease(Lease::kNewHostBlock);
-      AddHeapBlock(lease, field::RecordKind::kAllocate, block, size_bytes);
+      AddHeapBlock(lease, block, size_bytes);
     }
   } else if (block == nullptr && errno == ENOMEM &&
              !real_allocator.replacement_code.Contains(caller)) {

@@ -44,18 +44,22 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
   Lease lease;
   if (lease.slot() == nullptr) return real.realloc(block, size_bytes);
   const live::heap::Block old_block = Measure(block);
-  const int64_t change = live::heap::End(old_block);
+  int64_t change = live::heap::End(old_block);
   void* moved = real.realloc(block, size_bytes);
   if (moved == nullptr && size_bytes != 0) {
     live::heap::UndoEnd(old_block, change);
     AddHeapFailure(lease.AddStack(stack), size_bytes);
     return nullptr;
   }
+  if (moved != nullptr) {
+    change += live::heap::Begin(Measure(moved), thread_state.unrecorded ? 0 : size_bytes);
+  }
+  // In one move, or another thread could read a total that has neither block.
   live::heap::Add(*lease.slot(), change);
   if (moved != nullptr && !thread_state.unrecorded) {
     lease.Add(field::RecordKind::kReallocateFrom, block);
     lease.Restamp();
-    AddHeapBlock(lease.AddStack(stack), field::RecordKind::kReallocateTo, moved, size_bytes);
+    lease.AddStack(stack).Add(field::RecordKind::kReallocateTo, moved, size_bytes);
   } else {
     lease.Add(field::RecordKind::kFree, block);
   }

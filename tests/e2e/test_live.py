@@ -4,6 +4,7 @@ import json
 
 import pytest
 from live_support import assert_agree, assert_live_steps_agree, printed_steps
+from monitor_support import MACHINE
 
 from harness import MIB, PROGRAMS, ROOT, execute, python
 from programs.actor import ACTOR, PAGE, planted
@@ -30,6 +31,12 @@ def test_a_block_outlives_a_realloc_that_fails(record):
     run.stdout = run.stdout.removeprefix("failed ENOMEM\n")
     assert planted(run.main) == [(0, 50 * MIB, 50 * MIB), (50 * MIB, 50 * MIB, 0)]
     assert_live_steps_agree(run)
+
+
+def test_a_block_stays_counted_while_another_thread_reallocates_it(record):
+    resizing = f"give 0 {{ repeat 300000 {{ realloc 0 {50 * MIB} }} }}"
+    steps = f"repeat 2000 {{ {told_steps('')} }}"
+    assert_live_steps_agree(record(ACTOR, f"workers 1 malloc 0 {50 * MIB} {resizing} {steps} join 0"))
 
 
 def test_what_many_threads_have_not_yet_added_to_the_total_stays_small(record):
@@ -78,8 +85,8 @@ def shared(size):
 """
 
 
-def run_python(record, source):
-    return record(*python(PRELUDE + python(source)[-1]))
+def run_python(record, source, **options):
+    return record(*python(PRELUDE + python(source)[-1]), **options)
 
 
 def test_last_step_has_the_reports_facts(record):
@@ -156,6 +163,22 @@ def test_a_forked_child_counts_only_what_it_allocates(record):
     assert_live_steps_agree(run)
     child, _ = printed_steps(run)
     assert child["memory"]["host.heap"]["end"] == pytest.approx(100 * MIB, abs=4 * MIB)
+
+
+def test_what_nvml_takes_and_frees_for_the_recorder_does_not_move_the_heap(record):
+    source = """
+        import ctypes
+        cuda, context, block = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+        kept = bytes(50 << 20)
+        with truepeak.step():
+            assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+            assert cuda.cuCtxSetCurrent(context) == 0
+            assert cuda.cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(1)) == 0
+        show(truepeak.last_step())
+    """
+    run = run_python(record, source, env=MACHINE)
+    assert "cuda0.process" in run.main["peaks"]
+    assert_live_steps_agree(run)
 
 
 def test_a_process_that_is_not_recorded_has_no_figures():

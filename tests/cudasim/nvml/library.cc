@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <sys/mman.h>
 
+#include <cstdlib>
 #include <mutex>
 #include <vector>
 
@@ -12,7 +13,13 @@ namespace {
 // Host memory that a tracer must not take for the program's, when the tracer is the caller.
 class HostMemory {
  public:
-  HostMemory() = default;
+  // The same small block, over and over, as a long run's queries would take it.
+  HostMemory() {
+    for (int i = 0; i < 2000; ++i) {
+      void* volatile scratch = std::malloc(8000);
+      std::free(scratch);
+    }
+  }
   HostMemory(const HostMemory&) = delete;
   HostMemory& operator=(const HostMemory&) = delete;
   ~HostMemory() { munmap(mapping_, kBytes); }
