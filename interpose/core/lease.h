@@ -86,9 +86,13 @@ class Lease {
   }
 
   void Add(const Event& event) {
-    if (slot_ == nullptr) return;
-    slot_->AppendEvent(ticks_, event.field(), event.view());
+    AddToTrace(event);
     if (live::IsFollowed(event.field())) PostLive(event);
+  }
+
+  // For the trace alone.
+  void AddToTrace(const Event& event) {
+    if (slot_ != nullptr) slot_->AppendEvent(ticks_, event.field(), event.view());
   }
 
   // For the live figures alone.

@@ -79,12 +79,21 @@ TRUEPEAK_EXPORT void* mmap64(void*, size_t, int, int, int, off64_t) noexcept
 TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
   stacks::python::BeforeUnmap();
   if (!IsTheProgram(__builtin_return_address(0))) return real_munmap.get()(address, size);
-  ReleaseLease lease;
-  const int result = real_munmap.get()(address, size);
-  if (result != 0) return result;
+  // A misplaced or empty range is refused, and any other almost never. So the live figures are told
+  // at once, and need not hold other threads' events back for however long the call takes.
+  if (reinterpret_cast<uintptr_t>(address) % getpagesize() != 0 || size == 0) {
+    return real_munmap.get()(address, size);
+  }
   Event unmap(field::Event::kUnmap);
   AddRange(unmap, address, size);
-  lease.Add(unmap);
+  Lease lease;
+  lease.PostLive(unmap);
+  const int result = real_munmap.get()(address, size);
+  if (result == 0) {
+    lease.AddToTrace(unmap);
+  } else {
+    lease.PostLive(Event(live::kUnmapRefused));
+  }
   return result;
 }
 

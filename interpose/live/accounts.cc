@@ -24,6 +24,8 @@ void Accounts::Apply(const PostedEvent& posted) {
       return journal_.Open(event.view.Number<kMeasurementIdField>());
     case kEndMeasurement:
       return journal_.Drop(event.view.Number<kMeasurementIdField>());
+    case kUnmapRefused:
+      return Doubt(kKernel);
     case field::Event::kStepBegin:
       return EndStretch(posted.time_ns, markers_.Begin(event.step_begin()));
     case field::Event::kStepEnd:
@@ -49,11 +51,16 @@ std::optional<std::vector<SeriesFigures>> Accounts::FiguresOf(SpanId id) const {
     const auto hides = [&](const std::string& code) { return Hides(code, series, figures->peak); };
     const auto blurs = [&](const std::string& code) { return Blurs(code, series); };
     if (std::ranges::any_of(codes, hides)) continue;
-    const bool exact = series != kHostHeap && is_in_order_ && !figures->is_blurred &&
+    const bool exact = series != kHostHeap && !IsInDoubt(series) && !figures->is_blurred &&
                        std::ranges::none_of(codes, blurs);
     measured.push_back({series, *figures, exact ? Accuracy::kExact : Accuracy::kApproximate});
   }
   return measured;
+}
+
+bool Accounts::IsInDoubt(Series series) const {
+  if (series == kHostTensors) return false;
+  return is_in_doubt_[series == kHostMapped || series == kHostShared ? kKernel : kCudaDriver];
 }
 
 void Accounts::EndStretch(uint64_t time_ns, std::optional<StepMarkers::Cut> cut) {

@@ -37,8 +37,8 @@ class Accounts {
   // Events must come in time order.
   void Apply(const PostedEvent& posted);
 
-  // Some have not, so no figure is exact from here on.
-  void NoteDisorder() { is_in_order_ = false; }
+  // Some have not, so no figure of this provider's memory is exact from here on.
+  void Doubt(Provider provider) { is_in_doubt_[provider] = true; }
 
   const std::optional<EndedStep>& last_step() const { return last_step_; }
 
@@ -46,6 +46,7 @@ class Accounts {
   std::optional<std::vector<SeriesFigures>> FiguresOf(SpanId id) const;
 
  private:
+  bool IsInDoubt(Series series) const;
   void EndStretch(uint64_t time_ns, std::optional<StepMarkers::Cut> cut);
 
   Journal journal_;
@@ -58,7 +59,7 @@ class Accounts {
   uint64_t stretch_start_ns_ = 0;
   std::optional<EndedStep> last_step_;
   std::set<std::string> notice_codes_;
-  bool is_in_order_ = true;
+  bool is_in_doubt_[kProviderCount] = {};
 };
 
 }  // namespace truepeak::live

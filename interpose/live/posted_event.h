@@ -13,6 +13,8 @@ inline constexpr uint32_t kBeginMeasurement = 1000;
 inline constexpr uint32_t kReadMeasurement = 1001;
 inline constexpr uint32_t kEndMeasurement = 1002;
 inline constexpr uint32_t kMeasurementIdField = 1;
+// Nor this one, which has no field: an Unmap that was posted ahead of its call did not happen.
+inline constexpr uint32_t kUnmapRefused = 1003;
 
 // Whether figures may begin or end at it.
 constexpr bool IsBoundary(uint32_t kind) {
@@ -37,6 +39,22 @@ constexpr bool Acquires(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   return kind == kMap || kind == kRemapTo || kind == kCudaAllocate || kind == kCudaCreate ||
          kind == kCudaMap || kind == kGraphLaunch;
+}
+
+// Whether it is added under a ReleaseLease, and so may be posted long after its stamp.
+constexpr bool Releases(uint32_t kind) {
+  using namespace field::Event;  // NOLINT(google-build-using-namespace)
+  return kind == kRemapFrom || kind == kCudaFree || kind == kCudaContextEnd ||
+         kind == kCudaPoolEnd || kind == kCudaRelease || kind == kCudaUnmap;
+}
+
+// Who hands addresses out. The order of events matters only within one.
+enum Provider : uint8_t { kKernel, kCudaDriver, kProviderCount };
+
+// For an event that acquires or releases.
+constexpr Provider ProviderOf(uint32_t kind) {
+  using namespace field::Event;  // NOLINT(google-build-using-namespace)
+  return kind == kMap || kind == kRemapFrom || kind == kRemapTo ? kKernel : kCudaDriver;
 }
 
 // An Event on its way to the ledger.

@@ -40,6 +40,7 @@ struct Books {
   uint64_t applied_until = 0;
   // A release that is older is no longer waited for.
   uint64_t given_up_before = 0;
+  uint64_t last_acquired_at[kProviderCount] = {};
 };
 
 // All zero at the start of a process.
@@ -55,33 +56,35 @@ constinit Queue queue = {};
 constinit SpinLock books_lock;
 constinit bool forked = false;
 
-struct Horizon {
-  // No event that is still to be posted has to come before one with lower ticks.
-  uint64_t ticks;
-  // Unless it is a release that has been given up on.
-  bool is_certain;
-};
-
+// No event that is still to be posted has to come before one with lower ticks than these, unless it
+// is a release that has been given up on.
+//
 // Call it before the cells are read. An event that depends on another is stamped after that one was
 // posted, or after its stream was marked as releasing.
-Horizon FindHorizon(uint64_t given_up_before) {
-  Horizon horizon{Ticks(), true};
+uint64_t FindHorizon(uint64_t given_up_before) {
+  uint64_t horizon = Ticks();
   _mm_lfence();
   for (const Stream& stream : recorder::Streams()) {
     const uint64_t since = stream.releasing_since;
-    if (since == 0) continue;
-    if (since < given_up_before) {
-      horizon.is_certain = false;
-    } else {
-      horizon.ticks = std::min(horizon.ticks, since);
-    }
+    if (since != 0 && since >= given_up_before) horizon = std::min(horizon, since);
   }
   return horizon;
 }
 
+void Apply(Books& books, const PostedEvent& event) {
+  const Provider provider = ProviderOf(event.kind);
+  uint64_t& acquired_at = books.last_acquired_at[provider];
+  if (Acquires(event.kind)) acquired_at = std::max(acquired_at, event.ticks);
+  // What it gave up may have been handed out again, and it would now end the new block.
+  if (Releases(event.kind) && event.ticks < std::min(books.given_up_before, acquired_at)) {
+    books.accounts.Doubt(provider);
+  }
+  books.accounts.Apply(event);
+}
+
 void ApplyPosted(Books& books, bool impatient) {
   if (impatient || books.backlog.size() > kMaxBacklog) books.given_up_before = Ticks();
-  const Horizon horizon = FindHorizon(books.given_up_before);
+  const uint64_t horizon = FindHorizon(books.given_up_before);
 
   std::vector<Cell*> full_cells;
   std::vector<const PostedEvent*> events;
@@ -96,15 +99,14 @@ void ApplyPosted(Books& books, bool impatient) {
 
   std::vector<PostedEvent> backlog;
   for (const PostedEvent* event : events) {
-    if (event->ticks >= horizon.ticks) {
+    if (event->ticks < horizon) {
+      Apply(books, *event);
+    } else {
       backlog.push_back(*event);
-      continue;
     }
-    if (!horizon.is_certain && Acquires(event->kind)) books.accounts.NoteDisorder();
-    books.accounts.Apply(*event);
   }
   books.backlog = std::move(backlog);
-  books.applied_until = std::max(books.applied_until, horizon.ticks);
+  books.applied_until = std::max(books.applied_until, horizon);
   for (Cell* cell : full_cells) cell->state.store(CellState::kVacant, std::memory_order_release);
 }
 

@@ -11,6 +11,7 @@ from programs.actor import ACTOR, PAGE, planted
 
 ALLOCATORS = ["actor", "actor_jemalloc", "actor_mimalloc", "actor_tcmalloc"]
 IMPOSSIBLE = 1 << 62
+SLOW_RELEASES = {"LD_PRELOAD": PROGRAMS / "slow_release.so"}
 
 
 def told_steps(*bodies):
@@ -58,6 +59,20 @@ def test_addresses_that_pass_between_threads_are_applied_in_order(record):
     assert step["memory"]["host.mapped"]["end"] == 4 * 3000 * PAGE
 
 
+def test_a_munmap_that_is_slow_to_return_leaves_the_figures_exact(record):
+    run = record(ACTOR, told_steps(f"map 0 {MIB} rw private unmap 0 0 {MIB}"), env=SLOW_RELEASES)
+    assert planted(run.main, "host.mapped") == [(0, MIB, PAGE)]
+    assert_live_steps_agree(run)
+
+
+def test_a_munmap_that_is_refused_never_leaves_a_wrong_figure_exact(record):
+    misplaced, too_long = f"try unmap 0 1 {PAGE}", f"try unmap 0 0 {IMPOSSIBLE}"
+    run = record(ACTOR, told_steps(f"map 0 {MIB} rw private {misplaced}", too_long))
+    run.stdout = run.stdout.replace("failed EINVAL\n", "")
+    first, second = (step["memory"]["host.mapped"] for step in printed_steps(run))
+    assert (first["end"], first["accuracy"], second["accuracy"]) == (MIB, "exact", "approximate")
+
+
 def test_a_heap_that_cannot_be_seen_is_left_out(record):
     run = record(PROGRAMS / "actor_own_malloc", told_steps(f"malloc 0 9 map 1 {MIB} rw private"))
     (step,) = printed_steps(run)
@@ -75,13 +90,19 @@ def test_the_recorders_memory_does_not_grow_with_steps(record):
 
 
 PRELUDE = """
-import dataclasses, json, mmap, os, truepeak
+import ctypes, dataclasses, json, mmap, os, truepeak
 
 def show(value):
     print(json.dumps(value, default=dataclasses.asdict), flush=True)
 
 def shared(size):
     return mmap.mmap(-1, size)
+
+def use_a_device():
+    cuda, context, block = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
+    assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
+    assert cuda.cuCtxSetCurrent(context) == 0
+    assert cuda.cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(1)) == 0
 """
 
 
@@ -165,15 +186,25 @@ def test_a_forked_child_counts_only_what_it_allocates(record):
     assert child["memory"]["host.heap"]["end"] == pytest.approx(100 * MIB, abs=4 * MIB)
 
 
+def test_a_release_that_is_given_up_on_blurs_only_its_own_kind_of_memory(record):
+    source = """
+        use_a_device()
+        mapping = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE)
+        with truepeak.step():
+            mapping.resize(8192)
+        show(truepeak.last_step())
+        os._exit(0)
+    """
+    (step,) = printed_steps(run_python(record, source, env=MACHINE | SLOW_RELEASES))
+    accuracies = [step["memory"][series]["accuracy"] for series in ("host.mapped", "cuda0.used")]
+    assert accuracies == ["approximate", "exact"]
+
+
 def test_what_nvml_takes_and_frees_for_the_recorder_does_not_move_the_heap(record):
     source = """
-        import ctypes
-        cuda, context, block = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
         kept = bytes(50 << 20)
         with truepeak.step():
-            assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
-            assert cuda.cuCtxSetCurrent(context) == 0
-            assert cuda.cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(1)) == 0
+            use_a_device()
         show(truepeak.last_step())
     """
     run = run_python(record, source, env=MACHINE)

@@ -61,6 +61,8 @@ foreach(name IN ITEMS first second)
   add_host_program(forwarder_${name} LIBRARY MODULE SOURCES forwarder.c DEFINE NAME="${name}")
 endforeach()
 
+add_host_program(slow_release LIBRARY MODULE SOURCES slow_release.c)
+
 add_host_program(hazards SOURCES hazards.c)
 add_host_program(outside_main_library LIBRARY SHARED SOURCES outside_main.c DEFINE AS_LIBRARY)
 add_host_program(outside_main SOURCES outside_main.c LINK host_outside_main_library)
