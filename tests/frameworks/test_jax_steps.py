@@ -22,6 +22,8 @@ THREE_ITERATIONS = [
     "frozen_twin",
     "two_models",
     "static_switch",
+    "switch_by_none",
+    "gradient_in_a_gradient",
     "gradients_of_the_input",
     "single_array",
     "numpy_in_place",

@@ -147,13 +147,14 @@ class _GradientCall:
 class _Calls:
     def __init__(self, jax: ModuleType, listener: Listener) -> None:
         self._listener = listener
-        self._leaves = jax.tree_util.tree_leaves
+        self._flatten = jax.tree_util.tree_flatten
         self._is_outermost = jax._src.core.trace_state_clean
         self._pjit_file = jax._src.pjit.__file__
         # By the Python function, as JAX's traces are, and then by the form of the call.
         self._known: weakref.WeakKeyDictionary[Any, dict[int, Gradient]]
         self._known = weakref.WeakKeyDictionary()
         self._has_had_a_gradient = False
+        self._is_in_an_eager_gradient = False
 
     @harmless
     def before_gradient(self, argnums: Any, args: tuple[Any, ...]) -> None:
@@ -165,11 +166,13 @@ class _Calls:
         if not self._is_outermost():
             self._note_in_trace(gradient, arrays)
         else:
+            self._is_in_an_eager_gradient = True
             self.start(gradient)
 
     @harmless
     def after_gradient(self, argnums: Any, args: tuple[Any, ...]) -> None:
         if self._listener.is_listening() and self._is_outermost():
+            self._is_in_an_eager_gradient = False
             gradient, arrays = self._describe(argnums, args)
             if arrays:
                 self.report(gradient, arrays)
@@ -207,7 +210,7 @@ class _Calls:
         """Wrong `argnums` give no arrays here, and then JAX's own error."""
         numbers = [argnums] if hasattr(argnums, "__index__") else list(argnums)
         chosen = [args[number] for number in numbers if -len(args) <= number < len(args)]
-        arrays = self._leaves(chosen)
+        arrays, _ = self._flatten(chosen)
         is_of_a_tree = len(arrays) != 1 or arrays[0] is not chosen[0]
         return Gradient(_shapes_of(arrays), is_of_a_tree, (0,) if numbers == [0] else None), arrays
 
@@ -228,24 +231,26 @@ class _Calls:
     def _split(
         self, jit_info: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[int, list[Any]]:
-        """A call's form and its arrays. A static `train=False` makes it another function."""
+        """A call's form and its arrays. A static `train=False`, or a None, makes it another."""
         numbers = {number + len(args) * (number < 0) for number in jit_info.static_argnums}
         names = sorted(kwargs.keys() & set(jit_info.static_argnames))
         static = [arg for number, arg in enumerate(args) if number in numbers]
         static += [kwargs[name] for name in names]
-        arrays = self._leaves(
+        arrays, structure = self._flatten(
             (
                 [arg for number, arg in enumerate(args) if number not in numbers],
                 {name: arg for name, arg in kwargs.items() if name not in names},
             )
         )
-        return hash((len(arrays), len(args), *sorted(kwargs), *static)), arrays
+        return hash((structure, len(args), *sorted(kwargs), *static)), arrays
 
     def _note_in_trace(self, gradient: Gradient, arrays: list[Any] | None) -> None:
         """Puts a gradient down to the innermost jitted function that is being traced."""
         trace, inputs, is_called = self._enclosing_trace()
         if trace is None:
-            self._listener.on_nothing()
+            # One that is around this, as in meta-learning, speaks for itself when it returns.
+            if not self._is_in_an_eager_gradient:
+                self._listener.on_nothing()
             return
         form, arguments = self._split(trace["ji"], trace["args"], trace["kwargs"])
         index_of = {id(tracer): index for index, tracer in enumerate(inputs)}

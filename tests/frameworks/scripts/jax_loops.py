@@ -166,6 +166,18 @@ def static_switch():
     train(lambda p, x: step(step(p, x, True), x, training=False))
 
 
+def switch_by_none():
+    @jax.jit
+    def step(parameters, training_data, test_data):
+        return parameters if training_data is None else update(parameters, training_data)
+
+    train(lambda p, x: step(step(p, x, None), None, x))
+
+
+def gradient_in_a_gradient():
+    train(lambda p, x: descend(p, jax.grad(lambda p: loss(update(p, x), x))(p)))
+
+
 def gradients_of_the_input():
     step, saliency = jax.jit(update), jax.jit(jax.grad(loss, argnums=1))
 
