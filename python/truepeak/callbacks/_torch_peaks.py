@@ -12,8 +12,10 @@ GIB = 1 << 30
 def peaks_of(reading: Reading) -> dict[str, int]:
     """In bytes. Of several devices, the fullest counts."""
     peaks: dict[str, int] = {}
-    # `allocated` is what max_memory_allocated reads. With caching turned off there is only `used`.
-    for device, figures in (reading.devices("allocated") or reading.devices("used")).items():
+    for device, used in reading.devices("used").items():
+        # It is what max_memory_allocated reads. With caching turned off, it stays at 0.
+        allocated = reading.devices("allocated").get(device)
+        figures = allocated if allocated and allocated.peak else used
         name = TPU if device.startswith("tpu") else CUDA
         advise_if_approximate(device, figures)
         peaks[name] = max(figures.peak, peaks.get(name, 0))

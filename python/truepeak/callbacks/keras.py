@@ -175,9 +175,10 @@ class MemoryMonitor(keras.callbacks.Callback):  # type: ignore[misc]
             self._afterwards.advice.add(f"{_NAME} cannot write to {self._board.folder}: {error}")
             self._board = None
 
-    def _verbosity(self) -> int:
+    def _verbosity(self) -> object:
+        """Keras takes any value, and prints nothing for one that is neither 1 nor 2."""
         verbose = (self.params or {}).get("verbose", 0)
-        return 1 if verbose == "auto" else int(verbose)
+        return 1 if verbose == "auto" else verbose
 
     def _advise(self, phase: str) -> None:
         """Before the progress bar has begun its line."""

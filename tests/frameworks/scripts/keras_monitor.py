@@ -108,7 +108,7 @@ def dispatch():
             self.is_waited_for = threading.current_thread() is threading.main_thread()
 
     per_epoch, per_batch = Probe(), Probe(per_batch=True)
-    model.fit(x, y, callbacks=[per_epoch], verbose=0)
+    model.fit(x, y, callbacks=[per_epoch], verbose=None)
     model.fit(x, y, callbacks=per_batch, verbose=2)
     return {"per_epoch": per_epoch.is_waited_for, "per_batch": per_batch.is_waited_for}
 
