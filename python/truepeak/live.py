@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
+import weakref
 from dataclasses import dataclass
+from os import getpid  # By name, since a test that is being measured may mock `os.getpid`.
 from typing import Literal
 
 from truepeak import _ledger
@@ -44,15 +45,18 @@ class Measurement:
 
     def __init__(self) -> None:
         self._final: dict[str, Figures] | None = None
-        self._pid = os.getpid()
+        self._pid = getpid()
         self._handle = _ledger.begin_interval()
+        # Not __del__, which a copy would run too, and which runs while modules are being torn down.
+        self._release = weakref.finalize(self, _release, self._handle, self._pid)
+        self._release.atexit = False
 
     @property
     def memory(self) -> dict[str, Figures]:
         """The figures so far, by series. Empty in a process that is not being recorded."""
         if self._final is not None:
             return self._final
-        if self._handle is None or self._pid != os.getpid():
+        if self._handle is None or self._pid != getpid():
             return {}
         return _by_series(_ledger.read_interval(self._handle))
 
@@ -68,13 +72,10 @@ class Measurement:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def __del__(self) -> None:
-        self._release()
 
-    def _release(self) -> None:
-        handle, self._handle = getattr(self, "_handle", None), None
-        if handle is not None and self._pid == os.getpid():
-            _ledger.end_interval(handle)
+def _release(handle: int | None, pid: int) -> None:
+    if handle is not None and pid == getpid():
+        _ledger.end_interval(handle)
 
 
 def _last_step() -> Step | None:

@@ -37,7 +37,9 @@ def test_a_block_outlives_a_realloc_that_fails(record):
 def test_a_block_stays_counted_while_another_thread_reallocates_it(record):
     resizing = f"give 0 {{ repeat 300000 {{ realloc 0 {50 * MIB} }} }}"
     steps = f"repeat 2000 {{ {told_steps('')} }}"
-    assert_live_steps_agree(record(ACTOR, f"workers 1 malloc 0 {50 * MIB} {resizing} {steps} join 0"))
+    assert_live_steps_agree(
+        record(ACTOR, f"workers 1 malloc 0 {50 * MIB} {resizing} {steps} join 0")
+    )
 
 
 def test_what_many_threads_have_not_yet_added_to_the_total_stays_small(record):
@@ -98,11 +100,11 @@ def show(value):
 def shared(size):
     return mmap.mmap(-1, size)
 
-def use_a_device():
+def use_a_device(size=1):
     cuda, context, block = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64()
     assert cuda.cuInit(0) == cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), 0) == 0
     assert cuda.cuCtxSetCurrent(context) == 0
-    assert cuda.cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(1)) == 0
+    assert cuda.cuMemAlloc_v2(ctypes.byref(block), ctypes.c_size_t(size)) == 0
 """
 
 
@@ -163,6 +165,20 @@ def test_measurements_overlap_each_other_and_steps_and_leave_no_step(record):
     assert len(run.main["steps"]) == 1
 
 
+def test_a_measurement_outlives_its_copy_and_may_be_left_running(record):
+    run = run_python(
+        record,
+        """
+        import copy
+        os.left_running = measurement = truepeak.measure()
+        copy.deepcopy(measurement)
+        shared(1 << 20).close()
+        show(measurement.memory["host.shared"].peak)
+        """,
+    )
+    assert (printed_steps(run), run.stderr) == ([MIB], "")
+
+
 def test_a_forked_child_counts_only_what_it_allocates(record):
     run = run_python(
         record,
@@ -184,6 +200,17 @@ def test_a_forked_child_counts_only_what_it_allocates(record):
     assert_live_steps_agree(run)
     child, _ = printed_steps(run)
     assert child["memory"]["host.heap"]["end"] == pytest.approx(100 * MIB, abs=4 * MIB)
+
+
+def test_callbacks_log_a_device_that_has_no_pool(record):
+    source = """
+        from truepeak.callbacks import _meter, _torch_peaks
+        meter = _meter.Meter()
+        meter.start()
+        use_a_device(4 << 20)
+        show(_torch_peaks.peaks_of(meter.stop())["cuda_memory"])
+    """
+    assert printed_steps(run_python(record, source, env=MACHINE)) == [4 * MIB]
 
 
 def test_a_release_that_is_given_up_on_blurs_only_its_own_kind_of_memory(record):
