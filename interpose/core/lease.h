@@ -97,7 +97,7 @@ class Lease {
 
   // For the live figures alone.
   void PostLive(const Event& event) {
-    if (slot_ != nullptr) live::Post(event.field(), event.view(), ticks_, *slot_);
+    if (slot_ != nullptr) live::Post(event.field(), event.view(), ticks_, stream());
   }
 
   // Null if the lease does nothing.
@@ -146,11 +146,11 @@ class Lease {
 class ReleaseLease : public Lease {
  public:
   ReleaseLease() : stream_(slot_ != nullptr ? &stream() : nullptr) {
-    if (stream_ != nullptr) stream_->releasing_since = ticks_;
+    if (stream_ != nullptr) stream_->unposted_since = ticks_;
   }
 
   ~ReleaseLease() {
-    if (stream_ != nullptr) stream_->releasing_since.store(0, std::memory_order_release);
+    if (stream_ != nullptr) stream_->unposted_since.store(0, std::memory_order_release);
   }
 
  private:

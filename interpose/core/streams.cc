@@ -26,7 +26,7 @@ void StreamPool::Reset() {
     stream.slot = nullptr;
     stream.available = false;
     stream.flushing = false;
-    stream.releasing_since = 0;
+    stream.unposted_since = 0;
   }
   count_ = 0;
 }

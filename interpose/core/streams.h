@@ -15,8 +15,8 @@ struct Stream {
   std::atomic<bool> available;
   // Set while the slot is being written to the trace, and for good once the trace is finished.
   std::atomic<bool> flushing;
-  // The ticks of the ReleaseLease that is held on it, or 0.
-  std::atomic<uint64_t> releasing_since;
+  // The ticks of an event that the live figures should wait for, such as a ReleaseLease's, or 0.
+  std::atomic<uint64_t> unposted_since;
 };
 
 // The process's streams. A stream that is given back keeps its records for the next thread, so the

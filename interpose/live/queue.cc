@@ -60,12 +60,12 @@ constinit bool forked = false;
 // is a release that has been given up on.
 //
 // Call it before the cells are read. An event that depends on another is stamped after that one was
-// posted, or after its stream was marked as releasing.
+// posted, or after its stream was marked.
 uint64_t FindHorizon(uint64_t given_up_before) {
   uint64_t horizon = Ticks();
   _mm_lfence();
   for (const Stream& stream : recorder::Streams()) {
-    const uint64_t since = stream.releasing_since;
+    const uint64_t since = stream.unposted_since;
     if (since != 0 && since >= given_up_before) horizon = std::min(horizon, since);
   }
   return horizon;
@@ -125,8 +125,8 @@ void Drain(bool impatient, auto then) {
   queue.out_of_memory = !finished;
 }
 
-// Null if events are no longer wanted.
-Cell* TakeCell() {
+// Null if events are no longer wanted. It may leave `stream` marked as having one of these ticks.
+Cell* TakeCell(Stream& stream, uint64_t ticks) {
   while (!queue.out_of_memory.load(std::memory_order_relaxed)) {
     const uint64_t ticket = queue.next_ticket.fetch_add(1, std::memory_order_relaxed);
     Cell& cell = queue.cells[ticket % kCellCount];
@@ -136,15 +136,20 @@ Cell* TakeCell() {
       return &cell;
     }
     // One that is being filled is passed over: this may be a handler that has interrupted that.
-    if (state == CellState::kFull) Drain(/*impatient=*/false, [](const Books&) {});
+    if (state != CellState::kFull) continue;
+    // This takes long, and other threads' later events must not overtake ours meanwhile.
+    if (stream.unposted_since == 0) stream.unposted_since = ticks;
+    Drain(/*impatient=*/false, [](const Books&) {});
   }
   return nullptr;
 }
 
 }  // namespace
 
-void Post(uint32_t kind, std::string_view message, uint64_t ticks, Slot& slot) {
-  Cell* cell = TakeCell();
+void Post(uint32_t kind, std::string_view message, uint64_t ticks, Stream& stream) {
+  Slot& slot = *stream.slot;
+  const uint64_t earlier_mark = stream.unposted_since;
+  Cell* cell = TakeCell(stream, ticks);
   if (cell == nullptr) return;
   PostedEvent& event = cell->event;
   event.ticks = ticks;
@@ -156,6 +161,7 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, Slot& slot) {
   }
   event.size_bytes = message.copy(event.bytes, sizeof event.bytes);
   cell->state.store(CellState::kFull, std::memory_order_release);
+  stream.unposted_since.store(earlier_mark, std::memory_order_release);
 }
 
 void Consult(void (*read)(const Accounts&, void*), void* argument) {

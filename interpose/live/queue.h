@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "proto/buffers.h"
+#include "interpose/core/streams.h"
 
 // Carries events from the hooks to the Accounts. A hook only fills a cell; whoever finds the cells
 // full, or wants an answer, applies them all in time order.
@@ -11,8 +11,8 @@ namespace truepeak::live {
 
 class Accounts;
 
-// For the holder of a Lease on `slot`. It is safe in a signal handler.
-void Post(uint32_t kind, std::string_view message, uint64_t ticks, Slot& slot);
+// For the holder of a Lease on `stream`. It is safe in a signal handler.
+void Post(uint32_t kind, std::string_view message, uint64_t ticks, Stream& stream);
 
 // Calls `read` in the arena, once all that happened before this call has been applied. It is not
 // called if the accounts have run out of memory.

@@ -61,6 +61,19 @@ def test_addresses_that_pass_between_threads_are_applied_in_order(record):
     assert step["memory"]["host.mapped"]["end"] == 4 * 3000 * PAGE
 
 
+def test_an_event_is_not_overtaken_while_its_thread_empties_the_queue(record):
+    def work(n):
+        size = PAGE << n
+        return f"give {n} {{ repeat 1500 {{ map {n} {size} rw private unmap {n} 0 {size} }} }}"
+
+    body = f"{work(0)} {work(1)} {work(2)} join 0 join 1 join 2"
+    run = record(ACTOR, f"workers 3 repeat 40 {{ {told_steps(body)} }}")
+    told = [step["memory"]["host.mapped"]["peak"] for step in printed_steps(run)]
+    truth = [step["memory"]["host.mapped"]["peak"] for step in run.main["steps"]]
+    # A thread can still lose the processor between an event's stamp and its cell.
+    assert sum(a == b for a, b in zip(told, truth, strict=True)) >= 20
+
+
 def test_a_munmap_that_is_slow_to_return_leaves_the_figures_exact(record):
     run = record(ACTOR, told_steps(f"map 0 {MIB} rw private unmap 0 0 {MIB}"), env=SLOW_RELEASES)
     assert planted(run.main, "host.mapped") == [(0, MIB, PAGE)]
