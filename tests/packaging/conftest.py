@@ -39,6 +39,8 @@ def from_git(tmp_path_factory):
         "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
         "CCACHE_BASEDIR": tempfile.gettempdir(),
         "SKBUILD_BUILD_DIR": "build",
+        # ccache tells g++, which pip's build would choose, from CMake's own choice.
+        "CXX": "c++",
     }
     venv.pip("install", f"git+{repository.as_uri()}", env=shortcut)
     return venv
