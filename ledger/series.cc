@@ -32,8 +32,7 @@ bool SeriesMatches(Series series, std::string_view pattern) {
 }
 
 std::string_view AccuracyName(Accuracy accuracy) {
-  constexpr std::string_view kNames[] = {"exact", "approximate", "sampled"};
-  return kNames[static_cast<size_t>(accuracy)];
+  return kAccuracyNames[static_cast<size_t>(accuracy)];
 }
 
 }  // namespace truepeak

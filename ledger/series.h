@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -74,6 +75,8 @@ bool SeriesMatches(Series series, std::string_view pattern);
 
 // From best to worst.
 enum class Accuracy { kExact, kApproximate, kSampled };
+inline constexpr std::array<std::string_view, 3> kAccuracyNames = {"exact", "approximate",
+                                                                   "sampled"};
 
 std::string_view AccuracyName(Accuracy accuracy);
 

@@ -237,8 +237,8 @@ Figure ReadFigure(const Field& entry, const std::optional<Names>& phases) {
   if (const auto tolerance = field.Optional("tolerance"))
     figure.tolerance = tolerance->AsTolerance();
   if (const auto accuracy = field.Optional("accuracy")) {
-    figure.accuracy =
-        static_cast<Accuracy>(accuracy->OneOf("accuracy", {"exact", "approximate", "sampled"}));
+    figure.accuracy = static_cast<Accuracy>(
+        accuracy->OneOf("accuracy", Names(kAccuracyNames.begin(), kAccuracyNames.end())));
   }
   if (const auto holders = field.Optional("holders")) {
     for (const Field& holder : holders->Items()) figure.lines.push_back(ReadHolder(holder));

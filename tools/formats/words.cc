@@ -77,9 +77,13 @@ std::string ShellWord(const std::string& word) {
   return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
+std::string SeriesLabel(const std::string& name, Accuracy accuracy) {
+  if (accuracy == Accuracy::kExact) return name;
+  return absl::StrCat(name, " (", std::string(AccuracyName(accuracy)), ")");
+}
+
 std::string SeriesLabel(Series series, Accuracy accuracy) {
-  if (accuracy == Accuracy::kExact) return SeriesName(series);
-  return absl::StrCat(SeriesName(series), " (", std::string(AccuracyName(accuracy)), ")");
+  return SeriesLabel(SeriesName(series), accuracy);
 }
 
 std::string ProcessLabel(const ProcessReport& process) {

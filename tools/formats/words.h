@@ -37,6 +37,7 @@ std::string Shorten(std::string_view text, size_t max_bytes);
 std::string ShellWord(const std::string& word);
 
 // The name, followed by its accuracy unless that is exact.
+std::string SeriesLabel(const std::string& name, Accuracy accuracy);
 std::string SeriesLabel(Series series, Accuracy accuracy);
 
 // The start of the command line, and the pid.

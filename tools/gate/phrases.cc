@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "tools/formats/words.h"
 
 namespace truepeak::gate {
 namespace {
@@ -57,8 +58,7 @@ std::string SeriesCell(const Subject& subject, const Figure* one, const Figure* 
   for (const Figure* figure : {one, other}) {
     if (figure != nullptr) worst = std::max(worst, figure->accuracy);
   }
-  if (worst == Accuracy::kExact) return subject.series;
-  return absl::StrCat(subject.series, " (", std::string(AccuracyName(worst)), ")");
+  return SeriesLabel(subject.series, worst);
 }
 
 std::string KindCell(const Subject& subject) {
