@@ -217,11 +217,11 @@ def test_a_forked_child_counts_only_what_it_allocates(record):
 
 def test_callbacks_log_a_device_that_has_no_pool(record):
     source = """
-        from truepeak.callbacks import _meter, _torch_peaks
+        from truepeak.callbacks import _meter, _peaks
         meter = _meter.Meter()
         meter.start()
         use_a_device(4 << 20)
-        show(_torch_peaks.peaks_of(meter.stop())["cuda_memory"])
+        show(_peaks.peaks_of(meter.stop())["cuda_memory"])
     """
     assert printed_steps(run_python(record, source, env=MACHINE)) == [4 * MIB]
 

@@ -20,8 +20,8 @@ def install(module: ModuleType) -> None:
     call_before(module.Engine, "run_event", _before_event)
     # Composer has no event for an exception.
     call_finally(module.Trainer, "fit", steps.end_fit)
-    call_finally(module.Trainer, "eval", _cut_short)
-    call_finally(module.Trainer, "predict", _cut_short)
+    call_finally(module.Trainer, "eval", trainer_step.cut_short)
+    call_finally(module.Trainer, "predict", trainer_step.cut_short)
 
 
 def _name_of(event: Any) -> str:
@@ -32,10 +32,6 @@ def _name_of(event: Any) -> str:
 def _before_event(engine: Any, event: Any) -> None:
     if _name_of(event) in ("batch_end", "eval_batch_end", "predict_batch_end"):
         trainer_step.end()
-
-
-def _cut_short(*args: Any, **kwargs: Any) -> None:
-    trainer_step.cut_short()
 
 
 class _Steps:

@@ -18,8 +18,9 @@ def install(module: ModuleType) -> None:
     call_before(handler, "on_train_begin", steps.forget_training)
     call_before(handler, "on_epoch_begin", steps.count_epoch)
     call_after(handler, "on_step_begin", steps.begin_update)
-    call_before(handler, "on_step_end", _end)
-    call_before(handler, "on_epoch_end", _cut_short)
+    call_before(handler, "on_step_end", trainer_step.end)
+    # A callback may stop the epoch between two passes of gradient accumulation.
+    call_before(handler, "on_epoch_end", trainer_step.cut_short)
     call_finally(trainer, "train", steps.forget_training)
 
     call_before(trainer, "evaluation_loop", steps.begin_evaluation)
@@ -28,15 +29,6 @@ def install(module: ModuleType) -> None:
     call_before(module, "find_batch_size", steps.begin_evaluation_batch)
     call_before(handler, "on_prediction_step", steps.end_evaluation_batch)
     call_finally(trainer, "evaluation_loop", steps.end_evaluation)
-
-
-def _end(*args: Any, **kwargs: Any) -> None:
-    trainer_step.end()
-
-
-def _cut_short(*args: Any, **kwargs: Any) -> None:
-    """A callback may stop the epoch between two passes of gradient accumulation."""
-    trainer_step.cut_short()
 
 
 class _Steps:

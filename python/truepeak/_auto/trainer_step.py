@@ -1,4 +1,7 @@
-"""The step that a trainer has open. Steps do not nest, so all trainers share one."""
+"""The step that a trainer has open. Steps do not nest, so all trainers share one.
+
+`end` and `cut_short` ignore their arguments, so that they can be hooks.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +17,11 @@ def begin(phase: str, epoch: int | None) -> None:
     _steps.begin(phase, _recorder.TRAINER, epoch)
 
 
-def end() -> None:
+def end(*args: object, **kwargs: object) -> None:
     _close(0)
 
 
-def cut_short() -> None:
+def cut_short(*args: object, **kwargs: object) -> None:
     """An open step was begun and will never be finished. It is reported as partial."""
     _close(_recorder.CUT_SHORT)
 

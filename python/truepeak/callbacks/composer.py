@@ -12,8 +12,8 @@ from composer.utils import dist
 
 from truepeak.callbacks import _meter
 from truepeak.callbacks._meter import Meter, Reading
+from truepeak.callbacks._peaks import advise_if_approximate
 from truepeak.callbacks._ranks import Ranks, by_name
-from truepeak.callbacks._torch_peaks import advise_if_approximate
 
 __all__ = ["SHORT_KEYS", "MemoryMonitor"]
 

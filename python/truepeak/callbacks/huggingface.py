@@ -12,8 +12,8 @@ from transformers.trainer_utils import default_compute_objective
 
 from truepeak.callbacks import _meter
 from truepeak.callbacks._meter import Meter
+from truepeak.callbacks._peaks import GIB, NAMES, peaks_of
 from truepeak.callbacks._ranks import Ranks, highest
-from truepeak.callbacks._torch_peaks import GIB, NAMES, peaks_of
 
 __all__ = ["MemoryMonitor"]
 

@@ -14,8 +14,8 @@ from keras.src.utils.io_utils import print_msg
 from truepeak import _steps
 from truepeak.callbacks import _meter, _tpu
 from truepeak.callbacks._meter import Meter, Reading
+from truepeak.callbacks._peaks import GIB, NAMES, peaks_of
 from truepeak.callbacks._tensorboard import Board
-from truepeak.callbacks._torch_peaks import GIB, NAMES, peaks_of
 
 __all__ = ["MemoryMonitor"]
 

@@ -13,8 +13,8 @@ import torch
 
 from truepeak.callbacks import _meter
 from truepeak.callbacks._meter import Meter, Reading
+from truepeak.callbacks._peaks import GIB, HOST, NAMES, advise_if_approximate, peaks_of
 from truepeak.callbacks._ranks import Ranks, by_name, highest
-from truepeak.callbacks._torch_peaks import GIB, HOST, NAMES, advise_if_approximate, peaks_of
 
 __all__ = ["MemoryMonitor"]
 

@@ -28,6 +28,13 @@ def case(recorded=(0,), twin=(), ranks=1):
     return register
 
 
+def on_two_ranks(function):
+    """Makes two cases of it: `two_ranks`, and `one_rank_unrecorded`."""
+    _cases["two_ranks"] = function, [0, 1], [], 2
+    _cases["one_rank_unrecorded"] = function, [0], [1], 2
+    return function
+
+
 def rank():
     return int(os.environ.get("RANK", 0))
 
@@ -48,9 +55,9 @@ def run():
     context = multiprocessing.get_context("fork")
     # Those of the twin come first, so that it does not wait long for a rank of ours.
     for name in chosen or sorted(_cases, key=lambda name: not _cases[name][2]):
-        function, recorded, twin, ranks = _cases[name]
+        _, recorded, twin, _ = _cases[name]
         processes = [
-            context.Process(target=_run_rank, args=(function, each, ranks, results, shared))
+            context.Process(target=_run_rank, args=(name, each, results, shared))
             for each in (recorded if IS_RECORDED else twin)
         ]
         for process in processes:
@@ -59,8 +66,9 @@ def run():
             process.join()
 
 
-def _run_rank(function, own_rank, ranks, results, shared):
-    stem = Path(results, f"{function.__name__}.{own_rank}")
+def _run_rank(name, own_rank, results, shared):
+    function, _, _, ranks = _cases[name]
+    stem = Path(results, f"{name}.{own_rank}")
     stem.mkdir(parents=True)
     os.chdir(stem)
     with open(f"{stem}.txt", "w") as output:
@@ -71,7 +79,7 @@ def _run_rank(function, own_rank, ranks, results, shared):
     torch.set_num_threads(1)
     torch.manual_seed(0)
     if ranks > 1:
-        _join(own_rank, ranks, Path(shared, function.__name__))
+        _join(own_rank, ranks, Path(shared, name))
     result = {"pid": os.getpid()}
     try:
         result["value"] = function()

@@ -159,18 +159,9 @@ def composers_own_monitor():
     return [name for name in logger.data if name.startswith("memory/")]
 
 
+@cases.on_two_ranks
 def run_ranks():
     return logged_by(loader(*[(64, 8), (16, 32, 48)][cases.rank()]))
-
-
-@case(recorded=[0, 1], ranks=2)
-def two_ranks():
-    return run_ranks()
-
-
-@case(recorded=[0], twin=[1], ranks=2)
-def one_rank_unrecorded():
-    return run_ranks()
 
 
 cases.run()

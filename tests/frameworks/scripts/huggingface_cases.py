@@ -182,6 +182,7 @@ def searched():
     return trainer.hyperparameter_search(hp_space=dict, backend="optuna")
 
 
+@cases.on_two_ranks
 def run_ranks():
     class LogsOnOneRank(InOrder):
         def compute_loss(self, *args, **kwargs):
@@ -194,16 +195,6 @@ def run_ranks():
     options = {"kind": LogsOnOneRank, "eval_strategy": "epoch", "ddp_backend": "gloo"}
     monitored_trainer([64, 16, 8, 32], integration, **options).train()
     return integration.series
-
-
-@case(recorded=[0, 1], ranks=2)
-def two_ranks():
-    return run_ranks()
-
-
-@case(recorded=[0], twin=[1], ranks=2)
-def one_rank_unrecorded():
-    return run_ranks()
 
 
 cases.run()

@@ -287,22 +287,14 @@ def on_a_pretended_tpu():
     return trainer.logger.series
 
 
-def run_ranks(model):
+@cases.on_two_ranks
+def run_ranks():
+    model = Model()
     trainer = monitored_trainer(devices=2, strategy="ddp", use_distributed_sampler=False)
     training = [(64, 8), (16, 32)][cases.rank()]
     validation = [(24,), (8, 40, 48)][cases.rank()]
     trainer.fit(model, loader(*training), loader(*validation))
     return trainer.logger.series
-
-
-@case(recorded=[0, 1], ranks=2)
-def two_ranks():
-    return run_ranks(Model())
-
-
-@case(recorded=[0], twin=[1], ranks=2)
-def one_rank_unrecorded():
-    return run_ranks(Model())
 
 
 @case(recorded=[0, 1], ranks=2)

@@ -1,4 +1,4 @@
-"""The peaks that the callbacks of PyTorch's trainers log, and the ends of their names."""
+"""The peaks that the callbacks log, and the ends of their names."""
 
 from __future__ import annotations
 
