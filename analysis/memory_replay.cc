@@ -8,7 +8,9 @@ namespace {
 // Replays a whole trace, for a second replay to know.
 Hindsight::Backers FindBackers(const TraceFile& file) {
   struct : VerdictListener {
-    void OnRevision(Hindsight::BlockId block, Series, int64_t) override { found.insert(block); }
+    void OnRevision(Hindsight::BlockId block, Series, const Holding&) override {
+      found.insert(block);
+    }
     Hindsight::Backers found;
   } revisions;
   Levels levels({});
@@ -25,8 +27,10 @@ Hindsight::Backers FindBackers(const TraceFile& file) {
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners)
     : levels_(std::move(listeners)),
+      scopes_(levels_.listeners()),
       mappings_(file.process.trace_id(), levels_),
       devices_(levels_, Hindsight([&file] { return FindBackers(file); }), file.process.forked()) {
+  levels_.DivideAmong(scopes_);
   for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
 }
 
@@ -77,6 +81,8 @@ void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event, Stack
         levels_.Set(kHostResident, static_cast<int64_t>(bytes));
       }
       return;
+    case trace::Event::kScope:
+      return scopes_.Define(event.scope().id(), event.scope().parent());
     case trace::Event::kHeapFailure:
       return levels_.Fail(kHostHeap, event.heap_failure().size_bytes());
     default:

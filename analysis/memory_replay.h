@@ -39,6 +39,7 @@ class MemoryReplay {
   void ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack);
 
   Levels levels_;
+  ScopeLevels scopes_;
   absl::flat_hash_map<uint64_t, HostBlock> heap_blocks_;
   // By stream: the old block of a realloc that is under way.
   absl::flat_hash_map<uint32_t, HostBlock> reallocating_;

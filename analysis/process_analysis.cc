@@ -75,7 +75,7 @@ ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Launches& launches, JobT
       last_event_ns_(file.process.start_ns()),
       steps_(file.process.start_ns()),
       member_(totals),
-      memory_(file, {&steps_, &member_}) {}
+      memory_(file, {&steps_, &member_, &scopes_}) {}
 
 uint64_t ProcessAnalysis::next_ns() const {
   if (next_ != nullptr) return next_->time_ns;
@@ -107,6 +107,7 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
   if (event.has_notice()) {
     notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
   }
+  if (event.has_scope()) scopes_.Define(event.scope());
   launches_.Apply(event);
   cupti_.Apply(event);
   nvtx_names_.Apply(event);
@@ -163,6 +164,7 @@ ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
   AddNvmlWarnings(process, own);
   AddStateWarnings(process, own);
   ApplyBlindSpots(own, process);
+  process.scopes = scopes_.Finish(process.peaks);
   warnings.insert(warnings.end(), own.begin(), own.end());
   return process;
 }

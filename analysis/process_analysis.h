@@ -12,6 +12,7 @@
 #include "analysis/memory_replay.h"
 #include "analysis/nvtx_names.h"
 #include "analysis/report.h"
+#include "analysis/scope_peaks.h"
 #include "analysis/step_peaks.h"
 
 namespace truepeak {
@@ -46,6 +47,7 @@ class ProcessAnalysis {
   uint64_t last_event_ns_;
   StepPeaks steps_;
   JobTotals::Member member_;
+  ScopePeaks scopes_;
   MemoryReplay memory_;
   CuptiCheck cupti_;
   std::map<uint32_t, Device> devices_;

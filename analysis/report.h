@@ -132,6 +132,21 @@ struct CuptiComparison {
   std::optional<Tally> only_hooks;
 };
 
+// A part of a process's memory. The outermost ones add up to the whole.
+struct ScopeReport {
+  struct Share {
+    // At the process's last event.
+    int64_t current = 0;
+    int64_t peak = 0;
+  };
+
+  // "outer/inner" for a nested one, whose bytes are also in "outer".
+  std::string name;
+  bool nested = false;
+  // Only the series that it ever had a part of.
+  std::map<Series, Share> shares;
+};
+
 struct ProcessReport : Timeline {
   std::string id;
   // Lives as long as the RunFiles that were analysed.
@@ -143,6 +158,8 @@ struct ProcessReport : Timeline {
   std::map<Series, SeriesPeak> peaks;
   // By ordinal.
   std::map<uint32_t, Device> devices;
+  // Empty if the program opened none. Otherwise, what is in no scope comes last.
+  std::vector<ScopeReport> scopes;
   // Set if CUPTI ran.
   std::optional<CuptiComparison> cupti;
 

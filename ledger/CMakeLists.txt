@@ -1,6 +1,6 @@
 set(sources
   blind_spots.cc device_replay.cc driver_blocks.cc framework_pools.cc graph_plan.cc mappings.cc
-  series.cc step_markers.cc virtual_memory.cc)
+  scope_levels.cc series.cc step_markers.cc virtual_memory.cc)
 
 add_library(truepeak_ledger STATIC ${sources})
 target_link_libraries(truepeak_ledger PUBLIC truepeak_base truepeak_schema absl::flat_hash_map)

@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "ledger/holdings.h"
 #include "ledger/series.h"
 
 namespace truepeak {
@@ -46,10 +47,10 @@ class VerdictListener {
 
   // With the other verdict, `counts` would be the opposite.
   virtual void OnDependentChange(Hindsight::BlockId /*block*/, Series /*series*/,
-                                 int64_t /*change*/, bool /*counts*/) {}
+                                 const Holding& /*change*/, bool /*counts*/) {}
 
   // The block turns out to back a pool, so the series is off by -`correction`.
-  virtual void OnRevision(Hindsight::BlockId block, Series series, int64_t correction) = 0;
+  virtual void OnRevision(Hindsight::BlockId block, Series series, const Holding& correction) = 0;
 };
 
 }  // namespace truepeak

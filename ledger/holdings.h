@@ -29,10 +29,16 @@ struct HostBlock {
   Holding Ended() const { return Holding::OfBlock(stack, size_bytes, -1); }
 };
 
-// Each series of a process, divided among the stacks that hold it.
-class Holdings {
+class HoldingListener {
  public:
-  void Add(Series series, const Holding& change) {
+  virtual ~HoldingListener() = default;
+  virtual void Add(Series series, const Holding& change) = 0;
+};
+
+// Each series of a process, divided among the stacks that hold it.
+class Holdings final : public HoldingListener {
+ public:
+  void Add(Series series, const Holding& change) override {
     if (series >= series_.size()) series_.resize(series + 1);
     OneSeries& one = series_[series];
     Holding& holding = change.stack == kNoStack ? one.stackless : one.by_stack[change.stack];

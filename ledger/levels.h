@@ -7,6 +7,7 @@
 #include "ledger/hindsight.h"
 #include "ledger/holdings.h"
 #include "ledger/memory_listener.h"
+#include "ledger/scope_levels.h"
 
 namespace truepeak {
 
@@ -19,6 +20,12 @@ class Levels {
   int64_t Of(Series series) const { return series < bytes_.size() ? bytes_[series] : 0; }
 
   void Set(Series series, int64_t bytes) {
+    SetTotal(series, bytes);
+    if (scopes_ != nullptr) scopes_->Settle(series, bytes);
+  }
+
+  // For a level whose holders have not been told.
+  void SetTotal(Series series, int64_t bytes) {
     if (series >= bytes_.size()) bytes_.resize(series + 1);
     bytes_[series] = bytes;
     for (MemoryListener* listener : listeners_) listener->OnLevel(series, bytes);
@@ -29,6 +36,7 @@ class Levels {
   // Says whose a change is. Every change of an exact series is told here before it is made.
   void Hold(Series series, const Holding& change) {
     if (holdings_ != nullptr) holdings_->Add(series, change);
+    if (scopes_ != nullptr) scopes_->Hold(series, change);
   }
 
   // Both at once.
@@ -39,13 +47,13 @@ class Levels {
 
   // For a change that counts, or not, according to a block's verdict.
   void ChangeIf(bool counts, Hindsight::BlockId block, Series series, const Holding& change) {
-    if (verdicts_ != nullptr) verdicts_->OnDependentChange(block, series, change.bytes, counts);
+    if (verdicts_ != nullptr) verdicts_->OnDependentChange(block, series, change, counts);
     if (counts) Change(series, change);
   }
 
   // For when that verdict is overturned.
   void Revise(Hindsight::BlockId block, Series series, const Holding& correction) {
-    if (verdicts_ != nullptr) verdicts_->OnRevision(block, series, correction.bytes);
+    if (verdicts_ != nullptr) verdicts_->OnRevision(block, series, correction);
     Change(series, correction);
   }
 
@@ -53,12 +61,13 @@ class Levels {
     for (MemoryListener* listener : listeners_) listener->OnFailure(series, size_bytes);
   }
 
-  void KeepHoldingsIn(Holdings& holdings) { holdings_ = &holdings; }
+  void KeepHoldingsIn(HoldingListener& holdings) { holdings_ = &holdings; }
+  void DivideAmong(ScopeLevels& scopes) { scopes_ = &scopes; }
   void TellVerdictsTo(VerdictListener& listener) { verdicts_ = &listener; }
 
   void ClearAll() {
     for (Series series = 0; series < bytes_.size(); ++series) {
-      if (bytes_[series] != 0) Set(series, 0);
+      if (bytes_[series] != 0) SetTotal(series, 0);
     }
   }
 
@@ -67,7 +76,8 @@ class Levels {
  private:
   std::vector<MemoryListener*> listeners_;
   std::vector<int64_t> bytes_;
-  Holdings* holdings_ = nullptr;
+  HoldingListener* holdings_ = nullptr;
+  ScopeLevels* scopes_ = nullptr;
   VerdictListener* verdicts_ = nullptr;
 };
 

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "ledger/series.h"
+#include "ledger/stack_id.h"
 
 namespace truepeak {
 
@@ -26,6 +27,10 @@ class MemoryListener {
 
   // Only with levels that the series really had. The first call says that it is measured.
   virtual void OnLevel(Series series, int64_t bytes) = 0;
+
+  // The same for the part of a series that a scope holds, those inside it included. It is called
+  // only in a process that has scopes.
+  virtual void OnScopeLevel(ScopeId /*scope*/, Series /*series*/, int64_t /*bytes*/) {}
 
   // A request that would have added to the series was refused for lack of memory.
   virtual void OnFailure(Series /*series*/, uint64_t /*size_bytes*/) {}

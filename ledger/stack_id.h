@@ -10,5 +10,29 @@ using StackId = uint32_t;
 inline constexpr StackId kNoStack = 0;
 // Stands for the driver, which decides for itself when its memory pools grow. No trace uses it.
 inline constexpr StackId kCudaPools = UINT32_MAX;
+// Stands for all that held a series at a moment whose holders a summary has not kept.
+inline constexpr StackId kHoldersNotKept = UINT32_MAX - 1;
+
+// Names a scope within one process. A nested scope has an id for each path that leads to it.
+using ScopeId = uint32_t;
+
+inline constexpr ScopeId kNoScope = 0;
+inline constexpr ScopeId kLastScope = 1022;
+// Stands for the heap's blocks without a stack, whose scope is not known.
+inline constexpr ScopeId kSmallBlocksScope = kLastScope + 1;
+
+// Each scope has a range of ids for its stacks, so no table is needed to find a block's scope.
+inline constexpr StackId kFirstScopedStack = StackId{1} << 31;
+inline constexpr StackId kStacksPerScope = StackId{1} << 21;
+
+// The first of that range: the stack that has only the scope's labels.
+constexpr StackId RootOf(ScopeId scope) {
+  return scope == kNoScope ? kNoStack : kFirstScopedStack + (scope - 1) * kStacksPerScope;
+}
+
+constexpr ScopeId ScopeOf(StackId stack) {
+  if (stack < kFirstScopedStack || stack >= kHoldersNotKept) return kNoScope;
+  return (stack - kFirstScopedStack) / kStacksPerScope + 1;
+}
 
 }  // namespace truepeak

@@ -45,7 +45,7 @@ class MessageView {
   }
 
  private:
-  static constexpr uint32_t kMaxNumber = 8;
+  static constexpr uint32_t kMaxNumber = 9;
   static constexpr uint64_t kLengthDelimited = 2;
 
   uint64_t TakeVarint(uint64_t& position) const {

@@ -14,6 +14,9 @@
 
 namespace truepeak {
 
+// A host block of this size has a stack by default, and is known to the live figures one by one.
+inline constexpr size_t kLargeBlockBytes = 64 << 10;
+
 // An Event being built.
 class Event : public MessageWriter {
  public:

@@ -12,14 +12,15 @@ void Journal::OnLevel(Series series, int64_t bytes) {
   level = bytes;
 }
 
-void Journal::OnDependentChange(Hindsight::BlockId block, Series series, int64_t change,
+void Journal::OnDependentChange(Hindsight::BlockId block, Series series, const Holding& change,
                                 bool counts) {
-  Add({.value = change, .series = series, .block = block, .counts = counts});
+  Add({.value = change.bytes, .series = series, .block = block, .counts = counts});
   std::optional<int64_t>& level = LevelOf(series);
-  level = level.value_or(0) + (counts ? change : 0);
+  level = level.value_or(0) + (counts ? change.bytes : 0);
 }
 
-void Journal::OnRevision(Hindsight::BlockId block, Series series, int64_t correction) {
+void Journal::OnRevision(Hindsight::BlockId block, Series series, const Holding& revision) {
+  int64_t correction = revision.bytes;
   std::optional<int64_t>& level = LevelOf(series);
   level = level.value_or(0) + correction;
   for (Entry& entry : entries_) {

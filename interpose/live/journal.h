@@ -16,9 +16,9 @@ namespace truepeak::live {
 class Journal : public MemoryListener, public VerdictListener {
  public:
   void OnLevel(Series series, int64_t bytes) override;
-  void OnDependentChange(Hindsight::BlockId block, Series series, int64_t change,
+  void OnDependentChange(Hindsight::BlockId block, Series series, const Holding& change,
                          bool counts) override;
-  void OnRevision(Hindsight::BlockId block, Series series, int64_t correction) override;
+  void OnRevision(Hindsight::BlockId block, Series series, const Holding& correction) override;
 
   // As in Spans.
   void Open(SpanId id) { Add({.action = &Spans::Open, .value = id}); }

@@ -7,7 +7,7 @@
 #include "interpose/core/export.h"
 #include "interpose/core/lease.h"
 #include "interpose/monitors/monitors.h"
-#include "interpose/stacks/stacks.h"
+#include "interpose/stacks/scopes.h"
 
 namespace truepeak {
 namespace {
@@ -74,14 +74,14 @@ TRUEPEAK_EXPORT void truepeak_scope_push(const char* name) {
   push.Uint(field::ScopePush::kThread, sys::Call(SYS_gettid))
       .Text(field::ScopePush::kName, Name(name, ""));
   RecordEvent(push);
-  stacks::PushScope(Name(name, ""));
+  scopes::Push(Name(name, ""));
 }
 
 TRUEPEAK_EXPORT void truepeak_scope_pop() {
   Event pop(field::Event::kScopePop);
   pop.Uint(field::ScopePop::kThread, sys::Call(SYS_gettid));
   RecordEvent(pop);
-  stacks::PopScope();
+  scopes::Pop();
 }
 
 TRUEPEAK_EXPORT void truepeak_notice(const char* code, const char* message) {

@@ -14,7 +14,6 @@ class CallList {
  public:
   static constexpr size_t kMaxNativeCalls = 128;
   static constexpr size_t kMaxFrames = 300;
-  static constexpr size_t kMaxScopes = 8;
 
   // Frames stop at one of the limits above, which leaves room for any label.
   void Add(CallId call) { calls_[size_++] = call; }
@@ -26,7 +25,7 @@ class CallList {
 
  private:
   size_t size_ = 0;
-  CallId calls_[kMaxFrames + kMaxScopes + 8];
+  CallId calls_[kMaxFrames + 8];
 };
 
 }  // namespace truepeak::stacks

@@ -21,9 +21,6 @@ struct Backward {
 
 // What a thread is doing, beyond what its frames show.
 struct Context {
-  // Scopes that are nested deeper have no label.
-  const char* scopes[CallList::kMaxScopes] = {};
-  uint32_t scope_depth = 0;
   std::string_view operation;
   Backward backward;
 };

@@ -14,6 +14,7 @@ namespace {
 constinit Table parts;
 constinit Table paths;
 constinit std::atomic<uint32_t> next_id = 1;
+constinit std::atomic<uint32_t> taken_in_scope[kLastScope + 1] = {};
 
 // An id is published only once it is in the trace, so a kill cannot part it from its definition.
 uint32_t IdOf(uint32_t event_field, uint64_t hash, auto define) {
@@ -41,12 +42,22 @@ uint32_t IdOfText(std::string_view text) {
   });
 }
 
+// The first of `count` new ones, or none if the scope has run out of them.
+StackId TakeStackIds(ScopeId scope, uint32_t count) {
+  if (scope == kNoScope) return next_id.fetch_add(count);
+  std::atomic<uint32_t>& taken = taken_in_scope[scope];
+  if (taken >= kStacksPerScope) return kNoStack;
+  const uint32_t first = taken.fetch_add(count) + 1;
+  return first + count <= kStacksPerScope ? RootOf(scope) + first : kNoStack;
+}
+
 // Defines `calls`, outermost last, below `parent`, whose key is `key`.
 [[gnu::noinline]] StackId DefinePath(StackId parent, uint64_t key, std::span<const CallId> calls) {
   constexpr size_t kCallsPerEvent = (kMaxEventBytes - 16) / 6;
   while (!calls.empty()) {
     const std::span<const CallId> outer = calls.last(std::min(calls.size(), kCallsPerEvent));
-    const StackId first_id = next_id.fetch_add(outer.size());
+    const StackId first_id = TakeStackIds(ScopeOf(parent), outer.size());
+    if (first_id == kNoStack) break;
     Event event(field::Event::kCallPath);
     event.Uint(field::CallPath::kFirstId, first_id).Uint(field::CallPath::kParent, parent);
     std::for_each(outer.rbegin(), outer.rend(),
@@ -107,6 +118,6 @@ StackId IdOfStack(StackId parent, std::span<const CallId> calls) {
   return DefinePath(parent, key, calls);
 }
 
-bool IdsAreUsedUp() { return next_id.load(std::memory_order_relaxed) > UINT32_MAX / 2; }
+bool IdsAreUsedUp() { return next_id.load(std::memory_order_relaxed) > kFirstScopedStack / 2; }
 
 }  // namespace truepeak::stacks

@@ -6,6 +6,7 @@
 
 #include "interpose/core/recorder.h"
 #include "interpose/stacks/table.h"
+#include "ledger/stack_id.h"
 
 // Gives ids to the parts of stacks, and writes each to the trace the first time. Two threads that
 // meet one at the same moment may both write it. Ids hold for one trace: a child has its own.
@@ -13,7 +14,7 @@ namespace truepeak::stacks {
 
 using CallId = uint32_t;
 using FileId = uint32_t;
-using StackId = uint32_t;
+using truepeak::StackId;
 
 // Every key of a table of ids starts from this, which hides a parent's entries from its child.
 inline uint64_t KeyOfThisTrace() {

@@ -6,10 +6,10 @@
 #include "interpose/core/settings.h"
 #include "interpose/stacks/context.h"
 #include "interpose/stacks/libunwind.h"
-#include "interpose/stacks/names.h"
 #include "interpose/stacks/native_frames.h"
 #include "interpose/stacks/python_frames.h"
 #include "interpose/stacks/python_runtime.h"
+#include "interpose/stacks/scopes.h"
 
 namespace truepeak::stacks {
 namespace {
@@ -20,6 +20,9 @@ bool IsWanted() {
   return !thread_state.internal && GetSettings().stacks != field::StackMode::kNoStacks &&
          recorder::EnsureStarted() && !IdsAreUsedUp();
 }
+
+// Scopes do not depend on stacks being taken.
+StackId ScopeAlone() { return thread_state.internal ? 0 : scopes::CurrentRoot(); }
 
 // Adds the Python frames and what lies outside them, and returns the stack that all of it is below.
 StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
@@ -34,10 +37,7 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
     const uint64_t dispatch = latest_dispatch.load(std::memory_order_relaxed);
     if (dispatch >> 32 == recorder::state.generation) return dispatch;
   }
-  for (size_t i = std::min<size_t>(context.scope_depth, CallList::kMaxScopes); i > 0; --i) {
-    calls.AddLabel(kind::kScopeLabel, context.scopes[i - 1]);
-  }
-  return 0;
+  return scopes::CurrentRoot();
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ void Start() {
 }
 
 StackId Capture() {
-  if (!IsWanted()) return 0;
+  if (!IsWanted()) return ScopeAlone();
   CallList calls;
   const NativeWalk walk = AddNativeFrames(calls, context.backward.hook_frame);
   // An exception has left the hook.
@@ -70,14 +70,14 @@ StackId Capture() {
 }
 
 StackId CaptureForHostBlock(size_t size_bytes) {
-  constexpr size_t kLeastBytesByMode[] = {SIZE_MAX, 64 << 10, 0};
-  const size_t least_bytes = kLeastBytesByMode[GetSettings().stacks];
+  const size_t least_bytes =
+      GetSettings().stacks == field::StackMode::kAllStacks ? 0 : kLargeBlockBytes;
   if (least_host_bytes != least_bytes) least_host_bytes = least_bytes;
   return size_bytes >= least_bytes && !thread_state.unrecorded ? Capture() : 0;
 }
 
 StackId CaptureWithoutNativeFrames(std::string_view operation) {
-  if (!IsWanted()) return 0;
+  if (!IsWanted()) return ScopeAlone();
   if (context.backward.hook_frame != 0) {
     CallList unused;
     if (AddNativeFrames(unused, context.backward.hook_frame).hook_is_gone) context.backward = {};
@@ -86,16 +86,6 @@ StackId CaptureWithoutNativeFrames(std::string_view operation) {
   if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
   const StackId parent = AddOuterCalls(calls, {});
   return calls.Below(parent);
-}
-
-void PushScope(std::string_view name) {
-  if (context.scope_depth < CallList::kMaxScopes) context.scopes[context.scope_depth] = Keep(name);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  ++context.scope_depth;
-}
-
-void PopScope() {
-  if (context.scope_depth > 0) --context.scope_depth;
 }
 
 }  // namespace truepeak::stacks

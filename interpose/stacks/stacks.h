@@ -6,13 +6,14 @@
 #include <string_view>
 
 #include "interpose/core/lease.h"
+#include "ledger/stack_id.h"
 
 // The stack of an allocation. Take it before the lease that records the allocation. Like a lease,
 // it keeps errno and is safe in a signal handler; it waits only for another thread's first look at
 // an address.
 namespace truepeak::stacks {
 
-using StackId = uint32_t;
+using truepeak::StackId;
 
 // Call it once, at load.
 void Start();
@@ -31,9 +32,6 @@ StackId CaptureForHostBlock(size_t size_bytes);
 
 // Only the scopes, Python frames and layers, and then the operation if there is one.
 StackId CaptureWithoutNativeFrames(std::string_view operation = "");
-
-void PushScope(std::string_view name);
-void PopScope();
 
 inline void RecordWithStack(const Event& event) {
   const StackId stack = Capture();

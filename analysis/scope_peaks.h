@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/report.h"
+#include "ledger/memory_listener.h"
+
+namespace truepeak {
+
+// The names of a process's scopes.
+class ScopeNames {
+ public:
+  void Define(const trace::Scope& scope);
+
+  // "outer/inner", or in brackets, what a scope that the program did not open stands for.
+  std::string Of(ScopeId scope) const;
+  bool IsNested(ScopeId scope) const;
+
+ private:
+  std::map<ScopeId, trace::Scope> scopes_;
+};
+
+// The current and peak bytes of each scope, in each series.
+class ScopePeaks : public MemoryListener {
+ public:
+  void Define(const trace::Scope& scope);
+
+  void OnLevel(Series /*series*/, int64_t /*bytes*/) override {}
+  void OnScopeLevel(ScopeId scope, Series series, int64_t bytes) override;
+
+  // With only the series that are `measured`.
+  std::vector<ScopeReport> Finish(const std::map<Series, SeriesPeak>& measured) const;
+
+ private:
+  ScopeNames names_;
+  // By scope, and then by series.
+  std::map<ScopeId, std::vector<ScopeReport::Share>> shares_;
+};
+
+}  // namespace truepeak
