@@ -2,6 +2,7 @@ add_library(truepeak_analysis STATIC
   analyze.cc blind_spots.cc cupti_check.cc curves.cc event_reader.cc frame_reader.cc job_totals.cc
   launches.cc memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc
   process_roles.cc run_files.cc scope_peaks.cc snapshots.cc statistics.cc step_peaks.cc trace_file.cc
+  abridge.cc crew.cc host_replay.cc rank_set.cc rank_spread.cc ranks.cc
   causes/attribution.cc causes/cause.cc causes/choice.cc causes/definitions.cc causes/elf_file.cc
   causes/function_names.cc causes/growth.cc causes/libraries.cc causes/out_of_memory.cc
   causes/repeated_layers.cc causes/symbols.cc)
@@ -9,6 +10,7 @@ target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR}
 target_link_libraries(truepeak_analysis
   PUBLIC truepeak_ledger truepeak_schema truepeak_wire
     absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings
+    Threads::Threads
   PRIVATE ${LIBDW_LIBRARY})
 truepeak_compile_in_batches(truepeak_analysis)
 

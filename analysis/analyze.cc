@@ -1,44 +1,56 @@
 #include "analysis/analyze.h"
 
 #include <algorithm>
-#include <functional>
+#include <atomic>
+#include <deque>
 #include <iterator>
-#include <memory>
-#include <queue>
 #include <span>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/process_analysis.h"
+#include "analysis/host_replay.h"
 #include "analysis/process_roles.h"
+#include "analysis/ranks.h"
 
 namespace truepeak {
 namespace {
 
-// Interleaves the processes by time. Each is opened when it starts and dropped when it ends.
-std::vector<ProcessReport> ReplayTogether(std::span<Launches> processes, JobTotals& totals,
-                                          NvtxNames& nvtx_names, std::vector<Warning>& warnings) {
-  using Turn = std::pair<uint64_t, size_t>;
-  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
-  for (size_t i = 0; i < processes.size(); ++i) {
-    turns.emplace(processes[i].file->process.start_ns(), i);
+// The traces that share a clock, in order of their start.
+std::vector<std::vector<const TraceFile*>> ByHost(const RunFiles& run) {
+  std::map<std::string, std::string> known_boots;
+  for (const TraceFile& file : run.traces) {
+    if (!file.process.boot_id().empty()) known_boots[file.process.host()] = file.process.boot_id();
   }
-  std::vector<std::unique_ptr<ProcessAnalysis>> open(processes.size());
-  std::vector<ProcessReport> reports(processes.size());
-  while (!turns.empty()) {
-    const size_t i = turns.top().second;
-    turns.pop();
-    if (open[i] == nullptr) {
-      open[i] =
-          std::make_unique<ProcessAnalysis>(*processes[i].file, processes[i], totals, nvtx_names);
-    }
-    if (open[i]->RunUntil(turns.empty() ? UINT64_MAX : turns.top().first)) {
-      reports[i] = open[i]->Finish(warnings);
-      open[i] = nullptr;
-    } else {
-      turns.emplace(open[i]->next_ns(), i);
+  std::map<std::pair<std::string, std::string>, std::vector<const TraceFile*>> by_boot;
+  for (const TraceFile& file : run.traces) {
+    const trace::Process& process = file.process;
+    const std::string& boot =
+        process.boot_id().empty() ? known_boots[process.host()] : process.boot_id();
+    by_boot[{process.host(), boot}].push_back(&file);
+  }
+  std::vector<std::vector<const TraceFile*>> hosts;
+  hosts.reserve(by_boot.size());
+  for (auto& [boot, files] : by_boot) hosts.push_back(std::move(files));
+  return hosts;
+}
+
+uint64_t CountRecords(const RunFiles& run) {
+  uint64_t count = 0;
+  for (const TraceFile& file : run.traces) {
+    for (const auto& [stream, chunks] : file.chunks) {
+      for (const ChunkLocation& chunk : chunks) count += chunk.end_record - chunk.first_record;
     }
   }
-  return reports;
+  return count;
+}
+
+// A host to each thread while there are enough, and then all help with those that are left.
+void ReplayAll(std::deque<HostReplay>& hosts, const RunFiles& run, const Crew& crew) {
+  Stage stage(crew, "replaying", CountRecords(run));
+  std::atomic<size_t> next = 0;
+  crew.RunOnAll(run.traces.size(), [&] {
+    for (size_t i = next++; i < hosts.size(); i = next++) hosts[i].Work(stage);
+    for (HostReplay& host : hosts) host.Work(stage);
+  });
 }
 
 HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& totals) {
@@ -57,15 +69,20 @@ HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& to
   return host;
 }
 
-void AnalyzeHost(std::span<Launches> traces, const RunFiles& run, NvtxNames& nvtx_names,
-                 Report& report) {
-  JobTotals totals;
-  std::vector<ProcessReport> processes =
-      ReplayTogether(traces, totals, nvtx_names, report.warnings);
-  std::ranges::move(FindUnrecorded(traces, run), std::back_inserter(report.warnings));
-  AssignRoles(processes);
-  report.hosts.push_back(SumHost(processes, totals));
-  std::ranges::move(processes, std::back_inserter(report.processes));
+// Returns the host's processes. `report` must have room for them.
+std::span<ProcessReport> AddHost(HostReplay& host, const RunFiles& run, NvtxNames& nvtx_names,
+                                 Report& report) {
+  std::vector<Launches> launches;
+  for (ProcessResult& result : host.TakeResults()) {
+    report.processes.push_back(std::move(result.report));
+    std::ranges::move(result.warnings, std::back_inserter(report.warnings));
+    launches.push_back(std::move(result.launches));
+    nvtx_names.Add(result.nvtx_names);
+  }
+  std::ranges::move(FindUnrecorded(launches, run), std::back_inserter(report.warnings));
+  const std::span<ProcessReport> processes = std::span(report.processes).last(launches.size());
+  report.hosts.push_back(SumHost(processes, host.totals()));
+  return processes;
 }
 
 // Two folders may hold different traces of one name.
@@ -80,27 +97,27 @@ void MakeIdsUnique(std::span<ProcessReport> processes, std::map<std::string, int
 
 }  // namespace
 
-Report Analyze(const RunFiles& run) {
-  std::map<std::string, std::string> known_boots;
-  for (const TraceFile& file : run.traces) {
-    if (!file.process.boot_id().empty()) known_boots[file.process.host()] = file.process.boot_id();
-  }
-  std::map<std::pair<std::string, std::string>, std::vector<Launches>> hosts;
-  for (const TraceFile& file : run.traces) {
-    const trace::Process& process = file.process;
-    const std::string& boot =
-        process.boot_id().empty() ? known_boots[process.host()] : process.boot_id();
-    hosts[{process.host(), boot}].emplace_back(file);
-  }
+Report Analyze(const RunFiles& run, const Crew& crew, const Abridgement& abridgement) {
+  const size_t ranks = EstimateRanks(run);
+  const auto abridge = [&](ProcessReport& process) { Abridge(process, abridgement, ranks); };
+  std::deque<HostReplay> replays;
+  for (auto& files : ByHost(run)) replays.emplace_back(std::move(files), abridge);
+  ReplayAll(replays, run, crew);
 
   Report report;
   report.warnings = run.warnings;
-  std::map<std::string, int> id_uses;
+  report.processes.reserve(run.traces.size());
   NvtxNames nvtx_names;
-  for (auto& [host, traces] : hosts) {
-    AnalyzeHost(traces, run, nvtx_names, report);
-    MakeIdsUnique(std::span(report.processes).last(traces.size()), id_uses);
+  std::vector<std::span<ProcessReport>> hosts;
+  hosts.reserve(replays.size());
+  for (HostReplay& host : replays) hosts.push_back(AddHost(host, run, nvtx_names, report));
+  AssignRanks(hosts);
+  std::map<std::string, int> id_uses;
+  for (const std::span<ProcessReport> processes : hosts) {
+    AssignRoles(processes);
+    MakeIdsUnique(processes, id_uses);
   }
+  CallRoll(report, run.whole_job);
   if (const auto unseen = nvtx_names.WarningIfUnseen()) report.warnings.push_back(*unseen);
   return report;
 }

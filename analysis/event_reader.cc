@@ -134,6 +134,7 @@ bool EventReader::Advance(Cursor& cursor) {
     if (cursor.unread.empty()) return false;
     const ChunkLocation& location = cursor.unread.front();
     cursor.unread = cursor.unread.subspan(1);
+    records_read_ += location.end_record - location.first_record;
     if (!cursor.Load(file_, location) && warnings_.empty()) {
       warnings_.push_back(
           Loss("corrupt_trace", file_.process.pid(), DescribeUndecodable(file_, location)));

@@ -36,6 +36,9 @@ class EventReader {
   // Null at the end. The event is valid until the next call.
   const Event* Next();
 
+  // Those of the chunks that it has come to.
+  uint64_t records_read() const { return records_read_; }
+
   // Chunks that passed their checksums but could not be decoded, and were skipped.
   const std::vector<Warning>& warnings() const { return warnings_; }
 
@@ -62,6 +65,7 @@ class EventReader {
   std::vector<std::unique_ptr<Cursor>> waiting_;
   Clock clock_;
   uint64_t latest_ns_ = 0;
+  uint64_t records_read_ = 0;
   std::vector<Warning> warnings_;
 };
 

@@ -1,37 +1,88 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <deque>
 #include <map>
+#include <vector>
 
 #include "ledger/memory_listener.h"
 #include "ledger/range_map.h"
 
 namespace truepeak {
 
-// The peak of the sum over one host's processes, whose events must be replayed in one time order.
-// A shared object counts once, however many of them map it. RSS is left out: it has no true sum.
+// The peak of the sum over one host's processes. Each is replayed by itself, and hands in what it
+// did. A shared object counts once, however many map it. RSS is left out: it has no true sum.
 class JobTotals {
  public:
-  // One process's connection to the totals.
+  // What a stretch of one process's time did to the totals, in time order.
+  struct Batch {
+    struct Change {
+      uint64_t time_ns;
+      // For host.shared: how many of `views` make it.
+      int64_t bytes;
+      Series series;
+    };
+    struct View {
+      SharedObject object;
+      uint64_t offset;
+      uint64_t size_bytes;
+      bool added;
+    };
+
+    std::vector<Change> changes;
+    std::vector<View> views;
+  };
+
+  // Makes one process's batches.
   class Member : public MemoryListener {
    public:
-    explicit Member(JobTotals& totals) : totals_(totals) {}
+    explicit Member(uint64_t start_ns) : now_ns_(start_ns) {}
+
+    // The time of what follows.
+    void At(uint64_t time_ns) { now_ns_ = std::max(now_ns_, time_ns); }
 
     void OnLevel(Series series, int64_t bytes) override;
     void OnSharedView(const SharedObject& object, uint64_t offset, uint64_t size_bytes,
                       bool added) override;
 
+    // All since the last one.
+    Batch TakeBatch();
+
    private:
-    JobTotals& totals_;
+    uint64_t now_ns_;
     std::array<int64_t, kHostSeriesCount> levels_{};
+    size_t views_told_ = 0;
+    Batch batch_;
   };
 
   static bool Sums(Series series) { return !IsCuda(series) && series != kHostResident; }
 
+  // A member's batches must come in order. Of changes at one time, a lower `member`'s are first.
+  void Add(size_t member, Batch batch);
+
+  // Applies the changes before `time_ns`, all of which must have been added. Returns their number.
+  size_t ApplyBefore(uint64_t time_ns);
+
   int64_t PeakOf(Series series) const { return peaks_[series]; }
 
  private:
+  // One member's changes that are yet to be applied. It is never empty.
+  struct Backlog {
+    uint64_t next_ns() const { return batches.front().changes[next_change].time_ns; }
+
+    std::deque<Batch> batches;
+    // In the first batch.
+    size_t next_change = 0;
+    size_t next_view = 0;
+  };
+
+  size_t ApplyRun(Backlog& backlog, uint64_t before_ns);
+  void ApplyView(const Batch::View& view);
+
+  // By member.
+  std::map<size_t, Backlog> backlogs_;
   std::array<int64_t, kHostSeriesCount> levels_{};
   std::array<int64_t, kHostSeriesCount> peaks_{};
   // How many views each part of each object has.

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "absl/strings/str_split.h"
+#include "analysis/abridge.h"
 
 namespace truepeak {
 namespace {
@@ -13,16 +14,12 @@ bool Has(const Range& range, const Value& value) {
   return std::find(range.begin(), range.end(), value) != range.end();
 }
 
-absl::Status KeepRanks(const std::vector<uint32_t>& wanted, Report& report) {
+absl::Status KeepRanks(const RankSet& wanted, Report& report) {
   if (wanted.empty()) return absl::OkStatus();
-  std::set<uint32_t> ranks;
-  for (const ProcessReport& process : report.processes) {
-    if (process.rank) ranks.insert(*process.rank);
-  }
-  for (const uint32_t rank : wanted) {
-    if (!ranks.contains(rank)) return NoSuch("rank", rank, ranks);
-  }
-  std::erase_if(report.processes, [&](const ProcessReport& p) { return !Has(wanted, p.rank); });
+  if (absl::Status status = CheckRanks(wanted, report); !status.ok()) return status;
+  std::erase_if(report.processes,
+                [&](const ProcessReport& p) { return !p.rank || !wanted.Contains(*p.rank); });
+  ExcuseMissingRanks(report);
   return absl::OkStatus();
 }
 
@@ -46,7 +43,7 @@ absl::Status KeepPhases(const std::vector<std::string>& lists, Report& report) {
   }
   report.narrowed_by_phase = true;
   for (ProcessReport& process : report.processes) {
-    std::erase_if(process.steps, [&](const Step& step) { return !Has(wanted, step.phase); });
+    KeepSteps(process, [&](const std::string& phase) { return Has(wanted, phase); });
     for (size_t i = 0; i < kOutsideNames.size(); ++i) {
       if (!Has(wanted, kOutsideNames[i])) process.outside[i].reset();
     }
@@ -86,6 +83,17 @@ std::vector<std::string> SplitPhases(const std::vector<std::string>& lists,
     phases.insert(phases.end(), names.begin(), names.end());
   }
   return phases;
+}
+
+void ExcuseMissingRanks(Report& report) {
+  std::erase_if(report.warnings, [](const Warning& one) { return one.code == kMissingRank; });
+}
+
+absl::Status CheckRanks(const RankSet& wanted, const Report& report) {
+  const RankSet ranks = report.Ranks();
+  const RankSet absent = wanted.Without(ranks);
+  if (absent.empty()) return absl::OkStatus();
+  return NoSuch("rank", absent.Text(), std::array{ranks.empty() ? "none" : ranks.Text()});
 }
 
 absl::Status Narrow(const Selection& selection, Report& report) {

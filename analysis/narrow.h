@@ -16,7 +16,7 @@ namespace truepeak {
 struct Selection {
   // Each is a phase's name or else a comma-separated list, since a name may have commas too.
   std::vector<std::string> phases;
-  std::vector<uint32_t> ranks;
+  RankSet ranks;
   std::vector<std::string> series;
 };
 
@@ -24,11 +24,18 @@ struct Selection {
 std::vector<std::string> SplitPhases(const std::vector<std::string>& lists,
                                      const std::set<std::string>& known);
 
-// Drops what is not selected. Whole-run peaks and job totals keep their values, and warnings stay.
-// A name that the report does not have is an error that lists the ones it has.
+// Drops what is not selected. Whole-run peaks and job totals keep their values, and warnings stay,
+// other than that of missing ranks. A name that the report does not have is an error that lists
+// the ones it has.
 absl::Status Narrow(const Selection& selection, Report& report);
 
-// The error for such a name.
+// For one who has asked only for ranks that are there.
+void ExcuseMissingRanks(Report& report);
+
+// The error for ranks that the report does not have, if any of these is one.
+absl::Status CheckRanks(const RankSet& wanted, const Report& report);
+
+// The error for another such name.
 template <typename Name, typename Names>
 absl::Status NoSuch(const char* what, const Name& name, const Names& valid) {
   return absl::InvalidArgumentError(

@@ -20,6 +20,14 @@ void NvtxNames::Apply(const trace::Event& event) {
   }
 }
 
+void NvtxNames::Add(const NvtxNames& other) {
+  found_ |= other.found_;
+  if (!other.wanted_.empty()) wanted_ = other.wanted_;
+  for (const std::string& name : other.others_) {
+    if (others_.size() < kMostNamesShown) others_.insert(name);
+  }
+}
+
 std::optional<Warning> NvtxNames::WarningIfUnseen() const {
   if (wanted_.empty() || found_) return std::nullopt;
   const std::string remedy =

@@ -13,8 +13,10 @@ namespace truepeak {
 // launchers and workers have no ranges.
 class NvtxNames {
  public:
-  // The events of all processes, in any order.
   void Apply(const trace::Event& event);
+
+  // Takes in another process's.
+  void Add(const NvtxNames& other);
 
   std::optional<Warning> WarningIfUnseen() const;
 

@@ -2,27 +2,12 @@
 
 #include <algorithm>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/blind_spots.h"
-#include "proto/launcher_variables.h"
 
 namespace truepeak {
 namespace {
-
-std::optional<uint32_t> RankOf(const trace::Process& process) {
-  for (const std::string_view name : kRankVariables) {
-    const std::string prefix = std::string(name) + "=";
-    for (const std::string& entry : process.environment()) {
-      uint32_t rank = 0;
-      if (entry.starts_with(prefix) && absl::SimpleAtoi(entry.substr(prefix.size()), &rank)) {
-        return rank;
-      }
-    }
-  }
-  return std::nullopt;
-}
 
 // The recorder gives the reason where it knows one. This is for the other cases.
 void AddNvmlWarnings(const ProcessReport& process, std::vector<Warning>& warnings) {
@@ -65,16 +50,14 @@ void AddStateWarnings(const ProcessReport& process, std::vector<Warning>& warnin
 
 }  // namespace
 
-ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Launches& launches, JobTotals& totals,
-                                 NvtxNames& nvtx_names)
+ProcessAnalysis::ProcessAnalysis(const TraceFile& file)
     : file_(file),
-      launches_(launches),
-      nvtx_names_(nvtx_names),
+      launches_(file),
       reader_(file),
       next_(reader_.Next()),
       last_event_ns_(file.process.start_ns()),
       steps_(file.process.start_ns()),
-      member_(totals),
+      member_(file.process.start_ns()),
       memory_(file, {&steps_, &member_, &scopes_}) {}
 
 uint64_t ProcessAnalysis::next_ns() const {
@@ -82,14 +65,16 @@ uint64_t ProcessAnalysis::next_ns() const {
   return file_.running_at_ns ? UINT64_MAX : EndNs();
 }
 
-bool ProcessAnalysis::RunUntil(uint64_t limit_ns) {
-  for (; next_ != nullptr && next_->time_ns <= limit_ns; next_ = reader_.Next()) {
+bool ProcessAnalysis::RunSome() {
+  constexpr size_t kEvents = size_t{1} << 18;
+  for (size_t count = 0; next_ != nullptr && count < kEvents; ++count, next_ = reader_.Next()) {
+    member_.At(next_->time_ns);
     steps_.OnEvent(next_->time_ns, next_->stack);
     memory_.Apply(*next_);
     if (next_->detail != nullptr) ApplyDetail(next_->time_ns, *next_->detail);
     last_event_ns_ = next_->time_ns;
   }
-  return next_ == nullptr && next_ns() <= limit_ns;
+  return next_ == nullptr;
 }
 
 void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
@@ -129,12 +114,11 @@ uint64_t ProcessAnalysis::EndNs() const {
   return std::max(last_event_ns_, known ? file_.end->time_ns() : 0);
 }
 
-ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
+ProcessResult ProcessAnalysis::Finish() {
   ProcessReport process;
   process.id = file_.id();
   process.file = &file_;
   process.info = file_.process;
-  process.rank = RankOf(file_.process);
   process.end = HowItEnded();
   process.devices = std::move(devices_);
 
@@ -159,14 +143,14 @@ ProcessReport ProcessAnalysis::Finish(std::vector<Warning>& warnings) {
       process.peaks[series] = {bytes, IsSampled(series) ? Accuracy::kSampled : Accuracy::kExact};
     }
   }
+  member_.At(next_ns());
   memory_.ReleaseAll();
   cupti_.Finish(process, own);
   AddNvmlWarnings(process, own);
   AddStateWarnings(process, own);
   ApplyBlindSpots(own, process);
   process.scopes = scopes_.Finish(process.peaks);
-  warnings.insert(warnings.end(), own.begin(), own.end());
-  return process;
+  return {std::move(process), std::move(own), std::move(launches_), std::move(nvtx_names_)};
 }
 
 }  // namespace truepeak

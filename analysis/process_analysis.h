@@ -17,22 +17,35 @@
 
 namespace truepeak {
 
-// Replays one trace through the aggregators, a stretch of time at a call, so that the processes of
-// a host can be interleaved.
+// All that one trace comes to, before it is set beside the others.
+struct ProcessResult {
+  // It has no rank and no role yet.
+  ProcessReport report;
+  std::vector<Warning> warnings;
+  Launches launches;
+  NvtxNames nvtx_names;
+};
+
+// Replays one trace through the aggregators, some events at a call. It shares nothing with others.
 class ProcessAnalysis {
  public:
-  // The arguments must outlive it.
-  ProcessAnalysis(const TraceFile& file, Launches& launches, JobTotals& totals,
-                  NvtxNames& nvtx_names);
+  // `file` must outlive it.
+  explicit ProcessAnalysis(const TraceFile& file);
 
   // When its next event is, or else when its memory leaves the job's total.
   uint64_t next_ns() const;
 
-  // Replays up to and including `limit_ns`. True once the process is over.
-  bool RunUntil(uint64_t limit_ns);
+  // How many of the file's records it has come to.
+  uint64_t records_read() const { return reader_.records_read(); }
 
-  // Call it once, when the process is over.
-  ProcessReport Finish(std::vector<Warning>& warnings);
+  // Replays a few hundred thousand events. True once there are no more.
+  bool RunSome();
+
+  // Call it once, when there are no more.
+  ProcessResult Finish();
+
+  // What it has done to the job's totals since the last call.
+  JobTotals::Batch TakeBatch() { return member_.TakeBatch(); }
 
  private:
   void ApplyDetail(uint64_t time_ns, const trace::Event& event);
@@ -40,8 +53,8 @@ class ProcessAnalysis {
   uint64_t EndNs() const;
 
   const TraceFile& file_;
-  Launches& launches_;
-  NvtxNames& nvtx_names_;
+  Launches launches_;
+  NvtxNames nvtx_names_;
   EventReader reader_;
   const Event* next_;
   uint64_t last_event_ns_;

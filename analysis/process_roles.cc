@@ -15,24 +15,6 @@ int64_t HostBytes(const ProcessReport& process) {
   return process.PeakOf(kHostHeap) + process.PeakOf(kHostMapped) + process.PeakOf(kHostShared);
 }
 
-// For each process, the earlier one that it came from: by exec, or else its parent.
-std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes) {
-  std::vector<std::optional<size_t>> origins(processes.size());
-  std::map<uint32_t, size_t> latest_with_pid;
-  for (size_t i = 0; i < processes.size(); ++i) {
-    const trace::Process& info = processes[i].info;
-    const auto same = latest_with_pid.find(info.pid());
-    const auto parent = latest_with_pid.find(info.parent_pid());
-    if (same != latest_with_pid.end() && processes[same->second].end.kind == ProcessEnd::kExec) {
-      origins[i] = same->second;
-    } else if (parent != latest_with_pid.end()) {
-      origins[i] = parent->second;
-    }
-    latest_with_pid[info.pid()] = i;
-  }
-  return origins;
-}
-
 // One whose heap was hidden or whose events were lost may be of any size.
 bool SizeIsKnown(const ProcessReport& process) {
   const auto heap = process.peaks.find(kHostHeap);
@@ -53,6 +35,23 @@ void FoldHelpers(std::span<ProcessReport> processes) {
 }
 
 }  // namespace
+
+std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes) {
+  std::vector<std::optional<size_t>> origins(processes.size());
+  std::map<uint32_t, size_t> latest_with_pid;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const trace::Process& info = processes[i].info;
+    const auto same = latest_with_pid.find(info.pid());
+    const auto parent = latest_with_pid.find(info.parent_pid());
+    if (same != latest_with_pid.end() && processes[same->second].end.kind == ProcessEnd::kExec) {
+      origins[i] = same->second;
+    } else if (parent != latest_with_pid.end()) {
+      origins[i] = parent->second;
+    }
+    latest_with_pid[info.pid()] = i;
+  }
+  return origins;
+}
 
 bool Matters(const ProcessReport& process) {
   return !process.steps.empty() || !process.devices.empty() ||

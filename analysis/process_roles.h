@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "analysis/report.h"
 
@@ -8,6 +10,9 @@ namespace truepeak {
 
 // Sets `role` and `works_for` for one host's processes, which must be in order of their start.
 void AssignRoles(std::span<ProcessReport> processes);
+
+// For each of those, the earlier one that it came from: by exec, or else its parent.
+std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes);
 
 // Whether it has steps, used a device, or is larger than a shell.
 bool Matters(const ProcessReport& process);

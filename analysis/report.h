@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/rank_set.h"
 #include "analysis/trace_file.h"
 #include "ledger/series.h"
 #include "ledger/stack_id.h"
@@ -22,21 +23,33 @@ namespace truepeak {
 
 // A stretch of a process's time. Times are its host's monotonic clock.
 struct Window {
+  struct Entry {
+    Series series = 0;
+    Figures figures;
+    // How many of the trace's events had been replayed at the peak.
+    uint64_t peak_event = 0;
+  };
+
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
-  // By series; nothing for one that had not been heard of by the window's end.
-  std::vector<std::optional<Figures>> figures;
-  // How many of the trace's events had been replayed at its end, and by series, at its peak.
+  // The same count at its end.
   uint64_t end_event = 0;
-  std::vector<uint64_t> peak_events;
+  // The series that had been heard of by its end, in that order. So a series has the same place in
+  // all of a process's windows.
+  std::vector<Entry> entries;
 
-  // Before its first event an exact series is 0, but a sampled one is unknown.
-  bool Knows(Series series) const {
-    return !IsSampled(series) || (series < figures.size() && figures[series]);
+  // Null if it had not been heard of.
+  const Entry* Find(Series series) const {
+    const auto found = std::ranges::find(entries, series, &Entry::series);
+    return found != entries.end() ? &*found : nullptr;
   }
 
+  // Before its first event an exact series is 0, but a sampled one is unknown.
+  bool Knows(Series series) const { return !IsSampled(series) || Find(series) != nullptr; }
+
   Figures Of(Series series) const {
-    return series < figures.size() ? figures[series].value_or(Figures{}) : Figures{};
+    const Entry* entry = Find(series);
+    return entry != nullptr ? entry->figures : Figures{};
   }
 };
 
@@ -55,6 +68,8 @@ struct FailedAllocation {
   // The driver or malloc then gave memory after all, as when a pool frees its cache and tries
   // again.
   bool retried = false;
+  // How many steps had ended.
+  uint64_t steps_before = 0;
 
   bool is_of_a_pool() const { return IsCuda(series, kAllocated) || series == kHostTensors; }
 };
@@ -65,13 +80,17 @@ struct TimeSpan {
 };
 
 struct Timeline {
+  // In a large job only some: see analysis/abridge.h.
   std::vector<Step> steps;
+  uint64_t omitted_steps = 0;
   // By Outside.
   std::array<std::optional<Window>, 3> outside;
   // The latest ones, and how many there were in all.
   std::deque<FailedAllocation> failures;
   uint64_t failure_count = 0;
   uint64_t event_count = 0;
+
+  uint64_t step_count() const { return steps.size() + omitted_steps; }
 
   // From the first of its steps and stretches to the last. Nothing if it has none.
   std::optional<TimeSpan> Span() const {
@@ -153,6 +172,8 @@ struct ProcessReport : Timeline {
   const TraceFile* file = nullptr;
   trace::Process info;
   std::optional<uint32_t> rank;
+  // How many ranks its launcher started, if that is known.
+  std::optional<uint32_t> world_size;
   ProcessEnd end;
   // Has exactly the series that were measured.
   std::map<Series, SeriesPeak> peaks;
@@ -179,14 +200,34 @@ struct HostReport {
   std::map<Series, SeriesPeak> peaks;
 };
 
+// The code of the warning about `Report::missing_ranks`.
+inline constexpr char kMissingRank[] = "missing_rank";
+
 struct Report {
   std::vector<Warning> warnings;
   std::vector<HostReport> hosts;
   std::vector<ProcessReport> processes;
   // Steps and stretches of other phases have been dropped.
   bool narrowed_by_phase = false;
+  // Those that the job had, and that have no trace.
+  RankSet missing_ranks;
 
   bool complete() const { return std::ranges::none_of(warnings, &Warning::events_lost); }
+
+  RankSet Ranks() const {
+    RankSet ranks;
+    for (const ProcessReport& process : processes) {
+      if (process.rank) ranks.Add(*process.rank);
+    }
+    return ranks;
+  }
+
+  // Whether figures may be wrong, and not merely those of fewer ranks than there were.
+  bool lost_events() const {
+    return std::ranges::any_of(warnings, [](const Warning& warning) {
+      return warning.events_lost && warning.code != kMissingRank;
+    });
+  }
 
   // Each measured series, with the worst accuracy that it has in any process.
   std::map<Series, Accuracy> Accuracies() const {
@@ -201,7 +242,8 @@ struct Report {
 
   // The totals of the worst host. Any loss makes them approximate: it may be of a whole process.
   std::map<Series, SeriesPeak> JobPeaks() const {
-    const Accuracy at_best = complete() ? Accuracy::kExact : Accuracy::kApproximate;
+    const Accuracy at_best =
+        complete() && missing_ranks.empty() ? Accuracy::kExact : Accuracy::kApproximate;
     std::map<Series, SeriesPeak> worst;
     for (const HostReport& host : hosts) {
       for (const auto& [series, peak] : host.peaks) {

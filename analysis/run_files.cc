@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/ranks.h"
 #include "proto/buffers.h"
 #include "proto/frame.h"
 
@@ -28,11 +29,12 @@ bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
   return named.host() == filter->host && kill(static_cast<pid_t>(named.pid()), 0) != 0;
 }
 
-void AddTrace(const fs::path& path, const LaunchFilter* filter, RunFiles& run) {
+void AddTrace(const fs::path& path, std::optional<absl::StatusOr<TraceFile>> opened,
+              RunFiles& run) {
   const trace::Process named = ProcessFromName(path);
   run.names.emplace(named.host(), named.pid(), named.sequence());
-  if (!IsWanted(path, filter)) return;
-  absl::StatusOr<TraceFile> file = OpenTrace(path);
+  if (!opened) return;
+  absl::StatusOr<TraceFile>& file = *opened;
   if (!file.ok()) {
     run.warnings.push_back(Loss(CodeFor(file.status()),
                                 named.pid() != 0 ? std::optional(named.pid()) : std::nullopt,
@@ -43,20 +45,44 @@ void AddTrace(const fs::path& path, const LaunchFilter* filter, RunFiles& run) {
   run.traces.push_back(*std::move(file));
 }
 
-absl::Status AddFolder(const fs::path& folder, const LaunchFilter* filter, RunFiles& run) {
+// The folders in it that hold traces. None unless each has a rank's, since runs that have nothing
+// to do with each other often lie side by side.
+std::vector<fs::path> NodeFolders(const fs::path& folder) {
+  const auto is_of_a_rank = [](const fs::path& path) {
+    const std::optional<trace::Process> process = PeekProcess(path);
+    return process && HasARank(*process);
+  };
+  std::vector<fs::path> nodes;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(it->path(), kTraceSuffix);
+    if (!traces.ok() || traces->empty()) continue;
+    if (std::ranges::none_of(*traces, is_of_a_rank)) return {};
+    nodes.push_back(it->path());
+  }
+  std::ranges::sort(nodes);
+  return nodes;
+}
+
+absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths,
+                        std::vector<Warning>& warnings) {
   // Buffers first: their traces are older, so a process that is just starting is not missed.
   const absl::StatusOr<std::vector<fs::path>> buffers = ListFiles(folder, kBuffersSuffix);
   const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(folder, kTraceSuffix);
   if (!traces.ok() || !buffers.ok()) return traces.ok() ? buffers.status() : traces.status();
   if (traces->empty()) {
+    const std::vector<fs::path> nodes = NodeFolders(folder);
+    absl::Status status;
+    for (const fs::path& node : nodes) status.Update(ListTraces(node, paths, warnings));
+    if (!nodes.empty()) return status;
     return absl::NotFoundError(
         absl::StrCat(folder.string(),
                      ": the folder holds no .trace file; `truepeak run -o` makes one that does"));
   }
-  for (const fs::path& path : *traces) AddTrace(path, filter, run);
+  paths.insert(paths.end(), traces->begin(), traces->end());
   for (fs::path path : *buffers) {
     if (std::ranges::binary_search(*traces, path.replace_extension(kTraceSuffix))) continue;
-    run.warnings.push_back(
+    warnings.push_back(
         Loss("missing_trace", ProcessFromName(path).pid(),
              absl::StrCat(path.string(), ": the file is missing, though its .buffers is there")));
   }
@@ -88,16 +114,24 @@ absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder, std::str
   return files;
 }
 
-absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchFilter* filter) {
+absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchFilter* filter,
+                                  const Crew& crew) {
   RunFiles run;
+  std::vector<fs::path> traces;
   for (const fs::path& path : paths) {
     if (std::error_code ignored; fs::is_regular_file(path, ignored)) {
       run.whole_folders = false;
-      AddTrace(path, filter, run);
-    } else if (absl::Status status = AddFolder(path, filter, run); !status.ok()) {
+      traces.push_back(path);
+    } else if (absl::Status status = ListTraces(path, traces, run.warnings); !status.ok()) {
       return status;
     }
   }
+  run.whole_job = filter == nullptr && (run.whole_folders || traces.size() > 1);
+  std::vector<std::optional<absl::StatusOr<TraceFile>>> opened(traces.size());
+  crew.ForEach("reading", traces.size(), [&](size_t i) {
+    if (IsWanted(traces[i], filter)) opened[i] = OpenTrace(traces[i]);
+  });
+  for (size_t i = 0; i < traces.size(); ++i) AddTrace(traces[i], std::move(opened[i]), run);
   if (run.traces.empty()) {
     return absl::DataLossError(
         run.warnings.empty() ? "no process was recorded"

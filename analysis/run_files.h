@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "analysis/crew.h"
 #include "analysis/trace_file.h"
 #include "ledger/warning.h"
 
@@ -28,6 +29,8 @@ struct RunFiles {
   TraceNames names;
   // False if single files were asked for: the others are then not missed.
   bool whole_folders = true;
+  // False for one trace, or one launch's part of a folder: other ranks are then not missed.
+  bool whole_job = true;
 };
 
 // Narrows a shared folder to what one `truepeak run` started.
@@ -36,10 +39,10 @@ struct LaunchFilter {
   std::string launch_id;
 };
 
-// Opens run folders and single traces as one job. Fails if a path has no traces, or none is
-// readable.
+// Opens run folders and single traces as one job. A folder may also hold a folder for each node.
+// Fails if a path has no traces, or none is readable.
 absl::StatusOr<RunFiles> OpenRuns(std::span<const std::filesystem::path> paths,
-                                  const LaunchFilter* filter = nullptr);
+                                  const LaunchFilter* filter = nullptr, const Crew& crew = {});
 
 // Whether it ends as a trace, a buffers file or a symbols file does.
 bool HasNameOfARunFile(const std::filesystem::path& path);

@@ -90,7 +90,7 @@ struct LatestLevels : MemoryListener {
 Moment Moment::PeakOf(const Window& window, Series series) {
   const int64_t peak = window.Of(series).peak;
   // Nothing is live at any moment of a window whose peak is 0.
-  return {series, peak == 0 ? window.end_event : window.peak_events[series], peak};
+  return {series, peak == 0 ? window.end_event : window.Find(series)->peak_event, peak};
 }
 
 std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Moment> moments) {

@@ -39,6 +39,11 @@ std::vector<Series> HeadlineSeries(const ProcessReport& process) {
   return headline;
 }
 
+std::string NameOnAnyDevice(Series series) {
+  const std::string name = SeriesName(series);
+  return IsCuda(series) ? "cuda" + name.substr(name.find('.')) : name;
+}
+
 std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
                                        const WindowFilter& wanted) {
   std::optional<PeakLocation> best;
@@ -81,10 +86,13 @@ std::optional<PeakLocation> LocateHeadline(const Report& report) {
 std::vector<Phase> PhasesOf(const ProcessReport& process) {
   std::vector<Phase> phases;
   std::map<std::string_view, size_t> positions;
+  size_t position = 0;
   for (const Step& step : process.steps) {
-    const auto [position, is_new] = positions.emplace(step.phase, phases.size());
-    if (is_new) phases.push_back({step.phase, {}});
-    phases[position->second].steps.push_back(&step);
+    if (phases.empty() || phases[position].name != step.phase) {
+      position = positions.try_emplace(step.phase, phases.size()).first->second;
+      if (position == phases.size()) phases.push_back({step.phase, {}});
+    }
+    phases[position].steps.push_back(&step);
   }
   return phases;
 }

@@ -17,6 +17,9 @@ int64_t Median(std::vector<int64_t> values);
 // the heap, and with no device its tensors. If it has none of these, its first kind.
 std::vector<Series> HeadlineSeries(const ProcessReport& process);
 
+// Its name, but for a device's series `cuda.X`.
+std::string NameOnAnyDevice(Series series);
+
 // Where a series was highest.
 struct PeakLocation {
   const ProcessReport* process = nullptr;
@@ -44,7 +47,10 @@ std::optional<PeakLocation> LocateHeadline(const Report& report);
 
 struct Phase {
   std::string name;
+  // Of an abridged process, only some.
   std::vector<const Step*> steps;
+
+  uint64_t step_count() const { return steps.back()->index + 1; }
 };
 
 // In order of first appearance.
@@ -59,7 +65,8 @@ struct PhaseStatistics {
   std::optional<int64_t> growth_per_step;
 };
 
-// Nothing for a sampled series that none of the steps has a reading of.
+// It needs all of the phase's steps. Nothing for a sampled series that none of the steps has a
+// reading of.
 std::optional<PhaseStatistics> Summarize(const Phase& phase, Series series);
 
 }  // namespace truepeak

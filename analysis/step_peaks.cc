@@ -6,41 +6,52 @@
 namespace truepeak {
 namespace {
 
-void Extend(std::optional<Window>& earlier, Window later) {
-  if (earlier) {
-    later.start_ns = earlier->start_ns;
-    for (Series series = 0; series < later.figures.size(); ++series) {
-      if (!later.figures[series] || !earlier->Knows(series)) continue;
-      Figures& figures = *later.figures[series];
-      figures.start = earlier->Of(series).start;
-      if (series >= earlier->figures.size() || figures.peak > earlier->Of(series).peak) continue;
-      figures.peak = earlier->Of(series).peak;
-      later.peak_events[series] = earlier->peak_events[series];
-    }
+// Makes `earlier` last until the end of `later`.
+void Extend(Window& earlier, const Window& later) {
+  earlier.end_ns = later.end_ns;
+  earlier.end_event = later.end_event;
+  const size_t common = earlier.entries.size();
+  for (size_t i = 0; i < common; ++i) {
+    Window::Entry& entry = earlier.entries[i];
+    const Window::Entry& next = later.entries[i];
+    entry.figures.end = next.figures.end;
+    if (next.figures.peak <= entry.figures.peak) continue;
+    entry.figures.peak = next.figures.peak;
+    entry.peak_event = next.peak_event;
   }
-  earlier = std::move(later);
+  for (size_t i = common; i < later.entries.size(); ++i) {
+    Window::Entry& entry = earlier.entries.emplace_back(later.entries[i]);
+    if (!IsSampled(entry.series)) entry.figures.start = 0;
+  }
 }
 
 }  // namespace
 
 void StepPeaks::OnLevel(Series series, int64_t bytes) {
-  if (series >= peaks_.size()) {
-    peaks_.resize(series + 1, INT64_MIN);
-    current_.figures.resize(series + 1);
-    current_.peak_events.resize(series + 1, timeline_.event_count);
+  if (series >= places_.size() || places_[series] == kUnheard) AddSeries(series, bytes);
+  Window::Entry& entry = current_.entries[places_[series]];
+  if (series == refused_series_ && bytes - entry.figures.end >= refused_bytes_) NoteRetry();
+  entry.figures.end = bytes;
+  if (bytes > entry.figures.peak) {
+    entry.figures.peak = bytes;
+    entry.peak_event = timeline_.event_count;
   }
-  std::optional<Figures>& figures = current_.figures[series];
-  if (!figures) figures = IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{};
-  if (series == refused_series_ && bytes - figures->end >= refused_bytes_) NoteRetry();
-  figures->end = bytes;
-  if (bytes > figures->peak) current_.peak_events[series] = timeline_.event_count;
-  figures->peak = std::max(figures->peak, bytes);
-  peaks_[series] = std::max(peaks_[series], bytes);
+  int64_t& peak = peaks_[places_[series]];
+  peak = std::max(peak, bytes);
+}
+
+void StepPeaks::AddSeries(Series series, int64_t bytes) {
+  places_.resize(std::max(places_.size(), series + 1), kUnheard);
+  places_[series] = current_.entries.size();
+  current_.entries.push_back({series, IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{},
+                              timeline_.event_count});
+  peaks_.push_back(bytes);
 }
 
 void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
   constexpr size_t kFailuresKept = 1000;
   timeline_.failures.push_back({series, size_bytes, now_ns_, "", 0, timeline_.event_count, stack_});
+  timeline_.failures.back().steps_before = timeline_.steps.size();
   if (++timeline_.failure_count > kFailuresKept) timeline_.failures.pop_front();
   if (timeline_.failures.back().is_of_a_pool()) return;
   refused_series_ = series;
@@ -66,41 +77,48 @@ void StepPeaks::End(uint64_t time_ns, const trace::StepEnd& end) {
 
 Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {
   EndStretch(time_ns, markers_.Finish(normal));
-  if (gap_) timeline_.outside[timeline_.steps.empty() ? kStartup : kShutdown] = std::move(gap_);
+  if (has_gap_) timeline_.outside[timeline_.steps.empty() ? kStartup : kShutdown] = std::move(gap_);
   return std::move(timeline_);
 }
 
 std::map<Series, int64_t> StepPeaks::Peaks() const {
   std::map<Series, int64_t> measured;
-  for (Series series = 0; series < peaks_.size(); ++series) {
-    if (current_.figures[series]) measured[series] = peaks_[series];
-  }
+  for (size_t i = 0; i < peaks_.size(); ++i) measured[current_.entries[i].series] = peaks_[i];
   return measured;
 }
 
-Window StepPeaks::Cut(uint64_t time_ns) {
-  current_.end_ns = std::max(time_ns, current_.start_ns);
+void StepPeaks::EndStretch(uint64_t end_ns, StepMarkers::Cut cut) {
+  current_.end_ns = std::max(end_ns, current_.start_ns);
   current_.end_event = timeline_.event_count;
-  Window finished = current_;
-  std::ranges::fill(current_.peak_events, current_.end_event);
+  if (cut.step) {
+    AddStep(std::move(*cut.step));
+  } else if (std::exchange(has_gap_, true)) {
+    Extend(gap_, current_);
+  } else {
+    gap_ = current_;
+  }
   current_.start_ns = current_.end_ns;
-  for (std::optional<Figures>& figures : current_.figures) {
-    if (figures) figures->start = figures->peak = figures->end;
+  for (Window::Entry& entry : current_.entries) {
+    entry.figures.start = entry.figures.peak = entry.figures.end;
+    entry.peak_event = current_.end_event;
   }
   earlier_failures_ = timeline_.failure_count;
-  return finished;
 }
 
-void StepPeaks::EndStretch(uint64_t end_ns, StepMarkers::Cut cut) {
-  if (!cut.step) return Extend(gap_, Cut(end_ns));
-  if (gap_) {
-    Extend(timeline_.outside[timeline_.steps.empty() ? kStartup : kBetween],
-           *std::exchange(gap_, std::nullopt));
+void StepPeaks::AddStep(StepFacts facts) {
+  if (std::exchange(has_gap_, false)) {
+    std::optional<Window>& outside =
+        timeline_.outside[timeline_.steps.empty() ? kStartup : kBetween];
+    if (outside) {
+      Extend(*outside, gap_);
+    } else {
+      outside = gap_;
+    }
   }
   std::deque<FailedAllocation>& failures = timeline_.failures;
   const size_t own_failures =
       std::min(timeline_.failure_count - earlier_failures_, failures.size());
-  const Step& step = timeline_.steps.emplace_back(Step{Cut(end_ns), std::move(*cut.step)});
+  const Step& step = timeline_.steps.emplace_back(Step{current_, std::move(facts)});
   for (size_t i = failures.size() - own_failures; i < failures.size(); ++i) {
     failures[i].phase = step.phase;
     failures[i].index = step.index;

@@ -34,14 +34,18 @@ class StepPeaks : public MemoryListener {
   std::map<Series, int64_t> Peaks() const;
 
  private:
+  static constexpr size_t kUnheard = SIZE_MAX;
+
+  void AddSeries(Series series, int64_t bytes);
   void NoteRetry();
-  Window Cut(uint64_t time_ns);
   void EndStretch(uint64_t end_ns, StepMarkers::Cut cut);
+  void AddStep(StepFacts facts);
 
   Window current_;
   uint64_t now_ns_ = 0;
   StackId stack_ = kNoStack;
-  // By series; for those that `current_` has.
+  // By series: its place among the entries of `current_`, and in `peaks_`.
+  std::vector<size_t> places_;
   std::vector<int64_t> peaks_;
   // The number of failures before `current_` began.
   uint64_t earlier_failures_ = 0;
@@ -50,7 +54,8 @@ class StepPeaks : public MemoryListener {
   int64_t refused_bytes_ = 0;
   StepMarkers markers_;
   // The time outside steps since the last one. Its name depends on whether another follows.
-  std::optional<Window> gap_;
+  Window gap_;
+  bool has_gap_ = false;
   Timeline timeline_;
 };
 

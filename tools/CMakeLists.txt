@@ -1,12 +1,13 @@
 add_library(truepeak_formats STATIC
   formats/answer.cc formats/csv.cc formats/explanation.cc formats/explanation_json.cc
   formats/json.cc formats/markdown.cc formats/overview.cc formats/process_table.cc
-  formats/summary_cause.cc formats/text.cc formats/words.cc)
+  formats/spread.cc formats/summary_cause.cc formats/text.cc formats/words.cc)
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
 truepeak_compile_in_batches(truepeak_formats)
 
 add_executable(truepeak
   main.cc doctor.cc dump.cc environment.cc explain.cc messages.cc output_files.cc report.cc run.cc
+  progress_bar.cc
   doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
   doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
   doctor/screen.cc doctor/variable_checks.cc

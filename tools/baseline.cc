@@ -26,8 +26,9 @@ absl::StatusOr<std::optional<Profile>> ReadEarlier(const fs::path& path) {
       earlier.status().message(), "\nit was not replaced; correct it, or remove it first"));
 }
 
-absl::StatusOr<Profile> MeasureSoundRun(const fs::path& path, const Plan& plan) {
-  absl::StatusOr<MeasuredRun> run = MeasureRun({&path, 1}, plan);
+absl::StatusOr<Profile> MeasureSoundRun(const fs::path& path, const Plan& plan,
+                                        const GateOptions& options) {
+  absl::StatusOr<MeasuredRun> run = MeasureRun({&path, 1}, plan, options);
   if (!run.ok()) return run.status();
   PrintWarnings(run->warnings);
   if (run->flaws.empty() && run->profile.figures.empty()) {
@@ -38,7 +39,8 @@ absl::StatusOr<Profile> MeasureSoundRun(const fs::path& path, const Plan& plan) 
       absl::StrCat(path.string(), " cannot be a baseline: ", absl::StrJoin(run->flaws, "; ")));
 }
 
-absl::StatusOr<Profile> Learn(const std::vector<fs::path>& paths, const Plan& plan) {
+absl::StatusOr<Profile> Learn(const BaselineOptions& options, const Plan& plan) {
+  const std::vector<fs::path>& paths = options.runs;
   std::vector<Profile> runs;
   for (const fs::path& path : paths) {
     for (const fs::path& earlier : std::span(paths).first(runs.size())) {
@@ -46,7 +48,7 @@ absl::StatusOr<Profile> Learn(const std::vector<fs::path>& paths, const Plan& pl
       return absl::InvalidArgumentError(path.string() +
                                         " is given twice, which would hide the noise");
     }
-    absl::StatusOr<Profile> run = MeasureSoundRun(path, plan);
+    absl::StatusOr<Profile> run = MeasureSoundRun(path, plan, options);
     if (!run.ok()) return run.status();
     runs.push_back(*std::move(run));
     if (const absl::Status alike = CheckAlike(runs.front(), runs.back()); !alike.ok()) {
@@ -87,7 +89,7 @@ absl::Status WriteBaseline(const BaselineOptions& options) {
   if (absl::Status status = Amend(plan, options.series, options.warmup_steps); !status.ok()) {
     return status;
   }
-  absl::StatusOr<Profile> baseline = Learn(options.runs, plan);
+  absl::StatusOr<Profile> baseline = Learn(options, plan);
   if (!baseline.ok()) return baseline.status();
   for (const std::string& series : options.series) {
     if (baseline->Measured(series)) continue;

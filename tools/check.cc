@@ -96,7 +96,8 @@ absl::StatusOr<int> Check(const CheckOptions& options) {
   if (absl::Status status = CheckReportPaths(options); !status.ok()) return status;
   const absl::StatusOr<Rules> rules = RulesOf(options);
   if (!rules.ok()) return rules.status();
-  const absl::StatusOr<MeasuredRun> run = MeasureRun(options.runs, PlanFor(*rules, options));
+  const absl::StatusOr<MeasuredRun> run =
+      MeasureRun(options.runs, PlanFor(*rules, options), options);
   if (!run.ok()) return run.status();
   PrintWarnings(run->warnings);
   // A job that stopped early may not have reached the phase.

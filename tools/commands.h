@@ -31,17 +31,24 @@ struct RunOptions {
 };
 int RunCommand(const RunOptions& options);
 
-struct ReportOptions {
+// What the commands that analyse runs have in common.
+struct AnalysisOptions {
+  // 0 for one thread on each core.
+  uint32_t jobs = 0;
+};
+
+struct ReportOptions : AnalysisOptions {
   std::vector<std::filesystem::path> runs;
   // Empty: by the output's extension, or else text.
   std::string format;
   std::filesystem::path output;
   Selection selection;
   Unit unit = kAutoUnit;
+  bool no_steps = false;
 };
 int ReportCommand(const ReportOptions& options);
 
-struct ExplainOptions {
+struct ExplainOptions : AnalysisOptions {
   std::vector<std::filesystem::path> runs;
   Choice choice;
   bool growth = false;
@@ -56,7 +63,9 @@ struct ExplainOptions {
 int ExplainCommand(const ExplainOptions& options);
 
 // What the gate's commands measure.
-struct GateOptions {
+struct GateOptions : AnalysisOptions {
+  // Empty for all.
+  RankSet ranks;
   std::vector<std::string> series;
   std::optional<uint32_t> warmup_steps;
 };
@@ -91,7 +100,7 @@ struct DiffOptions : GateOptions {
 };
 int DiffCommand(const DiffOptions& options);
 
-struct ExportOptions {
+struct ExportOptions : AnalysisOptions {
   std::vector<std::filesystem::path> runs;
   std::string format;
   std::filesystem::path output;

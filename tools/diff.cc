@@ -46,7 +46,7 @@ absl::Status MeasureRuns(const DiffOptions& options, const Plan& plan, Sides& si
   for (size_t i = 0; i < sides.size(); ++i) {
     if (sides[i].runs != 0) continue;
     const std::filesystem::path& path = options.sides[i];
-    absl::StatusOr<MeasuredRun> run = MeasureRun({&path, 1}, plan);
+    absl::StatusOr<MeasuredRun> run = MeasureRun({&path, 1}, plan, options);
     if (!run.ok()) return run.status();
     PrintWarnings(run->warnings);
     for (const std::string& flaw : run->flaws) {

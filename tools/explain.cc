@@ -2,6 +2,7 @@
 #include "tools/commands.h"
 #include "tools/formats/explanation.h"
 #include "tools/formats/formats.h"
+#include "tools/progress_bar.h"
 
 namespace truepeak {
 namespace {
@@ -19,10 +20,11 @@ class Explainer {
     if (!peak.ok()) return peak.status();
     Attribution attribution(*peak->process->file, symbols_, options_.library_frames);
     const std::vector<Holder> holders = attribution.Group(TakeSnapshot(*peak), options_.grouping);
+    const std::optional<Spread> spread = SpreadOfChoice(report_, options_.choice, *peak);
     if (options_.json) {
-      WritePeakJson(report_, *peak, holders, std::cout);
+      WritePeakJson(report_, *peak, spread, holders, std::cout);
     } else {
-      Print(ExplainPeak(report_, *peak, holders, style_), *peak->process, holders);
+      Print(ExplainPeak(report_, *peak, spread, holders, style_), *peak->process, holders);
     }
     return absl::OkStatus();
   }
@@ -79,9 +81,12 @@ class Explainer {
 }  // namespace
 
 int ExplainCommand(const ExplainOptions& options) {
-  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs);
+  const Crew crew = CrewOf(options.jobs);
+  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, crew);
   if (!run.ok()) return Refuse(run.status());
-  Report report = Analyze(*run);
+  Report report =
+      Analyze(*run, crew, {options.growth ? StepsToCompare : StepsNamedBy(options.choice)});
+  if (options.choice.rank || options.choice.pid) ExcuseMissingRanks(report);
   Symbols symbols(*run);
   report.warnings.insert(report.warnings.end(), symbols.warnings().begin(),
                          symbols.warnings().end());

@@ -5,6 +5,7 @@
 #include "tools/export/pprof.h"
 #include "tools/export/tensorboard.h"
 #include "tools/output_files.h"
+#include "tools/progress_bar.h"
 
 namespace truepeak {
 namespace {
@@ -14,7 +15,8 @@ absl::Status WriteFile(const OutputFile& file) { return WriteFiles({&file, 1}); 
 Choice ChoiceOf(const ExportOptions& options) {
   Choice choice{options.step, "", std::nullopt, options.pid};
   if (!options.selection.series.empty()) choice.series = options.selection.series.front();
-  if (!options.selection.ranks.empty()) choice.rank = options.selection.ranks.front();
+  if (!options.selection.ranks.empty())
+    choice.rank = options.selection.ranks.ranges().begin()->first;
   return choice;
 }
 
@@ -61,9 +63,11 @@ absl::Status CheckUsage(const ExportOptions& options) {
 
 absl::Status Export(const ExportOptions& options) {
   if (absl::Status status = CheckUsage(options); !status.ok()) return status;
-  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs);
+  const Crew crew = CrewOf(options.jobs);
+  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, crew);
   if (!run.ok()) return run.status();
-  Report report = Analyze(*run);
+  Report report = Analyze(*run, crew, {StepsNamedBy(ChoiceOf(options))});
+  if (!options.selection.ranks.empty() || options.pid) ExcuseMissingRanks(report);
   PrintWarnings(report.warnings);
   const RunClock clock(report);
   if (options.format == "pprof") return ExportPprof(options, *run, report, clock);

@@ -196,11 +196,29 @@ CLI::Option* AddNumber(CLI::App& command, const char* name, Value& value, const 
       ->type_name(type);
 }
 
+void AddJobs(CLI::App& command, AnalysisOptions& options) {
+  AddNumber(command, "-j,--jobs", options.jobs, "N", "How many threads; by default one a core")
+      ->envname("TRUEPEAK_JOBS")
+      ->check(CLI::Range(1, 1024).description(""));
+}
+
+void AddRanks(CLI::App& command, RankSet& ranks) {
+  const auto add_all = [&ranks](const std::vector<std::string>& texts) {
+    for (const std::string& text : texts) ranks.Add(RankSet::Parse(text).value_or(RankSet()));
+  };
+  const auto is_known = [](const std::string& text) {
+    return RankSet::Parse(text) ? "" : "'" + text + "' is not a rank, or a range such as 8-15";
+  };
+  command.add_option_function<std::vector<std::string>>("--rank", add_all, "Only these ranks")
+      ->allow_extra_args(false)
+      ->delimiter(',')
+      ->check(is_known)
+      ->type_name("N[-M]");
+}
+
 void AddSelection(CLI::App& command, Selection& selection) {
   AddList(command, "--phase", selection.phases, "NAME", "Only these phases");
-  AddList(command, "--rank", selection.ranks, "N", "Only these ranks")
-      ->delimiter(',')
-      ->transform(AsDecimal);
+  AddRanks(command, selection.ranks);
   AddList(command, "--series", selection.series, "NAME",
           "Only these series; cuda.X means every device")
       ->delimiter(',');
@@ -214,6 +232,9 @@ CLI::App* AddReport(CLI::App& app, ReportOptions& options) {
   AddPath(*report, "-o,--output", options.output, "FILE", "Write to a file");
   AddSelection(*report, options.selection);
   AddUnit(*report, options.unit);
+  report->add_flag("--no-steps", options.no_steps,
+                   "Leave out the single steps, as text does for more than 8 ranks");
+  AddJobs(*report, options);
   return report->footer(kReportExamples);
 }
 
@@ -264,6 +285,7 @@ CLI::App* AddExplain(CLI::App& app, ExplainOptions& options) {
   explain->add_option_function<std::string>("--format", set_format, "By default text")
       ->check(CLI::IsMember({"text", "json"}));
   AddUnit(*explain, options.unit);
+  AddJobs(*explain, options);
   return explain->footer(kExplainExamples);
 }
 
@@ -271,6 +293,8 @@ void AddGateOptions(CLI::App& command, GateOptions& options, const char* series_
   AddList(command, "--series", options.series, "NAME", series_help)->delimiter(',');
   AddNumber(command, "--warmup-steps", options.warmup_steps, "N",
             "How many of each phase's first steps are warm-up; by default the baseline's, or 1");
+  AddRanks(command, options.ranks);
+  AddJobs(command, options);
 }
 
 CLI::App* AddBaseline(CLI::App& app, BaselineOptions& options) {
@@ -339,6 +363,7 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
       ->check(NotEmpty)
       ->type_name("PHASE:N");
   AddNumber(*command, "--pid", options.pid, "PID", "For pprof: the peak of this process");
+  AddJobs(*command, options);
   return command->footer(kExportExamples);
 }
 

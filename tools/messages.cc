@@ -13,7 +13,8 @@ int Refuse(const absl::Status& error) {
 }
 
 void PrintWarnings(const std::vector<Warning>& warnings) {
-  for (const std::string& line : WarningLines(warnings)) {
+  constexpr size_t kMostLines = 20;
+  for (const std::string& line : WarningLines(warnings, kMostLines)) {
     std::cerr << "truepeak: " << Printable(line) << "\n";
   }
 }

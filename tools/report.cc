@@ -9,9 +9,13 @@
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
 #include "tools/html/html.h"
+#include "tools/progress_bar.h"
 
 namespace truepeak {
 namespace {
+
+// With more, text is one screen.
+constexpr size_t kMostRanksInFull = 8;
 
 std::string FormatOf(const ReportOptions& options) {
   if (!options.format.empty()) return options.format;
@@ -29,9 +33,12 @@ void Write(const Report& report, std::optional<Symbols>& symbols, const ReportOp
   if (format == "html") {
     return WriteHtml(report, *symbols, {options.runs, options.selection, options.unit}, out);
   }
-  if (format == "json") return WriteJson(report, out);
+  if (format == "json") return WriteJson(report, /*with_steps=*/!options.no_steps, out);
   if (format == "csv") return WriteCsv(report, options.unit, out);
-  const Document document = FullOverview(report, options.unit, !options.selection.series.empty());
+  const bool every_series = !options.selection.series.empty();
+  const Document document = options.no_steps || report.Ranks().size() > kMostRanksInFull
+                                ? BriefOverview(report, options.unit, every_series)
+                                : FullOverview(report, options.unit, every_series);
   format == "markdown" ? WriteMarkdown(document, out) : WriteText(document, out);
 }
 
@@ -42,9 +49,13 @@ int ReportCommand(const ReportOptions& options) {
     return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
                                              options.output.string() + " is a trace's name"));
   }
-  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs);
+  if (options.no_steps && (FormatOf(options) == "csv" || FormatOf(options) == "html")) {
+    return Refuse(absl::InvalidArgumentError("--no-steps is only for text, Markdown and JSON"));
+  }
+  const Crew crew = CrewOf(options.jobs);
+  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, crew);
   if (!run.ok()) return Refuse(run.status());
-  Report report = Analyze(*run);
+  Report report = Analyze(*run, crew);
   if (const absl::Status status = Narrow(options.selection, report); !status.ok()) {
     return Refuse(status);
   }

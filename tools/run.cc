@@ -9,6 +9,7 @@
 #include "tools/commands.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
+#include "tools/progress_bar.h"
 #include "tools/run/child.h"
 #include "tools/run/job.h"
 #include "tools/run/output_folder.h"
@@ -25,8 +26,9 @@ int RefuseToExecute(const std::string& program, int error) {
 }
 
 // Saves the symbols while the program's files are at hand, and prints the summary unless `quiet`.
-void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet) {
-  absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch);
+void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet,
+            const Crew& crew) {
+  absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch, crew);
   if (const auto traces = ListFiles(folder, kTraceSuffix); traces.ok() && traces->empty()) {
     run = absl::NotFoundError("nothing was recorded: the command left no trace in " +
                               folder.string());
@@ -39,7 +41,7 @@ void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, boo
   const absl::Status saved =
       symbols.Save(*run, folder / (run->traces.front().id() += kSymbolsSuffix));
   if (quiet) return;
-  Report report = Analyze(*run);
+  Report report = Analyze(*run, crew);
   if (!saved.ok()) {
     report.warnings.push_back({"symbols_unsaved", std::nullopt,
                                std::string(saved.message()) +
@@ -88,7 +90,9 @@ int RunCommand(const RunOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   SealRun(absolute, launch, options.command, child);
-  if (!options.quiet || options.stacks != "none") WrapUp(folder->path, launch, options.quiet);
+  // The other ranks may be writing to the same terminal.
+  const Crew crew = options.quiet || job.shared ? Crew() : CrewOf(0);
+  if (!options.quiet || options.stacks != "none") WrapUp(folder->path, launch, options.quiet, crew);
   return ExitAs(child);
 }
 

@@ -13,16 +13,22 @@ namespace {
 
 using Processes = std::vector<const ProcessReport*>;
 
-absl::Status Keep(Processes& processes, const char* what, std::optional<uint32_t> wanted,
-                  auto value_of) {
-  if (!wanted) return absl::OkStatus();
+absl::Status KeepRank(Processes& processes, const Report& report, std::optional<uint32_t> rank) {
+  if (!rank) return absl::OkStatus();
+  RankSet wanted;
+  wanted.Add(*rank);
+  if (absl::Status status = CheckRanks(wanted, report); !status.ok()) return status;
+  std::erase_if(processes, [&](const ProcessReport* process) { return process->rank != rank; });
+  if (!processes.empty()) return absl::OkStatus();
+  return absl::NotFoundError(absl::StrCat("nothing was measured in rank ", *rank));
+}
+
+absl::Status KeepPid(Processes& processes, std::optional<uint32_t> pid) {
+  if (!pid) return absl::OkStatus();
   std::set<uint32_t> valid;
-  for (const ProcessReport* process : processes) {
-    if (const std::optional<uint32_t> value = value_of(*process)) valid.insert(*value);
-  }
-  std::erase_if(processes,
-                [&](const ProcessReport* process) { return value_of(*process) != wanted; });
-  return processes.empty() ? NoSuch(what, *wanted, valid) : absl::OkStatus();
+  for (const ProcessReport* process : processes) valid.insert(process->info.pid());
+  std::erase_if(processes, [&](const ProcessReport* one) { return one->info.pid() != pid; });
+  return processes.empty() ? NoSuch("pid", *pid, valid) : absl::OkStatus();
 }
 
 struct StepPattern {
@@ -30,10 +36,18 @@ struct StepPattern {
   std::string phase;
   std::optional<uint64_t> index;
 
-  bool Matches(std::string_view name, std::optional<uint64_t> number) const {
+  bool operator()(std::string_view name, std::optional<uint64_t> number) const {
     return phase.empty() || (name == phase && (!index || index == number));
   }
 };
+
+// A phase's name may have a colon too, so this is only what the text may mean.
+std::optional<StepPattern> AsOneStep(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  uint64_t index = 0;
+  if (colon == text.npos || !absl::SimpleAtoi(text.substr(colon + 1), &index)) return std::nullopt;
+  return StepPattern{text.substr(0, colon), index};
+}
 
 // By phase; 0 for the stretches outside steps.
 std::map<std::string, uint64_t> CountSteps(const Processes& processes) {
@@ -51,11 +65,9 @@ std::map<std::string, uint64_t> CountSteps(const Processes& processes) {
 absl::StatusOr<StepPattern> ParseStep(const std::string& text, const Processes& processes) {
   if (text.empty()) return StepPattern{};
   const std::map<std::string, uint64_t> counts = CountSteps(processes);
-  // A phase's name may have a colon too.
-  const size_t colon = text.rfind(':');
-  if (uint64_t index = 0; colon != text.npos && absl::SimpleAtoi(text.substr(colon + 1), &index)) {
-    const auto phase = counts.find(text.substr(0, colon));
-    if (phase != counts.end() && index < phase->second) return StepPattern{phase->first, index};
+  if (const std::optional<StepPattern> one = AsOneStep(text)) {
+    const auto phase = counts.find(one->phase);
+    if (phase != counts.end() && *one->index < phase->second) return *one;
   }
   if (counts.contains(text)) return StepPattern{text, std::nullopt};
   std::vector<std::string> valid;
@@ -74,10 +86,8 @@ absl::StatusOr<Processes> ChooseProcesses(const Report& report, const Choice& ch
     if (!process.peaks.empty()) processes.push_back(&process);
   }
   if (processes.empty()) return absl::NotFoundError("nothing was measured in this run");
-  absl::Status status =
-      Keep(processes, "rank", choice.rank, [](const ProcessReport& p) { return p.rank; });
-  status.Update(
-      Keep(processes, "pid", choice.pid, [](const ProcessReport& p) { return p.info.pid(); }));
+  absl::Status status = KeepRank(processes, report, choice.rank);
+  status.Update(KeepPid(processes, choice.pid));
   if (!status.ok()) return status;
   return processes;
 }
@@ -121,9 +131,7 @@ absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choi
   const absl::StatusOr<StepPattern> pattern = ParseStep(choice.step, *processes);
   if (!pattern.ok()) return pattern.status();
 
-  const auto matches = [&](std::string_view phase, std::optional<uint64_t> index) {
-    return pattern->Matches(phase, index);
-  };
+  const WindowFilter matches = *pattern;
   std::optional<PeakLocation> best;
   for (const ProcessReport* process : *processes) {
     for (const Series series : MatchingSeries(*process, choice.series)) {
@@ -133,6 +141,26 @@ absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choi
   }
   if (!best) return absl::NotFoundError("no process has both that step and that series");
   return *best;
+}
+
+StepPicker StepsNamedBy(const Choice& choice) {
+  const std::optional<StepPattern> pattern = AsOneStep(choice.step);
+  if (!pattern) return nullptr;
+  return [matches = *pattern](const ProcessReport& process) {
+    std::vector<const Step*> steps;
+    for (const Step& step : process.steps) {
+      if (matches(step.phase, step.index)) steps.push_back(&step);
+    }
+    return steps;
+  };
+}
+
+std::optional<Spread> SpreadOfChoice(const Report& report, const Choice& choice,
+                                     const PeakLocation& peak) {
+  const absl::StatusOr<StepPattern> pattern = ParseStep(choice.step, {peak.process});
+  if (!pattern.ok()) return std::nullopt;
+  return SpreadOf(report, choice.series.empty() ? NameOnAnyDevice(peak.series) : choice.series,
+                  *pattern);
 }
 
 }  // namespace truepeak

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "analysis/abridge.h"
+#include "analysis/rank_spread.h"
 #include "analysis/statistics.h"
 
 namespace truepeak {
@@ -33,5 +35,12 @@ absl::Status CheckSeries(const std::vector<const ProcessReport*>& processes,
 std::vector<Series> MatchingSeries(const ProcessReport& process, const std::string& pattern);
 
 absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choice);
+
+// Those that ChoosePeak needs an abridged process to keep.
+StepPicker StepsNamedBy(const Choice& choice);
+
+// How the same choice comes out on each rank, given the peak that ChoosePeak found.
+std::optional<Spread> SpreadOfChoice(const Report& report, const Choice& choice,
+                                     const PeakLocation& peak);
 
 }  // namespace truepeak

@@ -1,6 +1,7 @@
 #include "analysis/causes/growth.h"
 
 #include <algorithm>
+#include <iterator>
 #include <map>
 #include <set>
 
@@ -36,19 +37,40 @@ int64_t GainOf(const GrowthWindow& window) {
 
 }  // namespace
 
-std::vector<const Step*> SpreadSteps(std::vector<const Step*> steps) {
-  std::erase_if(steps, [](const Step* step) { return step->partial; });
-  if (steps.size() < kLeastGrowthSteps) return {};
+std::vector<const Step*> SpreadSteps(std::span<const Step* const> steps) {
+  // Each whole step, after how many others. That follows from its index, even if some are left out.
+  std::vector<std::pair<uint64_t, const Step*>> whole;
+  whole.reserve(steps.size());
+  uint64_t partial = 0;
+  for (const Step* step : steps) {
+    if (step->partial) {
+      ++partial;
+    } else {
+      whole.emplace_back(step->index - steps.front()->index - partial, step);
+    }
+  }
+  const size_t size = whole.empty() ? 0 : whole.back().first + 1;
+  if (size < kLeastGrowthSteps) return {};
   // The first step makes the optimizer's state and the libraries' caches. With enough steps, only
   // the second half tells what still grows.
-  const size_t warm_up = steps.size() < 4 * kLeastGrowthSteps ? 1 : steps.size() / 2;
-  const size_t count = std::min(steps.size() - warm_up, kMostSamples);
+  const size_t warm_up = size < 4 * kLeastGrowthSteps ? 1 : size / 2;
+  const size_t count = std::min(size - warm_up, kMostSamples);
   std::vector<const Step*> spread;
   spread.reserve(count);
   for (size_t i = 0; i < count; ++i) {
-    spread.push_back(steps[warm_up + i * (steps.size() - 1 - warm_up) / (count - 1)]);
+    const uint64_t place = warm_up + i * (size - 1 - warm_up) / (count - 1);
+    spread.push_back(
+        std::ranges::lower_bound(whole, place, {}, [](auto& one) { return one.first; })->second);
   }
   return spread;
+}
+
+std::vector<const Step*> StepsToCompare(const ProcessReport& process) {
+  std::vector<const Step*> steps;
+  for (const Phase& phase : PhasesOf(process)) {
+    std::ranges::copy(SpreadSteps(phase.steps), std::back_inserter(steps));
+  }
+  return steps;
 }
 
 int64_t SlopeOf(const std::vector<int64_t>& bytes, const std::vector<const Step*>& steps) {
@@ -99,12 +121,16 @@ absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choi
   size_t most_steps = 0;
   for (const ProcessReport* process : *processes) {
     std::vector<const Step*> longest;
+    uint64_t length = 0;
     for (Phase& phase : PhasesOf(*process)) {
       names.insert(phase.name);
       const bool wanted = choice.step.empty() || choice.step == phase.name;
-      if (wanted && phase.steps.size() > longest.size()) longest = std::move(phase.steps);
+      if (!wanted || phase.step_count() <= length) continue;
+      length = phase.step_count();
+      longest = std::move(phase.steps);
     }
-    most_steps = std::max<size_t>(most_steps, std::ranges::count(longest, false, &Step::partial));
+    most_steps =
+        std::max<size_t>(most_steps, length - std::ranges::count(longest, true, &Step::partial));
     GrowthWindow window{process, SpreadSteps(longest), SeriesToSearch(*process, choice.series)};
     if (window.steps.empty() || window.series.empty()) continue;
     if (!best || GainOf(window) > GainOf(*best)) best = std::move(window);

@@ -13,8 +13,11 @@ namespace truepeak {
 inline constexpr size_t kLeastGrowthSteps = 4;
 
 // The steps at whose ends memory is compared, spread over the later part of a phase. None if it has
-// too few whole ones.
-std::vector<const Step*> SpreadSteps(std::vector<const Step*> steps);
+// too few whole ones. `steps` may be abridged, if they still have their first and those chosen.
+std::vector<const Step*> SpreadSteps(std::span<const Step* const> steps);
+
+// Those that ChooseGrowthWindow needs an abridged process to keep.
+std::vector<const Step*> StepsToCompare(const ProcessReport& process);
 
 // The median of the slopes between all pairs of samples, which one odd step does not move. It is 0
 // unless the floor under the samples rises in both halves, and at most a fifth of the pairs fall.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
-#include <tuple>
+#include <map>
 #include <utility>
 
 namespace truepeak {
@@ -56,13 +56,33 @@ Evidence EvidenceOf(const Report& report, const ProcessReport& process) {
   return request != nullptr || WasKilled(process) ? kSlight : kNone;
 }
 
-// Among kills, the OOM killer chooses the largest.
-std::tuple<Evidence, int64_t> Priority(const Report& report, const ProcessReport& process) {
-  const FailedAllocation* request = RequestOf(process);
-  if (request == nullptr) return {EvidenceOf(report, process), process.PeakOf(kHostHeap)};
-  const uint64_t unix_ns =
-      process.info.start_unix_ns() + (request->time_ns - process.info.start_ns());
-  return {EvidenceOf(report, process), -static_cast<int64_t>(unix_ns)};
+// The surest evidence first. Then among kills the largest, which the OOM killer chooses, and among
+// requests the one that is first by `earliness`.
+const ProcessReport* MostTroubled(const Report& report,
+                                  const std::vector<const ProcessReport*>& processes,
+                                  uint64_t FailedAllocation::*earliness) {
+  return std::ranges::max(processes, {}, [&](const ProcessReport* process) {
+    const FailedAllocation* request = RequestOf(*process);
+    return std::pair(EvidenceOf(report, *process), request != nullptr
+                                                       ? -static_cast<int64_t>(request->*earliness)
+                                                       : process->PeakOf(kHostHeap));
+  });
+}
+
+// One rank's failure brings others down, so the first counts. Hosts share no clock, but they do
+// share their steps.
+const ProcessReport& FirstInTrouble(const Report& report,
+                                    const std::vector<const ProcessReport*>& processes) {
+  std::map<std::pair<std::string, std::string>, std::vector<const ProcessReport*>> by_clock;
+  for (const ProcessReport* process : processes) {
+    by_clock[{process->info.host(), process->info.boot_id()}].push_back(process);
+  }
+  std::vector<const ProcessReport*> firsts;
+  firsts.reserve(by_clock.size());
+  for (const auto& [clock, own] : by_clock) {
+    firsts.push_back(MostTroubled(report, own, &FailedAllocation::time_ns));
+  }
+  return *MostTroubled(report, firsts, &FailedAllocation::steps_before);
 }
 
 Series SeriesToShow(const ProcessReport& process, const FailedAllocation* request,
@@ -106,8 +126,7 @@ bool OutOfMemory::IsFragmentation() const {
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice) {
   const auto processes = ChooseProcesses(report, choice);
   if (!processes.ok()) return processes.status();
-  const ProcessReport& process = *std::ranges::max(
-      *processes, {}, [&](const ProcessReport* one) { return Priority(report, *one); });
+  const ProcessReport& process = FirstInTrouble(report, *processes);
   if (EvidenceOf(report, process) == kNone) {
     return absl::NotFoundError(
         "no request failed and no process was killed; leave out --oom to explain the peak");

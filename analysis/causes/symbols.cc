@@ -100,6 +100,7 @@ void Symbols::Load(const fs::path& path) {
 
 const symbols::Places& Symbols::Of(const Call& call) {
   const std::string identity = IdentityOf(call.file);
+  const std::lock_guard lock(mutex_);
   const Positions& stored = stored_[identity];
   if (const auto found = stored.find(call.position); found != stored.end()) return found->second;
   const auto [entry, is_new] = resolved_[identity].try_emplace(call.position);

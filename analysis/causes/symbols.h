@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -20,7 +21,7 @@ class Symbols {
  public:
   explicit Symbols(const RunFiles& run);
 
-  // For a native or a Python call. Empty if nothing is known.
+  // For a native or a Python call. Empty if nothing is known. Several threads may ask at once.
   const symbols::Places& Of(const Call& call);
 
   // Looks up every call of the run, and writes all that was not in a symbols file yet. With nothing
@@ -37,6 +38,8 @@ class Symbols {
   symbols::Places ResolveNative(const Call& call, const std::string& identity);
   std::string SourceLine(const std::string& path, uint64_t line);
 
+  // Guards all that is looked up on demand.
+  std::mutex mutex_;
   // These three are by identity.
   std::map<std::string, Positions> stored_;
   std::map<std::string, Positions> resolved_;

@@ -28,7 +28,8 @@ absl::Status CheckAlike(const Profile& one, const Profile& other) {
   }
   if (one.lowest_rank != other.lowest_rank) {
     return absl::InvalidArgumentError(
-        "they have different ranks; if they are the nodes of one job, copy them into one folder");
+        "they have different ranks; if they are the nodes of one job, name the folder that holds "
+        "them all");
   }
   if (one.ranks != other.ranks) {
     return absl::InvalidArgumentError(
@@ -62,6 +63,7 @@ Profile MakeBaseline(std::span<const Profile> runs) {
     figure.noise_bytes = highest->bytes - lowest->bytes;
     figure.accuracy = std::ranges::max(figures, {}, &Figure::accuracy)->accuracy;
     figure.origin = {};
+    figure.spread.reset();
     const int64_t least_bytes = LeastListedBytes(figure);
     std::erase_if(figure.lines, [&](const Line& line) { return line.highest_bytes < least_bytes; });
     for (Line& line : figure.lines) {

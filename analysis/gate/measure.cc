@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "analysis/abridge.h"
 #include "analysis/causes/growth.h"
 #include "analysis/gate/line_highs.h"
 
@@ -18,6 +19,8 @@ struct Candidate {
   std::vector<Moment> moments;
   // For a peak: the step or stretch that it is in, unless that is in pieces.
   std::optional<Stretch> stretch;
+  // For a peak of a process with steps: where its step or stretch ended.
+  std::optional<uint64_t> end_event;
   // For growth: the steps that the moments end.
   std::vector<const Step*> steps;
 };
@@ -27,6 +30,31 @@ bool HasSteps(const ProcessReport& process) { return !process.steps.empty(); }
 // A process that has a malloc of its own has no heap figure, which is not the same as a small one.
 bool HidesItsHeap(const ProcessReport& process) {
   return !process.peaks.empty() && !process.peaks.contains(kHostHeap);
+}
+
+// The steps of a phase that decide its figures in one series. Each is null if there is none.
+struct DecidingSteps {
+  const Step* highest_in_warmup = nullptr;
+  const Step* highest_later = nullptr;
+  // The two between which the warm-up ends. The rest are found from them.
+  const Step* last_in_warmup = nullptr;
+  const Step* first_later = nullptr;
+  std::vector<const Step*> for_growth;
+};
+
+DecidingSteps FindDeciding(const Phase& phase, Series series, uint64_t warmup_steps) {
+  const auto highest = [series](std::span<const Step* const> steps) -> const Step* {
+    if (steps.empty()) return nullptr;
+    return std::ranges::max(steps, {}, [series](const Step* one) { return one->Of(series).peak; });
+  };
+  const auto end = phase.steps.end();
+  const auto known =
+      std::ranges::find_if(phase.steps, [series](const Step* one) { return one->Knows(series); });
+  const auto later =
+      std::find_if(known, end, [&](const Step* one) { return one->index >= warmup_steps; });
+  // SpreadSteps leaves out one step of warm-up by itself.
+  return {highest({known, later}), highest({later, end}), later != known ? later[-1] : nullptr,
+          later != end ? *later : nullptr, SpreadSteps({later - (later != known), end})};
 }
 
 class Measurer {
@@ -59,29 +87,54 @@ class Measurer {
     }
   }
 
-  void Finish(Symbols& symbols) {
+  void Finish(Symbols& symbols, const Crew& crew) {
     // A peak's size is known already, so only the highest needs its lines.
     std::map<const ProcessReport*, std::vector<Candidate*>> by_process;
     for (auto& [subject, rivals] : candidates_) {
-      if (subject.kind != Kind::kGrowth) rivals = {Candidate(Highest(rivals))};
-      for (Candidate& candidate : rivals) {
-        if (!candidate.moments.empty()) by_process[candidate.process].push_back(&candidate);
+      for (Candidate& candidate :
+           subject.kind == Kind::kGrowth ? std::span(rivals) : std::span(&Highest(rivals), 1)) {
+        if (candidate.process != nullptr) by_process[candidate.process].push_back(&candidate);
       }
     }
-    for (const auto& [process, candidates] : by_process) FindLines(*process, candidates, symbols);
-    for (const auto& [subject, rivals] : candidates_) {
-      profile_.figures.push_back(Highest(rivals).figure);
-      profile_.figures.back().accuracy = accuracies_[subject];
+    const std::vector<std::pair<const ProcessReport*, std::vector<Candidate*>>> tasks(
+        by_process.begin(), by_process.end());
+    crew.ForEach("finding lines", tasks.size(), [&](size_t i) {
+      CountStepsSoFar(*tasks[i].first, tasks[i].second);
+      FindLines(*tasks[i].first, tasks[i].second, symbols);
+    });
+    for (auto& [subject, rivals] : candidates_) {
+      Figure& figure = profile_.figures.emplace_back(Highest(rivals).figure);
+      figure.accuracy = accuracies_[subject];
+      RankFigures ranks;
+      for (const Candidate& one : rivals) {
+        if (one.process != nullptr) ranks.Add(*one.process, one.figure.bytes);
+      }
+      figure.spread = ranks.ToSpread();
     }
   }
 
  private:
-  static const Candidate& Highest(const std::vector<Candidate>& rivals) {
+  static Candidate& Highest(std::vector<Candidate>& rivals) {
     return *std::ranges::max_element(rivals, {}, [](auto& one) { return one.figure.bytes; });
   }
 
-  static void FindLines(const ProcessReport& process, const std::vector<Candidate*>& candidates,
+  static void CountStepsSoFar(const ProcessReport& process,
+                              const std::vector<Candidate*>& candidates) {
+    std::shared_ptr<const ProcessReport> whole;
+    for (Candidate* candidate : candidates) {
+      if (!candidate->end_event) continue;
+      if (whole == nullptr) whole = WithAllSteps(process);
+      for (const Step& step : whole->steps) {
+        if (step.end_event > *candidate->end_event) break;
+        ++candidate->figure.origin.steps_so_far[step.phase];
+      }
+    }
+  }
+
+  static void FindLines(const ProcessReport& process, std::vector<Candidate*> candidates,
                         Symbols& symbols) {
+    std::erase_if(candidates, [](const Candidate* one) { return one->moments.empty(); });
+    if (candidates.empty()) return;
     std::vector<Moment> moments;
     std::vector<Stretch> stretches;
     for (const Candidate* candidate : candidates) {
@@ -137,23 +190,17 @@ class Measurer {
       AddPeak({Kind::kPeak, std::string(kOutsideNames[outside]), name},
               PeakLocation{&process, series, window->Of(series), nullptr, outside});
     }
-    for (Phase& phase : PhasesOf(process)) {
-      std::erase_if(phase.steps, [&](const Step* step) { return !step->Knows(series); });
-      const auto steady = std::ranges::find_if(
-          phase.steps, [&](const Step* step) { return step->index >= profile_.warmup_steps; });
-      AddSteps({Kind::kWarmup, phase.name, name}, process, series, {phase.steps.begin(), steady});
-      AddSteps({Kind::kPeak, phase.name, name}, process, series, {steady, phase.steps.end()});
-      // SpreadSteps leaves out one step of warm-up by itself.
-      AddGrowth({Kind::kGrowth, phase.name, name}, process, series,
-                SpreadSteps({steady - (steady != phase.steps.begin()), phase.steps.end()}));
+    for (const Phase& phase : PhasesOf(process)) {
+      const DecidingSteps steps = FindDeciding(phase, series, profile_.warmup_steps);
+      AddStep({Kind::kWarmup, phase.name, name}, process, series, steps.highest_in_warmup);
+      AddStep({Kind::kPeak, phase.name, name}, process, series, steps.highest_later);
+      AddGrowth({Kind::kGrowth, phase.name, name}, process, series, steps.for_growth);
     }
   }
 
-  void AddSteps(const Subject& subject, const ProcessReport& process, Series series,
-                std::span<const Step* const> steps) {
-    if (steps.empty()) return;
-    const Step* step = std::ranges::max(steps, {}, [&](auto* one) { return one->Of(series).peak; });
-    AddPeak(subject, PeakLocation{&process, series, step->Of(series), step});
+  void AddStep(const Subject& subject, const ProcessReport& process, Series series,
+               const Step* step) {
+    if (step != nullptr) AddPeak(subject, PeakLocation{&process, series, step->Of(series), step});
   }
 
   void AddPeak(const Subject& subject, const std::optional<PeakLocation>& peak) {
@@ -170,9 +217,7 @@ class Measurer {
     Origin& origin = candidate.figure.origin;
     origin.phase = peak->step != nullptr ? peak->step->phase : kOutsideNames[peak->outside];
     if (peak->step != nullptr) origin.step = peak->step->index;
-    for (const Step& step : peak->process->steps) {
-      if (step.end_event <= peak->window().end_event) ++origin.steps_so_far[step.phase];
-    }
+    candidate.end_event = peak->window().end_event;
   }
 
   void AddGrowth(const Subject& subject, const ProcessReport& process, Series series,
@@ -219,7 +264,7 @@ class Measurer {
 
 }  // namespace
 
-Profile Measure(const Report& report, Symbols& symbols, const Plan& plan) {
+Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const Crew& crew) {
   Profile profile;
   static_cast<Plan&>(profile) = plan;
   std::set<uint32_t> ranks;
@@ -239,9 +284,26 @@ Profile Measure(const Report& report, Symbols& symbols, const Plan& plan) {
 
   Measurer measurer(report, profile);
   for (const std::string& name : plan.series) measurer.AddSeries(name);
-  measurer.Finish(symbols);
+  measurer.Finish(symbols, crew);
   std::ranges::sort(profile.figures, InReadingOrder, &Figure::subject);
   return profile;
+}
+
+std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan& plan) {
+  std::vector<const Step*> steps;
+  const std::vector<Phase> phases = PhasesOf(process);
+  for (const auto& entry : process.peaks) {
+    const auto names_it = [&](const std::string& name) { return SeriesMatches(entry.first, name); };
+    if (std::ranges::none_of(plan.series, names_it)) continue;
+    for (const Phase& phase : phases) {
+      const DecidingSteps own = FindDeciding(phase, entry.first, plan.warmup_steps);
+      steps.insert(steps.end(),
+                   {own.highest_in_warmup, own.highest_later, own.last_in_warmup, own.first_later});
+      steps.insert(steps.end(), own.for_growth.begin(), own.for_growth.end());
+    }
+  }
+  std::erase(steps, nullptr);
+  return steps;
 }
 
 uint64_t StepsForGrowth(uint64_t warmup_steps) {

@@ -1,15 +1,20 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "analysis/causes/symbols.h"
+#include "analysis/crew.h"
 #include "analysis/gate/profile.h"
 
 namespace truepeak::gate {
 
 // The figures of the plan's series, with their lines. Each process that has steps, or holds one of
 // the peaks, is replayed up to twice more.
-Profile Measure(const Report& report, Symbols& symbols, const Plan& plan);
+Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const Crew& crew = {});
+
+// Those that Measure needs an abridged process to keep.
+std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan& plan);
 
 // How many whole steps a phase must have for its growth to be measured.
 uint64_t StepsForGrowth(uint64_t warmup_steps);

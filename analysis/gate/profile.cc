@@ -9,11 +9,6 @@
 namespace truepeak::gate {
 namespace {
 
-std::string OnEveryDevice(Series series) {
-  const std::string name = SeriesName(series);
-  return "cuda" + name.substr(name.find('.'));
-}
-
 std::optional<Series> FindSeries(const std::string& name) {
   for (Series series = 0; series < CudaSeries(kMaxDevices, kUsed); ++series) {
     if (SeriesMatches(series, name)) return series;
@@ -69,7 +64,7 @@ absl::Status CheckSeriesName(const std::string& name) {
   }
   std::vector<std::string> valid, totals;
   for (Series series = 0; series < CudaSeries(0, kFree); ++series) {
-    valid.push_back(IsCuda(series) ? OnEveryDevice(series) : SeriesName(series));
+    valid.push_back(NameOnAnyDevice(series));
     if (JobTotals::Sums(series)) totals.push_back(std::string(kJobPrefix) + valid.back());
   }
   return absl::InvalidArgumentError(
@@ -79,7 +74,7 @@ absl::Status CheckSeriesName(const std::string& name) {
 
 bool Covers(const std::string& pattern, const std::string& name) {
   const std::optional<Series> series = FindSeries(name);
-  return pattern == name || (series && IsCuda(*series) && pattern == OnEveryDevice(*series));
+  return pattern == name || (series && IsCuda(*series) && pattern == NameOnAnyDevice(*series));
 }
 
 }  // namespace truepeak::gate

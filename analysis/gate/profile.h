@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "analysis/gate/lines.h"
 #include "analysis/gate/sizes.h"
+#include "analysis/rank_spread.h"
 #include "analysis/report.h"
 
 // What the gate knows of a run. A baseline is the same, for one run or several.
@@ -73,6 +74,7 @@ struct Figure {
   std::vector<Line> lines;
   // Only in a run.
   Origin origin;
+  std::optional<Spread> spread;
   // Only in a baseline: the highest of its runs less the lowest; and what was added by hand.
   int64_t noise_bytes = 0;
   std::optional<Tolerance> tolerance;

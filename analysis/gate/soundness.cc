@@ -50,7 +50,8 @@ Flaws FindFlaws(const Report& report) {
   }
   const bool all_small = std::ranges::none_of(report.processes, Matters);
   Flaws flaws;
-  flaws.events_lost = !report.complete();
+  flaws.events_lost = report.lost_events();
+  if (!report.complete()) flaws.missing_ranks = report.missing_ranks;
   flaws.only_helpers = all_small && std::ranges::any_of(report.warnings, IsOfAnUnrecordedProgram);
   for (const ProcessReport& process : report.processes) {
     const std::string& host = process.info.host();

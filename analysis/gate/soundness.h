@@ -9,6 +9,7 @@ namespace truepeak::gate {
 // Why a run's figures may be lower than its job's, so that they can neither pass nor be a baseline.
 struct Flaws {
   bool events_lost = false;
+  RankSet missing_ranks;
   // A program could not be recorded, and all that was recorded is as small as a shell.
   bool only_helpers = false;
   // Those that the job depends on, and that failed, were killed or have not ended.

@@ -31,11 +31,17 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& wor
   if (run_folder::BuffersAreElsewhere()) {
     message.Bytes(process::kBuffersPath, workspace.buffers_path.view());
   }
-  for (const std::string_view name : kRankVariables) {
+  const auto add_variable = [&](std::string_view name) {
     const std::string_view value = GetVariable(name);
     FixedString<64> entry;
     if (!value.empty()) message.Text(process::kEnvironment, (entry << name << "=" << value).view());
+  };
+  for (const LauncherVariables& launcher : kLaunchers) {
+    add_variable(launcher.rank);
+    add_variable(launcher.world_size);
   }
+  add_variable(kLocalRankVariable);
+  add_variable(kNodeRankVariable);
   for (auto rest = sys::ReadFile("/proc/self/cmdline", workspace.file_contents); !rest.empty();) {
     message.Text(process::kArgv, TakeUntil(rest, {"\0", 1}));
   }

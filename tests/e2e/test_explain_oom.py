@@ -74,7 +74,7 @@ def test_mapped_blocks_that_adjoin_are_one_piece(tmp_path):
 
 def test_of_several_ranks_it_is_the_first_that_died_of_it(tmp_path):
     def rank(number, started):
-        return fails_with(40 + number, pid=100 + number, rank=number, start_unix_ns=started)
+        return fails_with(40 + number, pid=100 + number, rank=number, start_ns=1000 * started)
 
     ranks = [rank(0, 1).finish(), rank(1, 3).finish(code=1), rank(2, 2).finish(code=1)]
     run = write_run(tmp_path, *ranks)

@@ -227,7 +227,7 @@ def test_no_other_file_is_replaced(gate):
     [
         ([{}, {"validation": MIB}], [], "only one of them has the phase 'validation'"),
         ([{}, {"asynchronous": True}], [], "only one of them has asynchronous steps"),
-        ([{"rank": 0}, {"rank": 1}], [], "copy them into one folder"),
+        ([{"rank": 0}, {"rank": 1}], [], "name the folder that holds them all"),
         ([{}, {"finish": False}], [], "cannot be a baseline: python train.py (pid 100) did not"),
         ([{}], ["--series", "host.haep"], "there are host.heap"),
         ([{}], ["--series", "host.heap,cuda.used"], "cuda.used was not measured"),

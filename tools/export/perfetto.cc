@@ -6,6 +6,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/abridge.h"
 #include "analysis/curves.h"
 #include "tools/export/names.h"
 #include "tools/formats/words.h"
@@ -156,7 +157,8 @@ class ProcessTracks {
   void AddSteps() {
     const TrackId track = out_.AddTrack(id_, "steps");
     AddStretch(track, kStartup);
-    for (const Step& step : process_.steps) AddSlice(track, StepName(step), step, &step);
+    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process_);
+    for (const Step& step : whole->steps) AddSlice(track, StepName(step), step, &step);
     AddStretch(track, kShutdown);
     out_.AddInstant(track, UnixNs(clock_.EndNs(process_)), EndLabel(process_.end));
   }
@@ -242,7 +244,9 @@ std::string PerfettoTrace(const Report& report, const RunClock& clock) {
   out.EquateClocks(start_ns);
   if (!report.warnings.empty()) {
     const TrackId track =
-        out.AddTrack(std::nullopt, report.complete() ? "warnings" : "INCOMPLETE: events were lost");
+        out.AddTrack(std::nullopt, report.lost_events() ? "INCOMPLETE: events were lost"
+                                   : report.complete()  ? "warnings"
+                                                        : "INCOMPLETE: ranks are missing");
     for (const std::string& line : WarningLines(report.warnings))
       out.AddInstant(track, start_ns, line);
   }

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/abridge.h"
 #include "analysis/statistics.h"
 #include "tools/export/names.h"
 #include "tools/formats/words.h"
@@ -204,7 +205,7 @@ absl::StatusOr<std::vector<OutputFile>> TensorBoardFiles(const Report& report,
     if (processes_of_rank[name] > 1) absl::StrAppend(&name, "-", Printable(process.id));
     const fs::path run = folder / Unique(name, names);
     if (absl::Status status = CheckNoOtherEvents(run); !status.ok()) return status;
-    files.push_back({run / kEventFileName, EventsOf(process, report, clock)});
+    files.push_back({run / kEventFileName, EventsOf(*WithAllSteps(process), report, clock)});
   }
   return files;
 }

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "tools/formats/spread.h"
 
 namespace truepeak {
 namespace {
@@ -93,6 +94,11 @@ std::string OutsideTheHeap(const PeakLocation& peak, Unit unit) {
                       ", and RSS ", FormatSize(resident, unit), " (sampled)");
 }
 
+std::string OverRanks(const Report& report, const PeakLocation& peak, Unit unit) {
+  const std::optional<Spread> spread = SpreadOf(report, NameOnAnyDevice(peak.series), nullptr);
+  return spread ? SpreadLine(report, *spread, unit) : "";
+}
+
 std::string JobTotal(const Report& report, const PeakLocation& peak, Unit unit) {
   if (IsCuda(peak.series) && !HasSeveralProcesses(report)) return "";
   const std::map<Series, SeriesPeak> totals = report.JobPeaks();
@@ -115,7 +121,10 @@ std::string LastFailure(const Report& report, const ProcessReport& preferred, Un
   std::string line = absl::StrCat("a request for ", FormatSize(size_bytes, unit), " of ",
                                   SeriesName(last.series), " failed");
   if (!last.phase.empty()) absl::StrAppend(&line, " in ", last.phase, " step ", last.index);
-  if (&process != &preferred) absl::StrAppend(&line, " (pid ", process.info.pid(), ")");
+  if (&process != &preferred) {
+    absl::StrAppend(&line, " (", process.rank ? absl::StrCat("rank ", *process.rank, ", ") : "",
+                    "pid ", process.info.pid(), ")");
+  }
   return line;
 }
 
@@ -158,7 +167,12 @@ std::string Where(const Report& report, const PeakLocation& peak) {
 }
 
 Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks) {
-  if (!report.complete()) {
+  if (!report.complete() && !report.missing_ranks.empty()) {
+    remarks.insert(remarks.begin(),
+                   absl::StrCat("INCOMPLETE: without ", report.missing_ranks.Phrase(),
+                                ", so the job's peak may be higher"));
+  }
+  if (report.lost_events()) {
     remarks.insert(remarks.begin(), "INCOMPLETE: events were lost, so figures may be wrong");
   }
   Lines lines = {{"truepeak: " + answer}};
@@ -180,6 +194,7 @@ Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Unit
                       NvidiaSmi(*peak, unit),
                       Managed(*peak, unit),
                       OutsideTheHeap(*peak, unit),
+                      OverRanks(report, *peak, unit),
                       JobTotal(report, *peak, unit),
                       LastFailure(report, process, unit),
                       Retries(process),

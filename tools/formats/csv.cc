@@ -1,6 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
+#include "analysis/abridge.h"
 #include "tools/formats/formats.h"
 
 namespace truepeak {
@@ -48,7 +49,8 @@ void WriteCsv(const Report& report, Unit unit, std::ostream& out) {
             << Size(figures.end, unit) << ',' << Flag(complete) << '\n';
       }
     };
-    for (const Step& step : process.steps) {
+    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process);
+    for (const Step& step : whole->steps) {
       write(absl::StrCat(Cell(step.phase), ",", step.index, ",", Cell(step.epoch), ",",
                          Cell(SourceName(step.source)), ",", Flag(step.partial), ",",
                          Flag(step.asynchronous)),

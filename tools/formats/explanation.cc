@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "tools/formats/answer.h"
+#include "tools/formats/spread.h"
 
 namespace truepeak {
 namespace {
@@ -142,9 +143,11 @@ std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_ro
 }
 
 Document ExplainPeak(const Report& report, const PeakLocation& peak,
-                     const std::vector<Holder>& holders, const HolderStyle& style) {
+                     const std::optional<Spread>& spread, const std::vector<Holder>& holders,
+                     const HolderStyle& style) {
   const std::string size = SizeOfSeries(*peak.process, peak.series, peak.figures.peak, style.unit);
-  return WithHolders(Remarked(report, size + " was live at the peak" + Where(report, peak), {}),
+  return WithHolders(Remarked(report, size + " was live at the peak" + Where(report, peak),
+                              {spread ? SpreadLine(report, *spread, style.unit) : ""}),
                      holders, style);
 }
 

@@ -21,7 +21,8 @@ struct HolderStyle {
 std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_rows);
 
 Document ExplainPeak(const Report& report, const PeakLocation& peak,
-                     const std::vector<Holder>& holders, const HolderStyle& style);
+                     const std::optional<Spread>& spread, const std::vector<Holder>& holders,
+                     const HolderStyle& style);
 Document ExplainGrowth(const Report& report, const GrowthWindow& window,
                        const std::vector<Growth>& growths, const HolderStyle& style);
 
@@ -31,7 +32,8 @@ Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, co
                             const std::vector<Holder>& holders, const HolderStyle& style);
 
 void WritePeakJson(const Report& report, const PeakLocation& peak,
-                   const std::vector<Holder>& holders, std::ostream& out);
+                   const std::optional<Spread>& spread, const std::vector<Holder>& holders,
+                   std::ostream& out);
 void WriteGrowthJson(const Report& report, const GrowthWindow& window,
                      const std::vector<Growth>& growths, std::ostream& out);
 void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, const Holder& asker,

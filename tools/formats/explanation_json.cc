@@ -64,10 +64,12 @@ Json Common(const Report& report, const ProcessReport& process, Series series, i
 }  // namespace
 
 void WritePeakJson(const Report& report, const PeakLocation& peak,
-                   const std::vector<Holder>& holders, std::ostream& out) {
+                   const std::optional<Spread>& spread, const std::vector<Holder>& holders,
+                   std::ostream& out) {
   Json object = Common(report, *peak.process, peak.series, peak.figures.peak);
   object["step"] = StepJson(peak.step);
   object["outside_steps"] = peak.step == nullptr ? Json(kOutsideNames[peak.outside]) : Json();
+  object["spread"] = SpreadJson(spread);
   object["holders"] = HoldersJson(holders);
   out << Dump(object) << "\n";
 }

@@ -11,7 +11,7 @@ namespace truepeak {
 
 void WriteText(const Document& document, std::ostream& out);
 void WriteMarkdown(const Document& document, std::ostream& out);
-void WriteJson(const Report& report, std::ostream& out);
+void WriteJson(const Report& report, bool with_steps, std::ostream& out);
 // With the automatic unit, sizes are in bytes.
 void WriteCsv(const Report& report, Unit unit, std::ostream& out);
 

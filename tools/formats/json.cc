@@ -1,5 +1,10 @@
 // Written piece by piece, a step to a line: a tree of a long run would take gigabytes.
 
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/abridge.h"
+#include "analysis/ranks.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/json_values.h"
 
@@ -42,17 +47,40 @@ Json CuptiJson(const CuptiComparison& comparison) {
           {"only_hooks", comparison.only_hooks ? TallyJson(*comparison.only_hooks) : Json()}};
 }
 
-Json StepJson(const ProcessReport& process, const Step& step) {
-  return {{"phase", step.phase},
-          {"index", step.index},
-          {"epoch", OrNull(step.epoch)},
-          {"source", SourceName(step.source)},
-          {"start_ns", step.start_ns},
-          {"end_ns", step.end_ns},
-          {"partial", step.partial},
-          {"asynchronous", step.asynchronous},
-          {"memory", MemoryJson(process, step)}};
-}
+// As text, since a tree for each of millions of steps would take ten times as long.
+class StepWriter {
+ public:
+  explicit StepWriter(const ProcessReport& process) {
+    for (const auto& [series, peak] : process.peaks) names_[series] = SeriesName(series);
+  }
+
+  const std::string& Of(const Step& step) {
+    const auto flag = [](bool value) { return value ? "true" : "false"; };
+    const auto [phase, is_new] = phases_.try_emplace(step.phase);
+    if (is_new) phase->second = Dump(step.phase);
+    text_.clear();
+    absl::StrAppend(&text_, R"({"phase":)", phase->second, R"(,"index":)", step.index,
+                    R"(,"epoch":)", step.epoch ? absl::StrCat(*step.epoch) : "null",
+                    R"(,"source":")", std::string(SourceName(step.source)), R"(","start_ns":)",
+                    step.start_ns, R"(,"end_ns":)", step.end_ns, R"(,"partial":)",
+                    flag(step.partial), R"(,"asynchronous":)", flag(step.asynchronous),
+                    R"(,"memory":{)");
+    const char* separator = "\"";
+    for (const auto& [series, name] : names_) {
+      if (!step.Knows(series)) continue;
+      const Figures figures = step.Of(series);
+      absl::StrAppend(&text_, std::exchange(separator, ",\""), name, R"(":{"start":)",
+                      figures.start, R"(,"peak":)", figures.peak, R"(,"end":)", figures.end, "}");
+    }
+    return text_ += "}}";
+  }
+
+ private:
+  std::map<Series, std::string> names_;
+  // Quoted.
+  std::map<std::string, std::string> phases_;
+  std::string text_;
+};
 
 // All but its steps.
 Json ProcessJson(const ProcessReport& process) {
@@ -75,6 +103,7 @@ Json ProcessJson(const ProcessReport& process) {
           {"parent_pid", info.parent_pid()},
           {"host", info.host()},
           {"rank", OrNull(process.rank)},
+          {"world_size", OrNull(process.world_size)},
           {"role", RoleName(process.role)},
           {"works_for", process.works_for.empty() ? Json() : Json(process.works_for)},
           {"argv", std::vector<std::string>(info.argv().begin(), info.argv().end())},
@@ -84,7 +113,8 @@ Json ProcessJson(const ProcessReport& process) {
           {"peaks", PeaksJson(process.peaks)},
           {"outside_steps", outside},
           {"failed_allocation_count", process.failure_count},
-          {"failed_allocations", FailuresJson(process)}};
+          {"failed_allocations", FailuresJson(process)},
+          {"step_count", process.step_count()}};
 }
 
 Json JobJson(const Report& report) {
@@ -98,6 +128,25 @@ Json JobJson(const Report& report) {
   return {{"peaks", PeaksJson(peaks)}, {"accuracy", accuracy}, {"hosts", hosts}};
 }
 
+Json RanksJson(const Report& report) {
+  Json missing = Json::array();
+  for (const auto& [first, last] : report.missing_ranks.ranges()) {
+    missing.push_back({{"first", first}, {"last", last}});
+  }
+  Json spreads = Json::array();
+  for (const SeriesSpread& spread : SpreadsOf(report)) {
+    spreads
+        .emplace_back(Json{{"phase", OrNull(spread.phase)},
+                           {"series", spread.series},
+                           {"accuracy", AccuracyName(spread.accuracy)}})
+        .update(SpreadJson(spread));
+  }
+  return {{"count", report.Ranks().size()},
+          {"world_size", OrNull(WorldSize(report))},
+          {"missing", missing},
+          {"spread", spreads}};
+}
+
 // All but its processes.
 Json ReportJson(const Report& report) {
   const Json series = BySeries(report.Accuracies(), [](Series, Accuracy accuracy) {
@@ -107,7 +156,8 @@ Json ReportJson(const Report& report) {
           {"complete", report.complete()},
           {"warnings", WarningsJson(report.warnings)},
           {"series", series},
-          {"job", JobJson(report)}};
+          {"job", JobJson(report)},
+          {"ranks", RanksJson(report)}};
 }
 
 // Writes `head` with one more member: a list that `write_item` fills.
@@ -128,10 +178,16 @@ void WriteWithList(const Json& head, const char* list, const Items& items, Write
 
 }  // namespace
 
-void WriteJson(const Report& report, std::ostream& out) {
+void WriteJson(const Report& report, bool with_steps, std::ostream& out) {
   const auto write_process = [&](const ProcessReport& process) {
-    const auto write_step = [&](const Step& step) { out << Dump(StepJson(process, step)); };
-    WriteWithList(ProcessJson(process), "steps", process.steps, write_step, "    ", out);
+    if (!with_steps) {
+      out << Dump(ProcessJson(process));
+      return;
+    }
+    StepWriter writer(process);
+    const auto write_step = [&](const Step& step) { out << writer.Of(step); };
+    WriteWithList(ProcessJson(process), "steps", WithAllSteps(process)->steps, write_step, "    ",
+                  out);
   };
   WriteWithList(ReportJson(report), "processes", report.processes, write_process, "", out);
   out << "\n";

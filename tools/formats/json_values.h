@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/rank_spread.h"
 #include "ledger/series.h"
 #include "ledger/warning.h"
 
@@ -30,6 +31,15 @@ Json BySeries(const std::map<Series, Value>& values, Convert convert) {
   Json object = Json::object();
   for (const auto& [series, value] : values) object[SeriesName(series)] = convert(series, value);
   return object;
+}
+
+inline Json SpreadJson(const std::optional<Spread>& spread) {
+  if (!spread) return nullptr;
+  return {{"ranks", spread->ranks},
+          {"min", spread->min},
+          {"median", spread->median},
+          {"max", spread->max},
+          {"worst_rank", spread->worst_rank}};
 }
 
 inline Json WarningsJson(const std::vector<Warning>& all) {

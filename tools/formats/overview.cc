@@ -5,9 +5,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/abridge.h"
 #include "analysis/statistics.h"
 #include "tools/formats/answer.h"
 #include "tools/formats/process_table.h"
+#include "tools/formats/spread.h"
 
 namespace truepeak {
 namespace {
@@ -15,6 +17,7 @@ namespace {
 constexpr size_t kSummarySteps = 10;
 constexpr size_t kSummaryProcesses = 8;
 constexpr size_t kSummaryWarnings = 5;
+constexpr size_t kBriefProcesses = 3;
 
 std::string Label(const ProcessReport& process, Series series) {
   return SeriesLabel(series, process.peaks.at(series).accuracy);
@@ -87,12 +90,7 @@ void Add(Table table, Document& document) {
 }
 
 Lines Notes(const Report& report, size_t max_warnings) {
-  std::vector<std::string> lines = WarningLines(report.warnings);
-  if (lines.size() > max_warnings) {
-    const std::string more = Count(lines.size() - max_warnings, "more warning");
-    lines.resize(max_warnings);
-    lines.push_back("and " + more);
-  }
+  std::vector<std::string> lines = WarningLines(report.warnings, max_warnings);
   const auto has_steps = [](const ProcessReport& process) { return !process.steps.empty(); };
   if (!report.narrowed_by_phase && !report.Accuracies().empty() &&
       std::ranges::none_of(report.processes, has_steps)) {
@@ -120,6 +118,14 @@ std::vector<Series> SummarySeries(const ProcessReport& process) {
   return shown;
 }
 
+std::vector<Series> ShownSeries(const ProcessReport& process, bool every_series) {
+  if (!every_series) return HeadlineSeries(process);
+  std::vector<Series> shown;
+  shown.reserve(process.peaks.size());
+  for (const auto& [series, peak] : process.peaks) shown.push_back(series);
+  return shown;
+}
+
 Heading HeadingOf(const ProcessReport& process) {
   return {absl::StrCat(process.rank ? absl::StrCat("rank ", *process.rank, ": ") : "",
                        ProcessLabel(process), " on ", process.info.host(), ", ",
@@ -134,14 +140,15 @@ Document Summary(const Report& report, const SummaryCause& cause,
   Document document = {Answer(report, peak, kAutoUnit)};
   if (const ProcessReport* process = Featured(report, peak)) {
     const std::vector<Series> shown = SummarySeries(*process);
+    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
     if (process != peak->process) document.emplace_back(HeadingOf(*process));
     if (process->steps.empty()) {
       Add(WholeRunTable(*process, kAutoUnit, /*with_zeros=*/false), document);
     } else {
-      Add(PhaseTable(*process, shown, kAutoUnit), document);
+      Add(PhaseTable(*whole, shown, kAutoUnit), document);
     }
-    if (process->steps.size() <= kSummarySteps) {
-      Add(StepTable(*process, {shown.front()}, kAutoUnit), document);
+    if (process->step_count() <= kSummarySteps) {
+      Add(StepTable(*whole, {shown.front()}, kAutoUnit), document);
     }
   }
   Add(ProcessTable(report, kAutoUnit, kSummaryProcesses), document);
@@ -156,25 +163,48 @@ Document Summary(const Report& report, const SummaryCause& cause,
 }
 
 Document FullOverview(const Report& report, Unit unit, bool every_series) {
-  Document document = {Answer(report, LocateHeadline(report), unit)};
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  Document document = {Answer(report, peak, unit)};
+  if (const ProcessReport* process = Featured(report, peak)) {
+    Add(SpreadsTable(report, ShownSeries(*process, every_series), unit), document);
+  }
   Add(ProcessTable(report, unit, SIZE_MAX), document);
   for (const ProcessReport* process : InDisplayOrder(report)) {
     if (process->role != Role::kMain || process->peaks.empty()) continue;
-    std::vector<Series> shown = HeadlineSeries(*process);
-    if (every_series) {
-      shown.clear();
-      for (const auto& [series, peak] : process->peaks) shown.push_back(series);
-    }
+    const std::vector<Series> shown = ShownSeries(*process, every_series);
+    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
     document.emplace_back(HeadingOf(*process));
     Add(WholeRunTable(*process, unit, /*with_zeros=*/true), document);
     if (!process->steps.empty() || report.narrowed_by_phase) {
-      Add(PhaseTable(*process, shown, unit), document);
+      Add(PhaseTable(*whole, shown, unit), document);
     }
-    Add(StepTable(*process, shown, unit), document);
+    Add(StepTable(*whole, shown, unit), document);
   }
   if (Lines notes = Notes(report, SIZE_MAX); !notes.lines.empty()) {
     document.emplace_back(std::move(notes));
   }
+  return document;
+}
+
+Document BriefOverview(const Report& report, Unit unit, bool every_series) {
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  Document document = {Answer(report, peak, unit)};
+  Lines notes = Notes(report, kSummaryWarnings);
+  if (const ProcessReport* process = Featured(report, peak)) {
+    const std::vector<Series> shown =
+        every_series ? ShownSeries(*process, every_series) : SummarySeries(*process);
+    Add(SpreadsTable(report, shown, unit), document);
+    Add(ProcessTable(report, unit, kBriefProcesses), document);
+    document.emplace_back(HeadingOf(*process));
+    Add(process->steps.empty() && !report.narrowed_by_phase
+            ? WholeRunTable(*process, unit, /*with_zeros=*/false)
+            : PhaseTable(*WithAllSteps(*process), shown, unit),
+        document);
+    if (process->rank && !process->steps.empty()) {
+      notes.lines.push_back(absl::StrCat("more: --rank ", *process->rank, " lists its steps"));
+    }
+  }
+  if (!notes.lines.empty()) document.emplace_back(std::move(notes));
   return document;
 }
 

@@ -16,4 +16,8 @@ Document Summary(const Report& report, const SummaryCause& cause, const std::fil
 // `every_series` all that the report has.
 Document FullOverview(const Report& report, Unit unit, bool every_series);
 
+// The same without single steps, and with only the worst process in detail: one screen for any
+// number of ranks.
+Document BriefOverview(const Report& report, Unit unit, bool every_series);
+
 }  // namespace truepeak

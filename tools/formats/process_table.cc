@@ -32,7 +32,7 @@ Row MainRow(const ProcessReport& process, Unit unit) {
   const bool launcher = process.role == Role::kLauncher;
   Row row = RowOf(ProcessLabel(process), process, unit);
   if (process.rank && !launcher) row[1] = absl::StrCat(*process.rank);
-  row[2] = launcher ? "launcher" : absl::StrCat(process.steps.size());
+  row[2] = launcher ? "launcher" : absl::StrCat(process.step_count());
   row[5] = EndLabel(process.end);
   return row;
 }

@@ -116,12 +116,15 @@ std::string EndLabel(const ProcessEnd& end) {
   return end.kind == ProcessEnd::kUnknown ? "end unknown" : std::string(EndKindName(end.kind));
 }
 
-std::vector<std::string> WarningLines(const std::vector<Warning>& warnings) {
+std::vector<std::string> WarningLines(const std::vector<Warning>& warnings, size_t max_lines) {
   std::vector<const Warning*> distinct;
   std::map<std::string_view, size_t> repeats;
   for (const Warning& warning : warnings) {
     if (repeats[warning.message]++ == 0) distinct.push_back(&warning);
   }
+  const size_t more = distinct.size() - std::min(distinct.size(), max_lines);
+  if (more > 0) std::ranges::stable_partition(distinct, &Warning::events_lost);
+  distinct.resize(distinct.size() - more);
   std::vector<std::string> lines;
   for (const Warning* warning : distinct) {
     std::string& line = lines.emplace_back(warning->events_lost ? "incomplete: " : "warning: ");
@@ -132,6 +135,7 @@ std::vector<std::string> WarningLines(const std::vector<Warning>& warnings) {
       absl::StrAppend(&line, " (pid ", *warning->pid, ")");
     }
   }
+  if (more > 0) lines.push_back("and " + Count(more, "more warning"));
   return lines;
 }
 

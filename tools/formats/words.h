@@ -49,7 +49,9 @@ std::string_view EndKindName(ProcessEnd::Kind kind);
 // "exit 0", "killed by SIGKILL".
 std::string EndLabel(const ProcessEnd& end);
 
-// One line for each, with those that say the same thing folded together.
-std::vector<std::string> WarningLines(const std::vector<Warning>& warnings);
+// One line for each, with those that say the same thing folded together. Past `max_lines` the rest
+// are counted, and those that make a report incomplete come first.
+std::vector<std::string> WarningLines(const std::vector<Warning>& warnings,
+                                      size_t max_lines = SIZE_MAX);
 
 }  // namespace truepeak

@@ -68,7 +68,8 @@ Json FigureJson(const Figure* figure) {
   return {{"bytes", figure->bytes},
           {"accuracy", AccuracyName(figure->accuracy)},
           {"rank", OrNull(figure->origin.rank)},
-          {"step", OrNull(figure->origin.step)}};
+          {"step", OrNull(figure->origin.step)},
+          {"spread", SpreadJson(figure->spread)}};
 }
 
 Json LinesJson(const Change& change) {

@@ -7,6 +7,7 @@
 #include "analysis/gate/measure.h"
 #include "analysis/gate/soundness.h"
 #include "tools/formats/words.h"
+#include "tools/progress_bar.h"
 
 namespace truepeak::gate {
 namespace {
@@ -38,6 +39,9 @@ std::vector<std::string> FlawLines(const Flaws& flaws) {
     }
     lines.push_back(HowItStopped(*process));
   }
+  if (!flaws.missing_ranks.empty()) {
+    lines.push_back("there is no trace of " + flaws.missing_ranks.Phrase());
+  }
   if (flaws.events_lost) lines.emplace_back("events were lost, so its figures may be wrong");
   if (flaws.only_helpers) {
     lines.emplace_back("a program could not be recorded, and all that was is as small as a shell");
@@ -48,13 +52,16 @@ std::vector<std::string> FlawLines(const Flaws& flaws) {
 }  // namespace
 
 absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> paths,
-                                       const Plan& plan) {
-  const absl::StatusOr<RunFiles> files = OpenRuns(paths);
+                                       const Plan& plan, const GateOptions& options) {
+  const Crew crew = CrewOf(options.jobs);
+  const absl::StatusOr<RunFiles> files = OpenRuns(paths, nullptr, crew);
   if (!files.ok()) return files.status();
-  const Report report = Analyze(*files);
+  const auto needed = [&](const ProcessReport& process) { return StepsToMeasure(process, plan); };
+  Report report = Analyze(*files, crew, {needed});
+  if (absl::Status status = Narrow({{}, options.ranks, {}}, report); !status.ok()) return status;
   Symbols symbols(*files);
   const Flaws flaws = FindFlaws(report);
-  MeasuredRun run{Measure(report, symbols, plan), report.warnings, FlawLines(flaws),
+  MeasuredRun run{Measure(report, symbols, plan, crew), report.warnings, FlawLines(flaws),
                   flaws.events_lost, RanOutOfMemory(report)};
   run.warnings.insert(run.warnings.end(), symbols.warnings().begin(), symbols.warnings().end());
   return run;

@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "analysis/gate/profile.h"
+#include "tools/commands.h"
 
 namespace truepeak::gate {
 
@@ -22,9 +23,9 @@ struct MeasuredRun {
   bool ran_out_of_memory = false;
 };
 
-// The folders are taken together as one job.
+// The folders are taken together as one job. Of `options`, it heeds the ranks and the jobs.
 absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> paths,
-                                       const Plan& plan);
+                                       const Plan& plan, const GateOptions& options);
 
 // Changes the plan by what the options give: --series and --warmup-steps.
 absl::Status Amend(Plan& plan, const std::vector<std::string>& series,

@@ -54,6 +54,22 @@ Table VerdictTable(const std::vector<Verdict>& verdicts) {
   return table;
 }
 
+// `table` has a row for each verdict.
+void AddSpreads(const std::vector<Verdict>& verdicts, Table& table) {
+  const auto has_spread = [](const Verdict& one) { return one.figure && one.figure->spread; };
+  if (std::ranges::none_of(verdicts, has_spread)) return;
+  table.alignment += "rrr";
+  auto row = table.rows.begin();
+  row->insert(row->end(), {"worst rank", "median", "min"});
+  for (const Verdict& verdict : verdicts) {
+    ++row;
+    if (!has_spread(verdict)) continue;
+    const Spread& spread = *verdict.figure->spread;
+    row->insert(row->end(),
+                {absl::StrCat(spread.worst_rank), ShortSize(spread.median), ShortSize(spread.min)});
+  }
+}
+
 std::string Conclusion(const Findings& findings) {
   if (!findings.obstacles.empty()) return "this run cannot be judged";
   const auto count = [&](Outcome outcome) -> size_t {
@@ -94,7 +110,10 @@ Document Body(const Findings& findings) {
   if (Lines problems = Problems(findings); !problems.lines.empty()) {
     document.emplace_back(std::move(problems));
   }
-  if (findings.obstacles.empty()) document.emplace_back(VerdictTable(findings.verdicts));
+  if (!findings.obstacles.empty()) return document;
+  Table table = VerdictTable(findings.verdicts);
+  AddSpreads(findings.verdicts, table);
+  document.emplace_back(std::move(table));
   return document;
 }
 
@@ -113,7 +132,11 @@ Document Scorecard(const Findings& findings, const MeasuredRun& run,
   end.lines.push_back("truepeak: " + Conclusion(findings));
   if (const std::optional<std::string> options = OptionsToExplain(findings, run)) {
     std::string& more = end.lines.emplace_back("more: truepeak explain");
-    for (const std::filesystem::path& path : paths) more += " " + ShellWord(path);
+    constexpr size_t kMostPaths = 8;
+    for (const std::filesystem::path& path : paths) {
+      if (paths.size() <= kMostPaths) more += " " + ShellWord(path);
+    }
+    if (paths.size() > kMostPaths) more += " RUN...";
     more += *options;
   }
   document.emplace_back(std::move(end));

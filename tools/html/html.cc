@@ -37,13 +37,9 @@ std::string Remarks(const Lines& answer) {
 std::string Warnings(std::vector<Warning> warnings) {
   constexpr size_t kMaxLines = 50;
   std::ranges::stable_sort(warnings, std::greater(), &Warning::events_lost);
-  const std::vector<std::string> lines = WarningLines(warnings);
   std::string items;
-  for (size_t i = 0; i < std::min(lines.size(), kMaxLines); ++i) {
-    items += Item(lines[i], /*alarming=*/lines[i].starts_with("incomplete"));
-  }
-  if (lines.size() > kMaxLines) {
-    items += Item("and " + Count(lines.size() - kMaxLines, "more warning"), /*alarming=*/false);
+  for (const std::string& line : WarningLines(warnings, kMaxLines)) {
+    items += Item(line, /*alarming=*/line.starts_with("incomplete"));
   }
   return items;
 }
@@ -54,7 +50,7 @@ std::string Narrowing(const Selection& selection) {
     if (!values.empty()) parts.push_back(absl::StrCat(name, absl::StrJoin(values, ", ")));
   };
   add("phase ", selection.phases);
-  add("rank ", selection.ranks);
+  if (!selection.ranks.empty()) parts.push_back(selection.ranks.Phrase());
   add("series ", selection.series);
   return parts.empty() ? "" : Escape("only " + absl::StrJoin(parts, "; "));
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
+#include "analysis/abridge.h"
 #include "analysis/statistics.h"
 #include "tools/html/curve_data.h"
 #include "tools/html/holder_data.h"
@@ -51,7 +52,7 @@ Json RowOf(const ProcessReport& process) {
           {"host", PageText(process.info.host(), 64)},
           {"rank", process.rank && process.role != Role::kLauncher ? Json(*process.rank) : Json()},
           {"role", RoleName(process.role)},
-          {"stepCount", process.steps.size()},
+          {"stepCount", process.step_count()},
           {"end", EndLabel(process.end)},
           {"headline", headline.empty() ? Json() : Describe(process, headline.front())}};
 }
@@ -124,7 +125,7 @@ void AddDetails(const ProcessList& list, const ProcessReport* featured, Details&
     }
   }
   const auto add = [&](size_t i, size_t budget_bytes) {
-    rows[i]["detail"] = details.Of(*list.listed[i].process, budget_bytes);
+    rows[i]["detail"] = details.Of(*WithAllSteps(*list.listed[i].process), budget_bytes);
   };
   const auto left_bytes = [&] {
     return Remainder(kBudgetBytes - minors.size() * kMinorBudgetBytes, details.spent_bytes());

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "analysis/report.h"
+
+// The steps of a thousand ranks do not fit in memory, and few of them decide anything. So a large
+// job's processes keep only their landmarks:
+//
+// - of each phase: the first, the last, the last whole one, and the highest in each series;
+// - every partial step, the first asynchronous one, and those in which a request failed.
+//
+// Peaks, where they were, and how a process ended are then found as they would be from all steps.
+// Code that needs more either names its steps beforehand, or calls WithAllSteps.
+namespace truepeak {
+
+// Picks from all of a process's steps. It is called on any thread.
+using StepPicker = std::function<std::vector<const Step*>(const ProcessReport&)>;
+
+struct Abridgement {
+  StepPicker also_keep;
+  // With several ranks, a process is abridged if it has more than a rank's share of these.
+  uint64_t job_steps = 250'000;
+};
+
+void Abridge(ProcessReport& process, const Abridgement& abridgement, size_t ranks);
+
+// Drops the steps of the other phases.
+void KeepSteps(ProcessReport& process, const std::function<bool(const std::string& phase)>& wanted);
+
+// The process itself, or if it is abridged a copy, for which its trace is replayed again.
+std::shared_ptr<const ProcessReport> WithAllSteps(const ProcessReport& process);
+
+}  // namespace truepeak

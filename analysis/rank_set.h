@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace truepeak {
+
+// Kept as ranges, so that it is as short to print as it is to store.
+class RankSet {
+ public:
+  // "3" or "8-15". Nothing if it is neither.
+  static std::optional<RankSet> Parse(std::string_view text);
+
+  void Add(uint32_t rank) { Add(rank, rank); }
+  void Add(uint32_t first, uint32_t last);
+  void Add(const RankSet& other);
+
+  // Those that `other` lacks.
+  RankSet Without(const RankSet& other) const;
+
+  bool empty() const { return ranges_.empty(); }
+  uint64_t size() const;
+  bool Contains(uint32_t rank) const;
+
+  // The last rank of each range, by its first. No two touch.
+  const std::map<uint32_t, uint32_t>& ranges() const { return ranges_; }
+
+  // "0, 1, 8-15". Past a few ranges, it only counts the rest.
+  std::string Text() const;
+  // "rank 3", "ranks 8-15".
+  std::string Phrase() const;
+
+ private:
+  std::map<uint32_t, uint32_t> ranges_;
+};
+
+}  // namespace truepeak
