@@ -35,11 +35,12 @@ def with_role(report, role):
 
 
 def torchrun(rank, job="none"):
-    return {"RANK": rank, "WORLD_SIZE": 2, "TORCHELASTIC_RUN_ID": job}
+    return {"RANK": rank, "WORLD_SIZE": 4, "TORCHELASTIC_RUN_ID": job}
 
 
 def slurm(rank, job=77):
-    return {"SLURM_PROCID": rank, "SLURM_JOB_ID": job, "SLURM_STEP_ID": 0}
+    step = {"SLURM_JOB_ID": job, "SLURM_STEP_ID": 0, "SLURM_STEP_NUM_TASKS": 4}
+    return step | {"SLURM_PROCID": rank, "SLURM_NTASKS": 4}
 
 
 class TestOpenMpi:
@@ -51,6 +52,7 @@ class TestOpenMpi:
         assert sorted(process["rank"] for process in with_role(run.report, "main")) == [0, 1]
         assert "(rank 1, train step 0)" in run.stderr
         assert "job total" in run.stderr
+        assert re.search(r"over 2 ranks: min 1\d\d.\d MiB, .* \(rank 1\)", run.stderr)
 
     def test_around_truepeak(self, tmp_path):
         command = [*MPIRUN, TRUEPEAK, "run", "-o", tmp_path, "--", *self.COMMAND]
@@ -61,6 +63,19 @@ class TestOpenMpi:
         assert second.returncode != 0
         assert "already holds" in second.stderr
         assert rises_by_rank(report_of(tmp_path)) == [(0, 100), (1, 200)]
+
+    def test_each_rank_to_a_folder_of_its_own(self, tmp_path):
+        own_folder = '"$0" run -o "rank-$OMPI_COMM_WORLD_RANK" -- "$@"'
+        result = execute(*MPIRUN, "sh", "-c", own_folder, TRUEPEAK, *self.COMMAND, cwd=tmp_path)
+        assert result.returncode == 0, result.stderr
+        assert "INCOMPLETE" not in result.stderr
+        first, last = sorted(tmp_path.iterdir())
+        assert rises_by_rank(report_of(first, last)) == [(0, 100), (1, 200)]
+        assert "(rank 1, train step 0)" in truepeak("explain", first, last).stdout
+        limit = ["--max", "host.heap=150MiB"]
+        assert truepeak("check", first, last, *limit).returncode == 1
+        assert truepeak("check", first, *limit).returncode == 3
+        assert report_of(first)["ranks"]["missing"] == [{"first": 1, "last": 1}]
 
     def test_each_job_gets_one_default_folder(self, tmp_path):
         for _ in range(2):
@@ -81,6 +96,15 @@ class TestLauncherVariables:
         assert os.listdir(tmp_path) == ["truepeak-run"]
         report = report_of(tmp_path / "truepeak-run")
         assert rises_by_rank(report) == [(0, 100), (1, 200), (2, 300), (3, 400)]
+
+    def test_the_last_rank_is_missed(self, tmp_path, launcher, variable):
+        for rank in range(3):
+            truepeak("run", "-o", tmp_path, "--", *one_step(variable), env=launcher(rank))
+        report = report_of(tmp_path)
+        assert (report["complete"], report["ranks"]["missing"]) == (
+            False,
+            [{"first": 3, "last": 3}],
+        )
 
     def test_another_job_or_the_same_rank_again_is_refused(self, tmp_path, launcher, variable):
         def run(env):
@@ -111,6 +135,17 @@ def test_a_restarted_torchrun_rank_joins_its_job(tmp_path):
     for restarts in range(2):
         env = torchrun(0) | {"TORCHELASTIC_RESTART_COUNT": restarts}
         assert truepeak("run", "-o", tmp_path, "--", "true", env=env).returncode == 0
+
+
+def test_an_elastic_job_may_change_its_size_and_restart_a_rank_uncounted(tmp_path):
+    for size in (4, 4, 8):
+        env = torchrun(0, job="named") | {"WORLD_SIZE": size, "TORCHELASTIC_MAX_RESTARTS": 3}
+        assert truepeak("run", "-o", tmp_path, "--", "true", env=env).returncode == 0
+
+
+def test_a_batch_script_of_slurm_is_no_job_of_many_ranks(record):
+    env = {"SLURM_JOB_ID": 77, "SLURM_PROCID": 0, "SLURM_NTASKS": 4}
+    assert record(*one_step("SLURM_PROCID"), env=env).report["warnings"] == []
 
 
 TRAINER_WITH_WORKERS = """

@@ -29,6 +29,14 @@ std::string Values(const std::vector<const char*>& names) {
   return values;
 }
 
+// Such a job may start a rank again with the same count of restarts, since each node keeps its own,
+// or with another world size. To refuse that rank would bring the job down.
+bool IsNamedAndMayRestart() {
+  const std::string name = Values({"TORCHELASTIC_RUN_ID"});
+  const std::string restarts = Values({"TORCHELASTIC_MAX_RESTARTS"});
+  return !name.empty() && name != "-none" && !restarts.empty() && restarts != "-0";
+}
+
 }  // namespace
 
 LaunchFilter NewLaunch() {
@@ -40,6 +48,9 @@ LaunchFilter NewLaunch() {
 
 Job FindJob(const std::string& run_id, const LaunchFilter& launch) {
   if (!run_id.empty()) return {run_id, /*shared=*/true, ""};
+  if (IsNamedAndMayRestart()) {
+    return {"torchrun" + Values({"TORCHELASTIC_RUN_ID", "SLURM_JOB_ID"}), /*shared=*/true, ""};
+  }
   // Innermost first. torchrun's id is "none" by default, so more is needed to tell jobs apart.
   const Launcher launchers[] = {
       {"torchrun",
