@@ -67,7 +67,10 @@ absl::Status KeepSeries(const std::vector<std::string>& wanted, Report& report) 
     if (others.size() == measured.size()) return NoSuch("series", pattern, others);
   }
   const auto dropped = [&](const auto& entry) { return !kept.contains(entry.first); };
-  for (ProcessReport& process : report.processes) std::erase_if(process.peaks, dropped);
+  for (ProcessReport& process : report.processes) {
+    std::erase_if(process.peaks, dropped);
+    for (ScopeReport& scope : process.scopes) std::erase_if(scope.shares, dropped);
+  }
   for (HostReport& host : report.hosts) std::erase_if(host.peaks, dropped);
   return absl::OkStatus();
 }

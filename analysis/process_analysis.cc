@@ -150,6 +150,7 @@ ProcessResult ProcessAnalysis::Finish() {
   AddStateWarnings(process, own);
   ApplyBlindSpots(own, process);
   process.scopes = scopes_.Finish(process.peaks);
+  if (const std::optional<Warning> unknown = UnknownScopeWarning(process)) own.push_back(*unknown);
   return {std::move(process), std::move(own), std::move(launches_), std::move(nvtx_names_)};
 }
 

@@ -1,4 +1,4 @@
-/* Step and scope markers for truepeak.
+/* Steps, scopes and pools for truepeak.
  *
  * Copy this header or add its folder to the include path. There is no truepeak library to link
  * (before glibc 2.34, add -ldl), and the calls do nothing in a program that is not being recorded.
@@ -43,13 +43,28 @@ static __inline__ void truepeak_step_end(void) {
   TRUEPEAK_INTERNAL_CALL(truepeak_step_end, (void), ());
 }
 
-/* Opens a named scope on the calling thread. Scopes nest. */
+/* Opens a named scope on the calling thread. Scopes nest. What is allocated in one counts for it
+ * until it is freed. "(shared)" is for memory that serves all scopes. */
 static __inline__ void truepeak_scope_push(const char* name) {
   TRUEPEAK_INTERNAL_CALL(truepeak_scope_push, (const char*), (name));
 }
 
 static __inline__ void truepeak_scope_pop(void) {
   TRUEPEAK_INTERNAL_CALL(truepeak_scope_pop, (void), ());
+}
+
+/* Says that a pool has handed out a block, of device or host memory: the address tells which. Call
+ * it after the block is taken. `pool` is any address that tells the pool from others. The block
+ * from the CUDA driver around it then counts as reserved, and only the pool's blocks as used. A
+ * null or empty block is ignored, and one that is reported again takes the new size. */
+static __inline__ void truepeak_pool_alloc(const void* pool, const void* block, size_t size_bytes) {
+  TRUEPEAK_INTERNAL_CALL(truepeak_pool_alloc, (const void*, const void*, size_t),
+                         (pool, block, size_bytes));
+}
+
+/* Call it before another thread can be given the block. One that is not known is ignored. */
+static __inline__ void truepeak_pool_free(const void* pool, const void* block) {
+  TRUEPEAK_INTERNAL_CALL(truepeak_pool_free, (const void*, const void*), (pool, block));
 }
 
 #undef TRUEPEAK_INTERNAL_CALL

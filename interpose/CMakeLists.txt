@@ -16,6 +16,9 @@ add_library(truepeak_preload SHARED
   pools/tensorflow_host.cc pools/torch.cc pools/vtable_slots.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
   process/python_hooks.cc process/wait_hooks.cc
+  pools/reported_blocks.cc
+  scopes/hooked_call.cc scopes/python_context.cc scopes/saved_models.cc scopes/shared_memory.cc
+  scopes/tensorflow_threads.cc scopes/thread_scopes.cc scopes/torch_threads.cc
   stacks/autograd.cc stacks/definitions.cc stacks/jax_calls.cc stacks/libunwind.cc stacks/names.cc
   stacks/native_code.cc stacks/native_frames.cc stacks/python_frames.cc stacks/python_lines.cc
   stacks/python_objects.cc stacks/python_runtime.cc stacks/scopes.cc stacks/stack_memory.cc

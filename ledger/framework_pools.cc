@@ -36,6 +36,7 @@ void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId sta
   const Place place =
       around.empty() ? Place{trace::DEVICE, allocation.ordinal()} : around[0]->place;
   if (around.empty() && !gap_) gap_ = Gap("a pool has a block outside all that the driver gave it");
+  EraseOverlapped(pool, address, address + size_bytes);
   for (auto& [id, outer] : pools_) {
     if (&outer == &pool) continue;
     for (auto& [start, block] : Overlapping(outer.device_blocks, address, address + size_bytes)) {
@@ -88,6 +89,19 @@ void FrameworkPools::Erase(Pool& pool, uint64_t address) {
   } else if (const auto ended = pool.device_blocks.extract(address)) {
     pool.live_bytes -= ended.mapped().size_bytes;
     ended.mapped().CountAsPooled(levels_, -1);
+  }
+}
+
+void FrameworkPools::EraseOverlapped(Pool& pool, uint64_t start, uint64_t end) {
+  while (true) {
+    const auto stale = Overlapping(pool.device_blocks, start, end);
+    if (stale.begin() == stale.end()) return;
+    Erase(pool, stale.begin()->first);
+    if (mismatch_) continue;
+    mismatch_ = PoolWarning("pool_mismatch",
+                            "a pool handed out memory that it had not reported as freed, so the "
+                            "figures for its blocks are approximate. Call truepeak_pool_free for "
+                            "every block");
   }
 }
 

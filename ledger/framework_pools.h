@@ -43,6 +43,7 @@ class FrameworkPools {
   };
 
   void Erase(Pool& pool, uint64_t address);
+  void EraseOverlapped(Pool& pool, uint64_t start, uint64_t end);
   void Check(const trace::PoolAllocate& allocation, const Pool& pool);
 
   Levels& levels_;

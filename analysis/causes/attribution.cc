@@ -10,6 +10,8 @@
 namespace truepeak {
 namespace {
 
+constexpr const char* kOutsideAnyScope = "outside any scope";
+
 StackFrame Note(std::string text) {
   StackFrame frame;
   frame.name = std::move(text);
@@ -45,6 +47,7 @@ Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_f
     : definitions_(file),
       symbols_(symbols),
       library_frames_(library_frames),
+      has_stacks_(file.process.stacks() != trace::NO_STACKS),
       runs_own_command_(RunsOwnCommand(file.process)),
       stackless_(Note(file.process.stacks() == trace::LARGE_STACKS ? "small blocks"
                                                                    : "blocks without a stack")),
@@ -59,8 +62,15 @@ std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping groupi
 
 std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Grouping grouping) {
   std::map<std::string, Holder> by_key;
+  // Only the heap has blocks whose scope is not asked for.
+  const bool stackless_is_outside =
+      !has_stacks_ && grouping == Grouping::kScope && snapshot.series != kHostHeap;
   for (const Holding& holding : snapshot.holdings) {
     Holder described = Describe(holding.stack, grouping);
+    if (described.stackless && stackless_is_outside) {
+      described.label = kOutsideAnyScope;
+      described.stackless = false;
+    }
     Holder& holder = by_key.try_emplace(KeyOf(described), std::move(described)).first->second;
     holder.bytes += holding.bytes;
     holder.count += holding.count;
@@ -73,6 +83,8 @@ std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Groupi
 
 Holder Attribution::Describe(StackId stack, Grouping grouping) {
   Holder holder;
+  // Such a run's stacks have only scopes.
+  if (!has_stacks_ && grouping != Grouping::kScope && stack != kCudaPools) stack = kNoStack;
   const std::vector<const StackFrame*> frames = AllFrames(stack);
   if (stack == kNoStack || stack == kCudaPools) {
     holder.label = frames.front()->name;
@@ -91,7 +103,7 @@ Holder Attribution::Describe(StackId stack, Grouping grouping) {
       break;
     case Grouping::kScope:
       cause = {nullptr, "", "", "", cause.scope};
-      holder.label = cause.scope.empty() ? "outside any scope" : cause.scope;
+      holder.label = cause.scope.empty() ? kOutsideAnyScope : cause.scope;
       break;
     case Grouping::kStack:
       holder.frames = ShownFrames(stack);

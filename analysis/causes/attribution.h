@@ -58,6 +58,7 @@ class Attribution {
   Definitions definitions_;
   Symbols& symbols_;
   bool library_frames_;
+  bool has_stacks_;
   bool runs_own_command_;
   StackFrame stackless_;
   StackFrame cuda_pools_;

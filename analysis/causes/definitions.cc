@@ -5,7 +5,6 @@
 namespace truepeak {
 
 Definitions::Definitions(const TraceFile& file) : start_unix_ns_(file.process.start_unix_ns()) {
-  if (file.process.stacks() == trace::NO_STACKS) return;
   trace::ChunkEvents chunk;
   for (const auto& [stream, locations] : file.chunks) {
     for (const ChunkLocation& location : locations) {

@@ -140,6 +140,7 @@ std::string Symbols::SourceLine(const std::string& path, uint64_t line) {
 
 absl::Status Symbols::Save(const RunFiles& run, const fs::path& path) {
   for (const TraceFile& file : run.traces) {
+    if (file.process.stacks() == trace::NO_STACKS) continue;
     const Definitions definitions(file);
     for (const uint32_t id : definitions.AllCalls()) {
       const Call call = definitions.CallAt(id);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <optional>
 
 #include "base/sys.h"
@@ -53,11 +54,20 @@ Imports::Imports(void* library) {
   relocations_[1] = table(DT_RELA, DT_RELASZ);
 }
 
+void** Imports::SlotOf(std::string_view name) const {
+  for (const std::span<const Elf64_Rela> table : relocations_) {
+    const auto found =
+        std::ranges::find(table, name, [&](const Elf64_Rela& entry) { return NameOf(entry); });
+    if (found != table.end()) return reinterpret_cast<void**>(bias_ + found->r_offset);
+  }
+  return nullptr;
+}
+
 bool Imports::Redirect(std::string_view name, void* function) const {
   bool redirected = false;
   for (const std::span<const Elf64_Rela> table : relocations_) {
     for (const Elf64_Rela& relocation : table) {
-      if (name != names_ + symbols_[ELF64_R_SYM(relocation.r_info)].st_name) continue;
+      if (name != NameOf(relocation)) continue;
       redirected = Overwrite(reinterpret_cast<void**>(bias_ + relocation.r_offset), function);
     }
   }

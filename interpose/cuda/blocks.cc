@@ -4,9 +4,16 @@
 
 #include "interpose/cuda/memory_pools.h"
 #include "interpose/pools/recognition.h"
+#include "interpose/scopes/shared_memory.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
+
+void RecordAllocation(const Event& event) {
+  const stacks::StackId stack =
+      scopes::AllocatesForAll(hook_caller) ? stacks::CaptureAsShared() : stacks::Capture();
+  Lease().AddStack(stack).Add(event);
+}
 
 void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t size_bytes,
                    bool is_array) {
@@ -29,7 +36,7 @@ void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t 
       .Uint(field::CudaAllocate::kOrdinal, ordinal.value_or(0))
       .Uint(field::CudaAllocate::kContext, AddressOf(CurrentContext()))
       .Uint(field::CudaAllocate::kArray, is_array ? 1 : 0);
-  stacks::RecordWithStack(allocation);
+  RecordAllocation(allocation);
   if (memory != kPinned) pools::NoteUnrecognisedPools();
 }
 

@@ -12,6 +12,9 @@
 // real function and its arguments, calls it once, and returns its result.
 namespace truepeak::cuda {
 
+// With its stack.
+void RecordAllocation(const Event& event);
+
 // Records what came of a request for a block of the current context, a failure included.
 void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t size_bytes,
                    bool is_array = false);

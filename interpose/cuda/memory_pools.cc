@@ -9,7 +9,6 @@
 #include "interpose/core/locks.h"
 #include "interpose/core/settings.h"
 #include "interpose/pools/recognition.h"
-#include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
 namespace {
@@ -132,7 +131,7 @@ void RecordAsyncBlock(CUdeviceptr block, size_t size_bytes, CUmemoryPool handle)
   if (!std::exchange(pool->has_had_a_block, true) && IsPreallocation(*pool, size_bytes)) {
     allocation.Uint(field::CudaAllocate::kPreallocation, 1);
   }
-  stacks::RecordWithStack(allocation);
+  RecordAllocation(allocation);
 }
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include "interpose/cuda/blocks.h"
 #include "interpose/cuda/memory_pools.h"
 #include "interpose/pools/recognition.h"
-#include "interpose/stacks/stacks.h"
 
 // Virtual memory management. The analyzer counts references and mappings.
 namespace truepeak::cuda {
@@ -25,7 +24,7 @@ CUresult CreateHandle(auto real, Handle* handle, size_t size_bytes,
       .Uint(field::CudaCreate::kMemory, place.memory)
       .Uint(field::CudaCreate::kOrdinal, place.ordinal)
       .Uint(field::CudaCreate::kByPool, pools::IsCallFromPool(hook_caller) ? 1 : 0);
-  stacks::RecordWithStack(create);
+  RecordAllocation(create);
   // A sparse array may keep such a block after its release, by a mapping that is not followed.
   if ((properties->allocFlags.usage & CU_MEM_CREATE_USAGE_TILE_POOL) != 0) NoteUncountedMemory();
   if (place.memory != kPinned) pools::NoteUnrecognisedPools();

@@ -30,6 +30,19 @@ void RecordStepMarker(const Event& marker) {
   RecordEvent(marker);
 }
 
+void RecordScopePush(const char* name) {
+  Event push(field::Event::kScopePush);
+  push.Uint(field::ScopePush::kThread, sys::Call(SYS_gettid))
+      .Text(field::ScopePush::kName, Name(name, ""));
+  RecordEvent(push);
+}
+
+void RecordScopePop() {
+  Event pop(field::Event::kScopePop);
+  pop.Uint(field::ScopePop::kThread, sys::Call(SYS_gettid));
+  RecordEvent(pop);
+}
+
 }  // namespace
 
 void SampleAtStepBoundary() {
@@ -70,19 +83,23 @@ TRUEPEAK_EXPORT void truepeak_step_end() {
 }
 
 TRUEPEAK_EXPORT void truepeak_scope_push(const char* name) {
-  Event push(field::Event::kScopePush);
-  push.Uint(field::ScopePush::kThread, sys::Call(SYS_gettid))
-      .Text(field::ScopePush::kName, Name(name, ""));
-  RecordEvent(push);
+  RecordScopePush(name);
   scopes::Push(Name(name, ""));
 }
 
 TRUEPEAK_EXPORT void truepeak_scope_pop() {
-  Event pop(field::Event::kScopePop);
-  pop.Uint(field::ScopePop::kThread, sys::Call(SYS_gettid));
-  RecordEvent(pop);
-  scopes::Pop();
+  RecordScopePop();
+  scopes::Leave();
 }
+
+// Python keeps its scope in a context variable, so these two leave the thread's as it is.
+
+TRUEPEAK_EXPORT ScopeId truepeak_scope_begin(const char* name) {
+  RecordScopePush(name);
+  return scopes::Find(scopes::Current(), Name(name, ""));
+}
+
+TRUEPEAK_EXPORT void truepeak_scope_end() { RecordScopePop(); }
 
 TRUEPEAK_EXPORT void truepeak_notice(const char* code, const char* message) {
   RecordNotice(Name(code, "notice"), Name(message, ""));

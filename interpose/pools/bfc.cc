@@ -10,6 +10,7 @@
 #include "interpose/pools/pool_events.h"
 #include "interpose/pools/recognition.h"
 #include "interpose/stacks/context.h"
+#include "interpose/stacks/scopes.h"
 #include "interpose/stacks/tensorflow_ops.h"
 
 namespace truepeak::pools {
@@ -99,12 +100,21 @@ bool RegisterBfcClass(const void* vtable, const BfcMethods& methods) {
 void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* attributes) {
   const BfcMethods methods = MethodsOf(self);
   const std::optional<Pool> pool = PoolOf(self, methods);
-  if (!pool || size_bytes == 0) return methods.allocate(self, alignment, size_bytes, attributes);
+  const auto allocate = [&] {
+    // The slabs and tables that the allocator takes meanwhile serve all scopes.
+    scopes::Enter(scopes::kShared);
+    void* block = methods.allocate(self, alignment, size_bytes, attributes);
+    scopes::Leave();
+    return block;
+  };
+  if (!pool || size_bytes == 0) return allocate();
   const stacks::OperationScope operation(stacks::CurrentOperation());
-  const stacks::StackId stack = stacks::Capture();
+  // Eigen's, one for each stream of a device.
+  const bool is_shared = stacks::context.operation == "ScratchBuffer";
+  const stacks::StackId stack = is_shared ? stacks::CaptureAsShared() : stacks::Capture();
   const Turn turn(self);
   const bool was_inside = std::exchange(inside_bfc, true);
-  void* block = methods.allocate(self, alignment, size_bytes, attributes);
+  void* block = allocate();
   inside_bfc = was_inside;
   if (block == nullptr) {
     pool->RecordFailure(size_bytes);

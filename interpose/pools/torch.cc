@@ -5,6 +5,7 @@
 #include "interpose/core/symbols.h"
 #include "interpose/pools/captured_tensors.h"
 #include "interpose/pools/pool_events.h"
+#include "interpose/scopes/torch_threads.h"
 
 namespace truepeak::pools {
 
@@ -68,6 +69,7 @@ void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t tota
 // CPU tensors are reported only while memory profiling is on. To claim that it always is would
 // change what torch.profiler sees, and put a lock around each tensor that a fork could leave held.
 void* AllocateCpu(size_t size_bytes) {
+  scopes::FollowTorchLoops();
   void* block = real_allocate_cpu.get()(size_bytes);
   if (block != nullptr) kCpuPool.RecordAllocation(block, size_bytes);
   return block;

@@ -1,10 +1,12 @@
-// Ties PyTorch's backward pass to the line and layer of its forward pass, through two functions
-// that libtorch_cpu.so exports. Python is not involved, so torch.compile sees nothing of it.
+// Ties PyTorch's backward pass to the line, layer and scope of its forward pass, through two
+// functions that libtorch_cpu.so exports. Python is not involved, so torch.compile sees nothing of
+// it.
 
 #include "interpose/core/export.h"
 #include "interpose/core/symbols.h"
 #include "interpose/stacks/context.h"
 #include "interpose/stacks/python_frames.h"
+#include "interpose/stacks/scopes.h"
 #include "interpose/stacks/stacks.h"
 
 #define SET_GRADIENT_EDGE "_ZN5torch8autograd4impl17set_gradient_edgeERKN2at6TensorENS0_4EdgeE"
@@ -58,7 +60,9 @@ void EvaluateFunction(void* engine, void* task, AutogradNode* node, void* inputs
   context.backward = {reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()),
                       static_cast<StackId>(forward_stacks.Get(KeyOf(*node))),
                       python::InnermostFrame()};
-  real_evaluate.get()(engine, task, node, inputs, queue);
+  const auto evaluate = [&] { real_evaluate.get()(engine, task, node, inputs, queue); };
+  const ScopeId scope = ScopeOf(context.backward.forward);
+  scope != kNoScope ? scopes::CallIn(scope, evaluate) : evaluate();
   context.backward = outer;
 }
 

@@ -4,6 +4,7 @@
 #include "interpose/core/export.h"
 #include "interpose/stacks/context.h"
 #include "interpose/stacks/names.h"
+#include "interpose/stacks/scopes.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak::stacks {
@@ -23,13 +24,17 @@ constinit std::atomic<const char*> latest_function = nullptr;
   if (!is_jaxs_own) latest_function = name;
   const char* earlier = is_jaxs_own ? latest_function.load() : nullptr;
   FixedString<340> label;
+  // A label can say that it is inferred, but a scope's bytes cannot.
+  const ScopeId scope = scopes::InUse() ? scopes::kUnknown : kNoScope;
   uint64_t stack = 0;
   if (earlier != nullptr) {
     const CallId call =
         IdOfCall(field::CallKind::kOperationLabel, (label << earlier << " or a later op").view());
-    stack = IdOfStack(0, {&call, 1});
+    stack = IdOfStack(scopes::DefinedRootOf(scope), {&call, 1});
   } else {
+    scopes::Enter(scope);
     stack = CaptureWithoutNativeFrames((label << name << " (inferred)").view());
+    scopes::Leave();
   }
   latest_dispatch.store(uint64_t{recorder::state.generation} << 32 | stack,
                         std::memory_order_relaxed);

@@ -14,6 +14,7 @@ struct Layout {
   // PyThreadState. Where there is a `cframe_frame`, the frame is one pointer further on.
   int thread_frame;
   int cframe_frame;
+  int thread_context;
 
   // PyFrameObject in 3.10, and later _PyInterpreterFrame.
   int frame_previous;
@@ -38,15 +39,15 @@ inline constexpr int kNone = -1;
 
 // clang-format off
 inline constexpr Layout kLayouts[] = {
-  // version   thread      frame                 code               string
-  {10, false,  24, kNone,  24, 32, kNone, 352,   40, 104, 112, 120,  2},
-  {11, false,  56, 8,      48, 32, 69,    72,    72, 112, 128, 136,  2},
-  {12, false,  56, 0,      8,  0,  70,    72,    68, 112, 128, 136,  2},
-  {13, false,  72, kNone,  8,  0,  70,    72,    68, 112, 128, 136,  2},
-  {13, true,   72, kNone,  8,  0,  70,    72,    84, 128, 144, 152,  2},
-  {14, false,  72, kNone,  8,  0,  74,    80,    68, 112, 128, 136,  2},
-  {14, true,   72, kNone,  8,  0,  78,    80,    84, 128, 144, 152,  8},
-  {15, false,  72, kNone,  8,  0,  74,    80,    68, 112, 128, 136,  2},
+  // version   thread           frame                 code               string
+  {10, false,  24, kNone, 240,  24, 32, kNone, 352,   40, 104, 112, 120,  2},
+  {11, false,  56, 8,     224,  48, 32, 69,    72,    72, 112, 128, 136,  2},
+  {12, false,  56, 0,     208,  8,  0,  70,    72,    68, 112, 128, 136,  2},
+  {13, false,  72, kNone, 208,  8,  0,  70,    72,    68, 112, 128, 136,  2},
+  {13, true,   72, kNone, 208,  8,  0,  70,    72,    84, 128, 144, 152,  2},
+  {14, false,  72, kNone, 208,  8,  0,  74,    80,    68, 112, 128, 136,  2},
+  {14, true,   72, kNone, 208,  8,  0,  78,    80,    84, 128, 144, 152,  8},
+  {15, false,  72, kNone, 232,  8,  0,  74,    80,    68, 112, 128, 136,  2},
 };
 // clang-format on
 

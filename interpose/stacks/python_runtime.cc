@@ -10,6 +10,7 @@
 #include "base/sys.h"
 #include "interpose/core/lease.h"
 #include "interpose/core/loaded_objects.h"
+#include "interpose/core/settings.h"
 #include "interpose/core/symbols.h"
 
 namespace truepeak::stacks::python {
@@ -67,6 +68,7 @@ void Attach(auto find) {
     runtime.store(&found, std::memory_order_release);
     return;
   }
+  if (GetSettings().stacks == field::StackMode::kNoStacks) return;
   RecordNoticeOfParts("python_stacks_missing",
                       "stacks have no Python frames: this build of Python ", major, ".", minor,
                       " is not known. Released versions from 3.",

@@ -1,6 +1,7 @@
+// The scopes' names and ids. scopes/thread_scopes.cc has the rest.
+
 #include "interpose/stacks/scopes.h"
 
-#include <algorithm>
 #include <atomic>
 #include <mutex>
 
@@ -14,52 +15,50 @@ namespace truepeak::scopes {
 namespace {
 
 // One that is nested deeper counts as the one around it.
-constexpr size_t kMaxDepth = 8;
+constexpr uint16_t kMaxDepth = 8;
+constexpr const char* kSharedName = "(shared)";
 
 struct Scope {
-  ScopeId parent;
+  uint16_t parent;
+  uint16_t depth;
   const char* name;
   // The generation of the trace that has its definition.
   std::atomic<uint32_t> defined_in;
 };
 
-struct OpenScopes {
-  uint16_t ids[kMaxDepth];
-  uint32_t depth;
-};
-
 constinit Scope all[kLastScope + 1] = {};
 constinit stacks::Table ids_by_path;
-constinit thread_local OpenScopes open __attribute__((tls_model("initial-exec"))) = {};
 
 ScopeId Add(uint64_t key, ScopeId parent, std::string_view name) {
   static constinit SpinLock lock;
-  static constinit ScopeId last = kNoScope;
+  static constinit ScopeId last = kShared;
   const sys::SignalBlock no_signals;
   const std::lock_guard held(lock);
   if (const uint64_t known = ids_by_path.Get(key)) return known;
   if (last == kLastScope) return last;
-  const bool is_shared = ++last == kLastScope;
-  all[last].parent = is_shared ? kNoScope : parent;
-  all[last].name = is_shared ? "(further scopes)" : stacks::Keep(name);
-  if (!is_shared) ids_by_path.Set(key, last);
+  const bool is_last = ++last == kLastScope;
+  all[last].parent = is_last ? kNoScope : parent;
+  all[last].depth = all[parent].depth + 1;
+  all[last].name = is_last ? "(further scopes)" : stacks::Keep(name);
+  if (!is_last) ids_by_path.Set(key, last);
   return last;
 }
 
 void Define(ScopeId id, const Scope& scope) {
+  const char* name = id == kUnknown ? "(unknown)" : id == kShared ? kSharedName : scope.name;
   const StackId parent_root = DefinedRootOf(scope.parent);
   Event named(field::Event::kScope);
   named.Uint(field::Scope::kId, id)
       .Uint(field::Scope::kParent, scope.parent)
-      .Text(field::Scope::kName, scope.name);
+      .Text(field::Scope::kName, name);
   RecordEvent(named);
   Event path(field::Event::kCallPath);
   path.Uint(field::CallPath::kFirstId, RootOf(id))
       .Uint(field::CallPath::kParent, parent_root)
-      .Uint(field::CallPath::kCalls, stacks::IdOfCall(field::CallKind::kScopeLabel, scope.name));
+      .Uint(field::CallPath::kCalls, stacks::IdOfCall(field::CallKind::kScopeLabel, name));
   RecordEvent(path);
   if (id != kLastScope) return;
-  RecordNoticeOfParts("too_many_scopes", "the program opened more than ", kLastScope - 1,
+  RecordNoticeOfParts("too_many_scopes", "the program opened more than ", kLastScope - 1 - kShared,
                       " different scopes, and the rest are counted together. Name scopes after "
                       "models, not requests");
 }
@@ -67,26 +66,16 @@ void Define(ScopeId id, const Scope& scope) {
 }  // namespace
 
 ScopeId Find(ScopeId parent, std::string_view name) {
-  if (parent == kLastScope) return parent;
-  const uint64_t key = stacks::Mix(stacks::HashOf(name), parent);
-  const uint64_t known = ids_by_path.Get(key);
-  return known != 0 ? known : Add(key, parent, name);
-}
-
-void Push(std::string_view name) {
-  if (open.depth < kMaxDepth) open.ids[open.depth] = Find(Current(), name);
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  ++open.depth;
-  // A scope that never allocates is in the report too.
-  CurrentRoot();
-}
-
-void Pop() {
-  if (open.depth > 0) --open.depth;
-}
-
-ScopeId Current() {
-  return open.depth == 0 ? kNoScope : open.ids[std::min<size_t>(open.depth, kMaxDepth) - 1];
+  if (!InUse()) in_use = true;
+  if (!IsOfTheProgram(parent)) parent = kNoScope;
+  ScopeId scope = name == kSharedName ? kShared : parent;
+  if (scope != kShared && parent != kLastScope && all[parent].depth < kMaxDepth) {
+    const uint64_t key = stacks::Mix(stacks::HashOf(name), parent);
+    scope = ids_by_path.Get(key);
+    if (scope == kNoScope) scope = Add(key, parent, name);
+  }
+  DefinedRootOf(scope);
+  return scope;
 }
 
 StackId DefinedRootOf(ScopeId scope) {

@@ -26,18 +26,22 @@ StackId ScopeAlone() { return thread_state.internal ? 0 : scopes::CurrentRoot();
 
 // Adds the Python frames and what lies outside them, and returns the stack that all of it is below.
 StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
+  const StackId root = scopes::CurrentRoot();
   const Backward backward = walk.in_signal_handler ? Backward{} : context.backward;
   if (backward.hook_frame != 0) {
     python::AddFrames(calls, nullptr, backward.python_frame);
     calls.AddLabel(kind::kBackwardLabel, "");
-    if (backward.forward != 0) return backward.forward;
+    if (backward.forward != 0 && ScopeOf(backward.forward) == ScopeOf(root))
+      return backward.forward;
     if (backward.python_frame != nullptr) python::AddFrames(calls, backward.python_frame, nullptr);
   } else if (!walk.in_signal_handler && !python::AddFrames(calls, nullptr, nullptr) &&
              walk.through_xla) {
     const uint64_t dispatch = latest_dispatch.load(std::memory_order_relaxed);
-    if (dispatch >> 32 == recorder::state.generation) return dispatch;
+    if (dispatch >> 32 == recorder::state.generation && ScopeOf(dispatch) == ScopeOf(root)) {
+      return dispatch;
+    }
   }
-  return scopes::CurrentRoot();
+  return root;
 }
 
 }  // namespace
@@ -48,10 +52,10 @@ void Start() {
     RecordNotice("bad_option",
                  "TRUEPEAK_STACKS is not one of none, large and all, so large was used");
   }
-  if (settings.stacks == field::StackMode::kNoStacks) return;
+  // Scopes need these two as well.
   loaded_objects::PrepareLookups();
   python::AttachAtLoad();
-  LoadLibunwind();
+  if (settings.stacks != field::StackMode::kNoStacks) LoadLibunwind();
 }
 
 StackId Capture() {
@@ -67,6 +71,13 @@ StackId Capture() {
   // Such as before libunwind is loaded. With no stack at all, the block would pass for a small one.
   if (calls.size() == 0) calls.AddOmission();
   return calls.Below(parent);
+}
+
+StackId CaptureAsShared() {
+  scopes::Enter(scopes::kShared);
+  const StackId stack = Capture();
+  scopes::Leave();
+  return stack;
 }
 
 StackId CaptureForHostBlock(size_t size_bytes) {

@@ -21,6 +21,9 @@ void Start();
 // 0 if none is wanted.
 StackId Capture();
 
+// For a block that serves all scopes, whichever it is allocated in.
+StackId CaptureAsShared();
+
 // No host block below this has a stack. It is 0 until the settings have been read.
 inline constinit std::atomic<size_t> least_host_bytes = 0;
 

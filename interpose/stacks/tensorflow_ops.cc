@@ -2,7 +2,6 @@
 
 #include <atomic>
 
-#include "interpose/core/settings.h"
 #include "interpose/core/symbols.h"
 #include "interpose/stacks/context.h"
 
@@ -24,8 +23,7 @@ using GetAnnotation = const Annotation*();
 GetAnnotation* FindGetter() {
   static constinit std::atomic<GetAnnotation*> getter = nullptr;
   static constinit std::atomic<bool> searched = false;
-  if (!searched && !searched.exchange(true) &&
-      GetSettings().stacks != field::StackMode::kNoStacks) {
+  if (!searched && !searched.exchange(true)) {
     getter = reinterpret_cast<GetAnnotation*>(FindInLoadedLibrary(
         "libtensorflow_framework.so.2",
         "_ZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEv"));

@@ -57,13 +57,22 @@ def step(phase: str = "train", *, epoch: int | None = None) -> Iterator[None]:
 
 @contextmanager
 def scope(name: str) -> Iterator[None]:
-    """Opens a named scope on the calling thread. Scopes nest."""
+    """What is allocated inside counts for this name until it is freed. Scopes nest.
+
+    A scope belongs to the calling thread or asyncio task, and follows the work that it hands to
+    others.
+    """
     _check_name("name", name)
-    _recorder.push_scope(name)
-    try:
+    if not _recorder.is_recording():
         yield
+        return
+    from truepeak import _scopes
+
+    try:
+        with _scopes.inside(_recorder.begin_scope(name)):
+            yield
     finally:
-        _recorder.pop_scope()
+        _recorder.end_scope()
 
 
 def _check_name(parameter: str, value: object) -> None:

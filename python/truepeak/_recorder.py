@@ -56,14 +56,46 @@ def end_step(source: int, flags: int) -> None:
         library.truepeak_source_step_end(source, flags)
 
 
-def push_scope(name: str) -> None:
-    if library := _library():
-        library.truepeak_scope_push(_encode(name))
+def _call(name: str, *arguments: object) -> int:
+    library = _library()
+    return int(getattr(library, name)(*arguments)) if library else 0
 
 
-def pop_scope() -> None:
-    if library := _library():
-        library.truepeak_scope_pop()
+def begin_scope(name: str) -> int:
+    """The id of that scope inside the current one. It is not entered."""
+    return _call("truepeak_scope_begin", _encode(name))
+
+
+def end_scope() -> None:
+    _call("truepeak_scope_end")
+
+
+def scope_of_model(path: str) -> int:
+    """The id of the scope for a SavedModel, or 0 if another is open."""
+    return _call("truepeak_scope_of_model", _encode(path))
+
+
+def current_scope() -> int:
+    return _call("truepeak_scope_current")
+
+
+def enter_scope(scope: int) -> None:
+    """On the calling thread, whatever its context."""
+    _call("truepeak_scope_enter", scope)
+
+
+def leave_scope() -> None:
+    _call("truepeak_scope_leave")
+
+
+def follow_scope_variable(variable: object) -> bool:
+    """Whether the recorder can read the context variable, in this version of Python."""
+    import contextvars
+    import ctypes
+
+    context = contextvars.Context()
+    objects = map(ctypes.py_object, (variable, context))
+    return bool(context.run(_call, "truepeak_scope_follow", *objects))
 
 
 def name_object(layer: object, name: str) -> weakref.ref[Any]:

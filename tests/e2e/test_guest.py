@@ -50,7 +50,8 @@ def test_the_library_exports_none_of_the_libraries_inside_it():
     assert not [name for name in exported if re.match("_Unwind_|__cxa_|__gxx_|ZSTD|XXH", name)]
     mangled = {name for name in exported if name.startswith("_Z")}
     operators = {name for name in mangled if re.match("_Z(nw|na|dl|da)", name)}
-    framework_hooks = {name for name in mangled if re.match("_ZN(3c10|3tsl|5torch8autograd)", name)}
+    theirs = "_ZN(2at4cuda|3c10|3tsl|5torch8autograd|10tensorflow|5Eigen15ThreadPoolTemplIN3tsl)"
+    framework_hooks = {name for name in mangled if re.match(theirs, name)}
     # The C++ standard has 8 replaceable forms of new, and 12 of delete.
     assert len(operators) == 20
     assert mangled == operators | framework_hooks

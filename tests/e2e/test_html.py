@@ -114,6 +114,18 @@ def test_the_charts_zoom_and_pan_together(open_report, run):
     assert page.timeline.tooltip(0.75).startswith("train step 4")
 
 
+def test_scopes_have_a_table(open_report, record):
+    source = """
+        import ctypes, truepeak
+        with truepeak.scope("<b>a"):
+            ctypes.pythonapi.malloc(10 << 20)
+            bytes(20 << 20)
+    """
+    page = open_report(record(*python(source)).folder)
+
+    assert ["<b>a", "host.heap", "10.0 MiB", "30.0 MiB"] in page.rows("#scopes")
+
+
 def test_a_click_on_a_step_shows_what_was_live_at_its_peak(open_report, run):
     page = open_report(run)
     lasting = [("200.0 MiB", "model.py:12 build"), ("100.0 MiB", "kernels.py:5 workspace")]

@@ -3,13 +3,14 @@
 import json
 from pathlib import Path
 
-from harness import CACHE
+from harness import CACHE, ROOT
 
 PYTHON = CACHE / "frameworks" / "bin" / "python"
 OLD_TORCH_PYTHON = CACHE / "torch-old" / "bin" / "python"
 # With OLD_TORCH_PYTHON.
 COMPOSER = {"PYTHONPATH": str(CACHE / "composer")}
 SCRIPTS = Path(__file__).parent / "scripts"
+SERVERS = ROOT / "examples" / "servers"
 
 # A machine that has a GPU must give the same figures as one without.
 CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}

@@ -14,11 +14,13 @@ def test_a_pack_checks_pytorch_and_leaves_room_on_a_shared_card(tmp_path):
 
     run = gpu_check(
         *("--python", PYTHON, "--log", log, "--only", "expandable", "--only", "overhead"),
+        *("--only", "scopes"),
         script=pack / "scripts" / "gpu-check",
         env={"CUDASIM_NVML_NEIGHBOURS": 1, "PYTORCH_NO_CUDA_MEMORY_CACHING": 1},
     )
 
-    assert run.results == {"PyTorch: expandable segments": "PASS", "overhead": "SKIP"}, run.stdout
+    passed = {"PyTorch: expandable segments": "PASS", "PyTorch: scopes": "PASS"}
+    assert run.results == passed | {"overhead": "SKIP"}, run.stdout
     # Three steps of three models and four on the allocator, each with two peaks and two ends.
     assert run.details["PyTorch: expandable segments"].startswith("104 figures equal")
     assert run.details["overhead"].startswith("only a GPU can settle this")

@@ -4,6 +4,7 @@ import pytest
 
 from explain_support import assert_python_stacks_are_the_interpreters_own, holders
 from harness import CACHE, ROOT, compile_c
+from scope_support import peaks_in_mib
 
 PYTHONS = CACHE / "pythons"
 KNOWN = ["3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
@@ -54,3 +55,17 @@ def test_a_python_that_is_loaded_later_is_found_and_may_be_unloaded(record, tmp_
     run = record(host, home / "lib" / "libpython3.12.so", env={"PYTHONHOME": home})
 
     assert holders(run.folder)[0]["label"] == "<string>:2  <module>"
+
+
+@pytest.mark.parametrize("version", KNOWN)
+def test_the_scope_is_read_from_the_context(record, version):
+    run = record(PYTHONS / version / "bin" / "python", ROOT / "tests/programs/python_scopes.py")
+
+    assert peaks_in_mib(run.main).items() >= {"a": 60, "b": 120, "c": 7}.items()
+
+
+def test_an_older_version_has_a_scope_for_each_thread(record):
+    source = "import truepeak\nwith truepeak.scope('a'): bytes(5 << 20)\nbytes(9 << 20)"
+    run = record(PYTHONS / "3.9" / "bin" / "python", "-c", source)
+
+    assert peaks_in_mib(run.main) == {"a": 5, "(none)": 9}

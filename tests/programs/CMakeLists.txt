@@ -67,3 +67,7 @@ add_host_program(hazards SOURCES hazards.c)
 add_host_program(outside_main_library LIBRARY SHARED SOURCES outside_main.c DEFINE AS_LIBRARY)
 add_host_program(outside_main SOURCES outside_main.c LINK host_outside_main_library)
 add_host_program(statically_linked SOURCES header_user.c LINK -static)
+
+add_host_program(static_bfc SOURCES static_bfc.cc)
+# TensorFlow's callers are in other files, and cannot guess the class.
+target_compile_options(host_static_bfc PRIVATE -O0)

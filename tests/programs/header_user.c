@@ -10,6 +10,8 @@ int main(void) {
   truepeak_step_begin("validation");
   truepeak_scope_push("model");
   block = malloc(1000);
+  truepeak_pool_alloc("pool", block, 100);
+  truepeak_pool_free("pool", block);
   free(block);
   truepeak_scope_pop();
   truepeak_step_end();

@@ -39,6 +39,17 @@ Json FailuresJson(const ProcessReport& process) {
   return failures;
 }
 
+Json ScopesJson(const ProcessReport& process) {
+  Json scopes = Json::array();
+  for (const ScopeReport& scope : process.scopes) {
+    const Json memory = BySeries(scope.shares, [](Series, const ScopeReport::Share& share) {
+      return Json{{"current", share.current}, {"peak", share.peak}};
+    });
+    scopes.push_back({{"name", scope.name}, {"nested", scope.nested}, {"memory", memory}});
+  }
+  return scopes;
+}
+
 Json TallyJson(const Tally& tally) { return {{"count", tally.count}, {"bytes", tally.bytes}}; }
 
 Json CuptiJson(const CuptiComparison& comparison) {
@@ -112,6 +123,7 @@ Json ProcessJson(const ProcessReport& process) {
           {"cupti", process.cupti ? CuptiJson(*process.cupti) : Json()},
           {"peaks", PeaksJson(process.peaks)},
           {"outside_steps", outside},
+          {"scopes", ScopesJson(process)},
           {"failed_allocation_count", process.failure_count},
           {"failed_allocations", FailuresJson(process)},
           {"step_count", process.step_count()}};

@@ -9,6 +9,7 @@
 #include "analysis/statistics.h"
 #include "tools/formats/answer.h"
 #include "tools/formats/process_table.h"
+#include "tools/formats/scope_table.h"
 #include "tools/formats/spread.h"
 
 namespace truepeak {
@@ -16,6 +17,7 @@ namespace {
 
 constexpr size_t kSummarySteps = 10;
 constexpr size_t kSummaryProcesses = 8;
+constexpr size_t kSummaryScopes = 6;
 constexpr size_t kSummaryWarnings = 5;
 constexpr size_t kBriefProcesses = 3;
 
@@ -150,6 +152,7 @@ Document Summary(const Report& report, const SummaryCause& cause,
     if (process->step_count() <= kSummarySteps) {
       Add(StepTable(*whole, {shown.front()}, kAutoUnit), document);
     }
+    Add(ScopeTable(ScopeRows(*process, {shown.front()}, kSummaryScopes), kAutoUnit), document);
   }
   Add(ProcessTable(report, kAutoUnit, kSummaryProcesses), document);
   document.insert(document.end(), cause.document.begin(), cause.document.end());
@@ -175,6 +178,7 @@ Document FullOverview(const Report& report, Unit unit, bool every_series) {
     const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
     document.emplace_back(HeadingOf(*process));
     Add(WholeRunTable(*process, unit, /*with_zeros=*/true), document);
+    Add(ScopeTable(ScopeRows(*process, shown, SIZE_MAX), unit), document);
     if (!process->steps.empty() || report.narrowed_by_phase) {
       Add(PhaseTable(*whole, shown, unit), document);
     }

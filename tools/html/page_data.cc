@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/abridge.h"
 #include "analysis/statistics.h"
+#include "tools/formats/scope_table.h"
 #include "tools/html/curve_data.h"
 #include "tools/html/holder_data.h"
 #include "tools/html/process_list.h"
@@ -70,6 +71,19 @@ Json LatestFailures(const ProcessReport& process) {
   return failures;
 }
 
+Json ScopesFor(const ProcessReport& process, const std::vector<Series>& shown,
+               size_t budget_bytes) {
+  constexpr size_t kRowBytes = 400;
+  Json rows = Json::array();
+  const size_t max_scopes = budget_bytes / kRowBytes / std::max<size_t>(shown.size(), 1);
+  for (const ScopeRow& row : ScopeRows(process, shown, max_scopes)) {
+    Json& cells = rows.emplace_back(Json{{"scope", PageText(row.scope)}, {"series", row.series}});
+    if (row.current) cells["current"] = *row.current;
+    if (!row.series.empty()) cells["peak"] = row.peak;
+  }
+  return rows;
+}
+
 // Gives each process its steps, curves and holders, in that order of claim on its budget.
 class Details {
  public:
@@ -80,6 +94,7 @@ class Details {
     const std::vector<Series> curved = CurveSeries(process, stepped);
     Json detail = {{"command", PageText(absl::StrJoin(process.info.argv(), " "), 1000)},
                    {"phases", PhasesFor(process, stepped, budget_bytes / 20)},
+                   {"scopes", ScopesFor(process, stepped, budget_bytes / 20)},
                    {"trace", PageText(process.file->path.string())},
                    {"failures", LatestFailures(process)},
                    {"holders", nullptr}};

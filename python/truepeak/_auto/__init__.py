@@ -25,7 +25,7 @@ _FOR_LABELS = {
     "keras.src.layers.layer": "keras_layers",
     "jax._src.pjit": "jax_functions",
 }
-_ALWAYS = {"_pytest.config": "pytest_marker"}
+_ALWAYS = {"_pytest.config": "pytest_marker", "tensorflow.python.saved_model.load": "saved_models"}
 
 
 def install() -> None:

@@ -102,6 +102,21 @@ def _profiler(machine: Machine) -> str:
     return "torch.profiler and memory_stats() give the same as without truepeak"
 
 
+def _scopes(machine: Machine) -> str:
+    # Without it, newer versions take a workspace for each call.
+    env = {"TORCH_CUBLAS_WORKSPACE_CACHE": "1"}
+    recording = machine.record([machine.python, FRAMEWORK_SCRIPTS / "torch_scopes.py"], env=env)
+    (expected,) = recording.printed
+    held = {
+        scope["name"]: scope["memory"].get("cuda0.allocated", {}).get("current", 0)
+        for scope in recording.process["scopes"]
+    }
+    if {name: size for name, size in held.items() if size or name in expected} != expected:
+        raise Failed(f"the scopes should hold {expected} of cuda0.allocated, not {held}")
+    shared = size_text(expected["(shared)"])
+    return f"two models that train at once each hold their own tensors, and {shared} is shared"
+
+
 def _keras(machine: Machine) -> str:
     if "keras" not in machine.frameworks:
         raise Skipped(f"{machine.python} has no keras")
@@ -142,5 +157,6 @@ FURTHER_CHECKS = [
     _check("PyTorch: beside the pool", "torch", _beside_the_pool),
     _check("PyTorch: CUDA graph", "torch", _graph),
     _check("PyTorch: profiler", "torch", _profiler),
+    _check("PyTorch: scopes", "torch", _scopes),
     _check("Keras", "torch", _keras),
 ]

@@ -28,6 +28,7 @@ class View {
     this.stepChart.rebuild();
     this.detail.draw();
     drawPhases(this);
+    drawScopes(report.processes[number].detail.scopes);
     drawProcesses(this);
     if (this.isMostlyOutsideSteps())
       this.showAllSteps();

@@ -1,4 +1,4 @@
-// The tables of phases and of processes.
+// The tables of phases, scopes and processes.
 
 // A name that ends in '>' heads a column of numbers.
 function fillTable(section, names, rows) {
@@ -58,6 +58,12 @@ function drawPhases(view) {
   if (steps.count > 0 || report.narrowedByPhase) rows.push(...phases.outside.flatMap(rowsOf));
   fillTable(byId('phases'),
       ['phase', 'steps>', 'series', 'first>', 'median>', 'max>', 'growth/step>'], rows);
+}
+
+function drawScopes(rows) {
+  const rowOf = ({scope, series, current, peak}) => element(
+      'tr', [element('td', scope), element('td', series), sizeCell(current), sizeCell(peak)]);
+  fillTable(byId('scopes'), ['scope', 'series', 'current>', 'peak>'], rows.map(rowOf));
 }
 
 function processRow(view, process, number, largestOf) {

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "interpose/core/export.h"
+#include "ledger/stack_id.h"
+
+namespace truepeak::scopes {
+
+using Word = uintptr_t;
+
+// A call of a framework's function that takes up to ten words and returns at most one. Words that
+// it does not take are passed on too, which does no harm. The address of a result in memory comes
+// first, then `this`; a class that is not trivial is passed by its address.
+struct HookedCall {
+  const char* symbol;
+  const void* caller;
+  std::array<Word, 10> words;
+
+  template <typename Value>
+  Value& Argument(int index) const {
+    return *reinterpret_cast<Value*>(words[index]);
+  }
+
+  // Calls the definition that the caller would have got without us.
+  Word Forward() const;
+  Word ForwardIn(ScopeId scope) const;
+};
+
+}  // namespace truepeak::scopes
+
+// Exports `symbol` as a function that returns what `handler` does for its HookedCall.
+#define TRUEPEAK_HOOK_CALL(name, handler, symbol)                                             \
+  TRUEPEAK_EXPORT Word name(Word, Word, Word, Word, Word, Word, Word, Word, Word,             \
+                            Word) __asm__(symbol);                                            \
+  Word name(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j) { \
+    return handler(                                                                           \
+        HookedCall{symbol, __builtin_return_address(0), {a, b, c, d, e, f, g, h, i, j}});     \
+  }                                                                                           \
+  static_assert(true)

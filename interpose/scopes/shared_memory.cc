@@ -1,0 +1,38 @@
+#include "interpose/scopes/shared_memory.h"
+
+#include <algorithm>
+
+#include "base/fixed_string.h"
+#include "interpose/core/loaded_objects.h"
+#include "interpose/scopes/hooked_call.h"
+#include "interpose/stacks/scopes.h"
+
+namespace truepeak::scopes {
+namespace {
+
+constexpr std::string_view kLibraries[] = {"libcublas", "libcudnn", "libcusolver", "libcusparse",
+                                           "libnccl"};
+
+Word WorkForAllScopes(const HookedCall& call) {
+  return InUse() ? call.ForwardIn(kShared) : call.Forward();
+}
+
+}  // namespace
+
+bool AllocatesForAll(const void* caller) {
+  if (!InUse()) return false;
+  const std::optional<dl_phdr_info> object = loaded_objects::Around(caller);
+  return object && std::ranges::any_of(kLibraries, [&](std::string_view name) {
+           return Basename(object->dlpi_name).starts_with(name);
+         });
+}
+
+// PyTorch takes cuBLAS's workspaces from its own pool in these, and keeps them.
+TRUEPEAK_HOOK_CALL(GetBlasHandle, WorkForAllScopes, "_ZN2at4cuda24getCurrentCUDABlasHandleEv");
+TRUEPEAK_HOOK_CALL(GetBlasHandleWithSetup, WorkForAllScopes,
+                   "_ZN2at4cuda24getCurrentCUDABlasHandleEb");
+TRUEPEAK_HOOK_CALL(GetBlasLtWorkspace, WorkForAllScopes, "_ZN2at4cuda22getCUDABlasLtWorkspaceEv");
+TRUEPEAK_HOOK_CALL(GetBlasLtWorkspaceOfSize, WorkForAllScopes,
+                   "_ZN2at4cuda22getCUDABlasLtWorkspaceEm");
+
+}  // namespace truepeak::scopes

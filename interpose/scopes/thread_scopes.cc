@@ -1,0 +1,127 @@
+// Which scope a thread is in.
+
+#include <unwind.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "base/sys.h"
+#include "interpose/core/export.h"
+#include "interpose/scopes/python_context.h"
+#include "interpose/stacks/python_frames.h"
+#include "interpose/stacks/scopes.h"
+
+namespace truepeak::scopes {
+namespace {
+
+// One that is entered beyond these counts as the one around it.
+constexpr uint32_t kMaxEntries = 16;
+
+struct Entry {
+  uint16_t scope;
+  // Python's at that time. If that changes, it is the newer of the two.
+  uint16_t of_python;
+};
+
+enum class Owner : uint8_t { kNotAsked, kProgram, kAnyone };
+
+struct ThreadScopes {
+  Entry entries[kMaxEntries] = {};
+  uint32_t depth = 0;
+  uint16_t assigned = kUnknown;
+  Owner owner = Owner::kNotAsked;
+};
+
+constinit thread_local ThreadScopes thread __attribute__((tls_model("initial-exec")));
+
+// Such a thread would have opened a scope if it worked for one.
+bool IsProgramsThread() {
+  if (thread.owner == Owner::kNotAsked) {
+    const bool is_main = sys::Call(SYS_gettid) == sys::Call(SYS_getpid);
+    thread.owner = is_main ? Owner::kProgram : Owner::kAnyone;
+  }
+  return thread.owner == Owner::kProgram || stacks::python::InnermostFrame() != nullptr;
+}
+
+}  // namespace
+
+ScopeId Current() {
+  if (!InUse()) return kNoScope;
+  const ScopeId of_python = OfPythonContext();
+  if (thread.depth > 0) {
+    const Entry entry = thread.entries[std::min(thread.depth, kMaxEntries) - 1];
+    if (of_python == kNoScope || of_python == entry.of_python) return entry.scope;
+  }
+  if (of_python != kNoScope) return of_python;
+  return thread.assigned == kUnknown && IsProgramsThread() ? kNoScope : thread.assigned;
+}
+
+void Enter(ScopeId scope) {
+  if (thread.depth < kMaxEntries) {
+    thread.entries[thread.depth] = {static_cast<uint16_t>(scope),
+                                    static_cast<uint16_t>(OfPythonContext())};
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  ++thread.depth;
+}
+
+void Leave() {
+  if (thread.depth > 0) --thread.depth;
+}
+
+void Push(std::string_view name) {
+  if (thread.depth == 0 && thread.assigned == kUnknown) thread.owner = Owner::kProgram;
+  Enter(Find(Current(), name));
+}
+
+void Assign(ScopeId scope) {
+  if (!IsProgramsThread()) thread.assigned = scope;
+}
+
+// The recorder has no exception runtime, and so no destructor of its runs during unwinding. But the
+// unwinder calls a frame's personality routine as it passes, and this frame has ours.
+extern "C" void CallWithPersonality(void* argument, void (*function)(void*));
+asm(R"(
+  .pushsection .text
+  .globl CallWithPersonality
+  .hidden CallWithPersonality
+  .type CallWithPersonality, @function
+CallWithPersonality:
+  .cfi_startproc
+  .cfi_personality 0x1b, LeaveScopeWhileUnwinding
+  sub $8, %rsp
+  .cfi_adjust_cfa_offset 8
+  call *%rsi
+  add $8, %rsp
+  .cfi_adjust_cfa_offset -8
+  ret
+  .cfi_endproc
+  .size CallWithPersonality, . - CallWithPersonality
+  .popsection
+)");
+
+extern "C" [[gnu::used]] _Unwind_Reason_Code LeaveScopeWhileUnwinding(int /*version*/,
+                                                                      _Unwind_Action actions) {
+  if ((actions & _UA_CLEANUP_PHASE) != 0) Leave();
+  return _URC_CONTINUE_UNWIND;
+}
+
+void CallIn(ScopeId scope, void (*function)(void*), void* argument) {
+  Enter(scope);
+  CallWithPersonality(argument, function);
+  Leave();
+}
+
+// These three are for python/truepeak/_scopes.py.
+
+// kNoScope unless it is one of the program's.
+TRUEPEAK_EXPORT ScopeId truepeak_scope_current() {
+  const ScopeId scope = Current();
+  return IsOfTheProgram(scope) ? scope : kNoScope;
+}
+
+TRUEPEAK_EXPORT void truepeak_scope_enter(ScopeId scope) { Enter(std::min(scope, kLastScope)); }
+
+TRUEPEAK_EXPORT void truepeak_scope_leave() { Leave(); }
+
+}  // namespace truepeak::scopes
