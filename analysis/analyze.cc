@@ -10,6 +10,7 @@
 #include "analysis/host_replay.h"
 #include "analysis/process_roles.h"
 #include "analysis/ranks.h"
+#include "analysis/summary_facts.h"
 
 namespace truepeak {
 namespace {
@@ -66,6 +67,7 @@ HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& to
   if (host.peaks.contains(kHostHeap) && std::ranges::any_of(processes, lacks_heap)) {
     host.peaks[kHostHeap].accuracy = Accuracy::kApproximate;
   }
+  QualifyBySummaries(processes, host);
   return host;
 }
 

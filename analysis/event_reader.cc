@@ -9,7 +9,9 @@
 namespace truepeak {
 namespace {
 
-bool HasSize(int kind) { return kind == trace::ALLOCATE || kind == trace::REALLOCATE_TO; }
+bool HasSize(int kind) {
+  return kind == trace::ALLOCATE || kind == trace::REALLOCATE_TO || IsSummaryKind(kind);
+}
 
 bool ColumnsAgree(const trace::Chunk& chunk) {
   int events = 0;
@@ -17,7 +19,7 @@ bool ColumnsAgree(const trace::Chunk& chunk) {
   int stacks = 0;
   bool known = true;
   for (const char kind : chunk.kinds()) {
-    known &= kind >= trace::ALLOCATE && kind <= trace::STACK;
+    known &= kind >= trace::ALLOCATE && kind <= trace::KEEP;
     stacks += kind == trace::STACK ? 1 : 0;
     events += kind == trace::EVENT ? 1 : 0;
     sizes += HasSize(kind) ? 1 : 0;
@@ -142,7 +144,7 @@ bool EventReader::Advance(Cursor& cursor) {
   }
 }
 
-const Event* EventReader::Next() {
+inline void EventReader::MoveToNext() {
   if (current_ != nullptr && !Advance(*current_)) current_ = nullptr;
   if (!waiting_.empty() && (current_ == nullptr || Cursor::Later(current_, waiting_.front()))) {
     std::ranges::pop_heap(waiting_, Cursor::Later);
@@ -153,9 +155,16 @@ const Event* EventReader::Next() {
       std::ranges::push_heap(waiting_, Cursor::Later);
     }
   }
-  if (current_ == nullptr) return nullptr;
+}
+
+const Event* EventReader::Next() {
+  do {
+    MoveToNext();
+    if (current_ == nullptr) return nullptr;
+  } while (is_in_summary_ && current_->event.is_summarized());
 
   Event& event = current_->event;
+  is_in_summary_ |= event.stream == kSummaryStream;
   if (event.detail != nullptr && event.detail->has_sample()) {
     clock_.Sync(event.detail->sample().ticks(), event.detail->sample().time_ns());
   }

@@ -17,11 +17,19 @@ struct Event {
   // Never STACK: that record becomes the next one's `stack`.
   trace::RecordKind kind = trace::RECORD_KIND_UNSPECIFIED;
   StackId stack = kNoStack;
-  // For heap events.
+  // For heap events, and for summary().
   uint64_t address = 0;
   uint64_t size_bytes = 0;
   // For kind EVENT, and null otherwise.
   const trace::Event* detail = nullptr;
+
+  // For the kinds LEVEL, HOLD and KEEP.
+  SummaryRecord summary() const { return SummaryRecord::From(address, size_bytes); }
+
+  // Whether a reader must pass over it once a summary has begun, since that tells of it too.
+  bool is_summarized() const {
+    return stream != kSummaryStream && (detail == nullptr || IsSummarized(detail->kind_case()));
+  }
 };
 
 // Gives a trace's events in time order. It holds one chunk of each stream at a time.
@@ -58,6 +66,7 @@ class EventReader {
   };
 
   bool Advance(Cursor& cursor);
+  void MoveToNext();
 
   const TraceFile& file_;
   // The one whose event was returned last, and a min-heap of the others.
@@ -66,6 +75,7 @@ class EventReader {
   Clock clock_;
   uint64_t latest_ns_ = 0;
   uint64_t records_read_ = 0;
+  bool is_in_summary_ = false;
   std::vector<Warning> warnings_;
 };
 

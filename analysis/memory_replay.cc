@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ledger/host_events.h"
+
 namespace truepeak {
 namespace {
 
@@ -47,6 +49,11 @@ void MemoryReplay::Apply(const Event& event) {
           std::exchange(reallocating_[event.stream], TakeHeapBlock(event.address)).Ended());
     case trace::REALLOCATE_TO:
       return InsertHeapBlock(event, std::exchange(reallocating_[event.stream], {}));
+    case trace::LEVEL:
+      return SetLevel(event.summary());
+    case trace::HOLD:
+    case trace::KEEP:
+      return;
     default:
       return ApplyDetail(event.stream, *event.detail, event.stack);
   }
@@ -74,19 +81,22 @@ HostBlock MemoryReplay::TakeHeapBlock(uint64_t address) {
   return block;
 }
 
+void MemoryReplay::SetLevel(const SummaryRecord& level) {
+  if (level.series >= kSeriesCount) return;
+  if (level.detail == 0) return levels_.SetTotal(level.series, level.value);
+  if (level.detail < 0 || level.detail > kSmallBlocksScope + 1) return;
+  for (MemoryListener* listener : levels_.listeners()) {
+    listener->OnScopeLevel(level.detail - 1, level.series, level.value);
+  }
+}
+
 void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack) {
-  switch (event.kind_case()) {
-    case trace::Event::kSample:
-      if (const uint64_t bytes = event.sample().resident_bytes(); bytes != 0) {
-        levels_.Set(kHostResident, static_cast<int64_t>(bytes));
-      }
-      return;
-    case trace::Event::kScope:
-      return scopes_.Define(event.scope().id(), event.scope().parent());
-    case trace::Event::kHeapFailure:
-      return levels_.Fail(kHostHeap, event.heap_failure().size_bytes());
-    default:
-      if (!mappings_.Apply(stream, event, stack)) devices_.Apply(event, stack);
+  if (event.has_scope()) return scopes_.Define(event.scope().id(), event.scope().parent());
+  if (stream != kSummaryStream) {
+    if (ApplyHostEvent(event, levels_) || mappings_.Apply(stream, event, stack)) return;
+    devices_.Apply(event, stack);
+  } else if (event.has_series_failure() && event.series_failure().series() < kSeriesCount) {
+    levels_.Fail(event.series_failure().series(), event.series_failure().size_bytes());
   }
 }
 

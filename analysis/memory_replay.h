@@ -36,6 +36,7 @@ class MemoryReplay {
  private:
   void InsertHeapBlock(const Event& event, const HostBlock& replaced = {});
   HostBlock TakeHeapBlock(uint64_t address);
+  void SetLevel(const SummaryRecord& level);
   void ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack);
 
   Levels levels_;

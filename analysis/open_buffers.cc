@@ -22,6 +22,29 @@ bool IsBeingWritten(int fd) {
   return false;
 }
 
+// False if the file is damaged. A running process may rewrite the tail meanwhile.
+bool ReadTail(int fd, Slot& slot, ChunkEncoder& encoder, std::vector<OpenBuffers::Stream>& tail) {
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    uint64_t version = 0;
+    uint64_t version_afterwards = 0;
+    BuffersHeader header;
+    bool whole = sys::ReadAt(fd, &version, sizeof version, offsetof(BuffersHeader, tail_version)) &&
+                 ReadBuffersHeader(fd, &header);
+    tail.clear();
+    for (size_t i = 0; whole && i < header.tail().page_count; ++i) {
+      const uint64_t first = tail.empty() ? header.tail().first_record : tail.back().end_record;
+      whole = ReadTailPage(fd, header.tail().pages[i], first, &slot);
+      if (!whole) break;
+      tail.push_back(
+          {first, slot.end_record, std::string(encoder.Encode({slot.records, slot.size()}))});
+    }
+    sys::ReadAt(fd, &version_afterwards, sizeof version, offsetof(BuffersHeader, tail_version));
+    if (version_afterwards == version) return whole;
+  }
+  tail.clear();
+  return false;
+}
+
 }  // namespace
 
 std::optional<std::filesystem::path> FindBuffersFile(const std::filesystem::path& trace_path,
@@ -59,6 +82,7 @@ OpenBuffers ReadOpenBuffers(const std::filesystem::path& path) {
     buffers.streams[stream] = {slot->first_record, slot->end_record,
                                std::string(encoder->Encode({slot->records, slot->size()}))};
   }
+  buffers.damaged |= !ReadTail(file.get(), *slot, *encoder, buffers.tail);
   // A stream is counted before its first record is written.
   if (!buffers.running_at_ns && ReadSlot(file.get(), header.stream_count, slot.get())) {
     buffers.damaged |= slot->end_record != 0;

@@ -24,6 +24,8 @@ struct OpenBuffers {
   std::optional<uint64_t> running_at_ns;
   // Indexed by stream.
   std::vector<Stream> streams;
+  // The end of its summary, in order. It replaces those records in the trace.
+  std::vector<Stream> tail;
   // The recorder's own word that events are missing.
   std::string loss;
   // The file could not be read whole.

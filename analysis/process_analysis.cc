@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/blind_spots.h"
+#include "analysis/summary_facts.h"
 
 namespace truepeak {
 namespace {
@@ -93,6 +94,7 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
     notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
   }
   if (event.has_scope()) scopes_.Define(event.scope());
+  NoteSummaryFact(time_ns, event, summary_);
   launches_.Apply(event);
   cupti_.Apply(event);
   nvtx_names_.Apply(event);
@@ -121,6 +123,7 @@ ProcessResult ProcessAnalysis::Finish() {
   process.info = file_.process;
   process.end = HowItEnded();
   process.devices = std::move(devices_);
+  process.summary = std::move(summary_);
 
   std::vector<Warning> own = file_.warnings;
   own.insert(own.end(), reader_.warnings().begin(), reader_.warnings().end());
@@ -149,6 +152,7 @@ ProcessResult ProcessAnalysis::Finish() {
   AddNvmlWarnings(process, own);
   AddStateWarnings(process, own);
   ApplyBlindSpots(own, process);
+  QualifyBySummary(process, own);
   process.scopes = scopes_.Finish(process.peaks);
   if (const std::optional<Warning> unknown = UnknownScopeWarning(process)) own.push_back(*unknown);
   return {std::move(process), std::move(own), std::move(launches_), std::move(nvtx_names_)};

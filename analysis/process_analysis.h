@@ -65,6 +65,7 @@ class ProcessAnalysis {
   CuptiCheck cupti_;
   std::map<uint32_t, Device> devices_;
   std::vector<Warning> notices_;
+  std::optional<SummaryFacts> summary_;
 };
 
 }  // namespace truepeak

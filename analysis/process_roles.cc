@@ -15,10 +15,19 @@ int64_t HostBytes(const ProcessReport& process) {
   return process.PeakOf(kHostHeap) + process.PeakOf(kHostMapped) + process.PeakOf(kHostShared);
 }
 
+// The clock gives steps to every process, down to the shell that started the program.
+bool HasStepsOfItsOwn(const ProcessReport& process) {
+  return !process.steps.empty() &&
+         (process.steps.back().source != trace::CLOCK || !process.devices.empty() ||
+          HostBytes(process) >= kHelperLimitBytes);
+}
+
 // One whose heap was hidden or whose events were lost may be of any size.
 bool SizeIsKnown(const ProcessReport& process) {
   const auto heap = process.peaks.find(kHostHeap);
-  return heap != process.peaks.end() && heap->second.accuracy == Accuracy::kExact;
+  const bool is_a_whole_summary = process.summary && process.file->warnings.empty();
+  return heap != process.peaks.end() &&
+         (heap->second.accuracy == Accuracy::kExact || is_a_whole_summary);
 }
 
 // However small a rank is, its largest process is shown.
@@ -54,7 +63,7 @@ std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> pr
 }
 
 bool Matters(const ProcessReport& process) {
-  return !process.steps.empty() || !process.devices.empty() ||
+  return HasStepsOfItsOwn(process) || !process.devices.empty() ||
          process.info.visibility() != trace::RECORDABLE || HostBytes(process) >= kHelperLimitBytes;
 }
 
@@ -69,12 +78,12 @@ void AssignRoles(std::span<ProcessReport> processes) {
     const bool launches = leads_to_main[i];
     const bool begins_rank =
         origins[i] && process.rank && process.rank != processes[*origins[i]].rank;
-    if (!process.steps.empty()) {
+    if (HasStepsOfItsOwn(process)) {
       process.role = Role::kMain;
     } else if (launches && process.role != Role::kHelper) {
       process.role = Role::kLauncher;
     }
-    if (origins[i] && (launches || begins_rank || !process.steps.empty())) {
+    if (origins[i] && (launches || begins_rank || HasStepsOfItsOwn(process))) {
       leads_to_main[*origins[i]] = true;
     }
   }

@@ -166,6 +166,16 @@ struct ScopeReport {
   std::map<Series, Share> shares;
 };
 
+// Of a trace that is a summary, from its start or from some time on.
+struct SummaryFacts {
+  trace::SummaryCause cause = trace::REQUESTED;
+  uint64_t since_ns = 0;
+  uint64_t limit_bytes = 0;
+  // From `truepeak reduce`: the totals of the host, and how many processes they are of.
+  std::map<Series, SeriesPeak> host_peaks;
+  uint32_t host_process_count = 0;
+};
+
 struct ProcessReport : Timeline {
   std::string id;
   // Lives as long as the RunFiles that were analysed.
@@ -183,6 +193,7 @@ struct ProcessReport : Timeline {
   std::vector<ScopeReport> scopes;
   // Set if CUPTI ran.
   std::optional<CuptiComparison> cupti;
+  std::optional<SummaryFacts> summary;
 
   Role role = Role::kMain;
   // The id of the main process that a worker is grouped under.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/kept_holders.h"
 #include "analysis/memory_replay.h"
 
 namespace truepeak {
@@ -21,24 +22,48 @@ class HoldingsReplay {
       const Event* event = reader_.Next();
       if (event == nullptr) return;
       now_ns_ = event->time_ns;
+      if (event->stream == kSummaryStream) FollowSummary(*event);
       memory_.Apply(*event);
     }
   }
 
-  Snapshot Take(Series series) {
-    Snapshot snapshot{series, now_ns_, memory_.levels().Of(series), holdings_.Of(series)};
+  // `snapshot` must stay where it is until Finish.
+  void Take(Series series, Snapshot& snapshot) {
+    snapshot = {series, now_ns_, memory_.levels().Of(series), {}};
+    if (kept_) return kept_->Ask(series, snapshot.bytes, snapshot.holdings);
+    snapshot.holdings = holdings_.Of(series);
     std::ranges::sort(snapshot.holdings, {}, &Holding::stack);
-    return snapshot;
   }
 
-  const DeviceReplay& devices() const { return memory_.devices(); }
+  void Finish() {
+    while (kept_ && kept_->has_questions()) {
+      const Event* event = reader_.Next();
+      if (event == nullptr) return;
+      if (event->stream == kSummaryStream) kept_->Apply(*event);
+    }
+  }
+
+  std::optional<int64_t> LargestGap(uint32_t ordinal) const {
+    return kept_ ? gap_at_failure_ : memory_.devices().LargestGap(ordinal);
+  }
 
  private:
+  void FollowSummary(const Event& event) {
+    (kept_ ? *kept_ : kept_.emplace()).Apply(event);
+    gap_at_failure_.reset();
+    if (event.detail != nullptr && event.detail->series_failure().has_largest_gap_bytes()) {
+      gap_at_failure_ = event.detail->series_failure().largest_gap_bytes();
+    }
+  }
+
   EventReader reader_;
   Holdings holdings_;
   MemoryReplay memory_;
   uint64_t now_ns_;
   uint64_t replayed_ = 0;
+  // Set once a summary has begun.
+  std::optional<KeptHolders> kept_;
+  std::optional<int64_t> gap_at_failure_;
 };
 
 class SnapshotTaker : public MemoryListener {
@@ -54,8 +79,9 @@ class SnapshotTaker : public MemoryListener {
       due_ = std::move(indices);
       replay_.RunTo(event);
       for (const size_t i : std::exchange(due_, {}))
-        snapshots_[i] = replay_.Take(moments_[i].series);
+        replay_.Take(moments_[i].series, snapshots_[i]);
     }
+    replay_.Finish();
     return std::move(snapshots_);
   }
 
@@ -63,7 +89,7 @@ class SnapshotTaker : public MemoryListener {
     if (due_.empty()) return;
     std::erase_if(due_, [&](size_t i) {
       const bool reached = moments_[i].series == series && moments_[i].level == bytes;
-      if (reached) snapshots_[i] = replay_.Take(series);
+      if (reached) replay_.Take(series, snapshots_[i]);
       return reached;
     });
   }
@@ -118,11 +144,13 @@ FullSnapshot TakeFullSnapshot(const ProcessReport& process, Series series, uint6
   LatestLevels latest;
   HoldingsReplay replay(*process.file, latest);
   replay.RunTo(event);
-  FullSnapshot snapshot{replay.Take(series), {}, {}};
+  FullSnapshot snapshot;
+  replay.Take(series, snapshot);
   for (const auto& [one, peak] : process.peaks) {
     if (one < latest.bytes.size() && latest.bytes[one]) snapshot.levels[one] = *latest.bytes[one];
   }
-  if (IsCuda(series)) snapshot.largest_gap_bytes = replay.devices().LargestGap(OrdinalOf(series));
+  if (IsCuda(series)) snapshot.largest_gap_bytes = replay.LargestGap(OrdinalOf(series));
+  replay.Finish();
   return snapshot;
 }
 

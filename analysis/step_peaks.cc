@@ -55,8 +55,7 @@ void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
   if (++timeline_.failure_count > kFailuresKept) timeline_.failures.pop_front();
   if (timeline_.failures.back().is_of_a_pool()) return;
   refused_series_ = series;
-  // Pools ask the driver for less when it refuses, and the heap grows a little all the time.
-  refused_bytes_ = series == kHostHeap ? std::min<uint64_t>(size_bytes, INT64_MAX) : 1;
+  refused_bytes_ = LeastRetryBytes(series, size_bytes);
 }
 
 void StepPeaks::NoteRetry() {
@@ -68,7 +67,9 @@ void StepPeaks::NoteRetry() {
 }
 
 void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {
-  if (auto cut = markers_.Begin(begin)) EndStretch(time_ns, std::move(*cut));
+  markers_.Begin(begin, time_ns, [&](uint64_t cut_ns, StepMarkers::Cut cut) {
+    EndStretch(cut_ns, std::move(cut));
+  });
 }
 
 void StepPeaks::End(uint64_t time_ns, const trace::StepEnd& end) {

@@ -19,12 +19,24 @@ struct Damage {
   absl::Status cause;
 };
 
+// The end of a summary is provisional, so a later chunk replaces all from its first record on.
+void AddToSummary(ChunkLocation chunk, TraceFile& file) {
+  std::vector<ChunkLocation>& chunks = file.chunks[kSummaryStream];
+  while (!chunks.empty() && chunks.back().first_record >= chunk.first_record) chunks.pop_back();
+  chunks.push_back(std::move(chunk));
+}
+
 bool AddFrame(const Frame& frame, uint64_t offset, TraceFile& file) {
   const FrameHeader& header = frame.header;
   if (header.type == FrameType::kChunk) {
-    file.chunks[header.stream].push_back(
-        {header.first_record, header.first_record + header.record_count, offset, {}});
-    return header.stream < kMaxStreams;
+    const ChunkLocation chunk{
+        header.first_record, header.first_record + header.record_count, offset, {}};
+    if (header.stream != kSummaryStream) {
+      file.chunks[header.stream].push_back(chunk);
+    } else if (!file.end) {
+      AddToSummary(chunk, file);
+    }
+    return header.stream <= kSummaryStream;
   }
   if (header.type == FrameType::kEnd) {
     // A second End is a sealer's, who knows no more than the process did.
@@ -77,6 +89,7 @@ uint64_t Arrange(std::vector<ChunkLocation>& chunks, uint64_t expected_end) {
 bool EndsBeforeTrace(const OpenBuffers& buffers, const TraceFile& file) {
   return std::ranges::any_of(file.chunks, [&](const auto& entry) {
     const auto& [stream, chunks] = entry;
+    if (stream == kSummaryStream) return buffers.tail.empty();
     const uint64_t end = stream < buffers.streams.size() ? buffers.streams[stream].end_record : 0;
     return std::ranges::max(chunks, {}, &ChunkLocation::end_record).end_record > end;
   });
@@ -92,12 +105,18 @@ uint64_t ArrangeStreams(TraceFile& file, std::optional<OpenBuffers>& buffers) {
           {open.first_record, open.end_record, 0, std::move(open.chunk)});
       expected_ends.push_back(open.end_record);
     }
+    for (OpenBuffers::Stream& page : buffers->tail) {
+      AddToSummary({page.first_record, page.end_record, 0, std::move(page.chunk)}, file);
+    }
   }
   expected_ends.resize(std::min<size_t>(expected_ends.size(), kMaxStreams));
   for (uint32_t stream = 0; stream < expected_ends.size(); ++stream) file.chunks[stream];
+  const uint64_t summary_end = file.end ? file.end->summary_record_count() : 0;
+  if (summary_end != 0) file.chunks[kSummaryStream];
   uint64_t missing = 0;
   for (auto& [stream, chunks] : file.chunks) {
-    missing += Arrange(chunks, stream < expected_ends.size() ? expected_ends[stream] : 0);
+    const uint64_t expected_end = stream < expected_ends.size() ? expected_ends[stream] : 0;
+    missing += Arrange(chunks, stream == kSummaryStream ? summary_end : expected_end);
   }
   return missing;
 }

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "ledger/warning.h"
+#include "proto/summary_record.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {
@@ -35,6 +36,7 @@ struct TraceFile {
   std::vector<Warning> warnings;
 
   std::string id() const { return path.stem(); }
+  bool has_summary() const { return chunks.contains(kSummaryStream); }
 };
 
 // Fails, with the file and the cause, only when nothing can be read. Other damage is a warning.

@@ -5,6 +5,7 @@
 
 #include "interpose/core/lease.h"
 #include "interpose/core/loaded_objects.h"
+#include "interpose/core/settings.h"
 #include "interpose/host/allocator.h"
 #include "interpose/host/mmap_hooks.h"
 #include "interpose/host/new_hooks.h"
@@ -28,6 +29,25 @@ void RecordFirstEvents() {
                  "host.heap is not measured: the program has a malloc of its own, or another "
                  "allocator comes before libtruepeak.so in LD_PRELOAD. Link the allocator as a "
                  "shared library, and preload truepeak first");
+  }
+}
+
+void ReportMalformedSettings() {
+  const Settings& settings = GetSettings();
+  if (settings.summary_is_malformed) {
+    RecordNotice("bad_option", "TRUEPEAK_SUMMARY is neither 0 nor 1, so 0 was used");
+  }
+  if (settings.summary && (settings.cupti || settings.stacks == field::StackMode::kAllStacks)) {
+    RecordNotice("bad_option", "--cupti and --stacks all have no effect with --summary");
+  }
+  if (settings.max_size_is_malformed) {
+    RecordNotice("bad_option",
+                 "TRUEPEAK_MAX_SIZE is neither none nor a size of at least 1MiB, so 2GiB was used");
+  }
+  if (settings.step_interval_is_malformed) {
+    RecordNotice("bad_option",
+                 "TRUEPEAK_STEPS has no duration of at least 10ms after every:, such as 30s or 5m, "
+                 "so none was used");
   }
 }
 
@@ -60,6 +80,7 @@ __attribute__((constructor)) void OnLoad() {
   }
   RecordFirstEvents();
   if (recording) {
+    ReportMalformedSettings();
     stacks::Start();
     nvtx::InjectIfWanted();
   }

@@ -1,9 +1,10 @@
 set(sources
   blind_spots.cc device_replay.cc driver_blocks.cc framework_pools.cc graph_plan.cc mappings.cc
-  scope_levels.cc series.cc step_markers.cc virtual_memory.cc)
+  peak_holders.cc reducer.cc scope_levels.cc series.cc step_markers.cc summary_records.cc
+  virtual_memory.cc)
 
 add_library(truepeak_ledger STATIC ${sources})
-target_link_libraries(truepeak_ledger PUBLIC truepeak_base truepeak_schema absl::flat_hash_map)
+target_link_libraries(truepeak_ledger PUBLIC truepeak_wire truepeak_schema absl::flat_hash_map)
 truepeak_compile_in_batches(truepeak_ledger)
 
 # The recorder's copy: see platform.h.

@@ -6,8 +6,11 @@ bool Blurs(std::string_view code, Series series) {
   // An allocator that we cannot see takes its memory by what looks like the program's own mmap.
   if (code == "heap_hidden") return series == kHostMapped;
   const auto is_any = [&](auto... kinds) { return (IsCuda(series, kinds) || ...); };
-  if (code == "cuda_pool_unseen") return is_any(kUsed, kAllocated, kReserved);
-  if (code == "cuda_uncounted") {
+  if (code == "cuda_pool_unseen" || code == "pool_found_late") {
+    return is_any(kUsed, kAllocated, kReserved);
+  }
+  if (code == "mapping_order") return series == kHostMapped || series == kHostShared;
+  if (code == "cuda_uncounted" || code == "cuda_order") {
     return is_any(kUsed, kAllocated, kReserved, kDriver, kManaged) || series == kHostPinned;
   }
   if (code == "cuda_array_estimate") return is_any(kUsed, kDriver);

@@ -47,13 +47,14 @@ class Levels {
 
   // For a change that counts, or not, according to a block's verdict.
   void ChangeIf(bool counts, Hindsight::BlockId block, Series series, const Holding& change) {
-    if (verdicts_ != nullptr) verdicts_->OnDependentChange(block, series, change, counts);
+    for (VerdictListener* listener : verdicts_)
+      listener->OnDependentChange(block, series, change, counts);
     if (counts) Change(series, change);
   }
 
   // For when that verdict is overturned.
   void Revise(Hindsight::BlockId block, Series series, const Holding& correction) {
-    if (verdicts_ != nullptr) verdicts_->OnRevision(block, series, correction);
+    for (VerdictListener* listener : verdicts_) listener->OnRevision(block, series, correction);
     Change(series, correction);
   }
 
@@ -63,7 +64,7 @@ class Levels {
 
   void KeepHoldingsIn(HoldingListener& holdings) { holdings_ = &holdings; }
   void DivideAmong(ScopeLevels& scopes) { scopes_ = &scopes; }
-  void TellVerdictsTo(VerdictListener& listener) { verdicts_ = &listener; }
+  void TellVerdictsTo(VerdictListener& listener) { verdicts_.push_back(&listener); }
 
   void ClearAll() {
     for (Series series = 0; series < bytes_.size(); ++series) {
@@ -78,7 +79,7 @@ class Levels {
   std::vector<int64_t> bytes_;
   HoldingListener* holdings_ = nullptr;
   ScopeLevels* scopes_ = nullptr;
-  VerdictListener* verdicts_ = nullptr;
+  std::vector<VerdictListener*> verdicts_;
 };
 
 }  // namespace truepeak

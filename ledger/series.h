@@ -40,6 +40,8 @@ constexpr Series CudaSeries(uint32_t ordinal, DeviceSeries which) {
   return kHostSeriesCount + ordinal * kDeviceSeriesCount + which;
 }
 
+inline constexpr size_t kSeriesCount = CudaSeries(kMaxDevices, kUsed);
+
 constexpr bool IsCuda(Series series) { return series >= kHostSeriesCount; }
 
 // These two are for a series that is CUDA's.
@@ -57,6 +59,13 @@ constexpr bool IsCuda(Series series, DeviceSeries which) {
 
 constexpr bool IsSampled(Series series) {
   return IsCuda(series) ? KindOf(series) >= kActive : series == kHostResident;
+}
+
+// After a refusal, a rise by this much means that the request was met after all. Pools ask the
+// driver for less when it refuses, and the heap grows a little all the time.
+constexpr int64_t LeastRetryBytes(Series series, uint64_t refused_bytes) {
+  if (series != kHostHeap) return 1;
+  return refused_bytes < INT64_MAX ? static_cast<int64_t>(refused_bytes) : INT64_MAX;
 }
 
 // A series over a stretch of time.

@@ -7,8 +7,12 @@ namespace truepeak {
 namespace {
 
 int Rank(trace::StepSource source) {
-  constexpr trace::StepSource kRising[] = {trace::STEP_SOURCE_UNSPECIFIED, trace::OPTIMIZER,
-                                           trace::TRAINER, trace::NVTX, trace::EXPLICIT};
+  constexpr trace::StepSource kRising[] = {trace::STEP_SOURCE_UNSPECIFIED,
+                                           trace::OPTIMIZER,
+                                           trace::TRAINER,
+                                           trace::NVTX,
+                                           trace::CLOCK,
+                                           trace::EXPLICIT};
   return std::ranges::find(kRising, source) - std::begin(kRising);
 }
 
@@ -24,10 +28,11 @@ std::string PhaseName(std::string_view given) {
 std::string_view SourceName(trace::StepSource source) {
   if (source == trace::OPTIMIZER) return "optimizer";
   if (source == trace::NVTX) return "nvtx";
+  if (source == trace::CLOCK) return "clock";
   return source == trace::TRAINER ? "trainer" : "explicit";
 }
 
-std::optional<StepMarkers::Cut> StepMarkers::Begin(const trace::StepBegin& begin) {
+std::optional<StepMarkers::Cut> StepMarkers::BeginOne(const trace::StepBegin& begin) {
   if (Rank(begin.source()) < Rank(highest_source_)) return std::nullopt;
   // A step that a higher source interrupts was never whole.
   const bool ends_a_step = open_ && open_->source == begin.source() && !begin.restart();

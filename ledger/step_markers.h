@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "ledger/platform.h"
 
@@ -34,14 +36,32 @@ class StepMarkers {
     std::optional<StepFacts> step;
   };
 
+  // Calls `on_cut` with the time of each cut that the marker makes, and the cut. One that is
+  // ignored makes none, and one of the clock's makes up for the intervals in which the program was
+  // idle.
+  void Begin(const trace::StepBegin& begin, uint64_t time_ns, auto on_cut) {
+    const bool was_due = begin.source() == trace::CLOCK && begin.due_ns() != 0;
+    // The last of these stands for all the rest.
+    const uint64_t missed = was_due ? std::min<uint64_t>(begin.missed(), kMostIdleSteps) : 0;
+    for (uint64_t i = 0; i <= missed; ++i) {
+      const uint64_t intervals = i == missed ? begin.missed() : i;
+      const uint64_t due_ns = begin.due_ns() + intervals * begin.interval_ns();
+      if (std::optional<Cut> cut = BeginOne(begin)) {
+        on_cut(was_due ? std::min(due_ns, time_ns) : time_ns, std::move(*cut));
+      }
+    }
+  }
+
   // Nothing for a marker that is ignored.
-  std::optional<Cut> Begin(const trace::StepBegin& begin);
   std::optional<Cut> End(const trace::StepEnd& end);
 
   // After a `normal` end of the process, a step that was only begun provisionally is no step.
   Cut Finish(bool normal);
 
  private:
+  static constexpr uint64_t kMostIdleSteps = 1000;
+
+  std::optional<Cut> BeginOne(const trace::StepBegin& begin);
   Cut Commit(bool partial);
 
   // It has no index yet.

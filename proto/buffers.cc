@@ -6,11 +6,11 @@
 namespace truepeak {
 namespace {
 
-bool IsWellFormed(const Slot& slot) {
+bool IsWellFormed(const Slot& slot, uint32_t last_kind) {
   size_t i = 0;
   while (i < slot.size()) {
     const Record& record = slot.records[i];
-    if (record.kind() == 0 || record.kind() > field::RecordKind::kStack) return false;
+    if (record.kind() == 0 || record.kind() > last_kind) return false;
     if (record.kind() != field::RecordKind::kEvent) {
       ++i;
       continue;
@@ -29,7 +29,8 @@ bool IsWellFormed(const Slot& slot) {
 bool ReadBuffersHeader(int fd, BuffersHeader* header) {
   return sys::ReadAt(fd, header, sizeof *header, 0) &&
          std::string_view(header->magic, sizeof header->magic) == kBuffersMagic &&
-         header->version == kFormatVersion && header->stream_count <= kMaxStreams;
+         header->version == kFormatVersion && header->stream_count <= kMaxStreams &&
+         header->tail().page_count <= std::size(header->tail().pages);
 }
 
 bool ReadSlot(int fd, uint32_t stream, Slot* slot) {
@@ -50,7 +51,32 @@ bool ReadSlot(int fd, uint32_t stream, Slot* slot) {
   const bool flushed = first_afterwards != first;
   slot->first_record = first_afterwards;
   slot->end_record = flushed ? first_afterwards : end;
-  return flushed || (copied && IsWellFormed(*slot));
+  return flushed || (copied && IsWellFormed(*slot, field::RecordKind::kStack));
+}
+
+bool ReadTailPage(int fd, uint32_t stream, uint64_t first_record, Slot* slot) {
+  const uint64_t offset = SlotOffset(stream);
+  uint64_t count = 0;
+  if (!sys::ReadAt(fd, &count, sizeof count, offset + offsetof(TailPage, count)) ||
+      count > Slot::kCapacity) {
+    return false;
+  }
+  slot->first_record = first_record;
+  slot->end_record = first_record + count;
+  return sys::ReadAt(fd, slot->records, count * sizeof(Record),
+                     offset + offsetof(TailPage, records)) &&
+         IsWellFormed(*slot, field::RecordKind::kKeep);
+}
+
+std::span<const Record> WholeRecords(std::span<const Record> records, size_t limit) {
+  if (records.size() <= limit) return records;
+  size_t whole = 0;
+  for (size_t end = 0; end < limit;) {
+    const Record& record = records[end];
+    end += record.kind() == field::RecordKind::kEvent ? RecordsForEvent(record.size()) : 1;
+    if (end <= limit && record.kind() != field::RecordKind::kStack) whole = end;
+  }
+  return records.first(whole);
 }
 
 }  // namespace truepeak

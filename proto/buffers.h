@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "proto/fields.h"
@@ -17,6 +18,15 @@ inline constexpr std::string_view kBuffersMagic = "\x89TPKBUF\n";
 inline constexpr std::string_view kBuffersSuffix = ".buffers";
 inline constexpr uint32_t kMaxStreams = 16384;
 
+// The records of a summary that are not final: see TailPage.
+struct TailPlan {
+  // They replace any in the trace from this one on.
+  uint64_t first_record;
+  std::atomic<uint32_t> page_count;
+  // The streams whose places they take.
+  uint16_t pages[510];
+};
+
 struct BuffersHeader {
   char magic[8];
   uint32_t version;
@@ -24,10 +34,16 @@ struct BuffersHeader {
   uint64_t trace_id;
   // Why this file does not account for every event, or empty. Ends with a NUL.
   char loss[256];
+  // 0 without a summary. Otherwise its lowest bit says which plan holds, while the other is
+  // rebuilt.
+  std::atomic<uint64_t> tail_version;
+  TailPlan tail_plans[2];
 
+  const TailPlan& tail() const { return tail_plans[tail_version % 2]; }
   std::string_view loss_text() const { return {loss, strnlen(loss, sizeof loss)}; }
 };
 inline constexpr size_t kBuffersHeaderBytes = 4096;
+static_assert(sizeof(TailPlan) == 1032 && sizeof(BuffersHeader) <= kBuffersHeaderBytes);
 
 // A heap event; or a stack, whose id is `size`; or the head of an Event, where `address` is its
 // field number and `size` the length of its message, which fills the next records.
@@ -83,6 +99,19 @@ struct Slot {
 };
 static_assert(sizeof(Slot) == 192 * 1024);
 
+// Takes the place of a slot, which then reads as empty.
+struct TailPage {
+  uint64_t zeros[2];
+  // It changes by a single store, after the data that it covers.
+  std::atomic<uint64_t> count;
+  Record records[Slot::kCapacity];
+};
+static_assert(sizeof(TailPage) == sizeof(Slot));
+
+// As many of the first records as make at most `limit`, and part neither an event nor a record from
+// its stack.
+std::span<const Record> WholeRecords(std::span<const Record> records, size_t limit);
+
 constexpr uint64_t SlotOffset(uint32_t stream) {
   return kBuffersHeaderBytes + uint64_t{stream} * sizeof(Slot);
 }
@@ -92,5 +121,8 @@ bool ReadBuffersHeader(int fd, BuffersHeader* header);
 
 // Copies a stream's slot, also while it is being written. False if the file is cut or damaged.
 bool ReadSlot(int fd, uint32_t stream, Slot* slot);
+
+// Copies a TailPage to a slot that begins at `first_record`. False if the file is cut or damaged.
+bool ReadTailPage(int fd, uint32_t stream, uint64_t first_record, Slot* slot);
 
 }  // namespace truepeak

@@ -99,10 +99,13 @@ std::string_view ChunkEncoder::Encode(std::span<const Record> records) {
     if (record.kind() >= kind::kEvent) [[unlikely]] {
       if (record.kind() == kind::kEvent) {
         i += RecordsForEvent(record.size()) - 1;
-      } else {
-        stacks.AddUsuallyFourBytes(record.size());
+        continue;
       }
-      continue;
+      if (record.kind() == kind::kStack) {
+        stacks.AddUsuallyFourBytes(record.size());
+        continue;
+      }
+      sizes.AddUsuallyFourBytes(record.size());
     }
     const uint64_t address = record.address >> shift;
     addresses.AddUsuallyFourBytes(

@@ -55,12 +55,13 @@ std::string_view FrameEncoder::ChunkFrame(uint32_t stream, uint64_t first_record
 
 std::string_view FrameEncoder::EndFrame(const Ending& ending,
                                         std::span<const uint64_t> record_counts,
-                                        std::string_view loss) {
+                                        std::string_view loss, uint64_t summary_record_count) {
   MessageWriter end(end_message_);
   end.Uint(field::End::kKind, ending.kind)
       .Uint(field::End::kCode, ending.code)
       .Uint(field::End::kTimeNs, ending.time_ns)
       .Text(field::End::kLoss, loss);
+  if (summary_record_count != 0) end.Uint(field::End::kSummaryRecordCount, summary_record_count);
   for (const uint64_t count : record_counts) end.Uint(field::End::kRecordCounts, count);
   return Frame(HeaderFor(FrameType::kEnd), end.view(), kUsualLevel);
 }

@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "base/sys.h"
+#include "proto/summary_record.h"
 
 namespace truepeak {
 
@@ -18,22 +19,30 @@ SealResult SealTrace(const char* trace_path, const char* buffers_path, const End
   if (sys::Call(SYS_flock, buffers.get(), LOCK_EX | LOCK_NB) == -EWOULDBLOCK) {
     return SealResult::kStillRunning;
   }
-  BuffersHeader header;
+  BuffersHeader& header = scratch.header;
   const sys::Descriptor trace(sys::Open(trace_path, O_WRONLY | O_APPEND));
   if (!trace.ok() || !ReadBuffersHeader(buffers.get(), &header)) return SealResult::kFailed;
 
   const uint32_t stream_count = header.stream_count;
   Slot& slot = scratch.slot;
+  const auto append_slot = [&](uint32_t stream) {
+    return slot.size() == 0 ||
+           AppendFrame(trace.get(), scratch.encoder.ChunkFrame(stream, slot.first_record,
+                                                               {slot.records, slot.size()})) == 0;
+  };
   for (uint32_t stream = 0; stream < stream_count; ++stream) {
-    if (!ReadSlot(buffers.get(), stream, &slot)) return SealResult::kFailed;
+    if (!ReadSlot(buffers.get(), stream, &slot) || !append_slot(stream)) return SealResult::kFailed;
     scratch.record_counts[stream] = slot.end_record;
-    if (slot.size() == 0) continue;
-    const std::string_view chunk =
-        scratch.encoder.ChunkFrame(stream, slot.first_record, {slot.records, slot.size()});
-    if (AppendFrame(trace.get(), chunk) < 0) return SealResult::kFailed;
   }
-  const std::string_view end =
-      scratch.encoder.EndFrame(ending, {scratch.record_counts, stream_count}, header.loss_text());
+  uint64_t summary_end = header.tail().first_record;
+  for (const uint16_t page : std::span(header.tail().pages, header.tail().page_count)) {
+    if (!ReadTailPage(buffers.get(), page, summary_end, &slot) || !append_slot(kSummaryStream)) {
+      return SealResult::kFailed;
+    }
+    summary_end = slot.end_record;
+  }
+  const std::string_view end = scratch.encoder.EndFrame(
+      ending, {scratch.record_counts, stream_count}, header.loss_text(), summary_end);
   if (AppendFrame(trace.get(), end) < 0) return SealResult::kFailed;
   sys::Unlink(buffers_path);
   return SealResult::kSealed;

@@ -9,6 +9,7 @@ namespace truepeak {
 // The memory that sealing needs. Zeroed memory is a valid one.
 struct SealScratch {
   FrameEncoder encoder;
+  BuffersHeader header;
   Slot slot;
   uint64_t record_counts[kMaxStreams];
 };

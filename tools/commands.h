@@ -25,6 +25,8 @@ struct RunOptions {
   std::string run_id;
   std::string steps = "auto";
   std::string stacks = "large";
+  std::string max_size = "2GiB";
+  bool summary = false;
   bool sync_steps = false;
   bool cupti = false;
   bool quiet = false;
@@ -110,6 +112,12 @@ struct ExportOptions : AnalysisOptions {
   std::optional<uint32_t> pid;
 };
 int ExportCommand(const ExportOptions& options);
+
+struct ReduceOptions {
+  std::filesystem::path run;
+  std::filesystem::path output;
+};
+int ReduceCommand(const ReduceOptions& options);
 
 int DumpCommand(const std::filesystem::path& run);
 

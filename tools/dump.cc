@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/event_reader.h"
 #include "analysis/run_files.h"
+#include "ledger/series.h"
 #include "tools/commands.h"
 #include "tools/formats/formats.h"
 
@@ -32,6 +33,16 @@ void PrintHeapLine(const std::string& quoted_id, const Event& event) {
   std::cout << "}\n";
 }
 
+void Describe(const Event& event, trace::SummaryRecord& described) {
+  const SummaryRecord record = event.summary();
+  described.set_kind(event.kind);
+  described.set_series(SeriesName(record.series));
+  event.kind == trace::KEEP ? described.set_levels_ago(record.value)
+                            : described.set_bytes(record.value);
+  if (event.kind == trace::HOLD) described.set_count(record.detail);
+  if (event.kind == trace::LEVEL && record.detail != 0) described.set_scope(record.detail - 1);
+}
+
 void Dump(const TraceFile& file, std::vector<Warning>& warnings) {
   const auto line_at = [&](uint64_t time_ns) {
     trace::DumpLine line;
@@ -48,14 +59,18 @@ void Dump(const TraceFile& file, std::vector<Warning>& warnings) {
   uint64_t latest_ns = file.process.start_ns();
   for (const Event* event = reader.Next(); event != nullptr && std::cout; event = reader.Next()) {
     latest_ns = event->time_ns;
-    if (event->detail == nullptr) {
+    if (event->detail == nullptr && !IsSummaryKind(event->kind)) {
       PrintHeapLine(quoted_id, *event);
       continue;
     }
     trace::DumpLine line = line_at(event->time_ns);
     line.set_stream(event->stream);
     line.set_stack(event->stack);
-    *line.mutable_event() = *event->detail;
+    if (event->detail != nullptr) {
+      *line.mutable_event() = *event->detail;
+    } else {
+      Describe(*event, *line.mutable_summary());
+    }
     PrintLine(line);
   }
   if (file.end) {

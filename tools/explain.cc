@@ -62,10 +62,18 @@ class Explainer {
  private:
   static void Print(Document document, const ProcessReport& process,
                     const std::vector<Holder>& holders) {
-    if (!holders.empty() && holders.front().stackless) {
+    if (process.summary && holders.size() == 1 && holders.front().count == 0 &&
+        !holders.front().stackless) {
+      document.emplace_back(
+          Lines{{"hint: a summary has the holders of each phase's three highest "
+                 "peaks, of its steps 0 to 8, and of 16, 32, 64 and so on"}});
+    } else if (!holders.empty() && holders.front().stackless) {
       document.emplace_back(
           Lines{{process.info.stacks() == trace::NO_STACKS
                      ? "hint: this run has no stacks; record it without --stacks none"
+                 : process.summary
+                     ? "hint: blocks under 64 KiB have no stack; a full recording with --stacks "
+                       "all shows whose they are"
                      : "hint: blocks under 64 KiB have no stack; record with --stacks all to see "
                        "whose they are"}});
     }

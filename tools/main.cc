@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
+#include "base/amounts.h"
 #include "tools/commands.h"
 
 // Tells a preloaded recorder to leave this process alone; see interpose/core/recorder.cc.
@@ -33,6 +34,7 @@ Examples:
   truepeak run -o runs/ddp -- torchrun --nproc_per_node=2 train.py
   srun truepeak run -o runs/job -- python train.py
   truepeak run --steps nvtx:iteration -- ./solver
+  truepeak run --summary --steps every:1m -- python server.py
   KERAS_BACKEND=jax truepeak run --sync-steps -- python train.py)";
 
 constexpr char kReportExamples[] = R"(
@@ -83,6 +85,13 @@ Examples:
   truepeak export truepeak-run --to pprof --step train:37 -o peak.pb.gz
   truepeak export truepeak-run --to tensorboard --series cuda.used -o logs/memory)";
 
+constexpr char kReduceExamples[] = R"(
+Every command gives the same figures for the summaries. RUN is left as it is.
+
+Examples:
+  truepeak reduce truepeak-run -o kept/run-17
+  srun --ntasks-per-node=1 truepeak reduce /tmp/run -o /shared/run)";
+
 constexpr char kDumpExamples[] = R"(
 Each line is a DumpLine of trace.proto; events are in time order within each process.
 
@@ -105,7 +114,16 @@ std::string NotEmpty(const std::string& value) { return value.empty() ? "the val
 std::string KnownStepSource(const std::string& value) {
   const bool names_a_range = value.starts_with("nvtx:") && value != "nvtx:";
   if (value == "auto" || value == "none" || names_a_range) return "";
-  return "'" + value + "' is not one of auto, none and nvtx:NAME";
+  if (!value.starts_with(kClockStepsPrefix)) {
+    return "'" + value + "' is not one of auto, none, nvtx:NAME and every:DURATION";
+  }
+  if (ParseStepInterval(value)) return "";
+  return "'" + value + "' needs a duration from 10ms to 365d, such as 500ms, 30s, 5m or 1h";
+}
+
+std::string KnownSizeLimit(const std::string& value) {
+  if (ParseSizeLimit(value)) return "";
+  return "'" + value + "' is neither none nor a size of at least 1MiB, such as 500MiB or 10GB";
 }
 
 // CLI11 would read a padded number, such as 010, as octal.
@@ -135,18 +153,28 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
                   "Lets commands with the same id share a folder; by default the launcher's job")
       ->envname("TRUEPEAK_RUN_ID")
       ->type_name("ID");
-  run->add_option("--steps", options.steps,
-                  "auto: find the steps of PyTorch and Keras; none: only explicit markers; "
-                  "nvtx:NAME: each NVTX range of that name is a step")
+  run->add_option(
+         "--steps", options.steps,
+         "auto: find the steps of PyTorch and Keras; none: only explicit markers; "
+         "nvtx:NAME: each NVTX range of that name is a step; every:30s: a step by the clock")
       ->envname("TRUEPEAK_STEPS")
       ->check(KnownStepSource)
-      ->type_name("auto|none|nvtx:NAME");
+      ->type_name("auto|none|nvtx:NAME|every:DURATION");
   run->add_option("--stacks", options.stacks,
                   "Which blocks get a stack. large: device and pool blocks, and host blocks of "
                   "64 KiB or more. Every block is counted either way")
       ->envname("TRUEPEAK_STACKS")
       ->check(CLI::IsMember({"none", "large", "all"}).description(""))
       ->type_name("none|large|all");
+  run->add_flag("--summary", options.summary,
+                "For runs of days: keep each step's figures and the holders of the highest peaks, "
+                "and no timeline")
+      ->envname("TRUEPEAK_SUMMARY");
+  run->add_option("--max-size", options.max_size,
+                  "Carry on as a summary once a host's traces have this size; by default 2GiB")
+      ->envname("TRUEPEAK_MAX_SIZE")
+      ->check(KnownSizeLimit)
+      ->type_name("SIZE|none");
   run->add_flag("--sync-steps", options.sync_steps,
                 "Wait for queued work at each step's end (for JAX); this can lower the peak")
       ->envname("TRUEPEAK_SYNC_STEPS");
@@ -367,6 +395,16 @@ CLI::App* AddExport(CLI::App& app, ExportOptions& options) {
   return command->footer(kExportExamples);
 }
 
+CLI::App* AddReduce(CLI::App& app, ReduceOptions& options) {
+  CLI::App* reduce =
+      app.add_subcommand("reduce", "Make summaries of a run's traces, to keep or to merge");
+  reduce->add_option("RUN", options.run, "A run folder")->required()->type_name("");
+  AddPath(*reduce, "-o,--output", options.output, "FOLDER",
+          "Where they go; the nodes of a job may share it")
+      ->required();
+  return reduce->footer(kReduceExamples);
+}
+
 CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
   CLI::App* doctor =
       app.add_subcommand("doctor", "Say what can and cannot be seen here, and what to do about it");
@@ -408,6 +446,7 @@ int Main(std::vector<std::string> arguments) {
   CheckOptions check_options;
   DiffOptions diff_options;
   ExportOptions export_options;
+  ReduceOptions reduce_options;
   DoctorOptions doctor_options;
   std::filesystem::path dump_path;
   const CLI::App* run = AddRun(app, run_options);
@@ -417,6 +456,7 @@ int Main(std::vector<std::string> arguments) {
   const CLI::App* check = AddCheck(app, check_options);
   const CLI::App* diff = AddDiff(app, diff_options);
   const CLI::App* exporter = AddExport(app, export_options);
+  const CLI::App* reduce = AddReduce(app, reduce_options);
   CLI::App* dump = app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
   dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
   dump->footer(kDumpExamples);
@@ -442,6 +482,7 @@ int Main(std::vector<std::string> arguments) {
   if (check->parsed()) return CheckCommand(check_options);
   if (diff->parsed()) return DiffCommand(diff_options);
   if (exporter->parsed()) return ExportCommand(export_options);
+  if (reduce->parsed()) return ReduceCommand(reduce_options);
   if (dump->parsed()) return DumpCommand(dump_path);
   if (!run->parsed() && !doctor->parsed()) {
     std::cerr << app.help();

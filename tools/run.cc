@@ -79,6 +79,8 @@ int RunCommand(const RunOptions& options) {
     variables["NVTX_INJECTION64_PATH"] = *library;
   }
   variables["TRUEPEAK_SYNC_STEPS"] = std::to_string(static_cast<int>(options.sync_steps));
+  variables["TRUEPEAK_SUMMARY"] = std::to_string(static_cast<int>(options.summary));
+  variables["TRUEPEAK_MAX_SIZE"] = options.max_size;
   variables["TRUEPEAK_CUPTI"] = std::to_string(static_cast<int>(options.cupti));
 
   const ChildResult child = RunChild(options.command, variables);

@@ -51,7 +51,8 @@ Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_f
       runs_own_command_(RunsOwnCommand(file.process)),
       stackless_(Note(file.process.stacks() == trace::LARGE_STACKS ? "small blocks"
                                                                    : "blocks without a stack")),
-      cuda_pools_(Note("CUDA memory pools")) {}
+      cuda_pools_(Note("CUDA memory pools")),
+      not_kept_(Note("holders that the summary has not kept")) {}
 
 std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping grouping) {
   std::vector<Holder> holders = GroupEachLayer(snapshot, grouping);
@@ -86,7 +87,7 @@ Holder Attribution::Describe(StackId stack, Grouping grouping) {
   // Such a run's stacks have only scopes.
   if (!has_stacks_ && grouping != Grouping::kScope && stack != kCudaPools) stack = kNoStack;
   const std::vector<const StackFrame*> frames = AllFrames(stack);
-  if (stack == kNoStack || stack == kCudaPools) {
+  if (stack == kNoStack || stack == kCudaPools || stack == kHoldersNotKept) {
     holder.label = frames.front()->name;
     holder.stackless = stack == kNoStack;
     return holder;
@@ -118,6 +119,7 @@ Holder Attribution::Describe(StackId stack, Grouping grouping) {
 std::vector<const StackFrame*> Attribution::AllFrames(StackId stack) {
   if (stack == kNoStack) return {&stackless_};
   if (stack == kCudaPools) return {&cuda_pools_};
+  if (stack == kHoldersNotKept) return {&not_kept_};
   std::vector<const StackFrame*> frames;
   for (const uint32_t call : definitions_.CallsOf(stack)) {
     for (const StackFrame& frame : FramesOfCall(call)) frames.push_back(&frame);

@@ -62,6 +62,7 @@ class Attribution {
   bool runs_own_command_;
   StackFrame stackless_;
   StackFrame cuda_pools_;
+  StackFrame not_kept_;
   // By call. One has several where functions were inlined.
   std::map<uint32_t, std::vector<StackFrame>> frames_;
 };

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/narrow.h"
+#include "ledger/reducer.h"
 
 namespace truepeak {
 namespace {
@@ -26,6 +27,10 @@ std::vector<Series> SeriesToSearch(const ProcessReport& process, const std::stri
   return series;
 }
 
+bool HasHoldersAtItsEnd(const ProcessReport& process, const Step& step) {
+  return !process.summary || step.end_ns < process.summary->since_ns || KeepsEndOfStep(step.index);
+}
+
 int64_t GainOf(const GrowthWindow& window) {
   int64_t most = INT64_MIN;
   for (const Series series : window.series) {
@@ -37,7 +42,8 @@ int64_t GainOf(const GrowthWindow& window) {
 
 }  // namespace
 
-std::vector<const Step*> SpreadSteps(std::span<const Step* const> steps) {
+std::vector<const Step*> SpreadSteps(const ProcessReport& process,
+                                     std::span<const Step* const> steps) {
   // Each whole step, after how many others. That follows from its index, even if some are left out.
   std::vector<std::pair<uint64_t, const Step*>> whole;
   whole.reserve(steps.size());
@@ -59,16 +65,21 @@ std::vector<const Step*> SpreadSteps(std::span<const Step* const> steps) {
   spread.reserve(count);
   for (size_t i = 0; i < count; ++i) {
     const uint64_t place = warm_up + i * (size - 1 - warm_up) / (count - 1);
-    spread.push_back(
-        std::ranges::lower_bound(whole, place, {}, [](auto& one) { return one.first; })->second);
+    const auto step = std::find_if(
+        std::ranges::lower_bound(whole, place, {}, [](auto& one) { return one.first; }),
+        whole.end(), [&](auto& one) { return HasHoldersAtItsEnd(process, *one.second); });
+    if (step != whole.end() && (spread.empty() || spread.back() != step->second)) {
+      spread.push_back(step->second);
+    }
   }
+  if (spread.size() < kLeastGrowthSteps - 1) spread.clear();
   return spread;
 }
 
 std::vector<const Step*> StepsToCompare(const ProcessReport& process) {
   std::vector<const Step*> steps;
   for (const Phase& phase : PhasesOf(process)) {
-    std::ranges::copy(SpreadSteps(phase.steps), std::back_inserter(steps));
+    std::ranges::copy(SpreadSteps(process, phase.steps), std::back_inserter(steps));
   }
   return steps;
 }
@@ -131,7 +142,8 @@ absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choi
     }
     most_steps =
         std::max<size_t>(most_steps, length - std::ranges::count(longest, true, &Step::partial));
-    GrowthWindow window{process, SpreadSteps(longest), SeriesToSearch(*process, choice.series)};
+    GrowthWindow window{process, SpreadSteps(*process, longest),
+                        SeriesToSearch(*process, choice.series)};
     if (window.steps.empty() || window.series.empty()) continue;
     if (!best || GainOf(window) > GainOf(*best)) best = std::move(window);
   }

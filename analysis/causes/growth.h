@@ -13,8 +13,10 @@ namespace truepeak {
 inline constexpr size_t kLeastGrowthSteps = 4;
 
 // The steps at whose ends memory is compared, spread over the later part of a phase. None if it has
-// too few whole ones. `steps` may be abridged, if they still have their first and those chosen.
-std::vector<const Step*> SpreadSteps(std::span<const Step* const> steps);
+// too few whole ones. `steps` may be abridged, if they still have their first and those chosen. Of
+// a summary, only steps whose holders it has kept are chosen.
+std::vector<const Step*> SpreadSteps(const ProcessReport& process,
+                                     std::span<const Step* const> steps);
 
 // Those that ChooseGrowthWindow needs an abridged process to keep.
 std::vector<const Step*> StepsToCompare(const ProcessReport& process);

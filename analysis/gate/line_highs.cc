@@ -116,6 +116,7 @@ class HighsReplay {
 std::vector<std::vector<Line>> FindLineHighs(const TraceFile& file,
                                              std::span<const Stretch> stretches,
                                              Attribution& attribution) {
+  if (file.has_summary()) return std::vector<std::vector<Line>>(stretches.size());
   return HighsReplay(file, stretches, attribution).Run();
 }
 

@@ -15,7 +15,7 @@ struct Stretch {
 };
 
 // For each stretch, every line that held memory in it, with `highest_bytes` and no `bytes`. It
-// replays the trace once, up to the end of the last.
+// replays the trace once, up to the end of the last. A summary does not know them, and gives none.
 std::vector<std::vector<Line>> FindLineHighs(const TraceFile& file,
                                              std::span<const Stretch> stretches,
                                              Attribution& attribution);

@@ -42,7 +42,8 @@ struct DecidingSteps {
   std::vector<const Step*> for_growth;
 };
 
-DecidingSteps FindDeciding(const Phase& phase, Series series, uint64_t warmup_steps) {
+DecidingSteps FindDeciding(const ProcessReport& process, const Phase& phase, Series series,
+                           uint64_t warmup_steps) {
   const auto highest = [series](std::span<const Step* const> steps) -> const Step* {
     if (steps.empty()) return nullptr;
     return std::ranges::max(steps, {}, [series](const Step* one) { return one->Of(series).peak; });
@@ -54,7 +55,7 @@ DecidingSteps FindDeciding(const Phase& phase, Series series, uint64_t warmup_st
       std::find_if(known, end, [&](const Step* one) { return one->index >= warmup_steps; });
   // SpreadSteps leaves out one step of warm-up by itself.
   return {highest({known, later}), highest({later, end}), later != known ? later[-1] : nullptr,
-          later != end ? *later : nullptr, SpreadSteps({later - (later != known), end})};
+          later != end ? *later : nullptr, SpreadSteps(process, {later - (later != known), end})};
 }
 
 class Measurer {
@@ -191,7 +192,7 @@ class Measurer {
               PeakLocation{&process, series, window->Of(series), nullptr, outside});
     }
     for (const Phase& phase : PhasesOf(process)) {
-      const DecidingSteps steps = FindDeciding(phase, series, profile_.warmup_steps);
+      const DecidingSteps steps = FindDeciding(process, phase, series, profile_.warmup_steps);
       AddStep({Kind::kWarmup, phase.name, name}, process, series, steps.highest_in_warmup);
       AddStep({Kind::kPeak, phase.name, name}, process, series, steps.highest_later);
       AddGrowth({Kind::kGrowth, phase.name, name}, process, series, steps.for_growth);
@@ -296,7 +297,7 @@ std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan
     const auto names_it = [&](const std::string& name) { return SeriesMatches(entry.first, name); };
     if (std::ranges::none_of(plan.series, names_it)) continue;
     for (const Phase& phase : phases) {
-      const DecidingSteps own = FindDeciding(phase, entry.first, plan.warmup_steps);
+      const DecidingSteps own = FindDeciding(process, phase, entry.first, plan.warmup_steps);
       steps.insert(steps.end(),
                    {own.highest_in_warmup, own.highest_later, own.last_in_warmup, own.first_later});
       steps.insert(steps.end(), own.for_growth.begin(), own.for_growth.end());

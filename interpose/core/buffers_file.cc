@@ -4,6 +4,7 @@
 #include <sys/file.h>
 
 #include "base/sys.h"
+#include "interpose/core/disk_room.h"
 #include "interpose/core/fork_safety.h"
 #include "proto/frame.h"
 
@@ -43,24 +44,32 @@ void BuffersFile::Create(const char* path, mode_t mode, uint64_t trace_id) {
 }
 
 Slot* BuffersFile::NewSlot(uint32_t stream) {
-  Slot* slot = NewFileSlot(stream);
+  void* slot = NewFileSlot(stream);
   if (slot == nullptr) {
     NoteLoss("a thread's latest events were kept in memory only, for want of a buffers file");
-    slot = static_cast<Slot*>(sys::MapMemory(sizeof(Slot)));
+    slot = sys::MapMemory(sizeof(Slot));
   }
   if (slot != nullptr) KeepFromChildren(slot, sizeof(Slot));
-  return slot;
+  return static_cast<Slot*>(slot);
 }
 
-Slot* BuffersFile::NewFileSlot(uint32_t stream) {
+TailPage* BuffersFile::NewTailPage(uint32_t stream) {
+  void* page = NewFileSlot(stream);
+  if (page != nullptr) KeepFromChildren(page, sizeof(TailPage));
+  return static_cast<TailPage*>(page);
+}
+
+void* BuffersFile::NewFileSlot(uint32_t stream) {
   const int fd = file_.Get();
-  if (fd < 0 || sys::Reserve(fd, SlotOffset(stream), sizeof(Slot)) < 0) return nullptr;
+  if (fd < 0 || !disk::HasRoom(fd, sizeof(Slot)) ||
+      sys::Reserve(fd, SlotOffset(stream), sizeof(Slot)) < 0)
+    return nullptr;
   void* slot = sys::MapFile(fd, SlotOffset(stream), sizeof(Slot));
   if (slot == nullptr) return nullptr;
   uint32_t count = header_->stream_count;
   while (count <= stream && !header_->stream_count.compare_exchange_weak(count, stream + 1)) {
   }
-  return static_cast<Slot*>(slot);
+  return slot;
 }
 
 void BuffersFile::NoteLoss(std::string_view reason) {

@@ -19,6 +19,10 @@ class BuffersFile {
   // Null only when there is no memory at all. May be called from several threads at once.
   Slot* NewSlot(uint32_t stream);
 
+  // These two are null if there is no file, or no room in it.
+  TailPage* NewTailPage(uint32_t stream);
+  BuffersHeader* header() const { return header_; }
+
   // Tells readers that events are missing. Only the first reason is kept.
   void NoteLoss(std::string_view reason);
 
@@ -28,7 +32,7 @@ class BuffersFile {
   void Forget();
 
  private:
-  Slot* NewFileSlot(uint32_t stream);
+  void* NewFileSlot(uint32_t stream);
 
   KeptFile file_;
   BuffersHeader* header_ = nullptr;

@@ -61,13 +61,11 @@ bool Lease::FlushAndSample(Stream& stream) {
     if (ticks_are_tsc) recorder::state.lone_thread = &thread_state;
     if (!recorder::Flush(stream)) return false;
   }
-  const uint64_t now = Ticks();
-  std::atomic<uint64_t>& next = recorder::state.next_sample_ticks;
-  uint64_t due = next;
-  if (now >= due && next.compare_exchange_strong(due, now + kSampleIntervalTicks)) {
-    AppendSample(slot);
-  }
-  return true;
+  // Beside a summary the slot hardly fills, yet the stacks in it must reach the trace some time.
+  constexpr size_t kFlushBesideSummary = 512;
+  const bool is_stale =
+      SampleIfDue(stream) && recorder::HasSummary() && slot.size() > kFlushBesideSummary;
+  return !is_stale || recorder::Flush(stream);
 }
 
 void RecordSample() {

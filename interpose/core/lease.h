@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <string_view>
+#include <utility>
 
 #include "base/fixed_string.h"
 #include "interpose/core/clock.h"
@@ -11,11 +12,9 @@
 #include "interpose/live/posted_event.h"
 #include "interpose/live/queue.h"
 #include "proto/message_writer.h"
+#include "proto/summary_record.h"
 
 namespace truepeak {
-
-// A host block of this size has a stack by default, and is known to the live figures one by one.
-inline constexpr size_t kLargeBlockBytes = 64 << 10;
 
 // An Event being built.
 class Event : public MessageWriter {
@@ -78,12 +77,13 @@ class Lease {
   void Restamp() { ticks_ = Stamp(); }
 
   void Add(uint8_t kind, const void* address, uint64_t size_bytes = 0) {
-    if (slot_ == nullptr) return;
+    if (slot_ == nullptr || recorder::IsInSummary(ticks_)) return;
     slot_->Append(kind, ticks_, reinterpret_cast<uintptr_t>(address), size_bytes);
   }
 
   // For the record that is added next. 0 is no stack.
-  Lease& AddStack(uint32_t stack) {
+  Lease& AddStack(StackId stack) {
+    stack_ = stack;
     if (stack != 0) Add(field::RecordKind::kStack, nullptr, stack);
     return *this;
   }
@@ -95,13 +95,18 @@ class Lease {
 
   // For the trace alone.
   void AddToTrace(const Event& event) {
-    if (slot_ != nullptr) slot_->AppendEvent(ticks_, event.field(), event.view());
+    if (slot_ == nullptr || (recorder::IsInSummary(ticks_) && IsSummarized(event.field()))) return;
+    slot_->AppendEvent(ticks_, event.field(), event.view());
   }
 
   // For the live figures alone.
   void PostLive(const Event& event) {
-    if (slot_ != nullptr) live::Post(event.field(), event.view(), ticks_, stream());
+    if (slot_ == nullptr) return;
+    live::Post(event.field(), event.view(), ticks_, std::exchange(stack_, kNoStack), stream());
   }
+
+  // Only for a lease that has a slot.
+  live::heap::Caller heap_caller() const { return {&stream(), ticks_}; }
 
   // Null if the lease does nothing.
   Slot* slot() const { return slot_; }
@@ -141,6 +146,7 @@ class Lease {
   Slot* slot_ = nullptr;
   Stream* borrowed_ = nullptr;
   uint64_t ticks_ = 0;
+  StackId stack_ = kNoStack;
 };
 
 // For a call that gives up an address or a handle, and whose event is added once it has succeeded.
@@ -153,7 +159,9 @@ class ReleaseLease : public Lease {
   }
 
   ~ReleaseLease() {
-    if (stream_ != nullptr) stream_->unposted_since.store(0, std::memory_order_release);
+    if (stream_ == nullptr) return;
+    stream_->unposted_since.store(0, std::memory_order_release);
+    if (recorder::HasSummary()) live::CatchUp();
   }
 
  private:

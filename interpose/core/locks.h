@@ -24,6 +24,10 @@ class SpinLock {
     }
   }
 
+  // These two are for a process that has started.
+  bool try_lock() { return holder_.exchange(recorder::state.pid) != recorder::state.pid; }
+  bool is_held() const { return holder_ == recorder::state.pid; }
+
   void unlock() { holder_.store(-1, std::memory_order_release); }
 
  private:

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/sys.h"
+#include "interpose/core/disk_room.h"
 #include "interpose/core/fork_safety.h"
 #include "interpose/core/process_message.h"
 #include "interpose/core/run_folder.h"
@@ -13,6 +14,7 @@
 #include "interpose/core/standard_error.h"
 #include "interpose/core/thread_state.h"
 #include "interpose/live/queue.h"
+#include "proto/summary_record.h"
 
 // The truepeak command defines this, so that it never records itself into a run that it reads.
 extern "C" __attribute__((weak, visibility("default"))) const int truepeak_never_record;
@@ -23,7 +25,9 @@ namespace {
 constinit KeptFile trace;
 constinit BuffersFile buffers;
 constinit StreamPool streams;
-// A child inherits these three.
+constinit SummaryTail tail(buffers, streams);
+// A child inherits these four.
+constinit std::atomic<bool> summary_said = false;
 constinit std::atomic<bool> failure_said = false;
 constinit pid_t last_started_pid = 0;
 constinit uint32_t forks = 0;
@@ -33,20 +37,8 @@ bool EndRecording() {
   return state.phase.exchange(Phase::kOver) != Phase::kOver;
 }
 
-void Fail(std::string_view action, int error) {
-  FixedString<128> reason;
-  reason << "the recorder stopped: cannot " << action << ": " << sys::ErrorText(-error);
-  buffers.NoteLoss(reason.view());
-  EndRecording();
-  if (failure_said.exchange(true)) return;
-  static constinit FixedString<4500> line;
-  line.Clear() << "truepeak: " << reason.view() << " (pid " << state.pid << ", folder "
-               << GetSettings().output.view() << "). The program carries on.\n";
-  standard_error::Say(line.view());
-}
-
 bool Append(std::string_view frame) {
-  const int fd = trace.Get();
+  const int fd = disk::Claim(frame.size()) == disk::Room::kNone ? -ENOSPC : trace.Get();
   const int error = fd < 0 ? fd : AppendFrame(fd, frame);
   if (error < 0) Fail("write its trace", error);
   return error == 0;
@@ -85,6 +77,23 @@ void CreateFiles(ProcessIdentity identity, Workspace& workspace) {
                  identity.trace_id);
 }
 
+uint32_t SummaryCauseFor(disk::Room room) {
+  namespace cause = field::SummaryCause;
+  if (GetSettings().summary) return cause::kRequested;
+  return room == disk::Room::kOverTheLimit ? cause::kSizeLimit : cause::kLittleDiskSpace;
+}
+
+void CarryOnAsSummary(disk::Room room) {
+  const bool is_over_the_limit = room == disk::Room::kOverTheLimit;
+  live::BeginSummary(SummaryCauseFor(room));
+  if ((is_over_the_limit && !disk::PassedTheLimit()) || summary_said.exchange(true)) return;
+  const sys::SignalBlock no_signals;
+  standard_error::Say(
+      is_over_the_limit
+          ? "truepeak: the recording has reached --max-size, and carries on as a summary.\n"
+          : "truepeak: little disk space is left, so the recording carries on as a summary.\n");
+}
+
 bool IsWanted() {
   if (&truepeak_never_record != nullptr) return false;
   if (last_started_pid == 0 && FindVariable(environ, "TRUEPEAK_OUTPUT") == nullptr &&
@@ -114,10 +123,17 @@ void Start() {
     trace.Close();
     buffers.Forget();
     streams.Reset();
+    tail.Forget();
     ResetWorkspaces();
     live::RestartInChild();
   }
+  const disk::Room room = disk::Start();
+  if (room == disk::Room::kNone) return Fail("create its trace", -ENOSPC);
   const ClockPair start = ReadClocks();
+  state.summary_from = UINT64_MAX;
+  if (GetSettings().summary || room != disk::Room::kEnough) {
+    live::StartAsSummary(SummaryCauseFor(room), start.ticks);
+  }
   const ProcessIdentity identity{
       .pid = state.pid,
       .forked_from = forked_from,
@@ -128,13 +144,25 @@ void Start() {
     Fail("get memory", -ENOMEM);
   }
   if (state.phase == Phase::kOver) return;
-  StartSampler();
+  StartSampler(start);
   // 0 means "not recording", and 1 is a thread's "no stream yet".
   state.generation = 2 + forks;
   state.phase = Phase::kRecording;
 }
 
 }  // namespace
+
+void Fail(std::string_view action, int error) {
+  FixedString<128> reason;
+  reason << "the recorder stopped: cannot " << action << ": " << sys::ErrorText(-error);
+  buffers.NoteLoss(reason.view());
+  EndRecording();
+  if (failure_said.exchange(true)) return;
+  static constinit FixedString<4500> line;
+  line.Clear() << "truepeak: " << reason.view() << " (pid " << state.pid << ", folder "
+               << GetSettings().output.view() << "). The program carries on.\n";
+  standard_error::Say(line.view());
+}
 
 bool EnsureStarted() {
   if (state.phase == Phase::kUnstarted) {
@@ -179,10 +207,25 @@ bool Flush(Stream& stream) {
     stream.flushing = false;
   });
   if (!ran) Fail("get memory", -ENOMEM);
+  if (flushed && disk::Latest() != disk::Room::kEnough && !HasSummary()) {
+    CarryOnAsSummary(disk::Latest());
+  }
   return flushed;
 }
 
+void WriteSummary(uint64_t first_record, std::span<const Record> records, Workspace& workspace) {
+  while (!records.empty() && state.phase == Phase::kRecording) {
+    const std::span<const Record> part = WholeRecords(records, Slot::kCapacity);
+    Append(workspace.encoder.ChunkFrame(kSummaryStream, first_record, part));
+    first_record += part.size();
+    records = records.subspan(part.size());
+  }
+}
+
+SummaryTail& Tail() { return tail; }
+
 void Finish(const Ending& ending) {
+  const uint64_t summary_records = HasSummary() ? live::CloseSummary() : 0;
   // If anything here fails, the buffers file stays and readers lose nothing.
   InWorkspace([&](Workspace& workspace) {
     if (!EndRecording()) return;
@@ -193,7 +236,8 @@ void Finish(const Ending& ending) {
       if (!end) return;
       workspace.record_counts[i] = *end;
     }
-    if (Append(workspace.encoder.EndFrame(ending, {workspace.record_counts, all.size()}, ""))) {
+    if (Append(workspace.encoder.EndFrame(ending, {workspace.record_counts, all.size()}, "",
+                                          summary_records))) {
       buffers.Remove();
     }
   });

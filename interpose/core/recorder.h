@@ -7,8 +7,13 @@
 #include <span>
 
 #include "interpose/core/streams.h"
+#include "interpose/core/summary_tail.h"
 #include "interpose/core/thread_state.h"
 #include "proto/frame_encoder.h"
+
+namespace truepeak {
+struct Workspace;
+}
 
 // The life of a process's recording. It starts with the first event and ends at exit, or at the
 // first failure of its own, which it reports once while the program runs on.
@@ -22,11 +27,19 @@ struct alignas(4096) State {
   std::atomic<uint32_t> generation;
   std::atomic<Phase> phase;
   std::atomic<uint64_t> next_sample_ticks;
+  // The ticks from which a summary stands in for the events of memory and steps.
+  std::atomic<uint64_t> summary_from;
   // The only thread that has stamped an event since it put itself here, or null. See Lease::Stamp.
   std::atomic<const ThreadState*> lone_thread;
   pid_t pid;
 };
 inline constinit State state = {};
+
+inline bool IsInSummary(uint64_t ticks) {
+  return ticks >= state.summary_from.load(std::memory_order_relaxed);
+}
+
+inline bool HasSummary() { return IsInSummary(UINT64_MAX - 1); }
 
 // Starts if need be. Whether events are being recorded.
 bool EnsureStarted();
@@ -44,6 +57,14 @@ std::span<const Stream> Streams();
 
 // Moves the records of a stream that the caller holds to the trace. False if the recording is over.
 bool Flush(Stream& stream);
+
+// Adds final records of the summary to the trace, unless the recording is over.
+void WriteSummary(uint64_t first_record, std::span<const Record> records, Workspace& workspace);
+
+SummaryTail& Tail();
+
+// Ends the recording, and says why.
+void Fail(std::string_view action, int error);
 
 // Writes all streams and the End. Events that other threads make from here on are dropped.
 void Finish(const Ending& ending);

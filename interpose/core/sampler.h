@@ -2,17 +2,17 @@
 
 #include <cstdint>
 
-#include "proto/buffers.h"
+#include "interpose/core/clock.h"
+#include "interpose/core/streams.h"
 
-// Samples ride on the program's own events, so the recorder needs no thread.
+// Samples, and steps that go by the clock, ride on the program's own events. So the recorder needs
+// no thread.
 namespace truepeak {
 
-// About 10 ms with the TSC, and 4 ms without.
-inline constexpr uint64_t kSampleIntervalTicks = uint64_t{1} << 22;
+void StartSampler(ClockPair process_start);
 
-void StartSampler();
-
-// Appends a Sample event: both clocks, and RSS.
-void AppendSample(Slot& slot);
+// Records the start of a step if one is due, and then a Sample: both clocks, and RSS. False if the
+// time for that has not come, or another thread has taken it. For the holder of `stream`.
+bool SampleIfDue(Stream& stream);
 
 }  // namespace truepeak

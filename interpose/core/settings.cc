@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "base/amounts.h"
 #include "base/sys.h"
 #include "proto/fields.h"
 
@@ -35,6 +36,12 @@ std::span<const char* const> CopyOurVariables() {
   return {entries, count};
 }
 
+bool ReadSwitch(std::string_view name, bool& is_malformed) {
+  const std::string_view value = GetVariable(name);
+  is_malformed = !value.empty() && value != "0" && value != "1";
+  return value == "1";
+}
+
 void Load(Settings& settings) {
   const std::string_view output = GetVariable(kOutputName);
   if (output.empty()) return;
@@ -55,9 +62,15 @@ void Load(Settings& settings) {
                                       : field::StackMode::kLargeStacks;
   settings.stacks_are_malformed =
       settings.stacks == field::StackMode::kLargeStacks && !stacks.empty() && stacks != "large";
-  const std::string_view cupti = GetVariable("TRUEPEAK_CUPTI");
-  settings.cupti = cupti == "1";
-  settings.cupti_is_malformed = !cupti.empty() && cupti != "0" && cupti != "1";
+  settings.cupti = ReadSwitch("TRUEPEAK_CUPTI", settings.cupti_is_malformed);
+  settings.summary = ReadSwitch("TRUEPEAK_SUMMARY", settings.summary_is_malformed);
+  const std::string_view max_size = GetVariable("TRUEPEAK_MAX_SIZE");
+  settings.max_size_bytes = ParseSizeLimit(max_size).value_or(kDefaultSizeLimitBytes);
+  settings.max_size_is_malformed = !max_size.empty() && !ParseSizeLimit(max_size);
+  const std::string_view steps = GetVariable("TRUEPEAK_STEPS");
+  settings.step_interval_ns = ParseStepInterval(steps).value_or(0);
+  settings.step_interval_is_malformed =
+      steps.starts_with(kClockStepsPrefix) && settings.step_interval_ns == 0;
   settings.variables = CopyOurVariables();
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <string_view>
 
@@ -19,6 +20,13 @@ struct Settings {
   bool cupti = false;
   // Whether TRUEPEAK_CUPTI is other than 0, 1 or empty.
   bool cupti_is_malformed = false;
+  bool summary = false;
+  bool summary_is_malformed = false;
+  uint64_t max_size_bytes = 0;
+  bool max_size_is_malformed = false;
+  // 0 unless steps go by the clock.
+  uint64_t step_interval_ns = 0;
+  bool step_interval_is_malformed = false;
 
   // Each as NAME=VALUE, for children that are started without them.
   std::span<const char* const> variables;

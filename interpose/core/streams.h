@@ -26,6 +26,9 @@ class StreamPool {
   // Null if no stream is available and none can be made.
   Stream* Take(BuffersFile& file);
 
+  // The number of a stream that no thread will get. It may be past the last.
+  uint32_t SetOneAside() { return count_++; }
+
   static void GiveBack(Stream* stream) { stream->available.store(true, std::memory_order_release); }
 
   std::span<Stream> all() { return {streams_, std::min(count_.load(), kMaxStreams)}; }

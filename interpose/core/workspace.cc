@@ -1,9 +1,9 @@
 #include "interpose/core/workspace.h"
 
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #include <atomic>
+#include <iterator>
 
 #include "base/sys.h"
 #include "interpose/core/fork_safety.h"
@@ -15,10 +15,6 @@ namespace {
 struct Worker {
   char guard_page[4096];
   char stack[128 * 1024];
-  ucontext_t caller;
-  ucontext_t callee;
-  void (*work)(Workspace&, void*);
-  void* argument;
   Workspace workspace;
 };
 
@@ -48,17 +44,21 @@ Worker* NewWorker() {
   return static_cast<Worker*>(memory);
 }
 
-void WorkAtSeat(int seat) {
-  Worker& worker = *seats[seat].worker;
-  worker.work(worker.workspace, worker.argument);
-}
-
-void SwitchTo(Worker& worker, int seat) {
-  getcontext(&worker.callee);
-  worker.callee.uc_stack = {.ss_sp = worker.stack, .ss_flags = 0, .ss_size = sizeof worker.stack};
-  worker.callee.uc_link = &worker.caller;
-  makecontext(&worker.callee, reinterpret_cast<void (*)()>(&WorkAtSeat), 1, seat);
-  swapcontext(&worker.caller, &worker.callee);
+// swapcontext would cost three system calls, and a summary comes here for each event.
+[[gnu::naked, gnu::noinline]] void CallOnStack(Workspace* /*workspace*/, void* /*argument*/,
+                                               void (* /*work*/)(Workspace&, void*),
+                                               char* /*stack_top*/) {
+  asm(R"(
+    push %rbp
+    .cfi_def_cfa_offset 16
+    .cfi_offset %rbp, -16
+    mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
+    mov %rcx, %rsp
+    call *%rdx
+    leave
+    .cfi_def_cfa %rsp, 8
+    ret)");
 }
 
 }  // namespace
@@ -69,11 +69,7 @@ bool RunInWorkspace(void (*work)(Workspace&, void*), void* argument) {
   Worker*& worker = seats[seat].worker;
   if (worker == nullptr) worker = NewWorker();
   const bool ready = worker != nullptr;
-  if (ready) {
-    worker->work = work;
-    worker->argument = argument;
-    SwitchTo(*worker, seat);
-  }
+  if (ready) CallOnStack(&worker->workspace, argument, work, std::end(worker->stack));
   seats[seat].taken.store(false, std::memory_order_release);
   return ready;
 }

@@ -73,14 +73,19 @@ void ResolveAllocator() {
 void CountIfUnrecorded(void* block) {
   if (!thread_state.unrecorded) return;
   if (const Lease lease; lease.slot() != nullptr) {
-    live::heap::Add(*lease.slot(), live::heap::Begin(Measure(block), 0));
+    CountListedBlock(lease.heap_caller(), Measure(block), 0, kNoStack);
   }
+}
+
+void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t size_bytes,
+                      StackId stack) {
+  live::heap::Swap(caller, {}, live::heap::Begin(caller, block, size_bytes, stack));
 }
 
 void RecordBlockWithStack(void* block, size_t size_bytes) {
   const stacks::StackId stack = stacks::CaptureForHostBlock(size_bytes);
   Lease lease(Lease::kNewHostBlock);
-  AddHeapBlock(lease.AddStack(stack), block, size_bytes);
+  AddHeapBlock(lease, block, size_bytes, stack);
 }
 
 void RecordHeapFailure(size_t size_bytes) {

@@ -56,10 +56,17 @@ inline live::heap::Block Measure(void* block) {
 // they would drift if the same address were only ever seen to end.
 void CountIfUnrecorded(void* block);
 
-inline void AddHeapBlock(Lease& lease, void* block, size_t size_bytes) {
+void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t size_bytes,
+                      StackId stack);
+
+inline void AddHeapBlock(Lease& lease, void* block, size_t size_bytes, StackId stack = kNoStack) {
   if (lease.slot() == nullptr) return CountIfUnrecorded(block);
-  lease.Add(field::RecordKind::kAllocate, block, size_bytes);
-  live::heap::Add(*lease.slot(), live::heap::Begin(Measure(block), size_bytes));
+  lease.AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
+  if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
+    CountListedBlock(lease.heap_caller(), measured, size_bytes, stack);
+  } else {
+    live::heap::Add(*lease.slot(), static_cast<int64_t>(measured.usable_bytes));
+  }
 }
 
 void RecordBlockWithStack(void* block, size_t size_bytes);
@@ -87,7 +94,11 @@ inline void Free(void* block) {
   // Record first: once the block is released, another thread may be handed the same address.
   if (Lease lease; lease.slot() != nullptr) {
     lease.Add(field::RecordKind::kFree, block);
-    live::heap::Add(*lease.slot(), live::heap::End(Measure(block)));
+    if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
+      live::heap::Swap(lease.heap_caller(), live::heap::End(measured), {});
+    } else {
+      live::heap::Add(*lease.slot(), -static_cast<int64_t>(measured.usable_bytes));
+    }
   }
   real.free(block);
 }

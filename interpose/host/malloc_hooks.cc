@@ -44,18 +44,13 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
   Lease lease;
   if (lease.slot() == nullptr) return real.realloc(block, size_bytes);
   const live::heap::Block old_block = Measure(block);
-  int64_t change = live::heap::End(old_block);
+  const live::CountedBlock ended = live::heap::End(old_block);
   void* moved = real.realloc(block, size_bytes);
   if (moved == nullptr && size_bytes != 0) {
-    live::heap::UndoEnd(old_block, change);
+    live::heap::UndoEnd(old_block, ended);
     AddHeapFailure(lease.AddStack(stack), size_bytes);
     return nullptr;
   }
-  if (moved != nullptr) {
-    change += live::heap::Begin(Measure(moved), thread_state.unrecorded ? 0 : size_bytes);
-  }
-  // In one move, or another thread could read a total that has neither block.
-  live::heap::Add(*lease.slot(), change);
   if (moved != nullptr && !thread_state.unrecorded) {
     lease.Add(field::RecordKind::kReallocateFrom, block);
     lease.Restamp();
@@ -63,6 +58,11 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
   } else {
     lease.Add(field::RecordKind::kFree, block);
   }
+  const live::heap::Caller own = lease.heap_caller();
+  const size_t counted_bytes = thread_state.unrecorded ? 0 : size_bytes;
+  live::heap::Swap(own, ended,
+                   moved != nullptr ? live::heap::Begin(own, Measure(moved), counted_bytes, stack)
+                                    : live::CountedBlock{});
   return moved;
 }
 

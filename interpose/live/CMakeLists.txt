@@ -1,5 +1,5 @@
 add_library(truepeak_live OBJECT
-  accounts.cc arena.cc block_table.cc heap.cc journal.cc queries.cc queue.cc spans.cc)
+  accounts.cc arena.cc block_table.cc heap.cc journal.cc queries.cc queue.cc spans.cc summary.cc)
 target_link_libraries(truepeak_live PUBLIC truepeak_wire PRIVATE truepeak_recorder_ledger)
 truepeak_guest_code(truepeak_live)
 truepeak_compile_in_batches(truepeak_live)

@@ -3,20 +3,28 @@
 #include <algorithm>
 #include <utility>
 
+#include "interpose/core/recorder.h"
 #include "ledger/blind_spots.h"
+#include "ledger/host_events.h"
 
 namespace truepeak::live {
 
 Accounts::Accounts(bool forked)
-    : levels_({&journal_}), mappings_(0, levels_), devices_(levels_, Hindsight(), forked) {
+    : summary_(&devices_),
+      levels_({&journal_, &summary_}),
+      mappings_(0, levels_),
+      devices_(levels_, Hindsight(), forked) {
+  levels_.KeepHoldingsIn(summary_);
   levels_.TellVerdictsTo(journal_);
+  levels_.TellVerdictsTo(summary_);
   for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
 }
 
 void Accounts::Apply(const PostedEvent& posted) {
-  if (IsBoundary(posted.kind)) {
-    levels_.Set(kHostHeap, posted.heap.peak_bytes);
-    levels_.Set(kHostHeap, posted.heap.end_bytes);
+  summary_.OnEvent(posted.ticks, posted.stack);
+  if (CutsTheHeap(posted.kind)) {
+    SetSmallBlocks(posted.heap.peak_bytes);
+    SetSmallBlocks(posted.heap.end_bytes);
   }
   const trace::Event event{trace::Event::KindCase{posted.kind}, MessageView(posted.message())};
   switch (posted.kind) {
@@ -26,16 +34,43 @@ void Accounts::Apply(const PostedEvent& posted) {
       return journal_.Drop(event.view.Number<kMeasurementIdField>());
     case kUnmapRefused:
       return Doubt(kKernel);
+    case kLargeBlocks:
+      return SwapLargeBlocks(event.view);
     case field::Event::kStepBegin:
-      return EndStretch(posted.time_ns, markers_.Begin(event.step_begin()));
     case field::Event::kStepEnd:
-      return EndStretch(posted.time_ns, markers_.End(event.step_end()));
+      return ApplyMarker(posted, event);
     case field::Event::kNotice:
       notice_codes_.emplace(event.notice().code());
       return;
+    case field::Event::kScope:
+      return summary_.Define(event.scope().id(), event.scope().parent());
     default:
-      if (!mappings_.Apply(posted.stream, event, kNoStack)) devices_.Apply(event, kNoStack);
+      if (!ApplyHostEvent(event, levels_) && !mappings_.Apply(posted.stream, event, posted.stack)) {
+        devices_.Apply(event, posted.stack);
+      }
+      summary_.PassIfOfUse(event, posted.message());
   }
+}
+
+void Accounts::BeginSummary(uint32_t cause, uint64_t ticks) {
+  summary_.Begin(cause, ticks, devices_.Warnings());
+}
+
+void Accounts::PublishSummary(Workspace& workspace) {
+  if (!summary_.has_begun()) return;
+  for (const Warning& warning : devices_.Warnings()) summary_.Warn(warning.code, warning.message);
+  if (is_in_doubt_[kKernel]) {
+    summary_.Warn(
+        "mapping_order",
+        "host.mapped and host.shared are estimates: a call to munmap failed, or one to "
+        "mremap took too long for the summary to wait. A full recording has them exactly");
+  }
+  if (is_in_doubt_[kCudaDriver]) {
+    summary_.Warn("cuda_order",
+                  "the CUDA series are estimates: a call that frees device memory took too long "
+                  "for the summary to wait. A full recording has them exactly");
+  }
+  summary_.Publish(workspace);
 }
 
 std::optional<std::vector<SeriesFigures>> Accounts::FiguresOf(SpanId id) const {
@@ -63,13 +98,43 @@ bool Accounts::IsInDoubt(Series series) const {
   return is_in_doubt_[series == kHostMapped || series == kHostShared ? kKernel : kCudaDriver];
 }
 
-void Accounts::EndStretch(uint64_t time_ns, std::optional<StepMarkers::Cut> cut) {
-  if (!cut) return;
+void Accounts::SetSmallBlocks(int64_t bytes) {
+  const int64_t change = bytes - std::exchange(small_blocks_bytes_, bytes);
+  if (change != 0) levels_.Change(kHostHeap, Holding{kNoStack, change, 0});
+}
+
+void Accounts::SwapLargeBlocks(const MessageView& blocks) {
+  const HostBlock ended{static_cast<int64_t>(blocks.Number<kEndedBytesField>()),
+                        static_cast<StackId>(blocks.Number<kEndedStackField>())};
+  const HostBlock begun{static_cast<int64_t>(blocks.Number<kBegunBytesField>()),
+                        static_cast<StackId>(blocks.Number<kBegunStackField>())};
+  if (ended.size_bytes != 0) levels_.Hold(kHostHeap, ended.Ended());
+  if (begun.size_bytes != 0) levels_.Hold(kHostHeap, begun.Begun());
+  levels_.Change(kHostHeap, begun.size_bytes - ended.size_bytes);
+}
+
+void Accounts::ApplyMarker(const PostedEvent& posted, const trace::Event& event) {
+  bool has_cut = false;
+  const auto end_stretch = [&](uint64_t time_ns, StepMarkers::Cut cut) {
+    has_cut = true;
+    summary_.EndStretch(cut);
+    EndStretch(time_ns, std::move(cut));
+  };
+  if (posted.kind == field::Event::kStepBegin) {
+    markers_.Begin(event.step_begin(), posted.time_ns, end_stretch);
+  } else if (std::optional<StepMarkers::Cut> cut = markers_.End(event.step_end())) {
+    end_stretch(posted.time_ns, std::move(*cut));
+  }
+  // An earlier one is in its thread's stream.
+  if (has_cut && recorder::IsInSummary(posted.ticks)) summary_.Pass(posted.kind, posted.message());
+}
+
+void Accounts::EndStretch(uint64_t time_ns, StepMarkers::Cut cut) {
   time_ns = std::max(time_ns, stretch_start_ns_);
-  if (cut->step) {
+  if (cut.step) {
     if (last_step_) journal_.Drop(last_step_->span);
     journal_.Close(stretch_);
-    last_step_.emplace(EndedStep{std::move(*cut->step), time_ns - stretch_start_ns_, stretch_});
+    last_step_.emplace(EndedStep{std::move(*cut.step), time_ns - stretch_start_ns_, stretch_});
   } else {
     journal_.Drop(stretch_);
   }

@@ -8,6 +8,7 @@
 
 #include "interpose/live/journal.h"
 #include "interpose/live/posted_event.h"
+#include "interpose/live/summary.h"
 #include "ledger/device_replay.h"
 #include "ledger/mappings.h"
 #include "ledger/step_markers.h"
@@ -26,8 +27,8 @@ struct EndedStep {
   SpanId span;
 };
 
-// The process's own replay, with the figures of its last step and its measurements. It lives in the
-// arena.
+// The process's own replay, with the figures of its last step and its measurements, and its
+// summary. It lives in the arena.
 class Accounts {
  public:
   explicit Accounts(bool forked);
@@ -40,6 +41,12 @@ class Accounts {
   // Some have not, so no figure of this provider's memory is exact from here on.
   void Doubt(Provider provider) { is_in_doubt_[provider] = true; }
 
+  // `cause` is a SummaryCause.
+  void BeginSummary(uint32_t cause, uint64_t ticks);
+  // Makes what has been applied safe from a kill.
+  void PublishSummary(Workspace& workspace);
+  Summary& summary() { return summary_; }
+
   const std::optional<EndedStep>& last_step() const { return last_step_; }
 
   // For the span of a step, or the id of a measurement. Series that are not measured are left out.
@@ -47,13 +54,18 @@ class Accounts {
 
  private:
   bool IsInDoubt(Series series) const;
-  void EndStretch(uint64_t time_ns, std::optional<StepMarkers::Cut> cut);
+  void SetSmallBlocks(int64_t bytes);
+  void SwapLargeBlocks(const MessageView& blocks);
+  void ApplyMarker(const PostedEvent& posted, const trace::Event& event);
+  void EndStretch(uint64_t time_ns, StepMarkers::Cut cut);
 
   Journal journal_;
+  Summary summary_;
   Levels levels_;
   Mappings mappings_;
   DeviceReplay devices_;
   StepMarkers markers_;
+  int64_t small_blocks_bytes_ = 0;
   // The time since the last marker. These ids count down, and measurements' count up.
   SpanId stretch_ = -1;
   uint64_t stretch_start_ns_ = 0;

@@ -4,7 +4,7 @@
 
 namespace truepeak::live {
 
-bool BlockTable::Insert(uintptr_t address, int64_t value) {
+bool BlockTable::Insert(uintptr_t address, CountedBlock value) {
   for (int level = 0; level < kLevels; ++level) {
     Bucket* buckets = levels_[level].load(std::memory_order_acquire);
     if (buckets == nullptr && (buckets = MakeLevel(level)) == nullptr) return false;
@@ -13,7 +13,8 @@ bool BlockTable::Insert(uintptr_t address, int64_t value) {
       uintptr_t vacant = 0;
       if (bucket.addresses[i].load(std::memory_order_relaxed) == vacant &&
           bucket.addresses[i].compare_exchange_strong(vacant, address)) {
-        bucket.values[i] = value;
+        bucket.bytes[i] = value.bytes;
+        bucket.stacks[i] = value.stack;
         return true;
       }
     }
@@ -21,14 +22,14 @@ bool BlockTable::Insert(uintptr_t address, int64_t value) {
   return false;
 }
 
-std::optional<int64_t> BlockTable::Take(uintptr_t address) {
+std::optional<CountedBlock> BlockTable::Take(uintptr_t address) {
   for (int level = 0; level < kLevels; ++level) {
     Bucket* buckets = levels_[level].load(std::memory_order_acquire);
     if (buckets == nullptr) break;
     Bucket& bucket = buckets[IndexOf(address, level)];
     for (int i = 0; i < Bucket::kSize; ++i) {
       if (bucket.addresses[i].load(std::memory_order_relaxed) != address) continue;
-      const int64_t value = bucket.values[i];
+      const CountedBlock value{bucket.bytes[i], bucket.stacks[i]};
       bucket.addresses[i].store(0, std::memory_order_release);
       return value;
     }

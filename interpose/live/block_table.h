@@ -4,9 +4,17 @@
 #include <cstdint>
 #include <optional>
 
+#include "ledger/stack_id.h"
+
 namespace truepeak::live {
 
-// A number for each of some heap blocks. It takes no lock, and relies on each address having one
+// What a heap block counts for, and where it was allocated.
+struct CountedBlock {
+  int64_t bytes = 0;
+  StackId stack = kNoStack;
+};
+
+// Those of some heap blocks. It takes no lock, and relies on each address having one
 // owner at a time. All zero is an empty table.
 //
 // Nothing is ever moved: a block that finds its bucket full goes to the next level, which is twice
@@ -14,15 +22,16 @@ namespace truepeak::live {
 class BlockTable {
  public:
   // `address` must not be in the table. False if there is no memory for it.
-  bool Insert(uintptr_t address, int64_t value);
+  bool Insert(uintptr_t address, CountedBlock value);
 
-  std::optional<int64_t> Take(uintptr_t address);
+  std::optional<CountedBlock> Take(uintptr_t address);
 
  private:
   struct Bucket {
     static constexpr int kSize = 8;
     std::atomic<uintptr_t> addresses[kSize];
-    int64_t values[kSize];
+    int64_t bytes[kSize];
+    StackId stacks[kSize];
   };
 
   static constexpr int kFirstLevelBits = 8;

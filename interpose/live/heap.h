@@ -4,7 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "proto/buffers.h"
+#include "interpose/core/streams.h"
+#include "interpose/live/block_table.h"
 
 // A running estimate of host.heap. `free` is not told a block's size, and a table of all blocks
 // would double the cost of recording, so most blocks count by the size that the allocator gave
@@ -15,8 +16,13 @@
 // small one with a chance in proportion to its size. Each corrects the total for all those that it
 // stands for.
 //
+// The largest blocks are no part of this total: each is posted to the accounts, with its stack.
+//
 // The callers hold a Lease, which makes its slot theirs.
 namespace truepeak::live::heap {
+
+// These have a stack by default.
+inline constexpr size_t kLargeBlockBytes = 64 << 10;
 
 inline constexpr int kSampleBits = 14;
 inline constexpr size_t kAlwaysListedBytes = size_t{1} << kSampleBits;
@@ -31,26 +37,22 @@ struct Block {
   }
 };
 
-int64_t BeginListed(Block block, size_t requested_bytes);
-int64_t EndListed(Block block);
+struct Caller {
+  Stream* stream;
+  uint64_t ticks;
+};
 
-// These return a change of the total, for Add(). End a block before the allocator has it back.
-inline int64_t Begin(Block block, size_t requested_bytes) {
-  if (block.is_listed()) [[unlikely]] {
-    return BeginListed(block, requested_bytes);
-  }
-  return static_cast<int64_t>(block.usable_bytes);
-}
+// Lists the block if it is one of those, and returns what it counts for.
+CountedBlock Begin(Caller caller, Block block, size_t requested_bytes, StackId stack);
 
-inline int64_t End(Block block) {
-  if (block.is_listed()) [[unlikely]] {
-    return EndListed(block);
-  }
-  return -static_cast<int64_t>(block.usable_bytes);
-}
+// Call it before the allocator has the block back.
+CountedBlock End(Block block);
 
-// In place of adding `change`, for a block that outlives its End() after all.
-void UndoEnd(Block block, int64_t change);
+// For a block that outlives its End() after all.
+void UndoEnd(Block block, CountedBlock counted);
+
+// Counts the results of those in one move. For a block that is not listed, Add() is enough.
+void Swap(Caller caller, CountedBlock ended, CountedBlock begun);
 
 // How far a stream's changes may add up before they reach the total.
 inline constinit std::atomic<int64_t> pending_limit_bytes = 0;
@@ -74,7 +76,7 @@ struct Stretch {
   int64_t end_bytes;
 };
 
-// The time since the last call.
+// The small blocks since the last call.
 Stretch Cut(Slot& slot);
 
 // False once a block could not be listed, for lack of memory.

@@ -6,6 +6,7 @@
 namespace truepeak::live {
 
 void Journal::OnLevel(Series series, int64_t bytes) {
+  if (IsSampled(series)) return;
   std::optional<int64_t>& level = LevelOf(series);
   if (level == bytes) return;
   Add({.value = bytes - level.value_or(0), .series = series});

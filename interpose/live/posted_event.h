@@ -15,6 +15,12 @@ inline constexpr uint32_t kEndMeasurement = 1002;
 inline constexpr uint32_t kMeasurementIdField = 1;
 // Nor this one, which has no field: an Unmap that was posted ahead of its call did not happen.
 inline constexpr uint32_t kUnmapRefused = 1003;
+// Nor this one: a large heap block has ended, another has begun, or both.
+inline constexpr uint32_t kLargeBlocks = 1004;
+inline constexpr uint32_t kEndedBytesField = 1;
+inline constexpr uint32_t kEndedStackField = 2;
+inline constexpr uint32_t kBegunBytesField = 3;
+inline constexpr uint32_t kBegunStackField = 4;
 
 // Whether figures may begin or end at it.
 constexpr bool IsBoundary(uint32_t kind) {
@@ -22,7 +28,13 @@ constexpr bool IsBoundary(uint32_t kind) {
          kind == kBeginMeasurement || kind == kReadMeasurement;
 }
 
-// Whether it bears on the live figures.
+// Whether it brings news of the heap's small blocks.
+constexpr bool CutsTheHeap(uint32_t kind) {
+  return IsBoundary(kind) || kind == kLargeBlocks || kind == field::Event::kSample ||
+         kind == field::Event::kHeapFailure;
+}
+
+// Whether it bears on the live figures, or on a summary that may yet begin.
 constexpr bool IsFollowed(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   constexpr auto bits = [](auto... kinds) { return ((uint64_t{1} << kinds) | ...); };
@@ -30,7 +42,8 @@ constexpr bool IsFollowed(uint32_t kind) {
       bits(kMap, kUnmap, kProtect, kRemapFrom, kRemapTo, kCudaAllocate, kCudaFree, kCudaContextEnd,
            kCudaFailure, kCudaCreate, kCudaRetain, kCudaRelease, kCudaMap, kCudaUnmap,
            kCudaPoolSize, kCudaPoolEnd, kGraphBegin, kGraphNode, kGraphEdge, kGraphLaunch,
-           kPoolAllocate, kPoolFree, kStepBegin, kStepEnd, kNotice);
+           kPoolAllocate, kPoolFree, kStepBegin, kStepEnd, kNotice, kPoolFailure, kHeapFailure,
+           kTorchSample, kDeviceSample, kScope);
   return kind < 64 && (kFollowed >> kind & 1) != 0;
 }
 
@@ -65,8 +78,10 @@ struct PostedEvent {
   // Its field number in Event.
   uint32_t kind;
   uint32_t stream;
+  StackId stack;
   // Only for a boundary.
   uint64_t time_ns;
+  // Only if it cuts the heap.
   heap::Stretch heap;
 
   uint32_t size_bytes;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstring>
-#include <mutex>
 #include <tuple>
 #include <vector>
 
@@ -24,6 +24,8 @@ constexpr size_t kCellCount = 512;
 constexpr size_t kMaxBacklog = 4096;
 constexpr uint64_t kPatienceNs = 100'000'000;
 
+enum Urgency : uint8_t { kIfOfUse, kPatient, kImpatient };
+
 enum class CellState : uint32_t { kVacant, kBeingFilled, kFull };
 
 struct alignas(64) Cell {
@@ -41,14 +43,21 @@ struct Books {
   // A release that is older is no longer waited for.
   uint64_t given_up_before = 0;
   uint64_t last_acquired_at[kProviderCount] = {};
+  // Kept for their capacity.
+  std::vector<const PostedEvent*> events = {};
+  std::vector<Cell*> full_cells = {};
 };
 
 // All zero at the start of a process.
 struct alignas(4096) Queue {
   std::atomic<uint64_t> next_ticket;
   std::atomic<bool> out_of_memory;
+  std::atomic<bool> is_behind;
+  // A bit for each cell that is full and has not been read.
+  std::atomic<uint64_t> filled[kCellCount / 64];
   // Guarded by `books_lock`.
   Books* books;
+  uint32_t summary_cause;
   Cell cells[kCellCount];
 };
 
@@ -71,7 +80,14 @@ uint64_t FindHorizon(uint64_t given_up_before) {
   return horizon;
 }
 
+void BeginSummaryIfDue(Books& books, uint64_t ticks) {
+  if (recorder::IsInSummary(ticks) && !books.accounts.summary().has_begun()) {
+    books.accounts.BeginSummary(queue.summary_cause, recorder::state.summary_from);
+  }
+}
+
 void Apply(Books& books, const PostedEvent& event) {
+  BeginSummaryIfDue(books, event.ticks);
   const Provider provider = ProviderOf(event.kind);
   uint64_t& acquired_at = books.last_acquired_at[provider];
   if (Acquires(event.kind)) acquired_at = std::max(acquired_at, event.ticks);
@@ -82,18 +98,23 @@ void Apply(Books& books, const PostedEvent& event) {
   books.accounts.Apply(event);
 }
 
-void ApplyPosted(Books& books, bool impatient) {
-  if (impatient || books.backlog.size() > kMaxBacklog) books.given_up_before = Ticks();
+void ApplyPosted(Books& books, Urgency urgency) {
+  if (urgency == kImpatient || books.backlog.size() > kMaxBacklog) books.given_up_before = Ticks();
   const uint64_t horizon = FindHorizon(books.given_up_before);
+  // A release is still under way, and to sort the backlog for each event would take ever longer.
+  if (urgency == kIfOfUse && horizon <= books.applied_until) return;
 
-  std::vector<Cell*> full_cells;
-  std::vector<const PostedEvent*> events;
-  events.reserve(books.backlog.size() + kCellCount);
+  std::vector<const PostedEvent*>& events = books.events;
+  events.clear();
   for (const PostedEvent& event : books.backlog) events.push_back(&event);
-  for (Cell& cell : queue.cells) {
-    if (cell.state.load(std::memory_order_acquire) != CellState::kFull) continue;
-    full_cells.push_back(&cell);
-    events.push_back(&cell.event);
+  books.full_cells.clear();
+  for (size_t word = 0; word < std::size(queue.filled); ++word) {
+    if (queue.filled[word] == 0) continue;
+    for (uint64_t bits = queue.filled[word].exchange(0); bits != 0; bits &= bits - 1) {
+      Cell& cell = queue.cells[word * 64 + std::countr_zero(bits)];
+      books.full_cells.push_back(&cell);
+      events.push_back(&cell.event);
+    }
   }
   std::ranges::sort(events, {}, [](auto* event) { return std::tie(event->ticks, event->ticket); });
 
@@ -105,24 +126,50 @@ void ApplyPosted(Books& books, bool impatient) {
       backlog.push_back(*event);
     }
   }
+  BeginSummaryIfDue(books, horizon);
   books.backlog = std::move(backlog);
   books.applied_until = std::max(books.applied_until, horizon);
-  for (Cell* cell : full_cells) cell->state.store(CellState::kVacant, std::memory_order_release);
+  for (Cell* cell : books.full_cells) {
+    cell->state.store(CellState::kVacant, std::memory_order_release);
+  }
+}
+
+void RunOutOfMemory() {
+  queue.out_of_memory = true;
+  if (recorder::HasSummary()) recorder::Fail("get memory for its summary", -ENOMEM);
+}
+
+// For the holder of `books_lock`, which it releases.
+void WorkAndUnlock(Workspace& workspace, Urgency urgency, auto then) {
+  queue.is_behind = false;
+  const auto work = [&] {
+    if (queue.books == nullptr) queue.books = new Books{Accounts(forked)};
+    ApplyPosted(*queue.books, urgency);
+    queue.books->accounts.PublishSummary(workspace);
+    then(*queue.books, workspace);
+  };
+  const bool heap_is_lost = recorder::HasSummary() && !heap::IsSound();
+  if (queue.out_of_memory || heap_is_lost || !arena::Run(work)) RunOutOfMemory();
+  books_lock.unlock();
+  // Whoever found the lock taken had set `is_behind` first.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void CatchUpIn(Workspace& workspace) {
+  // Other threads must not keep this one here for ever.
+  for (int round = 0; round < 8 && queue.is_behind && books_lock.try_lock(); ++round) {
+    WorkAndUnlock(workspace, kIfOfUse, [](Books&, Workspace&) {});
+  }
 }
 
 // Applies what can be, and calls `then` with the books, unless they are out of memory.
-void Drain(bool impatient, auto then) {
-  const sys::SignalBlock no_signals;
-  const std::lock_guard lock(books_lock);
-  if (queue.out_of_memory) return;
-  const auto work = [&] {
-    if (queue.books == nullptr) queue.books = new Books{Accounts(forked)};
-    ApplyPosted(*queue.books, impatient);
-    then(*queue.books);
-  };
-  bool finished = false;
-  InWorkspace([&](Workspace&) { finished = arena::Run(work); });
-  queue.out_of_memory = !finished;
+void Drain(Urgency urgency, auto then) {
+  const bool ran = InWorkspace([&](Workspace& workspace) {
+    books_lock.lock();
+    WorkAndUnlock(workspace, urgency, then);
+    CatchUpIn(workspace);
+  });
+  if (!ran) RunOutOfMemory();
 }
 
 // Null if events are no longer wanted. It may leave `stream` marked as having one of these ticks.
@@ -139,14 +186,14 @@ Cell* TakeCell(Stream& stream, uint64_t ticks) {
     if (state != CellState::kFull) continue;
     // This takes long, and other threads' later events must not overtake ours meanwhile.
     if (stream.unposted_since == 0) stream.unposted_since = ticks;
-    Drain(/*impatient=*/false, [](const Books&) {});
+    Drain(kPatient, [](Books&, Workspace&) {});
   }
   return nullptr;
 }
 
 }  // namespace
 
-void Post(uint32_t kind, std::string_view message, uint64_t ticks, Stream& stream) {
+void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack, Stream& stream) {
   Slot& slot = *stream.slot;
   const uint64_t earlier_mark = stream.unposted_since;
   Cell* cell = TakeCell(stream, ticks);
@@ -155,13 +202,42 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, Stream& strea
   event.ticks = ticks;
   event.kind = kind;
   event.stream = reinterpret_cast<uintptr_t>(&slot) / sizeof(Slot);
-  if (IsBoundary(kind)) {
-    event.time_ns = ClockNs();
-    event.heap = heap::Cut(slot);
-  }
+  event.stack = stack;
+  if (IsBoundary(kind)) event.time_ns = ClockNs();
+  if (CutsTheHeap(kind)) event.heap = heap::Cut(slot);
   event.size_bytes = message.copy(event.bytes, sizeof event.bytes);
   cell->state.store(CellState::kFull, std::memory_order_release);
+  const size_t index = cell - queue.cells;
+  queue.filled[index / 64] |= uint64_t{1} << index % 64;
   stream.unposted_since.store(earlier_mark, std::memory_order_release);
+  // Under a mark, the event would only wait for it.
+  if (earlier_mark == 0 && recorder::HasSummary()) CatchUp();
+}
+
+void CatchUp() {
+  queue.is_behind = true;
+  if (!books_lock.is_held() && !InWorkspace(CatchUpIn)) RunOutOfMemory();
+}
+
+void StartAsSummary(uint32_t cause, uint64_t start_ticks) {
+  queue.summary_cause = cause;
+  recorder::state.summary_from = start_ticks;
+}
+
+void BeginSummary(uint32_t cause) {
+  // Under the lock, so that no later event has been applied.
+  Drain(kPatient, [&](Books&, Workspace&) {
+    if (!recorder::HasSummary()) StartAsSummary(cause, Ticks());
+  });
+  recorder::HasSummary() ? CatchUp() : recorder::Fail("get memory for a summary", -ENOMEM);
+}
+
+uint64_t CloseSummary() {
+  uint64_t record_count = 0;
+  Drain(kImpatient, [&](Books& books, Workspace& workspace) {
+    record_count = books.accounts.summary().Close(workspace);
+  });
+  return record_count;
 }
 
 void Consult(void (*read)(const Accounts&, void*), void* argument) {
@@ -169,7 +245,7 @@ void Consult(void (*read)(const Accounts&, void*), void* argument) {
   const uint64_t deadline_ns = ClockNs() + kPatienceNs;
   while (true) {
     bool is_behind = false;
-    Drain(/*impatient=*/ClockNs() > deadline_ns, [&](const Books& books) {
+    Drain(ClockNs() > deadline_ns ? kImpatient : kPatient, [&](const Books& books, Workspace&) {
       is_behind = books.applied_until <= asked_at;
       if (!is_behind) read(books.accounts, argument);
     });

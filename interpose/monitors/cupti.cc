@@ -170,7 +170,7 @@ void Start() {
   if (settings.cupti_is_malformed && !tried.exchange(true)) {
     RecordNotice("bad_option", "TRUEPEAK_CUPTI is neither 0 nor 1, so CUPTI was not used");
   }
-  if (!settings.cupti) return;
+  if (!settings.cupti || settings.summary) return;
   const Turn turn(turnstile);
   if (!turn || tried.exchange(true)) return;
   const UnrecordedScope unrecorded;

@@ -61,6 +61,7 @@ foreach(name IN ITEMS first second)
   add_host_program(forwarder_${name} LIBRARY MODULE SOURCES forwarder.c DEFINE NAME="${name}")
 endforeach()
 
+add_host_program(filling_disk LIBRARY MODULE SOURCES filling_disk.c)
 add_host_program(slow_release LIBRARY MODULE SOURCES slow_release.c)
 
 add_host_program(hazards SOURCES hazards.c)

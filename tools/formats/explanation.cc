@@ -114,6 +114,11 @@ std::vector<std::string> GrowthRemarks(const Report& report, const ProcessReport
   return remarks;
 }
 
+// A summary does not count small blocks.
+std::string BlockCount(const Holder& holder) {
+  return holder.count > 0 ? absl::StrCat(holder.count) : "-";
+}
+
 Document WithHolders(Lines answer, const std::vector<Holder>& holders, const HolderStyle& style) {
   if (holders.empty()) return {std::move(answer)};
   double total_bytes = 0;
@@ -122,7 +127,7 @@ Document WithHolders(Lines answer, const std::vector<Holder>& holders, const Hol
   for (const Holder& holder : TopHolders(holders, style.max_rows)) {
     const double share = 100 * static_cast<double>(holder.bytes) / total_bytes;
     AddRows({FormatSize(holder.bytes, style.unit), absl::StrFormat("%.1f%%", share),
-             absl::StrCat(holder.count)},
+             BlockCount(holder)},
             holder, table);
   }
   return {std::move(answer), std::move(table)};
@@ -170,7 +175,7 @@ Document ExplainGrowth(const Report& report, const GrowthWindow& window,
   for (const Grower& grower :
        std::span(shown.growers).first(std::min(shown.growers.size(), style.max_rows))) {
     AddRows({absl::StrCat("+", FormatSize(grower.bytes_per_step, style.unit)),
-             FormatSize(grower.holder.bytes, style.unit), absl::StrCat(grower.holder.count)},
+             FormatSize(grower.holder.bytes, style.unit), BlockCount(grower.holder)},
             grower.holder, table);
   }
   if (shown.growers.size() > style.max_rows)

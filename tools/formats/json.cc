@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/abridge.h"
 #include "analysis/ranks.h"
+#include "analysis/summary_facts.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/json_values.h"
 
@@ -93,6 +94,10 @@ class StepWriter {
   std::string text_;
 };
 
+Json SummaryJson(const SummaryFacts& summary) {
+  return {{"cause", CauseName(summary.cause)}, {"since_ns", summary.since_ns}};
+}
+
 // All but its steps.
 Json ProcessJson(const ProcessReport& process) {
   Json devices = Json::array();
@@ -119,6 +124,7 @@ Json ProcessJson(const ProcessReport& process) {
           {"works_for", process.works_for.empty() ? Json() : Json(process.works_for)},
           {"argv", std::vector<std::string>(info.argv().begin(), info.argv().end())},
           {"end", {{"kind", EndKindName(process.end.kind)}, {"code", OrNull(process.end.code)}}},
+          {"summary", process.summary ? SummaryJson(*process.summary) : Json()},
           {"devices", devices},
           {"cupti", process.cupti ? CuptiJson(*process.cupti) : Json()},
           {"peaks", PeaksJson(process.peaks)},

@@ -37,12 +37,18 @@ def install() -> None:
 
 def _wants_steps() -> bool:
     mode = os.environ.get("TRUEPEAK_STEPS") or "auto"
-    # The recorder itself makes steps of NVTX ranges.
-    if mode == "none" or (mode.startswith("nvtx:") and mode != "nvtx:"):
+    # The recorder itself makes steps of NVTX ranges, and of the clock.
+    if (
+        mode == "none"
+        or mode.startswith("every:")
+        or (mode.startswith("nvtx:") and mode != "nvtx:")
+    ):
         return False
     if mode != "auto":
-        message = f"TRUEPEAK_STEPS={mode} is not one of auto, none and nvtx:NAME, so auto was used"
-        _recorder.warn("bad_option", message)
+        known = "auto, none, nvtx:NAME and every:DURATION"
+        _recorder.warn(
+            "bad_option", f"TRUEPEAK_STEPS={mode} is not one of {known}, so auto was used"
+        )
     return True
 
 

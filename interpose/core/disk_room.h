@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+// Keeps a recording within --max-size, and away from the last of the disk. A host's processes count
+// together: each claims room by lengthening one file, by a byte for every 16 KiB.
+namespace truepeak::disk {
+
+// From best to worst. It never gets better within a process.
+enum class Room : uint8_t { kEnough, kOverTheLimit, kLittle, kNone };
+
+// For a new process, before it writes anything.
+Room Start();
+
+// Before the process adds this much to its trace. It may be called from several threads at once.
+Room Claim(uint64_t size_bytes);
+
+Room Latest();
+
+// Whether this process's claim was the one that passed the limit.
+bool PassedTheLimit();
+
+// Whether the file can grow by this much, and leave some of its disk free.
+bool HasRoom(int fd, uint64_t size_bytes);
+
+}  // namespace truepeak::disk

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+
+#include "ledger/platform.h"
+
+namespace truepeak {
+
+// Decides which samples a summary has as events. Their figures are in its levels either way.
+class SummaryFilter {
+ public:
+  bool Passes(const trace::Event& event) {
+    switch (event.kind_case()) {
+      case trace::Event::kSample:
+        return IsDue(event.sample().time_ns());
+      case trace::Event::kDeviceSample:
+        return event.device_sample().has_total_bytes() &&
+               IsNew(totals_, event.device_sample().ordinal(), event.device_sample().total_bytes());
+      case trace::Event::kTorchSample:
+        return IsNew(retries_, event.torch_sample().ordinal(),
+                     event.torch_sample().allocation_retries());
+      default:
+        return false;
+    }
+  }
+
+ private:
+  using ByDevice = std::map<uint32_t, std::optional<uint64_t>>;
+
+  static bool IsNew(ByDevice& known, uint32_t ordinal, uint64_t value) {
+    return std::exchange(known[ordinal], value) != value;
+  }
+
+  // They come often at first, while a reader has little to tell the length of a tick by.
+  bool IsDue(uint64_t time_ns) {
+    constexpr uint64_t kLongestGapNs = 10'000'000'000;
+    if (time_ns < due_ns_) return false;
+    if (first_ns_ == 0) first_ns_ = time_ns;
+    due_ns_ = time_ns + std::min((time_ns - first_ns_) / 2, kLongestGapNs);
+    return true;
+  }
+
+  uint64_t first_ns_ = 0;
+  uint64_t due_ns_ = 0;
+  ByDevice totals_;
+  ByDevice retries_;
+};
+
+}  // namespace truepeak
