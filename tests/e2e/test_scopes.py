@@ -12,7 +12,10 @@ SIMULATED_DRIVER = BUILD / "tests" / "cudasim" / "libcuda.so.1"
 HEADER = ["-I", ROOT / "include", "-pthread"]
 PRELUDE = """
     #include <pthread.h>
+    #include <stdio.h>
     #include <stdlib.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
     #include "truepeak.h"
     #define MIB (1L << 20)
     static void* keep(void* mib) { return malloc((long)mib * MIB); }
@@ -148,6 +151,40 @@ def test_scopes_that_are_misused_harm_nothing(run_c):
     peaks = {re.sub(r"#\d+", "#", name): mib for name, mib in peaks_in_mib(run.main).items()}
     nested = {"/".join("d" * depth): 2 for depth in range(1, 9)}
     assert peaks == nested | {"(unnamed)": 4, "(none) #": 8, "d/d #": 16}
+
+
+def test_scopes_beyond_the_limit_are_counted_together(run_c):
+    run = run_c("""
+        int main(void) {
+          for (int i = 0; i < 1019 + 50; ++i) {
+            char name[16];
+            sprintf(name, "%d", i);
+            truepeak_scope_push(name);
+            keep((void*)1);
+            truepeak_scope_pop();
+          }
+        }
+    """)
+
+    assert peaks_in_mib(run.main) == {str(i): 1 for i in range(1019)} | {"(further scopes)": 50}
+    assert run.warning_codes == {"too_many_scopes"}
+
+
+def test_a_forked_child_stays_in_its_scope(run_c):
+    run = run_c("""
+        int main(void) {
+          truepeak_scope_push("a");
+          keep((void*)2);
+          truepeak_scope_push("b");
+          if (fork() == 0) return keep((void*)4) == 0;
+          wait(0);
+        }
+    """)
+
+    assert [peaks_in_mib(process) for process in run.report["processes"]] == [
+        {"a": 2},
+        {"a": 4, "a/b": 4},
+    ]
 
 
 def test_what_cublas_takes_from_the_driver_is_shared(run_c, tmp_path):

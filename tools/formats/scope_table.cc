@@ -11,6 +11,7 @@ namespace {
 // By the first series, and among equals by the next.
 std::vector<int64_t> PeaksOfScope(const ScopeReport& scope, const std::vector<Series>& shown) {
   std::vector<int64_t> peaks;
+  peaks.reserve(shown.size());
   for (const Series series : shown) {
     peaks.push_back(scope.shares.contains(series) ? scope.shares.at(series).peak : 0);
   }
