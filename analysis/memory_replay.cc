@@ -28,10 +28,14 @@ Hindsight::Backers FindBackers(const TraceFile& file) {
 }  // namespace
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners)
+    : MemoryReplay(file, std::move(listeners), Hindsight([&file] { return FindBackers(file); })) {}
+
+MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners,
+                           Hindsight hindsight)
     : levels_(std::move(listeners)),
       scopes_(levels_.listeners()),
       mappings_(file.process.trace_id(), levels_),
-      devices_(levels_, Hindsight([&file] { return FindBackers(file); }), file.process.forked()) {
+      devices_(levels_, std::move(hindsight), file.process.forked()) {
   levels_.DivideAmong(scopes_);
   for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
 }

@@ -18,6 +18,7 @@ class MemoryReplay {
  public:
   // `file` must outlive it.
   MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners);
+  MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners, Hindsight hindsight);
   MemoryReplay(const MemoryReplay&) = delete;
   MemoryReplay& operator=(const MemoryReplay&) = delete;
 

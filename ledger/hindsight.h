@@ -23,6 +23,13 @@ class Hindsight {
   explicit Hindsight(std::function<Backers()> look_ahead = nullptr)
       : look_ahead_(std::move(look_ahead)) {}
 
+  // For a trace that is still growing: `ask` gives each block's verdict as the block is made.
+  static Hindsight Asking(std::function<bool(BlockId)> ask) {
+    Hindsight hindsight;
+    hindsight.ask_ = std::move(ask);
+    return hindsight;
+  }
+
   struct Verdict {
     BlockId id;
     bool backs_a_pool;
@@ -31,11 +38,12 @@ class Hindsight {
   Verdict OnNewBlock() {
     if (look_ahead_ != nullptr) known_ = std::exchange(look_ahead_, nullptr)();
     const BlockId id = block_count_++;
-    return {id, known_.contains(id)};
+    return {id, ask_ != nullptr ? ask_(id) : known_.contains(id)};
   }
 
  private:
   std::function<Backers()> look_ahead_;
+  std::function<bool(BlockId)> ask_;
   Backers known_;
   BlockId block_count_ = 0;
 };

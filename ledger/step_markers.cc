@@ -58,6 +58,14 @@ StepMarkers::Cut StepMarkers::Finish(bool normal) {
   return open_ && !(open_is_provisional_ && normal) ? Commit(/*partial=*/true) : Cut{};
 }
 
+std::optional<StepFacts> StepMarkers::Open() const {
+  std::optional<StepFacts> step = open_;
+  if (step && steps_in_phase_.contains(step->phase)) {
+    step->index = steps_in_phase_.find(step->phase)->second;
+  }
+  return step;
+}
+
 StepMarkers::Cut StepMarkers::Commit(bool partial) {
   open_->index = steps_in_phase_[open_->phase]++;
   open_->partial = partial;

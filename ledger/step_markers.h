@@ -58,6 +58,9 @@ class StepMarkers {
   // After a `normal` end of the process, a step that was only begun provisionally is no step.
   Cut Finish(bool normal);
 
+  // The step that has begun and not ended, with the index that it will get.
+  std::optional<StepFacts> Open() const;
+
  private:
   static constexpr uint64_t kMostIdleSteps = 1000;
 
