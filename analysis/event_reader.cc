@@ -4,99 +4,17 @@
 #include <span>
 #include <utility>
 
-#include "absl/strings/str_format.h"
+#include "analysis/chunk_decoder.h"
 
 namespace truepeak {
-namespace {
-
-bool HasSize(int kind) {
-  return kind == trace::ALLOCATE || kind == trace::REALLOCATE_TO || IsSummaryKind(kind);
-}
-
-bool ColumnsAgree(const trace::Chunk& chunk) {
-  int events = 0;
-  int sizes = 0;
-  int stacks = 0;
-  bool known = true;
-  for (const char kind : chunk.kinds()) {
-    known &= kind >= trace::ALLOCATE && kind <= trace::KEEP;
-    stacks += kind == trace::STACK ? 1 : 0;
-    events += kind == trace::EVENT ? 1 : 0;
-    sizes += HasSize(kind) ? 1 : 0;
-  }
-  const auto count = static_cast<int>(chunk.kinds().size());
-  return known && chunk.tick_deltas_size() == count && chunk.events_size() == events &&
-         chunk.address_deltas_size() == count - events - stacks && chunk.sizes_size() == sizes &&
-         chunk.stacks_size() == stacks && chunk.address_shift() < 64;
-}
-
-std::string DescribeUndecodable(const TraceFile& file, const ChunkLocation& location) {
-  if (!location.from_buffers.empty()) {
-    return file.buffers_path.string() + ": corrupt: its events cannot be decoded";
-  }
-  return absl::StrFormat("%s: corrupt at byte %d: a chunk cannot be decoded", file.path.string(),
-                         location.offset);
-}
-
-}  // namespace
 
 // A position in one stream.
-class EventReader::Cursor {
+class EventReader::Cursor : public ChunkDecoder {
  public:
-  Cursor(uint32_t stream, std::span<const ChunkLocation> chunks) : unread(chunks) {
-    event.stream = stream;
-  }
-
-  bool AtChunkEnd() const { return next_.kind >= chunk_.kinds().size(); }
-
-  bool Load(const TraceFile& file, const ChunkLocation& location) {
-    next_ = {};
-    ticks = 0;
-    if (ReadChunk(file, location, chunk_) && ColumnsAgree(chunk_)) return true;
-    chunk_.Clear();
-    return false;
-  }
-
-  // Whether the record was an event.
-  bool Decode() {
-    event.kind = static_cast<trace::RecordKind>(chunk_.kinds()[next_.kind]);
-    ticks += chunk_.tick_deltas(static_cast<int>(next_.kind++));
-    if (event.kind == trace::STACK) {
-      next_.given_stack = chunk_.stacks(next_.stack++);
-      return false;
-    }
-    event.stack = std::exchange(next_.given_stack, kNoStack);
-    if (event.kind == trace::EVENT) {
-      event.detail = &chunk_.events(next_.event++);
-      return true;
-    }
-    event.detail = nullptr;
-    next_.address_base += chunk_.address_deltas(next_.address++);
-    event.address = next_.address_base << chunk_.address_shift();
-    event.size_bytes = HasSize(event.kind) ? chunk_.sizes(next_.size++) : 0;
-    return true;
-  }
-
-  static bool Later(const std::unique_ptr<Cursor>& a, const std::unique_ptr<Cursor>& b) {
-    return std::tie(a->ticks, a->event.stream) > std::tie(b->ticks, b->event.stream);
-  }
+  Cursor(uint32_t stream, std::span<const ChunkLocation> chunks)
+      : ChunkDecoder(stream), unread(chunks) {}
 
   std::span<const ChunkLocation> unread;
-  uint64_t ticks = 0;
-  Event event;
-
- private:
-  trace::Chunk chunk_;
-  // Where each column continues.
-  struct {
-    size_t kind = 0;
-    int address = 0;
-    int size = 0;
-    int event = 0;
-    int stack = 0;
-    uint64_t address_base = 0;
-    StackId given_stack = kNoStack;
-  } next_;
 };
 
 void EventReader::Clock::Sync(uint64_t ticks, uint64_t time_ns) {
@@ -138,8 +56,7 @@ bool EventReader::Advance(Cursor& cursor) {
     cursor.unread = cursor.unread.subspan(1);
     records_read_ += location.end_record - location.first_record;
     if (!cursor.Load(file_, location) && warnings_.empty()) {
-      warnings_.push_back(
-          Loss("corrupt_trace", file_.process.pid(), DescribeUndecodable(file_, location)));
+      warnings_.push_back(UndecodableChunk(file_, location));
     }
   }
 }

@@ -50,9 +50,6 @@ class EventReader {
   // Chunks that passed their checksums but could not be decoded, and were skipped.
   const std::vector<Warning>& warnings() const { return warnings_; }
 
- private:
-  class Cursor;
-
   // Turns ticks into nanoseconds along the line through the first and the latest Sample.
   struct Clock {
     void Sync(uint64_t ticks, uint64_t time_ns);
@@ -64,6 +61,9 @@ class EventReader {
     uint64_t latest_ns = 0;
     double ns_per_tick = 0;
   };
+
+ private:
+  class Cursor;
 
   bool Advance(Cursor& cursor);
   void MoveToNext();

@@ -52,13 +52,13 @@ void FindAbsences(const Launches& process, const TraceNames& names,
   }
 }
 
+}  // namespace
+
 bool IsWorthAWarning(const trace::Launch& launch) {
   // Python's ctypes runs ldconfig, which is static, to look for libraries.
   return launch.visibility() != trace::RECORDABLE && launch.visibility() != trace::OPTED_OUT &&
          !launch.path().ends_with("/ldconfig") && !launch.path().ends_with("/ldconfig.real");
 }
-
-}  // namespace
 
 void Launches::Apply(const trace::Event& event) {
   if (event.has_launch()) started[event.launch().pid()] = event.launch();

@@ -30,6 +30,9 @@ struct Launches {
 // Warns of the processes of one host that are known to have run, but have no trace.
 std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const RunFiles& run);
 
+// Whether the program cannot be recorded, and may matter.
+bool IsWorthAWarning(const trace::Launch& launch);
+
 // For a program that the loader would not preload into.
 Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::string& path);
 

@@ -16,13 +16,14 @@ int OpenForReading(const std::filesystem::path& path) {
   return sys::Open(path.c_str(), O_RDONLY | O_NONBLOCK);
 }
 
+}  // namespace
+
 bool IsBeingWritten(int fd) {
   if (flock(fd, LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
   flock(fd, LOCK_UN);
   return false;
 }
 
-// False if the file is damaged. A running process may rewrite the tail meanwhile.
 bool ReadTail(int fd, Slot& slot, ChunkEncoder& encoder, std::vector<OpenBuffers::Stream>& tail) {
   for (int attempt = 0; attempt < 1000; ++attempt) {
     uint64_t version = 0;
@@ -44,8 +45,6 @@ bool ReadTail(int fd, Slot& slot, ChunkEncoder& encoder, std::vector<OpenBuffers
   tail.clear();
   return false;
 }
-
-}  // namespace
 
 std::optional<std::filesystem::path> FindBuffersFile(const std::filesystem::path& trace_path,
                                                      const trace::Process& process) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "proto/chunk_encoder.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {
@@ -31,6 +32,12 @@ struct OpenBuffers {
   // The file could not be read whole.
   bool damaged = false;
 };
+
+// Whether the process of an open buffers file is running.
+bool IsBeingWritten(int fd);
+
+// False if the file is damaged. A running process may rewrite the tail meanwhile.
+bool ReadTail(int fd, Slot& slot, ChunkEncoder& encoder, std::vector<OpenBuffers::Stream>& tail);
 
 // The buffers file of a trace: the one beside it, or else the one it names. Nothing if there is no
 // such file, or it belongs to another trace.

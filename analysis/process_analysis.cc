@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/blind_spots.h"
+#include "analysis/process_facts.h"
 #include "analysis/summary_facts.h"
 
 namespace truepeak {
@@ -81,15 +82,7 @@ bool ProcessAnalysis::RunSome() {
 void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
   if (event.has_step_begin()) steps_.Begin(time_ns, event.step_begin());
   if (event.has_step_end()) steps_.End(time_ns, event.step_end());
-  if (event.has_cuda_device())
-    devices_[event.cuda_device().ordinal()].uuid = event.cuda_device().uuid();
-  if (event.device_sample().has_total_bytes()) {
-    devices_[event.device_sample().ordinal()].total_bytes = event.device_sample().total_bytes();
-  }
-  if (event.has_torch_sample()) {
-    devices_[event.torch_sample().ordinal()].allocation_retries =
-        event.torch_sample().allocation_retries();
-  }
+  DescribeDevices(event, devices_);
   if (event.has_notice()) {
     notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
   }
@@ -103,10 +96,7 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
 ProcessEnd ProcessAnalysis::HowItEnded() const {
   if (file_.running_at_ns) return {ProcessEnd::kRunning, std::nullopt};
   if (launches_.ReplacedItself()) return {ProcessEnd::kExec, std::nullopt};
-  const trace::EndKind kind = file_.end ? file_.end->kind() : trace::UNKNOWN_END;
-  if (kind == trace::EXITED) return {ProcessEnd::kExit, file_.end->code()};
-  if (kind == trace::SIGNALED) return {ProcessEnd::kSignal, file_.end->code()};
-  return {};
+  return EndOf(file_);
 }
 
 uint64_t ProcessAnalysis::EndNs() const {

@@ -8,9 +8,6 @@
 namespace truepeak {
 namespace {
 
-// A shell or a compiler driver stays below this; an interpreter that does any work does not.
-constexpr int64_t kHelperLimitBytes = int64_t{4} << 20;
-
 int64_t HostBytes(const ProcessReport& process) {
   return process.PeakOf(kHostHeap) + process.PeakOf(kHostMapped) + process.PeakOf(kHostShared);
 }

@@ -8,6 +8,9 @@
 
 namespace truepeak {
 
+// A shell or a compiler driver stays below this; an interpreter that does any work does not.
+inline constexpr int64_t kHelperLimitBytes = int64_t{4} << 20;
+
 // Sets `role` and `works_for` for one host's processes, which must be in order of their start.
 void AssignRoles(std::span<ProcessReport> processes);
 

@@ -21,6 +21,19 @@ truepeak_require(Protobuf_PROTOC_EXECUTABLE "protoc" protobuf-compiler)
 find_package(ZLIB QUIET)
 truepeak_require(ZLIB_FOUND "zlib" zlib1g-dev)
 
+# Debian's is a library, whose header needs the definitions that it was built with. As its authors
+# ship it, it is a header alone.
+find_path(HTTPLIB_INCLUDE_DIR httplib.h)
+truepeak_require(HTTPLIB_INCLUDE_DIR "cpp-httplib" libcpp-httplib-dev)
+find_library(HTTPLIB_LIBRARY cpp-httplib)
+if(HTTPLIB_LIBRARY)
+  find_package(PkgConfig QUIET)
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(HTTPLIB QUIET IMPORTED_TARGET cpp-httplib)
+  endif()
+  truepeak_require(HTTPLIB_FOUND "pkg-config, with cpp-httplib.pc" pkg-config)
+endif()
+
 find_path(ISAL_INCLUDE_DIR isa-l/crc.h)
 find_library(ISAL_LIBRARY isal)
 truepeak_require(ISAL_LIBRARY "ISA-L" libisal-dev)

@@ -20,7 +20,7 @@ PLATFORM = "manylinux_2_28_x86_64"
 GLIBC = re.compile(r"(ld-linux-x86-64|libc|libdl|libm|libpthread|librt)\.so")
 
 # Packages whose code is compiled or linked in, and so has no file of its own in the wheel.
-COMPILED_IN = ("cli11", "libabseil-static", "nlohmann_json", "xxhash", "zstd-static")
+COMPILED_IN = ("cli11", "cpp-httplib", "libabseil-static", "nlohmann_json", "xxhash", "zstd-static")
 FROM_DEBIAN = {"dygraphs": "libjs-dygraphs", "protozero": "libprotozero-dev"}
 # The LGPL and GCC's runtime exception are both additions to this text.
 GPL = Path("/usr/share/common-licenses/GPL-3")

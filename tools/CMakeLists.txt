@@ -25,6 +25,7 @@ set_source_files_properties(main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_subdirectory(export)
 add_subdirectory(gate)
 add_subdirectory(html)
+add_subdirectory(live)
 
 # A copy for another machine may bring its libraries; see scripts/gpu-check. Unlike LD_LIBRARY_PATH,
 # an RPATH does not reach the recorded command, and unlike a RUNPATH it serves the libraries too.

@@ -119,6 +119,25 @@ struct ReduceOptions {
 };
 int ReduceCommand(const ReduceOptions& options);
 
+// What the commands for a running job share.
+struct FollowOptions {
+  std::filesystem::path run;
+  // As it was typed.
+  std::string window = "2m";
+};
+
+struct ServeOptions : FollowOptions {
+  std::string listen = "127.0.0.1:9464";
+};
+int ServeCommand(const ServeOptions& options);
+
+struct WatchOptions : FollowOptions {
+  // As it was typed. Empty: by whether the output is a terminal.
+  std::string interval;
+  Unit unit = kAutoUnit;
+};
+int WatchCommand(const WatchOptions& options);
+
 int DumpCommand(const std::filesystem::path& run);
 
 struct DoctorOptions {

@@ -22,6 +22,7 @@ Examples:
   truepeak explain truepeak-run           which lines and layers held the peak
   truepeak check truepeak-run --max cuda.used=10GiB
                                           fail if it took more, or more than a baseline
+  truepeak watch truepeak-run             a live view, while the job runs
   truepeak doctor -- python train.py      what can and cannot be seen here
   truepeak run --help                     more on one command)";
 
@@ -91,6 +92,20 @@ Every command gives the same figures for the summaries. RUN is left as it is.
 Examples:
   truepeak reduce truepeak-run -o kept/run-17
   srun --ntasks-per-node=1 truepeak reduce /tmp/run -o /shared/run)";
+
+constexpr char kServeExamples[] = R"(
+It answers at /metrics until it is stopped, and may be started before the job.
+
+Examples:
+  truepeak serve truepeak-run
+  truepeak serve runs/server --listen 0.0.0.0:9464 --window 30s)";
+
+constexpr char kWatchExamples[] = R"(
+It ends with the job, or at q. The arrow keys choose a process.
+
+Examples:
+  truepeak watch truepeak-run
+  truepeak watch truepeak-run --interval 1m >> memory.log)";
 
 constexpr char kDumpExamples[] = R"(
 Each line is a DumpLine of trace.proto; events are in time order within each process.
@@ -405,6 +420,38 @@ CLI::App* AddReduce(CLI::App& app, ReduceOptions& options) {
   return reduce->footer(kReduceExamples);
 }
 
+void AddFollowOptions(CLI::App& command, FollowOptions& options) {
+  AddPath(command, "RUN", options.run, "", "The job's run folder; it need not exist yet")
+      ->required();
+  command
+      .add_option("--window", options.window,
+                  "How long a peak counts as recent; for scrapers, more than their interval")
+      ->capture_default_str()
+      ->type_name("DURATION");
+}
+
+CLI::App* AddServe(CLI::App& app, ServeOptions& options) {
+  CLI::App* serve = app.add_subcommand("serve", "Give Prometheus the memory of a running job");
+  AddFollowOptions(*serve, options);
+  serve->add_option("--listen", options.listen, "A port alone is on loopback; 0 is any free one")
+      ->capture_default_str()
+      ->type_name("[HOST:]PORT");
+  return serve->footer(kServeExamples);
+}
+
+CLI::App* AddWatch(CLI::App& app, WatchOptions& options) {
+  CLI::App* watch = app.add_subcommand("watch", "Show the memory of a running job in the terminal");
+  AddFollowOptions(*watch, options);
+  watch
+      ->add_option("--interval", options.interval,
+                   "Between frames; by default 500ms on a terminal, and else 5s")
+      ->check(NotEmpty)
+      ->type_name("DURATION");
+  AddUnit(*watch, options.unit);
+  watch->get_option("--unit")->description("By default, as suits each figure");
+  return watch->footer(kWatchExamples);
+}
+
 CLI::App* AddDoctor(CLI::App& app, DoctorOptions& options) {
   CLI::App* doctor =
       app.add_subcommand("doctor", "Say what can and cannot be seen here, and what to do about it");
@@ -457,6 +504,10 @@ int Main(std::vector<std::string> arguments) {
   const CLI::App* diff = AddDiff(app, diff_options);
   const CLI::App* exporter = AddExport(app, export_options);
   const CLI::App* reduce = AddReduce(app, reduce_options);
+  ServeOptions serve_options;
+  WatchOptions watch_options;
+  const CLI::App* serve = AddServe(app, serve_options);
+  const CLI::App* watch = AddWatch(app, watch_options);
   CLI::App* dump = app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
   dump->add_option("RUN", dump_path, "A run folder or a trace")->required()->type_name("");
   dump->footer(kDumpExamples);
@@ -483,6 +534,8 @@ int Main(std::vector<std::string> arguments) {
   if (diff->parsed()) return DiffCommand(diff_options);
   if (exporter->parsed()) return ExportCommand(export_options);
   if (reduce->parsed()) return ReduceCommand(reduce_options);
+  if (serve->parsed()) return ServeCommand(serve_options);
+  if (watch->parsed()) return WatchCommand(watch_options);
   if (dump->parsed()) return DumpCommand(dump_path);
   if (!run->parsed() && !doctor->parsed()) {
     std::cerr << app.help();

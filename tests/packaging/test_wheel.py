@@ -66,7 +66,8 @@ def test_each_library_inside_has_its_licence(binaries, unpacked):
     bundled = [m[1] for path in binaries if (m := re.match(r"libtruepeak-(.*)\.so", path.name))]
     projects = {owners.get(name, f"lib{name}") for name in bundled}
     notice = (folder / "NOTICE").read_text()
-    for project in projects | {"cli11", "dygraphs", "libabseil-static", "protozero", "xxhash"}:
+    projects |= {"cli11", "cpp-httplib", "dygraphs", "libabseil-static", "protozero", "xxhash"}
+    for project in projects:
         assert f"\n{project}" in notice
         assert sum(path.stat().st_size for path in (folder / project).iterdir()) > 500
 

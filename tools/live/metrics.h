@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "analysis/follow/job_view.h"
+
+namespace truepeak {
+
+// In Prometheus's text format. docs/serve.md lists the metrics.
+std::string FormatMetrics(const JobView& job, uint64_t now_ns);
+
+}  // namespace truepeak
