@@ -18,6 +18,8 @@ options = parser.parse_args()
 
 pool = tf.config.LogicalDeviceConfiguration(memory_limit=options.pool_mib)
 tf.config.set_logical_device_configuration(tf.config.list_physical_devices("GPU")[0], [pool])
+# The first op on a device takes a scratch buffer, which is no model's.
+tf.abs([1.0])
 
 
 def counters() -> dict[str, int]:

@@ -74,6 +74,12 @@ def test_a_block_counts_for_the_scope_that_allocated_it_until_it_is_freed(run_c,
     assert run.warning_codes == set()
 
 
+def test_a_summary_has_the_same_scopes(run_c):
+    run = run_c(TWO_MODELS, options=["--summary"])
+
+    assert peaks_in_mib(run.main) == {"a": 30, "a/cache": 20, "b": 40, "(shared)": 5, "(none)": 3}
+
+
 def test_text_and_markdown_have_a_table_of_the_scopes(run_c):
     folder = run_c(TWO_MODELS).folder
 
