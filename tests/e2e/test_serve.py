@@ -1,6 +1,7 @@
 """`truepeak serve` as a server: its address, its metrics, and a real Prometheus that reads them."""
 
 import concurrent.futures
+import re
 import signal
 import socket
 import subprocess
@@ -11,7 +12,7 @@ import pytest
 from follow_support import RunningTrace, caught_up, in_scope
 from trace_files import Trace
 
-from harness import MIB, TRUEPEAK, python, report_of, start, truepeak
+from harness import MIB, ROOT, TRUEPEAK, python, report_of, start, truepeak
 from programs.actor import Job
 from prometheus import Exporter, Prometheus, check_metrics, eventually, fetch
 
@@ -39,6 +40,10 @@ def test_prometheus_gets_each_model_the_free_bytes_and_a_spike_between_scrapes(t
         assert prometheus.value(sampled) == 200 * MIB
         assert prometheus.value("min_over_time(up[1h])") == 1
         check_metrics(exporter.scrape().text)
+
+        manual = (ROOT / "docs" / "serve.md").read_text()
+        queries = re.findall(r"^\| .*\? \| `(.*)` \|$", manual, re.MULTILINE)
+        assert [len(prometheus.query(query)) for query in queries] == [3, 4, 1, 1, 1, 0]
 
 
 def test_no_scraper_takes_a_spike_from_another(tmp_path):

@@ -106,6 +106,7 @@ def test_it_passes_the_tests_that_depend_most_on_compiler_and_libraries(from_whe
         "test_native_stacks.py",
         "test_python_stacks.py",
         "test_run.py",
+        "test_serve.py",
         "test_stored_traces.py",
     )
     output_of(

@@ -1,5 +1,6 @@
 #include "tools/live/metrics.h"
 
+#include <algorithm>
 #include <map>
 #include <set>
 
@@ -110,13 +111,14 @@ class MetricsPage {
   }
 
   void AddState(const ProcessView& process, const std::string& labels, uint64_t now_ns) {
-    const bool has_figures = process.state >= ProcessView::kRunning;
-    if (has_figures) {
+    if (process.state >= ProcessView::kRunning) {
       steps_.Add(labels, process.step_count);
       failures_.Add(labels, process.failure_count);
       running_.Add(labels, process.state == ProcessView::kRunning ? 1 : 0);
     }
-    complete_.Add(labels, has_figures && process.complete() ? 1 : 0);
+    const bool is_measured =
+        std::ranges::any_of(process.readings, [](auto& it) { return it.peak.has_value(); });
+    complete_.Add(labels, is_measured && process.complete() ? 1 : 0);
     if (process.as_of_ns != 0) {
       lag_.Add(labels, static_cast<double>(now_ns - std::min(now_ns, process.as_of_ns)) / 1e9);
     }

@@ -10,7 +10,7 @@ namespace truepeak {
 // waited for. Those that the process was told to ignore stay ignored.
 class Signals {
  public:
-  explicit Signals(std::initializer_list<int> signals);
+  Signals(std::initializer_list<int> signals);
 
   // Waits for a signal, for `input_fd` to be readable, or for the time. Returns the signal, or 0.
   int Wait(int timeout_ms, int input_fd = -1);

@@ -45,10 +45,10 @@ StyledLines LinesOf(const Table& table, const std::vector<bool>& dropped) {
 
 StyledLines LayOutTable(Table table, const std::vector<size_t>& expendable, size_t columns) {
   for (std::vector<std::string>& row : table.rows) row.resize(table.alignment.size());
-  std::vector<bool> dropped;
+  std::vector<bool> dropped(table.alignment.size());
   for (size_t column = 0; column < table.alignment.size(); ++column) {
-    dropped.push_back(std::all_of(table.rows.begin() + 1, table.rows.end(),
-                                  [&](const auto& row) { return row[column].empty(); }));
+    dropped[column] = std::all_of(table.rows.begin() + 1, table.rows.end(),
+                                  [&](const auto& row) { return row[column].empty(); });
   }
   StyledLines lines = LinesOf(table, dropped);
   for (const size_t column : expendable) {
