@@ -7,9 +7,9 @@ import signal
 
 import pytest
 from framework_support import ONE_DEVICE, PYTHON, SERVERS
-from prometheus import Exporter, Prometheus, check_metrics, eventually, fetch
 
 from harness import BUILD, CUDASIM, MIB, TRUEPEAK, start
+from prometheus import Exporter, Prometheus, check_metrics, eventually, fetch
 
 COMMANDS = {
     "tensorflow": [PYTHON, SERVERS / "tensorflow_server.py", "--port", 0],
