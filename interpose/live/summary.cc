@@ -116,6 +116,11 @@ void Summary::Publish(Workspace& workspace) {
     if (records.size() >= kRecordsWorthAChunk || ticks_ > written_at_ + kLongestWaitTicks) {
       Write(records, workspace);
     }
+    // If that failed, the tail as it is has more than the trace.
+    if (recorder::state.phase != recorder::Phase::kRecording) {
+      state_ = kClosed;
+      return;
+    }
   }
   if (!published_) {
     tail_.ContinueFrom(settled_);

@@ -55,8 +55,9 @@ def test_every_cuda_family_agrees_with_the_drivers_ledger(record, seed, route):
     assert run.report["series"]["cuda0.used"]["accuracy"] == "approximate", "it has arrays"
 
 
-def test_threads_that_share_the_driver_agree_with_its_ledger(record):
-    command = scenario(MAIN_ROUTES[0], "concurrent")
+@pytest.mark.parametrize("seed", range(3))
+def test_threads_that_share_the_driver_agree_with_its_ledger(record, seed):
+    command = scenario(MAIN_ROUTES[0], "concurrent", seed)
     assert_agrees_with_ledger(record(*command, env=MACHINE, options=SUMMARY))
 
 
@@ -120,12 +121,12 @@ def test_a_refused_request_has_its_account(record):
 
     assert requests(summary) == requests(full) != []
     told, truth = (explain(run.folder, "--oom") for run in (summary, full))
-    for key in ("bytes", "holders", "cached_bytes", "largest_cached_bytes", "carried_on"):
+    for key in ("bytes", "holders", "cached_bytes", "largest_cached_bytes", "fragmented"):
         assert told[key] == truth[key], key
 
 
 def test_a_million_steps_take_flat_memory_and_little_disk(tmp_path):
-    step = f"begin train malloc 0 100000 {spike(MIB)} free 0 end"
+    step = f"begin train malloc 1 100000 {spike(MIB)} free 1 end"
     script = f"repeat 100000 {{ {step} }} pause repeat 900000 {{ {step} }} pause"
     with Job("run", tmp_path / "run", script, env=AS_SUMMARY) as job:
         early_bytes = resident_bytes(job.wait_for_pause())
