@@ -7,6 +7,20 @@
 #include "proto/summary_record.h"
 
 namespace truepeak {
+namespace {
+
+bool LockOnceWriterIsGone(int fd) {
+  // A reader shares the lock for a moment, to see whether the process runs.
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    if (sys::Call(SYS_flock, fd, LOCK_EX | LOCK_NB) != -EWOULDBLOCK) return true;
+    if (sys::Call(SYS_flock, fd, LOCK_SH | LOCK_NB) == -EWOULDBLOCK) return false;
+    sys::Call(SYS_flock, fd, LOCK_UN);
+    sys::Pause();
+  }
+  return false;
+}
+
+}  // namespace
 
 int AppendFrame(int trace_fd, std::string_view frame) {
   return frame.empty() ? -ENOMEM : sys::Write(trace_fd, frame);
@@ -16,9 +30,7 @@ SealResult SealTrace(const char* trace_path, const char* buffers_path, const End
                      SealScratch& scratch) {
   const sys::Descriptor buffers(sys::Open(buffers_path, O_RDWR | O_NOFOLLOW));
   if (!buffers.ok()) return SealResult::kNothingToSeal;
-  if (sys::Call(SYS_flock, buffers.get(), LOCK_EX | LOCK_NB) == -EWOULDBLOCK) {
-    return SealResult::kStillRunning;
-  }
+  if (!LockOnceWriterIsGone(buffers.get())) return SealResult::kStillRunning;
   BuffersHeader& header = scratch.header;
   const sys::Descriptor trace(sys::Open(trace_path, O_WRONLY | O_APPEND));
   if (!trace.ok() || !ReadBuffersHeader(buffers.get(), &header)) return SealResult::kFailed;

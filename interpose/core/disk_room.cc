@@ -7,6 +7,7 @@
 #include <atomic>
 
 #include "base/sys.h"
+#include "interpose/core/recorder.h"
 #include "interpose/core/run_folder.h"
 #include "interpose/core/settings.h"
 
@@ -80,7 +81,11 @@ Room Claim(uint64_t size_bytes) {
   const uint64_t written = written_bytes += size_bytes;
   const uint64_t claimed = claimed_units;
   // Most processes write less than a unit, and need not make a file for that.
-  if (written <= std::max<uint64_t>(claimed, 1) * kUnitBytes) return latest;
+  if (written <= kUnitBytes) return latest;
+  if (written <= claimed * kUnitBytes) {
+    // A summary writes so little that the disk could fill many times over before its next claim.
+    return recorder::HasSummary() ? Judge(SpaceOfTheRun(), size_bytes, 0) : latest.load();
+  }
   const Space space = SpaceOfTheRun();
   const uint64_t ahead_bytes = std::min(written, space.usable_bytes / 64) / 16;
   const uint64_t units =

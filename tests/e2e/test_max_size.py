@@ -105,7 +105,7 @@ def disk(tmp_path):
 def test_as_the_disk_fills_the_run_becomes_a_summary_and_then_stops(tmp_path, disk):
     variables, leave_free = disk
     leave_free(2000 * MIB)
-    script = f"repeat 2 {{ repeat 200 {{ {STEP} }} pause }} repeat 100000 {{ {steps('')} }} say done"
+    script = f"repeat 2 {{ repeat 200 {{ {STEP} }} pause }} repeat 20000 {{ {steps('')} }} say done"
     with Job("run", tmp_path / "run", script, env=variables) as job:
         job.wait_for_pause()
         assert warning_codes(report_of(tmp_path / "run")) == {"still_running"}

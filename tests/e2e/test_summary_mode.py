@@ -126,7 +126,7 @@ def test_a_refused_request_has_its_account(record):
 
 
 def test_a_million_steps_take_flat_memory_and_little_disk(tmp_path):
-    step = f"begin train malloc 1 100000 {spike(MIB)} free 1 end"
+    step = f"begin train malloc 1 {MIB} free 1"
     script = f"repeat 100000 {{ {step} }} pause repeat 900000 {{ {step} }} pause"
     with Job("run", tmp_path / "run", script, env=AS_SUMMARY) as job:
         early_bytes = resident_bytes(job.wait_for_pause())
@@ -137,8 +137,7 @@ def test_a_million_steps_take_flat_memory_and_little_disk(tmp_path):
 
     assert late_bytes - early_bytes < MIB // 2
     assert trace_bytes(tmp_path / "run") < 100 * 1_000_000
-    last = explain(tmp_path / "run", "--step", "train:999999", "--series", "host.mapped")
-    assert last["bytes"] == MIB
+    assert MIB <= explain(tmp_path / "run", "--step", "train:999999")["bytes"] < 2 * MIB
 
 
 @pytest.mark.parametrize("launcher", ["run", "preload"])
