@@ -23,13 +23,15 @@ class Cost:
     disk_bytes: float
 
 
-def launcher(tool: str, build: Path, output: Path, native: bool) -> list[str | Path]:
-    """What runs a Python script under the tool. With `native`, every block gets a native stack."""
-    ours, memrays = (["--stacks", "all"], ["--native"]) if native else ([], [])
+def launcher(tool: str, options: argparse.Namespace, output: Path) -> list[str | Path]:
+    """What runs a Python script under the tool."""
+    ours, memrays = (["--stacks", "all"], ["--native"]) if options.native else ([], [])
+    if options.summary:
+        ours, memrays = ["--summary"], ["--aggregate"]
     launchers: dict[str, list[str | Path]] = {
         PLAIN: [sys.executable],
         TRUEPEAK: [
-            build / "bin" / "truepeak",
+            options.build / "bin" / "truepeak",
             "run",
             "-q",
             *ours,
@@ -52,7 +54,7 @@ def children_cpu_ns() -> float:
 def run(tool: str, options: argparse.Namespace, pairs: int) -> Cost:
     with tempfile.TemporaryDirectory() as folder:
         command = [
-            *launcher(tool, options.build, Path(folder, "output"), options.native),
+            *launcher(tool, options, Path(folder, "output")),
             Path(__file__).with_name("call_churn.py"),
             options.build / "benchmarks" / "libchurn_benchmark.so",
             str(options.threads),
@@ -74,7 +76,7 @@ def cost_per_event(tool: str, options: argparse.Namespace) -> Cost:
         (full.cpu_ns - empty.cpu_ns) / events, (full.disk_bytes - empty.disk_bytes) / events
     )
     # The sizes are random, so no record of them can be this small.
-    if tool != PLAIN and cost.disk_bytes < 0.1:
+    if tool != PLAIN and not options.summary and cost.disk_bytes < 0.1:
         sys.exit(f"{tool} wrote {cost.disk_bytes:.3f} bytes an event, so it missed the events")
     return cost
 
@@ -106,7 +108,9 @@ def main() -> None:
     parser.add_argument("--rounds", type=positive, default=7)
     parser.add_argument("--threads", type=positive, default=1)
     parser.add_argument("--pairs", type=positive, default=5_000_000, help="for each thread")
-    parser.add_argument("--native", action="store_true", help="--stacks all, and memray --native")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--native", action="store_true", help="--stacks all, and memray --native")
+    mode.add_argument("--summary", action="store_true", help="--summary, and memray --aggregate")
     options = parser.parse_args()
 
     costs: dict[str, list[Cost]] = {tool: [] for tool in TOOLS}
