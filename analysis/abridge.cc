@@ -29,6 +29,11 @@ void AddHighest(const StepList& steps, StepList& kept) {
   for (const Highest& highest : by_place) kept.push_back(highest.step);
 }
 
+void AddByIndex(const StepList& steps, uint64_t index, StepList& kept) {
+  const auto found = std::ranges::lower_bound(steps, index, {}, &Step::index);
+  if (found != steps.end() && (*found)->index == index) kept.push_back(*found);
+}
+
 void AddLandmarks(const Phase& phase, const ProcessReport& process, StepList& kept) {
   const StepList& steps = phase.steps;
   kept.insert(kept.end(), {steps.front(), steps.back()});
@@ -42,26 +47,29 @@ void AddLandmarks(const Phase& phase, const ProcessReport& process, StepList& ke
   }
   kept.push_back(last_whole);
   for (const FailedAllocation& failure : process.failures) {
-    if (failure.phase == phase.name && failure.index < steps.size()) {
-      kept.push_back(steps[failure.index]);
-    }
+    if (failure.phase == phase.name) AddByIndex(steps, failure.index, kept);
   }
 }
 
 }  // namespace
 
-void Abridge(ProcessReport& process, const Abridgement& abridgement, size_t ranks) {
-  if (ranks < 2 || process.steps.size() <= abridgement.job_steps / ranks) return;
+void Abridge(ProcessReport& process, const Abridgement& abridgement) {
   StepList kept = abridgement.also_keep ? abridgement.also_keep(process) : StepList();
-  for (const Phase& phase : PhasesOf(process)) AddLandmarks(phase, process, kept);
+  for (const Phase& phase : PhasesOf(process)) {
+    AddLandmarks(phase, process, kept);
+    if (abridgement.named_index) AddByIndex(phase.steps, *abridgement.named_index, kept);
+  }
   std::ranges::sort(kept);
   kept.erase(std::unique(kept.begin(), kept.end()), kept.end());
   // Copies, so that no block is left in the middle of the others' memory.
   std::vector<Step> steps;
   steps.reserve(kept.size());
   for (const Step* step : kept) steps.push_back(*step);
-  process.omitted_steps = process.steps.size() - steps.size();
+  process.omitted_steps += process.steps.size() - steps.size();
   process.steps = std::move(steps);
+  std::erase_if(process.end_holders, [&](const auto& entry) {
+    return !std::ranges::binary_search(process.steps, entry.first.first, {}, &Step::end_event);
+  });
 }
 
 void KeepSteps(ProcessReport& process, const std::function<bool(const std::string&)>& wanted) {

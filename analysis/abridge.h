@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "analysis/report.h"
@@ -17,16 +18,21 @@
 // Code that needs more either names its steps beforehand, or calls WithAllSteps.
 namespace truepeak {
 
-// Picks from all of a process's steps. It is called on any thread.
-using StepPicker = std::function<std::vector<const Step*>(const ProcessReport&)>;
-
 struct Abridgement {
-  StepPicker also_keep;
+  // Picks further steps to keep, on any thread. Of a summary it sees only those that a StepSieve
+  // lets through.
+  std::function<std::vector<const Step*>(const ProcessReport&)> also_keep = nullptr;
+  // How many of each phase's first steps `also_keep` sets apart from the rest.
+  uint64_t warmup_steps = 0;
+  // Each phase keeps its step of this index.
+  std::optional<uint64_t> named_index = std::nullopt;
+  // The series for which a summary's `end_holders` are wanted.
+  std::function<bool(Series)> wants_holders = nullptr;
   // With several ranks, a process is abridged if it has more than a rank's share of these.
   uint64_t job_steps = 250'000;
 };
 
-void Abridge(ProcessReport& process, const Abridgement& abridgement, size_t ranks);
+void Abridge(ProcessReport& process, const Abridgement& abridgement);
 
 // Drops the steps of the other phases.
 void KeepSteps(ProcessReport& process, const std::function<bool(const std::string& phase)>& wanted);

@@ -101,9 +101,9 @@ void MakeIdsUnique(std::span<ProcessReport> processes, std::map<std::string, int
 
 Report Analyze(const RunFiles& run, const Crew& crew, const Abridgement& abridgement) {
   const size_t ranks = EstimateRanks(run);
-  const auto abridge = [&](ProcessReport& process) { Abridge(process, abridgement, ranks); };
+  const uint64_t most_steps = ranks > 1 ? abridgement.job_steps / ranks : UINT64_MAX;
   std::deque<HostReplay> replays;
-  for (auto& files : ByHost(run)) replays.emplace_back(std::move(files), abridge);
+  for (auto& files : ByHost(run)) replays.emplace_back(std::move(files), abridgement, most_steps);
   ReplayAll(replays, run, crew);
 
   Report report;

@@ -1,14 +1,24 @@
 #include "analysis/chunk_decoder.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_format.h"
+#include "proto/buffers.h"
 
 namespace truepeak {
 
 bool ChunkDecoder::Load(const TraceFile& file, const ChunkLocation& location) {
   next_ = {};
   ticks = 0;
-  if (ReadChunk(file, location, chunk_) && ColumnsAgree()) return true;
-  chunk_.Clear();
+  chunk_ = arena_.New<trace::Chunk>();
+  // A column that grows leaves its old copies in the arena.
+  const auto records = static_cast<int>(
+      std::min<uint64_t>(location.end_record - location.first_record, Slot::kCapacity));
+  chunk_->mutable_tick_deltas()->Reserve(records);
+  chunk_->mutable_address_deltas()->Reserve(records);
+  chunk_->mutable_sizes()->Reserve(records);
+  if (ReadChunk(file, location, *chunk_) && ColumnsAgree()) return true;
+  chunk_->Clear();
   return false;
 }
 
@@ -17,16 +27,17 @@ bool ChunkDecoder::ColumnsAgree() const {
   int sizes = 0;
   int stacks = 0;
   bool known = true;
-  for (const char kind : chunk_.kinds()) {
+  for (const char kind : chunk_->kinds()) {
     known &= kind >= trace::ALLOCATE && kind <= trace::KEEP;
     stacks += kind == trace::STACK ? 1 : 0;
     events += kind == trace::EVENT ? 1 : 0;
     sizes += HasSize(kind) ? 1 : 0;
   }
-  const auto count = static_cast<int>(chunk_.kinds().size());
-  return known && chunk_.tick_deltas_size() == count && chunk_.events_size() == events &&
-         chunk_.address_deltas_size() == count - events - stacks && chunk_.sizes_size() == sizes &&
-         chunk_.stacks_size() == stacks && chunk_.address_shift() < 64;
+  const auto count = static_cast<int>(chunk_->kinds().size());
+  return known && chunk_->tick_deltas_size() == count && chunk_->events_size() == events &&
+         chunk_->address_deltas_size() == count - events - stacks &&
+         chunk_->sizes_size() == sizes && chunk_->stacks_size() == stacks &&
+         chunk_->address_shift() < 64;
 }
 
 Warning UndecodableChunk(const TraceFile& file, const ChunkLocation& location) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "analysis/event_reader.h"
+#include "analysis/message_arena.h"
 #include "analysis/trace_file.h"
 
 namespace truepeak {
@@ -16,25 +17,25 @@ class ChunkDecoder {
   // False, and at its end, if the chunk cannot be decoded.
   bool Load(const TraceFile& file, const ChunkLocation& location);
 
-  bool AtChunkEnd() const { return next_.kind >= chunk_.kinds().size(); }
+  bool AtChunkEnd() const { return next_.kind >= chunk_->kinds().size(); }
 
   // Whether the record was an event.
   bool Decode() {
-    event.kind = static_cast<trace::RecordKind>(chunk_.kinds()[next_.kind]);
-    ticks += chunk_.tick_deltas(static_cast<int>(next_.kind++));
+    event.kind = static_cast<trace::RecordKind>(chunk_->kinds()[next_.kind]);
+    ticks += chunk_->tick_deltas(static_cast<int>(next_.kind++));
     if (event.kind == trace::STACK) {
-      given_stack_ = chunk_.stacks(next_.stack++);
+      given_stack_ = chunk_->stacks(next_.stack++);
       return false;
     }
     event.stack = std::exchange(given_stack_, kNoStack);
     if (event.kind == trace::EVENT) {
-      event.detail = &chunk_.events(next_.event++);
+      event.detail = &chunk_->events(next_.event++);
       return true;
     }
     event.detail = nullptr;
-    next_.address_base += chunk_.address_deltas(next_.address++);
-    event.address = next_.address_base << chunk_.address_shift();
-    event.size_bytes = HasSize(event.kind) ? chunk_.sizes(next_.size++) : 0;
+    next_.address_base += chunk_->address_deltas(next_.address++);
+    event.address = next_.address_base << chunk_->address_shift();
+    event.size_bytes = HasSize(event.kind) ? chunk_->sizes(next_.size++) : 0;
     return true;
   }
 
@@ -52,7 +53,8 @@ class ChunkDecoder {
   }
   bool ColumnsAgree() const;
 
-  trace::Chunk chunk_;
+  MessageArena arena_;
+  trace::Chunk* chunk_ = arena_.New<trace::Chunk>();
   // Where each column continues.
   struct {
     size_t kind = 0;

@@ -2,9 +2,11 @@
 
 namespace truepeak {
 
-HostReplay::HostReplay(std::vector<const TraceFile*> files, Finisher finisher)
+HostReplay::HostReplay(std::vector<const TraceFile*> files, Abridgement abridgement,
+                       uint64_t most_steps)
     : files_(std::move(files)),
-      finisher_(std::move(finisher)),
+      abridgement_(std::move(abridgement)),
+      most_steps_(most_steps),
       open_(files_.size()),
       results_(files_.size()) {
   for (size_t i = 0; i < files_.size(); ++i) idle_.emplace(files_[i]->process.start_ns(), i);
@@ -42,10 +44,12 @@ void HostReplay::Advance(std::unique_lock<std::mutex>& lock, Stage& stage) {
 
   std::unique_ptr<ProcessAnalysis>& process = open_[i];
   const uint64_t records_before = process != nullptr ? process->records_read() : 0;
-  if (process == nullptr) process = std::make_unique<ProcessAnalysis>(*files_[i]);
+  if (process == nullptr) {
+    process = std::make_unique<ProcessAnalysis>(*files_[i], abridgement_, most_steps_);
+  }
   const bool over = process->RunSome();
   const Place next(process->next_ns(), i);
-  if (over) finisher_(results_[i].emplace(process->Finish()).report);
+  if (over) results_[i] = process->Finish();
   JobTotals::Batch batch = process->TakeBatch();
   stage.Advance(process->records_read() - records_before);
   if (over) process = nullptr;

@@ -2,7 +2,6 @@
 
 #include <condition_variable>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -21,11 +20,8 @@ namespace truepeak {
 // behind goes first and the others wait when far ahead, so the batches in hand stay few.
 class HostReplay {
  public:
-  // Called as each process ends, on the thread that replayed it.
-  using Finisher = std::function<void(ProcessReport&)>;
-
-  // `files` are in order of their start.
-  HostReplay(std::vector<const TraceFile*> files, Finisher finisher);
+  // `files` are in order of their start. The rest is as for ProcessAnalysis.
+  HostReplay(std::vector<const TraceFile*> files, Abridgement abridgement, uint64_t most_steps);
 
   // Returns when nothing is left to take up. `stage` counts records.
   void Work(Stage& stage);
@@ -43,7 +39,8 @@ class HostReplay {
   void Sum(std::unique_lock<std::mutex>& lock);
 
   const std::vector<const TraceFile*> files_;
-  const Finisher finisher_;
+  const Abridgement abridgement_;
+  const uint64_t most_steps_;
   // By process. Each belongs to the thread that has taken the process out of `idle_`.
   std::vector<std::unique_ptr<ProcessAnalysis>> open_;
   std::vector<std::optional<ProcessResult>> results_;

@@ -1,9 +1,6 @@
 #include "analysis/job_totals.h"
 
 #include <algorithm>
-#include <functional>
-#include <queue>
-#include <tuple>
 #include <utility>
 
 namespace truepeak {
@@ -14,7 +11,11 @@ void JobTotals::Member::OnLevel(Series series, int64_t bytes) {
                              ? static_cast<int64_t>(batch_.views.size() -
                                                     std::exchange(views_told_, batch_.views.size()))
                              : bytes - std::exchange(levels_[series], bytes);
-  if (change != 0) batch_.changes.push_back({now_ns_, change, series});
+  if (change == 0) return;
+  Batch::Change& added = batch_.changes.emplace_back();
+  added.time_ns = now_ns_;
+  added.bytes = change;
+  added.series = series;
 }
 
 void JobTotals::Member::OnSharedView(const SharedObject& object, uint64_t offset,
@@ -30,50 +31,98 @@ JobTotals::Batch JobTotals::Member::TakeBatch() {
 }
 
 void JobTotals::Add(size_t member, Batch batch) {
-  if (!batch.changes.empty()) backlogs_[member].batches.push_back(std::move(batch));
+  if (batch.changes.empty()) return;
+  Backlog& backlog = backlogs_[member];
+  std::vector<Batch::Change>& changes = backlog.changes;
+  if (backlog.applied > changes.size() / 2) {
+    changes.erase(changes.begin(), changes.begin() + std::exchange(backlog.applied, 0));
+  }
+  if (changes.empty()) {
+    changes = std::move(batch.changes);
+  } else {
+    changes.insert(changes.end(), batch.changes.begin(), batch.changes.end());
+  }
+  backlog.views.insert(backlog.views.end(), batch.views.begin(), batch.views.end());
 }
 
 size_t JobTotals::ApplyBefore(uint64_t time_ns) {
-  using Turn = std::tuple<uint64_t, size_t, Backlog*>;
-  std::priority_queue<Turn, std::vector<Turn>, std::greater<>> turns;
-  for (auto& [member, backlog] : backlogs_) turns.emplace(backlog.next_ns(), member, &backlog);
   size_t count = 0;
-  while (!turns.empty() && std::get<0>(turns.top()) < time_ns) {
-    const auto [next_ns, member, backlog] = turns.top();
-    turns.pop();
-    uint64_t before_ns = time_ns;
-    if (!turns.empty() && std::get<0>(turns.top()) < time_ns) {
-      before_ns = std::get<0>(turns.top()) + (member < std::get<1>(turns.top()) ? 1 : 0);
-    }
-    count += ApplyRun(*backlog, before_ns);
-    if (backlog->batches.empty()) {
-      backlogs_.erase(member);
-    } else {
-      turns.emplace(backlog->next_ns(), member, backlog);
-    }
+  for (std::vector<Run> runs; !(runs = TakeRuns(time_ns)).empty();) {
+    for (const Run& run : runs) count += run.changes.size();
+    if (!ApplyIfBelowPeaks(runs)) ApplyInOrder(std::move(runs));
   }
   return count;
 }
 
-// Within the first batch.
-size_t JobTotals::ApplyRun(Backlog& backlog, uint64_t before_ns) {
-  const Batch& batch = backlog.batches.front();
-  size_t next = backlog.next_change;
-  for (; next < batch.changes.size() && batch.changes[next].time_ns < before_ns; ++next) {
-    const Batch::Change& change = batch.changes[next];
+// All that happened next, until the busiest member has made a few hundred changes.
+std::vector<JobTotals::Run> JobTotals::TakeRuns(uint64_t before_ns) {
+  constexpr size_t kChanges = 256;
+  std::erase_if(backlogs_,
+                [](auto& one) { return one.second.applied == one.second.changes.size(); });
+  for (const auto& [member, backlog] : backlogs_) {
+    const size_t last = std::min(backlog.applied + kChanges, backlog.changes.size() - 1);
+    if (backlog.changes[last].time_ns < before_ns) before_ns = backlog.changes[last].time_ns + 1;
+  }
+  std::vector<Run> runs;
+  for (auto& [member, backlog] : backlogs_) {
+    const auto first = backlog.changes.cbegin() + static_cast<ptrdiff_t>(backlog.applied);
+    const auto end = std::find_if(first, backlog.changes.cend(), [&](const Batch::Change& one) {
+      return one.time_ns >= before_ns;
+    });
+    backlog.applied += end - first;
+    if (end != first) runs.push_back({{first, end}, &backlog.views});
+  }
+  return runs;
+}
+
+// Their order does not matter if the members' highest levels would make no new peak even together.
+bool JobTotals::ApplyIfBelowPeaks(const std::vector<Run>& runs) {
+  BySeries levels = levels_;
+  BySeries bounds = levels_;
+  for (const Run& run : runs) {
+    BySeries gains{};
+    BySeries rises{};
+    for (const Batch::Change& change : run.changes) {
+      if (change.series == kHostShared) return false;
+      rises[change.series] = std::max(rises[change.series], gains[change.series] += change.bytes);
+    }
+    for (Series series = 0; series < kHostSeriesCount; ++series) {
+      levels[series] += gains[series];
+      if ((bounds[series] += rises[series]) > peaks_[series]) return false;
+    }
+  }
+  levels_ = levels;
+  return true;
+}
+
+void JobTotals::ApplyInOrder(std::vector<Run> runs) {
+  // Apart from the runs, so that the search for the earliest has no branch to mispredict.
+  std::vector<uint64_t> next_ns;
+  next_ns.reserve(runs.size());
+  size_t left = 0;
+  for (const Run& run : runs) {
+    next_ns.push_back(run.changes.front().time_ns);
+    left += run.changes.size();
+  }
+  for (; left > 0; --left) {
+    size_t earliest = 0;
+    uint64_t earliest_ns = UINT64_MAX;
+    for (size_t i = 0; i < next_ns.size(); ++i) {
+      earliest = next_ns[i] < earliest_ns ? i : earliest;
+      earliest_ns = std::min(earliest_ns, next_ns[i]);
+    }
+    Run& run = runs[earliest];
+    const Batch::Change& change = run.changes.front();
     if (change.series == kHostShared) {
-      for (int64_t i = 0; i < change.bytes; ++i) ApplyView(batch.views[backlog.next_view++]);
+      for (int64_t i = 0; i < change.bytes; ++i, run.views->pop_front())
+        ApplyView(run.views->front());
     } else {
       levels_[change.series] += change.bytes;
     }
     peaks_[change.series] = std::max(peaks_[change.series], levels_[change.series]);
+    run.changes = run.changes.subspan(1);
+    next_ns[earliest] = run.changes.empty() ? UINT64_MAX : run.changes.front().time_ns;
   }
-  const size_t count = next - std::exchange(backlog.next_change, next);
-  if (next == batch.changes.size()) {
-    backlog.batches.pop_front();
-    backlog.next_change = backlog.next_view = 0;
-  }
-  return count;
 }
 
 void JobTotals::ApplyView(const Batch::View& view) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <span>
 #include <vector>
 
 #include "ledger/memory_listener.h"
@@ -21,8 +22,8 @@ class JobTotals {
     struct Change {
       uint64_t time_ns;
       // For host.shared: how many of `views` make it.
-      int64_t bytes;
-      Series series;
+      int64_t bytes : 60;
+      Series series : 4;
     };
     struct View {
       SharedObject object;
@@ -68,23 +69,31 @@ class JobTotals {
   int64_t PeakOf(Series series) const { return peaks_[series]; }
 
  private:
-  // One member's changes that are yet to be applied. It is never empty.
-  struct Backlog {
-    uint64_t next_ns() const { return batches.front().changes[next_change].time_ns; }
+  using BySeries = std::array<int64_t, kHostSeriesCount>;
 
-    std::deque<Batch> batches;
-    // In the first batch.
-    size_t next_change = 0;
-    size_t next_view = 0;
+  // One member's changes, of which the first few have been applied.
+  struct Backlog {
+    std::vector<Batch::Change> changes;
+    size_t applied = 0;
+    // Only those that have not.
+    std::deque<Batch::View> views;
   };
 
-  size_t ApplyRun(Backlog& backlog, uint64_t before_ns);
+  // A member's changes in a short time.
+  struct Run {
+    std::span<const Batch::Change> changes;
+    std::deque<Batch::View>* views;
+  };
+
+  std::vector<Run> TakeRuns(uint64_t before_ns);
+  bool ApplyIfBelowPeaks(const std::vector<Run>& runs);
+  void ApplyInOrder(std::vector<Run> runs);
   void ApplyView(const Batch::View& view);
 
   // By member.
   std::map<size_t, Backlog> backlogs_;
-  std::array<int64_t, kHostSeriesCount> levels_{};
-  std::array<int64_t, kHostSeriesCount> peaks_{};
+  BySeries levels_{};
+  BySeries peaks_{};
   // How many views each part of each object has.
   std::map<SharedObject, RangeMap<int>> views_;
 };

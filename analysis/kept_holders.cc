@@ -8,11 +8,11 @@ void KeptHolders::Apply(const Event& event) {
   if (event.detail != nullptr) {
     if (!event.detail->has_summary_begin()) return;
     holdings_ = Holdings();
-    for (auto& [series, count] : counts_) count.kept_level = 0;
+    for (Count& count : counts_) count.kept_level = 0;
     return;
   }
   const SummaryRecord record = event.summary();
-  Count& count = counts_[record.series];
+  Count& count = CountOf(record.series);
   if (event.kind == trace::LEVEL) {
     if (record.detail == 0) ++count.levels;
   } else if (event.kind == trace::HOLD) {
@@ -30,7 +30,7 @@ void KeptHolders::Ask(Series series, int64_t bytes, std::vector<Holding>& answer
   answer.clear();
   if (bytes == 0) return;
   answer.push_back({kHoldersNotKept, bytes, 0});
-  const Count& count = counts_[series];
+  const Count& count = CountOf(series);
   if (count.kept_level == count.levels) return Answer(series, answer);
   questions_.emplace(std::pair(series, count.levels), &answer);
 }

@@ -30,10 +30,16 @@ class KeptHolders {
     uint64_t kept_level = 0;
   };
 
+  Count& CountOf(Series series) {
+    if (series >= counts_.size()) counts_.resize(series + 1);
+    return counts_[series];
+  }
+
   void Answer(Series series, std::vector<Holding>& answer) const;
 
   Holdings holdings_;
-  std::map<Series, Count> counts_;
+  // By series.
+  std::vector<Count> counts_;
   // By series and level.
   std::multimap<std::pair<Series, uint64_t>, std::vector<Holding>*> questions_;
 };

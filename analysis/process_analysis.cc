@@ -7,6 +7,7 @@
 #include "analysis/blind_spots.h"
 #include "analysis/process_facts.h"
 #include "analysis/summary_facts.h"
+#include "ledger/reducer.h"
 
 namespace truepeak {
 namespace {
@@ -52,8 +53,11 @@ void AddStateWarnings(const ProcessReport& process, std::vector<Warning>& warnin
 
 }  // namespace
 
-ProcessAnalysis::ProcessAnalysis(const TraceFile& file)
+ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Abridgement abridgement,
+                                 uint64_t most_steps)
     : file_(file),
+      abridgement_(std::move(abridgement)),
+      most_steps_(most_steps),
       launches_(file),
       reader_(file),
       next_(reader_.Next()),
@@ -74,6 +78,7 @@ bool ProcessAnalysis::RunSome() {
     steps_.OnEvent(next_->time_ns, next_->stack);
     memory_.Apply(*next_);
     if (next_->detail != nullptr) ApplyDetail(next_->time_ns, *next_->detail);
+    if (abridgement_.wants_holders && next_->stream == kSummaryStream) FollowHolders(*next_);
     last_event_ns_ = next_->time_ns;
   }
   return next_ == nullptr;
@@ -87,10 +92,26 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
     notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
   }
   if (event.has_scope()) scopes_.Define(event.scope());
+  if (event.has_summary_begin() && !summary_) {
+    steps_.SiftAfter(most_steps_, {abridgement_.warmup_steps, abridgement_.named_index});
+  }
   NoteSummaryFact(time_ns, event, summary_);
   launches_.Apply(event);
   cupti_.Apply(event);
   nvtx_names_.Apply(event);
+}
+
+// To find them afterwards would take a second replay of every rank.
+void ProcessAnalysis::FollowHolders(const Event& event) {
+  holders_.Apply(event);
+  const Step* step = event.detail != nullptr ? steps_.last_step() : nullptr;
+  if (step == nullptr || step->end_event != steps_.event_count() || !KeepsEndOfStep(step->index)) {
+    return;
+  }
+  for (const Window::Entry& entry : step->entries) {
+    if (IsSampled(entry.series) || !abridgement_.wants_holders(entry.series)) continue;
+    holders_.Ask(entry.series, entry.figures.end, end_holders_[{step->end_event, entry.series}]);
+  }
 }
 
 ProcessEnd ProcessAnalysis::HowItEnded() const {
@@ -100,7 +121,7 @@ ProcessEnd ProcessAnalysis::HowItEnded() const {
 }
 
 uint64_t ProcessAnalysis::EndNs() const {
-  if (file_.running_at_ns) return *file_.running_at_ns;
+  if (file_.running_at_ns && file_.running_at_ns != kUnknownTimeNs) return *file_.running_at_ns;
   // After an exec, the End tells of the program that came next.
   const bool known = file_.end && !launches_.ReplacedItself();
   return std::max(last_event_ns_, known ? file_.end->time_ns() : 0);
@@ -145,6 +166,8 @@ ProcessResult ProcessAnalysis::Finish() {
   QualifyBySummary(process, own);
   process.scopes = scopes_.Finish(process.peaks);
   if (const std::optional<Warning> unknown = UnknownScopeWarning(process)) own.push_back(*unknown);
+  process.end_holders = std::move(end_holders_);
+  if (process.step_count() > most_steps_) Abridge(process, abridgement_);
   return {std::move(process), std::move(own), std::move(launches_), std::move(nvtx_names_)};
 }
 

@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "analysis/abridge.h"
 #include "analysis/cupti_check.h"
 #include "analysis/event_reader.h"
 #include "analysis/job_totals.h"
+#include "analysis/kept_holders.h"
 #include "analysis/launches.h"
 #include "analysis/memory_replay.h"
 #include "analysis/nvtx_names.h"
@@ -29,8 +31,9 @@ struct ProcessResult {
 // Replays one trace through the aggregators, some events at a call. It shares nothing with others.
 class ProcessAnalysis {
  public:
-  // `file` must outlive it.
-  explicit ProcessAnalysis(const TraceFile& file);
+  // `file` must outlive it. It is abridged if it has more than `most_steps`.
+  explicit ProcessAnalysis(const TraceFile& file, Abridgement abridgement = {},
+                           uint64_t most_steps = UINT64_MAX);
 
   // When its next event is, or else when its memory leaves the job's total.
   uint64_t next_ns() const;
@@ -49,10 +52,13 @@ class ProcessAnalysis {
 
  private:
   void ApplyDetail(uint64_t time_ns, const trace::Event& event);
+  void FollowHolders(const Event& event);
   ProcessEnd HowItEnded() const;
   uint64_t EndNs() const;
 
   const TraceFile& file_;
+  const Abridgement abridgement_;
+  const uint64_t most_steps_;
   Launches launches_;
   NvtxNames nvtx_names_;
   EventReader reader_;
@@ -66,6 +72,8 @@ class ProcessAnalysis {
   std::map<uint32_t, Device> devices_;
   std::vector<Warning> notices_;
   std::optional<SummaryFacts> summary_;
+  KeptHolders holders_;
+  decltype(ProcessReport::end_holders) end_holders_;
 };
 
 }  // namespace truepeak

@@ -12,6 +12,7 @@
 
 #include "analysis/rank_set.h"
 #include "analysis/trace_file.h"
+#include "ledger/holdings.h"
 #include "ledger/series.h"
 #include "ledger/stack_id.h"
 #include "ledger/step_markers.h"
@@ -194,6 +195,8 @@ struct ProcessReport : Timeline {
   // Set if CUPTI ran.
   std::optional<CuptiComparison> cupti;
   std::optional<SummaryFacts> summary;
+  // If asked for: who held what at the ends of a summary's steps, by `end_event` and series.
+  std::map<std::pair<uint64_t, Series>, std::vector<Holding>> end_holders;
 
   Role role = Role::kMain;
   // The id of the main process that a worker is grouped under.

@@ -123,6 +123,19 @@ std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Momen
   return SnapshotTaker(file, moments).Run();
 }
 
+std::vector<Snapshot> TakeSnapshots(const ProcessReport& process, std::span<const Moment> moments) {
+  std::vector<Snapshot> snapshots;
+  for (const Moment& moment : moments) {
+    const auto found = process.end_holders.find({moment.event, moment.series});
+    if (moment.level || found == process.end_holders.end()) {
+      return TakeSnapshots(*process.file, moments);
+    }
+    Snapshot& snapshot = snapshots.emplace_back(Snapshot{moment.series, 0, 0, found->second});
+    for (const Holding& holding : snapshot.holdings) snapshot.bytes += holding.bytes;
+  }
+  return snapshots;
+}
+
 Snapshot TakeSnapshot(const PeakLocation& peak) {
   const Moment moment = Moment::PeakOf(peak.window(), peak.series);
   return std::move(TakeSnapshots(*peak.process->file, {&moment, 1}).front());

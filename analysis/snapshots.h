@@ -37,6 +37,9 @@ struct Snapshot {
 // One for each moment, in the same order. It replays the trace once, up to the last of them.
 std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Moment> moments);
 
+// The same, with no replay if the process has them all as `end_holders`. They then have no time.
+std::vector<Snapshot> TakeSnapshots(const ProcessReport& process, std::span<const Moment> moments);
+
 Snapshot TakeSnapshot(const PeakLocation& peak);
 
 // A snapshot, with all else that tells why memory ran out.

@@ -51,7 +51,7 @@ void StepPeaks::AddSeries(Series series, int64_t bytes) {
 void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
   constexpr size_t kFailuresKept = 1000;
   timeline_.failures.push_back({series, size_bytes, now_ns_, "", 0, timeline_.event_count, stack_});
-  timeline_.failures.back().steps_before = timeline_.steps.size();
+  timeline_.failures.back().steps_before = timeline_.step_count();
   if (++timeline_.failure_count > kFailuresKept) timeline_.failures.pop_front();
   if (timeline_.failures.back().is_of_a_pool()) return;
   refused_series_ = series;
@@ -119,7 +119,15 @@ void StepPeaks::AddStep(StepFacts facts) {
   std::deque<FailedAllocation>& failures = timeline_.failures;
   const size_t own_failures =
       std::min(timeline_.failure_count - earlier_failures_, failures.size());
-  const Step& step = timeline_.steps.emplace_back(Step{current_, std::move(facts)});
+  if (timeline_.step_count() > most_steps_ &&
+      sieve_->Supersedes(current_, facts, own_failures > 0)) {
+    ++timeline_.omitted_steps;
+  } else {
+    timeline_.steps.emplace_back();
+  }
+  Step& step = timeline_.steps.back();
+  static_cast<Window&>(step) = current_;
+  static_cast<StepFacts&>(step) = std::move(facts);
   for (size_t i = failures.size() - own_failures; i < failures.size(); ++i) {
     failures[i].phase = step.phase;
     failures[i].index = step.index;

@@ -3,9 +3,11 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "analysis/report.h"
+#include "analysis/step_sieve.h"
 #include "ledger/memory_listener.h"
 
 namespace truepeak {
@@ -26,6 +28,20 @@ class StepPeaks : public MemoryListener {
   }
   void Begin(uint64_t time_ns, const trace::StepBegin& begin);
   void End(uint64_t time_ns, const trace::StepEnd& end);
+
+  // From now on, once it has more than `most_steps`, it keeps only those that the sieve lets
+  // through.
+  void SiftAfter(uint64_t most_steps, StepSieve sieve) {
+    most_steps_ = most_steps;
+    sieve_ = std::move(sieve);
+  }
+
+  uint64_t event_count() const { return timeline_.event_count; }
+
+  // Null before the first.
+  const Step* last_step() const {
+    return timeline_.steps.empty() ? nullptr : &timeline_.steps.back();
+  }
 
   // After a `normal` end, a step that was only begun provisionally is no step.
   Timeline Finish(uint64_t time_ns, bool normal);
@@ -56,6 +72,8 @@ class StepPeaks : public MemoryListener {
   // The time outside steps since the last one. Its name depends on whether another follows.
   Window gap_;
   bool has_gap_ = false;
+  uint64_t most_steps_ = UINT64_MAX;
+  std::optional<StepSieve> sieve_;
   Timeline timeline_;
 };
 

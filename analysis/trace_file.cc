@@ -168,6 +168,13 @@ std::optional<trace::Process> ReadProcess(const FrameReader& reader) {
   return process;
 }
 
+// On a shared file system, a lock may be another host's, whose time ours says nothing of.
+bool IsOfAnotherHost(const trace::Process& process) {
+  char buffer[64];
+  const std::string_view boot_id = sys::ReadFile("/proc/sys/kernel/random/boot_id", buffer);
+  return !boot_id.empty() && !boot_id.starts_with(process.boot_id());
+}
+
 std::optional<OpenBuffers> BuffersOf(const std::filesystem::path& path,
                                      const trace::Process& process) {
   if (const auto found = FindBuffersFile(path, process)) return ReadOpenBuffers(*found);
@@ -210,6 +217,7 @@ absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
   if (buffers && !file.end) {
     file.buffers_path = buffers->path;
     file.running_at_ns = buffers->running_at_ns;
+    if (file.running_at_ns && IsOfAnotherHost(file.process)) file.running_at_ns = kUnknownTimeNs;
     buffers->damaged |= !file.running_at_ns && EndsBeforeTrace(*buffers, file);
   }
   const uint64_t missing_records = ArrangeStreams(file, buffers);

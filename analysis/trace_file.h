@@ -22,6 +22,9 @@ struct ChunkLocation {
   std::string from_buffers;
 };
 
+// As `running_at_ns`: the process is on another host. It is later than any event.
+inline constexpr uint64_t kUnknownTimeNs = INT64_MAX;
+
 // The verified table of contents of one process's trace. It holds no events and no descriptor.
 struct TraceFile {
   std::filesystem::path path;

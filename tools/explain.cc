@@ -92,8 +92,8 @@ int ExplainCommand(const ExplainOptions& options) {
   const Crew crew = CrewOf(options.jobs);
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, crew);
   if (!run.ok()) return Refuse(run.status());
-  Report report =
-      Analyze(*run, crew, {options.growth ? StepsToCompare : StepsNamedBy(options.choice)});
+  Report report = Analyze(
+      *run, crew, options.growth ? Abridgement{StepsToCompare} : AbridgementFor(options.choice));
   if (options.choice.rank || options.choice.pid) ExcuseMissingRanks(report);
   Symbols symbols(*run);
   report.warnings.insert(report.warnings.end(), symbols.warnings().begin(),

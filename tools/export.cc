@@ -66,7 +66,7 @@ absl::Status Export(const ExportOptions& options) {
   const Crew crew = CrewOf(options.jobs);
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, crew);
   if (!run.ok()) return run.status();
-  Report report = Analyze(*run, crew, {StepsNamedBy(ChoiceOf(options))});
+  Report report = Analyze(*run, crew, AbridgementFor(ChoiceOf(options)));
   if (!options.selection.ranks.empty() || options.pid) ExcuseMissingRanks(report);
   PrintWarnings(report.warnings);
   const RunClock clock(report);

@@ -1,5 +1,7 @@
 // The command line. It is all in one file because CLI11 is slow to compile.
 
+#include <malloc.h>
+
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <span>
@@ -560,5 +562,8 @@ int Main(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
+  // A merge frees and takes the same few megabytes for each rank, and would fault them in again.
+  mallopt(M_MMAP_THRESHOLD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 32 << 20);
   return truepeak::Main({argv + 1, argv + argc});
 }

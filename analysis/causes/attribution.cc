@@ -83,6 +83,13 @@ std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Groupi
 }
 
 Holder Attribution::Describe(StackId stack, Grouping grouping) {
+  if (grouping != Grouping::kLine) return DescribeAnew(stack, grouping);
+  const auto [known, is_new] = lines_.try_emplace(stack);
+  if (is_new) known->second = DescribeAnew(stack, grouping);
+  return known->second;
+}
+
+Holder Attribution::DescribeAnew(StackId stack, Grouping grouping) {
   Holder holder;
   // Such a run's stacks have only scopes.
   if (!has_stacks_ && grouping != Grouping::kScope && stack != kCudaPools) stack = kNoStack;

@@ -53,6 +53,7 @@ class Attribution {
   std::vector<const StackFrame*> ShownFrames(StackId stack);
 
  private:
+  Holder DescribeAnew(StackId stack, Grouping grouping);
   const std::vector<StackFrame>& FramesOfCall(uint32_t id);
 
   Definitions definitions_;
@@ -65,6 +66,8 @@ class Attribution {
   StackFrame not_kept_;
   // By call. One has several where functions were inlined.
   std::map<uint32_t, std::vector<StackFrame>> frames_;
+  // By line, which is asked again for each snapshot.
+  std::map<StackId, Holder> lines_;
 };
 
 // What tells holders apart, in any snapshot of their process.

@@ -143,16 +143,8 @@ absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choi
   return *best;
 }
 
-StepPicker StepsNamedBy(const Choice& choice) {
-  const std::optional<StepPattern> pattern = AsOneStep(choice.step);
-  if (!pattern) return nullptr;
-  return [matches = *pattern](const ProcessReport& process) {
-    std::vector<const Step*> steps;
-    for (const Step& step : process.steps) {
-      if (matches(step.phase, step.index)) steps.push_back(&step);
-    }
-    return steps;
-  };
+Abridgement AbridgementFor(const Choice& choice) {
+  return {.named_index = AsOneStep(choice.step).value_or(StepPattern{}).index};
 }
 
 std::optional<Spread> SpreadOfChoice(const Report& report, const Choice& choice,

@@ -36,8 +36,8 @@ std::vector<Series> MatchingSeries(const ProcessReport& process, const std::stri
 
 absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choice);
 
-// Those that ChoosePeak needs an abridged process to keep.
-StepPicker StepsNamedBy(const Choice& choice);
+// Keeps the step that ChoosePeak needs.
+Abridgement AbridgementFor(const Choice& choice);
 
 // How the same choice comes out on each rank, given the peak that ChoosePeak found.
 std::optional<Spread> SpreadOfChoice(const Report& report, const Choice& choice,

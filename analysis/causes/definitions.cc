@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "analysis/message_arena.h"
+
 namespace truepeak {
 
 Definitions::Definitions(const TraceFile& file) : start_unix_ns_(file.process.start_unix_ns()) {
-  trace::ChunkEvents chunk;
+  MessageArena arena;
   for (const auto& [stream, locations] : file.chunks) {
+    if (stream == kSummaryStream) continue;
     for (const ChunkLocation& location : locations) {
+      trace::ChunkEvents& chunk = *arena.New<trace::ChunkEvents>();
       if (!ReadChunk(file, location, chunk)) continue;
       for (const trace::Event& event : chunk.events()) Add(event);
     }

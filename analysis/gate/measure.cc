@@ -58,6 +58,26 @@ DecidingSteps FindDeciding(const ProcessReport& process, const Phase& phase, Ser
           later != end ? *later : nullptr, SpreadSteps(process, {later - (later != known), end})};
 }
 
+bool IsInThePlan(Series series, const Plan& plan) {
+  return std::ranges::any_of(plan.series, [&](auto& name) { return SeriesMatches(series, name); });
+}
+
+std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan& plan) {
+  std::vector<const Step*> steps;
+  const std::vector<Phase> phases = PhasesOf(process);
+  for (const auto& entry : process.peaks) {
+    if (!IsInThePlan(entry.first, plan)) continue;
+    for (const Phase& phase : phases) {
+      const DecidingSteps own = FindDeciding(process, phase, entry.first, plan.warmup_steps);
+      steps.insert(steps.end(),
+                   {own.highest_in_warmup, own.highest_later, own.last_in_warmup, own.first_later});
+      steps.insert(steps.end(), own.for_growth.begin(), own.for_growth.end());
+    }
+  }
+  std::erase(steps, nullptr);
+  return steps;
+}
+
 class Measurer {
  public:
   Measurer(const Report& report, Profile& profile)
@@ -142,7 +162,7 @@ class Measurer {
       if (candidate->stretch) stretches.push_back(*candidate->stretch);
       moments.insert(moments.end(), candidate->moments.begin(), candidate->moments.end());
     }
-    const std::vector<Snapshot> snapshots = TakeSnapshots(*process.file, moments);
+    const std::vector<Snapshot> snapshots = TakeSnapshots(process, moments);
     Attribution attribution(*process.file, symbols);
     const auto highs = FindLineHighs(*process.file, stretches, attribution);
     auto next_highs = highs.begin();
@@ -290,21 +310,10 @@ Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const 
   return profile;
 }
 
-std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan& plan) {
-  std::vector<const Step*> steps;
-  const std::vector<Phase> phases = PhasesOf(process);
-  for (const auto& entry : process.peaks) {
-    const auto names_it = [&](const std::string& name) { return SeriesMatches(entry.first, name); };
-    if (std::ranges::none_of(plan.series, names_it)) continue;
-    for (const Phase& phase : phases) {
-      const DecidingSteps own = FindDeciding(process, phase, entry.first, plan.warmup_steps);
-      steps.insert(steps.end(),
-                   {own.highest_in_warmup, own.highest_later, own.last_in_warmup, own.first_later});
-      steps.insert(steps.end(), own.for_growth.begin(), own.for_growth.end());
-    }
-  }
-  std::erase(steps, nullptr);
-  return steps;
+Abridgement AbridgementFor(const Plan& plan) {
+  return {.also_keep = [&plan](const ProcessReport& one) { return StepsToMeasure(one, plan); },
+          .warmup_steps = plan.warmup_steps,
+          .wants_holders = [&plan](Series series) { return IsInThePlan(series, plan); }};
 }
 
 uint64_t StepsForGrowth(uint64_t warmup_steps) {

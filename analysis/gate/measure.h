@@ -1,8 +1,8 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
+#include "analysis/abridge.h"
 #include "analysis/causes/symbols.h"
 #include "analysis/crew.h"
 #include "analysis/gate/profile.h"
@@ -13,8 +13,8 @@ namespace truepeak::gate {
 // the peaks, is replayed up to twice more.
 Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const Crew& crew = {});
 
-// Those that Measure needs an abridged process to keep.
-std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan& plan);
+// Keeps what Measure needs. `plan` must outlive it.
+Abridgement AbridgementFor(const Plan& plan);
 
 // How many whole steps a phase must have for its growth to be measured.
 uint64_t StepsForGrowth(uint64_t warmup_steps);

@@ -1,5 +1,6 @@
 """The ranks of a job are taken together, on traces whose figures were planted."""
 
+import fcntl
 import json
 import re
 import shutil
@@ -10,7 +11,7 @@ from gate_support import CANNOT_JUDGE, PASSED, REGRESSED, at, job, starting
 from trace_files import Trace, write_run
 
 from explain_support import explain
-from harness import MIB, report_of, truepeak, warning_codes
+from harness import MIB, figures, report_of, truepeak, warning_codes
 
 YEAR_NS = 365 * 24 * 3600 * 10**9
 # What step 3 of each rank takes beyond the 280 MiB of the others. Step 0 takes 300.
@@ -296,6 +297,16 @@ class TestClocks:
             run = write_run(tmp_path / str(first), failing(first, 4), failing(later, 5))
             answer = explain(run, "--oom")
             assert (answer["process"]["rank"], answer["step"]["index"]) == (first, 4)
+
+    @pytest.mark.parametrize("start_ns", [1000, 100 * YEAR_NS])
+    def test_a_job_that_runs_on_another_host_is_not_timed_by_this_one(self, tmp_path, start_ns):
+        path = Trace(start_ns=start_ns).step(MIB).begin().spike(2 * MIB).write(tmp_path)
+        with path.with_suffix(".buffers").open() as buffers:
+            fcntl.flock(buffers, fcntl.LOCK_EX)
+            (process,) = report_of(tmp_path)["processes"]
+        assert process["end"]["kind"] == "running"
+        assert [heap["peak"] for heap in figures(process)] == [MIB, 2 * MIB]
+        assert process["steps"][-1]["end_ns"] == start_ns + 80
 
 
 class TestNoSteps:

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <fstream>
 #include <random>
 #include <sstream>
 
@@ -12,6 +13,7 @@
 #include "analysis/causes/growth.h"
 #include "analysis/gate/measure.h"
 #include "analysis/narrow.h"
+#include "analysis/reduce.h"
 #include "tests/unit/trace_builder.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
@@ -78,8 +80,8 @@ TraceBuilder RandomRank(uint32_t rank, std::mt19937& random) {
   TraceBuilder trace(100 + rank);
   trace.Described(absl::StrFormat("environment: 'RANK=%d'", rank));
   const uint64_t late = random() % 100;
-  for (uint64_t step = 0, steps = 100 + random() % 100; step < steps; ++step) {
-    trace.Begin(step % 25 < 20 ? "train" : "validation").Spike(random() % 50 << 20);
+  for (uint64_t step = 0, steps = 100 + random() % 500; step < steps; ++step) {
+    trace.Begin(step % 100 < 80 ? "train" : "validation").Spike(random() % 50 << 20);
     trace.Alloc(0x100000 + 16 * step, random() % 1000 + 100 * uint64_t{rank});
     if (step >= late) {
       trace.Add(
@@ -91,17 +93,20 @@ TraceBuilder RandomRank(uint32_t rank, std::mt19937& random) {
   return trace;
 }
 
+// An odd seed makes summaries.
 class Abridged : public testing::TestWithParam<int> {
  protected:
   Abridged() {
     std::mt19937 random(GetParam());
     run_ = FilesOf({RandomRank(0, random), RandomRank(1, random), RandomRank(2, random)});
+    if (GetParam() % 2 == 1) Reduce();
   }
 
   // `describe` must say the same with all steps as with those that are kept.
-  void Compare(const StepPicker& also_keep, const std::function<std::string(Report&)>& describe) {
+  void Compare(Abridgement abridgement, const std::function<std::string(Report&)>& describe) {
     Report whole = Analyze(run_);
-    Report abridged = Analyze(run_, {}, {also_keep, /*job_steps=*/0});
+    abridgement.job_steps = 0;
+    Report abridged = Analyze(run_, {}, abridgement);
     for (size_t i = 0; i < whole.processes.size(); ++i) {
       ASSERT_EQ(whole.processes[i].omitted_steps, 0U);
       ASSERT_GT(abridged.processes[i].omitted_steps, 0U);
@@ -109,12 +114,33 @@ class Abridged : public testing::TestWithParam<int> {
     EXPECT_EQ(describe(abridged), describe(whole));
   }
 
+  void Reduce() {
+    const std::filesystem::path folder = absl::StrCat(testing::TempDir(), "abridged-", getpid());
+    std::filesystem::create_directories(folder);
+    const Report report = Analyze(run_);
+    for (const ProcessReport& process : report.processes) {
+      std::ofstream file(folder / process.file->path, std::ios::binary);
+      const auto write = [&](std::string_view frame) {
+        file << frame;
+        return absl::OkStatus();
+      };
+      EXPECT_TRUE(ReduceTrace(report, process, write).ok());
+    }
+    run_ = OpenRuns({&folder, 1}).value();
+    folder_ = folder;
+  }
+
+  void TearDown() override {
+    if (!folder_.empty()) std::filesystem::remove_all(folder_);
+  }
+
   RunFiles run_;
+  std::filesystem::path folder_;
 };
 
 TEST_P(Abridged, GivesTheSameReports) {
   for (const std::vector<std::string>& phases : {std::vector<std::string>{}, {"validation"}}) {
-    Compare(nullptr, [&](Report& report) {
+    Compare({}, [&](Report& report) {
       EXPECT_TRUE(Narrow({phases, {}, {}}, report).ok());
       std::ostringstream out;
       WriteText(BriefOverview(report, kUnits[1], /*every_series=*/true), out);
@@ -127,8 +153,7 @@ TEST_P(Abridged, GivesTheSameReports) {
 
 TEST_P(Abridged, GivesTheSameFiguresToTheGate) {
   const gate::Plan plan{{"host.heap", "cuda.active"}, static_cast<uint64_t>(GetParam())};
-  const auto needed = [&](const ProcessReport& one) { return gate::StepsToMeasure(one, plan); };
-  Compare(needed, [&](Report& report) {
+  Compare(gate::AbridgementFor(plan), [&](Report& report) {
     Symbols symbols(run_);
     std::string text;
     for (const gate::Figure& figure : gate::Measure(report, symbols, plan).figures) {
@@ -146,7 +171,7 @@ TEST_P(Abridged, GivesTheSameFiguresToTheGate) {
 }
 
 TEST_P(Abridged, ComparesTheSameStepsForGrowth) {
-  Compare(StepsToCompare, [](Report& report) {
+  Compare({StepsToCompare}, [](Report& report) {
     const GrowthWindow window = ChooseGrowthWindow(report, {}).value();
     std::string text = window.process->id;
     for (const Step* step : window.steps) absl::StrAppend(&text, " ", step->index);
@@ -154,7 +179,16 @@ TEST_P(Abridged, ComparesTheSameStepsForGrowth) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, Abridged, testing::Range(0, 8));
+TEST_P(Abridged, HasTheStepThatIsNamed) {
+  const Choice choice{"train:71", "", std::nullopt, std::nullopt};
+  Compare(AbridgementFor(choice), [&](Report& report) {
+    const PeakLocation peak = ChoosePeak(report, choice).value();
+    return absl::StrCat(peak.process->id, " ", peak.figures.peak, " ",
+                        SpreadOfChoice(report, choice, peak).value().min);
+  });
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, Abridged, testing::Range(0, 12));
 
 }  // namespace
 }  // namespace truepeak

@@ -56,8 +56,7 @@ absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> pa
   const Crew crew = CrewOf(options.jobs);
   const absl::StatusOr<RunFiles> files = OpenRuns(paths, nullptr, crew);
   if (!files.ok()) return files.status();
-  const auto needed = [&](const ProcessReport& process) { return StepsToMeasure(process, plan); };
-  Report report = Analyze(*files, crew, {needed});
+  Report report = Analyze(*files, crew, AbridgementFor(plan));
   if (absl::Status status = Narrow({{}, options.ranks, {}}, report); !status.ok()) return status;
   Symbols symbols(*files);
   const Flaws flaws = FindFlaws(report);
