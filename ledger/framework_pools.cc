@@ -1,6 +1,7 @@
 #include "ledger/framework_pools.h"
 
 #include "base/fixed_string.h"
+#include "ledger/reported_pools.h"
 
 namespace truepeak {
 namespace {
@@ -53,9 +54,11 @@ void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId sta
 }
 
 void FrameworkPools::Free(const trace::PoolFree& free) {
-  if (const auto pool = pools_.find(free.pool()); pool != pools_.end()) {
-    Erase(pool->second, free.address());
-  }
+  const auto pool = pools_.find(free.pool());
+  if (pool == pools_.end()) return;
+  Erase(pool->second, free.address());
+  // A server may make one for each request, and nothing tells of its end.
+  if ((pool->first & kReportedPoolBit) != 0 && pool->second.live_bytes == 0) pools_.erase(pool);
 }
 
 Series FrameworkPools::SeriesOf(const trace::PoolFailure& failure) const {

@@ -4,13 +4,13 @@
 
 #include "interpose/core/export.h"
 #include "interpose/pools/pool_events.h"
+#include "ledger/reported_pools.h"
 
 namespace truepeak::pools {
 namespace {
 
-// Apart from the frameworks' pools, whatever the program passes.
 Pool PoolOf(const void* pool) {
-  return {reinterpret_cast<uintptr_t>(pool) | uint64_t{1} << 63, field::PoolPlace::kPlaceNotKnown};
+  return {reinterpret_cast<uintptr_t>(pool) | kReportedPoolBit, field::PoolPlace::kPlaceNotKnown};
 }
 
 }  // namespace

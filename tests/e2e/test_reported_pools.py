@@ -89,3 +89,30 @@ def test_reports_that_cannot_be_true_make_the_figures_approximate(run_pool, body
     (warning,) = run.report["warnings"]
     assert warning["code"] == "pool_mismatch"
     assert cause in warning["message"]
+
+
+def test_a_pool_for_each_request_leaves_nothing_in_the_recorder(record, tmp_path):
+    source = """
+        #include <stdio.h>
+        #include "truepeak.h"
+        long resident_kib_after(long first, long end) {
+          static char block[64];
+          for (long pool = first; pool < end; ++pool) {
+            truepeak_pool_alloc((void*)pool, block, sizeof block);
+            truepeak_pool_free((void*)pool, block);
+          }
+          long pages = 0;
+          fscanf(fopen("/proc/self/statm", "r"), "%*d %ld", &pages);
+          return pages * 4;
+        }
+        int main(void) {
+          const long early = resident_kib_after(0, 50000);
+          printf("%ld", resident_kib_after(50000, 250000) - early);
+        }
+    """
+    program = compile_c(tmp_path / "requests", source, "-w", "-I", ROOT / "include")
+
+    run = record(program, options=["--summary"])
+
+    assert int(run.stdout) < 4096
+    assert run.main["peaks"]["host.tensors"] == 64
