@@ -13,6 +13,9 @@ constexpr std::string_view kSmallBlocksName = "(small blocks)";
 // As in interpose/stacks/scopes.cc.
 constexpr std::string_view kSharedScopeName = "(shared)";
 constexpr std::string_view kUnknownScopeName = "(unknown)";
+constexpr ScopeId kUnknownScope = 1;
+// As in tools/formats/scope_table.cc.
+constexpr std::string_view kContextName = "(context)";
 
 }  // namespace
 
@@ -30,7 +33,10 @@ void ScopeNames::Define(const trace::Scope& scope) {
                                   scope.name().empty() ? "(unnamed)" : scope.name());
   // A name may have a slash of its own.
   const auto has_it = [&](const auto& other) { return other.second.name == name; };
-  if (name == kNoScopeName || name == kSmallBlocksName || std::ranges::any_of(scopes_, has_it)) {
+  const bool is_of_a_row = name == kNoScopeName || name == kSmallBlocksName ||
+                           name == kContextName ||
+                           (name == kUnknownScopeName && scope.id() != kUnknownScope);
+  if (is_of_a_row || std::ranges::any_of(scopes_, has_it)) {
     absl::StrAppend(&name, " #", scope.id());
   }
   scopes_[scope.id()] = {name, nested};

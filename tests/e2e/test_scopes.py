@@ -145,8 +145,8 @@ def test_scopes_that_are_misused_harm_nothing(run_c):
           for (int i = 0; i < 100; ++i) truepeak_scope_push("d");
           keep((void*)2);
           for (int i = 0; i < 105; ++i) truepeak_scope_pop();
-          const char* names[] = {0, "(none)", "d/d"};
-          for (long i = 0; i < 3; ++i) {
+          const char* names[] = {0, "(none)", "d/d", "(unknown)", "(context)"};
+          for (long i = 0; i < 5; ++i) {
             truepeak_scope_push(names[i]);
             keep((void*)(4L << i));
             truepeak_scope_pop();
@@ -156,7 +156,9 @@ def test_scopes_that_are_misused_harm_nothing(run_c):
 
     peaks = {re.sub(r"#\d+", "#", name): mib for name, mib in peaks_in_mib(run.main).items()}
     nested = {"/".join("d" * depth): 2 for depth in range(1, 9)}
-    assert peaks == nested | {"(unnamed)": 4, "(none) #": 8, "d/d #": 16}
+    numbered = {"(none) #": 8, "d/d #": 16, "(unknown) #": 32, "(context) #": 64}
+    assert peaks == nested | numbered | {"(unnamed)": 4}
+    assert run.warning_codes == set()
 
 
 def test_scopes_beyond_the_limit_are_counted_together(run_c):
