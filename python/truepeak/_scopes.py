@@ -1,7 +1,7 @@
 """The current scope is a context variable, which the recorder reads at each allocation.
 
 It therefore goes wherever contexts go: to asyncio's tasks, and to `asyncio.to_thread`. Thread pools
-take no context along, so they are patched to take the scope.
+take no context along, so they are patched to take the scope, and so are new threads.
 """
 
 from __future__ import annotations
@@ -18,27 +18,65 @@ from truepeak import _recorder
 from truepeak._auto.imports import after_import
 
 NONE = 0
+# As in interpose/stacks/scopes.h.
+_UNKNOWN = 1
 
-# A scope's id, as two bytes: their layout is the same in every version of Python.
-_current: contextvars.ContextVar[bytes] = contextvars.ContextVar("truepeak_scope")
-_NO_ID = bytes(2)
+
+class _Visit(bytes):
+    """One stay in a scope. The recorder reads its id: bytes have one layout in every Python."""
+
+    outer: _Visit | None = None
+    # It ended while another was current, and so is still in a context, or the `outer` of one.
+    is_abandoned = False
+
+    def nearest_outer(self) -> _Visit:
+        outer = self.outer
+        while outer is not None and outer.is_abandoned:
+            outer = outer.outer
+        return outer or _OUTSIDE
+
+
+_OUTSIDE = _Visit(2)
+_current = contextvars.ContextVar("truepeak_scope", default=_OUTSIDE)
 
 
 @contextlib.contextmanager
 def inside(scope: int) -> Iterator[None]:
-    if _is_followed:
-        outer = _current.get(_NO_ID)
-        _current.set(scope.to_bytes(2, "little"))
-    else:
+    if not _is_followed:
         _recorder.enter_scope(scope)
+        try:
+            yield
+        finally:
+            _recorder.leave_scope()
+        return
+    visit = _Visit(scope.to_bytes(2, "little"))
+    visit.outer = _current.get()
+    _current.set(visit)
     try:
         yield
     finally:
-        if _is_followed:
-            # Not `reset`, which raises if a generator is resumed in another context.
-            _current.set(outer)
+        visit.outer = visit.nearest_outer()
+        if _current.get() is visit:
+            _current.set(visit.outer)
+            # A task may keep it, and tasks that start one another would make an endless chain.
+            visit.outer = None
         else:
-            _recorder.leave_scope()
+            visit.is_abandoned = True
+            _warn_of_interleaving()
+
+
+@functools.lru_cache(maxsize=None)
+def _warn_of_interleaving() -> None:
+    _recorder.warn(
+        "scopes_interleaved",
+        "a scope ended out of turn, or in another context than it began in, so memory may be in "
+        "the wrong scope. In a generator, close the scope before each yield",
+    )
+
+
+def _to_hand_on() -> int:
+    """The current scope, be it one of the program's, (shared) or (unknown)."""
+    return _recorder.current_scope() or int.from_bytes(_current.get(), "little")
 
 
 def _call_inside(scope: int, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
@@ -46,37 +84,65 @@ def _call_inside(scope: int, function: Callable[..., Any], /, *args: Any, **kwar
         return function(*args, **kwargs)
 
 
-def _follow_replicas() -> None:
-    """PyTorch's DataParallel starts threads for each call. Others may outlive their scope."""
+def _follow_threads() -> None:
     original = threading.Thread.start
 
     @functools.wraps(original)
     def start(self: threading.Thread) -> None:
-        target: Any = vars(self).get("_target")
-        if getattr(target, "__module__", None) == "torch.nn.parallel.parallel_apply":
-            scope = _recorder.current_scope()
-            vars(self)["_target"] = functools.partial(_call_inside, scope, target)
-        original(self)
+        scope = _to_hand_on()
+        if scope == NONE or self.ident is not None:
+            return original(self)
+        # DataParallel starts threads for each call. Any other may go on to serve other scopes.
+        target = vars(self).get("_target")
+        if getattr(target, "__module__", None) != "torch.nn.parallel.parallel_apply":
+            scope = _UNKNOWN
+        restore = _replace_run(self, scope)
+        try:
+            return original(self)
+        except RuntimeError:
+            restore()
+            raise
 
     threading.Thread.start = start  # type: ignore[method-assign]
+
+
+def _replace_run(thread: threading.Thread, scope: int) -> Callable[[], None]:
+    """Has the thread run in the scope, unless it comes with one. The result undoes that."""
+    fields = vars(thread)
+    own = {"run": fields["run"]} if "run" in fields else {}
+    original = thread.run
+
+    def restore() -> None:
+        # Or the thread would refer to itself, and be freed only by the garbage collector.
+        fields.pop("run", None)
+        fields.update(own)
+
+    def run() -> None:
+        restore()
+        with inside(_to_hand_on() or scope):
+            original()
+
+    fields["run"] = run
+    return restore
 
 
 def _follow_executors(module: ModuleType) -> None:
     original = module.ThreadPoolExecutor.submit
 
     @functools.wraps(original)
-    def submit(self: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-        scope = _recorder.current_scope()
+    def submit(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        scope = _to_hand_on()
         # That subclass pickles its work.
-        if scope == NONE or any(c.__name__ == "InterpreterPoolExecutor" for c in type(self).mro()):
-            return original(self, function, *args, **kwargs)
+        is_isolated = any(c.__name__ == "InterpreterPoolExecutor" for c in type(self).__mro__)
+        if scope == NONE or not args or is_isolated:
+            return original(self, *args, **kwargs)
         # A worker that starts now may inherit the context, but will serve other scopes too.
         with inside(NONE):
-            return original(self, _call_inside, scope, function, *args, **kwargs)
+            return original(self, _call_inside, scope, *args, **kwargs)
 
     module.ThreadPoolExecutor.submit = submit
 
 
 _is_followed = _recorder.follow_scope_variable(_current)
-_follow_replicas()
+_follow_threads()
 after_import({"concurrent.futures.thread": _follow_executors})

@@ -255,3 +255,61 @@ def test_c_and_python_scopes_nest_in_each_other(record):
     )
 
     assert peaks_in_mib(run.main).items() >= {"p/c/q": 2, "p/c": 6, "p": 14}.items()
+
+
+def test_a_thread_that_is_started_in_a_scope_may_work_for_any(record):
+    run = record(
+        *python("""
+            import gc, threading, truepeak, weakref
+            from concurrent.futures import ThreadPoolExecutor
+            gc.disable()
+            kept = []
+            def keep(mib):
+                kept.append(bytes(mib << 20))
+            pool = ThreadPoolExecutor(1)
+            class Worker(threading.Thread):
+                def run(self):
+                    keep(4)
+                    pool.submit(keep, 8).result()
+                    with truepeak.scope("b"):
+                        keep(16)
+            def finish(thread):
+                thread.start()
+                thread.join()
+                return weakref.ref(thread)
+            with truepeak.scope("a"):
+                assert finish(Worker())() is None
+                finish(threading.Thread(target=keep, args=[32]))
+                keep(2)
+            with truepeak.scope("(shared)"):
+                pool.submit(keep, 5).result()
+            finish(threading.Thread(target=keep, args=[64]))
+            pool.submit(keep, 128).result()
+        """)
+    )
+
+    expected = {"a": 2, "b": 16, "(shared)": 5, "(unknown)": 44, "(none)": 192}
+    assert peaks_in_mib(run.main) == expected
+    assert run.warning_codes == {"scope_unknown"}
+
+
+def test_scopes_that_generators_hold_open_by_turns_get_a_warning_and_still_end(record):
+    run = record(
+        *python("""
+            import contextvars, truepeak
+            def stream(name):
+                with truepeak.scope(name):
+                    yield
+            first, second, dropped = stream("a"), stream("b"), stream("c")
+            next(first), next(second)
+            list(first), list(second)
+            outside = bytes(32 << 20)
+            contextvars.copy_context().run(next, dropped)
+            with truepeak.scope("d"):
+                dropped.close()
+                inside = bytes(8 << 20)
+        """)
+    )
+
+    assert peaks_in_mib(run.main) == {"d": 8, "(none)": 32}
+    assert run.warning_codes == {"scopes_interleaved"}
