@@ -12,6 +12,9 @@
 #include "interpose/scopes/hooked_call.h"
 #include "interpose/stacks/scopes.h"
 
+#define DEBUG_INFO "_ZN3c1020ThreadLocalDebugInfo"
+#define FORCE_DEBUG_INFO DEBUG_INFO "22_forceCurrentDebugInfoESt10shared_ptrIS0_E"
+
 namespace truepeak::scopes {
 namespace {
 
@@ -31,11 +34,20 @@ struct SharedPointer {
 
 constinit Owner owners[kLastScope + 1] = {};
 
+// A symbol does not name the type of its result, but the other one's names that of its argument.
+bool StateIsASharedPointer(const void* caller) {
+  enum Answer : uint8_t { kNotAsked, kNo, kYes };
+  static constinit std::atomic<Answer> answer = kNotAsked;
+  if (answer == kNotAsked) answer = FindNear(caller, FORCE_DEBUG_INFO) != nullptr ? kYes : kNo;
+  return answer == kYes;
+}
+
 Word SaveState(const HookedCall& call) {
   constexpr int kManyUses = 1 << 30;
   const Word result = call.Forward();
+  if (!InUse() || !StateIsASharedPointer(call.caller)) return result;
   auto& state = call.Argument<SharedPointer>(0);
-  if (InUse() && state.object == nullptr && state.owner == nullptr) {
+  if (state.object == nullptr && state.owner == nullptr) {
     state.owner = &owners[Current()];
     if (int unused = 0; !state.owner->uses.compare_exchange_strong(unused, kManyUses)) {
       ++state.owner->uses;
@@ -88,10 +100,7 @@ void FollowTorchLoops() {
   if (InUse() && !tried.load(std::memory_order_relaxed) && !tried.exchange(true)) RedirectLoops();
 }
 
-#define DEBUG_INFO "_ZN3c1020ThreadLocalDebugInfo"
-
 TRUEPEAK_HOOK_CALL(CurrentDebugInfo, SaveState, DEBUG_INFO "7currentEv");
-TRUEPEAK_HOOK_CALL(ForceDebugInfo, RestoreState,
-                   DEBUG_INFO "22_forceCurrentDebugInfoESt10shared_ptrIS0_E");
+TRUEPEAK_HOOK_CALL(ForceDebugInfo, RestoreState, FORCE_DEBUG_INFO);
 
 }  // namespace truepeak::scopes
