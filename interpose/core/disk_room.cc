@@ -27,6 +27,7 @@ struct Space {
   // What may be taken at all, and by a full recording.
   uint64_t usable_bytes = UINT64_MAX;
   uint64_t ample_bytes = UINT64_MAX;
+  bool has_inodes = true;
 };
 
 Space SpaceOf(int call, auto file) {
@@ -38,7 +39,9 @@ Space SpaceOf(int call, auto file) {
   const auto above = [&](uint64_t most_bytes, uint64_t share) {
     return free_bytes - std::min({free_bytes, most_bytes, status.f_blocks * block_bytes / share});
   };
-  return {above(64 << 20, 100), above(1 << 30, 20)};
+  // Where inodes are made on demand, both figures are 0.
+  return {above(64 << 20, 100), above(1 << 30, 20),
+          status.f_ffree >= std::min<uint64_t>(10'000, status.f_files / 20)};
 }
 
 Space SpaceOfTheRun() { return SpaceOf(SYS_statfs, GetSettings().output.c_str()); }
@@ -74,7 +77,8 @@ Room Start() {
   counter_path.Clear() << GetSettings().output.view() << "/.size-" << run_folder::HostName();
   struct stat counter {};
   sys::Stat(counter_path.c_str(), &counter);
-  return Judge(SpaceOfTheRun(), kUnitBytes, counter.st_size * kUnitBytes);
+  const Space space = SpaceOfTheRun();
+  return space.has_inodes ? Judge(space, kUnitBytes, counter.st_size * kUnitBytes) : Room::kNone;
 }
 
 Room Claim(uint64_t size_bytes) {

@@ -77,6 +77,16 @@ void CreateFiles(ProcessIdentity identity, Workspace& workspace) {
                  identity.trace_id);
 }
 
+// An empty trace tells a reader that the run is not whole. A host has one, however many of its
+// processes go unrecorded.
+void LeaveEmptyTrace(Workspace& workspace) {
+  Path& path = workspace.trace_path;
+  path.Clear() << GetSettings().output.view() << "/" << run_folder::HostName() << "-unrecorded"
+               << kTraceSuffix;
+  if (path.overflowed()) return;
+  const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
+}
+
 uint32_t SummaryCauseFor(disk::Room room) {
   namespace cause = field::SummaryCause;
   if (GetSettings().summary) return cause::kRequested;
@@ -128,7 +138,10 @@ void Start() {
     live::RestartInChild();
   }
   const disk::Room room = disk::Start();
-  if (room == disk::Room::kNone) return Fail("create its trace", -ENOSPC);
+  if (room == disk::Room::kNone) {
+    InWorkspace(LeaveEmptyTrace);
+    return Fail("create its trace", -ENOSPC);
+  }
   const ClockPair start = ReadClocks();
   state.summary_from = UINT64_MAX;
   if (GetSettings().summary || room != disk::Room::kEnough) {

@@ -6,7 +6,16 @@ import pytest
 from cuda_support import MACHINE, MAIN_ROUTES, assert_agrees_with_ledger, scenario
 
 from explain_support import holders
-from harness import MIB, PROGRAMS, bare_preload, execute, report_of, truepeak, warning_codes
+from harness import (
+    LIBRARY,
+    MIB,
+    PROGRAMS,
+    bare_preload,
+    execute,
+    report_of,
+    truepeak,
+    warning_codes,
+)
 from programs.actor import ACTOR, PAGE, Job, levels, steps
 from summary_support import reduced, trace_bytes
 
@@ -133,3 +142,27 @@ def test_nothing_is_written_to_a_disk_that_is_nearly_full(tmp_path, disk):
     assert (result.returncode, result.stdout) == (0, "done\n")
     assert "No space left on device" in result.stderr
     assert trace_bytes(tmp_path / "run") == 0
+
+
+def test_a_process_that_found_no_room_makes_the_run_incomplete(tmp_path, disk):
+    variables, leave_free = disk
+    variables |= bare_preload(tmp_path / "run")
+    variables["LD_PRELOAD"] = f"{LIBRARY}:{PROGRAMS / 'filling_disk.so'}"
+    for free_mib, block_mib in [(60, 90), (60, 90), (2000, 1)]:
+        leave_free(free_mib * MIB)
+        assert execute(ACTOR, steps(f"malloc 0 {block_mib * MIB}"), env=variables).returncode == 0
+
+    (warning,) = report_of(tmp_path / "run")["warnings"]
+    assert "-unrecorded.trace" in warning["message"]
+    assert truepeak("check", tmp_path / "run", "--max", "host.heap=50MiB").returncode == 3
+
+
+@pytest.mark.parametrize(("free_inodes", "trace_count"), [(10_000, 4), (9_999, 1)])
+def test_the_last_inodes_are_left_to_the_job(record, disk, free_inodes, trace_count):
+    variables, leave_free = disk
+    leave_free(2000 * MIB)
+    script = "repeat 3 { child fork { malloc 0 1 } reap }"
+    run = record(ACTOR, script, env=variables | {"FREE_INODES": free_inodes})
+
+    assert len(list(run.folder.glob("*.trace"))) == trace_count
+    assert ("No space left on device" in run.stderr) == (trace_count == 1)

@@ -1,5 +1,6 @@
 // An LD_PRELOAD library under which every disk has 100 GiB, of which as many bytes are free as the
-// file that FILLING_DISK names is long. It catches the calls that go through syscall().
+// file that FILLING_DISK names is long. Of its million inodes, FREE_INODES are free. It catches the
+// calls that go through syscall().
 
 #include <dlfcn.h>
 #include <stdarg.h>
@@ -26,6 +27,9 @@ long syscall(long number, ...) {
     disk->f_bsize = disk->f_frsize = 4096;
     disk->f_blocks = (100L << 30) / 4096;
     disk->f_bavail = disk->f_bfree = file.st_size / 4096;
+    const char* free_inodes = getenv("FREE_INODES");
+    disk->f_files = 1000000;
+    disk->f_ffree = free_inodes != NULL ? strtoul(free_inodes, NULL, 10) : disk->f_files;
   }
   return result;
 }
