@@ -53,6 +53,8 @@ struct alignas(4096) Queue {
   std::atomic<uint64_t> next_ticket;
   std::atomic<bool> out_of_memory;
   std::atomic<bool> is_behind;
+  // The holder of `books_lock` will not come back for more, so the next to post must wait for it.
+  std::atomic<bool> wants_relief;
   // A bit for each cell that is full and has not been read.
   std::atomic<uint64_t> filled[kCellCount / 64];
   // Guarded by `books_lock`.
@@ -157,7 +159,8 @@ void WorkAndUnlock(Workspace& workspace, Urgency urgency, auto then) {
 
 void CatchUpIn(Workspace& workspace) {
   // Other threads must not keep this one here for ever.
-  for (int round = 0; round < 8 && queue.is_behind && books_lock.try_lock(); ++round) {
+  for (int rounds = 8; rounds > 0 && queue.is_behind && books_lock.try_lock(); --rounds) {
+    if (rounds == 1) queue.wants_relief = true;
     WorkAndUnlock(workspace, kIfOfUse, [](Books&, Workspace&) {});
   }
 }
@@ -216,7 +219,11 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack
 
 void CatchUp() {
   queue.is_behind = true;
-  if (!books_lock.is_held() && !InWorkspace(CatchUpIn)) RunOutOfMemory();
+  if (queue.wants_relief && queue.wants_relief.exchange(false)) {
+    Drain(kIfOfUse, [](Books&, Workspace&) {});
+  } else if (!books_lock.is_held() && !InWorkspace(CatchUpIn)) {
+    RunOutOfMemory();
+  }
 }
 
 void StartAsSummary(uint32_t cause, uint64_t start_ticks) {

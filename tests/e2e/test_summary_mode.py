@@ -175,6 +175,17 @@ def test_a_kill_or_a_reader_at_any_moment_finds_every_step_whole(tmp_path, seed)
         assert whole == [(n * PAGE, n * PAGE + MIB, (n + 1) * PAGE) for n in range(len(whole))]
 
 
+@pytest.mark.parametrize("count", range(6, 14))
+def test_a_kill_leaves_the_last_blocks_of_threads_that_raced(record, count):
+    take = f"await 0 repeat 40 {{ malloc 0 {MIB} }}"
+    gives = " ".join(f"give {n} {{ {take} }}" for n in range(count))
+    joins = " ".join(f"join {n}" for n in range(count))
+    script = f"workers {count} {gives} repeat {count} {{ post 0 }} {joins} raise 9"
+    run = record(ACTOR, script, options=SUMMARY, check=False)
+
+    assert holders(run.folder, "--oom")[0]["count"] == 40 * count
+
+
 def test_children_and_new_programs_have_summaries_of_their_own(record):
     work = [steps(spike(n * MIB)) for n in (1, 2, 3)]
     script = f"{work[0]} child fork {{ {work[1]} }} reap exec execv {{ {work[2]} }}"
