@@ -1,8 +1,11 @@
 #include "analysis/reduce.h"
 
 #include <fcntl.h>
+#include <unistd.h>
 
+#include <cstdio>
 #include <cstring>
+#include <random>
 #include <set>
 
 #include "absl/strings/str_cat.h"
@@ -20,6 +23,18 @@ absl::Status CannotWrite(const fs::path& path, const std::string& cause) {
   return absl::UnavailableError(absl::StrCat("cannot write ", path.string(), ": ", cause));
 }
 
+absl::Status NameIsTaken(const fs::path& path) {
+  return CannotWrite(path, "there is one of that name; give -o a new folder");
+}
+
+// Returns 0 or an error number.
+int RenameUnlessTaken(const fs::path& from, const fs::path& to) {
+  if (link(from.c_str(), to.c_str()) == 0) return 0;
+  // Object stores and FAT have no links.
+  if (errno == EEXIST || sys::Exists(to.c_str())) return EEXIST;
+  return std::rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
+}
+
 // Files that other nodes' commands may be writing beside. They take their names only once all are
 // whole, and never another file's.
 class NewFiles {
@@ -34,7 +49,7 @@ class NewFiles {
 
   absl::StatusOr<fs::path> Add(const fs::path& name) {
     if (sys::Exists((folder_ / name).c_str()) || !names_.insert(name).second) {
-      return CannotWrite(folder_ / name, "there is one of that name; give -o a new folder");
+      return NameIsTaken(folder_ / name);
     }
     return DraftOf(name);
   }
@@ -48,18 +63,25 @@ class NewFiles {
   }
 
   absl::Status Commit() {
-    for (const fs::path& name : names_) {
-      std::error_code error;
-      fs::rename(DraftOf(name), folder_ / name, error);
-      if (error) return CannotWrite(folder_ / name, error.message());
+    for (auto name = names_.begin(); name != names_.end(); ++name) {
+      const fs::path path = folder_ / *name;
+      const int error = RenameUnlessTaken(DraftOf(*name), path);
+      if (error == 0) continue;
+      // A part of the run would pass for all of it.
+      while (name != names_.begin()) sys::Unlink((folder_ / *--name).c_str());
+      return error == EEXIST ? NameIsTaken(path) : CannotWrite(path, std::strerror(error));
     }
     return absl::OkStatus();
   }
 
  private:
-  fs::path DraftOf(const fs::path& name) const { return folder_ / ("." + name.string() + ".part"); }
+  fs::path DraftOf(const fs::path& name) const {
+    return folder_ / absl::StrCat(".", name.string(), ".", absl::Hex(draft_id_), ".part");
+  }
 
   fs::path folder_;
+  // Containers can have the same host name and pids.
+  uint32_t draft_id_ = std::random_device()();
   std::set<fs::path> names_;
 };
 
@@ -83,12 +105,17 @@ absl::Status AddSummary(const Report& report, const ProcessReport& process, NewF
   if (struct stat status{}; sys::Stat(source.c_str(), &status) == 0) {
     sizes.before_bytes += status.st_size;
   }
-  return ReduceTrace(report, process, [&](std::string_view frame) {
+  absl::Status status = ReduceTrace(report, process, [&](std::string_view frame) {
     const sys::SignalBlock no_signals;
     sizes.after_bytes += frame.size();
     const int error = file.ok() ? sys::Write(file.get(), frame) : file.get();
     return error < 0 ? CannotWrite(*draft, std::strerror(-error)) : absl::OkStatus();
   });
+  // NFS tells of a full quota only now, and the full trace may be deleted next.
+  if (status.ok() && fsync(file.get()) != 0 && errno != EINVAL && errno != ENOSYS) {
+    return CannotWrite(*draft, std::strerror(errno));
+  }
+  return status;
 }
 
 // Symbols, and whatever could not be read: without that, the summaries would pass for the whole

@@ -7,7 +7,7 @@ import pytest
 from cuda_support import MACHINE, MAIN_ROUTES, scenario
 
 from explain_support import explain
-from harness import MIB, report_of, truepeak, warning_codes
+from harness import MIB, TRUEPEAK, report_of, start, truepeak, warning_codes
 from programs.actor import ACTOR, FILL_BUFFERS, Job, steps
 from summary_support import SUMMARY, reduced, trace_bytes
 
@@ -87,3 +87,25 @@ def test_no_file_is_overwritten(record):
 
     assert (result.returncode, "give -o a new folder" in result.stderr) == (2, True)
     assert {path: path.read_bytes() for path in run.folder.iterdir()} == before
+
+
+def test_of_two_commands_that_race_for_a_name_one_wins_and_the_other_leaves_nothing(
+    record, tmp_path
+):
+    def record_as_the_same_process(mib):
+        script = f"repeat 300 {{ churn 3000 }} {steps(f'map 0 {mib * MIB} rw private')}"
+        folder = record(ACTOR, script, options=["--stacks", "none"]).folder
+        (trace,) = folder.glob("*.trace")
+        trace.rename(folder / "container-1-0.trace")
+        return folder
+
+    runs = {mib: record_as_the_same_process(mib) for mib in (1, 2)}
+    output = tmp_path / "shared"
+    racers = {mib: start(TRUEPEAK, "reduce", run, "-o", output) for mib, run in runs.items()}
+    for racer in racers.values():
+        racer.communicate()
+
+    winners = {racer.returncode: mib for mib, racer in racers.items()}
+    assert winners.keys() == {0, 2}
+    assert [path.name for path in output.iterdir()] == ["container-1-0.trace"]
+    assert report_of(output)["job"]["peaks"]["host.mapped"] == winners[0] * MIB
