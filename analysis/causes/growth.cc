@@ -55,8 +55,13 @@ std::vector<const Step*> SpreadSteps(const ProcessReport& process,
       whole.emplace_back(step->index - steps.front()->index - partial, step);
     }
   }
-  const size_t size = whole.empty() ? 0 : whole.back().first + 1;
+  size_t size = whole.empty() ? 0 : whole.back().first + 1;
   if (size < kLeastGrowthSteps) return {};
+  // The clock also ticks while a program shuts down and frees all that it had leaked.
+  if (steps.front()->source == trace::CLOCK && process.end.kind != ProcessEnd::kRunning) {
+    size = std::max(size - (size + 7) / 8, kLeastGrowthSteps);
+    std::erase_if(whole, [&](auto& one) { return one.first >= size; });
+  }
   // The first step makes the optimizer's state and the libraries' caches. With enough steps, only
   // the second half tells what still grows.
   const size_t warm_up = size < 4 * kLeastGrowthSteps ? 1 : size / 2;

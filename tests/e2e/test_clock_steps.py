@@ -3,9 +3,12 @@
 import itertools
 
 import pytest
+from trace_files import Trace, python_frame, write_run
 
+from explain_support import explain
 from harness import MIB, bare_preload, execute, python, report_of, truepeak
 from programs.actor import ACTOR, steps
+from summary_support import reduced
 
 INTERVAL_NS = 50_000_000
 EVERY = ["--steps", "every:50ms"]
@@ -38,6 +41,23 @@ def test_each_interval_is_a_step_and_has_the_spike_that_was_in_it(record, option
         for step in found:
             assert step in around or step["memory"]["host.shared"]["peak"] != mib * MIB
     assert run.report["warnings"] == []
+
+
+def test_a_leak_that_is_freed_at_shutdown_still_counts_as_growth(tmp_path):
+    trace = Trace()
+    leak = trace.stack(python_frame("/job/server.py", 7, "handle"))
+    for index in range(1, 32):
+        trace.begin("interval", "CLOCK").allocate(index << 24, MIB, leak)
+    trace.begin("interval", "CLOCK")
+    for index in range(1, 32):
+        trace.free(index << 24)
+    trace.begin("interval", "CLOCK").begin("interval", "CLOCK", provisional=True)
+    run = write_run(tmp_path / "run", trace.finish())
+
+    for folder in (run, reduced(run)):
+        (grower,) = explain(folder, "--growth")["holders"]
+        assert (grower["function"], grower["bytes"]) == ("handle", MIB)
+        assert truepeak("check", folder, "--max-growth", "host.heap=64KiB").returncode == 1
 
 
 def test_markers_in_the_program_take_over(record):
