@@ -82,7 +82,9 @@ void CuptiCheck::Finish(ProcessReport& process, std::vector<Warning>& warnings) 
         {"cupti_unavailable", pid,
          absl::StrCat("static memory is not measured, and CUPTI's count is partial: ", cause)});
   };
-  if (dropped_) {
+  if (process.summary && !finished_) {
+    incomplete("the recording became a summary, which has no place for its records");
+  } else if (dropped_) {
     incomplete("it dropped records. Record again with more free host memory");
   } else if (!finished_) {
     if (process.end.kind != ProcessEnd::kRunning) {

@@ -150,6 +150,7 @@ class TraceReducer : public MemoryListener {
     ProcessReport ended;
     ended.info = process_.info;
     ended.end = process_.end;
+    ended.summary = process_.summary;
     ended.devices = process_.devices;
     cupti_.Finish(ended, warnings);
     for (const Warning& warning : warnings) {

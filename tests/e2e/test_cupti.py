@@ -6,6 +6,7 @@ import pytest
 from monitor_support import MACHINE, SIMULATOR, actor, message_of
 
 from harness import MIB, bare_preload, execute, report_of, warning_codes
+from summary_support import reduced
 
 CUPTI = SIMULATOR / "cupti" / "libcupti.so.13"
 WITH_CUPTI = MACHINE | {"LD_LIBRARY_PATH": f"{CUPTI.parent}:{SIMULATOR}"}
@@ -166,3 +167,13 @@ def test_cupti_is_found_from_the_loaded_runtime(act, tmp_path, runtime, cupti):
         shutil.copy(source, tmp_path / name)
     run = act(f"dlopen {tmp_path / runtime} device 0 alloc 1000", LD_LIBRARY_PATH=SIMULATOR)
     assert run.main["cupti"]["agreed"] == tally(1000)
+
+
+def test_a_recording_that_became_a_summary_gives_that_as_the_cause(record):
+    options = ["--cupti", "--max-size", "1MiB"]
+    run = record(*actor("device 0 churn 150000"), env=WITH_CUPTI, options=options)
+
+    for report in (run.report, report_of(reduced(run.folder))):
+        messages = {warning["code"]: warning["message"] for warning in report["warnings"]}
+        assert messages.keys() == {"size_limit", "cupti_unavailable"}
+        assert "became a summary" in messages["cupti_unavailable"]
