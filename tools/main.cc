@@ -89,7 +89,7 @@ Examples:
   truepeak export truepeak-run --to tensorboard --series cuda.used -o logs/memory)";
 
 constexpr char kReduceExamples[] = R"(
-Every command gives the same figures for the summaries. RUN is left as it is.
+The summaries have the same start, peak and end in every step. RUN is left as it is.
 
 Examples:
   truepeak reduce truepeak-run -o kept/run-17

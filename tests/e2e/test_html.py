@@ -17,6 +17,7 @@ from trace_files import (
 )
 
 from harness import KIB, MIB, compile_c, python, truepeak
+from summary_support import reduced
 
 pytest_plugins = ["html_support"]
 
@@ -383,3 +384,9 @@ def test_many_long_ranks_are_thinned_but_keep_their_spikes(open_report, tmp_path
     page.enter("#go-to", "train:0")
     for chart in (page.timeline, page.steps):
         assert chart.spikes() == [pytest.approx(3501 / 8000, abs=0.003)]
+
+
+def test_the_timeline_of_a_summary_says_that_it_is_one(open_report, tmp_path):
+    run = write_run(tmp_path / "run", long_training(10, spike_step=5))
+    assert open_report(run).text("#timeline-note") == ""
+    assert open_report(reduced(run)).text("#timeline-note").startswith("This is a summary: ")

@@ -98,6 +98,12 @@ class Details {
                    {"trace", PageText(process.file->path.string())},
                    {"failures", LatestFailures(process)},
                    {"holders", nullptr}};
+    if (process.summary) {
+      const uint64_t start_ns = process.info.start_ns();
+      const bool is_all =
+          process.summary->cause == trace::REQUESTED || process.summary->cause == trace::REDUCED;
+      detail["summarySinceNs"] = is_all ? 0 : Remainder(process.summary->since_ns, start_ns);
+    }
     for (const Series series : curved) detail["series"].push_back(Describe(process, series));
     for (const Series series : stepped) detail["stepped"].push_back(SeriesName(series));
     const auto left_bytes = [&] { return Remainder(budget_bytes, PageBytes(detail)); };

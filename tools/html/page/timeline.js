@@ -42,10 +42,16 @@ class Timeline {
 
   draw() {
     for (const panel of this.panels) panel.draw();
-    const {times, process: {timeline: {bucketNs}, steps, spanNs}} = this.view;
+    const {times, process: {timeline: {bucketNs}, steps, spanNs, summarySinceNs}} = this.view;
     byId('zoom-all').setAttribute('aria-pressed', times[1] - times[0] >= spanNs[1] - spanNs[0]);
     const isCoarse = bucketNs > 4 * (times[1] - times[0]) / this.panels[0].chart.width;
     const notes = [];
+    if (summarySinceNs !== undefined) {
+      const since = summarySinceNs > 0 ? ` from ${formatDuration(summarySinceNs)} on` : '';
+      notes.push(element('b', `This is a summary${since}: `),
+          'the curves only join each step\'s peak and end, and do not show how long a level ' +
+              'lasted. ');
+    }
     if (bucketNs > 1 && isCoarse) {
       notes.push(element('b', 'Zoomed in past the curves\' detail: '),
           `of each ${
