@@ -44,7 +44,7 @@ StackFrame PythonFrame(const Call& call, const symbols::Places& places, bool run
 }  // namespace
 
 Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_frames)
-    : definitions_(file),
+    : file_(file),
       symbols_(symbols),
       library_frames_(library_frames),
       has_stacks_(file.process.stacks() != trace::NO_STACKS),
@@ -128,7 +128,8 @@ std::vector<const StackFrame*> Attribution::AllFrames(StackId stack) {
   if (stack == kCudaPools) return {&cuda_pools_};
   if (stack == kHoldersNotKept) return {&not_kept_};
   std::vector<const StackFrame*> frames;
-  for (const uint32_t call : definitions_.CallsOf(stack)) {
+  if (!definitions_) definitions_.emplace(file_);
+  for (const uint32_t call : definitions_->CallsOf(stack)) {
     for (const StackFrame& frame : FramesOfCall(call)) frames.push_back(&frame);
   }
   return frames;
@@ -145,7 +146,7 @@ std::vector<const StackFrame*> Attribution::ShownFrames(StackId stack) {
 const std::vector<StackFrame>& Attribution::FramesOfCall(uint32_t id) {
   std::vector<StackFrame>& frames = frames_[id];
   if (!frames.empty()) return frames;
-  const Call call = definitions_.CallAt(id);
+  const Call call = definitions_->CallAt(id);
   if (call.kind == trace::NATIVE_CALL) {
     frames = NativeFrames(call, symbols_.Of(call));
   } else if (call.kind == trace::PYTHON_CALL) {

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,7 @@ struct Holder {
 // Puts one process's memory down to its causes. Frames live as long as it does.
 class Attribution {
  public:
-  // `symbols` must outlive it. Without `library_frames`, they fold away.
+  // `file` and `symbols` must outlive it. Without `library_frames`, they fold away.
   Attribution(const TraceFile& file, Symbols& symbols, bool library_frames = false);
   Attribution(const Attribution&) = delete;
   Attribution& operator=(const Attribution&) = delete;
@@ -56,7 +57,9 @@ class Attribution {
   Holder DescribeAnew(StackId stack, Grouping grouping);
   const std::vector<StackFrame>& FramesOfCall(uint32_t id);
 
-  Definitions definitions_;
+  const TraceFile& file_;
+  // Read when the first stack is asked for.
+  std::optional<Definitions> definitions_;
   Symbols& symbols_;
   bool library_frames_;
   bool has_stacks_;

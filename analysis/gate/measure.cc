@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "absl/container/flat_hash_map.h"
 #include "analysis/abridge.h"
 #include "analysis/causes/growth.h"
 #include "analysis/gate/line_highs.h"
@@ -76,6 +77,23 @@ std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan
   }
   std::erase(steps, nullptr);
   return steps;
+}
+
+// A stack that always holds the same changes no line's slope, and most ranks have few others. They
+// are then spared the work of naming them.
+std::vector<Snapshot> WithoutSteadyHolders(std::span<const Snapshot> snapshots) {
+  // How many of the snapshots have a stack with so many bytes.
+  absl::flat_hash_map<std::pair<StackId, int64_t>, size_t> counts;
+  for (const Snapshot& snapshot : snapshots) {
+    for (const Holding& holding : snapshot.holdings) ++counts[{holding.stack, holding.bytes}];
+  }
+  std::vector<Snapshot> changing(snapshots.begin(), snapshots.end());
+  for (Snapshot& snapshot : changing) {
+    std::erase_if(snapshot.holdings, [&](const Holding& holding) {
+      return counts[{holding.stack, holding.bytes}] == snapshots.size();
+    });
+  }
+  return changing;
 }
 
 class Measurer {
@@ -177,8 +195,9 @@ class Measurer {
         continue;
       }
       // A limit may be lower than the small blocks' usual drift, so all of it counts.
-      Growth growth = GrowthOf(own, candidate->steps, attribution, Grouping::kLine,
-                               /*least_stackless_bytes=*/1);
+      Growth growth =
+          GrowthOf(WithoutSteadyHolders(own), candidate->steps, attribution, Grouping::kLine,
+                   /*least_stackless_bytes=*/1);
       std::vector<Holder> holders;
       for (Grower& grower : growth.growers) {
         holders.emplace_back(std::move(grower.holder)).bytes = grower.bytes_per_step;
