@@ -4,7 +4,7 @@
 
 namespace truepeak {
 
-void KeptHolders::Apply(const Event& event) {
+void KeptHolders::ApplyOther(const Event& event) {
   if (event.detail != nullptr) {
     if (!event.detail->has_summary_begin()) return;
     holdings_ = Holdings();
@@ -13,9 +13,7 @@ void KeptHolders::Apply(const Event& event) {
   }
   const SummaryRecord record = event.summary();
   Count& count = CountOf(record.series);
-  if (event.kind == trace::LEVEL) {
-    if (record.detail == 0) ++count.levels;
-  } else if (event.kind == trace::HOLD) {
+  if (event.kind == trace::HOLD) {
     holdings_.Add(record.series, {event.stack, record.value, record.detail});
     count.kept_level = 0;
   } else if (event.kind == trace::KEEP) {

@@ -15,7 +15,11 @@ namespace truepeak {
 class KeptHolders {
  public:
   // The events of the summary's stream, in order.
-  void Apply(const Event& event);
+  void Apply(const Event& event) {
+    if (event.kind != trace::LEVEL) return ApplyOther(event);
+    const SummaryRecord level = event.summary();
+    if (level.detail == 0) ++CountOf(level.series).levels;
+  }
 
   // Asks who holds the series' latest level. Until that is told, `answer` has one holder that
   // stands for all. It must stay where it is.
@@ -35,6 +39,7 @@ class KeptHolders {
     return counts_[series];
   }
 
+  void ApplyOther(const Event& event);
   void Answer(Series series, std::vector<Holding>& answer) const;
 
   Holdings holdings_;

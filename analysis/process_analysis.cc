@@ -77,8 +77,12 @@ bool ProcessAnalysis::RunSome() {
     member_.At(next_->time_ns);
     steps_.OnEvent(next_->time_ns, next_->stack);
     memory_.Apply(*next_);
-    if (next_->detail != nullptr) ApplyDetail(next_->time_ns, *next_->detail);
-    if (abridgement_.wants_holders && next_->stream == kSummaryStream) FollowHolders(*next_);
+    const bool follows_holders = abridgement_.wants_holders && next_->stream == kSummaryStream;
+    if (follows_holders) holders_.Apply(*next_);
+    if (next_->detail != nullptr) {
+      ApplyDetail(next_->time_ns, *next_->detail);
+      if (follows_holders) AskForEndHolders();
+    }
     last_event_ns_ = next_->time_ns;
   }
   return next_ == nullptr;
@@ -102,14 +106,16 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
 }
 
 // To find them afterwards would take a second replay of every rank.
-void ProcessAnalysis::FollowHolders(const Event& event) {
-  holders_.Apply(event);
-  const Step* step = event.detail != nullptr ? steps_.last_step() : nullptr;
+void ProcessAnalysis::AskForEndHolders() {
+  const Step* step = steps_.last_step();
   if (step == nullptr || step->end_event != steps_.event_count() || !KeepsEndOfStep(step->index)) {
     return;
   }
   for (const Window::Entry& entry : step->entries) {
-    if (IsSampled(entry.series) || !abridgement_.wants_holders(entry.series)) continue;
+    const auto [wanted, is_new] = wants_holders_.try_emplace(entry.series);
+    if (is_new)
+      wanted->second = !IsSampled(entry.series) && abridgement_.wants_holders(entry.series);
+    if (!wanted->second) continue;
     holders_.Ask(entry.series, entry.figures.end, end_holders_[{step->end_event, entry.series}]);
   }
 }

@@ -52,7 +52,7 @@ class ProcessAnalysis {
 
  private:
   void ApplyDetail(uint64_t time_ns, const trace::Event& event);
-  void FollowHolders(const Event& event);
+  void AskForEndHolders();
   ProcessEnd HowItEnded() const;
   uint64_t EndNs() const;
 
@@ -73,6 +73,7 @@ class ProcessAnalysis {
   std::vector<Warning> notices_;
   std::optional<SummaryFacts> summary_;
   KeptHolders holders_;
+  std::map<Series, bool> wants_holders_;
   decltype(ProcessReport::end_holders) end_holders_;
 };
 

@@ -16,6 +16,7 @@ Definitions::Definitions(const TraceFile& file) : start_unix_ns_(file.process.st
       for (const trace::Event& event : chunk.events()) Add(event);
     }
   }
+  std::ranges::stable_sort(paths_, {}, &Path::first_id);
 }
 
 void Definitions::Add(const trace::Event& event) {
@@ -24,26 +25,31 @@ void Definitions::Add(const trace::Event& event) {
   } else if (event.has_code_file()) {
     files_[event.code_file().id()] = event.code_file();
   } else if (event.has_call()) {
-    calls_[event.call().id()] = event.call();
+    const trace::Call& call = event.call();
+    calls_[call.id()] = {call.kind(), call.name(), call.file(), call.position()};
   } else if (event.has_call_path()) {
-    StackId parent = event.call_path().parent();
-    StackId id = event.call_path().first_id();
-    for (const uint32_t call : event.call_path().calls()) {
-      // This keeps a damaged trace from making a loop.
-      if (id <= parent) return;
-      nodes_[id] = {parent, call};
-      parent = id++;
-    }
+    const trace::CallPath& path = event.call_path();
+    // This keeps a damaged trace from making a loop.
+    if (path.first_id() <= path.parent()) return;
+    paths_.push_back({path.first_id(), path.parent(), path_calls_.size(),
+                      static_cast<size_t>(path.calls_size())});
+    path_calls_.insert(path_calls_.end(), path.calls().begin(), path.calls().end());
   }
 }
 
 std::vector<uint32_t> Definitions::CallsOf(StackId stack) const {
   std::vector<uint32_t> calls;
   while (stack != kNoStack) {
-    const auto found = nodes_.find(stack);
-    const Node node = found != nodes_.end() ? found->second : Node{kNoStack, 0};
-    calls.push_back(node.call);
-    stack = node.parent;
+    const auto after = std::ranges::upper_bound(paths_, stack, {}, &Path::first_id);
+    if (after == paths_.begin() || stack - after[-1].first_id >= after[-1].call_count) {
+      calls.push_back(0);
+      break;
+    }
+    const Path& path = after[-1];
+    for (size_t i = stack - path.first_id + 1; i-- > 0;) {
+      calls.push_back(path_calls_[path.first_call + i]);
+    }
+    stack = path.parent;
   }
   std::ranges::reverse(calls);
   return calls;
@@ -51,10 +57,10 @@ std::vector<uint32_t> Definitions::CallsOf(StackId stack) const {
 
 Call Definitions::CallAt(uint32_t id) const {
   const auto found = calls_.find(id);
-  if (found == calls_.end() || !trace::CallKind_IsValid(found->second.kind())) return {};
-  const trace::Call& stored = found->second;
-  Call call{stored.kind(), TextAt(stored.name()), {}, stored.position()};
-  if (const auto entry = files_.find(stored.file()); entry != files_.end()) {
+  if (found == calls_.end() || !trace::CallKind_IsValid(found->second.kind)) return {};
+  const StoredCall& stored = found->second;
+  Call call{stored.kind, TextAt(stored.name), {}, stored.position};
+  if (const auto entry = files_.find(stored.file); entry != files_.end()) {
     const trace::CodeFile& file = entry->second;
     call.file = {TextAt(file.path()), file.build_id(), file.size_bytes(), file.modified_ns()};
     // The recorder saw it only when it was first in a stack, and Python may have read it before.

@@ -39,9 +39,18 @@ class Definitions {
   std::vector<uint32_t> AllCalls() const;
 
  private:
-  struct Node {
+  // A CallPath, whose calls are in `path_calls_`.
+  struct Path {
+    StackId first_id;
     StackId parent;
-    uint32_t call;
+    size_t first_call;
+    size_t call_count;
+  };
+  struct StoredCall {
+    trace::CallKind kind;
+    uint32_t name;
+    uint32_t file;
+    uint64_t position;
   };
 
   void Add(const trace::Event& event);
@@ -50,8 +59,10 @@ class Definitions {
   uint64_t start_unix_ns_;
   absl::flat_hash_map<uint32_t, std::string> texts_;
   absl::flat_hash_map<uint32_t, trace::CodeFile> files_;
-  absl::flat_hash_map<uint32_t, trace::Call> calls_;
-  absl::flat_hash_map<StackId, Node> nodes_;
+  absl::flat_hash_map<uint32_t, StoredCall> calls_;
+  // In order of `first_id`.
+  std::vector<Path> paths_;
+  std::vector<uint32_t> path_calls_;
 };
 
 }  // namespace truepeak
