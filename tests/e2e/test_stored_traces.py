@@ -3,7 +3,8 @@
 import json
 import shutil
 
-from harness import ROOT, report_of
+from explain_support import holders
+from harness import MIB, ROOT, figures, report_of
 
 DATA = ROOT / "tests" / "data"
 
@@ -20,6 +21,16 @@ def cut_down_to(expected, actual):
 def test_format_1_gives_the_report_that_was_planted():
     expected = json.loads((DATA / "format-1.json").read_text())
     assert cut_down_to(expected, report_of(DATA / "format-1")) == expected
+
+
+def test_a_summary_in_format_1_gives_the_steps_and_holders_that_were_planted():
+    report = report_of(DATA / "summary-1")
+    assert (report["complete"], report["warnings"]) == (True, [])
+    assert figures(report["processes"][0], "host.mapped") == [
+        {"start": 4096 * n, "peak": 4096 * n + MIB, "end": 4096 * (n + 1)} for n in range(40)
+    ]
+    (holder,) = holders(DATA / "summary-1", "--series", "host.mapped")
+    assert (holder["bytes"], holder["count"]) == (4096 * 39 + MIB, 40)
 
 
 def test_a_run_can_be_moved_and_reading_leaves_it_as_it_was(tmp_path):
