@@ -50,6 +50,12 @@ def test_a_file_size_limit_stops_the_recorder_and_not_the_program(tmp_path, laun
     assert_is_incomplete(report_of(tmp_path / "run"))
 
 
+@pytest.mark.parametrize("options", [[], ["--summary"]], ids=["full", "summary"])
+def test_check_cannot_judge_a_job_that_went_well_but_was_not_recorded_whole(record, options):
+    run = record(ACTOR, f"{FIRST_STEP} limit_file_size 1 {FIRST_STEP}", options=options)
+    assert truepeak("check", run.folder, "--max", "host.heap=1GiB").returncode == 3
+
+
 def test_a_limit_of_zero_leaves_nothing_that_passes_for_a_run(tmp_path):
     command, env = launch("preload", tmp_path / "run", ACTOR, FIRST_STEP, ENDING)
     result = execute(*command, env=env, preexec_fn=limit_files_to(0))
