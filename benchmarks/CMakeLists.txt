@@ -4,3 +4,6 @@ target_link_libraries(churn PRIVATE Threads::Threads)
 # memray traces only Python processes, so the comparison calls this copy's main from one.
 add_library(churn_benchmark MODULE churn.c)
 target_link_libraries(churn_benchmark PRIVATE Threads::Threads)
+
+add_executable(live_threads live_threads.c)
+target_link_libraries(live_threads PRIVATE Threads::Threads)
