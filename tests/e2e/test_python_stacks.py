@@ -105,7 +105,7 @@ def test_python_scopes_label_their_own_thread(record):
     found = holders(run.folder, "--by", "scope")[:2]
     assert [(h["label"], h["bytes"] // MIB) for h in found] == [
         ("model-a", 30),
-        ("outside any scope", 20),
+        ("(unknown)", 20),
     ]
 
 
