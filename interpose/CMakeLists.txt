@@ -23,7 +23,7 @@ add_library(truepeak_preload SHARED
   stacks/autograd.cc stacks/definitions.cc stacks/jax_calls.cc stacks/libunwind.cc stacks/names.cc
   stacks/native_code.cc stacks/native_frames.cc stacks/python_frames.cc stacks/python_lines.cc
   stacks/python_objects.cc stacks/python_runtime.cc stacks/scopes.cc stacks/stack_memory.cc
-  stacks/stacks.cc stacks/table.cc stacks/tensorflow_ops.cc)
+  stacks/stacks.cc stacks/table.cc stacks/tensorflow_ops.cc stacks/walk_memo.cc)
 add_dependencies(truepeak_preload truepeak_unwind)
 target_include_directories(truepeak_preload SYSTEM PRIVATE
   ${UNWIND_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

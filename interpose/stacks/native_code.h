@@ -25,6 +25,9 @@ class NativeCode {
  public:
   NativeCode() : key_(Mix(KeyOfThisTrace(), unloads_.load(std::memory_order_relaxed))) {}
 
+  // It changes whenever what is known may.
+  uint64_t key() const { return key_; }
+
   ReturnAddress At(uintptr_t address) const {
     const uint64_t key = Mix(key_, address);
     const uint64_t known = table_.Get(key);

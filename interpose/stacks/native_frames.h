@@ -2,20 +2,25 @@
 
 #include <cstdint>
 
-#include "interpose/stacks/call_list.h"
+#include "interpose/stacks/definitions.h"
 
+// The calling thread's native frames, less the recorder's, up to the Python interpreter or to the
+// frame of a hook of ours. `hook_frame` is that frame's address, or 0.
 namespace truepeak::stacks {
 
 struct NativeWalk {
+  // Of the calls; 0 if there are none.
+  uint64_t hash : 61 = 0;
   // A signal has interrupted the thread, so Python's frames may be half made.
-  bool in_signal_handler = false;
-  bool through_xla = false;
+  uint64_t in_signal_handler : 1 = 0;
+  uint64_t through_xla : 1 = 0;
   // The hook's frame is no longer on the stack.
-  bool hook_is_gone = false;
+  uint64_t hook_is_gone : 1 = 0;
 };
 
-// Adds the calling thread's native frames, less the recorder's, up to the Python interpreter or to
-// the frame of a hook of ours. `hook_frame` is that frame's address, or 0.
-NativeWalk AddNativeFrames(CallList& calls, uintptr_t hook_frame);
+NativeWalk WalkNativeFrames(uintptr_t hook_frame);
+
+// The stack of `parent` and then the calls of a walk that the caller has just made.
+StackId NativeFramesBelow(StackId parent, NativeWalk walk, uintptr_t hook_frame);
 
 }  // namespace truepeak::stacks

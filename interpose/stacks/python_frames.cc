@@ -48,7 +48,7 @@ class Reader {
     for (; frame != nullptr && frame != outer; frame = FieldAt(frame, layout_.frame_previous)) {
       const void* code = CodeOf(frame);
       if (code == nullptr) continue;
-      if (calls.size() >= CallList::kMaxFrames) return calls.AddOmission();
+      if (calls.size() >= CallList::kMaxFrames) return calls.Add(IdOfOmission());
       const uint64_t call = CallAt(trace_key, code, InstructionOf(frame, code));
       // A Keras layer is also a module of PyTorch.
       const void* layer =

@@ -44,6 +44,14 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   return root;
 }
 
+// All but the native frames. Apart, so that its list is not on the program's stack during a walk.
+[[gnu::noinline]] StackId OuterStack(std::string_view operation, const NativeWalk& walk) {
+  CallList calls;
+  if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
+  const StackId parent = AddOuterCalls(calls, walk);
+  return calls.Below(parent);
+}
+
 }  // namespace
 
 void Start() {
@@ -60,17 +68,17 @@ void Start() {
 
 StackId Capture() {
   if (!IsWanted()) return ScopeAlone();
-  CallList calls;
-  const NativeWalk walk = AddNativeFrames(calls, context.backward.hook_frame);
+  const uintptr_t hook_frame = context.backward.hook_frame;
+  const NativeWalk walk = WalkNativeFrames(hook_frame);
   // An exception has left the hook.
   if (walk.hook_is_gone) context.backward = {};
-  if (!context.operation.empty() && !walk.in_signal_handler) {
-    calls.AddLabel(kind::kOperationLabel, context.operation);
-  }
-  const StackId parent = AddOuterCalls(calls, walk);
+  const StackId outer = OuterStack(walk.in_signal_handler ? "" : context.operation, walk);
   // Such as before libunwind is loaded. With no stack at all, the block would pass for a small one.
-  if (calls.size() == 0) calls.AddOmission();
-  return calls.Below(parent);
+  if (walk.hash == 0 && outer == scopes::CurrentRoot()) {
+    const CallId omission = IdOfOmission();
+    return IdOfStack(outer, {&omission, 1});
+  }
+  return NativeFramesBelow(outer, walk, hook_frame);
 }
 
 StackId CaptureAsShared() {
@@ -91,14 +99,9 @@ StackId CaptureForHostBlock(size_t size_bytes) {
 
 StackId CaptureWithoutNativeFrames(std::string_view operation) {
   if (!IsWanted()) return ScopeAlone();
-  if (context.backward.hook_frame != 0) {
-    CallList unused;
-    if (AddNativeFrames(unused, context.backward.hook_frame).hook_is_gone) context.backward = {};
-  }
-  CallList calls;
-  if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
-  const StackId parent = AddOuterCalls(calls, {});
-  return calls.Below(parent);
+  const uintptr_t hook_frame = context.backward.hook_frame;
+  if (hook_frame != 0 && WalkNativeFrames(hook_frame).hook_is_gone) context.backward = {};
+  return OuterStack(operation, {});
 }
 
 }  // namespace truepeak::stacks

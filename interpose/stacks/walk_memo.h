@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "interpose/stacks/stack_memory.h"
+
+// A walk depends only on where it starts, and on the words that it reads from the stack. To compare
+// those is several times as fast as to walk again, since no load waits for another.
+//
+// The memo is for all threads. It takes no lock, and is safe in a signal handler and across a fork.
+namespace truepeak::stacks::walk_memo {
+
+// The words that one walk has read, in order.
+class Readings {
+ public:
+  static constexpr size_t kCapacity = 124;
+  // A reading is the word, and above these bits its distance from the start, in words.
+  static constexpr int kValueBits = 47;
+
+  explicit Readings(uintptr_t start) : start_(start) {}
+
+  void Add(uintptr_t address, uintptr_t value) {
+    const uintptr_t distance = (address - start_) / sizeof value;
+    if (size_ == kCapacity || value == 0 || value >> kValueBits != 0 ||
+        distance >> (64 - kValueBits) != 0) {
+      return Spoil();
+    }
+    readings_[size_++] = distance << kValueBits | value;
+  }
+
+  // The same words may not give the same walk another time.
+  void Spoil() { is_spoilt_ = true; }
+
+  bool is_spoilt() const { return is_spoilt_; }
+  std::span<const uint64_t> all() const { return {readings_, size_}; }
+
+ private:
+  uintptr_t start_;
+  size_t size_ = 0;
+  bool is_spoilt_ = false;
+  uint64_t readings_[kCapacity];
+};
+
+// `key` must cover the start, and all else that the result depends on.
+void Remember(uint64_t key, const Readings& readings, uint64_t result);
+
+// The result of an earlier walk whose words are still there.
+std::optional<uint64_t> Recall(uint64_t key, uintptr_t start, StackMemory& stack);
+
+}  // namespace truepeak::stacks::walk_memo
