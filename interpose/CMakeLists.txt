@@ -13,6 +13,7 @@ add_library(truepeak_preload SHARED
   monitors/cupti.cc monitors/cupti_library.cc monitors/monitors.cc monitors/nvml_library.cc
   monitors/nvml_sampler.cc
   nvtx/injection.cc nvtx/names.cc nvtx/ranges.cc
+  plugins/deep_binding.cc plugins/search_order.cc
   pools/bfc.cc pools/bfc_vtables.cc pools/captured_tensors.cc pools/recognition.cc
   pools/tensorflow_host.cc pools/torch.cc pools/vtable_slots.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
@@ -40,7 +41,7 @@ target_link_options(truepeak_preload PRIVATE
   -static-libstdc++ -static-libgcc
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
   LINKER:--exclude-libs,ALL LINKER:--gc-sections LINKER:--as-needed
-  LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete)
+  LINKER:-z,defs LINKER:-z,now LINKER:-z,nodelete LINKER:--hash-style=gnu)
 set_target_properties(truepeak_preload PROPERTIES
   OUTPUT_NAME truepeak
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib

@@ -11,6 +11,7 @@
 #include "interpose/host/new_hooks.h"
 #include "interpose/nvtx/injection.h"
 #include "interpose/nvtx/ranges.h"
+#include "interpose/plugins/deep_binding.h"
 #include "interpose/process/library_path.h"
 #include "interpose/process/process_hooks.h"
 #include "interpose/process/python_hooks.h"
@@ -57,6 +58,7 @@ void AfterForkInChild() {
   nvtx::ForgetOpenSteps();
   stacks::python::AfterForkInChild();
   RecordFirstEvents();
+  plugins::RepeatWarnings();
 }
 
 __attribute__((constructor)) void OnLoad() {

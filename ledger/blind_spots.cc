@@ -5,6 +5,8 @@ namespace truepeak {
 bool Blurs(std::string_view code, Series series) {
   // An allocator that we cannot see takes its memory by what looks like the program's own mmap.
   if (code == "heap_hidden") return series == kHostMapped;
+  if (code == "heap_bypassed") return series == kHostHeap || series == kHostMapped;
+  if (code == "hooks_bypassed") return !IsSampled(series);
   const auto is_any = [&](auto... kinds) { return (IsCuda(series, kinds) || ...); };
   if (code == "cuda_pool_unseen" || code == "pool_found_late") {
     return is_any(kUsed, kAllocated, kReserved);

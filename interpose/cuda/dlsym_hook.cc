@@ -1,9 +1,10 @@
-// dlsym, which is how most libraries reach the driver.
+// dlsym, which is how most libraries reach the driver, and most programs a plugin.
 
 #include <dlfcn.h>
 
 #include "interpose/core/symbols.h"
 #include "interpose/cuda/routes.h"
+#include "interpose/plugins/deep_binding.h"
 
 namespace truepeak::cuda {
 namespace {
@@ -41,6 +42,7 @@ void* LookUpFirstDefinition(void*, const char* symbol) {
 
 extern "C" __attribute__((used)) DlsymFunction TruepeakSelectDlsym(void* handle, const char* symbol,
                                                                    const void* caller) {
+  plugins::BeforeLookup(handle);
   if (symbol == nullptr || !IsHooked(symbol)) return RealDlsym();
   if (handle != RTLD_NEXT) return &LookUpHookedSymbol;
   return NextDefinitionIsOurs(symbol, caller) ? &LookUpFirstDefinition : RealDlsym();

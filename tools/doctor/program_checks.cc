@@ -100,8 +100,8 @@ void CheckDeepBind(const Interpreter& interpreter, const PythonArguments& argume
   const std::string user = WhatUsesDeepBind(interpreter, arguments);
   if (user.empty()) return;
   findings.push_back(Problem("loading",
-                             user + " uses RTLD_DEEPBIND: libraries that are loaded with it "
-                                    "allocate unseen, and no warning says so",
+                             user + " uses RTLD_DEEPBIND: the pools of a framework that is "
+                                    "loaded with it are not seen",
                              "drop that flag while you record"));
 }
 

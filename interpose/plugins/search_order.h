@@ -1,0 +1,23 @@
+#pragma once
+
+#include <link.h>
+
+#include <span>
+
+// Where the loader looks first for a library's imports. No interface tells, so this reads a private
+// part of glibc's link_map, which it finds by its shape. Where that fails, every library seems
+// ordinary.
+namespace truepeak::plugins {
+
+// The library whose dependencies are searched ahead of the program's, and so ahead of our hooks:
+// the one that was opened with RTLD_DEEPBIND or dlmopen, and brought `library` in. Null for an
+// ordinary library. The result may have been unloaded since, unless it is `library` itself.
+link_map* DeepRootOf(const link_map& library);
+
+// The same for the library that holds this code, and only if the result is still loaded.
+link_map* DeepRootAround(const void* code);
+
+// A root and all of its dependencies.
+std::span<link_map* const> SearchListOf(const link_map& root);
+
+}  // namespace truepeak::plugins
