@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <sstream>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/gate/baseline.h"
+#include "analysis/run_files.h"
 #include "tools/commands.h"
 #include "tools/formats/formats.h"
 #include "tools/gate/junit.h"
@@ -92,13 +94,23 @@ absl::Status WriteReports(const CheckOptions& options, const Findings& findings,
   return status;
 }
 
+// As after a disk that was full from the start, or a folder that was removed under the job.
+bool HoldsNoRecording(const std::filesystem::path& run) {
+  std::error_code ignored;
+  return !std::filesystem::is_regular_file(run, ignored) && !OpenRuns({&run, 1}).ok();
+}
+
 absl::StatusOr<int> Check(const CheckOptions& options) {
   if (absl::Status status = CheckReportPaths(options); !status.ok()) return status;
   const absl::StatusOr<Rules> rules = RulesOf(options);
   if (!rules.ok()) return rules.status();
   const absl::StatusOr<MeasuredRun> run =
       MeasureRun(options.runs, PlanFor(*rules, options), options);
-  if (!run.ok()) return run.status();
+  if (!run.ok()) {
+    if (std::ranges::none_of(options.runs, HoldsNoRecording)) return run.status();
+    Refuse(run.status());
+    return kExitCannotJudge;
+  }
   PrintWarnings(run->warnings);
   // A job that stopped early may not have reached the phase.
   if (absl::Status status = CheckPhases(*rules, run->profile); !status.ok() && run->flaws.empty()) {

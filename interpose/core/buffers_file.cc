@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <algorithm>
+
 #include "base/sys.h"
 #include "interpose/core/disk_room.h"
 #include "interpose/core/fork_safety.h"
@@ -11,19 +13,57 @@
 namespace truepeak {
 namespace {
 
-// The lock is taken on a descriptor that only the mapping keeps open, so the program cannot release
-// it early and its children cannot hold it longer.
-BuffersHeader* MapLockedHeader(const char* path) {
-  const sys::Descriptor file(sys::Open(path, O_RDWR | O_NOFOLLOW));
-  if (!file.ok() || sys::Reserve(file.get(), 0, kBuffersHeaderBytes) < 0) return nullptr;
+using Reason = FixedString<sizeof BuffersHeader::loss>;
+
+Reason KeptInMemory(int error) {
+  Reason reason;
+  reason << "a thread's latest events were kept in memory only, for want of a buffers file: ";
+  if (error != -ENODEV) return reason << sys::ErrorText(-error);
+  return reason << "it cannot be mapped. Set TRUEPEAK_BUFFER_DIR to a folder on a local disk";
+}
+
+void Lock(int fd) {
   // A reader holds the lock for a moment only, unless it has been stopped.
   for (int attempt = 0; attempt < 100; ++attempt) {
-    if (sys::Call(SYS_flock, file.get(), LOCK_EX | LOCK_NB) != -EWOULDBLOCK) break;
+    if (sys::Call(SYS_flock, fd, LOCK_EX | LOCK_NB) != -EWOULDBLOCK) break;
     sys::Pause();
   }
-  void* header = sys::MapFile(file.get(), 0, kBuffersHeaderBytes);
-  if (header != nullptr) KeepFromChildren(header, kBuffersHeaderBytes);
-  return static_cast<BuffersHeader*>(header);
+}
+
+// These two return 0 or a negative error number.
+int ReserveAndMap(int fd, uint64_t offset, size_t size, void*& view) {
+  if (const int error = sys::Reserve(fd, offset, size); error < 0) return error;
+  view = sys::MapFile(fd, offset, size);
+  return view != nullptr ? 0 : -ENODEV;
+}
+
+// The lock is taken on a descriptor that only the mapping keeps open, so the program cannot release
+// it early and its children cannot hold it longer.
+int MapLockedHeader(const char* path, BuffersHeader*& header) {
+  const sys::Descriptor file(sys::Open(path, O_RDWR | O_NOFOLLOW));
+  void* view = nullptr;
+  const int error =
+      file.ok() ? ReserveAndMap(file.get(), 0, kBuffersHeaderBytes, view) : file.get();
+  if (error < 0) return error;
+  Lock(file.get());
+  KeepFromChildren(view, kBuffersHeaderBytes);
+  header = static_cast<BuffersHeader*>(view);
+  return 0;
+}
+
+void Sign(BuffersHeader& header, uint64_t trace_id) {
+  header.version = kFormatVersion;
+  header.trace_id = trace_id;
+  std::memcpy(header.magic, kBuffersMagic.data(), sizeof header.magic);
+}
+
+// Makes a file that only says why it has no slots. Returns 0 or a negative error number.
+int WriteExcuse(int fd, uint64_t trace_id, int error) {
+  BuffersHeader header{};
+  Sign(header, trace_id);
+  std::ranges::copy(KeptInMemory(error).view(), header.loss);
+  Lock(fd);
+  return sys::Write(fd, {reinterpret_cast<const char*>(&header), sizeof header});
 }
 
 }  // namespace
@@ -32,21 +72,19 @@ void BuffersFile::Create(const char* path, mode_t mode, uint64_t trace_id) {
   // The name is ours since the trace is; a file that has it is left from a deleted run.
   sys::Unlink(path);
   if (file_.Open(path, O_RDWR | O_NOFOLLOW, O_CREAT | O_EXCL, mode) < 0) return;
-  header_ = MapLockedHeader(path);
-  if (header_ == nullptr) {
-    sys::Unlink(path);
-    file_.Close();
-    return;
+  exists_ = true;
+  if (const int error = MapLockedHeader(path, header_); error == 0) {
+    Sign(*header_, trace_id);
+  } else if (WriteExcuse(file_.Get(), trace_id, error) < 0) {
+    Remove();
+    Forget();
   }
-  header_->version = kFormatVersion;
-  header_->trace_id = trace_id;
-  std::memcpy(header_->magic, kBuffersMagic.data(), sizeof header_->magic);
 }
 
 Slot* BuffersFile::NewSlot(uint32_t stream) {
-  void* slot = NewFileSlot(stream);
-  if (slot == nullptr) {
-    NoteLoss("a thread's latest events were kept in memory only, for want of a buffers file");
+  void* slot = nullptr;
+  if (const int error = NewFileSlot(stream, slot); error < 0) {
+    NoteLoss(KeptInMemory(error).view());
     slot = sys::MapMemory(sizeof(Slot));
   }
   if (slot != nullptr) KeepFromChildren(slot, sizeof(Slot));
@@ -54,22 +92,22 @@ Slot* BuffersFile::NewSlot(uint32_t stream) {
 }
 
 TailPage* BuffersFile::NewTailPage(uint32_t stream) {
-  void* page = NewFileSlot(stream);
-  if (page != nullptr) KeepFromChildren(page, sizeof(TailPage));
+  void* page = nullptr;
+  if (NewFileSlot(stream, page) == 0) KeepFromChildren(page, sizeof(TailPage));
   return static_cast<TailPage*>(page);
 }
 
-void* BuffersFile::NewFileSlot(uint32_t stream) {
-  const int fd = file_.Get();
-  if (fd < 0 || !disk::HasRoom(fd, sizeof(Slot)) ||
-      sys::Reserve(fd, SlotOffset(stream), sizeof(Slot)) < 0)
-    return nullptr;
-  void* slot = sys::MapFile(fd, SlotOffset(stream), sizeof(Slot));
-  if (slot == nullptr) return nullptr;
+int BuffersFile::NewFileSlot(uint32_t stream, void*& slot) {
+  const int fd = header_ != nullptr ? file_.Get() : -ENOENT;
+  if (fd < 0) return fd;
+  if (!disk::HasRoom(fd, sizeof(Slot))) return -ENOSPC;
+  if (const int error = ReserveAndMap(fd, SlotOffset(stream), sizeof(Slot), slot); error < 0) {
+    return error;
+  }
   uint32_t count = header_->stream_count;
   while (count <= stream && !header_->stream_count.compare_exchange_weak(count, stream + 1)) {
   }
-  return slot;
+  return 0;
 }
 
 void BuffersFile::NoteLoss(std::string_view reason) {
@@ -78,11 +116,12 @@ void BuffersFile::NoteLoss(std::string_view reason) {
 }
 
 void BuffersFile::Remove() {
-  if (header_ != nullptr) sys::Unlink(file_.path());
+  if (exists_) sys::Unlink(file_.path());
 }
 
 void BuffersFile::Forget() {
   file_.Close();
+  exists_ = false;
   header_ = nullptr;
   loss_noted_ = false;
 }

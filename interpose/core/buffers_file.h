@@ -32,9 +32,11 @@ class BuffersFile {
   void Forget();
 
  private:
-  void* NewFileSlot(uint32_t stream);
+  // Returns 0 or a negative error number.
+  int NewFileSlot(uint32_t stream, void*& slot);
 
   KeptFile file_;
+  bool exists_ = false;
   BuffersHeader* header_ = nullptr;
   std::atomic<bool> loss_noted_ = false;
 };

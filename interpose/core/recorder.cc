@@ -41,6 +41,8 @@ bool Append(std::string_view frame) {
   const int fd = disk::Claim(frame.size()) == disk::Room::kNone ? -ENOSPC : trace.Get();
   const int error = fd < 0 ? fd : AppendFrame(fd, frame);
   if (error < 0) Fail("write its trace", error);
+  // With the trace gone, nobody would ever look for buffers that are kept elsewhere.
+  if (error == -ENOENT) buffers.Remove();
   return error == 0;
 }
 
@@ -69,9 +71,10 @@ void CreateFiles(ProcessIdentity identity, Workspace& workspace) {
     error =
         workspace.trace_path.overflowed()
             ? -ENAMETOOLONG
-            : trace.Open(workspace.trace_path.c_str(), O_WRONLY | O_APPEND, O_CREAT | O_EXCL, 0666);
+            : trace.Open(workspace.trace_path.c_str(), O_RDWR | O_APPEND, O_CREAT | O_EXCL, 0666);
   }
   if (error < 0) return Fail("create its trace", error);
+  run_folder::MoveBuffersIfNeeded(trace.Get(), identity.pid, identity.sequence, workspace);
   if (!Append(workspace.encoder.ProcessFrame(DescribeProcess(identity, workspace)))) return;
   buffers.Create(workspace.buffers_path.c_str(), run_folder::BuffersAreElsewhere() ? 0600 : 0666,
                  identity.trace_id);
@@ -127,7 +130,7 @@ void Start() {
   if (forked_from == 0) {
     ZeroInChildren(&state, sizeof state);
     ChooseClock();
-    run_folder::Prepare();
+    if (const int error = run_folder::Prepare(); error < 0) return Fail("create its folder", error);
   } else {
     ++forks;
     trace.Close();

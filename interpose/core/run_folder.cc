@@ -1,9 +1,11 @@
 #include "interpose/core/run_folder.h"
 
+#include <sys/file.h>
 #include <sys/statfs.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/sys.h"
 #include "interpose/core/settings.h"
@@ -15,14 +17,18 @@ constinit utsname system_names = {};
 // The start of a buffers file's path, when it is not in the run folder.
 constinit Path local_prefix;
 
-void CreateFolders(const Path& folder) {
-  if (sys::Exists(folder.c_str())) return;
+// `mode` is for the last of them. Returns 0 or the first negative error number.
+int CreateFolders(const Path& folder, mode_t mode) {
+  if (folder.empty() || sys::Exists(folder.c_str())) return 0;
+  int error = 0;
   static constinit Path prefix;
   prefix.Clear();
   for (std::string_view path = folder.view(); !path.empty();) {
     prefix << TakeUntil(path, "/") << "/";
-    sys::Call(SYS_mkdir, prefix.c_str(), 0777);
+    const int result = sys::Call(SYS_mkdir, prefix.c_str(), path.empty() ? mode : 0777);
+    if (error == 0 && !sys::Exists(prefix.c_str())) error = result;
   }
+  return error;
 }
 
 // On these a shared mapping is slow, missing, or a SIGBUS when the server has a bad moment.
@@ -46,9 +52,15 @@ bool IsOnNetwork(const char* folder) {
   return std::ranges::count(kNetworkTypes, static_cast<uint32_t>(status.f_type)) != 0;
 }
 
-std::string_view LocalFolder(const Settings& settings) {
-  if (!settings.buffer_dir.empty()) return settings.buffer_dir.view();
-  if (!IsOnNetwork(settings.output.c_str())) return {};
+bool CanMapAndLock(int fd) {
+  void* view = sys::MapFile(fd, 0, kBuffersHeaderBytes);
+  if (view == nullptr) return false;
+  sys::Call(SYS_munmap, view, kBuffersHeaderBytes);
+  const int result = sys::Call(SYS_flock, fd, LOCK_SH | LOCK_NB);
+  return result == -EWOULDBLOCK || (result == 0 && sys::Call(SYS_flock, fd, LOCK_UN) == 0);
+}
+
+std::string_view LocalFolder() {
   // Not /dev/shm first: in a container it is small, and DataLoader workers need all of it.
   for (const char* folder : {"/tmp", "/var/tmp", "/dev/shm"}) {
     if (sys::Call(SYS_access, folder, W_OK) == 0 && !IsOnNetwork(folder)) return folder;
@@ -56,18 +68,35 @@ std::string_view LocalFolder(const Settings& settings) {
   return {};
 }
 
+void KeepBuffersIn(std::string_view folder) {
+  if (folder.empty()) return;
+  local_prefix << folder << "/truepeak-" << Checksum(GetSettings().output.view()) << "-";
+}
+
 }  // namespace
 
-void Prepare() {
+int Prepare() {
   const Settings& settings = GetSettings();
   sys::Call(SYS_uname, &system_names);
   std::ranges::replace(system_names.nodename, '/', '_');
   // `truepeak run` has made the folder. To make it again would pass the rest off as a whole run.
-  if (settings.launch_id.empty()) CreateFolders(settings.output);
-  CreateFolders(settings.buffer_dir);
-  if (const std::string_view folder = LocalFolder(settings); !folder.empty()) {
-    local_prefix << folder << "/truepeak-" << Checksum(settings.output.view()) << "-";
+  const int error = settings.launch_id.empty() ? CreateFolders(settings.output, 0777) : 0;
+  CreateFolders(settings.buffer_dir, 0700);
+  KeepBuffersIn(settings.buffer_dir.view());
+  if (!BuffersAreElsewhere() && IsOnNetwork(settings.output.c_str())) KeepBuffersIn(LocalFolder());
+  return error;
+}
+
+void MoveBuffersIfNeeded(int trace_fd, pid_t pid, uint32_t sequence, Workspace& workspace) {
+  static constinit bool tried = false;
+  if (std::exchange(tried, true) || BuffersAreElsewhere() || CanMapAndLock(trace_fd)) return;
+  KeepBuffersIn(LocalFolder());
+  // The program before an exec has moved its buffers too, so they were not found until now.
+  if (sequence > 0) {
+    NameFiles(pid, sequence - 1, workspace);
+    SealTrace(workspace.trace_path.c_str(), workspace.buffers_path.c_str(), Ending{}, workspace);
   }
+  NameFiles(pid, sequence, workspace);
 }
 
 std::string_view HostName() { return system_names.nodename; }

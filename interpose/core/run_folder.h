@@ -11,7 +11,12 @@
 namespace truepeak::run_folder {
 
 // Creates the folder if need be, and decides where buffers go. Call it once for each program.
-void Prepare();
+// Returns 0 or a negative error number.
+int Prepare();
+
+// Tries on a new trace, which is open for reading and writing, whether the folder's file system
+// can map and lock a file. If not, buffers go to local storage, and the workspace's paths say so.
+void MoveBuffersIfNeeded(int trace_fd, pid_t pid, uint32_t sequence, Workspace& workspace);
 
 std::string_view HostName();
 

@@ -33,6 +33,10 @@ def assert_said_once(result, cause):
     assert cause in line
 
 
+def assert_cannot_be_judged(folder):
+    assert truepeak("check", folder, "--max", "host.heap=1GiB").returncode == 3
+
+
 def assert_is_incomplete(report):
     assert not report["complete"]
     assert report["warnings"]
@@ -53,15 +57,17 @@ def test_a_file_size_limit_stops_the_recorder_and_not_the_program(tmp_path, laun
 @pytest.mark.parametrize("options", [[], ["--summary"]], ids=["full", "summary"])
 def test_check_cannot_judge_a_job_that_went_well_but_was_not_recorded_whole(record, options):
     run = record(ACTOR, f"{FIRST_STEP} limit_file_size 1 {FIRST_STEP}", options=options)
-    assert truepeak("check", run.folder, "--max", "host.heap=1GiB").returncode == 3
+    assert_cannot_be_judged(run.folder)
 
 
-def test_a_limit_of_zero_leaves_nothing_that_passes_for_a_run(tmp_path):
-    command, env = launch("preload", tmp_path / "run", ACTOR, FIRST_STEP, ENDING)
+@each_launcher
+def test_a_limit_of_zero_leaves_nothing_that_passes_for_a_run(tmp_path, launcher):
+    command, env = launch(launcher, tmp_path / "run", ACTOR, FIRST_STEP, ENDING)
     result = execute(*command, env=env, preexec_fn=limit_files_to(0))
     assert_ran_as_alone(result)
     assert_said_once(result, "File size limit exceeded")
     assert truepeak("report", tmp_path / "run").returncode == 2
+    assert_cannot_be_judged(tmp_path / "run")
 
 
 @each_launcher
@@ -174,6 +180,17 @@ def test_a_vanished_folder_stops_the_recorder_and_not_the_program(tmp_path, laun
     assert_ran_as_alone(result)
     assert_said_once(result, str(tmp_path / "run"))
     assert truepeak("report", tmp_path / "run").returncode == 2
+    assert_cannot_be_judged(tmp_path / "run")
+
+
+def test_a_vanished_folder_takes_the_buffers_that_were_elsewhere_with_it(tmp_path):
+    env = {"TRUEPEAK_BUFFER_DIR": tmp_path / "buffers"}
+    with Job("run", tmp_path / "run", f"{FIRST_STEP} pause {ENDING}", env) as job:
+        job.wait_for_pause()
+        shutil.rmtree(tmp_path / "run")
+        job.resume()
+        assert_ran_as_alone(job.finish())
+    assert list((tmp_path / "buffers").iterdir()) == []
 
 
 def test_children_of_a_stopped_recorder_do_not_repeat_its_message(tmp_path):

@@ -30,13 +30,16 @@ absl::Status Used(const fs::path& folder, const char* contents) {
                    ". Name another with -o, or give the commands of one job the same --run-id"));
 }
 
+// The job is not refused for these: it runs, and the recorder says what it cannot write.
+bool IsLackOfRoom(int error) { return error == ENOSPC || error == EDQUOT || error == EFBIG; }
+
 // Returns 0 or an error number.
 int CreateNew(const fs::path& path, const std::string& contents) {
   const sys::SignalBlock no_signals;
   const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
   if (!file.ok()) return -file.get();
   const int error = -sys::Write(file.get(), contents);
-  if (error != 0) sys::Unlink(path.c_str());
+  if (error != 0 && !IsLackOfRoom(error)) sys::Unlink(path.c_str());
   return error;
 }
 
@@ -49,7 +52,9 @@ bool BelongsTo(const fs::path& folder, const Job& job) {
     if (!id.empty()) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  return id == job.id + "\n";
+  // The file stays empty if there was no room for the id.
+  const bool is_blank = job.shared && id.empty() && access((folder / kIdFile).c_str(), R_OK) == 0;
+  return is_blank || id == job.id + "\n";
 }
 
 absl::StatusOr<OutputFolder> Claim(const fs::path& path, const Job& job) {
@@ -58,6 +63,12 @@ absl::StatusOr<OutputFolder> Claim(const fs::path& path, const Job& job) {
     return absl::AlreadyExistsError(Unwritable(path, "it is a file").message());
   }
   OutputFolder folder{path, fs::create_directories(path, error)};
+  if (IsLackOfRoom(error.value())) {
+    const sys::SignalBlock no_signals;
+    sys::Write(STDERR_FILENO,
+               absl::StrCat("truepeak: ", Unwritable(path, error.message()).message(), "\n"));
+    return folder;
+  }
   const bool empty = !error && fs::is_empty(path, error);
   if (error) return Unwritable(path, error.message());
   if (!empty && !sys::Exists((path / kIdFile).c_str())) return Used(path, "other files");
@@ -69,7 +80,7 @@ absl::StatusOr<OutputFolder> Claim(const fs::path& path, const Job& job) {
   }
   if (result == 0 && !job.seat.empty()) result = CreateNew(SeatFile(path, job), "");
   if (result == EEXIST) return Used(path, "a run of this rank");
-  if (result != 0) return Unwritable(path, std::strerror(result));
+  if (result != 0 && !IsLackOfRoom(result)) return Unwritable(path, std::strerror(result));
   return folder;
 }
 

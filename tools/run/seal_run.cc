@@ -1,6 +1,7 @@
 #include "tools/run/seal_run.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 
 #include <chrono>
 #include <memory>
@@ -17,6 +18,13 @@ namespace truepeak {
 namespace {
 
 namespace fs = std::filesystem;
+
+// On a file system without locks, only the pid can tell.
+bool RunsWithoutALock(pid_t pid, const fs::path& buffers) {
+  if (kill(pid, 0) != 0 && errno == ESRCH) return false;
+  const sys::Descriptor file(sys::Open(buffers.c_str(), O_RDONLY | O_NONBLOCK));
+  return flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno != EWOULDBLOCK;
+}
 
 void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
                           const std::vector<std::string>& command, const ChildResult& child,
@@ -61,6 +69,7 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
     const bool is_command = process->pid() == static_cast<uint32_t>(child.pid);
     command_has_a_trace |= is_command;
     if (const std::optional<fs::path> buffers = FindBuffersFile(path, *process)) {
+      if (!is_command && RunsWithoutALock(static_cast<pid_t>(process->pid()), *buffers)) continue;
       const Ending ending =
           is_command ? Ending::FromWaitStatus(child.wait_status, child.end_ns) : Ending{};
       while (SealTrace(path.c_str(), buffers->c_str(), ending, *scratch) ==
