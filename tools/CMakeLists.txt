@@ -8,7 +8,7 @@ truepeak_compile_in_batches(truepeak_formats)
 
 add_executable(truepeak
   main.cc doctor.cc dump.cc environment.cc explain.cc messages.cc output_files.cc report.cc run.cc
-  progress_bar.cc reduce.cc
+  drafts.cc progress_bar.cc reduce.cc
   doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
   doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
   doctor/screen.cc doctor/variable_checks.cc

@@ -7,6 +7,7 @@
 #include "analysis/analyze.h"
 #include "proto/frame.h"
 #include "tools/commands.h"
+#include "tools/drafts.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
 #include "tools/progress_bar.h"
@@ -25,6 +26,16 @@ int RefuseToExecute(const std::string& program, int error) {
   return error == ENOENT ? 127 : 126;
 }
 
+absl::Status SaveSymbols(Symbols& symbols, const RunFiles& run,
+                         const std::filesystem::path& folder) {
+  const std::string contents = symbols.NewFileFor(run);
+  if (contents.empty()) return absl::OkStatus();
+  Drafts drafts(Drafts::kReplace);
+  const absl::Status status =
+      drafts.Add(folder / (run.traces.front().id() += kSymbolsSuffix), contents);
+  return status.ok() ? drafts.Commit() : status;
+}
+
 // Saves the symbols while the program's files are at hand, and prints the summary unless `quiet`.
 void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet,
             const Crew& crew) {
@@ -38,8 +49,7 @@ void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, boo
     return;
   }
   Symbols symbols(*run);
-  const absl::Status saved =
-      symbols.Save(*run, folder / (run->traces.front().id() += kSymbolsSuffix));
+  const absl::Status saved = SaveSymbols(symbols, *run, folder);
   if (quiet) return;
   Report report = Analyze(*run, crew);
   if (!saved.ok()) {

@@ -3,7 +3,6 @@
 #include <sys/stat.h>
 #include <zstd.h>
 
-#include <cstring>
 #include <fstream>
 #include <set>
 
@@ -60,18 +59,6 @@ std::string Compress(const std::string& content) {
       ZSTD_compress2(context.get(), stored.data(), stored.size(), content.data(), content.size());
   stored.resize(ZSTD_isError(size) != 0 ? 0 : size);
   return stored;
-}
-
-// A reader sees all of the file or none.
-absl::Status WriteWhole(const fs::path& path, const std::string& content) {
-  const fs::path draft = fs::path(path) += ".part";
-  if ((std::ofstream(draft, std::ios::binary) << content).flush() &&
-      std::rename(draft.c_str(), path.c_str()) == 0) {
-    return absl::OkStatus();
-  }
-  const std::string cause = std::strerror(errno);
-  sys::Unlink(draft.c_str());
-  return absl::UnavailableError(absl::StrCat("cannot write ", path.string(), ": ", cause));
 }
 
 }  // namespace
@@ -138,7 +125,7 @@ std::string Symbols::SourceLine(const std::string& path, uint64_t line) {
   return std::string(absl::StripAsciiWhitespace(lines[line - 1]).substr(0, kMaxSourceBytes));
 }
 
-absl::Status Symbols::Save(const RunFiles& run, const fs::path& path) {
+std::string Symbols::NewFileFor(const RunFiles& run) {
   for (const TraceFile& file : run.traces) {
     if (file.process.stacks() == trace::NO_STACKS) continue;
     const Definitions definitions(file);
@@ -156,8 +143,7 @@ absl::Status Symbols::Save(const RunFiles& run, const fs::path& path) {
     }
     if (!file.positions().empty()) *content.add_files() = std::move(file);
   }
-  if (content.files().empty()) return absl::OkStatus();
-  return WriteWhole(path, Compress(content.SerializeAsString()));
+  return content.files().empty() ? "" : Compress(content.SerializeAsString());
 }
 
 }  // namespace truepeak

@@ -7,7 +7,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/status/status.h"
 #include "analysis/causes/definitions.h"
 #include "analysis/causes/elf_file.h"
 #include "analysis/run_files.h"
@@ -24,9 +23,9 @@ class Symbols {
   // For a native or a Python call. Empty if nothing is known. Several threads may ask at once.
   const symbols::Places& Of(const Call& call);
 
-  // Looks up every call of the run, and writes all that was not in a symbols file yet. With nothing
-  // to write it makes no file.
-  absl::Status Save(const RunFiles& run, const std::filesystem::path& path);
+  // Looks up every call of the run, and returns a symbols file with all that was not in one yet.
+  // Empty if there is nothing of the kind.
+  std::string NewFileFor(const RunFiles& run);
 
   // About symbols files that could not be read.
   const std::vector<Warning>& warnings() const { return warnings_; }
