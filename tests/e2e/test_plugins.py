@@ -11,7 +11,7 @@ from programs.actor import levels, planted
 HOST = PROGRAMS / "deep_host"
 PLUGIN = PROGRAMS / "deep_plugin.so"
 LAZY_PLUGIN = PROGRAMS / "deep_plugin_lazy.so"
-# The steps of deep_host.c, of which the first follows the load.
+# The steps of deep_host.c's `use`.
 HEAP_LEVELS = [(0, 1000, 0), (0, 2000, 0), (0, 3000, 0), (0, 4000, 0), (0, 5000, 0), (0, 0, 0)]
 CONSTRUCTOR_BYTES = 7 * MIB
 
@@ -129,6 +129,15 @@ def test_one_that_brings_an_allocator_keeps_it_and_is_named(as_alone):
     run = as_alone(HOST, "now", plugin, "sizes")
     assert run.stdout == "104 112\n"
     assert_names(run, "heap_bypassed", plugin)
+
+
+def test_one_with_an_mmap_of_its_own_keeps_it_and_is_named(as_alone, tmp_path):
+    source = "long mmap(void) { return 42; } long Use(void) { return mmap(); }"
+    plugin = compile_c(tmp_path / "mapper.so", source, "-shared", "-fPIC", "-w")
+    use = f"import ctypes; print(ctypes.CDLL('{plugin}', mode={os.RTLD_DEEPBIND}).Use())"
+    run = as_alone(*python(use, "-S"))
+    assert run.stdout == "42\n"
+    assert_names(run, "hooks_bypassed", plugin)
 
 
 def test_one_without_start_files_is_counted_from_the_first_lookup_and_is_named(as_alone):
