@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_format.h"
+#include "analysis/limits.h"
 #include "proto/buffers.h"
 
 namespace truepeak {
@@ -17,7 +18,7 @@ bool ChunkDecoder::Load(const TraceFile& file, const ChunkLocation& location) {
   chunk_->mutable_tick_deltas()->Reserve(records);
   chunk_->mutable_address_deltas()->Reserve(records);
   chunk_->mutable_sizes()->Reserve(records);
-  if (ReadChunk(file, location, *chunk_) && ColumnsAgree()) return true;
+  if (ReadChunk(file, location, *chunk_) && ColumnsAgree() && IsWithinLimits(*chunk_)) return true;
   chunk_->Clear();
   return false;
 }
@@ -43,7 +44,8 @@ bool ChunkDecoder::ColumnsAgree() const {
 Warning UndecodableChunk(const TraceFile& file, const ChunkLocation& location) {
   return Loss("corrupt_trace", file.process.pid(),
               location.from_buffers.empty()
-                  ? absl::StrFormat("%s: corrupt at byte %d: a chunk cannot be decoded",
+                  ? absl::StrFormat("%s: corrupt at byte %d: a chunk cannot be decoded, or has a "
+                                    "size or a name beyond the limit",
                                     file.path.string(), location.offset)
                   : file.buffers_path.string() + ": corrupt: its events cannot be decoded");
 }

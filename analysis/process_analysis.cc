@@ -1,10 +1,12 @@
 #include "analysis/process_analysis.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/blind_spots.h"
+#include "analysis/limits.h"
 #include "analysis/process_facts.h"
 #include "analysis/summary_facts.h"
 #include "ledger/reducer.h"
@@ -44,6 +46,13 @@ void AddStateWarnings(const ProcessReport& process, std::vector<Warning>& warnin
                         "steps are asynchronous: JAX may run a step's work after the step ends, "
                         "so only the run's peak is reliable. Record with --sync-steps for each "
                         "step's own"});
+  }
+  for (const auto& [series, peak] : process.peaks) {
+    if (std::cmp_less(peak.bytes, kMaxMemoryBytes)) continue;
+    warnings.push_back(Loss("corrupt_trace", pid,
+                            absl::StrCat(process.file->path.string(), ": corrupt: ",
+                                         SeriesName(series), " passes the limit of 1 PiB")));
+    break;
   }
   if (!process.peaks.empty() && !process.peaks.contains(kHostResident)) {
     warnings.push_back({"resident_unavailable", pid,
@@ -89,7 +98,7 @@ bool ProcessAnalysis::RunSome() {
 }
 
 void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
-  if (event.has_step_begin()) steps_.Begin(time_ns, event.step_begin());
+  if (event.has_step_begin() && HasRoomForSteps()) steps_.Begin(time_ns, event.step_begin());
   if (event.has_step_end()) steps_.End(time_ns, event.step_end());
   DescribeDevices(event, devices_);
   if (event.has_notice()) {
@@ -103,6 +112,18 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
   launches_.Apply(event);
   cupti_.Apply(event);
   nvtx_names_.Apply(event);
+}
+
+bool ProcessAnalysis::HasRoomForSteps() {
+  const uint64_t limit = MostStepFigures(file_.size_bytes);
+  if (steps_.figure_count() <= limit) return true;
+  if (!std::exchange(lacks_steps_, true)) {
+    notices_.push_back(Loss(
+        "corrupt_trace", file_.process.pid(),
+        absl::StrCat(file_.path.string(), ": corrupt: its steps have more than the limit of ",
+                     limit, " figures for a trace of its size, so the later ones are left out")));
+  }
+  return false;
 }
 
 // To find them afterwards would take a second replay of every rank.

@@ -52,6 +52,7 @@ class ProcessAnalysis {
 
  private:
   void ApplyDetail(uint64_t time_ns, const trace::Event& event);
+  bool HasRoomForSteps();
   void AskForEndHolders();
   ProcessEnd HowItEnded() const;
   uint64_t EndNs() const;
@@ -65,6 +66,7 @@ class ProcessAnalysis {
   const Event* next_;
   uint64_t last_event_ns_;
   StepPeaks steps_;
+  bool lacks_steps_ = false;
   JobTotals::Member member_;
   ScopePeaks scopes_;
   MemoryReplay memory_;

@@ -36,6 +36,8 @@ class StepPeaks : public MemoryListener {
     sieve_ = std::move(sieve);
   }
 
+  // At most this many are kept: one for each series in each step.
+  uint64_t figure_count() const { return timeline_.steps.size() * current_.entries.size(); }
   uint64_t event_count() const { return timeline_.event_count; }
 
   // Null before the first.

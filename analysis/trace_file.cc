@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "analysis/frame_reader.h"
+#include "analysis/limits.h"
 #include "analysis/open_buffers.h"
 #include "proto/buffers.h"
 
@@ -48,16 +49,22 @@ bool AddFrame(const Frame& frame, uint64_t offset, TraceFile& file) {
   return header.type == FrameType::kProcess && offset == 0;
 }
 
-// Indexes every intact frame. Returns the first damage, or any that says "newer version".
+// Indexes every intact frame. Returns the first damage, or one at which it had to stop.
 std::optional<Damage> Scan(const FrameReader& reader, TraceFile& file) {
   std::optional<Damage> first;
+  ScanLimits limits;
   for (uint64_t offset = 0; offset < reader.size_bytes();) {
     const absl::StatusOr<Frame> frame = reader.Read(offset);
     if (absl::IsUnimplemented(frame.status())) return Damage{offset, frame.status()};
+    if (absl::Status status = frame.ok() ? limits.Admit(frame->header) : absl::OkStatus();
+        !status.ok()) {
+      return Damage{offset, status};
+    }
     if (frame.ok() && AddFrame(*frame, offset, file)) {
       offset += frame->size_bytes();
       continue;
     }
+    if (absl::Status status = limits.AdmitDamage(); !status.ok()) return Damage{offset, status};
     if (!first) {
       first = {offset, frame.ok() ? absl::DataLossError("a frame is not valid") : frame.status()};
     }
@@ -201,6 +208,7 @@ absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
   }
   TraceFile file;
   file.path = path;
+  file.size_bytes = reader.size_bytes();
   file.process = process.value_or(ProcessFromName(path));
   std::optional<Damage> damage = Scan(reader, file);
   if (damage && absl::IsUnimplemented(damage->cause)) {

@@ -28,6 +28,7 @@ inline constexpr uint64_t kUnknownTimeNs = INT64_MAX;
 // The verified table of contents of one process's trace. It holds no events and no descriptor.
 struct TraceFile {
   std::filesystem::path path;
+  uint64_t size_bytes = 0;
   trace::Process process;
   std::optional<trace::End> end;
   // Where the last events came from, if the trace has no end.

@@ -42,7 +42,9 @@ class StepMarkers {
   void Begin(const trace::StepBegin& begin, uint64_t time_ns, auto on_cut) {
     const bool was_due = begin.source() == trace::CLOCK && begin.due_ns() != 0;
     // The last of these stands for all the rest.
-    const uint64_t missed = was_due ? std::min<uint64_t>(begin.missed(), kMostIdleSteps) : 0;
+    const uint64_t most = idle_steps_ < kMostIdleStepsInAll ? kMostIdleSteps : 1;
+    const uint64_t missed = was_due ? std::min<uint64_t>(begin.missed(), most) : 0;
+    idle_steps_ += missed;
     for (uint64_t i = 0; i <= missed; ++i) {
       const uint64_t intervals = i == missed ? begin.missed() : i;
       const uint64_t due_ns = begin.due_ns() + intervals * begin.interval_ns();
@@ -63,6 +65,8 @@ class StepMarkers {
 
  private:
   static constexpr uint64_t kMostIdleSteps = 1000;
+  // Or else a few kilobytes of markers could claim billions.
+  static constexpr uint64_t kMostIdleStepsInAll = 1'000'000;
 
   std::optional<Cut> BeginOne(const trace::StepBegin& begin);
   Cut Commit(bool partial);
@@ -70,6 +74,7 @@ class StepMarkers {
   // It has no index yet.
   std::optional<StepFacts> open_;
   bool open_is_provisional_ = false;
+  uint64_t idle_steps_ = 0;
   trace::StepSource highest_source_ = trace::STEP_SOURCE_UNSPECIFIED;
   std::map<std::string, uint64_t> steps_in_phase_;
 };

@@ -5,6 +5,13 @@
 #include "analysis/message_arena.h"
 
 namespace truepeak {
+namespace {
+
+// Far above what the recorder writes. A text is copied for each call, and a stack for each holder.
+constexpr size_t kMostTextBytes = 4096;
+constexpr size_t kMostCallsInAStack = 1024;
+
+}  // namespace
 
 Definitions::Definitions(const TraceFile& file) : start_unix_ns_(file.process.start_unix_ns()) {
   MessageArena arena;
@@ -21,8 +28,9 @@ Definitions::Definitions(const TraceFile& file) : start_unix_ns_(file.process.st
 
 void Definitions::Add(const trace::Event& event) {
   if (event.has_text()) {
-    texts_[event.text().id()] += event.text().part();
-  } else if (event.has_code_file()) {
+    std::string& text = texts_[event.text().id()];
+    text.append(event.text().part(), 0, kMostTextBytes - text.size());
+  } else if (event.has_code_file() && event.code_file().build_id().size() <= kMostTextBytes) {
     files_[event.code_file().id()] = event.code_file();
   } else if (event.has_call()) {
     const trace::Call& call = event.call();
@@ -41,15 +49,17 @@ std::vector<uint32_t> Definitions::CallsOf(StackId stack) const {
   std::vector<uint32_t> calls;
   while (stack != kNoStack) {
     const auto after = std::ranges::upper_bound(paths_, stack, {}, &Path::first_id);
-    if (after == paths_.begin() || stack - after[-1].first_id >= after[-1].call_count) {
+    if (after == paths_.begin() || stack - after[-1].first_id >= after[-1].call_count ||
+        calls.size() == kMostCallsInAStack) {
       calls.push_back(0);
       break;
     }
     const Path& path = after[-1];
-    for (size_t i = stack - path.first_id + 1; i-- > 0;) {
-      calls.push_back(path_calls_[path.first_call + i]);
+    size_t left = stack - path.first_id + 1;
+    while (left > 0 && calls.size() < kMostCallsInAStack) {
+      calls.push_back(path_calls_[path.first_call + --left]);
     }
-    stack = path.parent;
+    stack = left == 0 ? path.parent : path.first_id;
   }
   std::ranges::reverse(calls);
   return calls;

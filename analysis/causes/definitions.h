@@ -31,7 +31,7 @@ class Definitions {
  public:
   explicit Definitions(const TraceFile& file);
 
-  // The ids of its calls, outermost first.
+  // The ids of its calls, outermost first. Too deep a stack loses its outer ones.
   std::vector<uint32_t> CallsOf(StackId stack) const;
 
   Call CallAt(uint32_t id) const;

@@ -42,12 +42,20 @@ std::string ReadWhole(const fs::path& path) {
   return content;
 }
 
-bool Expand(const std::string& stored, symbols::SymbolsFile& file) {
+absl::Status Expand(const std::string& stored, symbols::SymbolsFile& file) {
+  absl::Status unreadable = absl::DataLossError("cannot be read");
   const uint64_t size = ZSTD_getFrameContentSize(stored.data(), stored.size());
-  if (size > kMaxFileBytes) return false;
+  if (size == ZSTD_CONTENTSIZE_ERROR || size == ZSTD_CONTENTSIZE_UNKNOWN) return unreadable;
+  // Parsed, it can take 30 times as much again.
+  if (const uint64_t limit = std::min(kMaxFileBytes, (4 << 20) + 256 * stored.size());
+      size > limit) {
+    return absl::DataLossError(
+        absl::StrCat("expands beyond the limit of ", limit, " bytes for a file of its size"));
+  }
   std::string content(size, '\0');
-  return ZSTD_decompress(content.data(), size, stored.data(), stored.size()) == size &&
-         file.ParseFromString(content);
+  const bool valid = ZSTD_decompress(content.data(), size, stored.data(), stored.size()) == size &&
+                     file.ParseFromString(content);
+  return valid ? absl::OkStatus() : unreadable;
 }
 
 std::string Compress(const std::string& content) {
@@ -74,10 +82,10 @@ Symbols::Symbols(const RunFiles& run) {
 
 void Symbols::Load(const fs::path& path) {
   symbols::SymbolsFile content;
-  if (!Expand(ReadWhole(path), content)) {
+  if (const absl::Status status = Expand(ReadWhole(path), content); !status.ok()) {
     warnings_.push_back({"corrupt_symbols", std::nullopt,
-                         path.lexically_normal().string() +
-                             " cannot be read, so function names and source lines may be missing"});
+                         absl::StrCat(path.lexically_normal().string(), " ", status.message(),
+                                      ", so function names and source lines may be missing")});
     return;
   }
   for (const symbols::FileSymbols& file : content.files()) {

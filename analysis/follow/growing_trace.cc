@@ -22,6 +22,16 @@ bool SlotEndsAt(int fd, uint32_t stream, uint64_t end_record) {
          end == end_record;
 }
 
+// An event's message was not checked as records, so it must not be read as such.
+bool IsInsideAnEvent(const Slot& slot, size_t index) {
+  size_t at = 0;
+  while (at < index) {
+    const Record& record = slot.records[at];
+    at += record.kind() == trace::EVENT ? RecordsForEvent(record.size()) : 1;
+  }
+  return at != index;
+}
+
 }  // namespace
 
 bool SharesOurClock(const trace::Process& process) {
@@ -86,6 +96,7 @@ bool GrowingTrace::Scan(uint64_t deadline_ns, std::vector<Piece>& pieces) {
   }
   while (offset_ < reader.size_bytes() && !file_.end) {
     const absl::StatusOr<Frame> frame = reader.Read(offset_);
+    if (frame.ok() && !MayGoOn(limits_.Admit(frame->header))) break;
     if (frame.ok() && TakeFrame(*frame, pieces)) {
       offset_ += frame->size_bytes();
       if (ClockNs() > deadline_ns && offset_ < reader.size_bytes()) return false;
@@ -97,9 +108,17 @@ bool GrowingTrace::Scan(uint64_t deadline_ns, std::vector<Piece>& pieces) {
     if (next == reader.size_bytes() || (absl::IsOutOfRange(frame.status()) && !writer_is_gone_)) {
       break;
     }
+    if (!MayGoOn(limits_.AdmitDamage())) break;
     offset_ = next;
   }
   return true;
+}
+
+bool GrowingTrace::MayGoOn(const absl::Status& admission) {
+  if (admission.ok()) return true;
+  Lose("corrupt_trace", absl::StrCat("corrupt at byte ", offset_, ": ", admission.message()));
+  state_ = State::kOver;
+  return false;
 }
 
 bool GrowingTrace::TakeFrame(const Frame& frame, std::vector<Piece>& pieces) {
@@ -150,6 +169,10 @@ std::optional<bool> GrowingTrace::CopyBuffers(std::vector<Piece>& copies) {
     const uint64_t end = slot->end_record;
     const uint64_t first = std::max(start, known_end);
     if (first >= end) continue;
+    if (IsInsideAnEvent(*slot, first - start)) {
+      Lose("corrupt_trace", "its buffers file does not go on where its chunks end");
+      continue;
+    }
     const std::string_view chunk = encoder->Encode({slot->records + (first - start), end - first});
     copies.push_back({stream, start, {first, end, 0, std::string(chunk)}});
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/frame_reader.h"
+#include "analysis/limits.h"
 #include "analysis/trace_file.h"
 #include "proto/chunk_encoder.h"
 
@@ -69,6 +70,8 @@ class GrowingTrace {
 
   bool Scan(uint64_t deadline_ns, std::vector<Piece>& pieces);
   void PollBuffers(std::vector<Piece>& pieces);
+  // False, and the trace is over, unless `limits_` gave OK.
+  bool MayGoOn(const absl::Status& admission);
   bool TakeFrame(const Frame& frame, std::vector<Piece>& pieces);
   // Nothing if the file cannot be read; else whether the process is running.
   std::optional<bool> CopyBuffers(std::vector<Piece>& copies);
@@ -85,6 +88,7 @@ class GrowingTrace {
   State state_ = State::kOutOfReach;
   uint64_t complete_at_ns_ = 0;
   uint64_t offset_ = 0;
+  ScanLimits limits_;
   // Nobody is left to finish a frame that is cut short.
   bool writer_is_gone_ = false;
   std::vector<Stream> streams_;

@@ -3,6 +3,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <tuple>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -17,6 +18,9 @@ using Json = nlohmann::json;
 using Names = std::vector<std::string>;
 
 constexpr size_t kMaxBaselineBytes = size_t{64} << 20;
+constexpr size_t kMaxValues = 2'000'000;
+// A holder's fields are at 5.
+constexpr int kMaxDepth = 16;
 
 // Windows PowerShell's `>` and Notepad's "Unicode" write UTF-16, with a byte order mark.
 absl::StatusOr<std::string> AsUtf8(std::string bytes) {
@@ -44,7 +48,9 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   while (file && bytes.size() <= kMaxBaselineBytes) {
     bytes.append(piece.data(), file.read(piece.data(), piece.size()).gcount());
   }
-  if (file) return absl::InvalidArgumentError("it is too large to be a baseline");
+  if (bytes.size() > kMaxBaselineBytes) {
+    return absl::InvalidArgumentError("it is too large to be a baseline; the limit is 64 MiB");
+  }
   if (!file.eof()) {
     return absl::NotFoundError(absl::StrCat(
         std::strerror(errno), "; `truepeak baseline RUN... -o FILE` writes a baseline"));
@@ -53,22 +59,43 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   return AsUtf8(std::move(bytes));
 }
 
-absl::StatusOr<Json> ParseJson(const std::string& text) {
-  // Of a key that is there twice, the parser would keep the last in silence.
+// What the parser would let pass. It keeps no value: with a callback, the parser searches a list
+// again after each object in it.
+absl::Status CheckShape(const std::string& text) {
+  struct Refusal {
+    std::string reason;
+  };
   std::vector<std::set<std::string>> keys;
-  std::optional<std::string> repeated;
-  const auto watch_keys = [&](int, Json::parse_event_t event, const Json& value) {
+  size_t value_count = 0;
+  const auto watch = [&](int depth, Json::parse_event_t event, const Json& value) {
+    if (depth > kMaxDepth)
+      throw Refusal{absl::StrCat("it is nested deeper than the limit of ", kMaxDepth)};
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
+    // Of a key that is there twice, the parser would keep the last in silence.
     if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
-      repeated = value.dump();
+      throw Refusal{"an object has " + value.dump() + " twice"};
     }
-    return true;
+    const bool is_whole = event == Json::parse_event_t::value ||
+                          event == Json::parse_event_t::object_end ||
+                          event == Json::parse_event_t::array_end;
+    if (is_whole && ++value_count > kMaxValues) {
+      throw Refusal{absl::StrCat("it has more than the limit of ", kMaxValues, " values")};
+    }
+    return !is_whole;
   };
   try {
-    Json json = Json::parse(text, watch_keys, /*allow_exceptions=*/true, /*ignore_comments=*/true);
-    if (repeated) return absl::InvalidArgumentError("an object has " + *repeated + " twice");
-    return json;
+    std::ignore = Json::parse(text, watch, /*allow_exceptions=*/true, /*ignore_comments=*/true);
+    return absl::OkStatus();
+  } catch (const Refusal& refusal) {
+    return absl::InvalidArgumentError(refusal.reason);
+  }
+}
+
+absl::StatusOr<Json> ParseJson(const std::string& text) {
+  try {
+    if (absl::Status status = CheckShape(text); !status.ok()) return status;
+    return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     // Less the library's "[json.exception.parse_error.101] ".
     const std::string message = error.what();
@@ -90,6 +117,8 @@ class Field {
     status_.Update(
         absl::InvalidArgumentError(absl::StrCat(place_, place_.empty() ? "" : ": ", mistake)));
   }
+
+  bool has_failed() const { return !status_.ok(); }
 
   // Names the figure too, since nobody counts to it.
   Field Titled(const std::string& title) const {
@@ -272,6 +301,8 @@ Profile ReadProfile(const Field& top) {
   const Field figures = top.Required("figures");
   for (const Field& entry : figures.Items()) {
     const Subject& subject = baseline.figures.emplace_back(ReadFigure(entry, phases)).subject;
+    // Each further mistake would list all the phases again.
+    if (entry.has_failed()) break;
     if (!subjects.insert(subject).second) {
       entry.Fail("an earlier figure has the same phase, series and kind");
     }

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+
+#include "absl/status/status.h"
+#include "proto/frame.h"
+#include "proto/trace.pb.h"
+
+// What keeps a small trace from costing its reader much, or from overflowing its sums. A recording
+// stays far below each. docs/trace-format.md lists them all.
+namespace truepeak {
+
+// For a block, a mapping or a level.
+inline constexpr uint64_t kMaxMemoryBytes = uint64_t{1} << 50;
+
+// Whether its sizes and names could be real.
+bool IsWithinLimits(const trace::Chunk& chunk);
+
+// How many figures the steps of a trace of this size may have: one for each series in each step.
+constexpr uint64_t MostStepFigures(uint64_t trace_bytes) { return (1 << 25) + 64 * trace_bytes; }
+
+// Follows a reader through one trace. The first error is for good, and the reader stops there.
+class ScanLimits {
+ public:
+  // For each intact frame.
+  absl::Status Admit(const FrameHeader& header);
+
+  // For each place where there is none, since the search for the next costs up to a frame's size.
+  absl::Status AdmitDamage();
+
+ private:
+  absl::Status status_;
+  uint64_t stored_bytes_ = 0;
+  uint64_t expanded_bytes_ = 0;
+  // Each stream's largest chunk, and their sum: a replay may hold them all at once.
+  std::map<uint32_t, uint32_t> largest_bytes_;
+  uint64_t held_bytes_ = 0;
+  uint32_t damaged_places_ = 0;
+};
+
+}  // namespace truepeak
