@@ -20,6 +20,7 @@ include(cmake/Batches.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/CudaTools.cmake)
+include(cmake/Sanitizers.cmake)
 include(cmake/Unwind.cmake)
 
 add_library(truepeak_header INTERFACE)

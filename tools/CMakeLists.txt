@@ -6,15 +6,20 @@ add_library(truepeak_formats STATIC
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
 truepeak_compile_in_batches(truepeak_formats)
 
+# The commands that only read and write files, which tests/fuzz calls too.
+add_library(truepeak_file_commands STATIC
+  drafts.cc dump.cc explain.cc messages.cc output_files.cc progress_bar.cc reduce.cc report.cc)
+target_link_libraries(truepeak_file_commands PUBLIC truepeak_formats)
+truepeak_compile_in_batches(truepeak_file_commands)
+
 add_executable(truepeak
-  main.cc doctor.cc dump.cc environment.cc explain.cc messages.cc output_files.cc report.cc run.cc
-  drafts.cc progress_bar.cc reduce.cc
+  main.cc doctor.cc environment.cc run.cc
   doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
   doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
   doctor/screen.cc doctor/variable_checks.cc
   run/child.cc run/job.cc run/output_folder.cc run/preload.cc run/seal_run.cc)
 target_link_libraries(truepeak PRIVATE
-  truepeak_cuda_headers truepeak_formats CLI11::CLI11 ${CMAKE_DL_LIBS})
+  truepeak_cuda_headers truepeak_file_commands CLI11::CLI11 ${CMAKE_DL_LIBS})
 target_link_options(truepeak PRIVATE
   LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/exports.list)
 set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

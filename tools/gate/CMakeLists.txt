@@ -5,4 +5,4 @@ add_library(truepeak_gate_commands OBJECT
 target_link_libraries(truepeak_gate_commands
   PUBLIC truepeak_formats truepeak_gate PRIVATE nlohmann_json::nlohmann_json)
 truepeak_compile_in_batches(truepeak_gate_commands)
-target_link_libraries(truepeak PRIVATE truepeak_gate_commands)
+target_link_libraries(truepeak_file_commands PRIVATE truepeak_gate_commands)

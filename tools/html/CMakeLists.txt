@@ -22,4 +22,4 @@ add_library(truepeak_html STATIC
 target_include_directories(truepeak_html SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(truepeak_html PUBLIC truepeak_formats PRIVATE nlohmann_json::nlohmann_json)
 truepeak_compile_in_batches(truepeak_html)
-target_link_libraries(truepeak PRIVATE truepeak_html)
+target_link_libraries(truepeak_file_commands PRIVATE truepeak_html)

@@ -1,0 +1,217 @@
+#include "tests/fuzz/targets.h"
+
+#include <google/protobuf/text_format.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <functional>
+#include <sstream>
+
+#include "analysis/follow/job_follower.h"
+#include "analysis/gate/baseline.h"
+#include "tests/fuzz/run_folder.h"
+#include "tools/commands.h"
+
+namespace truepeak::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr char kRun[] = "input/run";
+constexpr char kBaseline[] = "input/baseline.json";
+
+// What baselines are compared with: two lines in six steps, of which one keeps its blocks.
+constexpr char kFixedRun[] = "fixed";
+constexpr char kFixedProcess[] = R"(
+  process { host: "node1" pid: 100 stacks: LARGE_STACKS }
+  end { kind: EXITED }
+  rows { event { sample { ticks: 1 time_ns: 1 resident_bytes: 4096 } } }
+  rows { event { text { id: 1 part: "train.py" } } }
+  rows { event { text { id: 2 part: "main" } } }
+  rows { event { code_file { id: 1 path: 1 } } }
+  rows { event { call { id: 1 kind: PYTHON_CALL name: 2 file: 1 position: 11 } } }
+  rows { event { call { id: 2 kind: PYTHON_CALL name: 2 file: 1 position: 12 } } }
+  rows { event { call_path { first_id: 1 calls: [1, 2] } } })";
+constexpr char kFixedStep[] = R"(
+  rows { event { step_begin { phase: "train" source: EXPLICIT } } }
+  rows { stack: 1 heap { kind: ALLOCATE size_bytes: 10000000 } }
+  rows { stack: 2 event { cuda_allocate { address: 4096 size_bytes: 300000000 } } }
+  rows { event { cuda_free { address: 4096 } } })";
+
+void Require(bool holds, const char* promise) {
+  if (holds) return;
+  std::fprintf(stderr, "broken: %s\n", promise);
+  std::abort();
+}
+
+void WriteFixedRun() {
+  Run run;
+  Trace& trace = *run.add_traces();
+  bool parsed = google::protobuf::TextFormat::ParseFromString(kFixedProcess, &trace);
+  for (int step = 0; step < 6; ++step) {
+    parsed &= google::protobuf::TextFormat::MergeFromString(kFixedStep, &trace);
+    trace.mutable_rows(trace.rows_size() - 3)->mutable_heap()->set_address(step + 1);
+  }
+  Require(parsed, "the fixed run is valid");
+  WriteRunFolder(run, kFixedRun);
+}
+
+// A new folder, which is removed at the end of the process.
+class Scratch {
+ public:
+  Scratch() : path_(fs::temp_directory_path() / "truepeak-fuzz-XXXXXX") {
+    Require(mkdtemp(path_.data()) != nullptr, "a scratch folder can be made");
+    google::protobuf::SetLogHandler(nullptr);
+  }
+  ~Scratch() { fs::remove_all(path_); }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+// While it lives, the working folder has an empty input/ and the standard streams go nowhere.
+class Sandbox {
+ public:
+  Sandbox() {
+    static const Scratch scratch;
+    fs::current_path(scratch.path());
+    if (!fs::exists(kFixedRun)) WriteFixedRun();
+    fs::remove_all("input");
+    fs::create_directory("input");
+  }
+  ~Sandbox() {
+    std::cout.rdbuf(out_);
+    std::cerr.rdbuf(errors_);
+    fs::current_path(origin_);
+  }
+
+ private:
+  fs::path origin_ = fs::current_path();
+  std::stringbuf sink_;
+  std::streambuf* out_ = std::cout.rdbuf(&sink_);
+  std::streambuf* errors_ = std::cerr.rdbuf(&sink_);
+};
+
+template <typename Options>
+Options OptionsFor(const char* run) {
+  Options options;
+  options.jobs = 1;
+  options.runs = {run};
+  return options;
+}
+
+int ReportAs(const char* format, bool no_steps = false, const char* run = kRun) {
+  auto options = OptionsFor<ReportOptions>(run);
+  options.format = format;
+  options.no_steps = no_steps;
+  return ReportCommand(options);
+}
+
+// Each grouping is a command of its own, and half of them print JSON.
+int Explain(bool ExplainOptions::*question, Grouping grouping) {
+  auto options = OptionsFor<ExplainOptions>(kRun);
+  if (question != nullptr) options.*question = true;
+  options.grouping = grouping;
+  options.json = grouping == Grouping::kLayer || grouping == Grouping::kScope;
+  return ExplainCommand(options);
+}
+
+int ExportTo(const char* format) {
+  auto options = OptionsFor<ExportOptions>(kRun);
+  options.format = format;
+  options.output = fs::path("input") / format;
+  return ExportCommand(options);
+}
+
+int Reduce() {
+  const int code = ReduceCommand({kRun, "input/reduced"});
+  return code != 0 ? code : ReportAs("json", false, "input/reduced");
+}
+
+int Follow() {
+  JobFollower follower(kRun, /*window_ns=*/1'000'000'000);
+  for (int update = 0; update < 3; ++update) follower.Update();
+  follower.View();
+  return kExitBadInput;
+}
+
+int Check(const char* run, const char* baseline) {
+  auto options = OptionsFor<CheckOptions>(run);
+  options.baseline = baseline;
+  if (options.baseline.empty()) options.limits = {"host.heap=1MiB", "cuda.used=1MiB"};
+  options.junit = "input/junit.xml";
+  options.markdown = "input/page.md";
+  return CheckCommand(options);
+}
+
+int Diff(const char* before, const char* after, const char* format) {
+  DiffOptions options;
+  options.jobs = 1;
+  options.sides = {before, after};
+  options.format = format;
+  return DiffCommand(options);
+}
+
+int LearnBaseline(const char* run) {
+  auto options = OptionsFor<BaselineOptions>(run);
+  options.output = kBaseline;
+  const int code = BaselineCommand(options);
+  Require(code != 0 || gate::ReadBaseline(kBaseline).ok(), "a baseline that is written is valid");
+  return code;
+}
+
+std::vector<std::function<int()>> RunCommands() {
+  std::vector<std::function<int()>> commands = {
+      [] { return DumpCommand(kRun); },
+      [] { return ReportAs("markdown", /*no_steps=*/true); },
+      [] { return Check(kRun, ""); },
+      [] { return LearnBaseline(kRun) == 0 ? Check(kRun, kBaseline) : kExitBadInput; },
+      [] { return Diff(kFixedRun, kRun, "text"); },
+      Reduce,
+      Follow};
+  for (const char* format : {"text", "json", "csv", "html"}) {
+    commands.emplace_back([=] { return ReportAs(format); });
+  }
+  for (const char* format : {"pprof", "perfetto", "tensorboard"}) {
+    commands.emplace_back([=] { return ExportTo(format); });
+  }
+  for (const Grouping grouping :
+       {Grouping::kLine, Grouping::kLayer, Grouping::kStack, Grouping::kScope}) {
+    commands.emplace_back([=] { return Explain(nullptr, grouping); });
+  }
+  for (const Grouping grouping : {Grouping::kLine, Grouping::kScope}) {
+    commands.emplace_back([=] { return Explain(&ExplainOptions::growth, grouping); });
+    commands.emplace_back([=] { return Explain(&ExplainOptions::oom, grouping); });
+  }
+  return commands;
+}
+
+}  // namespace
+
+bool FuzzRun(std::string_view input, Commands commands) {
+  static const std::vector<std::function<int()>> all = RunCommands();
+  const Sandbox sandbox;
+  Run run;
+  if (!run.ParseFromArray(input.data(), static_cast<int>(input.size()))) return false;
+  WriteRunFolder(run, kRun);
+  if (commands == Commands::kOne) return all[run.command() % all.size()]() != kExitBadInput;
+  bool was_read = false;
+  for (const std::function<int()>& command : all) was_read |= command() != kExitBadInput;
+  return was_read;
+}
+
+bool FuzzBaseline(std::string_view input) {
+  const Sandbox sandbox;
+  std::ofstream(kBaseline) << input;
+  if (!gate::ReadBaseline(kBaseline).ok()) return false;
+  Check(kFixedRun, kBaseline);
+  Diff(kBaseline, kFixedRun, "text");
+  Diff(kFixedRun, kBaseline, "json");
+  LearnBaseline(kFixedRun);
+  return true;
+}
+
+}  // namespace truepeak::fuzz
