@@ -20,6 +20,11 @@ elseif(TRUEPEAK_SANITIZE MATCHES "^(address|fuzzer)$")
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
   # ASan finds a null pointer too. These checks are at nearly every access, and slow to compile.
   add_compile_options(${sanitizers} -fno-sanitize=null,alignment,vptr,pointer-overflow,object-size)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # A quarter of the time to compile. The fuzzers' build keeps that check.
+    add_compile_options(
+      -fno-sanitize-address-use-after-scope --param=asan-instrumentation-with-call-threshold=0)
+  endif()
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(${sanitizers})
 elseif(TRUEPEAK_SANITIZE)

@@ -5,16 +5,29 @@ input covers. Inputs named seed-* and bug-* stay. The others are chosen, one at 
 the most coverage for their cost.
 """
 
+import functools
 import hashlib
+import operator
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 
-def read_coverage(control_file: Path) -> dict[Path, set[str]]:
+def union(masks: Iterable[int]) -> int:
+    return functools.reduce(operator.or_, masks, 0)
+
+
+def read_coverage(control_file: Path) -> dict[Path, int]:
+    """A bit for each feature: with sets, the choice takes minutes."""
     lines = control_file.read_text().splitlines()
     paths = [Path(line) for line in lines[2 : 2 + int(lines[0])]]
     rows = (line.split() for line in lines[2 + len(paths) :])
-    return {paths[int(row[1])]: set(row[2:]) for row in rows if row[0] == "FT"}
+    bits: dict[str, int] = {}
+    return {
+        paths[int(row[1])]: union(1 << bits.setdefault(feature, len(bits)) for feature in row[2:])
+        for row in rows
+        if row[0] == "FT"
+    }
 
 
 def main(control_file: Path, corpus: Path, most_files: int, most_bytes: int) -> None:
@@ -22,15 +35,16 @@ def main(control_file: Path, corpus: Path, most_files: int, most_bytes: int) -> 
     contents = {path: path.read_bytes() for path in coverage}
     kept = [path for path in corpus.iterdir() if path.name.startswith(("seed-", "bug-"))]
     chosen = [path for path in coverage if path in kept]
-    covered = set().union(*(coverage[path] for path in chosen))
+    covered = union(coverage[path] for path in chosen)
     room = most_bytes - sum(len(contents[path]) for path in chosen)
     # A place among the files is worth its share of the bytes.
     cost = {path: len(content) + most_bytes / most_files for path, content in contents.items()}
     while len(chosen) < most_files:
         fitting = [path for path in coverage if len(contents[path]) <= room]
-        best = max(fitting, key=lambda one: len(coverage[one] - covered) / cost[one], default=None)
-        if best is None or coverage[best] <= covered:
+        gains = {path: (coverage[path] & ~covered).bit_count() / cost[path] for path in fitting}
+        if not any(gains.values()):
             break
+        best = max(gains, key=gains.__getitem__)
         chosen.append(best)
         covered |= coverage[best]
         room -= len(contents[best])
@@ -38,8 +52,8 @@ def main(control_file: Path, corpus: Path, most_files: int, most_bytes: int) -> 
         path.unlink()
     for path in set(chosen) - set(kept):
         (corpus / hashlib.sha256(contents[path]).hexdigest()[:8]).write_bytes(contents[path])
-    everything = set().union(*coverage.values())
-    print(f"{corpus.name}: {len(chosen)} inputs have {len(covered)} of {len(everything)} features")
+    known = union(coverage.values()).bit_count()
+    print(f"{corpus.name}: {len(chosen)} inputs have {covered.bit_count()} of {known} features")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ def assert_passes(*command):
 @pytest.mark.parametrize("program", [REPLAY, *UNIT_TESTS], ids=lambda path: path.name)
 def test_the_programs_are_instrumented(program):
     symbols = execute("nm", "--dynamic", program).stdout
-    assert "__asan_report_load8" in symbols
+    assert "__asan_load8" in symbols
     assert "__ubsan_handle_add_overflow_abort" in symbols
 
 
