@@ -8,10 +8,13 @@
 #include <functional>
 #include <sstream>
 
+#include "analysis/analyze.h"
 #include "analysis/follow/job_follower.h"
 #include "analysis/gate/baseline.h"
 #include "tests/fuzz/run_folder.h"
 #include "tools/commands.h"
+#include "tools/formats/formats.h"
+#include "tools/formats/overview.h"
 
 namespace truepeak::fuzz {
 namespace {
@@ -131,6 +134,19 @@ int Reduce() {
   return code != 0 ? code : ReportAs("json", false, "input/reduced");
 }
 
+// What `truepeak run` prints at the end, with ranks abridged as those of a large job are.
+int SummarizeAsLargeJob() {
+  const fs::path folder = kRun;
+  const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1});
+  if (!run.ok()) return kExitBadInput;
+  const Report report = Analyze(*run, Crew(), {.job_steps = 4});
+  Symbols symbols(*run);
+  WriteText(truepeak::Summary(report, SummarizeCause(report, symbols), folder), std::cout);
+  WriteJson(report, /*with_steps=*/true, std::cout);
+  return 0;
+}
+
+// It refuses nothing, so it is no sign that the input was readable.
 int Follow() {
   JobFollower follower(kRun, /*window_ns=*/1'000'000'000);
   for (int update = 0; update < 3; ++update) follower.Update();
@@ -171,6 +187,7 @@ std::vector<std::function<int()>> RunCommands() {
       [] { return LearnBaseline(kRun) == 0 ? Check(kRun, kBaseline) : kExitBadInput; },
       [] { return Diff(kFixedRun, kRun, "text"); },
       Reduce,
+      SummarizeAsLargeJob,
       Follow};
   for (const char* format : {"text", "json", "csv", "html"}) {
     commands.emplace_back([=] { return ReportAs(format); });
