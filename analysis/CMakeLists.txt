@@ -1,5 +1,5 @@
 add_library(truepeak_analysis STATIC
-  analyze.cc blind_spots.cc cupti_check.cc curves.cc event_reader.cc frame_reader.cc job_totals.cc
+  analyze.cc blind_spots.cc cupti_check.cc curves.cc event_reader.cc frame_reader.cc heap_blocks.cc job_totals.cc
   launches.cc memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc
   process_roles.cc run_files.cc scope_peaks.cc snapshots.cc statistics.cc step_peaks.cc trace_file.cc
   abridge.cc crew.cc host_replay.cc rank_set.cc rank_spread.cc ranks.cc step_sieve.cc
@@ -12,7 +12,7 @@ target_link_libraries(truepeak_analysis
   PUBLIC truepeak_ledger truepeak_schema truepeak_wire
     absl::flat_hash_map absl::status absl::statusor absl::str_format absl::strings
     Threads::Threads
-  PRIVATE ${LIBDW_LIBRARY})
+  PRIVATE ${LIBDW_LIBRARY} ${LIBELF_LIBRARY})
 truepeak_compile_in_batches(truepeak_analysis)
 
 add_subdirectory(follow)

@@ -22,7 +22,7 @@ class ChunkDecoder {
   // Whether the record was an event.
   bool Decode() {
     event.kind = static_cast<trace::RecordKind>(chunk_->kinds()[next_.kind]);
-    ticks += chunk_->tick_deltas(static_cast<int>(next_.kind++));
+    ticks += chunk_->tick_deltas(static_cast<int>(next_.kind++)) << chunk_->tick_shift();
     if (event.kind == trace::STACK) {
       given_stack_ = chunk_->stacks(next_.stack++);
       return false;
@@ -51,6 +51,7 @@ class ChunkDecoder {
   static bool HasSize(int kind) {
     return kind == trace::ALLOCATE || kind == trace::REALLOCATE_TO || IsSummaryKind(kind);
   }
+  bool ExpandRepeats();
   bool ColumnsAgree() const;
 
   MessageArena arena_;

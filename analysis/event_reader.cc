@@ -30,9 +30,9 @@ void EventReader::Clock::Sync(uint64_t ticks, uint64_t time_ns) {
 }
 
 uint64_t EventReader::Clock::ToNs(uint64_t ticks) const {
-  const double offset =
-      static_cast<double>(static_cast<int64_t>(ticks - latest_ticks)) * ns_per_tick;
-  return latest_ns + static_cast<int64_t>(std::clamp(offset, 0.0, 1e18));
+  const auto elapsed = std::max<int64_t>(static_cast<int64_t>(ticks - latest_ticks), 0);
+  const double offset = static_cast<double>(elapsed) * ns_per_tick;
+  return latest_ns + static_cast<int64_t>(offset < 1e18 ? offset : 1e18);
 }
 
 EventReader::EventReader(const TraceFile& file) : file_(file) {
@@ -46,18 +46,22 @@ EventReader::EventReader(const TraceFile& file) : file_(file) {
 
 EventReader::~EventReader() = default;
 
-bool EventReader::Advance(Cursor& cursor) {
+[[gnu::noinline]] void EventReader::LoadChunk(Cursor& cursor) {
+  const ChunkLocation& location = cursor.unread.front();
+  cursor.unread = cursor.unread.subspan(1);
+  records_read_ += location.end_record - location.first_record;
+  if (!cursor.Load(file_, location) && warnings_.empty()) {
+    warnings_.push_back(UndecodableChunk(file_, location));
+  }
+}
+
+[[gnu::always_inline]] inline bool EventReader::Advance(Cursor& cursor) {
   while (true) {
     while (!cursor.AtChunkEnd()) {
       if (cursor.Decode()) return true;
     }
     if (cursor.unread.empty()) return false;
-    const ChunkLocation& location = cursor.unread.front();
-    cursor.unread = cursor.unread.subspan(1);
-    records_read_ += location.end_record - location.first_record;
-    if (!cursor.Load(file_, location) && warnings_.empty()) {
-      warnings_.push_back(UndecodableChunk(file_, location));
-    }
+    LoadChunk(cursor);
   }
 }
 

@@ -65,6 +65,7 @@ class EventReader {
  private:
   class Cursor;
 
+  void LoadChunk(Cursor& cursor);
   bool Advance(Cursor& cursor);
   void MoveToNext();
 

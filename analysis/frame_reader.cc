@@ -58,6 +58,20 @@ absl::StatusOr<Frame> FrameReader::Read(uint64_t offset) const {
   return frame;
 }
 
+absl::StatusOr<Frame> FrameReader::Skim(uint64_t offset) const {
+  const auto read_header = [&](uint64_t at, FrameHeader& header) {
+    return at < size_bytes_ && sys::ReadAt(file_.get(), &header, sizeof header, at) &&
+           header.version == kFormatVersion && header.header_checksum == HeaderChecksum(header);
+  };
+  Frame frame{};
+  FrameHeader next{};
+  // One that a kill has cut short claims the start of whatever the sealer appended.
+  const bool may_pass = read_header(offset, frame.header) &&
+                        frame.header.type == FrameType::kPlainChunk &&
+                        read_header(offset + frame.size_bytes(), next);
+  return may_pass ? frame : Read(offset);
+}
+
 uint64_t FrameReader::NextCandidate(uint64_t offset) const {
   constexpr size_t kStride = 16 * 1024;
   std::string block;

@@ -33,6 +33,9 @@ class FrameReader {
   // inside it, Unimplemented if it is of a newer version, and DataLoss otherwise.
   absl::StatusOr<Frame> Read(uint64_t offset) const;
 
+  // The same, but a plain chunk that another frame follows comes without its payload.
+  absl::StatusOr<Frame> Skim(uint64_t offset) const;
+
   // The first place after `offset` where a frame may start, or the file's size.
   uint64_t NextCandidate(uint64_t offset) const;
 

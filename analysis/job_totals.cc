@@ -27,7 +27,9 @@ JobTotals::Batch JobTotals::Member::TakeBatch() {
   // A process's last views go without a new level.
   OnLevel(kHostShared, 0);
   views_told_ = 0;
-  return std::exchange(batch_, {});
+  Batch batch = std::exchange(batch_, {});
+  batch_.changes.reserve(batch.changes.size());
+  return batch;
 }
 
 void JobTotals::Add(size_t member, Batch batch) {

@@ -45,12 +45,12 @@ void MemoryReplay::Apply(const Event& event) {
     case trace::ALLOCATE:
       return InsertHeapBlock(event);
     case trace::FREE:
-      return levels_.Change(kHostHeap, TakeHeapBlock(event.address).Ended());
+      return levels_.Change(kHostHeap, heap_blocks_.Take(event.address).Ended());
     case trace::REALLOCATE_FROM:
       // One is still there only if its second half was lost.
       return levels_.Change(
           kHostHeap,
-          std::exchange(reallocating_[event.stream], TakeHeapBlock(event.address)).Ended());
+          std::exchange(reallocating_[event.stream], heap_blocks_.Take(event.address)).Ended());
     case trace::REALLOCATE_TO:
       return InsertHeapBlock(event, std::exchange(reallocating_[event.stream], {}));
     case trace::LEVEL:
@@ -70,19 +70,11 @@ void MemoryReplay::ReleaseAll() {
 
 void MemoryReplay::InsertHeapBlock(const Event& event, const HostBlock& replaced) {
   const HostBlock block{static_cast<int64_t>(event.size_bytes), event.stack};
-  const HostBlock overwritten = std::exchange(heap_blocks_[event.address], block);
-  levels_.Hold(kHostHeap, replaced.Ended());
-  levels_.Hold(kHostHeap, overwritten.Ended());
+  const HostBlock overwritten = heap_blocks_.Exchange(event.address, block);
+  if (replaced.size_bytes != 0) levels_.Hold(kHostHeap, replaced.Ended());
+  if (overwritten.size_bytes != 0) levels_.Hold(kHostHeap, overwritten.Ended());
   levels_.Hold(kHostHeap, block.Begun());
   levels_.Change(kHostHeap, block.size_bytes - overwritten.size_bytes - replaced.size_bytes);
-}
-
-HostBlock MemoryReplay::TakeHeapBlock(uint64_t address) {
-  const auto found = heap_blocks_.find(address);
-  if (found == heap_blocks_.end()) return {};
-  const HostBlock block = found->second;
-  heap_blocks_.erase(found);
-  return block;
 }
 
 void MemoryReplay::SetLevel(const SummaryRecord& level) {

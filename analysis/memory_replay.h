@@ -5,6 +5,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/event_reader.h"
+#include "analysis/heap_blocks.h"
 #include "ledger/device_replay.h"
 #include "ledger/levels.h"
 #include "ledger/mappings.h"
@@ -36,13 +37,12 @@ class MemoryReplay {
 
  private:
   void InsertHeapBlock(const Event& event, const HostBlock& replaced = {});
-  HostBlock TakeHeapBlock(uint64_t address);
   void SetLevel(const SummaryRecord& level);
   void ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack);
 
   Levels levels_;
   ScopeLevels scopes_;
-  absl::flat_hash_map<uint64_t, HostBlock> heap_blocks_;
+  HeapBlocks heap_blocks_;
   // By stream: the old block of a realloc that is under way.
   absl::flat_hash_map<uint32_t, HostBlock> reallocating_;
   Mappings mappings_;

@@ -36,8 +36,8 @@ bool ReadTail(int fd, Slot& slot, ChunkEncoder& encoder, std::vector<OpenBuffers
       const uint64_t first = tail.empty() ? header.tail().first_record : tail.back().end_record;
       whole = ReadTailPage(fd, header.tail().pages[i], first, &slot);
       if (!whole) break;
-      tail.push_back(
-          {first, slot.end_record, std::string(encoder.Encode({slot.records, slot.size()}))});
+      tail.push_back({first, slot.end_record,
+                      std::string(encoder.Encode({slot.records, slot.size()}).message)});
     }
     sys::ReadAt(fd, &version_afterwards, sizeof version, offsetof(BuffersHeader, tail_version));
     if (version_afterwards == version) return whole;
@@ -79,7 +79,7 @@ OpenBuffers ReadOpenBuffers(const std::filesystem::path& path) {
       continue;
     }
     buffers.streams[stream] = {slot->first_record, slot->end_record,
-                               std::string(encoder->Encode({slot->records, slot->size()}))};
+                               std::string(encoder->Encode({slot->records, slot->size()}).message)};
   }
   buffers.damaged |= !ReadTail(file.get(), *slot, *encoder, buffers.tail);
   // A stream is counted before its first record is written.

@@ -81,8 +81,9 @@ uint64_t ProcessAnalysis::next_ns() const {
 }
 
 bool ProcessAnalysis::RunSome() {
-  constexpr size_t kEvents = size_t{1} << 18;
-  for (size_t count = 0; next_ != nullptr && count < kEvents; ++count, next_ = reader_.Next()) {
+  // A batch should leave the heap's blocks in the core's cache. A summary has none of those.
+  const size_t most = size_t{1} << (file_.has_summary() ? 18 : 13);
+  for (size_t count = 0; next_ != nullptr && count < most; ++count, next_ = reader_.Next()) {
     member_.At(next_->time_ns);
     steps_.OnEvent(next_->time_ns, next_->stack);
     memory_.Apply(*next_);

@@ -41,7 +41,7 @@ class ProcessAnalysis {
   // How many of the file's records it has come to.
   uint64_t records_read() const { return reader_.records_read(); }
 
-  // Replays a few hundred thousand events. True once there are no more.
+  // Replays some thousands of events. True once there are no more.
   bool RunSome();
 
   // Call it once, when there are no more.

@@ -115,7 +115,7 @@ absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder, std::str
 }
 
 absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchFilter* filter,
-                                  const Crew& crew) {
+                                  const Crew& crew, Verify verify) {
   RunFiles run;
   std::vector<fs::path> traces;
   for (const fs::path& path : paths) {
@@ -129,7 +129,7 @@ absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchF
   run.whole_job = filter == nullptr && (run.whole_folders || traces.size() > 1);
   std::vector<std::optional<absl::StatusOr<TraceFile>>> opened(traces.size());
   crew.ForEach("reading", traces.size(), [&](size_t i) {
-    if (IsWanted(traces[i], filter)) opened[i] = OpenTrace(traces[i]);
+    if (IsWanted(traces[i], filter)) opened[i] = OpenTrace(traces[i], verify);
   });
   for (size_t i = 0; i < traces.size(); ++i) AddTrace(traces[i], std::move(opened[i]), run);
   if (run.traces.empty()) {

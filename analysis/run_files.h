@@ -42,7 +42,8 @@ struct LaunchFilter {
 // Opens run folders and single traces as one job. A folder may also hold a folder for each node.
 // Fails if a path has no traces, or none is readable.
 absl::StatusOr<RunFiles> OpenRuns(std::span<const std::filesystem::path> paths,
-                                  const LaunchFilter* filter = nullptr, const Crew& crew = {});
+                                  const LaunchFilter* filter = nullptr, const Crew& crew = {},
+                                  Verify verify = Verify::kAll);
 
 // Whether it ends as a trace, a buffers file or a symbols file does.
 bool HasNameOfARunFile(const std::filesystem::path& path);

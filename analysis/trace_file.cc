@@ -29,9 +29,9 @@ void AddToSummary(ChunkLocation chunk, TraceFile& file) {
 
 bool AddFrame(const Frame& frame, uint64_t offset, TraceFile& file) {
   const FrameHeader& header = frame.header;
-  if (header.type == FrameType::kChunk) {
-    const ChunkLocation chunk{
-        header.first_record, header.first_record + header.record_count, offset, {}};
+  if (header.is_chunk()) {
+    ChunkLocation chunk{header.first_record, header.first_record + header.record_count, offset, {}};
+    chunk.is_plain = header.type == FrameType::kPlainChunk;
     if (header.stream != kSummaryStream) {
       file.chunks[header.stream].push_back(chunk);
     } else if (!file.end) {
@@ -50,11 +50,12 @@ bool AddFrame(const Frame& frame, uint64_t offset, TraceFile& file) {
 }
 
 // Indexes every intact frame. Returns the first damage, or one at which it had to stop.
-std::optional<Damage> Scan(const FrameReader& reader, TraceFile& file) {
+std::optional<Damage> Scan(const FrameReader& reader, Verify verify, TraceFile& file) {
   std::optional<Damage> first;
   ScanLimits limits;
   for (uint64_t offset = 0; offset < reader.size_bytes();) {
-    const absl::StatusOr<Frame> frame = reader.Read(offset);
+    const absl::StatusOr<Frame> frame =
+        verify == Verify::kAll ? reader.Read(offset) : reader.Skim(offset);
     if (absl::IsUnimplemented(frame.status())) return Damage{offset, frame.status()};
     if (absl::Status status = frame.ok() ? limits.Admit(frame->header) : absl::OkStatus();
         !status.ok()) {
@@ -193,7 +194,7 @@ std::optional<OpenBuffers> BuffersOf(const std::filesystem::path& path,
 
 }  // namespace
 
-absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
+absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path, Verify verify) {
   const auto refuse = [&](absl::StatusCode code, absl::string_view cause) {
     return absl::Status(code, absl::StrCat(path.string(), ": ", cause));
   };
@@ -210,7 +211,7 @@ absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path) {
   file.path = path;
   file.size_bytes = reader.size_bytes();
   file.process = process.value_or(ProcessFromName(path));
-  std::optional<Damage> damage = Scan(reader, file);
+  std::optional<Damage> damage = Scan(reader, verify, file);
   if (damage && absl::IsUnimplemented(damage->cause)) {
     return refuse(damage->cause.code(), damage->cause.message());
   }

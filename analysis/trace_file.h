@@ -20,6 +20,8 @@ struct ChunkLocation {
   uint64_t end_record = 0;
   uint64_t offset = 0;
   std::string from_buffers;
+  // It is known to define no part of a stack.
+  bool is_plain = false;
 };
 
 // As `running_at_ns`: the process is on another host. It is later than any event.
@@ -43,8 +45,12 @@ struct TraceFile {
   bool has_summary() const { return chunks.contains(kSummaryStream); }
 };
 
+// With kDefinitions, damage to plain chunks may go unnoticed until they are read.
+enum class Verify : uint8_t { kAll, kDefinitions };
+
 // Fails, with the file and the cause, only when nothing can be read. Other damage is a warning.
-absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path);
+absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path,
+                                    Verify verify = Verify::kAll);
 
 // Only the Process message, which is cheap.
 std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -7,24 +8,50 @@
 
 namespace truepeak {
 
+// Fine ticks serve only to put streams in order, and are a third of a trace. A stream that was the
+// only one to have events can do with coarse ones, of about 0.2 microseconds.
+enum class TickGrain : uint8_t { kFine, kCoarse };
+
+struct EncodedChunk {
+  struct Part {
+    size_t end;
+    // It is not worth a search for runs that have been seen before.
+    bool is_noisy;
+  };
+
+  std::string_view message;
+  // The message, cut after its largest columns, since each compresses better alone.
+  std::array<Part, 5> parts;
+  // Whether it defines any part of a stack.
+  bool has_definitions;
+  // Its thread did little but allocate, so time counts for more than size.
+  bool is_hurried;
+};
+
 // Turns a slot's records into a Chunk message. It needs no initialisation and never allocates.
 class ChunkEncoder {
  public:
   // The result is valid until the next call. `records` must be whole events.
-  std::string_view Encode(std::span<const Record> records);
-
-  // From the first to the last event of the latest chunk.
-  uint64_t elapsed_ticks() const { return elapsed_ticks_; }
+  EncodedChunk Encode(std::span<const Record> records, TickGrain grain = TickGrain::kFine);
 
  private:
   static constexpr size_t kMaxColumnBytes = Slot::kCapacity * 10;
+  static constexpr int kHashBits = 12;
 
-  uint64_t elapsed_ticks_;
+  struct Columns;
+
+  template <bool kFindRepeats>
+  Columns MakeColumns(std::span<const Record> records, int tick_shift, int address_shift);
+
   char kinds_[Slot::kCapacity];
   char ticks_[kMaxColumnBytes];
+  char repeats_[Slot::kCapacity * 2 + 4];
   char addresses_[kMaxColumnBytes];
   char sizes_[kMaxColumnBytes];
   char stacks_[kMaxColumnBytes];
+  // The chunk's addresses so far; and by the hash of one, its latest place there or a stale one.
+  uint64_t earlier_[Slot::kCapacity];
+  uint16_t places_[1 << kHashBits];
   // A heap record takes at most 31 bytes, and an Event less for each of its records.
   char message_[Slot::kCapacity * 32];
 };

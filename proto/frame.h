@@ -16,7 +16,13 @@ inline constexpr std::string_view kTraceSuffix = ".trace";
 // No payload is larger, stored or expanded. Readers refuse a frame that claims to be.
 inline constexpr size_t kMaxPayloadBytes = size_t{1} << 20;
 
-enum class FrameType : uint16_t { kProcess = 1, kChunk = 2, kEnd = 3 };
+enum class FrameType : uint16_t {
+  kProcess = 1,
+  kChunk = 2,
+  kEnd = 3,
+  // A chunk that defines no part of a stack, so a reader of definitions need not expand it.
+  kPlainChunk = 4,
+};
 
 // Precedes each zstd-compressed message of a trace. The places of `magic`, `version` and
 // `header_checksum` are the same in every version.
@@ -32,6 +38,8 @@ struct FrameHeader {
   uint64_t first_record;
   uint32_t payload_checksum;
   uint32_t header_checksum;
+
+  bool is_chunk() const { return type == FrameType::kChunk || type == FrameType::kPlainChunk; }
 };
 static_assert(sizeof(FrameHeader) == 40 && std::endian::native == std::endian::little);
 

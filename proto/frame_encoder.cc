@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include <cstring>
+#include <utility>
 
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
@@ -11,16 +12,6 @@
 
 namespace truepeak {
 namespace {
-
-constexpr int kUsualLevel = 1;
-// About a seventh of the time, for a quarter more bytes.
-constexpr int kHurriedLevel = -16;
-
-// The usual level takes some 4 ticks a record: too much for a thread that does little but allocate.
-int LevelFor(uint64_t elapsed_ticks, size_t record_count) {
-  constexpr uint64_t kHurriedTicksPerRecord = 32;
-  return elapsed_ticks < kHurriedTicksPerRecord * record_count ? kHurriedLevel : kUsualLevel;
-}
 
 FrameHeader HeaderFor(FrameType type) {
   FrameHeader header{};
@@ -32,6 +23,13 @@ FrameHeader HeaderFor(FrameType type) {
 
 }  // namespace
 
+struct FrameEncoder::Effort {
+  // How many bytes the search for repeated runs skips at a time, or 0.
+  int stride = 0;
+  // Whether the other bytes get Huffman codes.
+  bool codes_bytes = true;
+};
+
 Ending Ending::FromWaitStatus(int status, uint64_t time_ns) {
   if (WIFSIGNALED(status)) {
     return {field::EndKind::kSignaled, static_cast<uint32_t>(WTERMSIG(status)), time_ns};
@@ -40,17 +38,33 @@ Ending Ending::FromWaitStatus(int status, uint64_t time_ns) {
 }
 
 std::string_view FrameEncoder::ProcessFrame(std::string_view message) {
-  return Frame(HeaderFor(FrameType::kProcess), message, kUsualLevel);
+  return Frame(FrameType::kProcess, message);
 }
 
 std::string_view FrameEncoder::ChunkFrame(uint32_t stream, uint64_t first_record,
-                                          std::span<const Record> records) {
-  FrameHeader header = HeaderFor(FrameType::kChunk);
+                                          std::span<const Record> records, TickGrain grain) {
+  const EncodedChunk chunk = chunk_encoder_.Encode(records, grain);
+  FrameHeader header =
+      HeaderFor(chunk.has_definitions ? FrameType::kChunk : FrameType::kPlainChunk);
   header.stream = stream;
   header.first_record = first_record;
   header.record_count = records.size();
-  const std::string_view message = chunk_encoder_.Encode(records);
-  return Frame(header, message, LevelFor(chunk_encoder_.elapsed_ticks(), records.size()));
+
+  // About a fifteenth of the time, for a third more bytes.
+  constexpr Effort kHurried{.stride = 200, .codes_bytes = false};
+  constexpr Effort kForNoise{.stride = 1000};
+  constexpr size_t kLeastPartBytes = 2048;
+  size_t previous_end = 0;
+  for (const auto [end, is_noisy] : chunk.parts) {
+    const size_t start = header.expanded_bytes;
+    const bool is_small = end - std::exchange(previous_end, end) < kLeastPartBytes;
+    if (end - start < kLeastPartBytes && end != chunk.message.size()) continue;
+    const Effort effort = chunk.is_hurried        ? kHurried
+                          : is_noisy && !is_small ? kForNoise
+                                                  : Effort{};
+    if (!Compress({chunk.message.data() + start, end - start}, effort, header)) return {};
+  }
+  return Finish(header);
 }
 
 std::string_view FrameEncoder::EndFrame(const Ending& ending,
@@ -63,32 +77,41 @@ std::string_view FrameEncoder::EndFrame(const Ending& ending,
       .Text(field::End::kLoss, loss);
   if (summary_record_count != 0) end.Uint(field::End::kSummaryRecordCount, summary_record_count);
   for (const uint64_t count : record_counts) end.Uint(field::End::kRecordCounts, count);
-  return Frame(HeaderFor(FrameType::kEnd), end.view(), kUsualLevel);
+  return Frame(FrameType::kEnd, end.view());
 }
 
-std::span<char> FrameEncoder::Compress(std::string_view message, int level) {
-  if (compressor_ == nullptr) return {};
-  char* payload = frame_ + sizeof(FrameHeader);
-  const size_t stored = ZSTD_compressCCtx(compressor_, payload, sizeof frame_ - sizeof(FrameHeader),
-                                          message.data(), message.size(), level);
-  return {payload, ZSTD_isError(stored) != 0 ? 0 : stored};
+bool FrameEncoder::Compress(std::string_view part, const Effort& effort, FrameHeader& header) {
+  const std::span<char> room = std::span(frame_).subspan(sizeof header + header.stored_bytes);
+  const auto attempt = [&] {
+    if (compressor_ == nullptr) return false;
+    ZSTD_CCtx_setParameter(compressor_, ZSTD_c_compressionLevel, 1);
+    ZSTD_CCtx_setParameter(compressor_, ZSTD_c_targetLength, effort.stride);
+    // The names of these two values differ between releases.
+    ZSTD_CCtx_setParameter(compressor_, ZSTD_c_literalCompressionMode, effort.codes_bytes ? 1 : 2);
+    const size_t stored =
+        ZSTD_compress2(compressor_, room.data(), room.size(), part.data(), part.size());
+    if (ZSTD_isError(stored) != 0) return false;
+    header.stored_bytes += stored;
+    header.expanded_bytes += part.size();
+    return true;
+  };
+  if (attempt()) return true;
+  // The context is kept, since making one runs cpuid, which traps in a virtual machine. Some
+  // releases of zstd in the end try to shrink it, which fails for a static one.
+  compressor_ = ZSTD_initStaticCCtx(compressor_memory_, sizeof compressor_memory_);
+  return attempt();
 }
 
-std::string_view FrameEncoder::Frame(FrameHeader header, std::string_view message, int level) {
-  std::span<char> payload = Compress(message, level);
-  if (payload.empty()) {
-    // The context is kept, since making one runs cpuid, which traps in a virtual machine. Some
-    // releases of zstd in the end try to shrink it, which fails for a static one.
-    compressor_ = ZSTD_initStaticCCtx(compressor_memory_, sizeof compressor_memory_);
-    payload = Compress(message, level);
-    if (payload.empty()) return {};
-  }
-  header.stored_bytes = payload.size();
-  header.expanded_bytes = message.size();
-  header.payload_checksum = Checksum({payload.data(), payload.size()});
+std::string_view FrameEncoder::Finish(FrameHeader header) {
+  header.payload_checksum = Checksum({frame_ + sizeof header, header.stored_bytes});
   header.header_checksum = HeaderChecksum(header);
   std::memcpy(frame_, &header, sizeof header);
-  return {frame_, sizeof header + payload.size()};
+  return {frame_, sizeof header + header.stored_bytes};
+}
+
+std::string_view FrameEncoder::Frame(FrameType type, std::string_view message) {
+  FrameHeader header = HeaderFor(type);
+  return Compress(message, {}, header) ? Finish(header) : "";
 }
 
 }  // namespace truepeak

@@ -25,13 +25,17 @@ class FrameEncoder {
  public:
   std::string_view ProcessFrame(std::string_view message);
   std::string_view ChunkFrame(uint32_t stream, uint64_t first_record,
-                              std::span<const Record> records);
+                              std::span<const Record> records, TickGrain grain = TickGrain::kFine);
   std::string_view EndFrame(const Ending& ending, std::span<const uint64_t> record_counts,
                             std::string_view loss, uint64_t summary_record_count = 0);
 
  private:
-  std::span<char> Compress(std::string_view message, int level);
-  std::string_view Frame(FrameHeader header, std::string_view message, int level);
+  struct Effort;
+
+  // Adds a zstd frame to the payload that `header` describes so far. False if that failed.
+  bool Compress(std::string_view part, const Effort& effort, FrameHeader& header);
+  std::string_view Finish(FrameHeader header);
+  std::string_view Frame(FrameType type, std::string_view message);
 
   ZSTD_CCtx_s* compressor_ = nullptr;
   ChunkEncoder chunk_encoder_;

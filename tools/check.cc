@@ -97,7 +97,7 @@ absl::Status WriteReports(const CheckOptions& options, const Findings& findings,
 // As after a disk that was full from the start, or a folder that was removed under the job.
 bool HoldsNoRecording(const std::filesystem::path& run) {
   std::error_code ignored;
-  return !std::filesystem::is_regular_file(run, ignored) && !OpenRuns({&run, 1}).ok();
+  return std::filesystem::is_directory(run, ignored) && !OpenRuns({&run, 1}).ok();
 }
 
 absl::StatusOr<int> Check(const CheckOptions& options) {

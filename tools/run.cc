@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "analysis/analyze.h"
+#include "base/sys.h"
 #include "proto/frame.h"
 #include "tools/commands.h"
 #include "tools/drafts.h"
@@ -39,7 +40,8 @@ absl::Status SaveSymbols(Symbols& symbols, const RunFiles& run,
 // Saves the symbols while the program's files are at hand, and prints the summary unless `quiet`.
 void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet,
             const Crew& crew) {
-  absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch, crew);
+  absl::StatusOr<RunFiles> run =
+      OpenRuns({&folder, 1}, &launch, crew, quiet ? Verify::kDefinitions : Verify::kAll);
   if (const auto traces = ListFiles(folder, kTraceSuffix); traces.ok() && traces->empty()) {
     run = absl::NotFoundError("nothing was recorded: the command left no trace in " +
                               folder.string());
@@ -93,6 +95,7 @@ int RunCommand(const RunOptions& options) {
   variables["TRUEPEAK_MAX_SIZE"] = options.max_size;
   variables["TRUEPEAK_CUPTI"] = std::to_string(static_cast<int>(options.cupti));
 
+  const bool had_folder = sys::Exists(absolute.c_str());
   const ChildResult child = RunChild(options.command, variables);
   if (child.exec_error != 0) {
     Abandon(*folder, job);
@@ -101,6 +104,8 @@ int RunCommand(const RunOptions& options) {
   // From here on, nothing may change the exit code that the command earned.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // To `check`, a folder with no trace in it is a lost recording, and no folder is a wrong path.
+  if (had_folder && !sys::Exists(absolute.c_str())) ClaimOutputFolder(absolute, job).IgnoreError();
   SealRun(absolute, launch, options.command, child);
   // The other ranks may be writing to the same terminal.
   const Crew crew = options.quiet || job.shared ? Crew() : CrewOf(0);

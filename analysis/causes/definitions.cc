@@ -18,6 +18,7 @@ Definitions::Definitions(const TraceFile& file) : start_unix_ns_(file.process.st
   for (const auto& [stream, locations] : file.chunks) {
     if (stream == kSummaryStream) continue;
     for (const ChunkLocation& location : locations) {
+      if (location.is_plain) continue;
       trace::ChunkEvents& chunk = *arena.New<trace::ChunkEvents>();
       if (!ReadChunk(file, location, chunk)) continue;
       for (const trace::Event& event : chunk.events()) Add(event);

@@ -21,6 +21,9 @@ namespace {
 constexpr Dwfl_Callbacks kCallbacks = {nullptr, dwfl_build_id_find_debuginfo,
                                        dwfl_offline_section_address, nullptr};
 
+constexpr uint64_t kRegionBytes = 64 << 10;
+constexpr uint64_t kLargestFunctionBytes = 64 << 20;
+
 template <typename Value>
 using Malloced = std::unique_ptr<Value, decltype([](void* block) { std::free(block); })>;
 
@@ -107,23 +110,57 @@ std::string ElfFile::BuildId() const {
 }
 
 void ElfFile::ReadSymbols() {
+  if (ReadOwnSymbolTable()) return;
   const int count = dwfl_module_getsymtab(module_);
   for (int i = 0; i < count; ++i) {
     GElf_Sym symbol;
     GElf_Addr start = 0;
     const char* name =
         dwfl_module_getsym_info(module_, i, &symbol, &start, nullptr, nullptr, nullptr);
-    if (name != nullptr && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size != 0) {
-      symbols_.push_back({start, start + symbol.st_size, name});
-    }
+    if (name != nullptr) AddSymbol(symbol, start, name);
   }
-  std::ranges::stable_sort(symbols_, {}, &Symbol::start);
+}
+
+// PyTorch's libraries have so many symbols that libdw would take a hundredth of a short run.
+bool ElfFile::ReadOwnSymbolTable() {
+  GElf_Addr bias = 0;
+  Elf* elf = dwfl_module_getelf(module_, &bias);
+  if (gelf_getclass(elf) != ELFCLASS64) return false;
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
+    const Elf64_Shdr* header = elf64_getshdr(section);
+    if (header == nullptr || header->sh_type != SHT_SYMTAB) continue;
+    const Elf_Data* table = elf_getdata(section, nullptr);
+    const Elf_Data* strings = elf_getdata(elf_getscn(elf, header->sh_link), nullptr);
+    if (table == nullptr || strings == nullptr || strings->d_buf == nullptr) return false;
+    const std::string_view names(static_cast<const char*>(strings->d_buf), strings->d_size);
+    if (!names.ends_with('\0')) return false;
+    for (const Elf64_Sym& symbol : std::span(static_cast<const Elf64_Sym*>(table->d_buf),
+                                             table->d_size / sizeof(Elf64_Sym))) {
+      if (symbol.st_name >= names.size()) continue;
+      AddSymbol(symbol, symbol.st_value + bias, names.data() + symbol.st_name);
+    }
+    return true;
+  }
+  return false;
+}
+
+void ElfFile::AddSymbol(const Elf64_Sym& symbol, uint64_t start, const char* name) {
+  const uint64_t end = start + std::min(symbol.st_size, kLargestFunctionBytes);
+  if (ELF64_ST_TYPE(symbol.st_info) != STT_FUNC || end <= start) return;
+  for (uint64_t region = start / kRegionBytes; region <= (end - 1) / kRegionBytes; ++region) {
+    symbols_[region].push_back({start, end, name});
+  }
 }
 
 std::string ElfFile::FunctionAt(uint64_t address) const {
-  const auto after = std::ranges::upper_bound(symbols_, address, {}, &Symbol::start);
-  if (after == symbols_.begin() || address >= std::prev(after)->end) return "";
-  return ShortFunctionName(std::prev(after)->name);
+  const auto region = symbols_.find(address / kRegionBytes);
+  if (region == symbols_.end()) return "";
+  const Symbol* innermost = nullptr;
+  for (const Symbol& symbol : region->second) {
+    if (address < symbol.start || address >= symbol.end) continue;
+    if (innermost == nullptr || symbol.start >= innermost->start) innermost = &symbol;
+  }
+  return innermost != nullptr ? ShortFunctionName(innermost->name) : "";
 }
 
 symbols::Places ElfFile::Resolve(uint64_t address, bool with_lines) const {

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <elf.h>
+
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "analysis/causes/definitions.h"
 #include "proto/symbols.pb.h"
 
@@ -37,13 +40,16 @@ class ElfFile {
   explicit ElfFile(const std::string& path);
   std::string BuildId() const;
   void ReadSymbols();
+  bool ReadOwnSymbolTable();
+  void AddSymbol(const Elf64_Sym& symbol, uint64_t start, const char* name);
   std::string FunctionAt(uint64_t address) const;
   void AddLines(uint64_t address, symbols::Places& places) const;
 
   Dwfl* session_;
   Dwfl_Module* module_ = nullptr;
-  // By start. libdw's own lookup reads the whole table each time.
-  std::vector<Symbol> symbols_;
+  // By each region of addresses that they touch. libdw's own lookup reads the whole table each
+  // time.
+  absl::flat_hash_map<uint64_t, std::vector<Symbol>> symbols_;
 };
 
 // Whether it is a regular file, and has the size and time of modification that it had in the run.

@@ -123,7 +123,7 @@ bool GrowingTrace::MayGoOn(const absl::Status& admission) {
 
 bool GrowingTrace::TakeFrame(const Frame& frame, std::vector<Piece>& pieces) {
   const FrameHeader& header = frame.header;
-  if (header.type == FrameType::kChunk && header.stream <= kSummaryStream) {
+  if (header.is_chunk() && header.stream <= kSummaryStream) {
     const ChunkLocation chunk{
         header.first_record, header.first_record + header.record_count, offset_, {}};
     if (header.stream != kSummaryStream) {
@@ -173,7 +173,8 @@ std::optional<bool> GrowingTrace::CopyBuffers(std::vector<Piece>& copies) {
       Lose("corrupt_trace", "its buffers file does not go on where its chunks end");
       continue;
     }
-    const std::string_view chunk = encoder->Encode({slot->records + (first - start), end - first});
+    const std::string_view chunk =
+        encoder->Encode({slot->records + (first - start), end - first}).message;
     copies.push_back({stream, start, {first, end, 0, std::string(chunk)}});
   }
   return running;

@@ -34,6 +34,7 @@ void WatchForThreadExit() {
 Stream* Lease::Borrow(Purpose purpose) {
   const ThreadState& thread = thread_state;
   if (thread.internal || (thread.unrecorded && purpose == kNewHostBlock)) return nullptr;
+  if (recorder::state.lone_thread == &thread) recorder::state.lone_thread = nullptr;
   return recorder::TakeStream();
 }
 
@@ -57,9 +58,11 @@ void Lease::GiveBackOrKeep(Stream* stream) {
 bool Lease::FlushAndSample(Stream& stream) {
   Slot& slot = *stream.slot;
   if (slot.size() > kFlushAbove) {
-    // Before the flush, which outlasts the stamps of any thread that has just missed this store.
-    if (ticks_are_tsc) recorder::state.lone_thread = &thread_state;
-    if (!recorder::Flush(stream)) return false;
+    // Before the flush, which outlasts the stamps of any thread that has just missed this store,
+    // and is far longer than a coarse tick.
+    const bool was_alone = ticks_are_tsc && HasOwnStream() && &stream == thread_state.stream &&
+                           recorder::state.lone_thread.exchange(&thread_state) == &thread_state;
+    if (!recorder::Flush(stream, was_alone ? TickGrain::kCoarse : TickGrain::kFine)) return false;
   }
   // Beside a summary the slot hardly fills, yet the stacks in it must reach the trace some time.
   constexpr size_t kFlushBesideSummary = 512;

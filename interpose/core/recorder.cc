@@ -47,13 +47,13 @@ bool Append(std::string_view frame) {
 }
 
 // Returns where the written records end, or nothing on failure.
-std::optional<uint64_t> WriteSlot(const Stream& stream, Workspace& workspace) {
+std::optional<uint64_t> WriteSlot(const Stream& stream, TickGrain grain, Workspace& workspace) {
   const Slot* slot = stream.slot;
   if (slot == nullptr) return 0;
   const uint64_t first = slot->first_record;
   const uint64_t end = slot->end_record;
   if (first != end && !Append(workspace.encoder.ChunkFrame(streams.IndexOf(&stream), first,
-                                                           {slot->records, end - first}))) {
+                                                           {slot->records, end - first}, grain))) {
     return std::nullopt;
   }
   return end;
@@ -212,11 +212,11 @@ Stream* TakeStream() {
 
 std::span<const Stream> Streams() { return streams.all(); }
 
-bool Flush(Stream& stream) {
+bool Flush(Stream& stream, TickGrain grain) {
   bool flushed = false;
   const bool ran = InWorkspace([&](Workspace& workspace) {
     if (state.phase != Phase::kRecording || stream.flushing.exchange(true)) return;
-    if (const std::optional<uint64_t> end = WriteSlot(stream, workspace)) {
+    if (const std::optional<uint64_t> end = WriteSlot(stream, grain, workspace)) {
       stream.slot.load()->first_record = *end;
       flushed = true;
     }
@@ -248,7 +248,7 @@ void Finish(const Ending& ending) {
     const std::span<Stream> all = streams.all();
     for (size_t i = 0; i < all.size(); ++i) {
       while (all[i].flushing.exchange(true)) sys::Pause();
-      const std::optional<uint64_t> end = WriteSlot(all[i], workspace);
+      const std::optional<uint64_t> end = WriteSlot(all[i], TickGrain::kFine, workspace);
       if (!end) return;
       workspace.record_counts[i] = *end;
     }

@@ -29,7 +29,8 @@ struct alignas(4096) State {
   std::atomic<uint64_t> next_sample_ticks;
   // The ticks from which a summary stands in for the events of memory and steps.
   std::atomic<uint64_t> summary_from;
-  // The only thread that has stamped an event since it put itself here, or null. See Lease::Stamp.
+  // The thread whose own stream is the only one to have had an event since it put itself here, or
+  // null. See Lease::Stamp.
   std::atomic<const ThreadState*> lone_thread;
   pid_t pid;
 };
@@ -56,7 +57,7 @@ Stream* TakeStream();
 std::span<const Stream> Streams();
 
 // Moves the records of a stream that the caller holds to the trace. False if the recording is over.
-bool Flush(Stream& stream);
+bool Flush(Stream& stream, TickGrain grain = TickGrain::kFine);
 
 // Adds final records of the summary to the trace, unless the recording is over.
 void WriteSummary(uint64_t first_record, std::span<const Record> records, Workspace& workspace);

@@ -91,6 +91,8 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
 
 inline void Free(void* block) {
   const Allocator& real = RealAllocator();
+  // The block's size is wanted next, and can arrive while the clock is read.
+  __builtin_prefetch(static_cast<const size_t*>(block) - 1, /*rw=*/1);
   // Record first: once the block is released, another thread may be handed the same address.
   if (Lease lease; lease.slot() != nullptr) {
     lease.Add(field::RecordKind::kFree, block);

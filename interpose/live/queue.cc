@@ -180,6 +180,10 @@ Cell* TakeCell(Stream& stream, uint64_t ticks) {
   while (!queue.out_of_memory.load(std::memory_order_relaxed)) {
     const uint64_t ticket = queue.next_ticket.fetch_add(1, std::memory_order_relaxed);
     Cell& cell = queue.cells[ticket % kCellCount];
+    // By its turn a cell has long left the cache, and the exchange would wait for it.
+    const Cell& next = queue.cells[(ticket + 1) % kCellCount];
+    __builtin_prefetch(&next.state, /*rw=*/1);
+    __builtin_prefetch(&next.event.bytes[32], /*rw=*/1);
     CellState state = CellState::kVacant;
     if (cell.state.compare_exchange_strong(state, CellState::kBeingFilled)) {
       cell.event.ticket = ticket;

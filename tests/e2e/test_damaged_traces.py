@@ -10,7 +10,6 @@ import sys
 import pytest
 from trace_files import (
     BUFFERS_HEADER_BYTES,
-    CHUNK,
     HEADER_BYTES,
     RECORD_BYTES,
     SLOT_BYTES,
@@ -167,7 +166,7 @@ def test_a_chunk_dropped_from_a_real_recording_is_noticed(record):
     frames = read_frames(path)
     write_frames(path, frames)
     assert report_of(path.parent)["complete"]
-    frames.remove([frame for frame in frames if frame.type == CHUNK][1])
+    frames.remove([frame for frame in frames if frame.record_count][1])
     write_frames(path, frames)
     incomplete_report(path, "corrupt_trace", "records are missing")
 

@@ -136,12 +136,13 @@ def test_a_quota_that_only_refuses_the_buffers_costs_a_job_that_exits_nothing(di
 @each_shortage
 @each_launcher
 @pytest.mark.parametrize("calls", [["mkdir"], ["create"], ["write", "fallocate"]], ids="-".join)
-def test_without_room_from_the_start_the_job_runs_and_check_exits_3(disk, launcher, calls, error):
+def test_without_room_from_the_start_the_job_runs_and_check_fails(disk, launcher, calls, error):
     disk.fail(**dict.fromkeys(calls, error))
     result = disk.record(launcher, f"{WORK} say done exit exit 5")
     assert (result.returncode, result.stdout) == (5, "done\n")
     assert os.strerror(error) in result.stderr
-    assert disk.check().returncode == 3
+    # A folder that could never be made looks like a wrong path.
+    assert disk.check().returncode == (2 if calls == ["mkdir"] else 3)
 
 
 def test_ranks_that_share_a_folder_without_room_all_run(disk):

@@ -88,7 +88,7 @@ class TestExitCode:
 
     def test_survives_a_command_that_removes_the_folder(self, record):
         run = record("sh", "-c", 'exec rm -r "$TRUEPEAK_OUTPUT"', quiet=False)
-        assert f"{run.folder}: No such file" in run.stderr
+        assert f"left no trace in {run.folder}" in run.stderr
 
 
 class TestTheCommandKeeps:

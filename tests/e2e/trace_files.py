@@ -74,7 +74,7 @@ def read_frames(path):
         assert magic == MAGIC
         assert header_checksum == xxhash.xxh32_intdigest(data[: _HEADER.size])
         assert checksum == xxhash.xxh32_intdigest(stored)
-        content = zstandard.decompress(stored, max_output_size=size)
+        content = zstandard.ZstdDecompressor().stream_reader(stored, read_across_frames=True).read()
         assert len(content) == size
         frames.append(Frame(kind, content, *place, version))
         data = data[HEADER_BYTES + stored_bytes :]

@@ -69,7 +69,7 @@ TEST(MessageWriter, StaysValidAndInsideABufferOfAnySize) {
 class Encoder : public testing::Test {
  protected:
   std::span<const Record> records() const { return {slot_->records, slot_->size()}; }
-  trace::Chunk Chunk() { return Parse<trace::Chunk>(chunks_->Encode(records())); }
+  trace::Chunk Chunk() { return Parse<trace::Chunk>(chunks_->Encode(records()).message); }
 
   // As long and as incompressible as a slot can be.
   void FillWithNoise() {
@@ -100,6 +100,23 @@ TEST_F(Encoder, PutsRecordsIntoColumns) {
   EXPECT_THAT(chunk.sizes(), ElementsAre(7, uint64_t{1} << 40));
   ASSERT_EQ(chunk.events_size(), 1);
   EXPECT_EQ(chunk.events(0).step_begin().phase(), begin.phase());
+}
+
+TEST_F(Encoder, RefersBackToAnAddressUnlessItsThreadIsInAHurry) {
+  uint64_t ticks = 0;
+  for (const uint64_t address : {0x50, 0x70, 0x50, 0x50, 0x60, 0x70}) {
+    slot_->Append(trace::FREE, ticks += 1000, address, 0);
+  }
+  const trace::Chunk chunk = Chunk();
+  EXPECT_THAT(chunk.address_repeats(), ElementsAre(0, 0, 2, 1, 0, 4));
+  EXPECT_THAT(chunk.address_deltas(), ElementsAre(5, 2, -1));
+}
+
+TEST_F(Encoder, CoarseTicksAreRoundedDownAndDoNotDrift) {
+  for (const uint64_t ticks : {640, 703, 704, 767, 900}) slot_->Append(trace::FREE, ticks, 16, 0);
+  const auto chunk = Parse<trace::Chunk>(chunks_->Encode(records(), TickGrain::kCoarse).message);
+  EXPECT_EQ(chunk.tick_shift(), 6U);
+  EXPECT_THAT(chunk.tick_deltas(), ElementsAre(10, 0, 1, 0, 3));
 }
 
 TEST_F(Encoder, LosesNoBitOfAFullSlot) {
@@ -149,14 +166,24 @@ std::string Expand(std::string_view frame) {
 TEST_F(Encoder, FramesAFullSlotAndSaysWhichRecordsItHolds) {
   FillWithNoise();
   const std::string_view frame = frames_->ChunkFrame(3, uint64_t{1} << 33, records());
-  ASSERT_EQ(frame.substr(0, 8), std::string_view("\x89TPK\1\0\2\0", 8));
+  ASSERT_EQ(frame.substr(0, 8), std::string_view("\x89TPK\1\0\4\0", 8));
   const FrameHeader header = HeaderOf(frame);
   EXPECT_EQ(header.stream, 3U);
   EXPECT_EQ(header.first_record, uint64_t{1} << 33);
   EXPECT_EQ(header.record_count, Slot::kCapacity);
   EXPECT_EQ(header.header_checksum, Checksum(frame.substr(0, 36)));
   EXPECT_EQ(header.payload_checksum, Checksum(frame.substr(40)));
-  EXPECT_EQ(Expand(frame), chunks_->Encode(records()));
+  EXPECT_EQ(Expand(frame), chunks_->Encode(records()).message);
+}
+
+TEST_F(Encoder, AChunkThatDefinesPartOfAStackIsNotPlain) {
+  for (const uint32_t kind : {field::Event::kText, field::Event::kCodeFile, field::Event::kCall,
+                              field::Event::kCallPath}) {
+    slot_ = std::make_unique<Slot>();
+    slot_->AppendEvent(1, kind, "");
+    slot_->AppendEvent(2, field::Event::kSample, "");
+    EXPECT_EQ(HeaderOf(frames_->ChunkFrame(0, 0, records())).type, FrameType::kChunk) << kind;
+  }
 }
 
 TEST_F(Encoder, KeepsWorkingWhenSmallFramesFollowALargeOne) {
