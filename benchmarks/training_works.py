@@ -10,7 +10,6 @@ from pathlib import Path
 from measuring import Bench, Command, Figure, added, in_turn
 
 HERE = Path(__file__).resolve().parent
-LAUNCH_BOUND_STEPS = 2000
 
 
 def training(bench: Bench) -> Iterator[Figure]:
@@ -51,24 +50,20 @@ def training(bench: Bench) -> Iterator[Figure]:
     yield Figure("disk", "MiB", ours, "memray", memrays, 1.25)
 
 
-def _microseconds_a_step(bench: Bench, launcher: Command, *options: str) -> float:
-    """Less a run of one step, which is the imports and the tool's start."""
+def _microseconds_a_step(bench: Bench, variables: dict[str, str], *options: str) -> float:
     simulator = HERE.parent / "scripts" / "cudasim"
-    command = [*launcher, simulator, bench.frameworks_python, HERE / "launch_bound.py", *options]
-    variables = {"TRUEPEAK_BUILD_DIR": str(bench.build), "CUDA_VISIBLE_DEVICES": "0"}
-    short, long = (
-        bench.measure([*command, str(1 + steps)], variables) for steps in (0, LAUNCH_BOUND_STEPS)
-    )
-    return 1e6 * (long.cpu_seconds - short.cpu_seconds) / LAUNCH_BOUND_STEPS
+    command: Command = [simulator, bench.frameworks_python, HERE / "launch_bound.py", *options]
+    device = {"TRUEPEAK_BUILD_DIR": str(bench.build), "CUDA_VISIBLE_DEVICES": "0"}
+    return float(bench.measure(command, variables | device).output.split()[-1])
 
 
 def launch_bound(bench: Bench) -> Iterator[Figure]:
     times = in_turn(
         bench.rounds,
         {
-            "truepeak": partial(_microseconds_a_step, bench, bench.under_truepeak()),
-            "plain": partial(_microseconds_a_step, bench, []),
-            "history": partial(_microseconds_a_step, bench, [], "--record-history"),
+            "truepeak": partial(_microseconds_a_step, bench, bench.preloading()),
+            "plain": partial(_microseconds_a_step, bench, {}),
+            "history": partial(_microseconds_a_step, bench, {}, "--record-history"),
         },
     )
     ours, theirs = (added(times[name], times["plain"]) for name in ("truepeak", "history"))
