@@ -13,6 +13,8 @@ struct Import {
   void** slot;
   // Such a slot may be filled only at the first call, and until then points into its own library.
   bool is_call;
+  // The slot is a variable of the library's, which only starts out with the address.
+  bool is_variable;
 };
 
 // The functions that a library takes from others.
@@ -36,7 +38,8 @@ class Imports {
         const bool is_call = type == R_X86_64_JUMP_SLOT;
         if (is_call || type == R_X86_64_GLOB_DAT || (type == R_X86_64_64 && entry.r_addend == 0)) {
           visit(Import{names_ + symbols_[ELF64_R_SYM(entry.r_info)].st_name,
-                       reinterpret_cast<void**>(bias_ + entry.r_offset), is_call});
+                       reinterpret_cast<void**>(bias_ + entry.r_offset), is_call,
+                       type == R_X86_64_64});
         }
       }
     }

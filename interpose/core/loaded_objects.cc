@@ -50,6 +50,15 @@ void Iterate(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
   --listings;
 }
 
+uint64_t UnloadCount() {
+  uint64_t count = 0;
+  Find([&](const dl_phdr_info& object) {
+    count = object.dlpi_subs;
+    return true;
+  });
+  return count;
+}
+
 bool Holds(const dl_phdr_info& object, const void* address) {
   return std::ranges::any_of(
       std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Elf64_Phdr& segment) {

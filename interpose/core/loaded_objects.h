@@ -2,6 +2,7 @@
 
 #include <link.h>
 
+#include <cstdint>
 #include <optional>
 
 // The list of loaded files. glibc guards it with a lock that it does not reset at fork, so a child
@@ -19,6 +20,9 @@ void Find(Visit visit) {
              void* argument) { return (*static_cast<Visit*>(argument))(*object) ? 1 : 0; },
           &visit);
 }
+
+// How many have been unloaded so far.
+uint64_t UnloadCount();
 
 bool Holds(const dl_phdr_info& object, const void* address);
 

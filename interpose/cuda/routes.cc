@@ -1,5 +1,5 @@
 // The wrappers of the hooked driver functions, and two of the three ways to them: our exports and
-// cuGetProcAddress. The third is in dlsym_hook.cc.
+// cuGetProcAddress. The third is in interpose/dlsym_hook.cc.
 
 #include "interpose/cuda/routes.h"
 

@@ -48,6 +48,9 @@ class BlindSpot {
   FixedString<kMaxEventBytes> first_;
 };
 
+constexpr std::string_view kDeep = " was opened with RTLD_DEEPBIND";
+constexpr std::string_view kRemedy = ". Drop that flag while you record";
+
 constinit BlindSpot heap_bypassed("heap_bypassed");
 constinit BlindSpot hooks_bypassed("hooks_bypassed");
 
@@ -57,12 +60,7 @@ constinit std::atomic<uint32_t> root_count = 0;
 
 // After any dlclose, another library may have the same address.
 uint64_t KeyOf(const link_map& root) {
-  uint64_t unloads = 0;
-  loaded_objects::Find([&](const dl_phdr_info& object) {
-    unloads = object.dlpi_subs;
-    return true;
-  });
-  return reinterpret_cast<uintptr_t>(&root) ^ unloads << 47;
+  return reinterpret_cast<uintptr_t>(&root) ^ loaded_objects::UnloadCount() << 47;
 }
 
 bool IsOperator(std::string_view name) {
@@ -113,6 +111,8 @@ class Adoption {
       }
       return false;
     }
+    // The program has put a function of its own there, as into libcurl's pointer to malloc.
+    if (import.is_variable && *import.slot != own) return false;
     const bool is_cuda = cuda::IsHooked(import.name);
     if (is_cuda) hook = cuda::WrapExport(import.name, own);
     if (*import.slot == hook) return false;
@@ -131,8 +131,6 @@ class Adoption {
   }
 
   void Warn() const {
-    constexpr std::string_view kDeep = " was opened with RTLD_DEEPBIND";
-    constexpr std::string_view kRemedy = ". Drop that flag while you record";
     constexpr size_t kMostNameBytes = 80;
     if (!heap_function_.empty()) {
       heap_bypassed.Warn(root_, kDeep,
@@ -179,6 +177,19 @@ bool HasANamespaceOfItsOwn(link_map& root) {
   errno = saved_errno;
 }
 
+// A search that starts in a deep library passes the hooks by. The driver's functions are wrapped.
+void WarnIfItFindsLibcs(const char* symbol, const void* caller) {
+  if (symbol == nullptr || thread_state.internal || FindOwnExport(symbol) == nullptr ||
+      cuda::IsHooked(symbol) || !(IsOfTheHeap(symbol) || BearsOnFigures(symbol))) {
+    return;
+  }
+  if (const link_map* root = DeepRootAround(caller)) {
+    (IsOfTheHeap(symbol) ? heap_bypassed : hooks_bypassed)
+        .Warn(*root, kDeep, " and fetches ", symbol, " with dlsym, so those calls are not seen",
+              kRemedy);
+  }
+}
+
 using Announce = void();
 
 // Another preloaded library may listen in the same way.
@@ -191,8 +202,8 @@ Announce* NextListener() {
 
 }  // namespace
 
-void BeforeLookup(void* handle) {
-  if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) return;
+void BeforeLookup(void* handle, const char* symbol, const void* caller) {
+  if (handle == RTLD_DEFAULT || handle == RTLD_NEXT) return WarnIfItFindsLibcs(symbol, caller);
   auto& library = *static_cast<link_map*>(handle);
   if (DeepRootOf(library) == nullptr || thread_state.internal) return;
   if (DeepRootOf(library) == &library || HasANamespaceOfItsOwn(library)) {

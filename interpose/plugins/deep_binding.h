@@ -5,8 +5,8 @@
 // calls the very function that the library would have. Any other way past a hook gets a warning.
 namespace truepeak::plugins {
 
-// For the handle that the program has given to dlsym. It costs a few loads for an ordinary library.
-void BeforeLookup(void* handle);
+// For the program's calls of dlsym. It costs a few loads for an ordinary library.
+void BeforeLookup(void* handle, const char* symbol, const void* caller);
 
 // A forked child has its parent's libraries, and so its blind spots.
 void RepeatWarnings();

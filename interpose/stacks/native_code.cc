@@ -87,12 +87,7 @@ ReturnAddress NativeCode::Learn(uintptr_t address, uint64_t key) {
   return learnt;
 }
 
-void NativeCode::AfterDlclose() {
-  loaded_objects::Find([](const dl_phdr_info& object) {
-    unloads_ = object.dlpi_subs;
-    return true;
-  });
-}
+void NativeCode::AfterDlclose() { unloads_ = loaded_objects::UnloadCount(); }
 
 TRUEPEAK_EXPORT int dlclose(void* handle) noexcept {
   static constinit Next<int(void*)> real_dlclose("dlclose");

@@ -140,6 +140,36 @@ def test_one_with_an_mmap_of_its_own_keeps_it_and_is_named(as_alone, tmp_path):
     assert_names(run, "hooks_bypassed", plugin)
 
 
+@pytest.mark.parametrize("handle", ["RTLD_DEFAULT", "RTLD_NEXT"])
+def test_one_that_fetches_malloc_with_dlsym_is_named(as_alone, tmp_path, handle):
+    source = f"""
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <stdlib.h>
+        void Use(void) {{ free(((void* (*)(size_t))dlsym({handle}, "malloc"))(1000)); }}"""
+    plugin = compile_c(tmp_path / "fetcher.so", source, "-shared", "-fPIC")
+    use = f"import ctypes; ctypes.CDLL('{plugin}', mode={os.RTLD_DEEPBIND}).Use()"
+    assert_names(as_alone(*python(use, "-S")), "heap_bypassed", plugin)
+
+
+def test_a_wrapper_that_the_program_gives_it_is_no_other_allocator(as_alone, tmp_path):
+    source = """
+        #include <stdlib.h>
+        void* (*allocate)(size_t) = malloc;
+        static void* Wrapper(size_t size) { return malloc(size); }
+        void Configure(void) { allocate = Wrapper; }"""
+    plugin = compile_c(tmp_path / "configurable.so", source, "-shared", "-fPIC")
+    other = compile_c(tmp_path / "other.so", "int unused;", "-shared", "-fPIC")
+    use = f"""
+        import _ctypes, ctypes
+        plugin = ctypes.CDLL('{plugin}', mode={os.RTLD_DEEPBIND})
+        plugin.Configure()
+        _ctypes.dlclose(ctypes.CDLL('{other}')._handle)
+        plugin["Configure"]
+        """
+    assert_is_exact(as_alone(*python(use, "-S")))
+
+
 def test_one_without_start_files_is_counted_from_the_first_lookup_and_is_named(as_alone):
     plugin = PROGRAMS / "deep_plugin_bare.so"
     run = as_alone(HOST, "now", plugin, "use")

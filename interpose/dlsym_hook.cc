@@ -42,7 +42,7 @@ void* LookUpFirstDefinition(void*, const char* symbol) {
 
 extern "C" __attribute__((used)) DlsymFunction TruepeakSelectDlsym(void* handle, const char* symbol,
                                                                    const void* caller) {
-  plugins::BeforeLookup(handle);
+  plugins::BeforeLookup(handle, symbol, caller);
   if (symbol == nullptr || !IsHooked(symbol)) return RealDlsym();
   if (handle != RTLD_NEXT) return &LookUpHookedSymbol;
   return NextDefinitionIsOurs(symbol, caller) ? &LookUpFirstDefinition : RealDlsym();
