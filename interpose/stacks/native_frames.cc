@@ -129,7 +129,7 @@ NativeWalk Walk(Unwinder& unwinder, uintptr_t hook_frame, auto add) {
 [[gnu::noinline]] NativeWalk WalkNativeFrames(uintptr_t hook_frame) {
   const auto frame_pointer = reinterpret_cast<uintptr_t>(__builtin_frame_address(0));
   const uint64_t key = Mix(Mix(NativeCode().key(), hook_frame), frame_pointer);
-  StackMemory stack(frame_pointer);
+  const StackMemory stack(frame_pointer);
   const std::optional<uint64_t> known = walk_memo::Recall(key, frame_pointer, stack);
   const NativeWalk walk =
       known ? std::bit_cast<NativeWalk>(*known) : WalkAndRemember(key, frame_pointer, hook_frame);

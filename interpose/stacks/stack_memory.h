@@ -23,6 +23,12 @@ class StackMemory {
     return *reinterpret_cast<const uintptr_t*>(address);
   }
 
+  // The same, but only within the pages that earlier reads have come to.
+  uintptr_t ReadKnown(uintptr_t address) const {
+    return address - lowest_ < known_.end - lowest_ ? *reinterpret_cast<const uintptr_t*>(address)
+                                                    : 0;
+  }
+
  private:
   static constexpr uintptr_t kPageBytes = 4096;
 

@@ -30,13 +30,13 @@ constinit Entry entries[kWays][kSets] = {};
 
 uint32_t TagOf(uint64_t key) { return key >> 32; }
 
-// It stops at the first difference, so it reads no word that a walk would not.
-bool StillHolds(const Entry& entry, uintptr_t start, StackMemory& stack) {
+// Another thread may be rewriting the entry, so its distances must not widen what counts as stack.
+bool StillHolds(const Entry& entry, uintptr_t start, const StackMemory& stack) {
   constexpr uint64_t kValueMask = (uint64_t{1} << Readings::kValueBits) - 1;
   for (const std::atomic<uint64_t>& stored : std::span(entry.readings, entry.size.load(kRelaxed))) {
     const uint64_t reading = stored.load(kRelaxed);
     const uintptr_t address = start + (reading >> Readings::kValueBits) * sizeof(uintptr_t);
-    if (stack.Read(address) != (reading & kValueMask)) return false;
+    if (stack.ReadKnown(address) != (reading & kValueMask)) return false;
   }
   return true;
 }
@@ -60,7 +60,7 @@ void Remember(uint64_t key, const Readings& readings, uint64_t result) {
   set.tags[way].store(TagOf(key), kRelaxed);
 }
 
-std::optional<uint64_t> Recall(uint64_t key, uintptr_t start, StackMemory& stack) {
+std::optional<uint64_t> Recall(uint64_t key, uintptr_t start, const StackMemory& stack) {
   for (size_t way = 0; way < kWays; ++way) {
     if (sets[key % kSets].tags[way].load(kRelaxed) != TagOf(key)) continue;
     const Entry& entry = entries[way][key % kSets];

@@ -48,6 +48,6 @@ class Readings {
 void Remember(uint64_t key, const Readings& readings, uint64_t result);
 
 // The result of an earlier walk whose words are still there.
-std::optional<uint64_t> Recall(uint64_t key, uintptr_t start, StackMemory& stack);
+std::optional<uint64_t> Recall(uint64_t key, uintptr_t start, const StackMemory& stack);
 
 }  // namespace truepeak::stacks::walk_memo
