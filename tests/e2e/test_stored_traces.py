@@ -3,6 +3,8 @@
 import json
 import shutil
 
+from trace_files import message, read_frames
+
 from explain_support import holders
 from harness import MIB, ROOT, figures, report_of
 
@@ -21,6 +23,23 @@ def cut_down_to(expected, actual):
 def test_format_1_gives_the_report_that_was_planted():
     expected = json.loads((DATA / "format-1.json").read_text())
     assert cut_down_to(expected, report_of(DATA / "format-1")) == expected
+
+
+def test_the_compact_forms_of_format_1_give_the_steps_that_were_planted():
+    (trace,) = (DATA / "compact-1").iterdir()
+    chunks = [message("Chunk").FromString(f.content) for f in read_frames(trace) if f.record_count]
+    assert any(chunk.address_repeats and chunk.tick_shift for chunk in chunks)
+
+    ring, levels = [0] * 100, [0]
+    for i in range(9000):
+        ring[i % 100] = 16 + i * i % 1009
+        levels.append(sum(ring))
+    steps = [levels[first : first + 3001] for first in (0, 3000, 6000)]
+    report = report_of(trace.parent)
+    assert (report["complete"], report["warnings"]) == (True, [])
+    assert figures(report["processes"][0]) == [
+        {"start": step[0], "peak": max(step), "end": step[-1]} for step in steps
+    ]
 
 
 def test_a_summary_in_format_1_gives_the_steps_and_holders_that_were_planted():
