@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from measuring import Bench, Command, Figure, added, in_turn
+from measuring import Bench, Command, Figure, added, in_turn, run_with_memory
 
 EVENTS = 10_000_000
 
@@ -37,7 +37,8 @@ def _event_costs(bench: Bench, *runs: tuple[Mapping[str, Command], int]) -> Even
     """Each run is some launchers of a script by name, and a number of threads."""
     trials = {}
     for launchers, threads in runs:
-        for name, launcher in {f"plain on {threads}": [sys.executable], **launchers}.items():
+        plain: Command = [sys.executable]
+        for name, launcher in {f"plain on {threads}": plain, **launchers}.items():
             trials[name] = partial(_cost_of_an_event, bench, launcher, threads)
     results = in_turn(bench.rounds, trials)
     times = {name: [ns for ns, _ in costs] for name, costs in results.items()}
@@ -102,12 +103,12 @@ def report(bench: Bench) -> Iterator[Figure]:
     runs = in_turn(
         bench.rounds,
         {
-            "short": partial(bench.measure, [bench.truepeak, "report", short]),
-            "long": partial(bench.measure, [bench.truepeak, "report", long]),
-            "peer": partial(bench.measure, ["heaptrack_print", theirs]),
+            "short": partial(run_with_memory, [bench.truepeak, "report", short]),
+            "long": partial(run_with_memory, [bench.truepeak, "report", long]),
+            "peer": partial(run_with_memory, ["heaptrack_print", theirs]),
         },
     )
-    cpu = {name: [usage.cpu_seconds for usage in runs[name]] for name in runs}
-    memory = {name: [usage.resident_bytes / 2**20 for usage in runs[name]] for name in runs}
+    cpu = {name: [usage.cpu_seconds for usage, _ in runs[name]] for name in runs}
+    memory = {name: [mib for _, mib in runs[name]] for name in runs}
     yield Figure("CPU, 10 M events", "s", cpu["short"], "heaptrack_print", cpu["peer"], 1 / 2)
     yield Figure("memory, 100 M events", "MiB", memory["long"], "10 M events", memory["short"], 1.1)

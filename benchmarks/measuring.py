@@ -10,7 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -24,9 +24,8 @@ class Usage:
 
     cpu_seconds: float
     wall_seconds: float
-    resident_bytes: int
-    disk_bytes: int
     output: str
+    disk_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -80,19 +79,33 @@ class Bench:
         folder = self.output.parent
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
-        environment = {**os.environ, **(variables or {})}
-        with tempfile.TemporaryFile("w+") as log:
-            start = time.perf_counter()
-            process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-            wall_seconds = time.perf_counter() - start
-            log.seek(0)
-            output = log.read()
-        if process.returncode != 0:
-            sys.exit(f"{' '.join(map(str, command))} failed:\n{output}")
+        usage = run(command, variables)
         disk_bytes = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-        cpu_seconds = usage.ru_utime + usage.ru_stime
-        return Usage(cpu_seconds, wall_seconds, usage.ru_maxrss << 10, disk_bytes, output)
+        records = self.output in command or str(self.output) in (variables or {}).values()
+        # The recorder speaks only when it stops, or falls back to a summary.
+        if records and (disk_bytes == 0 or "truepeak:" in usage.output):
+            sys.exit(f"{' '.join(map(str, command))} was not recorded whole:\n{usage.output}")
+        return replace(usage, disk_bytes=disk_bytes)
+
+
+def run(command: Command, variables: Mapping[str, str] | None = None) -> Usage:
+    environment = {**os.environ, **(variables or {})}
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=log)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        wall_seconds = time.perf_counter() - start
+        log.seek(0)
+        output = log.read()
+    if process.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{output}")
+    return Usage(usage.ru_utime + usage.ru_stime, wall_seconds, output)
+
+
+def run_with_memory(command: Command) -> tuple[Usage, float]:
+    """Also its peak RSS, in MiB. That of a child of this process would start from ours."""
+    usage = run(["/usr/bin/time", "--format=%M", *command])
+    return usage, int(usage.output.split()[-1]) / 1024
 
 
 def in_turn(rounds: int, trials: Mapping[str, Callable[[], T]]) -> dict[str, list[T]]:

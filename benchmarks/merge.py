@@ -1,6 +1,6 @@
 """Times `report` and `check` on the summaries of many ranks. docs/clusters.md has the method.
 
-Run it with the tests' interpreter, after scripts/build and scripts/setup test frameworks.
+Run it with the tests' interpreter, after scripts/build and the setup that the page names.
 """
 
 import argparse
@@ -11,9 +11,9 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from measuring import Command, Usage, run_with_memory
 
 HERE = Path(__file__).resolve().parent
 sys.path[:0] = [str(HERE.parent / "tests" / name) for name in ("", "e2e", "frameworks")]
@@ -21,13 +21,6 @@ sys.path[:0] = [str(HERE.parent / "tests" / name) for name in ("", "e2e", "frame
 harness, cluster_support, framework_support = map(
     importlib.import_module, ["harness", "cluster_support", "framework_support"]
 )
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall_seconds: float
-    cpu_seconds: float
-    resident_bytes: int
 
 
 def record(folder: Path, steps: int) -> Path:
@@ -42,22 +35,17 @@ def record(folder: Path, steps: int) -> Path:
     return folder / f"{trainer['id']}.trace"
 
 
-def measure(arguments: list[str | Path], expected: str) -> Cost:
-    start = time.monotonic()
-    command = [harness.TRUEPEAK, *arguments]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0 or expected not in output:
-        sys.exit(f"truepeak {arguments[0]} went wrong:\n{output}")
-    return Cost(time.monotonic() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss << 10)
+def measure(arguments: Command, expected: str) -> tuple[Usage, float]:
+    usage, memory_mib = run_with_memory([harness.TRUEPEAK, *arguments])
+    if expected not in usage.output:
+        sys.exit(f"truepeak {arguments[0]} went wrong:\n{usage.output}")
+    return usage, memory_mib
 
 
-def print_row(steps: int, size_bytes: int, name: str, costs: list[Cost]) -> None:
-    walls = [cost.wall_seconds for cost in costs]
-    cpu = statistics.median(cost.cpu_seconds for cost in costs)
-    memory = max(cost.resident_bytes for cost in costs) / harness.MIB
+def print_row(steps: int, size_bytes: int, name: str, costs: list[tuple[Usage, float]]) -> None:
+    walls = [usage.wall_seconds for usage, _ in costs]
+    cpu = statistics.median(usage.cpu_seconds for usage, _ in costs)
+    memory = max(memory_mib for _, memory_mib in costs)
     print(
         f"| {steps:,} | {size_bytes / 1e9:.2f} GB | `{name}` | {statistics.median(walls):.1f} s "
         f"({min(walls):.1f} to {max(walls):.1f}) | {cpu:.1f} s | {memory:.0f} MiB |",
@@ -76,7 +64,7 @@ def benchmark(recordings: Path, ranks: int, steps: int, repeats: int) -> None:
         baseline = Path(scratch) / "memory.json"
         harness.truepeak("baseline", recording, "-o", baseline, check=True)
         os.sync()
-        commands: list[tuple[list[str | Path], str]] = [
+        commands: list[tuple[Command, str]] = [
             (["report", job], f"over {ranks} ranks"),
             (["check", job, "--baseline", baseline], "checks passed"),
         ]

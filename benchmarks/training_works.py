@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import sysconfig
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from measuring import Bench, Command, Figure, added, in_turn
+from measuring import Bench, Command, Figure, added, in_turn, run
 
 HERE = Path(__file__).resolve().parent
 
@@ -58,6 +59,10 @@ def _microseconds_a_step(bench: Bench, variables: dict[str, str], *options: str)
 
 
 def launch_bound(bench: Bench) -> Iterator[Figure]:
+    _microseconds_a_step(bench, bench.preloading())
+    causes = run([bench.truepeak, "explain", bench.output, "--by=stack", "--top=1000"]).output
+    if "launch_bound.py:" not in causes or "layer " not in causes:
+        sys.exit(f"the recording lacks stacks or layers:\n{causes}")
     times = in_turn(
         bench.rounds,
         {
