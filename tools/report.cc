@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <fstream>
 #include <iterator>
 #include <optional>
+#include <sstream>
 
 #include "analysis/analyze.h"
 #include "analysis/causes/symbols.h"
@@ -9,6 +9,7 @@
 #include "tools/formats/formats.h"
 #include "tools/formats/overview.h"
 #include "tools/html/html.h"
+#include "tools/output_files.h"
 #include "tools/progress_bar.h"
 
 namespace truepeak {
@@ -72,9 +73,11 @@ int ReportCommand(const ReportOptions& options) {
     Write(report, symbols, options, std::cout);
     return FinishOutput(std::cout, "the report");
   }
-  std::ofstream file(options.output);
-  if (file) Write(report, symbols, options, file);
-  return FinishOutput(file, options.output);
+  std::ostringstream contents;
+  Write(report, symbols, options, contents);
+  const OutputFile file{options.output, std::move(contents).str()};
+  const absl::Status status = WriteFiles({&file, 1});
+  return status.ok() ? 0 : Refuse(status);
 }
 
 }  // namespace truepeak

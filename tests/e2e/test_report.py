@@ -300,7 +300,8 @@ class TestWrongUsage:
         assert "RUN" in refusal()
 
     def test_an_output_that_cannot_be_written(self, run, tmp_path):
-        assert "absent/r.txt: No such file" in refusal(run, "-o", tmp_path / "absent" / "r.txt")
+        (tmp_path / "file").touch()
+        assert "file/r.txt: Not a directory" in refusal(run, "-o", tmp_path / "file" / "r.txt")
         assert "/dev/full: No space left" in refusal(run, "-o", "/dev/full")
 
     def test_a_refusal_leaves_the_output_file_alone(self, run, tmp_path):
