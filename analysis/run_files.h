@@ -17,6 +17,8 @@
 namespace truepeak {
 
 inline constexpr std::string_view kSymbolsSuffix = ".symbols";
+// The first file that `truepeak run` puts in a folder. It holds the job's id and a newline.
+inline constexpr char kRunIdFile[] = ".run-id";
 
 // Which traces exist, readable or not: host, pid and sequence.
 using TraceNames = std::set<std::tuple<std::string, uint32_t, uint32_t>>;

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/gate/baseline.h"
 #include "analysis/run_files.h"
+#include "proto/frame.h"
 #include "tools/commands.h"
 #include "tools/formats/formats.h"
 #include "tools/gate/junit.h"
@@ -97,7 +98,11 @@ absl::Status WriteReports(const CheckOptions& options, const Findings& findings,
 // As after a disk that was full from the start, or a folder that was removed under the job.
 bool HoldsNoRecording(const std::filesystem::path& run) {
   std::error_code ignored;
-  return std::filesystem::is_directory(run, ignored) && !OpenRuns({&run, 1}).ok();
+  const auto traces = ListFiles(run, kTraceSuffix);
+  const bool is_of_a_run =
+      traces.ok() && (!traces->empty() || std::filesystem::exists(run / kRunIdFile, ignored) ||
+                      std::filesystem::is_empty(run, ignored));
+  return is_of_a_run && !OpenRuns({&run, 1}).ok();
 }
 
 absl::StatusOr<int> Check(const CheckOptions& options) {

@@ -185,6 +185,11 @@ def test_a_vanished_folder_stops_the_recorder_and_not_the_program(tmp_path, laun
     assert verdict.returncode == (3 if launcher == "run" else 2)
 
 
+def test_a_folder_of_other_files_is_no_lost_recording(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    assert truepeak("check", tmp_path, "--max", "host.heap=1GiB").returncode == 2
+
+
 def test_a_vanished_folder_takes_the_buffers_that_were_elsewhere_with_it(tmp_path):
     env = {"TRUEPEAK_BUFFER_DIR": tmp_path / "buffers"}
     with Job("run", tmp_path / "run", f"{FIRST_STEP} pause {ENDING}", env) as job:

@@ -7,15 +7,13 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/run_files.h"
 #include "base/sys.h"
 
 namespace truepeak {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The first file in a folder. It holds the job's id and a newline.
-constexpr char kIdFile[] = ".run-id";
 
 fs::path SeatFile(const fs::path& folder, const Job& job) { return folder / ("." + job.seat); }
 
@@ -48,12 +46,13 @@ bool BelongsTo(const fs::path& folder, const Job& job) {
   std::string_view id;
   // Another rank may have created the file and not yet written it.
   for (int attempt = 0; job.shared && attempt < 200; ++attempt) {
-    id = sys::ReadFile((folder / kIdFile).c_str(), buffer);
+    id = sys::ReadFile((folder / kRunIdFile).c_str(), buffer);
     if (!id.empty()) break;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
   // The file stays empty if there was no room for the id.
-  const bool is_blank = job.shared && id.empty() && access((folder / kIdFile).c_str(), R_OK) == 0;
+  const bool is_blank =
+      job.shared && id.empty() && access((folder / kRunIdFile).c_str(), R_OK) == 0;
   return is_blank || id == job.id + "\n";
 }
 
@@ -71,9 +70,9 @@ absl::StatusOr<OutputFolder> Claim(const fs::path& path, const Job& job) {
   }
   const bool empty = !error && fs::is_empty(path, error);
   if (error) return Unwritable(path, error.message());
-  if (!empty && !sys::Exists((path / kIdFile).c_str())) return Used(path, "other files");
+  if (!empty && !sys::Exists((path / kRunIdFile).c_str())) return Used(path, "other files");
 
-  int result = CreateNew(path / kIdFile, job.id + "\n");
+  int result = CreateNew(path / kRunIdFile, job.id + "\n");
   if (result == EEXIST) {
     if (!BelongsTo(path, job)) return Used(path, "another run");
     result = access(path.c_str(), W_OK | X_OK) == 0 ? 0 : errno;
@@ -102,7 +101,7 @@ void Abandon(const OutputFolder& folder, const Job& job) {
   std::error_code ignored;
   if (!job.seat.empty()) fs::remove(SeatFile(folder.path, job), ignored);
   if (job.shared) return;
-  fs::remove(folder.path / kIdFile, ignored);
+  fs::remove(folder.path / kRunIdFile, ignored);
   if (folder.created) fs::remove(folder.path, ignored);
 }
 
