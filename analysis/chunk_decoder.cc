@@ -51,21 +51,19 @@ bool ChunkDecoder::ColumnsAgree() const {
   // No branches, so that the compiler vectorizes it.
   int events = 0;
   int stacks = 0;
-  int frees = 0;
+  int sizes = 0;
   int unknown = 0;
   for (const char kind : chunk_->kinds()) {
     unknown += static_cast<uint8_t>(kind - trace::ALLOCATE) > trace::KEEP - trace::ALLOCATE ? 1 : 0;
     stacks += kind == trace::STACK ? 1 : 0;
     events += kind == trace::EVENT ? 1 : 0;
-    frees +=
-        static_cast<uint8_t>(kind - trace::FREE) <= trace::REALLOCATE_FROM - trace::FREE ? 1 : 0;
+    sizes += HasSize(kind) ? 1 : 0;
   }
   const auto count = static_cast<int>(chunk_->kinds().size());
   return unknown == 0 && chunk_->tick_deltas_size() == count && chunk_->events_size() == events &&
          chunk_->address_deltas_size() == count - events - stacks &&
-         chunk_->sizes_size() == count - events - stacks - frees &&
-         chunk_->stacks_size() == stacks && chunk_->address_shift() < 64 &&
-         chunk_->tick_shift() < 64;
+         chunk_->sizes_size() == sizes && chunk_->stacks_size() == stacks &&
+         chunk_->address_shift() < 64 && chunk_->tick_shift() < 64;
 }
 
 Warning UndecodableChunk(const TraceFile& file, const ChunkLocation& location) {

@@ -48,8 +48,10 @@ class ChunkDecoder {
   Event event;
 
  private:
-  static bool HasSize(int kind) {
-    return kind == trace::ALLOCATE || kind == trace::REALLOCATE_TO || IsSummaryKind(kind);
+  // With no branch, for ColumnsAgree.
+  static bool HasSize(uint8_t kind) {
+    return (int{kind == trace::ALLOCATE} | int{kind == trace::REALLOCATE_TO} |
+            int{IsSummaryKind(kind)}) != 0;
   }
   bool ExpandRepeats();
   bool ColumnsAgree() const;

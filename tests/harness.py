@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -102,13 +101,6 @@ def warning_codes(report):
 def figures(process, series="host.heap"):
     """The start, peak and end of a series in each step."""
     return [step["memory"][series] for step in process["steps"]]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + TIMEOUT_SECONDS
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never became true"
-        time.sleep(0.01)
 
 
 class Recording:

@@ -1,6 +1,5 @@
 """Drives headless Chromium through its DevTools protocol, over a pipe, with no network."""
 
-import base64
 import fcntl
 import itertools
 import json
@@ -216,6 +215,3 @@ class Page:
         self.evaluate("() => document.activeElement.select()")
         self.call("Input.insertText", text=text)
         self.press("Enter")
-
-    def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.call("Page.captureScreenshot")["data"]))
