@@ -1,10 +1,17 @@
 import itertools
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Recording, truepeak  # noqa: E402
+
+# Tests that are started in the background, or under nohup, inherit these as ignored. So would the
+# commands that they send them to.
+for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture
