@@ -65,7 +65,7 @@ CLI::App* AddRun(CLI::App& app, RunOptions& options) {
       ->type_name("ID");
   run->add_option(
          "--steps", options.steps,
-         "auto: find the steps of PyTorch and Keras; none: only explicit markers; "
+         "auto: find the steps of PyTorch, JAX, Keras and trainers; none: only explicit markers; "
          "nvtx:NAME: each NVTX range of that name is a step; every:30s: a step by the clock")
       ->envname("TRUEPEAK_STEPS")
       ->check(KnownStepSource)

@@ -96,7 +96,7 @@ Lines Notes(const Report& report, size_t max_warnings) {
   const auto has_steps = [](const ProcessReport& process) { return !process.steps.empty(); };
   if (!report.narrowed_by_phase && !report.Accuracies().empty() &&
       std::ranges::none_of(report.processes, has_steps)) {
-    lines.emplace_back("hint: no steps were seen. PyTorch's and Keras's are found by themselves;");
+    lines.emplace_back("hint: no steps were seen. Those of PyTorch, JAX and Keras need no code;");
     lines.emplace_back("      mark others with truepeak.step(\"train\") or truepeak_step_begin()");
   }
   return {lines};
