@@ -57,6 +57,7 @@ TEST(ParallelReplay, GivesThePeakOfTheSumOnAnyNumberOfThreads) {
   constexpr uint64_t kProcesses = 3;
   std::mt19937 random(1);
   std::vector<TraceBuilder> processes;
+  processes.reserve(kProcesses);
   for (uint32_t i = 0; i < kProcesses; ++i) processes.emplace_back(100 + i);
   std::array<int64_t, kProcesses> held{};
   int64_t peak = 0;
