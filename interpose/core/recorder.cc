@@ -96,9 +96,8 @@ uint32_t SummaryCauseFor(disk::Room room) {
   return room == disk::Room::kOverTheLimit ? cause::kSizeLimit : cause::kLittleDiskSpace;
 }
 
-void CarryOnAsSummary(disk::Room room) {
+void AnnounceSummary(disk::Room room) {
   const bool is_over_the_limit = room == disk::Room::kOverTheLimit;
-  live::BeginSummary(SummaryCauseFor(room));
   if ((is_over_the_limit && !disk::PassedTheLimit()) || summary_said.exchange(true)) return;
   const sys::SignalBlock no_signals;
   standard_error::Say(
@@ -224,7 +223,9 @@ bool Flush(Stream& stream, TickGrain grain) {
   });
   if (!ran) Fail("get memory", -ENOMEM);
   if (flushed && disk::Latest() != disk::Room::kEnough && !HasSummary()) {
-    CarryOnAsSummary(disk::Latest());
+    const disk::Room room = disk::Latest();
+    live::BeginSummary(SummaryCauseFor(room));
+    AnnounceSummary(room);
   }
   return flushed;
 }
@@ -257,6 +258,8 @@ void Finish(const Ending& ending) {
       buffers.Remove();
     }
   });
+  // Later processes start as summaries, and only the one that passed the limit says so.
+  if (disk::PassedTheLimit()) AnnounceSummary(disk::Room::kOverTheLimit);
 }
 
 }  // namespace truepeak::recorder

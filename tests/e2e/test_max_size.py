@@ -72,6 +72,15 @@ def test_a_hosts_processes_share_the_limit(record):
     assert run.stderr.count("carries on as a summary") == 1
 
 
+def test_a_process_that_passes_the_limit_with_its_last_write_says_so(record):
+    # Too few events to fill a buffer, so each child writes only as it exits.
+    child = "child fork { repeat 2600 { malloc 0 1 churn 1 } } reap"
+    run = record(ACTOR, f"repeat 120 {{ {child} }}", options=LIMIT)
+
+    assert run.report["processes"][-1]["summary"]["cause"] == "size_limit"
+    assert run.stderr.count("carries on as a summary") == 1
+
+
 def test_the_cuda_series_carry_on_to_the_byte(record):
     first = f"{ACTOR} 'repeat 400 {{ {WORK} }}'; exec \"$@\""
     command = scenario(MAIN_ROUTES[0], "random", 1)
