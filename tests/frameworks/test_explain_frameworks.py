@@ -38,7 +38,12 @@ def test_the_spike_and_the_leak_of_a_training_loop_have_their_lines(record, devi
     assert (grower["line"], grower["bytes"]) == (leak, MIB)
     assert grower["source"].startswith("history.append")
 
-    ordinary = [h for h in holders(run.folder, "--step", "train:2") if h["label"] != "small blocks"]
+    # MKL's workers have no Python stack, and their scratch depends on the CPU and its cores.
+    ordinary = [
+        h
+        for h in holders(run.folder, "--step", "train:2")
+        if h["label"] != "small blocks" and not (h["function"] or "").startswith("mkl_")
+    ]
     named = [h for h in ordinary if h["file"] == str(TORCH_LOOP) or h["layer"]]
     assert sum(h["bytes"] for h in named) >= 0.9 * sum(h["bytes"] for h in ordinary)
     # The head's gradient is as large as its weight, and outlives the backward pass.
