@@ -1,7 +1,12 @@
+import os
+
 import pytest
 from framework_support import CPU_ONLY, PYTHON, SERVERS
 
 from harness import execute
+
+# Two tests run at once, and OpenMP's idle workers would spin on the cores that the other needs.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture(scope="session")

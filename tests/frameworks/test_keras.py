@@ -46,17 +46,23 @@ def run_under_heaptrack(command, env, folder):
 
 
 def heaptrack_peak(command, env, folder):
-    """From its stack costs at the peak, which are in bytes; its summary is rounded."""
+    """From its events. Its summary is rounded, and its stack costs in bytes take gigabytes."""
     run_under_heaptrack(command, env, folder)
-    stacks = folder / "stacks.txt"
-    options = ["--flamegraph-cost-type", "peak", "--print-flamegraph", stacks]
-    subprocess.run(
-        ["heaptrack_print", *options, "-f", next(folder.glob("heaptrack.*"))],
-        check=True,
-        stdout=subprocess.DEVNULL,
-    )
-    with stacks.open(errors="replace") as lines:
-        return sum(int(line.rsplit(" ", 1)[1]) for line in lines)
+    (path,) = folder.glob("heaptrack.*")
+    unpack = ["zstd" if path.suffix == ".zst" else "gzip", "-dc", path]
+    sizes, live, peak = [], 0, 0
+    with subprocess.Popen(unpack, stdout=subprocess.PIPE) as events:
+        # `a SIZE STACK` defines a kind of block; `+ KIND` allocates one, and `- KIND` frees one.
+        for line in events.stdout:
+            if line.startswith(b"a "):
+                sizes.append(int(line.split()[1], 16))
+            elif line.startswith(b"+ "):
+                live += sizes[int(line[2:], 16)]
+                peak = max(peak, live)
+            elif line.startswith(b"- "):
+                live -= sizes[int(line[2:], 16)]
+    assert events.returncode == 0
+    return peak
 
 
 def test_on_torch_each_step_shows_the_activation_and_heaptrack_agrees(record, tmp_path):
