@@ -87,7 +87,7 @@ def go_on(server):
 @pytest.mark.parametrize("is_killed", [False, True])
 def test_the_figures_are_the_reports_at_every_stage(tmp_path, env, warnings, is_killed):
     folder = tmp_path / "run"
-    many_steps = f"repeat 20000 {{ begin train churn 100 {spike(1)} end }}"
+    many_steps = f"repeat 20000 {{ begin train scatter 20 {spike(1)} end }}"
     stages = [
         spike(5),
         f"{spike(30)} {many_steps}",

@@ -19,8 +19,7 @@ from harness import (
 from programs.actor import ACTOR, PAGE, Job, levels, steps
 from summary_support import reduced, trace_bytes
 
-# Each block has a new address and a new time, which compress badly.
-WORK = "repeat 3000 { malloc 0 1 churn 1 }"
+WORK = "scatter 1500"
 STEP = steps(f"{WORK} map 1 {MIB} rw private unmap 1 0 {MIB} map 2 {PAGE} rw private")
 PLANTED = [(n * PAGE, n * PAGE + MIB, (n + 1) * PAGE) for n in range(400)]
 LIMIT = ["--max-size", "1MiB"]
@@ -74,8 +73,7 @@ def test_a_hosts_processes_share_the_limit(record):
 
 def test_a_process_that_passes_the_limit_with_its_last_write_says_so(record):
     # Too few events to fill a buffer, so each child writes only as it exits.
-    child = "child fork { repeat 2600 { malloc 0 1 churn 1 } } reap"
-    run = record(ACTOR, f"repeat 120 {{ {child} }}", options=LIMIT)
+    run = record(ACTOR, "repeat 40 { child fork { scatter 4400 } reap }", options=LIMIT)
 
     assert run.report["processes"][-1]["summary"]["cause"] == "size_limit"
     assert run.stderr.count("carries on as a summary") == 1

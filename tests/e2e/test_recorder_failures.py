@@ -14,8 +14,8 @@ from programs.actor import ACTOR, FILL_BUFFERS, Job, launch, levels, steps
 each_launcher = pytest.mark.parametrize("launcher", ["run", "preload"])
 
 FIRST_STEP = steps(f"malloc 0 1000 free 0 {FILL_BUFFERS}")
-# Every block has a new address and a new time, so the trace must grow past any limit used here.
-MUCH_WORK = "repeat 400000 { malloc 0 1 churn 1 }"
+# Its trace is larger than any limit used here.
+MUCH_WORK = "scatter 150000"
 ENDING = "try malloc 0 1 say finished exit exit 3"
 
 

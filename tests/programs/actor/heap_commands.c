@@ -91,6 +91,18 @@ static void Churn(Script* script) {
   for (size_t left = Number(script); left > 0; --left) free(malloc(kChurnBytes));
 }
 
+// How well other events compress depends on their times, and so on the machine. Each of these
+// blocks has 25 random bits, which no trace can hold in under 3 bytes.
+static void Scatter(Script* script) {
+  static _Thread_local void* held[1 << 10];
+  static _Thread_local unsigned short seed[3];
+  for (size_t left = Number(script); left > 0; --left) {
+    void** block = &held[nrand48(seed) >> 21];
+    free(*block);
+    *block = malloc(1 + (nrand48(seed) >> 16));
+  }
+}
+
 static void UsableSize(Script* script) { Say("%zu", malloc_usable_size(*Slot(script))); }
 
 const Command kHeapCommands[] = {
@@ -107,6 +119,7 @@ const Command kHeapCommands[] = {
     {"strdup", Strdup},                 // SLOT WORD
     {"strndup", Strndup},               // SLOT WORD BYTES
     {"churn", Churn},                   // COUNT: so many 64-byte blocks, one at a time.
+    {"scatter", Scatter},               // COUNT: so many blocks of random sizes and lifetimes.
     {"usable_size", UsableSize},        // SLOT: prints it.
     {NULL, NULL},
 };
