@@ -66,7 +66,8 @@ std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series seri
 bool Outranks(const PeakLocation& one, const PeakLocation& other) {
   const auto weight = [](const PeakLocation& location) {
     return std::tuple(location.process->role != Role::kHelper, IsCuda(location.series),
-                      location.series == kHostHeap, location.figures.peak);
+                      location.series == kHostHeap, location.figures.peak,
+                      Precedence(location.process));
   };
   return weight(one) > weight(other);
 }

@@ -38,6 +38,11 @@ using WindowFilter = std::function<bool(std::string_view phase, std::optional<ui
 std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
                                        const WindowFilter& wanted = nullptr);
 
+// Of processes with equal figures, the one to name has the most: the lowest rank, as in a Spread.
+inline int64_t Precedence(const ProcessReport* process) {
+  return process != nullptr ? -int64_t{process->rank.value_or(0)} : 0;
+}
+
 // Whether one peak is more of an answer than another: a device's before a heap's, and then the
 // higher.
 bool Outranks(const PeakLocation& one, const PeakLocation& other);

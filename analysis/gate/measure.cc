@@ -154,7 +154,9 @@ class Measurer {
 
  private:
   static Candidate& Highest(std::vector<Candidate>& rivals) {
-    return *std::ranges::max_element(rivals, {}, [](auto& one) { return one.figure.bytes; });
+    return *std::ranges::max_element(rivals, {}, [](const Candidate& one) {
+      return std::pair(one.figure.bytes, Precedence(one.process));
+    });
   }
 
   static void CountStepsSoFar(const ProcessReport& process,

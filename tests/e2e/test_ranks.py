@@ -92,6 +92,15 @@ class TestTheSpread:
         (whole,) = [f for f in json.loads(diff.stdout)["figures"] if f["kind"] == "run"]
         assert whole["after"]["spread"]["min"] == 310 * MIB
 
+    def test_of_equal_ranks_every_command_names_the_lowest(self, tmp_path):
+        # Rank 0 is the last by every other order.
+        tied = [rank(n, pid=200 - n, host=f"node{3 - n}", extra={3: 141 * MIB}) for n in range(4)]
+        nodes = write_nodes(tmp_path / "job", *tied)
+
+        for command in (["report"], ["explain"], ["check", "--max", "host.heap=400MiB"]):
+            first_named = re.search(r"\brank (\d)", truepeak(*command, *nodes).stdout)
+            assert first_named[1] == "0", command
+
     def test_takes_each_ranks_fullest_device(self, tmp_path):
         def on_its_device(number):
             trace = Trace(100 + number, rank=number).begin()
