@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from truepeak import _recorder, _steps
+from truepeak._marker import Marker
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,13 +37,26 @@ def measure() -> Measurement:
     return live.Measurement()
 
 
-@contextmanager
-def step(phase: str = "train", *, epoch: int | None = None) -> Iterator[None]:
+def step(phase: str = "train", *, epoch: int | None = None) -> Marker:
     """Marks one step of the whole process. Steps do not nest: beginning one ends any other.
 
     From the first such step on, automatic steps are ignored. One that an exception leaves is
     reported as partial.
     """
+    return Marker(lambda: _step(phase, epoch))
+
+
+def scope(name: str) -> Marker:
+    """What is allocated inside counts for this name until it is freed. Scopes nest.
+
+    A scope belongs to the calling thread or asyncio task, and follows the work that it hands to
+    others.
+    """
+    return Marker(lambda: _scope(name))
+
+
+@contextmanager
+def _step(phase: str, epoch: int | None) -> Iterator[None]:
     _check_name("phase", phase)
     if epoch is not None and epoch < 0:
         raise ValueError(f"epoch must not be negative, but is {epoch}")
@@ -56,12 +70,7 @@ def step(phase: str = "train", *, epoch: int | None = None) -> Iterator[None]:
 
 
 @contextmanager
-def scope(name: str) -> Iterator[None]:
-    """What is allocated inside counts for this name until it is freed. Scopes nest.
-
-    A scope belongs to the calling thread or asyncio task, and follows the work that it hands to
-    others.
-    """
+def _scope(name: str) -> Iterator[None]:
     _check_name("name", name)
     if not _recorder.is_recording():
         yield

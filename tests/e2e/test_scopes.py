@@ -239,6 +239,41 @@ def test_a_python_scope_follows_tasks_threads_and_pools(record):
     assert run.warning_codes == set()
 
 
+def test_a_decorator_covers_each_call_of_a_function_or_a_coroutine(record):
+    run = record(
+        *python("""
+            import asyncio, inspect, truepeak
+            @truepeak.scope("plain")
+            def load(mib):
+                return bytes(mib << 20)
+            @truepeak.scope("waiting")
+            async def predict(mib):
+                await asyncio.sleep(0)
+                return bytes(mib << 20)
+            @truepeak.step("serve")
+            async def main():
+                return await asyncio.gather(predict(8), predict(mib=16))
+            kept = [load(2), load(mib=4), *asyncio.run(main())]
+            print([len(block) >> 20 for block in kept], inspect.signature(predict))
+        """)
+    )
+
+    assert (run.stdout, run.warning_codes) == ("[2, 4, 8, 16] (mib)\n", set())
+    assert peaks_in_mib(run.main).items() >= {"plain": 6, "waiting": 24}.items()
+    (step,) = run.main["steps"]
+    heap = step["memory"]["host.heap"]
+    assert round((heap["end"] - heap["start"]) / MIB) == 24
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_a_decorator_on_a_generator_gets_a_warning(record, kind):
+    run = record(*python(f"import truepeak\n@truepeak.scope('a')\n{kind} tokens(): yield 1"))
+
+    (warning,) = run.report["warnings"]
+    assert warning["code"] == "decorated_generator"
+    assert warning["message"].startswith("tokens is a generator")
+
+
 def test_c_and_python_scopes_nest_in_each_other(record):
     run = record(
         *python("""

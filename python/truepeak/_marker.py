@@ -1,0 +1,54 @@
+"""What `step` and `scope` return."""
+
+from __future__ import annotations
+
+import functools
+
+from truepeak import _recorder
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from contextlib import AbstractContextManager
+    from typing import Any, TypeVar
+
+    _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+class Marker:
+    """For one `with` block, or to decorate a function and cover each of its calls.
+
+    contextlib's decorators would cover only the creation of a coroutine, and none of its work.
+    """
+
+    def __init__(self, make: Callable[[], AbstractContextManager[None]]) -> None:
+        self._make = make
+        self._block = make()
+
+    def __enter__(self) -> None:
+        self._block.__enter__()
+
+    def __exit__(self, *exception: Any) -> bool | None:
+        return self._block.__exit__(*exception)
+
+    def __call__(self, function: _Function) -> _Function:
+        # It is slow to import, and every recorded interpreter imports this module.
+        import inspect
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            with self._make():
+                return function(*args, **kwargs)
+
+        async def call_and_wait(*args: Any, **kwargs: Any) -> Any:
+            with self._make():
+                return await function(*args, **kwargs)
+
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            name = getattr(function, "__qualname__", "a function")
+            _recorder.warn(
+                "decorated_generator",
+                f"{name} is a generator, so its step or scope covers none of its work. "
+                "Use `with` between its yields instead",
+            )
+        wrapper = call_and_wait if inspect.iscoroutinefunction(function) else call
+        return functools.wraps(function)(wrapper)  # type: ignore[return-value]
