@@ -15,10 +15,9 @@ add_library(truepeak_preload SHARED
   nvtx/injection.cc nvtx/names.cc nvtx/ranges.cc
   plugins/deep_binding.cc plugins/search_order.cc
   pools/bfc.cc pools/bfc_vtables.cc pools/captured_tensors.cc pools/recognition.cc
-  pools/tensorflow_host.cc pools/torch.cc pools/vtable_slots.cc
+  pools/reported_blocks.cc pools/tensorflow_host.cc pools/torch.cc pools/vtable_slots.cc
   process/child_environment.cc process/exec_hooks.cc process/exit_hooks.cc process/library_path.cc
   process/python_hooks.cc process/wait_hooks.cc
-  pools/reported_blocks.cc
   scopes/hooked_call.cc scopes/python_context.cc scopes/saved_models.cc scopes/shared_memory.cc
   scopes/tensorflow_threads.cc scopes/thread_scopes.cc scopes/torch_threads.cc
   stacks/autograd.cc stacks/definitions.cc stacks/jax_calls.cc stacks/libunwind.cc stacks/names.cc
@@ -31,6 +30,9 @@ target_include_directories(truepeak_preload SYSTEM PRIVATE
 set_source_files_properties(stacks/libunwind.cc PROPERTIES
   COMPILE_DEFINITIONS TRUEPEAK_UNWIND_LIBRARY="${TRUEPEAK_UNWIND_LIBRARY}")
 truepeak_guest_code(truepeak_preload)
+# Not core, host or stacks: what is inlined there decides how much of the program's stack and time
+# each allocation takes.
+truepeak_compile_folders_in_batches(truepeak_preload cuda monitors nvtx plugins pools process scopes)
 # The compiler must not reason about malloc here, nor turn one hook into a call to another.
 target_compile_options(truepeak_preload PRIVATE
   -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free)

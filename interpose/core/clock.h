@@ -1,6 +1,6 @@
 #pragma once
 
-#include <x86intrin.h>
+#include <emmintrin.h>
 
 #include <cstdint>
 
@@ -16,6 +16,10 @@ inline constexpr int kDroppedBits = 3;
 // Uses the TSC only where the kernel does, since only then do all cores agree on it.
 void ChooseClock();
 
+// For a thread that has been handed nothing since its last Ticks(). Half the cost, or less.
+// Not __rdtsc(), whose header takes longer to compile than most files that include this one.
+inline uint64_t UnfencedTicks() { return __builtin_ia32_rdtsc() >> kDroppedBits; }
+
 // The time that events are stamped with. A tick is between one and a few nanoseconds.
 inline uint64_t Ticks() {
   if (!ticks_are_tsc) [[unlikely]] {
@@ -24,11 +28,8 @@ inline uint64_t Ticks() {
   // Without the fence the counter may be read before the load that hands this thread an address,
   // and the event would sort ahead of the other thread's.
   _mm_lfence();
-  return __rdtsc() >> kDroppedBits;
+  return UnfencedTicks();
 }
-
-// For a thread that has been handed nothing since its last Ticks(). Half the cost, or less.
-inline uint64_t UnfencedTicks() { return __rdtsc() >> kDroppedBits; }
 
 struct ClockPair {
   uint64_t ticks;

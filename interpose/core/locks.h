@@ -1,6 +1,6 @@
 #pragma once
 
-#include <x86intrin.h>
+#include <emmintrin.h>
 
 #include <atomic>
 #include <cstdint>

@@ -142,6 +142,7 @@ bool Load() {
 #define RESOLVE(name) \
   if (!Resolve(api.name, library, #name)) return Refuse("libcupti.so lacks " #name);
   CUPTI_FUNCTIONS(RESOLVE)
+#undef RESOLVE
   uint32_t version = 0;
   if (const CUptiResult status = api.cuptiGetVersion(&version)) return RefuseFor(status);
   if (IsKnownCuptiVersion(version)) return true;

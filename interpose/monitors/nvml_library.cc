@@ -37,6 +37,7 @@ std::string_view Load() {
 #define RESOLVE(name) \
   if (!Resolve(api.name, library, #name)) return "it lacks " #name;
   NVML_FUNCTIONS(RESOLVE)
+#undef RESOLVE
   return ErrorOf(api.nvmlInit_v2());
 }
 

@@ -9,7 +9,7 @@
 namespace truepeak::pools {
 namespace {
 
-Pool PoolOf(const void* pool) {
+Pool ReportedPool(const void* pool) {
   return {reinterpret_cast<uintptr_t>(pool) | kReportedPoolBit, field::PoolPlace::kPlaceNotKnown};
 }
 
@@ -20,7 +20,7 @@ TRUEPEAK_EXPORT void truepeak_pool_alloc(const void* pool, const void* block, si
   static constinit std::atomic_flag warned;
   if (block == nullptr || size_bytes == 0) return;
   if (size_bytes < kMostBytes && size_bytes <= ~reinterpret_cast<uintptr_t>(block)) {
-    PoolOf(pool).RecordAllocation(block, size_bytes);
+    ReportedPool(pool).RecordAllocation(block, size_bytes);
   } else if (!warned.test_and_set()) {
     RecordNoticeOfParts("pool_mismatch", "truepeak_pool_alloc was given a block of ", size_bytes,
                         " bytes, which cannot exist. It is left out, so the figures for pools are "
@@ -29,7 +29,7 @@ TRUEPEAK_EXPORT void truepeak_pool_alloc(const void* pool, const void* block, si
 }
 
 TRUEPEAK_EXPORT void truepeak_pool_free(const void* pool, const void* block) {
-  if (block != nullptr) PoolOf(pool).RecordFree(block);
+  if (block != nullptr) ReportedPool(pool).RecordFree(block);
 }
 
 }  // namespace truepeak::pools

@@ -30,7 +30,7 @@ using Free = void(void* self, void* block, size_t, size_t);
 constinit void* real_methods[kMostSlots] = {};
 constinit std::atomic<bool> examined = false;
 
-Pool PoolOf(const void* self) {
+Pool HostPool(const void* self) {
   return {reinterpret_cast<uintptr_t>(self), field::PoolPlace::kOnHost};
 }
 
@@ -39,13 +39,13 @@ void* HookedAllocate(void* self, size_t alignment, size_t size_bytes) {
   const stacks::OperationScope operation(stacks::CurrentOperation());
   void* block = reinterpret_cast<Allocate*>(real_methods[kSlot])(self, alignment, size_bytes);
   // A pool's slab is not a tensor.
-  if (block != nullptr && !IsInsideBfc()) PoolOf(self).RecordAllocation(block, size_bytes);
+  if (block != nullptr && !IsInsideBfc()) HostPool(self).RecordAllocation(block, size_bytes);
   return block;
 }
 
 template <size_t kSlot>
 void HookedFree(void* self, void* block, size_t third, size_t fourth) {
-  if (block != nullptr) PoolOf(self).RecordFree(block);
+  if (block != nullptr) HostPool(self).RecordFree(block);
   reinterpret_cast<Free*>(real_methods[kSlot])(self, block, third, fourth);
 }
 

@@ -21,7 +21,7 @@ namespace {
 // PyTorch sends an at::ThreadLocalState with each piece of work for another thread. That has a
 // shared_ptr to the profiler's state, which is null unless one runs. A null shared_ptr may still
 // have an owner, which every copy keeps: so each scope has one, whose count never reaches zero.
-struct Owner {
+struct ControlBlock {
   const void* vtable;
   std::atomic<int> uses;
   int weak_uses;
@@ -29,10 +29,10 @@ struct Owner {
 
 struct SharedPointer {
   const void* object;
-  Owner* owner;
+  ControlBlock* owner;
 };
 
-constinit Owner owners[kLastScope + 1] = {};
+constinit ControlBlock owners[kLastScope + 1] = {};
 
 // A symbol does not name the type of its result, but the other one's names that of its argument.
 bool StateIsASharedPointer(const void* caller) {
@@ -60,7 +60,7 @@ Word RestoreState(HookedCall call) {
   const Word offset = reinterpret_cast<Word>(call.Argument<SharedPointer>(0).owner) -
                       reinterpret_cast<Word>(owners);
   const bool is_ours = offset < sizeof owners;
-  if (InUse()) Assign(is_ours ? offset / sizeof(Owner) : kUnknown);
+  if (InUse()) Assign(is_ours ? offset / sizeof(ControlBlock) : kUnknown);
   SharedPointer null = {};
   if (is_ours) call.words[0] = reinterpret_cast<Word>(&null);
   return call.Forward();

@@ -32,6 +32,7 @@ add_library(cuda_scenarios OBJECT
   scenarios_main.cc)
 target_include_directories(cuda_scenarios PRIVATE .)
 target_link_libraries(cuda_scenarios PUBLIC cuda_program_support)
+truepeak_compile_in_batches(cuda_scenarios)
 
 add_custom_target(cuda_programs)
 

@@ -50,6 +50,7 @@ add_library(cudasim_driver SHARED
   state/virtual_memory.cc)
 target_include_directories(cudasim_driver PRIVATE .)
 target_link_libraries(cudasim_driver PUBLIC cudasim_headers)
+truepeak_compile_in_batches(cudasim_driver)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)
 target_link_options(cudasim_driver PRIVATE
   LINKER:--version-script=${exports}
@@ -76,6 +77,7 @@ add_executable(cudasim_test
   driver_tests/sharing_test.cc
   driver_tests/virtual_memory_test.cc)
 target_include_directories(cudasim_test PRIVATE .)
+truepeak_compile_in_batches(cudasim_test)
 target_link_libraries(cudasim_test PRIVATE cudasim_driver GTest::gtest_main ${CMAKE_DL_LIBS})
 set_target_properties(cudasim_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/cudasim)

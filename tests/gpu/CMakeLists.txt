@@ -11,6 +11,7 @@ add_library(gpu_scenarios OBJECT
   programs/capture.cc programs/context_end.cc programs/families.cc programs/granularity.cc
   programs/main.cc programs/tally.cc)
 target_link_libraries(gpu_scenarios PUBLIC truepeak_cuda_headers truepeak::header)
+truepeak_compile_in_batches(gpu_scenarios)
 
 add_custom_target(gpu_programs)
 

@@ -5,7 +5,7 @@
 namespace cuda_programs {
 namespace {
 
-class Arrays : public Family {
+class ArrayFamily : public Family {
  public:
   using Family::Family;
 
@@ -74,6 +74,6 @@ class Arrays : public Family {
 
 }  // namespace
 
-std::unique_ptr<Family> RandomArrays(World& world) { return std::make_unique<Arrays>(world); }
+std::unique_ptr<Family> RandomArrays(World& world) { return std::make_unique<ArrayFamily>(world); }
 
 }  // namespace cuda_programs

@@ -7,7 +7,7 @@
 namespace cuda_programs {
 namespace {
 
-class Blocks : public Family {
+class BlockFamily : public Family {
  public:
   using Family::Family;
 
@@ -99,6 +99,6 @@ class Blocks : public Family {
 
 }  // namespace
 
-std::unique_ptr<Family> RandomBlocks(World& world) { return std::make_unique<Blocks>(world); }
+std::unique_ptr<Family> RandomBlocks(World& world) { return std::make_unique<BlockFamily>(world); }
 
 }  // namespace cuda_programs

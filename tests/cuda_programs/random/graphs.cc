@@ -7,7 +7,7 @@
 namespace cuda_programs {
 namespace {
 
-class Graphs : public Family {
+class GraphFamily : public Family {
  public:
   using Family::Family;
 
@@ -152,6 +152,6 @@ class Graphs : public Family {
 
 }  // namespace
 
-std::unique_ptr<Family> RandomGraphs(World& world) { return std::make_unique<Graphs>(world); }
+std::unique_ptr<Family> RandomGraphs(World& world) { return std::make_unique<GraphFamily>(world); }
 
 }  // namespace cuda_programs

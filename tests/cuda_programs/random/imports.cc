@@ -5,9 +5,9 @@
 namespace cuda_programs {
 namespace {
 
-class Imports : public Family {
+class ImportFamily : public Family {
  public:
-  explicit Imports(World& world)
+  explicit ImportFamily(World& world)
       : Family(world),
         pool_(CreatePool(cuda_, PoolAt(OnDevice(world.Device()), kShareable))),
         imported_pool_(ExportAndImport(cuda_, pool_)) {}
@@ -65,6 +65,8 @@ class Imports : public Family {
 
 }  // namespace
 
-std::unique_ptr<Family> RandomImports(World& world) { return std::make_unique<Imports>(world); }
+std::unique_ptr<Family> RandomImports(World& world) {
+  return std::make_unique<ImportFamily>(world);
+}
 
 }  // namespace cuda_programs

@@ -5,9 +5,10 @@
 namespace cuda_programs {
 namespace {
 
-class Mappings : public Family {
+class MappingFamily : public Family {
  public:
-  explicit Mappings(World& world) : Family(world), base_(ReserveAddresses(cuda_, kRangeBytes)) {}
+  explicit MappingFamily(World& world)
+      : Family(world), base_(ReserveAddresses(cuda_, kRangeBytes)) {}
 
   void Call() override {
     if (world_.OneIn(4)) Expect(cuda_.cuCtxSetCurrent(nullptr));
@@ -92,6 +93,8 @@ class Mappings : public Family {
 
 }  // namespace
 
-std::unique_ptr<Family> RandomMappings(World& world) { return std::make_unique<Mappings>(world); }
+std::unique_ptr<Family> RandomMappings(World& world) {
+  return std::make_unique<MappingFamily>(world);
+}
 
 }  // namespace cuda_programs

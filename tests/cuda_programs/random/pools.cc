@@ -7,9 +7,9 @@
 namespace cuda_programs {
 namespace {
 
-class Pools : public Family {
+class PoolFamily : public Family {
  public:
-  explicit Pools(World& world) : Family(world) {
+  explicit PoolFamily(World& world) : Family(world) {
     for (CUdevice device = 0; device < kDeviceCount; ++device) {
       pools_.push_back({DefaultPool(cuda_, device), OnDevice(device)});
     }
@@ -116,6 +116,6 @@ class Pools : public Family {
 
 }  // namespace
 
-std::unique_ptr<Family> RandomPools(World& world) { return std::make_unique<Pools>(world); }
+std::unique_ptr<Family> RandomPools(World& world) { return std::make_unique<PoolFamily>(world); }
 
 }  // namespace cuda_programs

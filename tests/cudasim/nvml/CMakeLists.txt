@@ -1,5 +1,6 @@
 add_library(cudasim_nvml SHARED absent.cc devices.cc errors.cc library.cc memory.cc settings.cc)
 target_include_directories(cudasim_nvml PRIVATE ..)
+truepeak_compile_in_batches(cudasim_nvml)
 # Makes nvml.h declare each export under its own name.
 target_compile_definitions(cudasim_nvml PUBLIC NVML_NO_UNVERSIONED_FUNC_DEFS)
 target_link_libraries(cudasim_nvml PUBLIC cudasim_driver truepeak_cuda_tools_headers)

@@ -34,6 +34,7 @@ function(add_stand_in name major prefix)
 
   add_library(${target} SHARED ${target}.c ${ARGN})
   target_include_directories(${target} PRIVATE .)
+  truepeak_compile_in_batches(${target})
   target_compile_definitions(${target} PRIVATE CUDASIM_MAJOR_VERSION=${major})
   if(name STREQUAL cudart AND major EQUAL 12)
     target_link_libraries(${target} PRIVATE truepeak_cuda12_headers)
