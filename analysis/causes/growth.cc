@@ -132,6 +132,9 @@ absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choi
   const auto processes = ChooseProcesses(report, choice);
   if (!processes.ok()) return processes.status();
   if (absl::Status status = CheckSeries(*processes, choice.series); !status.ok()) return status;
+  const auto weight = [](const GrowthWindow& window) {
+    return std::pair(GainOf(window), Precedence(window.process));
+  };
   std::optional<GrowthWindow> best;
   std::set<std::string> names;
   size_t most_steps = 0;
@@ -150,7 +153,7 @@ absl::StatusOr<GrowthWindow> ChooseGrowthWindow(const Report& report, const Choi
     GrowthWindow window{process, SpreadSteps(*process, longest),
                         SeriesToSearch(*process, choice.series)};
     if (window.steps.empty() || window.series.empty()) continue;
-    if (!best || GainOf(window) > GainOf(*best)) best = std::move(window);
+    if (!best || weight(window) > weight(*best)) best = std::move(window);
   }
   if (best) return *best;
   if (!choice.step.empty() && !names.contains(choice.step))

@@ -63,9 +63,9 @@ const ProcessReport* MostTroubled(const Report& report,
                                   uint64_t FailedAllocation::*earliness) {
   return std::ranges::max(processes, {}, [&](const ProcessReport* process) {
     const FailedAllocation* request = RequestOf(*process);
-    return std::pair(EvidenceOf(report, *process), request != nullptr
-                                                       ? -static_cast<int64_t>(request->*earliness)
-                                                       : process->PeakOf(kHostHeap));
+    const int64_t claim = request != nullptr ? -static_cast<int64_t>(request->*earliness)
+                                             : process->PeakOf(kHostHeap);
+    return std::tuple(EvidenceOf(report, *process), claim, Precedence(process));
   });
 }
 

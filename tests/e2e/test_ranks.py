@@ -92,14 +92,17 @@ class TestTheSpread:
         (whole,) = [f for f in json.loads(diff.stdout)["figures"] if f["kind"] == "run"]
         assert whole["after"]["spread"]["min"] == 310 * MIB
 
-    def test_of_equal_ranks_every_command_names_the_lowest(self, tmp_path):
+    @pytest.mark.parametrize(
+        "command",
+        ["report", "explain", "explain --growth", "explain --oom", "check --max host.heap=400MiB"],
+    )
+    def test_of_equal_ranks_the_lowest_is_named(self, tmp_path, command):
+        alike = {"steps": 9, "extra": {3: 141 * MIB}, "leak": MIB, "finish": "--oom" not in command}
         # Rank 0 is the last by every other order.
-        tied = [rank(n, pid=200 - n, host=f"node{3 - n}", extra={3: 141 * MIB}) for n in range(4)]
-        nodes = write_nodes(tmp_path / "job", *tied)
+        tied = [rank(n, pid=200 - n, host=f"node{3 - n}", **alike) for n in range(4)]
 
-        for command in (["report"], ["explain"], ["check", "--max", "host.heap=400MiB"]):
-            first_named = re.search(r"\brank (\d)", truepeak(*command, *nodes).stdout)
-            assert first_named[1] == "0", command
+        result = truepeak(*command.split(), *write_nodes(tmp_path / "job", *tied))
+        assert re.search(r"\brank (\d)", result.stdout)[1] == "0"
 
     def test_takes_each_ranks_fullest_device(self, tmp_path):
         def on_its_device(number):
