@@ -60,13 +60,13 @@ def _step(phase: str, epoch: int | None) -> Iterator[None]:
     _check_name("phase", phase)
     if epoch is not None and epoch < 0:
         raise ValueError(f"epoch must not be negative, but is {epoch}")
-    _steps.begin(phase, _recorder.EXPLICIT, epoch)
+    block = _steps.begin_block(phase, epoch)
     try:
         yield
     except BaseException:
-        _steps.end(_recorder.EXPLICIT, _recorder.CUT_SHORT)
+        _steps.end_block(block, _recorder.CUT_SHORT)
         raise
-    _steps.end(_recorder.EXPLICIT)
+    _steps.end_block(block)
 
 
 @contextmanager

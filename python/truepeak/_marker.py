@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import types
 
 from truepeak import _recorder
 
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
     from typing import Any, TypeVar
 
     _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_RUNS_LATER = (types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType)
 
 
 class Marker:
@@ -37,18 +40,23 @@ class Marker:
 
         def call(*args: Any, **kwargs: Any) -> Any:
             with self._make():
-                return function(*args, **kwargs)
+                result = function(*args, **kwargs)
+            if isinstance(result, _RUNS_LATER) and _recorder.is_recording():
+                _warn_of_later_work(result.__qualname__)
+            return result
 
         async def call_and_wait(*args: Any, **kwargs: Any) -> Any:
             with self._make():
                 return await function(*args, **kwargs)
 
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            name = getattr(function, "__qualname__", "a function")
-            _recorder.warn(
-                "decorated_generator",
-                f"{name} is a generator, so its step or scope covers none of its work. "
-                "Use `with` between its yields instead",
-            )
         wrapper = call_and_wait if inspect.iscoroutinefunction(function) else call
         return functools.wraps(function)(wrapper)  # type: ignore[return-value]
+
+
+@functools.lru_cache(maxsize=None)
+def _warn_of_later_work(name: str) -> None:
+    _recorder.warn(
+        "work_not_covered",
+        f"{name} runs after the decorated call that returned it, and so outside its step or "
+        "scope. Use `with` inside it instead",
+    )

@@ -10,6 +10,8 @@ from truepeak import _recorder, _torch_statistics
 
 _SYNC = os.environ.get("TRUEPEAK_SYNC_STEPS", "").lower() in ("1", "true", "yes", "on")
 _highest_source = 0
+_latest_block: list[str] = []
+_has_warned = False
 
 
 def _forget_sources() -> None:
@@ -40,6 +42,28 @@ def is_outranked(source: int) -> bool:
 def end(source: int, flags: int = 0) -> None:
     prepare_to_end()
     _recorder.end_step(source, flags | _asynchronous_flag())
+
+
+def begin_block(phase: str, epoch: int | None) -> list[str]:
+    """For a `with` block of the program's. The result's identity is the block's."""
+    global _latest_block
+    block = _latest_block = [phase]
+    begin(phase, _recorder.EXPLICIT, epoch)
+    return block
+
+
+def end_block(block: list[str], flags: int = 0) -> None:
+    """If another block has begun since, this one's step has ended, and the open one is not its."""
+    global _has_warned
+    if block is _latest_block:
+        end(_recorder.EXPLICIT, flags)
+    elif not _has_warned:
+        _has_warned = True
+        _recorder.warn(
+            "steps_overlap",
+            f"a step of {block[0]} was ended early by one of {_latest_block[0]}, and lacks the "
+            "rest of its work. Work that overlaps takes scopes",
+        )
 
 
 def prepare_to_end() -> None:

@@ -101,6 +101,25 @@ def test_the_program_keeps_its_paths_and_its_sitecustomize(record, tmp_path, has
     assert run.stderr == ""
 
 
+def test_a_step_that_another_has_ended_does_not_end_that_one(record):
+    run = record(
+        *python("""
+            import asyncio, truepeak
+            @truepeak.step("serve")
+            async def handle(turns, mib):
+                for _ in range(turns):
+                    await asyncio.sleep(0)
+                bytes(mib << 20)
+            async def main():
+                await asyncio.gather(handle(1, 0), handle(2, 64))
+            asyncio.run(main())
+        """)
+    )
+
+    assert [heap["peak"] >= 64 * MIB for heap in figures(run.main)] == [False, True]
+    assert run.warning_codes == {"steps_overlap"}
+
+
 def test_a_child_interpreter_gets_the_package_too(record):
     child = "import truepeak\nwith truepeak.step('child'): pass"
     run = record(

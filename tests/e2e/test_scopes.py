@@ -265,13 +265,14 @@ def test_a_decorator_covers_each_call_of_a_function_or_a_coroutine(record):
     assert round((heap["end"] - heap["start"]) / MIB) == 24
 
 
-@pytest.mark.parametrize("kind", ["def", "async def"])
-def test_a_decorator_on_a_generator_gets_a_warning(record, kind):
-    run = record(*python(f"import truepeak\n@truepeak.scope('a')\n{kind} tokens(): yield 1"))
+@pytest.mark.parametrize(
+    "definition", ["def later(): yield", "async def later(): yield", "async def later(): pass"]
+)
+def test_work_that_a_decorated_call_leaves_for_later_gets_a_warning(record, definition):
+    run = record(*python(f"import truepeak\n{definition}\ntruepeak.scope('a')(lambda: later())()"))
 
     (warning,) = run.report["warnings"]
-    assert warning["code"] == "decorated_generator"
-    assert warning["message"].startswith("tokens is a generator")
+    assert (warning["code"], warning["message"].split()[0]) == ("work_not_covered", "later")
 
 
 def test_c_and_python_scopes_nest_in_each_other(record):
