@@ -171,7 +171,7 @@ def test_cupti_is_found_from_the_loaded_runtime(act, tmp_path, runtime, cupti):
 
 def test_a_recording_that_became_a_summary_gives_that_as_the_cause(record):
     options = ["--cupti", "--max-size", "1MiB"]
-    run = record(*actor("device 0 churn 150000"), env=WITH_CUPTI, options=options)
+    run = record(*actor("device 0 churn 9 scatter 700000 churn 9"), env=WITH_CUPTI, options=options)
 
     for report in (run.report, report_of(reduced(run.folder))):
         messages = {warning["code"]: warning["message"] for warning in report["warnings"]}

@@ -73,7 +73,7 @@ def test_a_hosts_processes_share_the_limit(record):
 
 def test_a_process_that_passes_the_limit_with_its_last_write_says_so(record):
     # Too few events to fill a buffer, so each child writes only as it exits.
-    run = record(ACTOR, "repeat 40 { child fork { scatter 4400 } reap }", options=LIMIT)
+    run = record(ACTOR, "repeat 50 { child fork { scatter 4400 } reap }", options=LIMIT)
 
     assert run.report["processes"][-1]["summary"]["cause"] == "size_limit"
     assert run.stderr.count("carries on as a summary") == 1

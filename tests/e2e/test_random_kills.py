@@ -16,10 +16,10 @@ KILLS_A_TEST = 50
 @pytest.mark.parametrize(("seed", "launcher"), list(enumerate(["run", "preload"] * 2)))
 def test_each_returned_allocation_is_in_the_trace_once(tmp_path, seed, launcher):
     moments = random.Random(seed)
-    most_returned = 0
+    wrote_a_chunk, latest_microseconds = False, 6000
     for attempt in range(KILLS_A_TEST):
         folder, counts = tmp_path / f"run-{attempt}", tmp_path / f"counts-{attempt}"
-        microseconds = moments.randrange(1, 6000)
+        microseconds = 1 + int(moments.random() * latest_microseconds)
         command, env = launch(launcher, folder, PROGRAMS / "killed_at_random", counts, microseconds)
         assert execute(*command, env=env).returncode in (-signal.SIGKILL, 128 + signal.SIGKILL)
 
@@ -27,7 +27,10 @@ def test_each_returned_allocation_is_in_the_trace_once(tmp_path, seed, launcher)
         for size, returned in zip(SIZES, struct.unpack("3Q", counts.read_bytes()), strict=True):
             # One more may have been recorded, and not have returned yet.
             assert dump.count(f'"size_bytes":"{size}"') - returned in (0, 1), microseconds
-            most_returned = max(most_returned, returned)
+            wrote_a_chunk |= returned > 8191
         report = report_of(folder)
         assert (report["complete"], report["warnings"]) == (True, []), microseconds
-    assert most_returned > 8191, "no thread wrote a chunk"
+        if not wrote_a_chunk:
+            # A slow machine needs later kills.
+            latest_microseconds *= 1.1
+    assert wrote_a_chunk

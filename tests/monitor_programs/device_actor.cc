@@ -60,6 +60,14 @@ void ChurnInThreads() {
   }
 }
 
+// Heap blocks whose sizes take 15 bits each in a trace, however well their times compress.
+void Scatter() {
+  for (size_t count = Number(); count > 0; --count) {
+    void* volatile block = std::malloc(1 + (lrand48() >> 16));
+    std::free(block);
+  }
+}
+
 void AllocateBehindTheHooks() {
   void* libc = dlopen("libc.so.6", RTLD_NOW);
   const auto real_dlsym = reinterpret_cast<decltype(&dlsym)>(dlvsym(libc, "dlsym", "GLIBC_2.2.5"));
@@ -147,6 +155,7 @@ std::map<std::string, std::function<void()>> Commands() {
       {"hidden", AllocateBehindTheHooks},
       {"free", [] { Check(cuMemFree_v2(blocks.at(Number()))); }},
       {"churn", [] { Churn(Number(), 1 << 20); }},
+      {"scatter", Scatter},
       {"threads", ChurnInThreads},
       {"variable",
        [] {
