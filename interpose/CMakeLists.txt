@@ -30,8 +30,8 @@ target_include_directories(truepeak_preload SYSTEM PRIVATE
 set_source_files_properties(stacks/libunwind.cc PROPERTIES
   COMPILE_DEFINITIONS TRUEPEAK_UNWIND_LIBRARY="${TRUEPEAK_UNWIND_LIBRARY}")
 truepeak_guest_code(truepeak_preload)
-# Not core, host or stacks: what is inlined there decides how much of the program's stack and time
-# each allocation takes.
+# Not core, host or stacks: what is inlined there decides the time that each malloc takes, and how
+# much of the program's stack.
 truepeak_compile_folders_in_batches(truepeak_preload cuda monitors nvtx plugins pools process scopes)
 # The compiler must not reason about malloc here, nor turn one hook into a call to another.
 target_compile_options(truepeak_preload PRIVATE

@@ -23,7 +23,7 @@ CUresult Launch(CUfunction function, CUstream stream) {
 
 int DeviceAttribute(CUdevice_attribute attribute) {
   int value = 0;
-  cuDeviceGetAttribute(&value, attribute, /*device=*/0);
+  cuDeviceGetAttribute(&value, attribute, /*dev=*/0);
   return value;
 }
 
