@@ -53,7 +53,6 @@ class Marker:
         return functools.wraps(function)(wrapper)  # type: ignore[return-value]
 
 
-@functools.lru_cache(maxsize=None)
 def _warn_of_later_work(name: str) -> None:
     _recorder.warn(
         "work_not_covered",

@@ -65,7 +65,6 @@ def inside(scope: int) -> Iterator[None]:
             _warn_of_interleaving()
 
 
-@functools.lru_cache(maxsize=None)
 def _warn_of_interleaving() -> None:
     _recorder.warn(
         "scopes_interleaved",

@@ -5,7 +5,18 @@ import re
 import pytest
 
 from explain_support import sizes_by_label
-from harness import BUILD, CUDASIM, MIB, ROOT, compile_c, execute, python, report_of, truepeak
+from harness import (
+    BUILD,
+    CUDASIM,
+    MIB,
+    ROOT,
+    compile_c,
+    execute,
+    figures,
+    python,
+    report_of,
+    truepeak,
+)
 from scope_support import peaks_in_mib, shares
 
 SIMULATED_DRIVER = BUILD / "tests" / "cudasim" / "libcuda.so.1"
@@ -260,8 +271,7 @@ def test_a_decorator_covers_each_call_of_a_function_or_a_coroutine(record):
 
     assert (run.stdout, run.warning_codes) == ("[2, 4, 8, 16] (mib)\n", set())
     assert peaks_in_mib(run.main).items() >= {"plain": 6, "waiting": 24}.items()
-    (step,) = run.main["steps"]
-    heap = step["memory"]["host.heap"]
+    (heap,) = figures(run.main)
     assert round((heap["end"] - heap["start"]) / MIB) == 24
 
 
