@@ -82,7 +82,7 @@ void NewTraces::List() {
 
 bool NewTraces::NoticeNewRun() {
   std::string id;
-  std::ifstream file(folder_ / ".run-id");
+  std::ifstream file(folder_ / kRunIdFile);
   // Without its newline it is still being written.
   if (!std::getline(file, id) || file.eof() || id == run_id_) return false;
   const bool is_first = run_id_.empty();
