@@ -1,17 +1,35 @@
 """Trains an MLP eagerly and as a graph, and then asks for more memory than the device has."""
 
 import contextlib
+import threading
 import time
+from pathlib import Path
 
 import counters
 import tensorflow as tf
 
 
+def another_thread_has_work():
+    for thread in Path("/proc/self/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            state = (thread / "stat").read_text().rpartition(")")[2].split()[0]
+            if state in "RD" and int(thread.name) != threading.get_native_id():
+                return True
+    return False
+
+
 def wait_for_frees():
-    """On a GPU, a thread that polls for events frees some tensors after the device is done."""
+    """On a GPU, a thread that polls for events frees some tensors after the device is done.
+
+    Steady figures alone would not do: on a busy machine that thread may be waiting for a core.
+    """
     tf.test.experimental.sync_devices()
     earlier = None
-    while earlier != (figures := tf.config.experimental.get_memory_info("GPU:0")):
+    for _ in range(100):
+        is_quiet = not another_thread_has_work()
+        figures = tf.config.experimental.get_memory_info("GPU:0")
+        if is_quiet and figures == earlier:
+            return
         earlier = figures
         time.sleep(0.05)
 
