@@ -1,6 +1,7 @@
 """Trains an MLP eagerly and as a graph, and then asks for more memory than the device has."""
 
 import contextlib
+import itertools
 import threading
 import time
 from pathlib import Path
@@ -25,8 +26,9 @@ def wait_for_frees():
     """
     tf.test.experimental.sync_devices()
     earlier = None
-    for _ in range(100):
-        is_quiet = not another_thread_has_work()
+    for attempt in itertools.count():
+        # A thread may spin for good.
+        is_quiet = attempt >= 100 or not another_thread_has_work()
         figures = tf.config.experimental.get_memory_info("GPU:0")
         if is_quiet and figures == earlier:
             return
