@@ -10,6 +10,7 @@
 #include "analysis/frame_reader.h"
 #include "analysis/limits.h"
 #include "analysis/open_buffers.h"
+#include "base/secrets.h"
 #include "proto/buffers.h"
 
 namespace truepeak {
@@ -173,6 +174,8 @@ std::optional<trace::Process> ReadProcess(const FrameReader& reader) {
   if (!frame.ok() || frame->header.type != FrameType::kProcess || !ParseFrame(*frame, process)) {
     return std::nullopt;
   }
+  // The recorder that wrote the trace may have masked less, or nothing.
+  MaskCommand(*process.mutable_argv());
   return process;
 }
 

@@ -1,5 +1,6 @@
 #include "interpose/core/process_message.h"
 
+#include "base/secrets.h"
 #include "base/sys.h"
 #include "interpose/core/run_folder.h"
 #include "interpose/core/settings.h"
@@ -42,8 +43,11 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& wor
   }
   add_variable(kLocalRankVariable);
   add_variable(kNodeRankVariable);
+  std::string_view previous;
   for (auto rest = sys::ReadFile("/proc/self/cmdline", workspace.file_contents); !rest.empty();) {
-    message.Text(process::kArgv, TakeUntil(rest, {"\0", 1}));
+    char* const argument = workspace.file_contents + (rest.data() - workspace.file_contents);
+    previous = MaskArgument(previous, {argument, TakeUntil(rest, {"\0", 1}).size()});
+    message.Text(process::kArgv, previous);
   }
   return message.view();
 }

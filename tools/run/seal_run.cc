@@ -9,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/open_buffers.h"
+#include "base/secrets.h"
 #include "base/sys.h"
 #include "proto/message_writer.h"
 #include "proto/seal.h"
@@ -27,7 +28,7 @@ bool RunsWithoutALock(pid_t pid, const fs::path& buffers) {
 }
 
 void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
-                          const std::vector<std::string>& command, const ChildResult& child,
+                          std::vector<std::string> command, const ChildResult& child,
                           FrameEncoder& encoder) {
   namespace process = field::Process;
   const uint32_t visibility = VisibilityOf(InspectProgram(FindProgram(command[0].c_str()).c_str()));
@@ -41,6 +42,7 @@ void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
       .Text(process::kLaunchId, launch.launch_id)
       .Text(process::kRecorderVersion, TRUEPEAK_VERSION)
       .Uint(process::kVisibility, visibility);
+  MaskCommand(command);
   for (const std::string& word : command) message.Text(process::kArgv, word);
 
   fs::path path = folder / absl::StrCat(launch.host, "-", child.pid, "-0");

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+namespace truepeak {
+
+// Whether an option, variable or field of this name holds a secret. `--hf-token`, `db.password` and
+// `apiKey` do; `--max_tokens`, `eos_token` and `--password-file` do not.
+bool IsSecretName(std::string_view name);
+
+// The length of the prefix, such as "hf_" or "ghp_", if `word` has the form of a well-known
+// service's access token. Otherwise 0.
+size_t TokenPrefixLength(std::string_view word);
+
+}  // namespace truepeak

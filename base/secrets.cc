@@ -1,0 +1,233 @@
+#include "base/secrets.h"
+
+#include <algorithm>
+
+#include "base/ascii.h"
+#include "base/secret_names.h"
+
+namespace truepeak {
+namespace {
+
+constexpr size_t kMaskBytes = 3;
+constexpr std::string_view kQuotes = "\"'";
+// What ends a word of the shell, or a parameter of a URL.
+constexpr std::string_view kWordEnds = " \t\r\n;&|";
+
+bool IsOneOf(char c, std::string_view set) { return set.find(c) != set.npos; }
+bool IsNameCharacter(char c) { return ascii::IsLetterOrDigit(c) || IsOneOf(c, "_-."); }
+
+// Whether `next`, as a word of its own after `name`, is a secret: "--token abc".
+bool IsSecretOperand(std::string_view name, std::string_view next) {
+  // As in `wandb login KEY`, which is far longer than a user's name.
+  if (name == "login")
+    return next.size() >= 32 && std::ranges::all_of(next, ascii::IsLetterOrDigit);
+  // Then `name` was a switch, such as --use_auth_token.
+  if (next.starts_with("--") || (next.starts_with('-') && next.size() == 2)) return false;
+  // A plain word is prose or a subcommand. A setting has several: `set aws_secret_access_key abc`.
+  return name.find_first_of("-_.") != name.npos && std::ranges::all_of(name, IsNameCharacter) &&
+         IsSecretName(name);
+}
+
+// Goes through the names in a text, and masks the value after each secret one. It does not parse
+// the text, which may be in any language, quoted within another, or cut short.
+//
+// A secret is first overwritten with "***" and NULs, so that all positions stay valid. Finish()
+// then removes the NULs.
+class Masker {
+ public:
+  enum Syntax : bool { kCommand, kSource };
+
+  Masker(std::span<char> text, Syntax syntax) : text_(text), syntax_(syntax) {}
+
+  void Mask(size_t begin, size_t end) {
+    for (size_t i = begin; i < end; ++i) text_[i] = i - begin < kMaskBytes ? '*' : '\0';
+  }
+
+  size_t EndOfName(size_t position) const {
+    while (IsNameCharacter(At(position))) ++position;
+    return position;
+  }
+
+  std::string_view Finish() {
+    for (size_t position = 0; position < text_.size();) {
+      const size_t end = EndOfName(position);
+      if (end != position) {
+        VisitName(position, end);
+        position = end;
+      } else {
+        position += VisitPunctuation(position);
+      }
+    }
+    return Slice(0, std::remove(text_.begin(), text_.end(), '\0') - text_.begin());
+  }
+
+ private:
+  char At(size_t position) const { return position < text_.size() ? text_[position] : '\0'; }
+  std::string_view Slice(size_t begin, size_t end) const {
+    return {text_.data() + begin, end - begin};
+  }
+  std::string_view From(size_t begin) const {
+    return Slice(std::min(begin, text_.size()), text_.size());
+  }
+  size_t Skip(size_t position, std::string_view set) const {
+    while (IsOneOf(At(position), set)) ++position;
+    return position;
+  }
+
+  // Returns how many characters it has dealt with.
+  size_t VisitPunctuation(size_t position) {
+    const char c = At(position);
+    if (From(position).starts_with("://")) MaskPasswordOfUrl(position + 3);
+    // The n of "\n" is no part of the name after it.
+    if (c == '\\' && IsOneOf(At(position + 1), "\\\"'nt")) return 2;
+    if (syntax_ == kSource && IsOneOf(c, kQuotes)) {
+      open_quote_ = open_quote_ == '\0' ? c : open_quote_ == c ? '\0' : open_quote_;
+    }
+    return 1;
+  }
+
+  void VisitName(size_t begin, size_t end) {
+    const std::string_view name = Slice(begin, end);
+    const bool is_code = syntax_ == kSource && open_quote_ == '\0';
+    if (const size_t prefix = TokenPrefixLength(name); prefix != 0 && !is_code) {
+      return Mask(begin + prefix, end);
+    }
+    const bool signs_a_url =
+        begin > 0 && IsOneOf(At(begin - 1), "?&") && (name == "sig" || name.ends_with("Signature"));
+    // add_argument("--token", default="abc"), and token = args.token or "abc".
+    const bool is_fallback = has_secret_name_ && (name == "default" || name == "or");
+    const bool is_secret = signs_a_url || is_fallback || IsSecretName(name);
+    has_secret_name_ |= is_secret;
+    if (is_secret && MaskLiteral(StartOfLiteral(name, end))) return;
+    if (is_code) return;
+
+    const size_t value = Skip(end + 1, At(end) == '=' ? "" : " \t\\\n");
+    if (is_secret && At(end) == '=' && At(value) != '=') {
+      Mask(value, EndOfWord(value));
+    } else if (is_secret && From(end).starts_with(": ")) {
+      // A header may have several words: "Authorization: Bearer abc".
+      Mask(value, value + std::min(From(value).find_first_of("\"'\\\n"), From(value).size()));
+    } else if (IsOneOf(At(end), " \t") && (is_secret || name == "login")) {
+      const size_t value_end = EndOfWord(value);
+      if (At(value) != '=' && IsSecretOperand(name, Slice(value, value_end)))
+        Mask(value, value_end);
+    }
+  }
+
+  // Skips what may stand between a name that ends at `position` and a string that is its value.
+  size_t StartOfLiteral(std::string_view name, size_t position) {
+    // The name itself may be a string, as in {"token": "abc"} and environ["TOKEN"] = "abc".
+    const size_t after_quote = Skip(position, "\\\"'");
+    const bool is_quoted = after_quote != position;
+    position = Skip(after_quote + (From(after_quote).starts_with("[]") ? 2 : 0), "] \t");
+    // ["--token", "abc"] and setenv("TOKEN", "abc"), but not the columns ["token", "label"].
+    if (is_quoted && At(position) == ',' &&
+        (name.starts_with('-') || std::ranges::none_of(name, ascii::IsLower))) {
+      ++position;
+    } else if (is_quoted && !IsOneOf(At(position), ":=")) {
+      return text_.size();
+    } else if (At(position) == ':') {
+      position = SkipAnnotation(position + 1);
+    }
+    position = Skip(position, " \t=!({");
+    if (IsOneOf(At(position), "rbfuRBFL$") && IsOneOf(At(position + 1), kQuotes)) ++position;
+    // In print("token:", token), the quote ends a string.
+    return !is_quoted && At(position) == open_quote_ ? text_.size() : position;
+  }
+
+  // In `token: str | None = "abc"`, goes from after the colon to the equals sign.
+  size_t SkipAnnotation(size_t position) const {
+    size_t end = position;
+    while (IsNameCharacter(At(end)) || IsOneOf(At(end), " []|")) ++end;
+    const bool has_literal = At(end) == '=' && IsOneOf(At(Skip(end + 1, " ")), kQuotes);
+    return has_literal ? end : position;
+  }
+
+  // False if no string starts at `position`.
+  bool MaskLiteral(size_t position) {
+    // Besides " and ', that is """ in Python, and \" or '\'' in a script within a script.
+    size_t begin = Skip(position, "\\\"'");
+    while (begin > position && At(begin - 1) == '\\') --begin;
+    if (begin == position) return false;
+    const std::string_view quote = Slice(position, begin);
+    const bool is_empty =
+        quote.size() % 2 == 0 && quote.ends_with(Slice(position, begin - quote.size() / 2));
+    if (is_empty || From(begin).starts_with("--")) return true;
+    size_t end = begin;
+    while (end < text_.size() && !From(end).starts_with(quote)) end += At(end) == '\\' ? 2 : 1;
+    Mask(begin, std::min(end, text_.size()));
+    // The shell joins what follows without a space: 'it'\''s'.
+    const size_t rest = end + quote.size();
+    if (syntax_ == kCommand && (ascii::IsLetterOrDigit(At(rest)) || At(rest) == '\\')) {
+      Mask(rest, EndOfWord(rest));
+    }
+    return true;
+  }
+
+  size_t EndOfWord(size_t position) const {
+    for (; position < text_.size() && !IsOneOf(At(position), kWordEnds); ++position) {
+      const char c = At(position);
+      if (c == '\\') ++position;
+      if (!IsOneOf(c, kQuotes)) continue;
+      // Either the quote ends a string that the word is in, or the word goes on in quotes.
+      const char next = At(position + 1);
+      if (next == '\0' || IsOneOf(next, kWordEnds) || IsOneOf(next, ",)]}\"'")) break;
+      position += 1 + std::min(From(position + 1).find(c), From(position + 1).size());
+    }
+    return std::min(position, text_.size());
+  }
+
+  // `begin` is just after "://".
+  void MaskPasswordOfUrl(size_t begin) {
+    size_t end = begin;
+    while (end < text_.size() && !IsOneOf(At(end), " \t\n\"'") && !From(end).starts_with("://")) {
+      ++end;
+    }
+    const std::string_view url = Slice(begin, end);
+    const size_t path = std::min(url.find('/'), url.size());
+    const size_t colon = url.find(':');
+    size_t at = url.rfind('@', path);
+    // What is no port is a password with a slash in it, which people forget to escape.
+    if (at == url.npos && colon < path && Skip(begin + colon + 1, "0123456789") != begin + path) {
+      at = url.find('@');
+    }
+    if (at == url.npos) return;
+    // Git and pip take a token in place of the user's name.
+    constexpr size_t kLeastTokenBytes = 20;
+    if (std::min(colon, at) >= kLeastTokenBytes) Mask(begin, begin + std::min(colon, at));
+    if (colon < at) Mask(begin + colon + 1, begin + at);
+  }
+
+  std::span<char> text_;
+  Syntax syntax_;
+  // Only in source: the quote that began the string which the scan is in, or NUL.
+  char open_quote_ = '\0';
+  bool has_secret_name_ = false;
+};
+
+}  // namespace
+
+std::string_view MaskArgument(std::string_view previous, std::span<char> argument) {
+  const std::string_view text(argument.data(), argument.size());
+  Masker masker(argument, Masker::kCommand);
+  // After -c or -lc comes a script, where a value ends at a space. Elsewhere the shell has already
+  // taken the quotes away, so a value is all the rest of its argument.
+  const bool is_script =
+      previous.starts_with('-') && previous.ends_with('c') && previous.size() <= 5;
+  // Hydra adds a setting with "+db.password=abc".
+  const size_t name_begin = std::min(text.find_first_not_of('+'), text.size());
+  const size_t name_end = masker.EndOfName(name_begin);
+  if (IsSecretOperand(previous, text)) {
+    masker.Mask(0, text.size());
+  } else if (!is_script && name_end < text.size() && text[name_end] == '=' &&
+             IsSecretName({text.data(), name_end})) {
+    masker.Mask(name_end + 1, text.size());
+  }
+  return masker.Finish();
+}
+
+std::string_view MaskSourceLine(std::span<char> line) {
+  return Masker(line, Masker::kSource).Finish();
+}
+
+}  // namespace truepeak

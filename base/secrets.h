@@ -1,0 +1,35 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+// Masks passwords, tokens and keys, since people attach traces and reports to public threads.
+//
+//   --token=abc                      --token=***
+//   HF_TOKEN=abc python train.py     HF_TOKEN=*** python train.py
+//   login(token="abc")               login(token="***")
+//   postgres://me:abc@host/db        postgres://me:***@host/db
+//   --max_tokens 512                 unchanged
+//
+// Text is masked in place and never gets longer. Masking it again changes nothing.
+namespace truepeak {
+
+// For one argument of a command, which may be a whole script. `previous` is the argument before it,
+// or empty. Returns the start of `argument`, where the masked text now is.
+std::string_view MaskArgument(std::string_view previous, std::span<char> argument);
+
+// For a line of Python or C++. Only what is in quotes can be a secret there, so that
+// `token = model(x)` stays readable. Returns the start of `line`, where the masked text now is.
+std::string_view MaskSourceLine(std::span<char> line);
+
+// For a command that is a list of std::string.
+template <typename Strings>
+void MaskCommand(Strings& arguments) {
+  std::string_view previous;
+  for (auto& argument : arguments) {
+    argument.resize(MaskArgument(previous, argument).size());
+    previous = argument;
+  }
+}
+
+}  // namespace truepeak
