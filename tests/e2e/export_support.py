@@ -7,7 +7,7 @@ from trace_files import Trace
 
 from harness import CACHE, MIB, execute, truepeak
 
-_VIEWERS = CACHE / "viewers"
+VIEWERS = CACHE / "viewers"
 
 SECOND = 10**9
 START_UNIX_NS = 1_700_000_000 * SECOND
@@ -47,6 +47,6 @@ def export(run, to, output, *options):
 
 def read_back(viewer, path):
     reader = Path(__file__).with_name("export_readers.py")
-    result = execute(_VIEWERS / "bin" / "python", reader, viewer, path)
+    result = execute(VIEWERS / "bin" / "python", reader, viewer, path)
     assert result.returncode == 0, result.stderr
     return json.loads(result.stdout)

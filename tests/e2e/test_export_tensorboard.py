@@ -1,11 +1,19 @@
-"""`truepeak export --to tensorboard`, read back with TensorBoard's EventAccumulator."""
+"""`truepeak export --to tensorboard`, read back with TensorBoard's EventAccumulator and server."""
 
+import contextlib
+import json
+import re
+import subprocess
 import time
+import urllib.error
+import urllib.parse
+import urllib.request
 
 import pytest
 from export_support import (
     SECOND,
     START_UNIX_NS,
+    VIEWERS,
     export,
     killed_in_a_step,
     read_back,
@@ -14,9 +22,10 @@ from export_support import (
 )
 from trace_files import Trace, write_run
 
-from harness import MIB, python, truepeak
+from harness import MIB, TIMEOUT_SECONDS, python, start, truepeak
 
 START = START_UNIX_NS / SECOND
+SERVING = re.compile(r"TensorBoard \S+ at (http://127.0.0.1:\d+/)")
 
 
 @pytest.fixture
@@ -53,6 +62,63 @@ def test_each_step_has_its_peak_and_end_at_the_wall_time_of_its_end(exported):
     assert figures["validation/host.resident (sampled)/peak"] == {0: 64 * MIB}
 
 
+@pytest.fixture
+def served_curve(tmp_path):
+    """Starts TensorBoard with its default sampling, and gives the points of tags by step."""
+    logs = tmp_path / "logs"
+    servers = []
+    client = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    def curves(*tags, last_step):
+        command = [
+            VIEWERS / "bin" / "tensorboard",
+            "--logdir",
+            logs,
+            "--host=127.0.0.1",
+            "--port=0",
+        ]
+        servers.append(start(*command, env={"TMPDIR": tmp_path}, stderr=subprocess.STDOUT))
+        address = next(filter(None, map(SERVING.search, servers[0].stdout)))[1]
+        return [loaded(address, tag, last_step) for tag in tags]
+
+    def loaded(address, tag, last_step):
+        query = urllib.parse.urlencode({"run": "main", "tag": tag})
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while time.monotonic() < deadline:
+            # A tag that has not been read yet is not found.
+            with contextlib.suppress(urllib.error.HTTPError):
+                with client.open(f"{address}data/plugin/scalars/scalars?{query}") as response:
+                    curve = {step: value for _, step, value in json.load(response)}
+                if last_step in curve:
+                    return curve
+            time.sleep(0.1)
+        raise TimeoutError(tag)
+
+    yield curves
+    for server in servers:
+        server.terminate()
+        server.communicate()
+
+
+def test_tensorboards_server_shows_each_spike_of_a_long_run(served_curve, tmp_path):
+    spikes = {step: (202 - n) * MIB for n, step in enumerate(range(7, 10_000, 501))}
+    planted = [spikes.get(step, 3 * MIB + 1024 * (step % 7)) for step in range(10_000)]
+    trace = Trace()
+    for step, size_bytes in enumerate(planted):
+        trace.step(size_bytes)
+        if step % 500 == 0:
+            trace.flush()
+    export(write_run(tmp_path / "run", trace.finish()), "tensorboard", tmp_path / "logs")
+
+    tags = ["train/host.heap/peak", "train/host.heap/peak so far"]
+    peaks, so_far = served_curve(*tags, last_step=9999)
+
+    assert peaks.items() >= spikes.items()
+    assert len(peaks) > 900
+    assert peaks == {step: planted[step] for step in peaks}
+    assert {value for step, value in so_far.items() if step >= 7} == {202 * MIB}
+
+
 def test_each_rank_is_a_run_and_so_is_each_restart_of_one(exported):
     other_host = training(100, MIB, rank=1, host="node2", start_ns=900_000 * SECOND)
     restart = training(102, 2 * MIB, rank=0, start_ns=1000 + 10 * SECOND)
@@ -75,6 +141,7 @@ def test_figures_that_are_not_whole_or_exact_have_tags_of_their_own(exported):
 
     assert values(runs["rank0"])["train/host.heap/peak"] == {0: 1000}
     assert values(runs["rank0"])["train/host.heap/peak (partial)"] == {1: 700}
+    assert values(runs["rank0"])["train/host.heap/peak so far"] == {0: 1000, 1: 1000}
     assert "killed by SIGKILL" in runs["rank0"]["html"]["truepeak/process"]
     assert "train/host.heap/peak" not in values(runs["rank1"])
     assert values(runs["rank1"])["train/host.heap (approximate)/peak"] == {0: 1000}
@@ -90,6 +157,7 @@ def test_rank_phase_and_series_narrow_it(exported):
     assert {name: values(run) for name, run in runs.items()} == {
         "rank1": {
             "validation/host.heap/peak": {0: 304 * MIB},
+            "validation/host.heap/peak so far": {0: 304 * MIB},
             "validation/host.heap/end": {0: 104 * MIB},
         }
     }

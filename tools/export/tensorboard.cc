@@ -32,6 +32,9 @@ enum class Tensor : Tag { kType = 1, kText = 8 };
 
 constexpr int kStringType = 7;
 
+// Of a tag that has more points than this, TensorBoard keeps a random sample.
+constexpr size_t kMostPoints = 1000;
+
 // TensorBoard reads every file with this word in its name.
 constexpr char kEventFileWord[] = "tfevents";
 // Without the customary time in it, so that exporting again replaces the file.
@@ -114,6 +117,62 @@ std::string Unique(const std::string& name, std::set<std::string>& taken) {
   return unique;
 }
 
+struct Point {
+  uint64_t index;
+  uint64_t unix_ns;
+  int64_t bytes;
+};
+
+// Keeps the first and the last point, and the lowest and the highest of each run of points between
+// them. So a spike is hidden only by a higher one beside it, and each point is a real step's.
+std::vector<Point> Thin(std::vector<Point> points) {
+  if (points.size() <= kMostPoints) return points;
+  constexpr size_t kRuns = (kMostPoints - 2) / 2;
+  const auto start_of = [&](size_t run) {
+    return points.begin() + 1 + run * (points.size() - 2) / kRuns;
+  };
+  std::vector<Point> kept = {points.front()};
+  for (size_t run = 0; run < kRuns; ++run) {
+    const auto lowest =
+        std::ranges::min_element(start_of(run), start_of(run + 1), {}, &Point::bytes);
+    const auto highest =
+        std::ranges::max_element(start_of(run), start_of(run + 1), {}, &Point::bytes);
+    kept.push_back(*std::min(lowest, highest));
+    if (lowest != highest) kept.push_back(*std::max(lowest, highest));
+  }
+  kept.push_back(points.back());
+  return kept;
+}
+
+void AddCurve(EventFile& file, const std::string& tag, std::vector<Point> points) {
+  for (const Point& point : Thin(std::move(points))) {
+    file.AddSummary(point.unix_ns, point.index,
+                    [&](pbf_builder<Summary>& summary) { AddScalar(summary, tag, point.bytes); });
+  }
+}
+
+// One series in one phase. `prefix` is "PHASE/SERIES/".
+void AddCurves(EventFile& file, const std::string& prefix, const Phase& phase, Series series,
+               const ProcessReport& process, const RunClock& clock) {
+  // For the whole phase, so that its curve stays in one chart.
+  const bool asynchronous = std::ranges::any_of(phase.steps, &Step::asynchronous);
+  std::map<std::string, std::vector<Point>> curves;
+  // Unlike a spike, this outlasts TensorBoard's smoothing and its cutting off of outliers.
+  std::vector<Point> highest;
+  for (const Step* step : phase.steps) {
+    if (!step->Knows(series)) continue;
+    const std::string marks = StepMarks(step->partial, asynchronous);
+    const uint64_t unix_ns = clock.UnixNs(process, step->end_ns);
+    const int64_t peak = step->Of(series).peak;
+    curves["peak" + marks].push_back({step->index, unix_ns, peak});
+    curves["end" + marks].push_back({step->index, unix_ns, step->Of(series).end});
+    highest.push_back(
+        {step->index, unix_ns, highest.empty() ? peak : std::max(highest.back().bytes, peak)});
+  }
+  curves["peak so far" + StepMarks(/*partial=*/false, asynchronous)] = std::move(highest);
+  for (auto& [name, points] : curves) AddCurve(file, prefix + name, std::move(points));
+}
+
 std::string EventsOf(const ProcessReport& process, const Report& report, const RunClock& clock) {
   const uint64_t start_ns = clock.UnixNs(process, process.info.start_ns());
   EventFile file(start_ns);
@@ -124,31 +183,23 @@ std::string EventsOf(const ProcessReport& process, const Report& report, const R
       AddText(summary, "truepeak/warnings", WarningLines(report.warnings));
   });
 
-  const auto add_window = [&](const std::string& phase, const Window& window, uint64_t index,
-                              const std::string& marks) {
-    file.AddSummary(
-        clock.UnixNs(process, window.end_ns), index, [&](pbf_builder<Summary>& summary) {
-          for (const auto& [series, peak] : process.peaks) {
-            if (!window.Knows(series)) continue;
-            const std::string prefix =
-                absl::StrCat(phase, "/", SeriesLabel(series, peak.accuracy), "/");
-            AddScalar(summary, absl::StrCat(prefix, "peak", marks), window.Of(series).peak);
-            AddScalar(summary, absl::StrCat(prefix, "end", marks), window.Of(series).end);
-          }
-        });
-  };
   std::set<std::string> names;
   for (const Phase& phase : PhasesOf(process)) {
     const std::string name = Unique(Printable(phase.name), names);
-    // For the whole phase, so that its curve stays in one chart.
-    const bool asynchronous = std::ranges::any_of(phase.steps, &Step::asynchronous);
-    for (const Step* step : phase.steps) {
-      add_window(name, *step, step->index, StepMarks(step->partial, asynchronous));
+    for (const auto& [series, peak] : process.peaks) {
+      AddCurves(file, absl::StrCat(name, "/", SeriesLabel(series, peak.accuracy), "/"), phase,
+                series, process, clock);
     }
   }
   for (const Outside which : {kStartup, kBetween, kShutdown}) {
-    if (const std::optional<Window>& window = process.outside[which]) {
-      add_window(std::string(kOutsideNames[which]), *window, 0, "");
+    const std::optional<Window>& window = process.outside[which];
+    for (const auto& [series, peak] : process.peaks) {
+      if (!window || !window->Knows(series)) continue;
+      const std::string prefix = absl::StrCat(std::string(kOutsideNames[which]), "/",
+                                              SeriesLabel(series, peak.accuracy), "/");
+      const uint64_t unix_ns = clock.UnixNs(process, window->end_ns);
+      AddCurve(file, prefix + "peak", {{0, unix_ns, window->Of(series).peak}});
+      AddCurve(file, prefix + "end", {{0, unix_ns, window->Of(series).end}});
     }
   }
   return std::move(file).Finish();
