@@ -16,7 +16,8 @@ _SAMPLED = (
     "host.resident",
     *(f"cuda.{kind}" for kind in ("active", "inactive", "process", "unattributed", "free")),
 )
-_DEFAULT = ("cuda.used", "host.heap", "host.tensors")
+# Not host.mapped, where libraries reserve far more address space than they ever touch.
+_DEFAULT = ("cuda.used", "cuda.managed", "host.heap", "host.tensors", "host.shared", "host.pinned")
 _USAGE = 'Write peak_memory("200MiB"), or peak_memory("host.heap=1GiB", "cuda.used=10GiB")'
 
 

@@ -127,6 +127,9 @@ def test_a_limit_judges_the_body_of_its_own_test(record, suite):
         def test_passes_by_the_limit_of_its_parameters(mib):
             bytearray(mib * MIB)
 
+        def test_fails_in_shared_memory():
+            __import__("mmap").mmap(-1, 64 * MIB).close()
+
         def test_fails_on_another_thread():
             thread = threading.Thread(target=bytearray, args=[64 * MIB])
             thread.start()
