@@ -6,6 +6,7 @@ add_library(truepeak_analysis STATIC
   kept_holders.cc reduce.cc summary_facts.cc
   causes/attribution.cc causes/cause.cc causes/choice.cc causes/definitions.cc causes/elf_file.cc
   causes/function_names.cc causes/growth.cc causes/libraries.cc causes/out_of_memory.cc
+  causes/installed_files.cc python_arguments.cc
   causes/repeated_layers.cc causes/symbols.cc chunk_decoder.cc process_facts.cc limits.cc)
 target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(truepeak_analysis

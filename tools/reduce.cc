@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/analyze.h"
+#include "analysis/causes/symbols.h"
 #include "base/sys.h"
 #include "proto/frame.h"
 #include "tools/commands.h"
@@ -49,6 +50,10 @@ absl::Status CopyFile(const fs::path& source, const Drafts::Append& append) {
   };
   if (std::error_code ignored; !fs::is_regular_file(source, ignored)) {
     return cannot_read("it is not a regular file");
+  }
+  if (source.extension() == kSymbolsSuffix) {
+    // A damaged one is copied as it is, so that the summaries have the same warning.
+    if (const auto masked = MaskedSymbolsFile(source); masked.ok()) return append(*masked);
   }
   const sys::Descriptor file(sys::Open(source.c_str(), O_RDONLY));
   if (!file.ok()) return cannot_read(std::strerror(-file.get()));

@@ -23,22 +23,31 @@ std::vector<StackFrame> NativeFrames(const Call& call, const symbols::Places& pl
   const std::string address = absl::StrCat("0x", absl::Hex(call.position));
   std::vector<StackFrame> frames;
   for (const symbols::Place& place : places.places()) {
-    frames.push_back({call.kind, place.function().empty() ? address : place.function(),
-                      place.file(), place.line(), place.source(), call.file.path,
-                      library || IsLibraryFunction(place.function(), place.file())});
+    frames.push_back(
+        {call.kind, place.function().empty() ? address : place.function(), place.file(),
+         place.line(), place.source(), call.file.path,
+         library || place.installed() || IsLibraryFunction(place.function(), place.file()),
+         place.source_hash()});
   }
   if (frames.empty()) frames.push_back({call.kind, address, "", 0, "", call.file.path, library});
   return frames;
 }
 
 StackFrame PythonFrame(const Call& call, const symbols::Places& places, bool runs_own_command) {
-  return {call.kind,
-          call.name,
-          call.file.path,
-          static_cast<uint32_t>(call.position),
-          places.places().empty() ? "" : places.places(0).source(),
-          "",
-          call.file.path == "<string>" ? !runs_own_command : IsLibraryPython(call.file.path)};
+  const symbols::Place& place =
+      places.places().empty() ? symbols::Place::default_instance() : places.places(0);
+  const bool library = call.file.path == "<string>"
+                           ? !runs_own_command || IsGeneratedFunction(call.name)
+                           : place.installed() || IsLibraryPython(call.file.path);
+  return {.kind = call.kind,
+          .name = call.name,
+          .file = call.file.path,
+          .line = static_cast<uint32_t>(call.position),
+          .source = place.source(),
+          .binary = "",
+          .library = library,
+          .source_hash = place.source_hash(),
+          .calls_closure = place.calls_closure()};
 }
 
 }  // namespace

@@ -16,6 +16,13 @@ bool IsOptimizerStep(const StackFrame& frame) {
          (frame.file.ends_with("/optimizers/base_optimizer.py") && frame.name.ends_with("apply"));
 }
 
+// An optimizer's closure computes the loss, which is none of the optimizer's work. The function's
+// name is for a run whose source files could not be read.
+bool LeavesOptimizer(const StackFrame& frame) {
+  return frame.calls_closure ||
+         (frame.kind == trace::PYTHON_CALL && frame.name.ends_with("closure"));
+}
+
 // Whether a library's function says more than that memory was allocated.
 bool IsTelling(const StackFrame& frame) {
   const std::string name = absl::AsciiStrToLower(frame.name);
@@ -68,11 +75,12 @@ Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames) {
       cause.pass = "backward";
     } else if (frame->kind == trace::LAYER_LABEL) {
       cause.layer = frame->name;
-      // A checkpointed layer runs again in the backward pass; and an optimizer's closure runs the
-      // whole model.
+      // A checkpointed layer runs again in the backward pass.
       if (cause.pass != "backward") cause.pass = "forward";
     } else if (IsOptimizerStep(*frame)) {
       cause.pass = "optimizer";
+    } else if (cause.pass == "optimizer" && LeavesOptimizer(*frame)) {
+      cause.pass.clear();
     }
   }
   // The framework's own threads all run the same few functions, which tell less than the operation.

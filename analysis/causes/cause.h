@@ -22,6 +22,10 @@ struct StackFrame {
   std::string binary;
   // Code of the system, of Python or of an installed package.
   bool library = false;
+  // Of `source` before its secrets were masked. Empty if the text is unknown.
+  std::string source_hash{};
+  // The line calls a closure, as `optimizer.step(closure)` does to run the model.
+  bool calls_closure = false;
 
   bool is_code() const { return kind == trace::NATIVE_CALL || kind == trace::PYTHON_CALL; }
 

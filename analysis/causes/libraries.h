@@ -13,6 +13,9 @@ bool IsLibraryPython(std::string_view path);
 // code that was generated.
 bool RunsOwnCommand(const trace::Process& process);
 
+// For a function of "<string>": whether it is one that `dataclasses` wrote.
+bool IsGeneratedFunction(std::string_view name);
+
 // For an executable or a shared library.
 bool IsLibraryBinary(std::string_view path);
 

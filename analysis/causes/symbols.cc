@@ -7,10 +7,13 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "analysis/causes/libraries.h"
+#include "base/secrets.h"
 #include "base/sys.h"
+#include "proto/frame.h"
 
 namespace truepeak {
 namespace {
@@ -20,6 +23,8 @@ namespace fs = std::filesystem;
 // For a symbols file, stored or expanded, and for a source file.
 constexpr size_t kMaxFileBytes = size_t{256} << 20;
 constexpr size_t kMaxSourceBytes = 200;
+// More is masked than is kept, since a password is known by the "@" after it.
+constexpr size_t kMaxMaskedBytes = 4096;
 
 std::string IdentityOf(const CodeFile& file) {
   if (!file.build_id.empty()) return file.build_id;
@@ -42,6 +47,23 @@ std::string ReadWhole(const fs::path& path) {
   return content;
 }
 
+// Baselines store this, so it can never change.
+std::string HashOfText(std::string text) {
+  std::erase_if(text, [](char c) { return absl::ascii_isspace(c); });
+  return text.empty() ? "" : absl::StrCat(absl::Hex(Checksum(text), absl::kZeroPad8));
+}
+
+// PyTorch gives the parameter of `Optimizer.step` this name, and trainers pass it by keyword.
+bool CallsClosure(const std::string& line) { return absl::StrContains(line, "closure("); }
+
+// Every quoted line goes through here, whether it comes from a source file or a symbols file.
+void SetSource(std::string line, symbols::Place& place) {
+  if (place.source_hash().empty())
+    place.set_source_hash(HashOfText(line.substr(0, kMaxSourceBytes)));
+  if (CallsClosure(line)) place.set_calls_closure(true);
+  place.set_source(std::string(MaskSourceLine(line).substr(0, kMaxSourceBytes)));
+}
+
 absl::Status Expand(const std::string& stored, symbols::SymbolsFile& file) {
   absl::Status unreadable = absl::DataLossError("cannot be read");
   const uint64_t size = ZSTD_getFrameContentSize(stored.data(), stored.size());
@@ -56,6 +78,18 @@ absl::Status Expand(const std::string& stored, symbols::SymbolsFile& file) {
   const bool valid = ZSTD_decompress(content.data(), size, stored.data(), stored.size()) == size &&
                      file.ParseFromString(content);
   return valid ? absl::OkStatus() : unreadable;
+}
+
+absl::Status ReadSymbolsFile(const fs::path& path, symbols::SymbolsFile& content) {
+  if (absl::Status status = Expand(ReadWhole(path), content); !status.ok()) return status;
+  for (symbols::FileSymbols& file : *content.mutable_files()) {
+    for (auto& [position, places] : *file.mutable_positions()) {
+      for (symbols::Place& place : *places.mutable_places()) {
+        if (!place.source().empty()) SetSource(place.source().substr(0, kMaxMaskedBytes), place);
+      }
+    }
+  }
+  return absl::OkStatus();
 }
 
 std::string Compress(const std::string& content) {
@@ -82,7 +116,7 @@ Symbols::Symbols(const RunFiles& run) {
 
 void Symbols::Load(const fs::path& path) {
   symbols::SymbolsFile content;
-  if (const absl::Status status = Expand(ReadWhole(path), content); !status.ok()) {
+  if (const absl::Status status = ReadSymbolsFile(path, content); !status.ok()) {
     warnings_.push_back({"corrupt_symbols", std::nullopt,
                          absl::StrCat(path.lexically_normal().string(), " ", status.message(),
                                       ", so function names and source lines may be missing")});
@@ -101,11 +135,24 @@ const symbols::Places& Symbols::Of(const Call& call) {
   const auto [entry, is_new] = resolved_[identity].try_emplace(call.position);
   symbols::Places& places = entry->second;
   if (!is_new) return places;
-  if (call.kind == trace::NATIVE_CALL) {
-    places = ResolveNative(call, identity);
-  } else if (!IsLibraryPython(call.file.path) && IsUnchanged(call.file)) {
-    places.add_places()->set_source(SourceLine(call.file.path, call.position));
+  places = call.kind == trace::NATIVE_CALL ? ResolveNative(call, identity) : ResolvePython(call);
+  return places;
+}
+
+symbols::Places Symbols::ResolvePython(const Call& call) {
+  const std::string& path = call.file.path;
+  symbols::Place place;
+  const bool is_library = IsLibraryPython(path);
+  place.set_installed(!is_library && installed_.Contains(path));
+  if (!is_library && !place.installed()) {
+    if (IsUnchanged(call.file)) SetSource(SourceLine(path, call.position), place);
+  } else if (absl::StrContains(call.name, "step") || absl::StrContains(path, "optim")) {
+    // Of a library's many files, only those that may hold an optimizer are read.
+    place.set_calls_closure(IsUnchanged(call.file) &&
+                            CallsClosure(SourceLine(path, call.position)));
   }
+  symbols::Places places;
+  if (place.ByteSizeLong() != 0) *places.add_places() = std::move(place);
   return places;
 }
 
@@ -113,13 +160,19 @@ symbols::Places Symbols::ResolveNative(const Call& call, const std::string& iden
   const auto [binary, is_new] = binaries_.try_emplace(identity);
   if (is_new) binary->second = ElfFile::Open(call.file);
   if (binary->second == nullptr) return {};
-  symbols::Places places = binary->second->Resolve(call.position, !IsLibraryBinary(call.file.path));
+  const bool is_library = IsLibraryBinary(call.file.path);
+  const bool installed = !is_library && installed_.Contains(call.file.path);
+  symbols::Places places = binary->second->Resolve(call.position, !is_library && !installed);
   for (symbols::Place& place : *places.mutable_places()) {
+    place.set_installed(installed);
     if (place.file().empty() || IsLibraryFunction(place.function(), place.file())) continue;
+    // A package's header, compiled into the user's binary.
+    place.set_installed(installed_.Contains(place.file()));
+    if (place.installed()) continue;
     // A source file that is newer than the binary may have other lines.
     if (const uint64_t edited_ns = ModifiedNs(place.file());
         edited_ns != 0 && edited_ns <= call.file.modified_ns) {
-      place.set_source(SourceLine(place.file(), place.line()));
+      SetSource(SourceLine(place.file(), place.line()), place);
     }
   }
   return places;
@@ -130,7 +183,7 @@ std::string Symbols::SourceLine(const std::string& path, uint64_t line) {
   std::vector<std::string>& lines = entry->second;
   if (is_new) lines = absl::StrSplit(ReadWhole(path), '\n');
   if (line == 0 || line > lines.size()) return "";
-  return std::string(absl::StripAsciiWhitespace(lines[line - 1]).substr(0, kMaxSourceBytes));
+  return std::string(absl::StripAsciiWhitespace(lines[line - 1]).substr(0, kMaxMaskedBytes));
 }
 
 std::string Symbols::NewFileFor(const RunFiles& run) {
@@ -152,6 +205,12 @@ std::string Symbols::NewFileFor(const RunFiles& run) {
     if (!file.positions().empty()) *content.add_files() = std::move(file);
   }
   return content.files().empty() ? "" : Compress(content.SerializeAsString());
+}
+
+absl::StatusOr<std::string> MaskedSymbolsFile(const fs::path& path) {
+  symbols::SymbolsFile content;
+  if (absl::Status status = ReadSymbolsFile(path, content); !status.ok()) return status;
+  return Compress(content.SerializeAsString());
 }
 
 }  // namespace truepeak

@@ -9,6 +9,7 @@
 
 #include "analysis/causes/definitions.h"
 #include "analysis/causes/elf_file.h"
+#include "analysis/causes/installed_files.h"
 #include "analysis/run_files.h"
 #include "proto/symbols.pb.h"
 
@@ -34,6 +35,7 @@ class Symbols {
   using Positions = std::map<uint64_t, symbols::Places>;
 
   void Load(const std::filesystem::path& path);
+  symbols::Places ResolvePython(const Call& call);
   symbols::Places ResolveNative(const Call& call, const std::string& identity);
   std::string SourceLine(const std::string& path, uint64_t line);
 
@@ -45,7 +47,11 @@ class Symbols {
   std::map<std::string, std::unique_ptr<ElfFile>> binaries_;
   // By path.
   std::map<std::string, std::vector<std::string>> sources_;
+  InstalledFiles installed_;
   std::vector<Warning> warnings_;
 };
+
+// The content for a copy of a symbols file, without the secrets that an older truepeak left in it.
+absl::StatusOr<std::string> MaskedSymbolsFile(const std::filesystem::path& path);
 
 }  // namespace truepeak

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/python_arguments.h"
 #include "analysis/ranks.h"
 #include "base/clock.h"
 #include "base/fixed_string.h"
@@ -21,17 +22,9 @@ std::string ProgramName(const trace::Process& process) {
   if (process.argv().empty() || Basename(process.argv(0)).empty()) return "(unnamed)";
   const std::string_view program = Basename(process.argv(0));
   if (!program.starts_with("python")) return std::string(program);
-  for (int i = 1; i < process.argv_size(); ++i) {
-    const std::string& word = process.argv(i);
-    if (word == "-W" || word == "-X") {
-      ++i;
-    } else if (!word.starts_with('-') && !Basename(word).empty()) {
-      return std::string(Basename(word));
-    } else if (word == "-" || word.ends_with('c') || word.starts_with("-c")) {
-      break;
-    }
-  }
-  return std::string(program);
+  const std::vector<std::string> words(process.argv().begin() + 1, process.argv().end());
+  const PythonArguments python = ParsePythonArguments(words);
+  return std::string(Basename(python.program).empty() ? program : Basename(python.program));
 }
 
 }  // namespace

@@ -7,19 +7,11 @@
 #include <tuple>
 
 #include "absl/functional/function_ref.h"
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "base/fixed_string.h"
-#include "proto/frame.h"
 
 namespace truepeak::gate {
 namespace {
-
-// Baselines store this, so it can never change.
-std::string HashOfText(std::string text) {
-  std::erase_if(text, [](char c) { return absl::ascii_isspace(c); });
-  return text.empty() ? "" : absl::StrCat(absl::Hex(Checksum(text), absl::kZeroPad8));
-}
 
 bool SameFunction(const Line& a, const Line& b) {
   return a.file == b.file && a.function == b.function;
@@ -91,7 +83,7 @@ Line LineOf(const Holder& holder) {
   const StackFrame* place = holder.cause.place;
   if (place == nullptr) return {"", 0, holder.label, ""};
   return {std::string(Basename(place->file.empty() ? place->binary : place->file)), place->line,
-          place->name, HashOfText(place->source)};
+          place->name, place->source_hash};
 }
 
 std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line> highs) {

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 
 from explain_support import assert_python_stacks_are_the_interpreters_own, holders
-from harness import MIB, ROOT, compile_c, python
+from harness import MIB, ROOT, compile_c, execute, python
 
 SCRIPTS = ROOT / "tests" / "programs"
 
@@ -79,6 +79,44 @@ def test_generated_code_and_launchers_are_not_the_users(record, tmp_path):
     assert {holder["label"].split(":")[0] for holder in launched} == {"tool", "copy.py"}
     generated = holders(record(sys.executable, tmp_path / "train.py").folder)[0]
     assert generated["label"] == "train.py:1  <module>"
+
+
+def test_a_dataclass_is_blamed_on_the_line_that_makes_it(record, tmp_path):
+    source = """import dataclasses, functools
+@dataclasses.dataclass
+class Batch:
+    data: bytes = dataclasses.field(default_factory=functools.partial(bytes, 50 << 20))
+batch = Batch()"""
+    (tmp_path / "train.py").write_text(source)
+
+    run = record(sys.executable, tmp_path / "train.py", "-c", "config.yaml")
+    assert holders(run.folder)[0]["label"] == "train.py:5  <module>"
+    # 3.10 has no qualified names, by which a generated function is told from those of -c.
+    inline = holders(record(*python(source)).folder)[0]
+    assert inline["line"] == (5 if sys.version_info >= (3, 11) else 3)
+
+
+def test_a_package_in_a_target_folder_is_not_the_users_though_its_neighbour_is(record, tmp_path):
+    target = tmp_path / "deps"
+    for folder in ("tables", "tables-1.0.dist-info"):
+        (target / folder).mkdir(parents=True)
+    native = "#include <stdlib.h>\nvoid* make(void) { return malloc(30 << 20); }"
+    (target / "tables" / "native.c").write_text(native)
+    library = target / "tables" / "native.so"
+    built = execute("gcc", "-g", "-shared", "-fPIC", library.with_suffix(".c"), "-o", library)
+    assert built.returncode == 0, built.stderr
+    (target / "tables" / "__init__.py").write_text("def make(): return bytes(50 << 20)")
+    (target / "tables-1.0.dist-info" / "RECORD").write_text(
+        "tables/__init__.py,sha256=abc,34\r\ntables/native.so,sha256=abc,15000\r\n"
+    )
+    (target / "train.py").write_text(
+        f"import ctypes, tables\nkept = tables.make()\nctypes.CDLL('{library}').make()"
+    )
+    run = record(sys.executable, target / "train.py")
+    shutil.rmtree(target)
+
+    labels = [holder["label"] for holder in holders(run.folder)[:2]]
+    assert labels == ["train.py:2  <module>", "train.py:3  <module>"]
 
 
 def test_a_very_deep_stack_keeps_its_inner_end(record):

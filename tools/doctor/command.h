@@ -4,16 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace truepeak::doctor {
+#include "analysis/python_arguments.h"
 
-struct PythonArguments {
-  // Those of I, E, S and s that are given: they change where modules are found.
-  std::string flags;
-  // The text of -c.
-  std::string code;
-  // The script, and any later .py file, since the script may be a launcher.
-  std::vector<std::string> scripts;
-};
+namespace truepeak::doctor {
 
 // What a command line would execute, after `env` and #! lines.
 struct Command {

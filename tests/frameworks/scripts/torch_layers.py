@@ -96,6 +96,25 @@ gc.collect()
 for lone in [Leaf() for _ in range(20)]:
     run(lone)
 
+
+class Hungry(torch.optim.Optimizer):
+    def step(self, closure):
+        closure()
+        expected[keep()] = [None, "optimizer"]
+
+
+def compute_loss():
+    run(lone)
+    expected[keep()] = [None, None]
+    return 0.0
+
+
+# As Lightning does, these run the model inside the optimizer's step.
+weights = [torch.zeros(1, requires_grad=True)]
+Hungry(weights, {}).step(compute_loss)
+torch.optim.SGD(weights, lr=0.1).step(compute_loss)
+torch.optim.LBFGS(weights).step(compute_loss)
+
 try:
     Keeps.apply(torch.ones(1, device=DEVICE, requires_grad=True), "fails").backward()
 except ValueError:
