@@ -3,7 +3,7 @@ add_library(truepeak_analysis STATIC
   launches.cc memory_replay.cc narrow.cc nvtx_names.cc open_buffers.cc process_analysis.cc
   process_roles.cc run_files.cc scope_peaks.cc snapshots.cc statistics.cc step_peaks.cc trace_file.cc
   abridge.cc crew.cc host_replay.cc rank_set.cc rank_spread.cc ranks.cc step_sieve.cc
-  kept_holders.cc reduce.cc summary_facts.cc
+  cards.cc kept_holders.cc reduce.cc refusals.cc summary_facts.cc
   causes/attribution.cc causes/cause.cc causes/choice.cc causes/definitions.cc causes/elf_file.cc
   causes/function_names.cc causes/growth.cc causes/libraries.cc causes/out_of_memory.cc
   causes/installed_files.cc python_arguments.cc

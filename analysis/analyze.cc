@@ -7,6 +7,7 @@
 #include <span>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/cards.h"
 #include "analysis/host_replay.h"
 #include "analysis/process_roles.h"
 #include "analysis/ranks.h"
@@ -55,7 +56,7 @@ void ReplayAll(std::deque<HostReplay>& hosts, const RunFiles& run, const Crew& c
 }
 
 HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& totals) {
-  HostReport host{processes.front().info.host(), {}};
+  HostReport host{processes.front().info.host(), {}, SumCards(processes, totals)};
   for (const ProcessReport& process : processes) {
     for (const auto& [series, peak] : process.peaks) {
       if (!JobTotals::Sums(series)) continue;

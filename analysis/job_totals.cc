@@ -4,18 +4,56 @@
 #include <utility>
 
 namespace truepeak {
+namespace {
+
+constexpr size_t kTotalsPerCard = JobTotals::kCardSeries.size();
+
+// Its place in kCardSeries, or kTotalsPerCard if it has none.
+size_t PlaceAmongCardSeries(DeviceSeries which) {
+  return std::ranges::find(JobTotals::kCardSeries, which) - JobTotals::kCardSeries.begin();
+}
+
+size_t CardTotal(size_t card, size_t place) {
+  return kHostSeriesCount + card * kTotalsPerCard + place;
+}
+
+}  // namespace
+
+void JobTotals::Member::NameCard(uint32_t ordinal, const std::string& uuid) {
+  if (uuid.empty() || cards_.size() == kMostCards || devices_[ordinal].card) return;
+  DeviceLevels& device = devices_[ordinal];
+  device.card = cards_.size();
+  cards_.push_back(uuid);
+  for (size_t place = 0; place < kTotalsPerCard; ++place) {
+    AddChange(CardTotal(*device.card, place), device.levels[place]);
+  }
+}
 
 void JobTotals::Member::OnLevel(Series series, int64_t bytes) {
-  if (!Sums(series)) return;
-  const int64_t change = series == kHostShared
-                             ? static_cast<int64_t>(batch_.views.size() -
-                                                    std::exchange(views_told_, batch_.views.size()))
-                             : bytes - std::exchange(levels_[series], bytes);
-  if (change == 0) return;
+  if (series == kHostShared) {
+    const size_t told = std::exchange(views_told_, batch_.views.size());
+    AddChange(series, static_cast<int64_t>(views_told_ - told));
+  } else if (Sums(series)) {
+    AddChange(series, bytes - std::exchange(levels_[series], bytes));
+  } else if (IsCuda(series)) {
+    OnDeviceLevel(series, bytes);
+  }
+}
+
+void JobTotals::Member::OnDeviceLevel(Series series, int64_t bytes) {
+  const size_t place = PlaceAmongCardSeries(KindOf(series));
+  if (place == kTotalsPerCard) return;
+  DeviceLevels& device = devices_[OrdinalOf(series)];
+  const int64_t change = bytes - std::exchange(device.levels[place], bytes);
+  if (device.card) AddChange(CardTotal(*device.card, place), change);
+}
+
+void JobTotals::Member::AddChange(size_t total, int64_t bytes) {
+  if (bytes == 0) return;
   Batch::Change& added = batch_.changes.emplace_back();
   added.time_ns = now_ns_;
-  added.bytes = change;
-  added.series = series;
+  added.bytes = bytes;
+  added.total = total;
 }
 
 void JobTotals::Member::OnSharedView(const SharedObject& object, uint64_t offset,
@@ -29,10 +67,12 @@ JobTotals::Batch JobTotals::Member::TakeBatch() {
   views_told_ = 0;
   Batch batch = std::exchange(batch_, {});
   batch_.changes.reserve(batch.changes.size());
+  batch.cards = cards_;
   return batch;
 }
 
 void JobTotals::Add(size_t member, Batch batch) {
+  RenumberCards(batch);
   if (batch.changes.empty()) return;
   Backlog& backlog = backlogs_[member];
   std::vector<Batch::Change>& changes = backlog.changes;
@@ -54,6 +94,32 @@ size_t JobTotals::ApplyBefore(uint64_t time_ns) {
     if (!ApplyIfBelowPeaks(runs)) ApplyInOrder(std::move(runs));
   }
   return count;
+}
+
+std::optional<int64_t> JobTotals::PeakOnCard(const std::string& uuid, DeviceSeries which) const {
+  const auto card = cards_.find(uuid);
+  const size_t place = PlaceAmongCardSeries(which);
+  if (card == cards_.end() || card->second == kMostCards || place == kTotalsPerCard) {
+    return std::nullopt;
+  }
+  return peaks_[CardTotal(card->second, place)];
+}
+
+// From the process's own numbers to the host's.
+void JobTotals::RenumberCards(Batch& batch) {
+  if (batch.cards.empty()) return;
+  std::vector<size_t> numbers;
+  numbers.reserve(batch.cards.size());
+  for (const std::string& uuid : batch.cards) {
+    numbers.push_back(cards_.try_emplace(uuid, std::min(cards_.size(), kMostCards)).first->second);
+  }
+  levels_.resize(CardTotal(std::min(cards_.size(), kMostCards + 1), 0));
+  peaks_.resize(levels_.size());
+  for (Batch::Change& change : batch.changes) {
+    if (change.total < kHostSeriesCount) continue;
+    const size_t own = change.total - kHostSeriesCount;
+    change.total = CardTotal(numbers[own / kTotalsPerCard], own % kTotalsPerCard);
+  }
 }
 
 // All that happened next, until the busiest member has made a few hundred changes.
@@ -79,21 +145,21 @@ std::vector<JobTotals::Run> JobTotals::TakeRuns(uint64_t before_ns) {
 
 // Their order does not matter if the members' highest levels would make no new peak even together.
 bool JobTotals::ApplyIfBelowPeaks(const std::vector<Run>& runs) {
-  BySeries levels = levels_;
-  BySeries bounds = levels_;
+  ByTotal levels = levels_;
+  ByTotal bounds = levels_;
+  ByTotal gains(levels_.size());
+  ByTotal rises(levels_.size());
   for (const Run& run : runs) {
-    BySeries gains{};
-    BySeries rises{};
     for (const Batch::Change& change : run.changes) {
-      if (change.series == kHostShared) return false;
-      rises[change.series] = std::max(rises[change.series], gains[change.series] += change.bytes);
+      if (change.total == kHostShared) return false;
+      rises[change.total] = std::max(rises[change.total], gains[change.total] += change.bytes);
     }
-    for (Series series = 0; series < kHostSeriesCount; ++series) {
-      levels[series] += gains[series];
-      if ((bounds[series] += rises[series]) > peaks_[series]) return false;
+    for (size_t total = 0; total < levels.size(); ++total) {
+      levels[total] += std::exchange(gains[total], 0);
+      if ((bounds[total] += std::exchange(rises[total], 0)) > peaks_[total]) return false;
     }
   }
-  levels_ = levels;
+  levels_ = std::move(levels);
   return true;
 }
 
@@ -115,13 +181,13 @@ void JobTotals::ApplyInOrder(std::vector<Run> runs) {
     }
     Run& run = runs[earliest];
     const Batch::Change& change = run.changes.front();
-    if (change.series == kHostShared) {
+    if (change.total == kHostShared) {
       for (int64_t i = 0; i < change.bytes; ++i, run.views->pop_front())
         ApplyView(run.views->front());
     } else {
-      levels_[change.series] += change.bytes;
+      levels_[change.total] += change.bytes;
     }
-    peaks_[change.series] = std::max(peaks_[change.series], levels_[change.series]);
+    peaks_[change.total] = std::max(peaks_[change.total], levels_[change.total]);
     run.changes = run.changes.subspan(1);
     next_ns[earliest] = run.changes.empty() ? UINT64_MAX : run.changes.front().time_ns;
   }

@@ -5,7 +5,9 @@
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "ledger/memory_listener.h"
@@ -13,17 +15,22 @@
 
 namespace truepeak {
 
-// The peak of the sum over one host's processes. Each is replayed by itself, and hands in what it
-// did. A shared object counts once, however many map it. RSS is left out: it has no true sum.
+// The peak of the sum over one host's processes, for the host's series and for each card's. Each
+// process is replayed by itself, and hands in what it did. A shared object counts once, however
+// many map it. RSS is left out: it has no true sum.
+//
+// The totals are numbered: first the host's series, then kCardSeries for one card after another.
 class JobTotals {
  public:
+  static constexpr std::array kCardSeries = {kUsed, kReserved, kDriver, kProcess};
+
   // What a stretch of one process's time did to the totals, in time order.
   struct Batch {
     struct Change {
       uint64_t time_ns;
       // For host.shared: how many of `views` make it.
-      int64_t bytes : 60;
-      Series series : 4;
+      int64_t bytes : 53;
+      size_t total : 11;
     };
     struct View {
       SharedObject object;
@@ -34,6 +41,8 @@ class JobTotals {
 
     std::vector<Change> changes;
     std::vector<View> views;
+    // The UUIDs of the process's cards, in the order in which `changes` numbers them.
+    std::vector<std::string> cards;
   };
 
   // Makes one process's batches.
@@ -44,6 +53,9 @@ class JobTotals {
     // The time of what follows.
     void At(uint64_t time_ns) { now_ns_ = std::max(now_ns_, time_ns); }
 
+    // A device counts towards a card's totals from now on, with all that it holds already.
+    void NameCard(uint32_t ordinal, const std::string& uuid);
+
     void OnLevel(Series series, int64_t bytes) override;
     void OnSharedView(const SharedObject& object, uint64_t offset, uint64_t size_bytes,
                       bool added) override;
@@ -52,12 +64,25 @@ class JobTotals {
     Batch TakeBatch();
 
    private:
+    struct DeviceLevels {
+      // Its place in `cards_`, once it has been named.
+      std::optional<size_t> card;
+      std::array<int64_t, kCardSeries.size()> levels{};
+    };
+
+    void OnDeviceLevel(Series series, int64_t bytes);
+    void AddChange(size_t total, int64_t bytes);
+
     uint64_t now_ns_;
     std::array<int64_t, kHostSeriesCount> levels_{};
+    // By ordinal.
+    std::map<uint32_t, DeviceLevels> devices_;
+    std::vector<std::string> cards_;
     size_t views_told_ = 0;
     Batch batch_;
   };
 
+  // Whether the host has a total of this series.
   static bool Sums(Series series) { return !IsCuda(series) && series != kHostResident; }
 
   // A member's batches must come in order. Of changes at one time, a lower `member`'s are first.
@@ -68,8 +93,14 @@ class JobTotals {
 
   int64_t PeakOf(Series series) const { return peaks_[series]; }
 
+  // Nothing for a card that no member named, or a series that is not in kCardSeries.
+  std::optional<int64_t> PeakOnCard(const std::string& uuid, DeviceSeries which) const;
+
  private:
-  using BySeries = std::array<int64_t, kHostSeriesCount>;
+  // Far more than a host has, and few enough for Batch::Change::total.
+  static constexpr size_t kMostCards = 256;
+
+  using ByTotal = std::vector<int64_t>;
 
   // One member's changes, of which the first few have been applied.
   struct Backlog {
@@ -85,6 +116,7 @@ class JobTotals {
     std::deque<Batch::View>* views;
   };
 
+  void RenumberCards(Batch& batch);
   std::vector<Run> TakeRuns(uint64_t before_ns);
   bool ApplyIfBelowPeaks(const std::vector<Run>& runs);
   void ApplyInOrder(std::vector<Run> runs);
@@ -92,8 +124,10 @@ class JobTotals {
 
   // By member.
   std::map<size_t, Backlog> backlogs_;
-  BySeries levels_{};
-  BySeries peaks_{};
+  // The number of each card, by UUID. All beyond kMostCards share one, which is never reported.
+  std::map<std::string, size_t> cards_;
+  ByTotal levels_ = ByTotal(kHostSeriesCount);
+  ByTotal peaks_ = ByTotal(kHostSeriesCount);
   // How many views each part of each object has.
   std::map<SharedObject, RangeMap<int>> views_;
 };

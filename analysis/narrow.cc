@@ -71,7 +71,13 @@ absl::Status KeepSeries(const std::vector<std::string>& wanted, Report& report) 
     std::erase_if(process.peaks, dropped);
     for (ScopeReport& scope : process.scopes) std::erase_if(scope.shares, dropped);
   }
-  for (HostReport& host : report.hosts) std::erase_if(host.peaks, dropped);
+  const auto dropped_on_cards = [&](const auto& entry) {
+    return std::ranges::none_of(kept, [&](Series series) { return IsCuda(series, entry.first); });
+  };
+  for (HostReport& host : report.hosts) {
+    std::erase_if(host.peaks, dropped);
+    for (CardReport& card : host.cards) std::erase_if(card.peaks, dropped_on_cards);
+  }
   return absl::OkStatus();
 }
 

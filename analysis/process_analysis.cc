@@ -102,6 +102,9 @@ void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
   if (event.has_step_begin() && HasRoomForSteps()) steps_.Begin(time_ns, event.step_begin());
   if (event.has_step_end()) steps_.End(time_ns, event.step_end());
   DescribeDevices(event, devices_);
+  if (event.has_cuda_device()) {
+    member_.NameCard(event.cuda_device().ordinal(), event.cuda_device().uuid());
+  }
   if (event.has_notice()) {
     notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
   }

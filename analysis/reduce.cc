@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/cards.h"
 #include "analysis/cupti_check.h"
 #include "analysis/memory_replay.h"
 #include "ledger/reducer.h"
@@ -202,14 +203,22 @@ class TraceReducer : public MemoryListener {
   uint64_t other_count_ = 0;
 };
 
-std::vector<trace::HostPeak> HostPeaksOf(const Report& report, const std::string& name) {
+// The totals of the process's host, and of each of its cards under its own ordinal.
+std::vector<trace::HostPeak> HostPeaksOf(const Report& report, const ProcessReport& process) {
+  const std::string& name = process.info.host();
   std::vector<trace::HostPeak> peaks;
   // Two boots of one host have a total each, which its name cannot tell apart.
   if (std::ranges::count(report.hosts, name, &HostReport::name) != 1) return peaks;
   const auto process_count = std::ranges::count_if(
       report.processes, [&](const ProcessReport& one) { return one.info.host() == name; });
-  for (const auto& [series, total] :
-       std::ranges::find(report.hosts, name, &HostReport::name)->peaks) {
+  const HostReport& host = *std::ranges::find(report.hosts, name, &HostReport::name);
+  std::map<Series, SeriesPeak> totals = host.peaks;
+  for (const CardReport& card : host.cards) {
+    for (const CardUser& user : UsersOf(card.uuid, {&process, 1})) {
+      for (const auto& [which, total] : card.peaks) totals[user.SeriesOf(which)] = total;
+    }
+  }
+  for (const auto& [series, total] : totals) {
     trace::HostPeak& peak = peaks.emplace_back();
     peak.set_series(series);
     peak.set_bytes(total.bytes);
@@ -223,7 +232,7 @@ std::vector<trace::HostPeak> HostPeaksOf(const Report& report, const std::string
 
 absl::Status ReduceTrace(const Report& report, const ProcessReport& process,
                          absl::FunctionRef<absl::Status(std::string_view frame)> write) {
-  return TraceReducer(process, write).Run(HostPeaksOf(report, process.info.host()));
+  return TraceReducer(process, write).Run(HostPeaksOf(report, process));
 }
 
 }  // namespace truepeak

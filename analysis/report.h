@@ -56,7 +56,15 @@ struct Window {
 
 struct Step : Window, StepFacts {};
 
+// One refusal by malloc, the driver or a framework's pool.
 struct FailedAllocation {
+  // analysis/refusals.h has the rule.
+  enum Outcome : uint8_t {
+    kFailed,    // the program did not get its memory
+    kRetried,   // a further attempt succeeded, as when a pool frees its cache and tries again
+    kPassedOn,  // the driver refused a pool, whose own refusal follows and stands for both
+  };
+
   Series series = 0;
   uint64_t size_bytes = 0;
   uint64_t time_ns = 0;
@@ -66,9 +74,7 @@ struct FailedAllocation {
   // Its place among the trace's events, from 1.
   uint64_t event = 0;
   StackId stack = kNoStack;
-  // The driver or malloc then gave memory after all, as when a pool frees its cache and tries
-  // again.
-  bool retried = false;
+  Outcome outcome = kFailed;
   // How many steps had ended.
   uint64_t steps_before = 0;
 
@@ -86,10 +92,12 @@ struct Timeline {
   uint64_t omitted_steps = 0;
   // By Outside.
   std::array<std::optional<Window>, 3> outside;
-  // The latest ones, and how many there were in all.
+  // The latest refusals, and how many there were in all.
   std::deque<FailedAllocation> failures;
   uint64_t failure_count = 0;
   uint64_t event_count = 0;
+  // When the last step that was not cut short began, whichever steps have been dropped since.
+  uint64_t last_whole_step_ns = 0;
 
   uint64_t step_count() const { return steps.size() + omitted_steps; }
 
@@ -128,6 +136,12 @@ enum class Role {
 struct SeriesPeak {
   int64_t bytes = 0;
   Accuracy accuracy = Accuracy::kExact;
+
+  // Takes the higher figure, and the worse accuracy.
+  void RaiseTo(const SeriesPeak& other) {
+    bytes = std::max(bytes, other.bytes);
+    accuracy = std::max(accuracy, other.accuracy);
+  }
 };
 
 struct Device {
@@ -172,7 +186,8 @@ struct SummaryFacts {
   trace::SummaryCause cause = trace::REQUESTED;
   uint64_t since_ns = 0;
   uint64_t limit_bytes = 0;
-  // From `truepeak reduce`: the totals of the host, and how many processes they are of.
+  // From `truepeak reduce`: the totals of the host, and how many processes they are of. A device's
+  // series stands for the total of that card.
   std::map<Series, SeriesPeak> host_peaks;
   uint32_t host_process_count = 0;
 };
@@ -208,10 +223,21 @@ struct ProcessReport : Timeline {
   }
 };
 
+// The highest that the sum over the processes on one GPU was at any one moment.
+struct CardReport {
+  // Each process may know the card by another ordinal.
+  std::string uuid;
+  size_t process_count = 0;
+  // Those of JobTotals::kCardSeries that were measured.
+  std::map<DeviceSeries, SeriesPeak> peaks;
+};
+
 // The highest that the sum over a host's processes was at any one moment.
 struct HostReport {
   std::string name;
   std::map<Series, SeriesPeak> peaks;
+  // In order of UUID.
+  std::vector<CardReport> cards;
 };
 
 // The code of the warning about `Report::missing_ranks`.
@@ -254,17 +280,31 @@ struct Report {
     return worst;
   }
 
-  // The totals of the worst host. Any loss makes them approximate: it may be of a whole process.
+  // A host's or a card's total. Any loss makes it approximate: that may be of a whole process.
+  SeriesPeak Qualified(SeriesPeak total) const {
+    if (complete() && missing_ranks.empty()) return total;
+    return {total.bytes, std::max(total.accuracy, Accuracy::kApproximate)};
+  }
+
+  // The totals of the worst host.
   std::map<Series, SeriesPeak> JobPeaks() const {
-    const Accuracy at_best =
-        complete() && missing_ranks.empty() ? Accuracy::kExact : Accuracy::kApproximate;
     std::map<Series, SeriesPeak> worst;
     for (const HostReport& host : hosts) {
-      for (const auto& [series, peak] : host.peaks) {
-        SeriesPeak& job = worst[series];
-        job = {std::max(job.bytes, peak.bytes), std::max({job.accuracy, peak.accuracy, at_best})};
+      for (const auto& [series, peak] : host.peaks) worst[series].RaiseTo(peak);
+    }
+    for (auto& [series, peak] : worst) peak = Qualified(peak);
+    return worst;
+  }
+
+  // The totals of the worst card.
+  std::map<DeviceSeries, SeriesPeak> CardPeaks() const {
+    std::map<DeviceSeries, SeriesPeak> worst;
+    for (const HostReport& host : hosts) {
+      for (const CardReport& card : host.cards) {
+        for (const auto& [which, peak] : card.peaks) worst[which].RaiseTo(peak);
       }
     }
+    for (auto& [which, peak] : worst) peak = Qualified(peak);
     return worst;
   }
 };

@@ -30,7 +30,7 @@ void Extend(Window& earlier, const Window& later) {
 void StepPeaks::OnLevel(Series series, int64_t bytes) {
   if (series >= places_.size() || places_[series] == kUnheard) AddSeries(series, bytes);
   Window::Entry& entry = current_.entries[places_[series]];
-  if (series == refused_series_ && bytes - entry.figures.end >= refused_bytes_) NoteRetry();
+  refusals_.OnChange(series, bytes - entry.figures.end);
   entry.figures.end = bytes;
   if (bytes > entry.figures.peak) {
     entry.figures.peak = bytes;
@@ -49,21 +49,9 @@ void StepPeaks::AddSeries(Series series, int64_t bytes) {
 }
 
 void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
-  constexpr size_t kFailuresKept = 1000;
-  timeline_.failures.push_back({series, size_bytes, now_ns_, "", 0, timeline_.event_count, stack_});
-  timeline_.failures.back().steps_before = timeline_.step_count();
-  if (++timeline_.failure_count > kFailuresKept) timeline_.failures.pop_front();
-  if (timeline_.failures.back().is_of_a_pool()) return;
-  refused_series_ = series;
-  refused_bytes_ = LeastRetryBytes(series, size_bytes);
-}
-
-void StepPeaks::NoteRetry() {
-  for (auto it = timeline_.failures.rbegin(); it != timeline_.failures.rend() && !it->retried;
-       ++it) {
-    it->retried = it->series == refused_series_;
-  }
-  refused_series_.reset();
+  FailedAllocation refusal{series, size_bytes, now_ns_, "", 0, timeline_.event_count, stack_};
+  refusal.steps_before = timeline_.step_count();
+  refusals_.Add(std::move(refusal));
 }
 
 void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {
@@ -79,6 +67,8 @@ void StepPeaks::End(uint64_t time_ns, const trace::StepEnd& end) {
 Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {
   EndStretch(time_ns, markers_.Finish(normal));
   if (has_gap_) timeline_.outside[timeline_.steps.empty() ? kStartup : kShutdown] = std::move(gap_);
+  timeline_.failures = std::move(refusals_.latest());
+  timeline_.failure_count = refusals_.count();
   return std::move(timeline_);
 }
 
@@ -103,7 +93,7 @@ void StepPeaks::EndStretch(uint64_t end_ns, StepMarkers::Cut cut) {
     entry.figures.start = entry.figures.peak = entry.figures.end;
     entry.peak_event = current_.end_event;
   }
-  earlier_failures_ = timeline_.failure_count;
+  earlier_events_ = timeline_.event_count;
 }
 
 void StepPeaks::AddStep(StepFacts facts) {
@@ -116,11 +106,10 @@ void StepPeaks::AddStep(StepFacts facts) {
       outside = gap_;
     }
   }
-  std::deque<FailedAllocation>& failures = timeline_.failures;
-  const size_t own_failures =
-      std::min(timeline_.failure_count - earlier_failures_, failures.size());
+  std::deque<FailedAllocation>& refusals = refusals_.latest();
+  auto own = std::ranges::upper_bound(refusals, earlier_events_, {}, &FailedAllocation::event);
   if (timeline_.step_count() > most_steps_ &&
-      sieve_->Supersedes(current_, facts, own_failures > 0)) {
+      sieve_->Supersedes(current_, facts, own != refusals.end())) {
     ++timeline_.omitted_steps;
   } else {
     timeline_.steps.emplace_back();
@@ -128,9 +117,10 @@ void StepPeaks::AddStep(StepFacts facts) {
   Step& step = timeline_.steps.back();
   static_cast<Window&>(step) = current_;
   static_cast<StepFacts&>(step) = std::move(facts);
-  for (size_t i = failures.size() - own_failures; i < failures.size(); ++i) {
-    failures[i].phase = step.phase;
-    failures[i].index = step.index;
+  if (!step.partial) timeline_.last_whole_step_ns = step.start_ns;
+  for (; own != refusals.end(); ++own) {
+    own->phase = step.phase;
+    own->index = step.index;
   }
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/refusals.h"
 #include "analysis/report.h"
 #include "analysis/step_sieve.h"
 #include "ledger/memory_listener.h"
@@ -53,9 +54,9 @@ class StepPeaks : public MemoryListener {
 
  private:
   static constexpr size_t kUnheard = SIZE_MAX;
+  static constexpr size_t kRefusalsKept = 1000;
 
   void AddSeries(Series series, int64_t bytes);
-  void NoteRetry();
   void EndStretch(uint64_t end_ns, StepMarkers::Cut cut);
   void AddStep(StepFacts facts);
 
@@ -65,11 +66,9 @@ class StepPeaks : public MemoryListener {
   // By series: its place among the entries of `current_`, and in `peaks_`.
   std::vector<size_t> places_;
   std::vector<int64_t> peaks_;
-  // The number of failures before `current_` began.
-  uint64_t earlier_failures_ = 0;
-  // A rise of this series by this much means that the last failure was got over.
-  std::optional<Series> refused_series_;
-  int64_t refused_bytes_ = 0;
+  // How many events came before `current_` began.
+  uint64_t earlier_events_ = 0;
+  RefusalLog refusals_{kRefusalsKept};
   StepMarkers markers_;
   // The time outside steps since the last one. Its name depends on whether another follows.
   Window gap_;

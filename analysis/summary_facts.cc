@@ -3,8 +3,35 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/cards.h"
 
 namespace truepeak {
+namespace {
+
+// One of the series that add up to a total.
+struct TotalPart {
+  const ProcessReport* process;
+  Series series;
+};
+
+void QualifyTotal(std::span<const TotalPart> parts, bool reduced_together, SeriesPeak& total) {
+  const bool is_sampled = total.accuracy == Accuracy::kSampled;
+  size_t contributors = 0;
+  for (const auto& [process, series] : parts) {
+    const int64_t bytes = process->PeakOf(series);
+    // One process may map a shared object twice.
+    const bool is_unsure = bytes > 0 && (++contributors > 1 || series == kHostShared);
+    total.RaiseTo({bytes, is_unsure ? Accuracy::kApproximate : Accuracy::kExact});
+  }
+  for (const auto& [process, series] : parts) {
+    if (!reduced_together || !process->summary) continue;
+    const std::map<Series, SeriesPeak>& stored = process->summary->host_peaks;
+    if (const auto found = stored.find(series); found != stored.end()) total = found->second;
+  }
+  if (is_sampled) total.accuracy = Accuracy::kSampled;
+}
+
+}  // namespace
 
 void NoteSummaryFact(uint64_t time_ns, const trace::Event& event,
                      std::optional<SummaryFacts>& facts) {
@@ -52,17 +79,17 @@ void QualifyBySummaries(std::span<const ProcessReport> processes, HostReport& ho
     return one.summary ? one.summary->host_process_count == processes.size() : one.peaks.empty();
   });
   for (auto& [series, total] : host.peaks) {
-    size_t contributors = 0;
-    for (const ProcessReport& process : processes) {
-      total.bytes = std::max(total.bytes, process.PeakOf(series));
-      if (process.PeakOf(series) > 0) ++contributors;
-    }
-    // One process may map an object twice.
-    if (contributors > (series == kHostShared ? 0 : 1)) total.accuracy = Accuracy::kApproximate;
-    for (const ProcessReport& process : processes) {
-      if (!reduced_together || !process.summary) continue;
-      const std::map<Series, SeriesPeak>& stored = process.summary->host_peaks;
-      if (const auto found = stored.find(series); found != stored.end()) total = found->second;
+    std::vector<TotalPart> parts;
+    for (const ProcessReport& process : processes) parts.push_back({&process, series});
+    QualifyTotal(parts, reduced_together, total);
+  }
+  for (CardReport& card : host.cards) {
+    const std::vector<CardUser> users = UsersOf(card.uuid, processes);
+    for (auto& [which, total] : card.peaks) {
+      std::vector<TotalPart> parts;
+      parts.reserve(users.size());
+      for (const CardUser& user : users) parts.push_back({user.process, user.SeriesOf(which)});
+      QualifyTotal(parts, reduced_together, total);
     }
   }
 }

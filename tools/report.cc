@@ -27,19 +27,18 @@ std::string FormatOf(const ReportOptions& options) {
   return extension == ".md" ? "markdown" : "text";
 }
 
-// `symbols` is set for HTML, the only format that names code.
-void Write(const Report& report, std::optional<Symbols>& symbols, const ReportOptions& options,
+void Write(const Report& report, Symbols& symbols, const ReportOptions& options,
            std::ostream& out) {
   const std::string format = FormatOf(options);
   if (format == "html") {
-    return WriteHtml(report, *symbols, {options.runs, options.selection, options.unit}, out);
+    return WriteHtml(report, symbols, {options.runs, options.selection, options.unit}, out);
   }
   if (format == "json") return WriteJson(report, /*with_steps=*/!options.no_steps, out);
   if (format == "csv") return WriteCsv(report, options.unit, out);
   const bool every_series = !options.selection.series.empty();
   const Document document = options.no_steps || report.Ranks().size() > kMostRanksInFull
-                                ? BriefOverview(report, options.unit, every_series)
-                                : FullOverview(report, options.unit, every_series);
+                                ? BriefOverview(report, symbols, options.unit, every_series)
+                                : FullOverview(report, symbols, options.unit, every_series);
   format == "markdown" ? WriteMarkdown(document, out) : WriteText(document, out);
 }
 
@@ -60,9 +59,9 @@ int ReportCommand(const ReportOptions& options) {
   if (const absl::Status status = Narrow(options.selection, report); !status.ok()) {
     return Refuse(status);
   }
-  std::optional<Symbols> symbols;
-  if (FormatOf(options) == "html") {
-    std::ranges::copy(symbols.emplace(*run).warnings(), std::back_inserter(report.warnings));
+  Symbols symbols(*run);
+  if (FormatOf(options) != "json" && FormatOf(options) != "csv") {
+    std::ranges::copy(symbols.warnings(), std::back_inserter(report.warnings));
   }
 
   // Text on the terminal shows the warnings itself.

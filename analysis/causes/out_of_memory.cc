@@ -17,18 +17,22 @@ bool Failed(const ProcessReport& process) {
          (process.end.kind == ProcessEnd::kExit && process.end.code != 0);
 }
 
+const FailedAllocation* LastWith(FailedAllocation::Outcome outcome, const ProcessReport& process) {
+  const auto last = std::ranges::find(process.failures.rbegin(), process.failures.rend(), outcome,
+                                      &FailedAllocation::outcome);
+  return last != process.failures.rend() ? &*last : nullptr;
+}
+
 const FailedAllocation* RequestOf(const ProcessReport& process) {
-  if (process.failures.empty() || WasKilled(process)) return nullptr;
-  const auto last = std::find_if(process.failures.rbegin(), process.failures.rend(),
-                                 [](const FailedAllocation& request) { return !request.retried; });
-  return last != process.failures.rend() ? &*last : &process.failures.back();
+  if (WasKilled(process)) return nullptr;
+  const FailedAllocation* failed = LastWith(FailedAllocation::kFailed, process);
+  const bool vanished = process.end.kind == ProcessEnd::kUnknown;
+  return failed != nullptr || vanished ? failed : LastWith(FailedAllocation::kRetried, process);
 }
 
 bool CarriedOn(const ProcessReport& process, const FailedAllocation& request) {
-  const auto is_later = [&](const Step& step) {
-    return !step.partial && step.start_ns > request.time_ns;
-  };
-  return request.retried || !Failed(process) || std::ranges::any_of(process.steps, is_later);
+  return request.outcome == FailedAllocation::kRetried || !Failed(process) ||
+         process.last_whole_step_ns > request.time_ns;
 }
 
 // A program that ends well may have killed its own children.
@@ -43,7 +47,15 @@ bool MayHaveBeenLost(const Report& report, const ProcessReport& process) {
 }
 
 // How surely memory was a process's trouble.
-enum Evidence : uint8_t { kNone, kSlight, kVanished, kRefusedByAPool, kKilled, kDiedOfARequest };
+enum Evidence : uint8_t {
+  kNone,
+  kOnlyRetries,
+  kSlight,
+  kVanished,
+  kRefusedByAPool,
+  kKilled,
+  kDiedOfARequest
+};
 
 Evidence EvidenceOf(const Report& report, const ProcessReport& process) {
   const FailedAllocation* request = RequestOf(process);
@@ -53,7 +65,26 @@ Evidence EvidenceOf(const Report& report, const ProcessReport& process) {
   // The kill of a whole job leaves nobody to record it.
   if (process.end.kind == ProcessEnd::kUnknown && MayHaveBeenLost(report, process))
     return kVanished;
+  if (request != nullptr && request->outcome == FailedAllocation::kRetried) return kOnlyRetries;
   return request != nullptr || WasKilled(process) ? kSlight : kNone;
+}
+
+// The host series in which a process had most as it ended, and how much. A mapping may be
+// untouched, so it counts only as far as RSS bears it out.
+std::pair<Series, int64_t> LargestAtTheEnd(const ProcessReport& process) {
+  const std::optional<Window>& outside =
+      process.outside[process.steps.empty() ? kStartup : kShutdown];
+  if (!outside && process.steps.empty()) return {kHostHeap, 0};
+  const Window& last = outside ? *outside : process.steps.back();
+  const int64_t heap_bytes = last.Of(kHostHeap).end;
+  const int64_t other_resident_bytes = last.Of(kHostResident).end - heap_bytes;
+  std::pair<Series, int64_t> largest(kHostHeap, heap_bytes);
+  for (const Series series : {kHostPinned, kHostShared, kHostMapped}) {
+    const int64_t bytes =
+        std::min(last.Of(series).end, series == kHostPinned ? INT64_MAX : other_resident_bytes);
+    if (bytes > largest.second) largest = {series, bytes};
+  }
+  return largest;
 }
 
 // The surest evidence first. Then among kills the largest, which the OOM killer chooses, and among
@@ -64,7 +95,7 @@ const ProcessReport* MostTroubled(const Report& report,
   return std::ranges::max(processes, {}, [&](const ProcessReport* process) {
     const FailedAllocation* request = RequestOf(*process);
     const int64_t claim = request != nullptr ? -static_cast<int64_t>(request->*earliness)
-                                             : process->PeakOf(kHostHeap);
+                                             : LargestAtTheEnd(*process).second;
     return std::tuple(EvidenceOf(report, *process), claim, Precedence(process));
   });
 }
@@ -87,7 +118,7 @@ const ProcessReport& FirstInTrouble(const Report& report,
 
 Series SeriesToShow(const ProcessReport& process, const FailedAllocation* request,
                     const std::string& pattern) {
-  Series series = request != nullptr ? request->series : kHostHeap;
+  Series series = request != nullptr ? request->series : LargestAtTheEnd(process).first;
   if (IsCuda(series) && !IsCuda(series, kManaged)) series = CudaSeries(OrdinalOf(series), kUsed);
   const std::vector<Series> matching = MatchingSeries(process, pattern);
   if (matching.empty() || (pattern.empty() && process.peaks.contains(series))) return series;
@@ -137,6 +168,17 @@ absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& 
                      StepAt(process, request),
                      TakeFullSnapshot(process, SeriesToShow(process, request, choice.series),
                                       request != nullptr ? request->event : process.event_count)};
+}
+
+std::optional<FailedRequest> FindFailedRequest(const Report& report) {
+  std::vector<const ProcessReport*> refused;
+  for (const ProcessReport& process : report.processes) {
+    if (LastWith(FailedAllocation::kFailed, process) != nullptr) refused.push_back(&process);
+  }
+  if (refused.empty()) return std::nullopt;
+  const ProcessReport& process = FirstInTrouble(report, refused);
+  const FailedAllocation* request = LastWith(FailedAllocation::kFailed, process);
+  return FailedRequest{&process, request, CarriedOn(process, *request)};
 }
 
 bool RanOutOfMemory(const Report& report) {

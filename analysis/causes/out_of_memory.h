@@ -29,9 +29,20 @@ struct OutOfMemory {
   bool IsFragmentation() const;
 };
 
-// The last request that failed, or the kill. Of several processes it takes one that died of it, and
-// then the first: the others' failures may be only the aftermath. NotFound if there was neither.
+// The last request that failed, or the kill; with neither, the last request that needed a retry.
+// Of several processes it takes one that died of it, and then the first: the others' failures may
+// be only the aftermath. NotFound if there was none of these.
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice);
+
+// A request that left a process without its memory.
+struct FailedRequest {
+  const ProcessReport* process = nullptr;
+  const FailedAllocation* request = nullptr;
+  bool carried_on = false;
+};
+
+// The one that FindOutOfMemory would choose if nothing had been killed. It needs no replay.
+std::optional<FailedRequest> FindFailedRequest(const Report& report);
 
 // Whether a process died of a request or of a kill, or a framework's pool refused a request.
 bool RanOutOfMemory(const Report& report);

@@ -14,7 +14,15 @@ void Gauges::Gauge::Set(int64_t bytes, bool is_recent) {
 
 void Gauges::OnLevel(Series series, int64_t bytes) {
   if (series >= wholes_.size()) wholes_.resize(series + 1);
+  refusals_.OnChange(series, bytes - wholes_[series].current);
   wholes_[series].Set(bytes, is_recent_);
+}
+
+void Gauges::OnFailure(Series series, uint64_t size_bytes) {
+  FailedAllocation refusal;
+  refusal.series = series;
+  refusal.size_bytes = size_bytes;
+  refusals_.Add(std::move(refusal));
 }
 
 void Gauges::OnScopeLevel(ScopeId scope, Series series, int64_t bytes) {
@@ -84,7 +92,8 @@ void Gauges::Show(ProcessView& view) const {
   view.open_step = markers_.Open();
   view.steps.assign(steps_.begin(), steps_.end());
   view.step_count = step_count_;
-  view.failure_count = failure_count_;
+  view.refusal_count = refusals_.count();
+  view.failure_count = refusals_.failed_count();
 }
 
 }  // namespace truepeak

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/follow/job_view.h"
+#include "analysis/refusals.h"
 #include "analysis/scope_peaks.h"
 #include "ledger/memory_listener.h"
 #include "ledger/step_markers.h"
@@ -17,7 +18,7 @@ class Gauges : public MemoryListener {
  public:
   void OnLevel(Series series, int64_t bytes) override;
   void OnScopeLevel(ScopeId scope, Series series, int64_t bytes) override;
-  void OnFailure(Series /*series*/, uint64_t /*size_bytes*/) override { ++failure_count_; }
+  void OnFailure(Series series, uint64_t size_bytes) override;
 
   // Whether the levels that follow count for the recent peaks.
   void SetRecent(bool is_recent) { is_recent_ = is_recent; }
@@ -53,7 +54,7 @@ class Gauges : public MemoryListener {
   StepMarkers markers_;
   std::deque<FinishedStep> steps_;
   uint64_t step_count_ = 0;
-  uint64_t failure_count_ = 0;
+  RefusalLog refusals_{/*most_kept=*/0};
 };
 
 }  // namespace truepeak

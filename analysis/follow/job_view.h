@@ -57,6 +57,8 @@ struct ProcessView {
   // The latest ones, and how many there were in all.
   std::vector<FinishedStep> steps;
   uint64_t step_count = 0;
+  // Every refusal for lack of memory, and those that left the program without it.
+  uint64_t refusal_count = 0;
   uint64_t failure_count = 0;
   std::vector<Warning> warnings;
 

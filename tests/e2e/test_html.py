@@ -262,13 +262,15 @@ def test_lost_events_and_a_partial_step_are_marked(open_report, tmp_path):
     assert "sample" not in page.text("#gap") + page.timeline.tooltip(0.5)
 
 
-def test_a_failed_request_is_on_the_timeline(open_report, tmp_path):
+def test_a_failed_request_is_on_the_timeline_and_a_retry_is_not(open_report, tmp_path):
     trace = Trace().event(cuda_allocate={"address": 1 << 40, "size_bytes": MIB})
+    trace.at(3000).event(cuda_failure={"size_bytes": MIB})
+    trace.event(cuda_allocate={"address": 2 << 40, "size_bytes": MIB})
     trace.at(6000).event(cuda_failure={"size_bytes": 3 << 30}).finish(time_ns=11000)
     page = open_report(write_run(tmp_path / "run", trace))
 
     assert page.timeline.tooltip(0.5).endswith("a request for 3.00 GiB failed")
-    assert "failed" not in page.timeline.tooltip(0.7)
+    assert "failed" not in page.timeline.tooltip(0.2) + page.timeline.tooltip(0.7)
 
 
 def test_symbols_that_cannot_be_read_are_a_warning(open_report, run):

@@ -171,13 +171,16 @@ def test_ctrl_z_gives_the_terminal_back_until_it_is_resumed(tmp_path):
 def test_warnings_are_shown_and_no_name_can_drive_the_terminal(tmp_path):
     with RunningTrace(tmp_path, argv=["\x1b]0;title\x07"]) as process:
         process.step(MIB, phase="\x1b[2J").event(heap_failure={"size_bytes": 1 << 50})
+        # A retry that succeeds is no failure.
+        process.event(cuda_failure={"size_bytes": MIB})
+        process.event(cuda_allocate={"address": 1 << 40, "size_bytes": MIB})
         process.event(notice={"code": "heap_hidden", "message": "it has its own malloc"}).publish()
         with watch(tmp_path, env={"NO_COLOR": 1, "LC_ALL": "C"}) as terminal:
             text = terminal.wait_for(
                 r"(?s)warning: it has its own malloc.*host.resident \(sampled\)"
             )
     assert "?]0;title? (pid 100): after ?[2J step 0" in text
-    assert "1 request refused for lack of memory" in text
+    assert "1 request failed for lack of memory" in text
     assert "host.heap" not in text
     assert terminal.output.isascii()
     assert not re.search(rb"\x1b\[\d*m", terminal.output)

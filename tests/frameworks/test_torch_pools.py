@@ -35,6 +35,10 @@ def test_each_step_equals_pytorchs_own_counters(record, python, mode):
     assert_used_is_allocated_throughout(run.main)
     failure = run.main["failed_allocations"][-1]
     assert (failure["phase"], failure["bytes"]) == ("out_of_memory", 16 << 30)
+    # PyTorch raised one error, in that step. The one before it needed only a retry.
+    assert [one for one in run.main["failed_allocations"] if one["outcome"] == "failed"] == [
+        failure
+    ]
 
 
 def test_the_counters_are_the_same_without_truepeak_and_the_summary_names_the_failure(record):

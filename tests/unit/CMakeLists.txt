@@ -9,6 +9,7 @@ gtest_discover_tests(unit_test TEST_PREFIX unit.)
 
 add_executable(device_unit_test
   device_array_size_test.cc device_blocks_test.cc device_framework_pools_test.cc
+  device_cards_test.cc device_refusals_test.cc
   device_graphs_test.cc device_support.cc device_virtual_memory_test.cc trace_builder.cc
   ${PROJECT_SOURCE_DIR}/interpose/cuda/arrays.cc)
 target_link_libraries(device_unit_test PRIVATE

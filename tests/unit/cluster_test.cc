@@ -144,8 +144,9 @@ TEST_P(Abridged, GivesTheSameReports) {
     Compare({}, [&](Report& report) {
       EXPECT_TRUE(Narrow({phases, {}, {}}, report).ok());
       std::ostringstream out;
-      WriteText(BriefOverview(report, kUnits[1], /*every_series=*/true), out);
-      WriteText(FullOverview(report, kUnits[1], /*every_series=*/false), out);
+      Symbols symbols(run_);
+      WriteText(BriefOverview(report, symbols, kUnits[1], /*every_series=*/true), out);
+      WriteText(FullOverview(report, symbols, kUnits[1], /*every_series=*/false), out);
       WriteJson(report, /*with_steps=*/true, out);
       return out.str();
     });

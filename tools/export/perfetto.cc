@@ -173,7 +173,8 @@ class ProcessTracks {
     const TrackId track = out_.AddTrack(id_, name);
     for (const FailedAllocation& failure : failures) {
       out_.AddEvent(track, kInstant, UnixNs(failure.time_ns), [&](pbf_builder<Event>& event) {
-        event.add_string(Event::kName, "failed allocation");
+        const bool retried = failure.outcome == FailedAllocation::kRetried;
+        event.add_string(Event::kName, retried ? "retried allocation" : "failed allocation");
         NewArgument(event, "series").add_string(Argument::kText, SeriesName(failure.series));
         NewArgument(event, "bytes").add_uint64(Argument::kUint, failure.size_bytes);
       });

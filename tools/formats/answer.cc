@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/causes/out_of_memory.h"
+#include "tools/formats/card_remarks.h"
 #include "tools/formats/spread.h"
 
 namespace truepeak {
@@ -33,50 +35,45 @@ std::string Parenthesized(const Report& report, const ProcessReport& process, co
 
 // Each function below gives one line, or "" if it has nothing to say.
 
-std::string Reserved(const PeakLocation& peak, Unit unit) {
-  if (!IsCuda(peak.series, kUsed)) return "";
-  const uint32_t ordinal = OrdinalOf(peak.series);
-  const Series reserved = CudaSeries(ordinal, kReserved);
-  const int64_t bytes = peak.window().Of(reserved).peak;
-  if (bytes == 0 || !peak.process->peaks.contains(reserved)) return "";
-  std::string text = ", pool reserved " + FormatSize(bytes, unit);
-  const auto device = peak.process->devices.find(ordinal);
-  if (device != peak.process->devices.end() && device->second.total_bytes) {
-    text += " of " + FormatSize(static_cast<int64_t>(*device->second.total_bytes), unit);
-  }
-  return text;
-}
-
 std::string EndSample(const PeakLocation& peak, Unit unit) {
   if (peak.step == nullptr || peak.step->partial) return "";
   return "a sample at the end of that step would have read " + FormatSize(peak.figures.end, unit);
 }
 
-std::string NvidiaSmi(const PeakLocation& peak, Unit unit) {
-  if (!IsCuda(peak.series)) return "";
-  const Series shown = CudaSeries(OrdinalOf(peak.series), kProcess);
-  const Series rest = CudaSeries(OrdinalOf(peak.series), kUnattributed);
-  const Window& window = peak.window();
-  for (const Series series : {shown, rest}) {
-    if (!peak.process->peaks.contains(series) || !window.Knows(series)) return "";
-  }
-  if (window.Of(shown).peak == 0) return "";
-  return absl::StrCat("nvidia-smi showed up to ", FormatSize(window.Of(shown).peak, unit),
-                      " (sampled), with ", FormatSize(window.Of(rest).peak, unit),
-                      " for contexts and code");
+// "300.0 MiB of host.pinned (in startup)".
+std::string SizeAndPlace(const Report& report, const PeakLocation& peak, Unit unit) {
+  return absl::StrCat(FormatSize(peak.figures.peak, unit), " of ",
+                      SeriesLabel(peak.series, peak.process->peaks.at(peak.series).accuracy),
+                      Where(report, peak));
 }
 
-std::string Managed(const PeakLocation& peak, Unit unit) {
-  std::optional<Series> most;
-  for (const auto& [series, figure] : peak.process->peaks) {
-    if (IsCuda(series, kManaged) && figure.bytes > (most ? peak.process->PeakOf(*most) : 0)) {
-      most = series;
-    }
+std::string Managed(const Report& report, const PeakLocation& peak, Unit unit) {
+  const std::optional<PeakLocation> managed =
+      HighestWhere(report, [](Series series) { return IsCuda(series, kManaged); });
+  if (!managed || IsCuda(peak.series, kManaged)) return "";
+  return absl::StrCat("apart from that, unified memory reached ",
+                      SizeAndPlace(report, *managed, unit), ", in use or cached");
+}
+
+// For pinned or shared memory, once the job has half as much of it as of the heap.
+std::string BesideTheHeap(const Report& report, const PeakLocation& peak, Series series,
+                          Symbols& symbols, Unit unit) {
+  constexpr int64_t kNoticeableBytes = int64_t{16} << 20;
+  const std::optional<PeakLocation> highest =
+      HighestWhere(report, [&](Series one) { return one == series; });
+  if (!highest || series == peak.series) return "";
+  std::map<Series, SeriesPeak> totals = report.JobPeaks();
+  const SeriesPeak total =
+      report.narrowed_by_phase ? SeriesPeak{highest->figures.peak} : totals[series];
+  if (total.bytes < std::max(kNoticeableBytes, totals[kHostHeap].bytes / 2)) return "";
+  std::string line = absl::StrCat(series == kHostPinned ? "pinned" : "shared", " memory reached ",
+                                  SizeAndPlace(report, *highest, unit),
+                                  LargestHolderText(*highest, symbols, unit));
+  // Not for the few batches that a loader's workers have in hand.
+  if (total.bytes - highest->figures.peak > total.bytes / 10) {
+    absl::StrAppend(&line, "; job total ", SizeLabel(total, unit));
   }
-  if (!most || IsCuda(peak.series, kManaged)) return "";
-  const SeriesPeak& managed = peak.process->peaks.at(*most);
-  return absl::StrCat("apart from that, unified memory reached ", FormatSize(managed.bytes, unit),
-                      " of ", SeriesLabel(*most, managed.accuracy), ", in use or cached");
+  return line;
 }
 
 // Python's small objects, for one, never pass through malloc. Mappings alone prove nothing, since
@@ -110,22 +107,17 @@ std::string JobTotal(const Report& report, const PeakLocation& peak, Unit unit) 
                       report.hosts.size() > 1 ? " of the fullest host" : "");
 }
 
-// Of the process with the peak if it has one, since another rank's may only be the aftermath.
-std::string LastFailure(const Report& report, const ProcessReport& preferred, Unit unit) {
-  const auto failed = [](const ProcessReport& process) { return !process.failures.empty(); };
-  const auto other = std::ranges::find_if(report.processes, failed);
-  if (other == report.processes.end()) return "";
-  const ProcessReport& process = failed(preferred) ? preferred : *other;
-  const FailedAllocation& last = process.failures.back();
-  const auto size_bytes = static_cast<int64_t>(std::min<uint64_t>(last.size_bytes, INT64_MAX));
-  std::string line = absl::StrCat("a request for ", FormatSize(size_bytes, unit), " of ",
-                                  SeriesName(last.series), " failed");
-  if (!last.phase.empty()) absl::StrAppend(&line, " in ", last.phase, " step ", last.index);
-  if (&process != &preferred) {
-    absl::StrAppend(&line, " (", process.rank ? absl::StrCat("rank ", *process.rank, ", ") : "",
-                    "pid ", process.info.pid(), ")");
+std::string Failure(const Report& report, const ProcessReport& with_the_peak, Unit unit) {
+  const std::optional<FailedRequest> failure = FindFailedRequest(report);
+  if (!failure) return "";
+  const auto& [process, request, carried_on] = *failure;
+  std::string line =
+      absl::StrCat(carried_on ? "" : "out of memory: ", RequestText(*request, unit), " failed");
+  if (!request->phase.empty()) {
+    absl::StrAppend(&line, " in ", request->phase, " step ", request->index);
   }
-  return line;
+  if (process != &with_the_peak) line += Where(report, *process, nullptr);
+  return carried_on ? line + ", and the program carried on" : line;
 }
 
 std::string Retries(const ProcessReport& process) {
@@ -166,6 +158,42 @@ std::string Where(const Report& report, const PeakLocation& peak) {
                        has_steps ? kPlaces[peak.outside] : nullptr);
 }
 
+std::optional<PeakLocation> HighestWhere(const Report& report,
+                                         absl::FunctionRef<bool(Series)> is_wanted) {
+  std::optional<PeakLocation> highest;
+  for (const ProcessReport& process : report.processes) {
+    for (const auto& [series, peak] : process.peaks) {
+      if (!is_wanted(series) || peak.bytes <= (highest ? highest->figures.peak : 0)) continue;
+      const std::optional<PeakLocation> location = LocatePeak(process, series);
+      if (location && location->figures.peak > (highest ? highest->figures.peak : 0)) {
+        highest = location;
+      }
+    }
+  }
+  return highest;
+}
+
+std::string SizeLabel(const SeriesPeak& peak, Unit unit) {
+  return SeriesLabel(FormatSize(peak.bytes, unit), peak.accuracy);
+}
+
+std::string RequestText(const FailedAllocation& request, Unit unit) {
+  const auto size_bytes = static_cast<int64_t>(std::min<uint64_t>(request.size_bytes, INT64_MAX));
+  return absl::StrCat("a request for ", FormatSize(size_bytes, unit), " of ",
+                      SeriesName(request.series));
+}
+
+std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit unit) {
+  if (peak.process->info.stacks() == trace::NO_STACKS) return "";
+  Attribution attribution(*peak.process->file, symbols);
+  const std::vector<Holder> holders = attribution.Group(TakeSnapshot(peak), Grouping::kLine);
+  if (holders.empty() || holders.front().cause.place == nullptr) return "";
+  const Holder& largest = holders.front();
+  const std::string size = FormatSize(largest.bytes, unit);
+  return absl::StrCat(", ", size == FormatSize(peak.figures.peak, unit) ? "all" : size + " of it",
+                      " from ", largest.label);
+}
+
 Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks) {
   if (!report.complete() && !report.missing_ranks.empty()) {
     remarks.insert(remarks.begin(),
@@ -182,24 +210,28 @@ Lines Remarked(const Report& report, const std::string& answer, std::vector<std:
   return lines;
 }
 
-Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Unit unit) {
+Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Symbols& symbols,
+             Unit unit) {
   if (!peak) return {{"truepeak: nothing was measured"}};
   const ProcessReport& process = *peak->process;
-  return Remarked(report,
-                  absl::StrCat("peak ", FormatSize(peak->figures.peak, unit), " of ",
-                               SeriesLabel(peak->series, process.peaks.at(peak->series).accuracy),
-                               Where(report, *peak), Reserved(*peak, unit)),
-                  {
-                      EndSample(*peak, unit),
-                      NvidiaSmi(*peak, unit),
-                      Managed(*peak, unit),
-                      OutsideTheHeap(*peak, unit),
-                      OverRanks(report, *peak, unit),
-                      JobTotal(report, *peak, unit),
-                      LastFailure(report, process, unit),
-                      Retries(process),
-                      AbnormalEnd(process),
-                  });
+  return Remarked(
+      report,
+      absl::StrCat("peak ", SizeAndPlace(report, *peak, unit), ReservedText(report, *peak, unit)),
+      {
+          EndSample(*peak, unit),
+          NvidiaSmiLine(report, *peak, unit),
+          CardTotalLine(report, *peak, unit),
+          MisplacedMemoryLine(report, symbols, unit),
+          Managed(report, *peak, unit),
+          BesideTheHeap(report, *peak, kHostPinned, symbols, unit),
+          BesideTheHeap(report, *peak, kHostShared, symbols, unit),
+          OutsideTheHeap(*peak, unit),
+          OverRanks(report, *peak, unit),
+          JobTotal(report, *peak, unit),
+          Failure(report, process, unit),
+          Retries(process),
+          AbnormalEnd(process),
+      });
 }
 
 }  // namespace truepeak

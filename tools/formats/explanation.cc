@@ -76,11 +76,12 @@ std::string OtherSeries(const OutOfMemory& failure, Unit unit) {
 std::string WhatHappened(const Report& report, const OutOfMemory& failure, Unit unit) {
   const std::string where = Where(report, *failure.process, failure.step);
   if (failure.request != nullptr) {
-    const auto size_bytes =
-        static_cast<int64_t>(std::min<uint64_t>(failure.request->size_bytes, INT64_MAX));
-    return absl::StrCat(failure.request->retried ? "" : "out of memory: ", "a request for ",
-                        FormatSize(size_bytes, unit), " of ", SeriesName(failure.request->series),
-                        " failed", where, failure.carried_on ? ", and the program carried on" : "");
+    const std::string request = RequestText(*failure.request, unit);
+    if (failure.request->outcome == FailedAllocation::kRetried) {
+      return absl::StrCat("memory was tight: ", request, " succeeded only on a retry", where);
+    }
+    return absl::StrCat("out of memory: ", request, " failed", where,
+                        failure.carried_on ? ", and the program carried on" : "");
   }
   return failure.process->end.kind == ProcessEnd::kSignal
              ? absl::StrCat("killed by SIGKILL", where, ", which is what the OOM killer sends")
@@ -189,23 +190,30 @@ Document ExplainGrowth(const Report& report, const GrowthWindow& window,
           table};
 }
 
-Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit) {
+std::vector<std::string> FactsOf(const Report& report, const OutOfMemory& failure,
+                                 const Holder& asker, Unit unit) {
   const FullSnapshot& snapshot = failure.snapshot;
   const std::string source = SourceOf(asker.cause.place);
-  return Remarked(
-      report, WhatHappened(report, failure, unit),
-      {
-          asker.label.empty()
-              ? ""
-              : absl::StrCat("asked for by ", asker.label, source.empty() ? "" : ":  ", source),
-          SizeOfSeries(*failure.process, snapshot.series, snapshot.bytes, unit) + " was live",
-          Cached(failure, unit),
-          failure.IsFragmentation()
-              ? "fragmentation: enough was cached for the request, but not in one piece"
-              : "",
-          Card(failure, unit),
-          failure.request == nullptr ? OtherSeries(failure, unit) : "",
-      });
+  std::vector<std::string> facts = {
+      WhatHappened(report, failure, unit),
+      asker.label.empty()
+          ? ""
+          : absl::StrCat("asked for by ", asker.label, source.empty() ? "" : ":  ", source),
+      SizeOfSeries(*failure.process, snapshot.series, snapshot.bytes, unit) + " was live",
+      Cached(failure, unit),
+      failure.IsFragmentation()
+          ? "fragmentation: enough was cached for the request, but not in one piece"
+          : "",
+      Card(failure, unit),
+      failure.request == nullptr ? OtherSeries(failure, unit) : "",
+  };
+  std::erase(facts, "");
+  return facts;
+}
+
+Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit) {
+  const std::vector<std::string> facts = FactsOf(report, failure, asker, unit);
+  return Remarked(report, facts.front(), {facts.begin() + 1, facts.end()});
 }
 
 Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,

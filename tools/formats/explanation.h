@@ -26,7 +26,11 @@ Document ExplainPeak(const Report& report, const PeakLocation& peak,
 Document ExplainGrowth(const Report& report, const GrowthWindow& window,
                        const std::vector<Growth>& growths, const HolderStyle& style);
 
-// `asker` is the line that made the request, if there was one.
+// What happened, and then a line for each circumstance. `asker` is the line that made the request,
+// if there was one.
+std::vector<std::string> FactsOf(const Report& report, const OutOfMemory& failure,
+                                 const Holder& asker, Unit unit);
+// The same, laid out as an answer.
 Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit);
 Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
                             const std::vector<Holder>& holders, const HolderStyle& style);

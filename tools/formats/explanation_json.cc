@@ -103,6 +103,7 @@ void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, cons
     request = {{"series", SeriesName(failure.request->series)},
                {"bytes", failure.request->size_bytes},
                {"carried_on", failure.carried_on},
+               {"outcome", OutcomeName(failure.request->outcome)},
                {"label", TextOrNull(asker.label)}};
     AddCause(asker, request);
   }

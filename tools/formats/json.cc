@@ -4,7 +4,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/abridge.h"
+#include "analysis/cards.h"
 #include "analysis/ranks.h"
+#include "analysis/statistics.h"
 #include "analysis/summary_facts.h"
 #include "tools/formats/formats.h"
 #include "tools/formats/json_values.h"
@@ -33,6 +35,7 @@ Json FailuresJson(const ProcessReport& process) {
     const bool in_step = !failure.phase.empty();
     failures.push_back({{"series", SeriesName(failure.series)},
                         {"bytes", failure.size_bytes},
+                        {"outcome", OutcomeName(failure.outcome)},
                         {"time_ns", failure.time_ns},
                         {"phase", in_step ? Json(failure.phase) : Json()},
                         {"index", in_step ? Json(failure.index) : Json()}});
@@ -135,15 +138,50 @@ Json ProcessJson(const ProcessReport& process) {
           {"step_count", process.step_count()}};
 }
 
+Json CardsJson(const Report& report, const HostReport& host) {
+  Json cards = Json::array();
+  for (const CardReport& card : host.cards) {
+    Json peaks = Json::object(), accuracy = Json::object();
+    for (const auto& [which, total] : card.peaks) {
+      const std::string name = NameOnAnyDevice(CudaSeries(0, which));
+      peaks[name] = total.bytes;
+      accuracy[name] = AccuracyName(report.Qualified(total).accuracy);
+    }
+    cards.push_back({{"uuid", card.uuid},
+                     {"process_count", card.process_count},
+                     {"peaks", peaks},
+                     {"accuracy", accuracy}});
+  }
+  return cards;
+}
+
+Json MisplacedJson(const Report& report) {
+  Json list = Json::array();
+  for (const auto& [taker, owner] : FindMisplacedMemory(report)) {
+    list.push_back({{"process", taker.process->id},
+                    {"rank", OrNull(taker.process->rank)},
+                    {"ordinal", taker.ordinal},
+                    {"uuid", taker.device().uuid},
+                    {"owner", owner.process->id},
+                    {"owner_rank", OrNull(owner.process->rank)}});
+  }
+  return list;
+}
+
 Json JobJson(const Report& report) {
   Json hosts = Json::array();
   for (const HostReport& host : report.hosts) {
-    hosts.push_back({{"host", host.name}, {"peaks", PeaksJson(host.peaks)}});
+    hosts.push_back({{"host", host.name},
+                     {"peaks", PeaksJson(host.peaks)},
+                     {"cards", CardsJson(report, host)}});
   }
   const std::map<Series, SeriesPeak> peaks = report.JobPeaks();
   const Json accuracy =
       BySeries(peaks, [](Series, const SeriesPeak& peak) { return AccuracyName(peak.accuracy); });
-  return {{"peaks", PeaksJson(peaks)}, {"accuracy", accuracy}, {"hosts", hosts}};
+  return {{"peaks", PeaksJson(peaks)},
+          {"accuracy", accuracy},
+          {"hosts", hosts},
+          {"misplaced", MisplacedJson(report)}};
 }
 
 Json RanksJson(const Report& report) {

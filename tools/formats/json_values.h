@@ -33,6 +33,11 @@ Json BySeries(const std::map<Series, Value>& values, Convert convert) {
   return object;
 }
 
+inline const char* OutcomeName(FailedAllocation::Outcome outcome) {
+  constexpr const char* kNames[] = {"failed", "retried", "passed_on"};
+  return kNames[outcome];
+}
+
 inline Json SpreadJson(const std::optional<Spread>& spread) {
   if (!spread) return nullptr;
   return {{"ranks", spread->ranks},

@@ -139,7 +139,7 @@ Heading HeadingOf(const ProcessReport& process) {
 Document Summary(const Report& report, const SummaryCause& cause,
                  const std::filesystem::path& run) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
-  Document document = {Answer(report, peak, kAutoUnit)};
+  Document document = {cause.answer};
   if (const ProcessReport* process = Featured(report, peak)) {
     const std::vector<Series> shown = SummarySeries(*process);
     const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
@@ -165,9 +165,9 @@ Document Summary(const Report& report, const SummaryCause& cause,
   return document;
 }
 
-Document FullOverview(const Report& report, Unit unit, bool every_series) {
+Document FullOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
-  Document document = {Answer(report, peak, unit)};
+  Document document = {Answer(report, peak, symbols, unit)};
   if (const ProcessReport* process = Featured(report, peak)) {
     Add(SpreadsTable(report, ShownSeries(*process, every_series), unit), document);
   }
@@ -190,9 +190,9 @@ Document FullOverview(const Report& report, Unit unit, bool every_series) {
   return document;
 }
 
-Document BriefOverview(const Report& report, Unit unit, bool every_series) {
+Document BriefOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
-  Document document = {Answer(report, peak, unit)};
+  Document document = {Answer(report, peak, symbols, unit)};
   Lines notes = Notes(report, kSummaryWarnings);
   if (const ProcessReport* process = Featured(report, peak)) {
     const std::vector<Series> shown =

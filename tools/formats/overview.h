@@ -14,10 +14,10 @@ Document Summary(const Report& report, const SummaryCause& cause, const std::fil
 
 // The same, with every step of every main process. Steps show the headline series, or with
 // `every_series` all that the report has.
-Document FullOverview(const Report& report, Unit unit, bool every_series);
+Document FullOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series);
 
 // The same without single steps, and with only the worst process in detail: one screen for any
 // number of ranks.
-Document BriefOverview(const Report& report, Unit unit, bool every_series);
+Document BriefOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series);
 
 }  // namespace truepeak

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "tools/formats/answer.h"
 #include "tools/formats/explanation.h"
 
 namespace truepeak {
@@ -31,13 +32,12 @@ SummaryCause CauseOfPeak(const Report& report, Symbols& symbols) {
   const Step* step = peak->step;
   const std::string step_option =
       step != nullptr ? " --step " + ShellWord(absl::StrCat(step->phase, ":", step->index)) : "";
-  return {{List("live at the peak", attribution.Group(TakeSnapshot(*peak), Grouping::kLine))},
+  return {{},
+          {List("live at the peak", attribution.Group(TakeSnapshot(*peak), Grouping::kLine))},
           step_option + RankOption(*peak->process)};
 }
 
-}  // namespace
-
-SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
+SummaryCause CauseOfPeakOrFailure(const Report& report, Symbols& symbols) {
   if (!RanOutOfMemory(report)) return CauseOfPeak(report, symbols);
   const absl::StatusOr<OutOfMemory> failure = FindOutOfMemory(report, {});
   if (!failure.ok()) return CauseOfPeak(report, symbols);
@@ -52,6 +52,14 @@ SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
         List("live at that moment", attribution.Group(failure->snapshot, Grouping::kLine)));
   }
   cause.explain_options = " --oom" + RankOption(process);
+  return cause;
+}
+
+}  // namespace
+
+SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
+  SummaryCause cause = CauseOfPeakOrFailure(report, symbols);
+  cause.answer = Answer(report, LocateHeadline(report), symbols, kAutoUnit);
   return cause;
 }
 

@@ -61,7 +61,7 @@ std::string Narrowing(const Selection& selection) {
 // scripts.
 void WriteHtml(const Report& report, Symbols& symbols, const HtmlOptions& options,
                std::ostream& out) {
-  const Lines answer = Answer(report, LocateHeadline(report), options.unit);
+  const Lines answer = Answer(report, LocateHeadline(report), symbols, options.unit);
   const std::string headline(absl::StripPrefix(answer.lines.front(), "truepeak: "));
   out << absl::StrReplaceAll(
       html::kPageTemplate,

@@ -60,10 +60,11 @@ Json RowOf(const ProcessReport& process) {
 
 Json LatestFailures(const ProcessReport& process) {
   constexpr size_t kMaxFailures = 50;
+  std::deque<FailedAllocation> failed = process.failures;
+  std::erase_if(failed, [](const auto& one) { return one.outcome != FailedAllocation::kFailed; });
   Json failures = Json::array();
-  for (size_t i = Remainder(process.failures.size(), kMaxFailures); i < process.failures.size();
-       ++i) {
-    const FailedAllocation& failure = process.failures[i];
+  for (size_t i = Remainder(failed.size(), kMaxFailures); i < failed.size(); ++i) {
+    const FailedAllocation& failure = failed[i];
     failures.push_back({{"series", SeriesName(failure.series)},
                         {"bytes", failure.size_bytes},
                         {"timeNs", failure.time_ns - process.info.start_ns()}});

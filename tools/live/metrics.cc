@@ -113,7 +113,7 @@ class MetricsPage {
   void AddState(const ProcessView& process, const std::string& labels, uint64_t now_ns) {
     if (process.state >= ProcessView::kRunning) {
       steps_.Add(labels, process.step_count);
-      failures_.Add(labels, process.failure_count);
+      failures_.Add(labels, process.refusal_count);
       running_.Add(labels, process.state == ProcessView::kRunning ? 1 : 0);
     }
     const bool is_measured =

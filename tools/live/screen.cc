@@ -172,7 +172,7 @@ struct Drawing {
     if (process.rank) absl::StrAppend(&title, ", rank ", *process.rank);
     StyledLines lines = {{absl::StrCat(title, "): ", ActivityOf(process)), StyledLine::kBold}};
     if (process.failure_count > 0) {
-      lines.push_back({Count(process.failure_count, "request") + " refused for lack of memory",
+      lines.push_back({Count(process.failure_count, "request") + " failed for lack of memory",
                        StyledLine::kAlarm});
     }
     const Reading* headline = HeadlineOf(process);
