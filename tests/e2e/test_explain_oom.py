@@ -1,10 +1,12 @@
 import signal
+from xml.etree import ElementTree
 
 import pytest
+from gate_support import CANNOT_JUDGE
 from trace_files import Trace, python_frame, write_run
 
 from explain_support import explain
-from harness import MIB, ROOT, python, truepeak
+from harness import MIB, ROOT, python, report_of, truepeak
 
 SLAB = 1 << 30
 
@@ -147,6 +149,88 @@ def test_a_refusal_that_was_got_over_is_not_blamed_for_a_later_error(record, tmp
 
     assert "live at the peak" in summary and "out of memory" not in summary
     assert explain(tmp_path / "planted", "--oom")["request"]["carried_on"]
+
+
+def retry(trace, size_mib):
+    trace.event(cuda_failure={"size_bytes": size_mib * MIB})
+    return trace.event(cuda_allocate={"address": 4 * SLAB, "size_bytes": size_mib * MIB})
+
+
+def test_a_retry_that_succeeded_is_no_failure(tmp_path):
+    run = write_run(tmp_path, retry(Trace().begin(), 20).end().finish())
+
+    for form in ("text", "html"):
+        assert "a request for 20" not in truepeak("report", run, "--format", form).stdout
+    assert [r["outcome"] for r in report_of(run)["processes"][0]["failed_allocations"]] == [
+        "retried"
+    ]
+    assert truepeak("explain", run, "--oom").stdout.startswith(
+        "truepeak: memory was tight: a request for 20.0 MiB of cuda0.driver succeeded only on a"
+        " retry (train step 0)\n"
+    )
+
+
+def test_a_later_retry_does_not_take_the_place_of_a_failure(tmp_path):
+    run = write_run(tmp_path, retry(fails_with(50).end().begin(), 20).end().finish())
+
+    assert (
+        "a request for 50.0 MiB of cuda0.allocated failed in train step 1,"
+        " and the program carried on\n"
+    ) in truepeak("report", run).stdout
+    assert explain(run, "--oom")["request"]["bytes"] == 50 * MIB
+
+
+@pytest.mark.parametrize(("resident_mib", "series"), [(900, "host.mapped"), (110, "host.heap")])
+def test_a_kill_is_explained_by_the_series_that_filled_the_memory(tmp_path, resident_mib, series):
+    trace = Trace().allocate(0x10, 100 * MIB)
+    mapping = {"address": SLAB, "size_bytes": 800 * MIB, "protection": 3}
+    trace.event(map=mapping | {"backing": "PRIVATE_ANONYMOUS"}).sample(resident_mib * MIB)
+    run = write_run(tmp_path, trace.finish("SIGNALED", code=signal.SIGKILL))
+
+    assert explain(run, "--oom")["series"] == series
+
+
+class TestTheGateSaysWhatHappened:
+    FACTS = (
+        "out of memory: a request for 50.0 MiB of cuda0.allocated failed (train step 1, partial)",
+        "asked for by a.py:3  f",
+        "30.0 MiB of cuda0.used was live",
+        "20.0 MiB held by a.py:2  f",
+    )
+
+    def test_in_text_markdown_junit_and_a_baselines_refusal(self, gate):
+        run = gate.run(fails_with(50).finish(code=1))
+        junit, markdown = gate.folder / "a.xml", gate.folder / "a.md"
+
+        result = gate.check(run, "--max=cuda.used=1g", "--junit", junit, "--markdown", markdown)
+
+        assert result.returncode == CANNOT_JUDGE
+        (error,) = ElementTree.parse(junit).iter("error")
+        refusal = gate.try_to_learn(run).stderr
+        for text in (result.stdout, markdown.read_text(), error.get("message"), refusal):
+            assert [fact for fact in self.FACTS if fact not in text] == []
+
+    def test_of_a_kill(self, gate):
+        trace = Trace()
+        trace.begin().allocate(0x10, 300 * MIB, line(trace, 2))
+
+        text = gate.check(trace.finish("SIGNALED", code=9), "--max=host.heap=1g").stdout
+
+        assert "which is what the OOM killer sends" in text
+        assert "300.0 MiB held by a.py:2  f" in text
+
+    def test_of_the_rank_that_brought_many_others_down(self, gate):
+        others = [Trace(100 + n, rank=n).step(MIB).finish("SIGNALED", code=15) for n in range(7)]
+        culprit = fails_with(50, pid=107, rank=7).finish(code=1)
+
+        lines = gate.check([*others, culprit], "--max=cuda.used=1g").stdout.splitlines()
+
+        assert "of rank 7 exited with code 1" in lines[0] and "out of memory" in lines[1]
+
+    def test_but_not_of_a_failure_that_the_program_got_over(self, gate):
+        trace = fails_with(50).end().step(1).finish(code=1)
+
+        assert "out of memory" not in gate.check(trace, "--max=cuda.used=1g").stdout
 
 
 def test_an_error_that_was_caught_is_told_beside_the_peak(record, tmp_path):

@@ -18,13 +18,14 @@ struct TestCase {
 };
 
 std::string XmlText(const std::string& text) {
+  const std::string one_line = absl::StrReplaceAll(text, {{"\n", "; "}});
   // The last two are valid UTF-8, but not valid XML.
-  return absl::StrReplaceAll(Printable(text), {{"&", "&amp;"},
-                                               {"<", "&lt;"},
-                                               {">", "&gt;"},
-                                               {"\"", "&quot;"},
-                                               {"\xef\xbf\xbe", "?"},
-                                               {"\xef\xbf\xbf", "?"}});
+  return absl::StrReplaceAll(Printable(one_line), {{"&", "&amp;"},
+                                                   {"<", "&lt;"},
+                                                   {">", "&gt;"},
+                                                   {"\"", "&quot;"},
+                                                   {"\xef\xbf\xbe", "?"},
+                                                   {"\xef\xbf\xbf", "?"}});
 }
 
 TestCase CaseOf(const Verdict& verdict) {

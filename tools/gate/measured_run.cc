@@ -6,6 +6,7 @@
 #include "analysis/causes/out_of_memory.h"
 #include "analysis/gate/measure.h"
 #include "analysis/gate/soundness.h"
+#include "tools/formats/explanation.h"
 #include "tools/formats/words.h"
 #include "tools/progress_bar.h"
 
@@ -27,8 +28,36 @@ std::string HowItStopped(const ProcessReport& process) {
   return line;
 }
 
-std::vector<std::string> FlawLines(const Flaws& flaws) {
+// Adds the account of `explain --oom`, and the largest holders, to the line about a process.
+void AddAccount(const Report& report, const OutOfMemory& failure, Symbols& symbols,
+                std::string& line) {
+  constexpr size_t kMostHolders = 3;
+  Attribution attribution(*failure.process->file, symbols);
+  for (const std::string& fact : FactsOf(report, failure, failure.Asker(attribution), kAutoUnit)) {
+    absl::StrAppend(&line, "\n", Printable(fact));
+  }
+  if (failure.process->info.stacks() == trace::NO_STACKS) return;
+  const std::vector<Holder> holders = attribution.Group(failure.snapshot, Grouping::kLine);
+  for (const Holder& holder : TopHolders(holders, kMostHolders)) {
+    absl::StrAppend(&line, "\n", FormatSize(holder.bytes, kAutoUnit), " held by ",
+                    Printable(holder.label));
+  }
+}
+
+// Nothing unless a process ended for lack of memory, or may have.
+std::optional<OutOfMemory> FatalShortage(const Report& report) {
+  if (!RanOutOfMemory(report)) return std::nullopt;
+  absl::StatusOr<OutOfMemory> failure = FindOutOfMemory(report, {});
+  return failure.ok() && !failure->carried_on ? std::optional(*std::move(failure)) : std::nullopt;
+}
+
+std::vector<std::string> FlawLines(const Report& report, Flaws flaws, Symbols& symbols) {
   constexpr size_t kMostProcesses = 5;
+  const std::optional<OutOfMemory> shortage =
+      flaws.unfinished.empty() ? std::nullopt : FatalShortage(report);
+  std::ranges::stable_partition(flaws.unfinished, [&](const ProcessReport* process) {
+    return shortage && process == shortage->process;
+  });
   std::vector<std::string> lines;
   for (const ProcessReport* process : flaws.unfinished) {
     if (lines.size() == kMostProcesses) {
@@ -37,8 +66,9 @@ std::vector<std::string> FlawLines(const Flaws& flaws) {
           " did not end well");
       break;
     }
-    lines.push_back(HowItStopped(*process));
+    lines.push_back(Printable(HowItStopped(*process)));
   }
+  if (shortage) AddAccount(report, *shortage, symbols, lines.front());
   if (!flaws.missing_ranks.empty()) {
     lines.push_back("there is no trace of " + flaws.missing_ranks.Phrase());
   }
@@ -60,8 +90,8 @@ absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> pa
   if (absl::Status status = Narrow({{}, options.ranks, {}}, report); !status.ok()) return status;
   Symbols symbols(*files);
   const Flaws flaws = FindFlaws(report);
-  MeasuredRun run{Measure(report, symbols, plan, crew), report.warnings, FlawLines(flaws),
-                  flaws.events_lost, RanOutOfMemory(report)};
+  MeasuredRun run{Measure(report, symbols, plan, crew), report.warnings,
+                  FlawLines(report, flaws, symbols), flaws.events_lost, RanOutOfMemory(report)};
   run.warnings.insert(run.warnings.end(), symbols.warnings().begin(), symbols.warnings().end());
   return run;
 }

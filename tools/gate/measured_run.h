@@ -16,7 +16,7 @@ namespace truepeak::gate {
 struct MeasuredRun {
   Profile profile;
   std::vector<Warning> warnings;
-  // One line for each reason why it can neither pass nor be a baseline.
+  // Each reason why it can neither pass nor be a baseline. Details follow on further lines.
   std::vector<std::string> flaws;
   // Its figures may then be too high as well as too low.
   bool events_lost = false;

@@ -1,8 +1,10 @@
 #include "tools/gate/scorecard.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "tools/formats/words.h"
 #include "tools/gate/phrases.h"
 
@@ -26,7 +28,12 @@ Lines Problems(const Findings& findings) {
   const auto say = [&](const std::string& line) {
     if (said.insert(line).second) problems.lines.push_back(line);
   };
-  for (const std::string& obstacle : findings.obstacles) say("CANNOT JUDGE: " + obstacle);
+  for (const std::string& obstacle : findings.obstacles) {
+    const char* prefix = "CANNOT JUDGE: ";
+    for (const absl::string_view line : absl::StrSplit(obstacle, '\n')) {
+      problems.lines.push_back(absl::StrCat(std::exchange(prefix, "              "), line));
+    }
+  }
   for (const Verdict& verdict : findings.verdicts) {
     if (verdict.outcome == Outcome::kFail && !RepeatsAnother(verdict, findings.verdicts)) {
       say((findings.obstacles.empty() ? "FAIL " : "so far: ") + FailureText(verdict));
