@@ -5,7 +5,8 @@ from trainer_support import EVERY_PHASE, NOT_RECORDED, RANK_NOT_RECORDED, Cases,
 from harness import MIB
 
 GB = 1e9
-HOST_NAMES = {"memory/current_host_mem", "memory/peak_host_mem"}
+HOST_NAMES = {"memory/current_host_mem", "memory/peak_host_mem", "memory/peak_host_mem_so_far"}
+OWN_NAMES = HOST_NAMES | {f"memory/peak_{kind}_mem_so_far" for kind in ("allocated", "reserved")}
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def test_an_exception_ends_its_step_as_partial(cases):
 
 def test_the_monitor_has_all_the_names_of_composers_own(cases):
     own_names = set(cases.value("composers_own_monitor"))
-    assert set(cases.value("on_a_gpu")["logged"]) == own_names | HOST_NAMES
+    assert set(cases.value("on_a_gpu")["logged"]) == own_names | OWN_NAMES
 
 
 def test_the_monitor_equals_a_reset_and_read_in_each_batch(cases):
@@ -56,6 +57,7 @@ def test_the_monitor_equals_a_reset_and_read_in_each_batch(cases):
     # The second batch's peak is in the optimizer.
     peaks, _ = logged_and_read("peak_allocated", "allocated_bytes.all.peak")
     assert [peak // MIB for peak in peaks] == [64, 16, 32]
+    assert found["logged"]["memory/peak_allocated_mem_so_far"] == [peaks[0] / GB] * 3
     assert found["logged"]["memory/alloc_retries"] == [0, 0, 0]
 
 
@@ -63,7 +65,7 @@ def test_peaks_fall_again_without_a_reset_and_may_have_the_short_names(cases):
     found = cases.value("short_names")
     short = {f"memory/{kind}_mem" for kind in ("allocated", "active", "inactive", "reserved")}
 
-    assert set(found["logged"]) == short | {"memory/alloc_retries"} | HOST_NAMES
+    assert set(found["logged"]) == short | {"memory/alloc_retries"} | OWN_NAMES
     for name in ("memory/allocated_mem", "memory/active_mem"):
         assert [value * GB // MIB for value in found["logged"][name]] == [64, 8]
     assert found["lifetime_peak"] // MIB == 64

@@ -64,6 +64,7 @@ def test_the_monitor_equals_a_reset_and_read_in_each_step(cases):
 
     assert [peak // MIB for peak in found["peaks"]] == [64, 8, 32]
     assert [log["peak_cuda_memory"] * GIB for log in steps] == found["peaks"]
+    assert [log["peak_cuda_memory_so_far"] * GIB // MIB for log in steps] == [64, 64, 64]
     assert summary["train_peak_cuda_memory"] * GIB == found["peaks"][0]
     assert cases.output("on_a_gpu").count("has no logger to write to") == 1
 

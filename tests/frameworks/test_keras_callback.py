@@ -70,6 +70,8 @@ PREDICTED = {"latest": {HOST: 2}, "batches": [{HOST: 2}, {HOST: 1}]}
 PREDICT_BOARD = {
     f"own/predict/batch_{HOST}": [[0, 2], [1, 1]],
     f"own/predict/epoch_{HOST}": [[0, 2]],
+    f"own/predict/batch_{HOST}_so_far": [[0, 2], [1, 2]],
+    f"own/predict/epoch_{HOST}_so_far": [[0, 2]],
 }
 
 
@@ -98,6 +100,10 @@ def test_spikes_reach_the_logs_the_screen_and_tensorboard(record, tmp_path, back
         f"own/train/batch_{HOST}": [[0, 2], [1, 0], [2, 0], [3, 1]],
         f"own/validation/epoch_{HOST}": [[0, 1], [1, 3]],
         f"own/validation/batch_{HOST}": [[0, 1], [1, 3]],
+        f"own/train/epoch_{HOST}_so_far": [[0, 2], [1, 2]],
+        f"own/train/batch_{HOST}_so_far": [[0, 2], [1, 2], [2, 2], [3, 2]],
+        f"own/validation/epoch_{HOST}_so_far": [[0, 1], [1, 3]],
+        f"own/validation/batch_{HOST}_so_far": [[0, 1], [1, 3]],
     }
 
     bar = ["loss", "val_loss", HOST, f"val_{HOST}"]

@@ -119,6 +119,13 @@ def test_no_spike_is_lost_between_two_logs(cases):
     assert list(logged) == near([peaks[0], peaks[6], peaks[8]])
 
 
+def test_the_last_logged_point_still_has_the_spike(cases):
+    logged = cases.value("on_a_gpu")["logged"]
+
+    assert [value * GIB // MIB for value in values(logged["train_cuda_memory_so_far"])] == [64] * 3
+    assert values(logged["validation_cuda_memory_so_far"])[-1] * GIB // MIB == 128
+
+
 def test_it_works_under_the_old_name_and_asks_for_a_logger(cases):
     name = "under_the_old_name"
     assert [cases.value(name)] == near(cases.heap_peaks(name, "train")[-1:])

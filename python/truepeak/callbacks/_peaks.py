@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Generic, TypeVar
+
 from truepeak.callbacks._meter import Reading, advise
 from truepeak.live import Figures
 
 CUDA, TPU, HOST = NAMES = ("cuda_memory", "tpu_memory_sampled", "host_memory")
 GIB = 1 << 30
+
+_Size = TypeVar("_Size", int, float)
 
 
 def peaks_of(reading: Reading) -> dict[str, int]:
@@ -22,6 +27,23 @@ def peaks_of(reading: Reading) -> dict[str, int]:
     if reading.host is not None:
         peaks[HOST] = reading.host.peak
     return peaks
+
+
+class SoFar(Generic[_Size]):
+    """The highest value that each metric has had, as a metric of its own: `NAME_so_far`.
+
+    Dashboards draw a random sample of a long run's points, TensorBoard 1,000 of them, and so lose a
+    spike. They always keep the last point, and the last of a running maximum has the spike.
+    """
+
+    def __init__(self) -> None:
+        self._highest: dict[str, _Size] = {}
+
+    def update(self, metrics: Mapping[str, _Size]) -> dict[str, _Size]:
+        """Returns the running maximum of each of `metrics`."""
+        for name, value in metrics.items():
+            self._highest[name] = max(value, self._highest.get(name, value))
+        return {f"{name}_so_far": self._highest[name] for name in metrics}
 
 
 def advise_if_approximate(device: str, figures: Figures) -> None:

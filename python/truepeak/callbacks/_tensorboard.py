@@ -1,4 +1,4 @@
-"""Writes scalars for TensorBoard, for a framework that may have no writer of its own."""
+"""Writes peaks for TensorBoard, for a framework that may have no writer of its own."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import os
 import weakref
 from collections.abc import Mapping
 from typing import Any
+
+from truepeak.callbacks._peaks import SoFar
 
 
 class Board:
@@ -19,9 +21,11 @@ class Board:
         self.folder = os.fspath(folder)
         self._new_writer = Writer
         self._writers: dict[str, Any] = {}
+        self._so_far: dict[str, SoFar[float]] = {}
 
     def add(self, run: str, scalars: Mapping[str, float], step: int) -> None:
-        for tag, value in scalars.items():
+        so_far = self._so_far.setdefault(run, SoFar()).update(scalars)
+        for tag, value in {**scalars, **so_far}.items():
             if run not in self._writers:
                 self._writers[run] = self._new_writer(os.path.join(self.folder, run))
                 weakref.finalize(self, self._writers[run].close)

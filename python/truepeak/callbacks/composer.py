@@ -12,7 +12,7 @@ from composer.utils import dist
 
 from truepeak.callbacks import _meter
 from truepeak.callbacks._meter import Meter, Reading
-from truepeak.callbacks._peaks import advise_if_approximate
+from truepeak.callbacks._peaks import SoFar, advise_if_approximate
 from truepeak.callbacks._ranks import Ranks, by_name
 
 __all__ = ["SHORT_KEYS", "MemoryMonitor"]
@@ -36,6 +36,10 @@ _OWN_KEYS = {
     "host_bytes.peak": "peak_host_mem",
     "tpu_bytes.current": "current_tpu_mem",
     "tpu_bytes.peak": "peak_tpu_mem_sampled",
+    "allocated_bytes.all.peak_so_far": "peak_allocated_mem_so_far",
+    "reserved_bytes.all.peak_so_far": "peak_reserved_mem_so_far",
+    "host_bytes.peak_so_far": "peak_host_mem_so_far",
+    "tpu_bytes.peak_so_far": "peak_tpu_mem_sampled_so_far",
 }
 
 #: For `memory_keys`: each step's peaks, under the names that Composer used until 2023.
@@ -72,6 +76,7 @@ class MemoryMonitor(Callback):  # type: ignore[misc]
         self._interval = dist_aggregate_batch_interval
         self._meter = Meter()
         self._statistics = _BatchStatistics()
+        self._so_far: SoFar[int] = SoFar()
 
     def fit_start(self, state: Any, logger: Any) -> None:
         if state.device.name != "tpu":
@@ -94,6 +99,7 @@ class MemoryMonitor(Callback):  # type: ignore[misc]
     def batch_end(self, state: Any, logger: Any) -> None:
         """Not `after_train_batch`, which comes before the optimizer has stepped."""
         known = self._figures(self._meter.stop())
+        known.update(self._so_far.update(known))
         figures = {key: known[key] for key in self._keys if key in known}
         metrics = {self._name(key): _in_unit(key, value) for key, value in figures.items()}
 

@@ -12,7 +12,7 @@ from transformers.trainer_utils import default_compute_objective
 
 from truepeak.callbacks import _meter
 from truepeak.callbacks._meter import Meter
-from truepeak.callbacks._peaks import GIB, NAMES, peaks_of
+from truepeak.callbacks._peaks import GIB, NAMES, SoFar, peaks_of
 from truepeak.callbacks._ranks import Ranks, highest
 
 __all__ = ["MemoryMonitor"]
@@ -34,9 +34,10 @@ class MemoryMonitor(TrainerCallback):  # type: ignore[misc]
         self._unlogged: dict[str, int] = {}
         # The highest of all steps, while there is a training whose summary is still to come.
         self._of_training: dict[str, int] | None = None
+        self._so_far: SoFar[float] = SoFar()
 
     def on_train_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
-        self._unlogged, self._of_training = {}, {}
+        self._unlogged, self._of_training, self._so_far = {}, {}, SoFar()
 
     def on_step_begin(self, args: Any, state: Any, control: Any, **kwargs: Any) -> None:
         self._step.start()
@@ -58,6 +59,8 @@ class MemoryMonitor(TrainerCallback):  # type: ignore[misc]
         else:
             return
         metrics = _over_ranks(args, prefix, peaks)
+        if not prefix:
+            metrics.update(self._so_far.update(metrics))
         logs.update(metrics)
         if state.log_history:
             state.log_history[-1].update(metrics)

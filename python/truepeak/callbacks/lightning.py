@@ -13,7 +13,7 @@ import torch
 
 from truepeak.callbacks import _meter
 from truepeak.callbacks._meter import Meter, Reading
-from truepeak.callbacks._peaks import GIB, HOST, NAMES, advise_if_approximate, peaks_of
+from truepeak.callbacks._peaks import GIB, HOST, NAMES, SoFar, advise_if_approximate, peaks_of
 from truepeak.callbacks._ranks import Ranks, by_name, highest
 
 __all__ = ["MemoryMonitor"]
@@ -58,6 +58,7 @@ class MemoryMonitor(*_callback_classes()):  # type: ignore[misc]
         self._uncompared: list[dict[str, int]] = []
         self._highest_evaluated: dict[str, int] = {}
         self._batches_logged = {"validation": 0, "test": 0}
+        self._so_far: SoFar[float] = SoFar()
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         if trainer.strategy.root_device.type != "xla":
@@ -66,7 +67,7 @@ class MemoryMonitor(*_callback_classes()):  # type: ignore[misc]
             _meter.advise_no_logger(_NAME, 'Pass one, as in Trainer(logger=CSVLogger("logs")).')
 
     def on_train_start(self, trainer: Any, pl_module: Any) -> None:
-        self._unlogged = {}
+        self._unlogged, self._so_far = {}, SoFar()
         # An epoch that is resumed in its middle has no start of its own.
         self.on_train_epoch_start(trainer, pl_module)
 
@@ -148,14 +149,18 @@ class MemoryMonitor(*_callback_classes()):  # type: ignore[misc]
         self._batch.stop()
         self._epoch.stop()
 
+    def _log_peaks(self, trainer: Any, phase: str, peaks: dict[str, int], step: int) -> None:
+        metrics = _metrics(phase, peaks)
+        _log(trainer, {**metrics, **self._so_far.update(metrics)}, step)
+
     def _log_training(self, trainer: Any, step: int) -> None:
         peaks, self._unlogged = self._unlogged, {}
-        _log(trainer, _metrics("train", peaks), step)
+        self._log_peaks(trainer, "train", peaks, step)
 
     def _log_evaluation(self, trainer: Any, peaks: dict[str, int]) -> None:
         phase = _evaluation_phase(trainer)
         _show(trainer, phase, peaks)
-        _log(trainer, _metrics(phase, peaks), self._batches_logged[phase])
+        self._log_peaks(trainer, phase, peaks, self._batches_logged[phase])
         self._batches_logged[phase] += 1
         self._highest_evaluated = highest([self._highest_evaluated, peaks])
 
