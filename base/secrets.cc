@@ -80,6 +80,7 @@ class Masker {
     if (From(position).starts_with("://")) MaskPasswordOfUrl(position + 3);
     // The n of "\n" is no part of the name after it.
     if (c == '\\' && IsOneOf(At(position + 1), "\\\"'nt")) return 2;
+    in_comment_ |= open_quote_ == '\0' && (c == '#' || From(position).starts_with("//"));
     if (syntax_ == kSource && IsOneOf(c, kQuotes)) {
       open_quote_ = open_quote_ == '\0' ? c : open_quote_ == c ? '\0' : open_quote_;
     }
@@ -88,7 +89,7 @@ class Masker {
 
   void VisitName(size_t begin, size_t end) {
     const std::string_view name = Slice(begin, end);
-    const bool is_code = syntax_ == kSource && open_quote_ == '\0';
+    const bool is_code = syntax_ == kSource && open_quote_ == '\0' && !in_comment_;
     if (const size_t prefix = TokenPrefixLength(name); prefix != 0 && !is_code) {
       return Mask(begin + prefix, end);
     }
@@ -98,7 +99,7 @@ class Masker {
     const bool is_fallback = has_secret_name_ && (name == "default" || name == "or");
     const bool is_secret = signs_a_url || is_fallback || IsSecretName(name);
     has_secret_name_ |= is_secret;
-    if (is_secret && MaskLiteral(StartOfLiteral(name, end))) return;
+    if (is_secret && MaskLiterals(StartOfLiteral(name, end))) return;
     if (is_code) return;
 
     const size_t value = Skip(end + 1, At(end) == '=' ? "" : " \t\\\n");
@@ -107,6 +108,9 @@ class Masker {
     } else if (is_secret && From(end).starts_with(": ")) {
       // A header may have several words: "Authorization: Bearer abc".
       Mask(value, value + std::min(From(value).find_first_of("\"'\\\n"), From(value).size()));
+    } else if (is_secret && At(end) == ':' && !IsOneOf(At(end + 1), ":/*")) {
+      // "X-Api-Key:abc", but not the user of a URL whose password has just been masked.
+      Mask(end + 1, EndOfWord(end + 1));
     } else if (IsOneOf(At(end), " \t") && (is_secret || name == "login")) {
       const size_t value_end = EndOfWord(value);
       if (At(value) != '=' && IsSecretOperand(name, Slice(value, value_end)))
@@ -143,16 +147,24 @@ class Masker {
     return has_literal ? end : position;
   }
 
-  // False if no string starts at `position`.
-  bool MaskLiteral(size_t position) {
+  // Masks the string at `position`, or all those of a tuple: auth=("me", "abc"). False if none.
+  bool MaskLiterals(size_t position) {
+    size_t end = MaskLiteral(position);
+    if (end == position) return false;
+    while (At(position - 1) == '(' && At(end) == ',') end = MaskLiteral(Skip(end + 1, " "));
+    return true;
+  }
+
+  // Returns where the string ends, which is `position` if none starts there.
+  size_t MaskLiteral(size_t position) {
     // Besides " and ', that is """ in Python, and \" or '\'' in a script within a script.
     size_t begin = Skip(position, "\\\"'");
     while (begin > position && At(begin - 1) == '\\') --begin;
-    if (begin == position) return false;
+    if (begin == position) return position;
     const std::string_view quote = Slice(position, begin);
     const bool is_empty =
         quote.size() % 2 == 0 && quote.ends_with(Slice(position, begin - quote.size() / 2));
-    if (is_empty || From(begin).starts_with("--")) return true;
+    if (is_empty || From(begin).starts_with("--")) return begin;
     size_t end = begin;
     while (end < text_.size() && !From(end).starts_with(quote)) end += At(end) == '\\' ? 2 : 1;
     Mask(begin, std::min(end, text_.size()));
@@ -161,7 +173,7 @@ class Masker {
     if (syntax_ == kCommand && (ascii::IsLetterOrDigit(At(rest)) || At(rest) == '\\')) {
       Mask(rest, EndOfWord(rest));
     }
-    return true;
+    return rest;
   }
 
   size_t EndOfWord(size_t position) const {
@@ -202,6 +214,7 @@ class Masker {
   Syntax syntax_;
   // Only in source: the quote that began the string which the scan is in, or NUL.
   char open_quote_ = '\0';
+  bool in_comment_ = false;
   bool has_secret_name_ = false;
 };
 
@@ -214,14 +227,13 @@ std::string_view MaskArgument(std::string_view previous, std::span<char> argumen
   // taken the quotes away, so a value is all the rest of its argument.
   const bool is_script =
       previous.starts_with('-') && previous.ends_with('c') && previous.size() <= 5;
-  // Hydra adds a setting with "+db.password=abc".
-  const size_t name_begin = std::min(text.find_first_not_of('+'), text.size());
-  const size_t name_end = masker.EndOfName(name_begin);
-  if (IsSecretOperand(previous, text)) {
-    masker.Mask(0, text.size());
-  } else if (!is_script && name_end < text.size() && text[name_end] == '=' &&
-             IsSecretName({text.data(), name_end})) {
-    masker.Mask(name_end + 1, text.size());
+  if (IsSecretOperand(previous, text)) masker.Mask(0, text.size());
+  // Hydra adds a setting with "+db.password=abc", and an option may hold one: "--env=TOKEN=abc".
+  for (size_t begin = std::min(text.find_first_not_of('+'), text.size()); !is_script;) {
+    const size_t end = masker.EndOfName(begin);
+    if (end == text.size() || text[end] != '=') break;
+    if (IsSecretName({text.data() + begin, end - begin})) masker.Mask(end + 1, text.size());
+    begin = end + 1;
   }
   return masker.Finish();
 }

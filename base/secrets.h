@@ -18,7 +18,7 @@ namespace truepeak {
 // or empty. Returns the start of `argument`, where the masked text now is.
 std::string_view MaskArgument(std::string_view previous, std::span<char> argument);
 
-// For a line of Python or C++. Only what is in quotes can be a secret there, so that
+// For a line of Python or C++. Only strings and comments can hold a secret there, so that
 // `token = model(x)` stays readable. Returns the start of `line`, where the masked text now is.
 std::string_view MaskSourceLine(std::span<char> line);
 

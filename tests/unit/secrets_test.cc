@@ -92,12 +92,14 @@ TEST(Secrets, UrlsAndSettingsWithinAnArgumentAreMasked) {
                 {"git", "clone", "https://«0123456789abcdef01234567»@host/repo"},
                 {"train", "https://host/data?sv=1&sig=«abcd»&access_token=«efgh»&page=2"},
                 {"train", R"(--config={"lr": 3, "api_key": "«a\"b»", "n": 1})"},
+                {"docker", "run", "--env=DB_PASSWORD=«two words»", "image"},
+                {"curl", "-H", "X-Api-Key:«abcd»", "https://ci-token:«efgh»@host/repo"},
                 {"train", "Server=host;Password=«abcd»;Port=1"},
                 {"aws", "configure", "set", "aws_secret_access_key", "«abcd»"},
                 {"train", "-t", "hf_«MadeUpMadeUpMadeUpMadeUp»", "--token", "«-abcd»"}});
 }
 
-TEST(Secrets, OnlyStringsAreMaskedInSource) {
+TEST(Secrets, OnlyStringsAndCommentsAreMaskedInSource) {
   for (const char* line : {
            R"(model = load("gpt2", token="«abcd»", dtype="half"))",
            R"(os.environ["HF_TOKEN"] = '«abcd»')",
@@ -110,6 +112,8 @@ TEST(Secrets, OnlyStringsAreMaskedInSource) {
            R"(os.system("HF_TOKEN=«abcd» train --password «efgh»"))",
            R"(rows = read("mysql://me:«abcd»@host/db"))",
            R"(login("hf_«MadeUpMadeUpMadeUpMadeUp»"))",
+           R"(get(url, auth=("«user»", "«abcd»"), params="page"))",
+           R"(model = load(name)  # once with token=«abcd»)",
            R"(wandb.login(key="«abcd»"))",
            R"(const char password[] = "«abcd»"; Connect(password);)",
            R"(token = model(x, token=args.token, password=""))",
@@ -125,8 +129,9 @@ TEST(Secrets, OnlyStringsAreMaskedInSource) {
 
 // The recorder masks in a buffer that holds the next argument too.
 TEST(Secrets, NothingOutsideTheTextIsTouched) {
-  const std::vector<std::string> pieces = {"token", "--token", "=", ":", " ", "\"", "'", "\\",
-                                           "://",   "@",       "/", ",", "a", "[]", "or"};
+  const std::vector<std::string> pieces = {"token", "--token", "=",   ":", " ", "\"",
+                                           "'",     "\\",      "://", "@", "/", ",",
+                                           "a",     "[]",      "or",  "(", "#"};
   std::mt19937 random(1);
   for (int round = 0; round < 5000; ++round) {
     std::string text;
