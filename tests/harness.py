@@ -76,6 +76,11 @@ def compile_c(path, source, *flags):
     return path
 
 
+def with_room_for_threads(count):
+    """Put before a command, it lets that start only so many threads: each takes a 1 GiB stack."""
+    return ["prlimit", f"--stack={1024 * MIB}", f"--as={(1024 * count + 768) * MIB}"]
+
+
 def bare_preload(folder):
     """The variables that record a command without `truepeak run`."""
     return {"LD_PRELOAD": LIBRARY, "TRUEPEAK_OUTPUT": folder}

@@ -135,8 +135,8 @@ class _Server:
 class Exporter(_Server):
     """`truepeak serve`, on a free port. The folder need not exist yet."""
 
-    def __init__(self, folder, *options, listen="127.0.0.1:0"):
-        command = [TRUEPEAK, "serve", folder, "--listen", listen, *options]
+    def __init__(self, folder, *options, listen="127.0.0.1:0", prefix=()):
+        command = [*prefix, TRUEPEAK, "serve", folder, "--listen", listen, *options]
         super().__init__(command, r"at http://(\S+)/metrics\n")
 
     def scrape(self):

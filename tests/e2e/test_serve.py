@@ -12,7 +12,17 @@ import pytest
 from follow_support import RunningTrace, caught_up, in_scope
 from trace_files import Trace
 
-from harness import MIB, ROOT, TRUEPEAK, python, report_of, start, truepeak
+from harness import (
+    MIB,
+    ROOT,
+    TRUEPEAK,
+    execute,
+    python,
+    report_of,
+    start,
+    truepeak,
+    with_room_for_threads,
+)
 from programs.actor import Job
 from prometheus import Exporter, Prometheus, check_metrics, eventually, fetch
 
@@ -173,6 +183,15 @@ def test_a_client_that_says_nothing_keeps_no_scraper_waiting(tmp_path):
         with socket.create_connection((host, int(port))):
             assert exporter.scrape().value("processes_total") == 0
             assert exporter.stop() == 0
+
+
+def test_it_answers_with_one_thread_and_is_refused_with_none(tmp_path):
+    with Exporter(tmp_path / "run", prefix=with_room_for_threads(1)) as exporter:
+        assert [exporter.scrape().value("processes_total") for _ in range(2)] == [0, 0]
+
+    command = [TRUEPEAK, "serve", tmp_path / "run", "--listen", "127.0.0.1:0"]
+    result = execute(*with_room_for_threads(0), *command)
+    assert (result.returncode, "cannot start a thread" in result.stderr) == (2, True)
 
 
 def test_a_port_that_is_in_use_is_refused(tmp_path):

@@ -4,7 +4,10 @@
 #include <netdb.h>
 
 #include <algorithm>
+#include <condition_variable>
 #include <cstring>
+#include <mutex>
+#include <system_error>
 
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
@@ -62,6 +65,46 @@ std::string CauseOfFailure(int error) {
   return std::strerror(error);
 }
 
+// Gives each connection a thread of its own, or else answers it on the listener's. cpp-httplib's
+// pool ends the process if it cannot start all of its threads, as under a limit on processes.
+class ConnectionThreads : public httplib::TaskQueue {
+ public:
+  // void in older versions of cpp-httplib, and bool in newer ones.
+  using Accepted = decltype(std::declval<TaskQueue&>().enqueue(nullptr));
+
+  Accepted enqueue(std::function<void()> answer) override {
+    std::unique_lock lock(mutex_);
+    one_ended_.wait(lock, [this] { return running_ < kMostThreads; });
+    try {
+      std::thread(&ConnectionThreads::Run, this, answer).detach();
+      ++running_;
+    } catch (const std::system_error&) {
+      lock.unlock();
+      answer();
+    }
+    return static_cast<Accepted>(true);
+  }
+
+  void shutdown() override {
+    std::unique_lock lock(mutex_);
+    one_ended_.wait(lock, [this] { return running_ == 0; });
+  }
+
+ private:
+  static constexpr int kMostThreads = 8;
+
+  void Run(const std::function<void()>& answer) {
+    answer();
+    const std::lock_guard lock(mutex_);
+    --running_;
+    one_ended_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable one_ended_;
+  int running_ = 0;
+};
+
 }  // namespace
 
 HttpServer::HttpServer(std::function<std::string()> metrics)
@@ -75,7 +118,7 @@ HttpServer::HttpServer(std::function<std::string()> metrics)
   server_->set_keep_alive_max_count(1);
   server_->set_keep_alive_timeout(2);
   server_->set_payload_max_length(0);
-  server_->new_task_queue = [] { return new httplib::ThreadPool(8); };
+  server_->new_task_queue = [] { return new ConnectionThreads; };
   server_->Get("/metrics", [metrics = std::move(metrics)](const auto&, httplib::Response& reply) {
     reply.set_content(metrics(), "text/plain; version=0.0.4; charset=utf-8");
   });
@@ -105,7 +148,13 @@ absl::Status HttpServer::Listen(const std::string& text) {
         absl::StrCat("cannot listen on ", prefix, wanted_port, ": ", cause));
   }
   url_ = absl::StrCat("http://", prefix, port, "/metrics");
-  thread_ = std::thread([this] { server_->listen_after_bind(); });
+  try {
+    thread_ = std::thread([this] { server_->listen_after_bind(); });
+  } catch (const std::system_error& error) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("cannot start a thread to listen on: ", error.what(),
+                     ". Raise the limit on processes or on memory"));
+  }
   // Until then, stop() would do nothing.
   while (!server_->is_running()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   return absl::OkStatus();
