@@ -1,55 +1,101 @@
 #include "analysis/launches.h"
 
+#include <cstring>
+#include <optional>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "analysis/process_facts.h"
+#include "analysis/process_key.h"
 #include "proto/frame.h"
 
 namespace truepeak {
 namespace {
 
-bool HasAnyTrace(const TraceNames& names, const std::string& host, uint32_t pid) {
-  const auto next = names.lower_bound({host, pid, 0});
-  return next != names.end() && std::get<0>(*next) == host && std::get<1>(*next) == pid;
+bool HasAnyTrace(const TraceNames& names, const ProcessKey& key) {
+  const auto next = names.lower_bound({key.first, key.second, 0});
+  return next != names.end() && std::get<0>(*next) == key.first && std::get<1>(*next) == key.second;
 }
 
-// The first trace that should exist for each pid that has lost one, and how that is known.
+// The key of a pid that one of this process's events names.
+ProcessKey KeyOfPid(const Launches& process, uint32_t pid) {
+  return {KeyOf(process.file->process).first, pid};
+}
+
+// How the program that this process started in `pid` ended, as far as this process's trace tells.
+ProcessEnd EndOfLaunched(const Launches& process, uint32_t pid) {
+  const TraceFile& file = *process.file;
+  if (const auto found = process.ended.find(pid);
+      found != process.ended.end() && pid != file.process.pid()) {
+    const trace::ChildEnded& ended = found->second;
+    return {ended.by_signal() ? ProcessEnd::kSignal : ProcessEnd::kExit, ended.code()};
+  }
+  if (file.running_at_ns) return {ProcessEnd::kRunning, std::nullopt};
+  return pid == file.process.pid() ? EndOf(file, /*replaced_itself=*/true) : ProcessEnd{};
+}
+
+bool LaunchedHasATrace(const Launches& process, uint32_t pid, const TraceNames& names) {
+  const trace::Process& self = process.file->process;
+  const ProcessKey key = KeyOfPid(process, pid);
+  return pid == self.pid() ? names.contains({key.first, pid, self.sequence() + 1})
+                           : HasAnyTrace(names, key);
+}
+
+// A program may not have got as far as its trace if it is just starting, was killed, or lacks a
+// library.
+bool ExplainsLackOfTrace(const ProcessEnd& end) {
+  return end.kind == ProcessEnd::kRunning || end.kind == ProcessEnd::kSignal || CouldNotStart(end);
+}
+
+// The first trace that should exist for each process that has lost one, and how that is known.
 struct Absence {
   uint32_t sequence;
   std::string evidence;
 };
 
 void FindAbsences(const Launches& process, const TraceNames& names,
-                  const std::set<uint32_t>& launched, std::map<uint32_t, Absence>& absences) {
-  const TraceFile& file = *process.file;
-  const trace::Process& self = file.process;
-  const auto expect_any = [&](uint32_t pid, const std::string& evidence) {
-    if (!HasAnyTrace(names, self.host(), pid)) absences.emplace(pid, Absence{0, evidence});
-  };
-  const auto expect_own = [&](uint32_t sequence, const std::string& evidence) {
-    if (names.contains({self.host(), self.pid(), sequence})) return;
-    absences.emplace(self.pid(), Absence{sequence, evidence});
-  };
-  if (self.forked()) expect_any(self.parent_pid(), absl::StrCat("it forked pid ", self.pid()));
-  if (self.sequence() > 0) expect_own(self.sequence() - 1, "a later trace has the same pid");
-
-  // A program may not have got as far as its trace if it is just starting, or was killed.
+                  const std::set<ProcessKey>& launched, std::map<ProcessKey, Absence>& absences) {
+  const trace::Process& self = process.file->process;
+  const ProcessKey own = KeyOf(self);
+  if (self.forked() && !HasAnyTrace(names, ParentKeyOf(self))) {
+    absences.emplace(ParentKeyOf(self), Absence{0, absl::StrCat("it forked pid ", self.pid())});
+  }
+  if (self.sequence() > 0 && !names.contains({own.first, self.pid(), self.sequence() - 1})) {
+    absences.emplace(own, Absence{self.sequence() - 1, "a later trace has the same pid"});
+  }
   for (const auto& [pid, launch] : process.started) {
-    if (launch.visibility() != trace::RECORDABLE) continue;
-    const auto ended = process.ended.find(pid);
-    const bool reaped = ended != process.ended.end();
-    if (reaped ? ended->second.by_signal() : file.running_at_ns.has_value()) continue;
-    if (pid != self.pid()) {
-      expect_any(pid, absl::StrFormat("pid %d started %s", self.pid(), launch.path()));
-    } else if (!file.end || file.end->kind() != trace::SIGNALED) {
-      expect_own(self.sequence() + 1, absl::StrCat("the process went on to run ", launch.path()));
+    if (launch.visibility() != trace::RECORDABLE || LaunchedHasATrace(process, pid, names) ||
+        ExplainsLackOfTrace(EndOfLaunched(process, pid))) {
+      continue;
     }
+    absences.emplace(
+        KeyOfPid(process, pid),
+        pid == self.pid()
+            ? Absence{self.sequence() + 1, "the process went on to run " + launch.path()}
+            : Absence{0, absl::StrFormat("pid %d started %s", self.pid(), launch.path())});
   }
   for (const auto& [pid, ended] : process.ended) {
-    if (ended.by_signal() || launched.contains(pid)) continue;
-    expect_any(pid, absl::StrFormat("pid %d had such a child", self.pid()));
+    const ProcessKey key = KeyOfPid(process, pid);
+    if (ended.by_signal() || launched.contains(key) || HasAnyTrace(names, key)) continue;
+    absences.emplace(key, Absence{0, absl::StrFormat("pid %d had such a child", self.pid())});
   }
+}
+
+// For a program that failed in the loader, or in the constructor of one of its libraries.
+std::optional<Warning> FailureToStart(const Launches& process, const trace::Launch& launch,
+                                      const RunFiles& run) {
+  if (!run.whole_folders || launch.visibility() != trace::RECORDABLE ||
+      LaunchedHasATrace(process, launch.pid(), run.names)) {
+    return std::nullopt;
+  }
+  const ProcessEnd end = EndOfLaunched(process, launch.pid());
+  if (!Crashed(end) && !CouldNotStart(end)) return std::nullopt;
+  const std::string how =
+      Crashed(end) ? absl::StrCat("crashed (", strsignal(static_cast<int>(*end.code)), ")")
+                   : absl::StrCat("exited with code ", *end.code);
+  return Warning{kFailedToStart, launch.pid(),
+                 absl::StrCat(launch.path(), " ", how, " while its libraries were being loaded")};
 }
 
 }  // namespace
@@ -82,6 +128,9 @@ Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::
       return warning("privileged_binary",
                      "it is setuid or setgid, so the loader ignores LD_PRELOAD. Run truepeak as "
                      "that user");
+    case trace::SANITIZED_BINARY:
+      return warning("sanitized_binary",
+                     "its sanitizer cannot run beside truepeak. Record a build without -fsanitize");
     default:
       return warning("foreign_binary", "it is not an x86-64 program");
   }
@@ -89,27 +138,28 @@ Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::
 
 std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const RunFiles& run) {
   std::vector<Warning> warnings;
-  std::set<uint32_t> launched;
+  std::set<ProcessKey> launched;
   std::set<std::string> warned_of;
   for (const Launches& process : processes) {
     for (const auto& [pid, launch] : process.started) {
-      launched.insert(pid);
-      if (IsWorthAWarning(launch) && warned_of.insert(launch.path()).second) {
-        warnings.push_back(InvisibleProgram(launch.visibility(), pid, launch.path()));
-      }
+      launched.insert(KeyOfPid(process, pid));
+      const std::optional<Warning> warning =
+          IsWorthAWarning(launch) ? InvisibleProgram(launch.visibility(), pid, launch.path())
+                                  : FailureToStart(process, launch, run);
+      if (warning && warned_of.insert(launch.path()).second) warnings.push_back(*warning);
     }
   }
   if (!run.whole_folders) return warnings;
 
-  std::map<uint32_t, Absence> absences;
+  std::map<ProcessKey, Absence> absences;
   for (const Launches& process : processes) FindAbsences(process, run.names, launched, absences);
-  for (const auto& [pid, absence] : absences) {
-    const TraceFile& any = *processes.front().file;
-    const std::string name = absl::StrFormat("%s-%d-%d%s", any.process.host(), pid,
-                                             absence.sequence, std::string(kTraceSuffix));
-    warnings.push_back(Loss("missing_trace", pid,
-                            absl::StrCat((any.path.parent_path() / name).string(),
-                                         ": the file is missing, though ", absence.evidence)));
+  for (const auto& [key, absence] : absences) {
+    const std::string name = absl::StrFormat("%s-%d-%d%s", key.first, key.second, absence.sequence,
+                                             std::string(kTraceSuffix));
+    warnings.push_back(
+        Loss("missing_trace", key.second,
+             absl::StrCat((processes.front().file->path.parent_path() / name).string(),
+                          ": the file is missing, though ", absence.evidence)));
   }
   return warnings;
 }

@@ -12,6 +12,9 @@
 
 namespace truepeak {
 
+// The code of the warning about a program that failed before the recorder started in it.
+inline constexpr char kFailedToStart[] = "failed_to_start";
+
 // What one process knows of the programs that it started.
 struct Launches {
   explicit Launches(const TraceFile& file) : file(&file) {}
@@ -33,7 +36,7 @@ std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const R
 // Whether the program cannot be recorded, and may matter.
 bool IsWorthAWarning(const trace::Launch& launch);
 
-// For a program that the loader would not preload into.
+// For a program that the recorder could not be preloaded into.
 Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::string& path);
 
 }  // namespace truepeak

@@ -147,8 +147,7 @@ void ProcessAnalysis::AskForEndHolders() {
 
 ProcessEnd ProcessAnalysis::HowItEnded() const {
   if (file_.running_at_ns) return {ProcessEnd::kRunning, std::nullopt};
-  if (launches_.ReplacedItself()) return {ProcessEnd::kExec, std::nullopt};
-  return EndOf(file_);
+  return EndOf(file_, launches_.ReplacedItself());
 }
 
 uint64_t ProcessAnalysis::EndNs() const {

@@ -5,6 +5,8 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/process_key.h"
+
 namespace truepeak {
 namespace {
 
@@ -44,17 +46,17 @@ void FoldHelpers(std::span<ProcessReport> processes) {
 
 std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes) {
   std::vector<std::optional<size_t>> origins(processes.size());
-  std::map<uint32_t, size_t> latest_with_pid;
+  std::map<ProcessKey, size_t> latest_with_pid;
   for (size_t i = 0; i < processes.size(); ++i) {
     const trace::Process& info = processes[i].info;
-    const auto same = latest_with_pid.find(info.pid());
-    const auto parent = latest_with_pid.find(info.parent_pid());
+    const auto same = latest_with_pid.find(KeyOf(info));
+    const auto parent = latest_with_pid.find(ParentKeyOf(info));
     if (same != latest_with_pid.end() && processes[same->second].end.kind == ProcessEnd::kExec) {
       origins[i] = same->second;
     } else if (parent != latest_with_pid.end()) {
       origins[i] = parent->second;
     }
-    latest_with_pid[info.pid()] = i;
+    latest_with_pid[KeyOf(info)] = i;
   }
   return origins;
 }
@@ -93,7 +95,7 @@ void AssignRoles(std::span<ProcessReport> processes) {
     if (process.role == Role::kWorker) {
       // A program does not work for the one that it replaced, or for another rank.
       if (leader != nullptr && leader->rank == process.rank &&
-          leader->info.pid() != process.info.pid()) {
+          KeyOf(leader->info) != KeyOf(process.info)) {
         process.works_for = leader->id;
       } else {
         process.role = Role::kMain;

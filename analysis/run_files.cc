@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/process_key.h"
 #include "analysis/ranks.h"
 #include "proto/buffers.h"
 #include "proto/frame.h"
@@ -29,19 +30,27 @@ bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
   return named.host() == filter->host && kill(static_cast<pid_t>(named.pid()), 0) != 0;
 }
 
+void AddName(const trace::Process& process, TraceNames& names) {
+  names.emplace(KeyOf(process).first, process.pid(), process.sequence());
+  if (process.pid_seen_by_parent() != 0) {
+    names.emplace(ParentKeyOf(process).first, process.pid_seen_by_parent(), 0);
+  }
+}
+
 void AddTrace(const fs::path& path, std::optional<absl::StatusOr<TraceFile>> opened,
               RunFiles& run) {
   const trace::Process named = ProcessFromName(path);
-  run.names.emplace(named.host(), named.pid(), named.sequence());
+  AddName(named, run.names);
   if (!opened) return;
   absl::StatusOr<TraceFile>& file = *opened;
   if (!file.ok()) {
     run.warnings.push_back(Loss(CodeFor(file.status()),
                                 named.pid() != 0 ? std::optional(named.pid()) : std::nullopt,
                                 std::string(file.status().message())));
+    run.unusable_files.push_back(path);
     return;
   }
-  run.names.emplace(file->process.host(), file->process.pid(), file->process.sequence());
+  AddName(file->process, run.names);
   run.traces.push_back(*std::move(file));
 }
 
@@ -64,8 +73,7 @@ std::vector<fs::path> NodeFolders(const fs::path& folder) {
   return nodes;
 }
 
-absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths,
-                        std::vector<Warning>& warnings) {
+absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths, RunFiles& run) {
   // Buffers first: their traces are older, so a process that is just starting is not missed.
   const absl::StatusOr<std::vector<fs::path>> buffers = ListFiles(folder, kBuffersSuffix);
   const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(folder, kTraceSuffix);
@@ -73,16 +81,18 @@ absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths,
   if (traces->empty()) {
     const std::vector<fs::path> nodes = NodeFolders(folder);
     absl::Status status;
-    for (const fs::path& node : nodes) status.Update(ListTraces(node, paths, warnings));
+    for (const fs::path& node : nodes) status.Update(ListTraces(node, paths, run));
     if (!nodes.empty()) return status;
     return absl::NotFoundError(
         absl::StrCat(folder.string(),
                      ": the folder holds no .trace file; `truepeak run -o` makes one that does"));
   }
   paths.insert(paths.end(), traces->begin(), traces->end());
-  for (fs::path path : *buffers) {
-    if (std::ranges::binary_search(*traces, path.replace_extension(kTraceSuffix))) continue;
-    warnings.push_back(
+  for (const fs::path& buffers_path : *buffers) {
+    const fs::path path = fs::path(buffers_path).replace_extension(kTraceSuffix);
+    if (std::ranges::binary_search(*traces, path)) continue;
+    run.unusable_files.push_back(buffers_path);
+    run.warnings.push_back(
         Loss("missing_trace", ProcessFromName(path).pid(),
              absl::StrCat(path.string(), ": the file is missing, though its .buffers is there")));
   }
@@ -122,7 +132,7 @@ absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchF
     if (std::error_code ignored; fs::is_regular_file(path, ignored)) {
       run.whole_folders = false;
       traces.push_back(path);
-    } else if (absl::Status status = ListTraces(path, traces, run.warnings); !status.ok()) {
+    } else if (absl::Status status = ListTraces(path, traces, run); !status.ok()) {
       return status;
     }
   }

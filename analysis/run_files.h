@@ -20,7 +20,7 @@ inline constexpr std::string_view kSymbolsSuffix = ".symbols";
 // The first file that `truepeak run` puts in a folder. It holds the job's id and a newline.
 inline constexpr char kRunIdFile[] = ".run-id";
 
-// Which traces exist, readable or not: host, pid and sequence.
+// Which traces exist, readable or not: the two parts of a ProcessKey, and the sequence.
 using TraceNames = std::set<std::tuple<std::string, uint32_t, uint32_t>>;
 
 struct RunFiles {
@@ -28,6 +28,8 @@ struct RunFiles {
   std::vector<TraceFile> traces;
   // One for each trace that could not be read.
   std::vector<Warning> warnings;
+  // The files that those warnings are about. A copy of the run is not whole without them.
+  std::vector<std::filesystem::path> unusable_files;
   TraceNames names;
   // False if single files were asked for: the others are then not missed.
   bool whole_folders = true;

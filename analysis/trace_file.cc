@@ -10,6 +10,7 @@
 #include "analysis/frame_reader.h"
 #include "analysis/limits.h"
 #include "analysis/open_buffers.h"
+#include "base/pid_namespace.h"
 #include "base/secrets.h"
 #include "proto/buffers.h"
 
@@ -41,10 +42,15 @@ bool AddFrame(const Frame& frame, uint64_t offset, TraceFile& file) {
     return header.stream <= kSummaryStream;
   }
   if (header.type == FrameType::kEnd) {
-    // A second End is a sealer's, who knows no more than the process did.
     trace::End end;
     if (!ParseFrame(frame, end)) return false;
-    if (!file.end) file.end = std::move(end);
+    if (!file.end) {
+      file.end = std::move(end);
+    } else if (end.kind() != trace::UNKNOWN_END) {
+      // A later End is of whoever reaped the process, who knows better how it ended but no more.
+      file.end->set_kind(end.kind());
+      file.end->set_code(end.code());
+    }
     return true;
   }
   return header.type == FrameType::kProcess && offset == 0;
@@ -248,7 +254,13 @@ trace::Process ProcessFromName(const std::filesystem::path& path) {
   uint32_t sequence = 0;
   if (parts.size() >= 3 && absl::SimpleAtoi(parts.end()[-2], &pid) &&
       absl::SimpleAtoi(parts.back(), &sequence)) {
-    process.set_host(absl::StrJoin(parts.begin(), parts.end() - 2, "-"));
+    const std::string place = absl::StrJoin(parts.begin(), parts.end() - 2, "-");
+    const size_t separator = place.rfind(kPidNamespaceSeparator);
+    uint64_t pid_namespace = 0;
+    const bool is_nested =
+        separator != place.npos && absl::SimpleAtoi(place.substr(separator + 1), &pid_namespace);
+    process.set_host(is_nested ? place.substr(0, separator) : place);
+    process.set_pid_namespace(is_nested ? pid_namespace : 0);
     process.set_pid(pid);
     process.set_sequence(sequence);
   }

@@ -55,7 +55,7 @@ absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path,
 // Only the Process message, which is cheap.
 std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);
 
-// What the name of a trace or buffers file says: host, pid and sequence, or nothing.
+// What the name of a trace or buffers file says: host, pid namespace, pid and sequence, or nothing.
 trace::Process ProcessFromName(const std::filesystem::path& path);
 
 // False if it has become unreadable, or is not a valid message.

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "base/sys.h"
@@ -34,6 +35,9 @@ ElfSymbols::ElfSymbols(const char* path, Table table) {
   }
   const auto sections = Items<Elf64_Shdr>(header[0].e_shoff, header[0].e_shnum);
   for (const Elf64_Shdr& section : sections) {
+    if (section.sh_type == SHT_DYNAMIC) {
+      dynamic_ = Items<Elf64_Dyn>(section.sh_offset, section.sh_size / sizeof(Elf64_Dyn));
+    }
     if (section.sh_type != table || section.sh_link >= sections.size()) continue;
     symbols_ = Items<Elf64_Sym>(section.sh_offset, section.sh_size / sizeof(Elf64_Sym));
     names_ = Items<char>(sections[section.sh_link].sh_offset, sections[section.sh_link].sh_size);
@@ -45,8 +49,12 @@ ElfSymbols::~ElfSymbols() {
 }
 
 std::string_view ElfSymbols::NameOf(const Elf64_Sym& symbol) const {
-  if (symbol.st_name >= names_.size()) return {};
-  const std::span<const char> rest = names_.subspan(symbol.st_name);
+  return NameAt(symbol.st_name);
+}
+
+std::string_view ElfSymbols::NameAt(uint64_t offset) const {
+  if (offset >= names_.size()) return {};
+  const std::span<const char> rest = names_.subspan(offset);
   return {rest.data(), strnlen(rest.data(), rest.size())};
 }
 
@@ -55,6 +63,12 @@ const Elf64_Sym* ElfSymbols::Find(std::string_view name) const {
     if (symbol.st_shndx != SHN_UNDEF && NameOf(symbol) == name) return &symbol;
   }
   return nullptr;
+}
+
+bool ElfSymbols::NeedsLibrary(bool (*matches)(std::string_view name)) const {
+  return std::ranges::any_of(dynamic_, [&](const Elf64_Dyn& entry) {
+    return entry.d_tag == DT_NEEDED && matches(NameAt(entry.d_un.d_val));
+  });
 }
 
 }  // namespace truepeak

@@ -25,7 +25,12 @@ class ElfSymbols {
   // The file's own definition of that name, or null.
   const Elf64_Sym* Find(std::string_view name) const;
 
+  // Whether the file is linked with a shared library whose name passes the test. For kExported.
+  bool NeedsLibrary(bool (*matches)(std::string_view name)) const;
+
  private:
+  std::string_view NameAt(uint64_t offset) const;
+
   // Empty unless all of it is inside the file.
   template <typename Item>
   std::span<const Item> Items(uint64_t offset, uint64_t count) const;
@@ -33,6 +38,7 @@ class ElfSymbols {
   std::span<const char> file_;
   std::span<const Elf64_Sym> symbols_;
   std::span<const char> names_;
+  std::span<const Elf64_Dyn> dynamic_;
 };
 
 }  // namespace truepeak

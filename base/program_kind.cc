@@ -3,10 +3,13 @@
 #include <elf.h>
 #include <fcntl.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
+#include "base/elf_symbols.h"
 #include "base/sys.h"
+#include "base/variables.h"
 
 namespace truepeak {
 namespace {
@@ -30,33 +33,99 @@ bool NamesALoader(int fd, const Elf64_Ehdr& header) {
   return false;
 }
 
-ProgramKind Inspect(const char* path, bool follow_script) {
-  struct stat status;
-  if (!IsExecutableFile(path, &status)) return ProgramKind::kMissing;
-  const sys::Descriptor file(sys::Open(path, O_RDONLY));
-  char start[256] = {};
-  if (file.ok()) sys::Call(SYS_read, file.get(), start, sizeof start - 1);
+// By name, which also serves for the 32-bit loader that ldd tries.
+bool IsLoader(std::string_view path) {
+  const std::string_view name = Basename(path);
+  return name.starts_with("ld.so") || (name.starts_with("ld-") && name.find(".so") != name.npos);
+}
 
-  if (std::string_view line = start; line.starts_with("#!") && follow_script) {
-    line.remove_prefix(std::min(line.find_first_not_of("#! \t"), line.size()));
-    FixedString<sizeof start> interpreter;
-    interpreter << TakeUntil(line, " \t\n");
-    return Inspect(interpreter.c_str(), /*follow_script=*/false);
-  }
-  if (GainsPrivileges(status)) return ProgramKind::kPrivileged;
+// A runtime that is linked in may be stripped of its own names, but must export the functions of
+// libc that it takes over. An allocator alone takes over neither threads nor signals.
+bool HasSanitizer(const char* path) {
+  const ElfSymbols exported(path, ElfSymbols::kExported);
+  return exported.NeedsLibrary(&IsSanitizerRuntime) ||
+         (exported.Find("malloc") != nullptr && exported.Find("pthread_create") != nullptr &&
+          exported.Find("sigaction") != nullptr);
+}
 
+ProgramKind InspectBinary(const char* path) {
+  const sys::Descriptor file(sys::Open(path, O_RDONLY | O_NONBLOCK));
   Elf64_Ehdr header;
-  std::memcpy(&header, start, sizeof header);
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return ProgramKind::kRecordable;
+  if (!sys::ReadAt(file.get(), &header, sizeof header, 0) ||
+      std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
+    return ProgramKind::kRecordable;
+  }
   if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
     return ProgramKind::kForeign;
   }
   // The loader can be run as a program, and then preloads as usual.
-  const bool dynamic = NamesALoader(file.get(), header) || Basename(path).starts_with("ld-");
-  return dynamic ? ProgramKind::kRecordable : ProgramKind::kStatic;
+  if (!NamesALoader(file.get(), header) && !IsLoader(path)) return ProgramKind::kStatic;
+  return HasSanitizer(path) ? ProgramKind::kSanitized : ProgramKind::kRecordable;
+}
+
+// Empty unless the file starts with a #! line.
+FixedString<256> InterpreterOf(const char* path) {
+  char start[255];
+  FixedString<256> interpreter;
+  if (std::string_view line = sys::ReadFile(path, start); line.starts_with("#!")) {
+    line.remove_prefix(std::min(line.find_first_not_of("#! \t"), line.size()));
+    interpreter << TakeUntil(line, " \t\n");
+  }
+  return interpreter;
+}
+
+ProgramKind Inspect(const char* path, bool follow_script) {
+  struct stat status;
+  if (!IsExecutableFile(path, &status)) return ProgramKind::kMissing;
+  if (follow_script) {
+    const auto interpreter = InterpreterOf(path);
+    if (!interpreter.empty()) return Inspect(interpreter.c_str(), /*follow_script=*/false);
+  }
+  return GainsPrivileges(status) ? ProgramKind::kPrivileged : InspectBinary(path);
+}
+
+// The program in `ld.so [OPTION]... PROGRAM`. Null if there is none, or if an option such as
+// --verify, --list or --version keeps it from running.
+const char* ProgramRunByLoader(char* const* argv) {
+  constexpr std::string_view kOptionsWithValue[] = {"--argv0",
+                                                    "--audit",
+                                                    "--glibc-hwcaps-mask",
+                                                    "--glibc-hwcaps-prepend",
+                                                    "--inhibit-rpath",
+                                                    "--library-path",
+                                                    "--preload"};
+  if (argv == nullptr || *argv == nullptr) return nullptr;
+  for (++argv; *argv != nullptr; ++argv) {
+    const std::string_view word = *argv;
+    if (word == "--") return argv[1];
+    if (!word.starts_with("--")) return *argv;
+    if (word == "--inhibit-cache") continue;
+    if (std::ranges::count(kOptionsWithValue, word) == 0 || *++argv == nullptr) break;
+  }
+  return nullptr;
+}
+
+bool PreloadsSanitizer(char* const* environment) {
+  for (std::string_view rest = VariableIn(environment, "LD_PRELOAD"); !rest.empty();) {
+    if (IsSanitizerRuntime(TakeUntil(rest, kPreloadSeparators))) return true;
+  }
+  return false;
 }
 
 }  // namespace
+
+bool IsSanitizerRuntime(std::string_view library) {
+  constexpr std::string_view kPrefixes[] = {"libasan",
+                                            "libtsan",
+                                            "liblsan",
+                                            "libhwasan",
+                                            "libclang_rt.asan",
+                                            "libclang_rt.tsan",
+                                            "libclang_rt.hwasan",
+                                            "libclang_rt.memprof"};
+  return std::ranges::any_of(
+      kPrefixes, [&](std::string_view prefix) { return Basename(library).starts_with(prefix); });
+}
 
 ProgramPath FindProgram(const char* name) {
   ProgramPath path;
@@ -73,5 +142,20 @@ ProgramPath FindProgram(const char* name) {
 }
 
 ProgramKind InspectProgram(const char* path) { return Inspect(path, /*follow_script=*/true); }
+
+ProgramKind InspectCommand(const char* path, char* const* argv, char* const* environment) {
+  ProgramKind kind = InspectProgram(path);
+  if (kind == ProgramKind::kMissing || kind == ProgramKind::kStatic) return kind;
+  if (FindVariable(environment, "LD_TRACE_LOADED_OBJECTS") != nullptr) {
+    return ProgramKind::kLoaderQuery;
+  }
+  if (IsLoader(path)) {
+    const char* program = ProgramRunByLoader(argv);
+    kind = program != nullptr ? InspectBinary(program) : ProgramKind::kLoaderQuery;
+  }
+  return kind == ProgramKind::kRecordable && PreloadsSanitizer(environment)
+             ? ProgramKind::kSanitized
+             : kind;
+}
 
 }  // namespace truepeak

@@ -4,14 +4,27 @@
 
 namespace truepeak {
 
-// Whether the dynamic loader will preload the recorder into a program.
+// Whether the recorder can be preloaded into a program.
 enum class ProgramKind {
   kMissing,
   kRecordable,
   kStatic,
-  kPrivileged,  // setuid or setgid: the loader ignores LD_PRELOAD
-  kForeign,     // built for another architecture
+  kPrivileged,   // setuid or setgid: the loader ignores LD_PRELOAD
+  kForeign,      // built for another architecture
+  kSanitized,    // ASan, TSan, MSan or LSan: its runtime crashes or gives up beside the recorder
+  kLoaderQuery,  // the loader only prints something, as it does for ldd, and runs no program
 };
+
+// Whether the recorder must be kept out of LD_PRELOAD. ldd would list it as a library of the file.
+constexpr bool IsHarmedByPreload(ProgramKind kind) {
+  return kind == ProgramKind::kSanitized || kind == ProgramKind::kLoaderQuery;
+}
+
+// What the loader splits LD_PRELOAD at.
+inline constexpr std::string_view kPreloadSeparators = ": ";
+
+// Whether this path or name is that of a sanitizer's shared runtime which replaces malloc.
+bool IsSanitizerRuntime(std::string_view library);
 
 // Short enough for the stack of a vfork child.
 using ProgramPath = FixedString<1024>;
@@ -21,5 +34,8 @@ ProgramPath FindProgram(const char* name);
 
 // Looks through a script to its interpreter. A file that cannot be read counts as recordable.
 ProgramKind InspectProgram(const char* path);
+
+// The same for the arguments of execve, which may preload a sanitizer or give the loader a program.
+ProgramKind InspectCommand(const char* path, char* const* argv, char* const* environment);
 
 }  // namespace truepeak

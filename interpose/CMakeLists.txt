@@ -5,7 +5,7 @@ add_library(truepeak_preload SHARED
   core/buffers_file.cc core/clock.cc core/disk_room.cc core/imports.cc core/kept_file.cc
   core/lease.cc core/loaded_objects.cc core/process_message.cc core/recorder.cc core/run_folder.cc
   core/sampler.cc core/settings.cc core/standard_error.cc core/streams.cc core/summary_tail.cc
-  core/symbols.cc core/workspace.cc
+  core/pid_namespace.cc core/symbols.cc core/workspace.cc
   cuda/arrays.cc cuda/blocks.cc cuda/devices.cc cuda/driver.cc cuda/graphs.cc
   cuda/memory_pools.cc cuda/routes.cc
   host/allocator.cc host/internal_heap.cc host/malloc_hooks.cc host/mmap_hooks.cc host/new_hooks.cc

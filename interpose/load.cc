@@ -81,6 +81,7 @@ __attribute__((constructor)) void OnLoad() {
     }
   }
   RecordFirstEvents();
+  recorder::SealPreviousProgram();
   if (recording) {
     ReportMalformedSettings();
     stacks::Start();

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include <utility>
+
 #include "base/sys.h"
 #include "proto/summary_record.h"
 
@@ -20,7 +22,40 @@ bool LockOnceWriterIsGone(int fd) {
   return false;
 }
 
+bool LacksFirstFrame(const char* trace_path) {
+  const sys::Descriptor trace(sys::Open(trace_path, O_RDONLY | O_NONBLOCK));
+  struct stat status {};
+  if (sys::Stat(trace.get(), &status) < 0 || !S_ISREG(status.st_mode)) return false;
+  // A kill can cut a write short, but only between pages.
+  FrameHeader header;
+  return status.st_size == 0 ||
+         (sys::ReadAt(trace.get(), &header, sizeof header, 0) &&
+          header.header_checksum == HeaderChecksum(header) &&
+          std::cmp_less(status.st_size, sizeof header + header.stored_bytes));
+}
+
+bool NeverHadAnEvent(int buffers_fd, SealScratch& scratch) {
+  const BuffersHeader& header = scratch.header;
+  if (!ReadBuffersHeader(buffers_fd, &scratch.header) || !header.loss_text().empty() ||
+      header.tail().page_count != 0 || header.tail().first_record != 0) {
+    return false;
+  }
+  for (uint32_t stream = 0; stream < header.stream_count; ++stream) {
+    if (!ReadSlot(buffers_fd, stream, &scratch.slot) || scratch.slot.end_record != 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+bool DiscardIfUnstarted(const char* trace_path, const char* buffers_path, SealScratch& scratch) {
+  const sys::Descriptor buffers(sys::Open(buffers_path, O_RDWR | O_NOFOLLOW));
+  if (buffers.ok() && !LockOnceWriterIsGone(buffers.get())) return false;
+  if (!LacksFirstFrame(trace_path) && !NeverHadAnEvent(buffers.get(), scratch)) return false;
+  sys::Unlink(buffers_path);
+  sys::Unlink(trace_path);
+  return true;
+}
 
 int AppendFrame(int trace_fd, std::string_view frame) {
   return frame.empty() ? -ENOMEM : sys::Write(trace_fd, frame);

@@ -22,6 +22,11 @@ enum class SealResult { kSealed, kNothingToSeal, kStillRunning, kFailed };
 SealResult SealTrace(const char* trace_path, const char* buffers_path, const Ending& ending,
                      SealScratch& scratch);
 
+// Removes the files of a process that was killed while the recorder started, before its first
+// event. They hold nothing, but would read as a damaged trace. Only for a process that is known to
+// be gone. Returns whether they were such files.
+bool DiscardIfUnstarted(const char* trace_path, const char* buffers_path, SealScratch& scratch);
+
 // Appends one of FrameEncoder's results. Returns 0 or a negative error number.
 int AppendFrame(int trace_fd, std::string_view frame);
 

@@ -16,6 +16,10 @@ constexpr uint32_t VisibilityOf(ProgramKind kind) {
       return field::Visibility::kPrivilegedBinary;
     case ProgramKind::kForeign:
       return field::Visibility::kForeignBinary;
+    case ProgramKind::kSanitized:
+      return field::Visibility::kSanitizedBinary;
+    case ProgramKind::kLoaderQuery:
+      return field::Visibility::kOptedOut;
     default:
       return field::Visibility::kRecordable;
   }

@@ -17,7 +17,7 @@ add_executable(truepeak
   doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
   doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
   doctor/screen.cc doctor/variable_checks.cc
-  run/child.cc run/job.cc run/output_folder.cc run/preload.cc run/seal_run.cc)
+  run/child.cc run/exit_report.cc run/job.cc run/output_folder.cc run/preload.cc run/seal_run.cc)
 target_link_libraries(truepeak PRIVATE
   truepeak_cuda_headers truepeak_file_commands CLI11::CLI11 ${CMAKE_DL_LIBS})
 target_link_options(truepeak PRIVATE

@@ -11,13 +11,17 @@ std::string Variable(const std::string& name) {
   return value != nullptr ? value : "";
 }
 
-void Execute(const std::vector<std::string>& command, const Variables& variables) {
-  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+std::vector<char*> ArgvOf(const std::vector<std::string>& command) {
   std::vector<char*> argv;
   argv.reserve(command.size() + 1);
   for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
   argv.push_back(nullptr);
-  execvp(argv[0], argv.data());
+  return argv;
+}
+
+void Execute(const std::vector<std::string>& command, const Variables& variables) {
+  for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
+  execvp(command.front().c_str(), ArgvOf(command).data());
 }
 
 }  // namespace truepeak

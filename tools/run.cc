@@ -3,16 +3,18 @@
 #include <csignal>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <functional>
+#include <new>
 
-#include "analysis/analyze.h"
+#include "base/pid_namespace.h"
+#include "base/program_kind.h"
 #include "base/sys.h"
-#include "proto/frame.h"
 #include "tools/commands.h"
-#include "tools/drafts.h"
-#include "tools/formats/formats.h"
-#include "tools/formats/overview.h"
+#include "tools/formats/words.h"
 #include "tools/progress_bar.h"
 #include "tools/run/child.h"
+#include "tools/run/exit_report.h"
 #include "tools/run/job.h"
 #include "tools/run/output_folder.h"
 #include "tools/run/preload.h"
@@ -27,46 +29,38 @@ int RefuseToExecute(const std::string& program, int error) {
   return error == ENOENT ? 127 : 126;
 }
 
-absl::Status SaveSymbols(Symbols& symbols, const RunFiles& run,
-                         const std::filesystem::path& folder) {
-  const std::string contents = symbols.NewFileFor(run);
-  if (contents.empty()) return absl::OkStatus();
-  Drafts drafts(Drafts::kReplace);
-  const absl::Status status =
-      drafts.Add(folder / (run.traces.front().id() += kSymbolsSuffix), contents);
-  return status.ok() ? drafts.Commit() : status;
+// After Ctrl-C, a shell carries on with its script unless its child died of the signal too.
+void PassOnCtrlC(const ChildResult& child) {
+  const int status = child.wait_status;
+  if (child.interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) std::raise(SIGINT);
 }
 
-// Saves the symbols while the program's files are at hand, and prints the summary unless `quiet`.
-void WrapUp(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet,
-            const Crew& crew) {
-  absl::StatusOr<RunFiles> run =
-      OpenRuns({&folder, 1}, &launch, crew, quiet ? Verify::kDefinitions : Verify::kAll);
-  if (const auto traces = ListFiles(folder, kTraceSuffix); traces.ok() && traces->empty()) {
-    run = absl::NotFoundError("nothing was recorded: the command left no trace in " +
-                              folder.string());
-  }
-  if (!run.ok()) {
-    if (!quiet) Refuse(run.status());
-    return;
-  }
-  Symbols symbols(*run);
-  const absl::Status saved = SaveSymbols(symbols, *run, folder);
-  if (quiet) return;
-  Report report = Analyze(*run, crew);
-  if (!saved.ok()) {
-    report.warnings.push_back({"symbols_unsaved", std::nullopt,
-                               std::string(saved.message()) +
-                                   ", so on another machine native frames will have no names"});
-  }
-  WriteText(Summary(report, SummarizeCause(report, symbols), folder), std::cerr);
+// The work of `finish` can take far more memory than the job did. In a process of its own, it may
+// abort or be killed without changing the exit code that the command earned.
+void FinishInChild(const std::function<void()>& finish, const char* aim,
+                   const std::filesystem::path& folder) {
+  constexpr int kOutOfMemory = 1;
+  const ChildResult child = RunInChild([&] {
+    // If memory runs out, the kernel is to choose this process, and not another rank.
+    std::ofstream("/proc/self/oom_score_adj") << 1000;
+    std::set_new_handler([] { _exit(kOutOfMemory); });
+    finish();
+    return 0;
+  });
+  const int status = child.wait_status;
+  if (child.exec_error == 0 && status == 0) return;
+  const char* cause = child.exec_error != 0 ? strerror(child.exec_error)
+                      : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+                                            : "Out of memory";
+  std::cerr << "truepeak: could not " << aim << ": " << cause
+            << ". The recording is kept; try: truepeak report " << ShellWord(folder) << "\n";
+  PassOnCtrlC(child);
 }
 
 int ExitAs(const ChildResult& child) {
   const int status = child.wait_status;
   if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
-  // After Ctrl-C, a shell carries on with its script unless its child died of the signal too.
-  if (child.interrupted && WTERMSIG(status) == SIGINT) std::raise(SIGINT);
+  PassOnCtrlC(child);
   return 128 + WTERMSIG(status);
 }
 
@@ -81,13 +75,17 @@ int RunCommand(const RunOptions& options) {
   if (!folder.ok()) return Refuse(folder.status());
 
   const std::filesystem::path absolute = std::filesystem::absolute(folder->path);
-  Variables variables = PreloadVariables(*library);
+  const ProgramKind kind = InspectCommand(FindProgram(options.command.front().c_str()).c_str(),
+                                          ArgvOf(options.command).data(), environ);
+  Variables variables = IsHarmedByPreload(kind) ? Variables() : PreloadVariables(*library);
   variables["TRUEPEAK_OUTPUT"] = absolute;
   variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
+  variables[kPidNamespaceVariable] = std::to_string(CurrentPidNamespace());
   variables["TRUEPEAK_STEPS"] = options.steps;
   variables["TRUEPEAK_STACKS"] = options.stacks;
   // The recorder sets it too, but only after the constructors of the command's libraries have run.
-  if (options.steps.starts_with("nvtx:") && std::getenv("NVTX_INJECTION64_PATH") == nullptr) {
+  if (options.steps.starts_with("nvtx:") && !IsHarmedByPreload(kind) &&
+      std::getenv("NVTX_INJECTION64_PATH") == nullptr) {
     variables["NVTX_INJECTION64_PATH"] = *library;
   }
   variables["TRUEPEAK_SYNC_STEPS"] = std::to_string(static_cast<int>(options.sync_steps));
@@ -104,12 +102,18 @@ int RunCommand(const RunOptions& options) {
   // From here on, nothing may change the exit code that the command earned.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // To `check`, a folder with no trace in it is a lost recording, and no folder is a wrong path.
-  if (had_folder && !sys::Exists(absolute.c_str())) ClaimOutputFolder(absolute, job).IgnoreError();
-  SealRun(absolute, launch, options.command, child);
-  // The other ranks may be writing to the same terminal.
-  const Crew crew = options.quiet || job.shared ? Crew() : CrewOf(0);
-  if (!options.quiet || options.stacks != "none") WrapUp(folder->path, launch, options.quiet, crew);
+  const auto finish = [&] {
+    // To `check`, a folder with no trace in it is a lost recording, and no folder is a wrong path.
+    if (had_folder && !sys::Exists(absolute.c_str()))
+      ClaimOutputFolder(absolute, job).IgnoreError();
+    SealRun(absolute, launch, options.command, kind, child);
+    if (options.quiet && options.stacks == "none") return;
+    // The other ranks may be writing to the same terminal.
+    const Crew crew = options.quiet || job.shared ? Crew() : CrewOf(0);
+    MakeExitReport(folder->path, launch, options.quiet, crew);
+  };
+  FinishInChild(finish, options.quiet ? "save the run's symbols" : "make the summary",
+                folder->path);
   return ExitAs(child);
 }
 

@@ -135,8 +135,7 @@ void RunningReplay::Show(ProcessView& view) {
 }
 
 ProcessEnd RunningReplay::HowItEnded() const {
-  return findings_.replaces_itself() ? ProcessEnd{ProcessEnd::kExec, std::nullopt}
-                                     : EndOf(trace().file());
+  return EndOf(trace().file(), findings_.replaces_itself());
 }
 
 uint64_t RunningReplay::EndNs() const {

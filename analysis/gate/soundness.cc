@@ -3,8 +3,13 @@
 #include <algorithm>
 #include <csignal>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 
+#include "analysis/launches.h"
+#include "analysis/process_facts.h"
+#include "analysis/process_key.h"
 #include "analysis/process_roles.h"
 
 namespace truepeak::gate {
@@ -14,52 +19,121 @@ bool EndedWell(const ProcessEnd& end) {
   return end.kind == ProcessEnd::kExec || (end.kind == ProcessEnd::kExit && end.code == 0);
 }
 
+bool DiedOf(const ProcessEnd& end, uint32_t signal) {
+  return end.kind == ProcessEnd::kSignal && end.code == signal;
+}
+
 bool IsOfAnUnrecordedProgram(const Warning& warning) {
-  return warning.code.ends_with("_binary") || warning.code == "unrecorded_shell";
+  return warning.code.ends_with("_binary") || warning.code == "unrecorded_shell" ||
+         warning.code == kFailedToStart;
 }
 
-// Pools terminate their workers, and probes fail, in jobs that go well.
-bool FailedAtTheWork(const ProcessReport& process, bool job_has_steps, int64_t highest_heap_bytes) {
-  if (EndedWell(process.end)) return false;
-  if (process.role == Role::kMain) {
-    return !job_has_steps || !process.steps.empty() || process.rank || !process.devices.empty();
+// Decides which processes a job depends on. Pools terminate their workers, probes fail, `head` cuts
+// its writer off and daemons stay behind, in jobs that go well. Steps show who does the work; in a
+// job without any, that may be nearly any process.
+class ProcessTree {
+ public:
+  explicit ProcessTree(const Report& report) {
+    for (const ProcessReport& process : report.processes) {
+      const ProcessKey key = KeyOf(process.info);
+      const trace::Process& first = *first_programs_.try_emplace(key, &process.info).first->second;
+      if (Matters(process)) larger_than_a_shell_.insert(key);
+      if (!process.steps.empty()) ranks_with_steps_.insert(process.rank);
+      if (process.end.code && !EndedWell(process.end) && !DiedOf(process.end, SIGPIPE)) {
+        failed_children_[ParentKeyOf(first)].push_back(&process);
+      }
+      ranks_[key] = process.rank;
+      highest_heap_bytes_ = std::max(highest_heap_bytes_, process.PeakOf(kHostHeap));
+    }
   }
-  if (job_has_steps || process.role != Role::kWorker) return false;
-  // Without steps, a trainer that a script starts is that script's worker.
-  const bool terminated = process.end.kind == ProcessEnd::kSignal && process.end.code == SIGTERM;
-  return process.end.code && !terminated &&
-         (!process.devices.empty() || process.PeakOf(kHostHeap) == highest_heap_bytes);
-}
 
-// How a shell's child ends when its program is missing, or may not be run.
-bool CouldNotStart(const ProcessEnd& end) {
-  return end.kind == ProcessEnd::kExit && (end.code == 126 || end.code == 127);
-}
+  bool all_small() const { return larger_than_a_shell_.empty(); }
+
+  bool LeftWorkUnfinished(const ProcessReport& process) const {
+    if (EndedWell(process.end)) return false;
+    if (IsCommand(process)) return true;
+    if (process.end.kind == ProcessEnd::kRunning) return MayYetRaiseAFigure(process);
+    if (WasCutOffByItsReader(process)) return false;
+    if (all_small() && CouldNotStart(process.end)) return true;
+    return has_steps() ? IsATrainer(process) : MayBeAFailedTrainer(process);
+  }
+
+ private:
+  bool has_steps() const { return !ranks_with_steps_.empty(); }
+
+  // The first trace of a pid knows its parent: after an exec, that may be gone.
+  const trace::Process& FirstProgram(const ProcessReport& process) const {
+    return *first_programs_.at(KeyOf(process.info));
+  }
+
+  ProcessKey Parent(const ProcessReport& process) const {
+    return ParentKeyOf(FirstProgram(process));
+  }
+
+  bool IsCommand(const ProcessReport& process) const {
+    return !first_programs_.contains(Parent(process));
+  }
+
+  // A child of fork counts only its own blocks, so it starts small however large its program is.
+  bool MayYetRaiseAFigure(const ProcessReport& process) const {
+    return !has_steps() || Matters(process) ||
+           (process.info.forked() && larger_than_a_shell_.contains(Parent(process)));
+  }
+
+  TimeSpan Lifetime(const ProcessReport& process) const {
+    return {FirstProgram(process).start_ns(), process.Span().value_or(TimeSpan{}).end_ns};
+  }
+
+  // As in `git log | head`. A reader that failed did not choose to stop, so no sibling may have.
+  bool WasCutOffByItsReader(const ProcessReport& process) const {
+    if (!DiedOf(process.end, SIGPIPE) || !process.steps.empty() || !process.devices.empty()) {
+      return false;
+    }
+    const auto failed = failed_children_.find(Parent(process));
+    if (has_steps() || failed == failed_children_.end()) return true;
+    const TimeSpan own = Lifetime(process);
+    return std::ranges::none_of(failed->second, [&](const ProcessReport* sibling) {
+      const TimeSpan other = Lifetime(*sibling);
+      return other.start_ns <= own.end_ns && own.start_ns <= other.end_ns;
+    });
+  }
+
+  // In a job with steps. A probe in a rank's script inherits the rank, but is not the rank.
+  bool IsATrainer(const ProcessReport& process) const {
+    if (process.role != Role::kMain) return false;
+    if (!process.steps.empty() || !process.devices.empty()) return true;
+    return process.rank && (!ranks_with_steps_.contains(process.rank) ||
+                            ranks_.at(Parent(process)) != process.rank);
+  }
+
+  // In a job without steps, where a trainer that a script starts is that script's worker.
+  bool MayBeAFailedTrainer(const ProcessReport& process) const {
+    if (process.role == Role::kMain || Crashed(process.end)) return true;
+    return process.role == Role::kWorker && process.end.code && !DiedOf(process.end, SIGTERM) &&
+           (!process.devices.empty() || process.PeakOf(kHostHeap) == highest_heap_bytes_);
+  }
+
+  std::map<ProcessKey, const trace::Process*> first_programs_;
+  std::map<ProcessKey, std::optional<uint32_t>> ranks_;
+  // By parent.
+  std::map<ProcessKey, std::vector<const ProcessReport*>> failed_children_;
+  std::set<ProcessKey> larger_than_a_shell_;
+  // With an empty entry for the processes that have no rank.
+  std::set<std::optional<uint32_t>> ranks_with_steps_;
+  int64_t highest_heap_bytes_ = 0;
+};
 
 }  // namespace
 
 Flaws FindFlaws(const Report& report) {
-  // The first trace of each pid knows its parent: after an exec, that may be gone.
-  std::map<std::pair<std::string, uint32_t>, uint32_t> parents;
-  bool has_steps = false;
-  int64_t highest_heap_bytes = 0;
-  for (const ProcessReport& process : report.processes) {
-    parents.try_emplace({process.info.host(), process.info.pid()}, process.info.parent_pid());
-    has_steps |= !process.steps.empty();
-    highest_heap_bytes = std::max(highest_heap_bytes, process.PeakOf(kHostHeap));
-  }
-  const bool all_small = std::ranges::none_of(report.processes, Matters);
+  const ProcessTree tree(report);
   Flaws flaws;
   flaws.events_lost = report.lost_events();
   if (!report.complete()) flaws.missing_ranks = report.missing_ranks;
-  flaws.only_helpers = all_small && std::ranges::any_of(report.warnings, IsOfAnUnrecordedProgram);
+  flaws.only_helpers =
+      tree.all_small() && std::ranges::any_of(report.warnings, IsOfAnUnrecordedProgram);
   for (const ProcessReport& process : report.processes) {
-    const std::string& host = process.info.host();
-    const bool is_command = !parents.contains({host, parents[{host, process.info.pid()}]});
-    if ((is_command && !EndedWell(process.end)) || (all_small && CouldNotStart(process.end)) ||
-        FailedAtTheWork(process, has_steps, highest_heap_bytes)) {
-      flaws.unfinished.push_back(&process);
-    }
+    if (tree.LeftWorkUnfinished(process)) flaws.unfinished.push_back(&process);
   }
   return flaws;
 }

@@ -2,6 +2,7 @@
 
 #include "base/secrets.h"
 #include "base/sys.h"
+#include "interpose/core/pid_namespace.h"
 #include "interpose/core/run_folder.h"
 #include "interpose/core/settings.h"
 #include "proto/launcher_variables.h"
@@ -12,6 +13,8 @@ namespace truepeak {
 std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& workspace) {
   namespace process = field::Process;
   const bool forked = identity.forked_from != 0;
+  const pid_namespace::OuterPids outer = pid_namespace::ReadOuterPids();
+  const pid_t parent_pid = outer.own != 0 ? outer.parent : sys::Call(SYS_getppid);
   std::string_view boot_id =
       sys::ReadFile("/proc/sys/kernel/random/boot_id", workspace.file_contents);
 
@@ -19,7 +22,7 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& wor
   message.Text(process::kHost, run_folder::HostName())
       .Text(process::kBootId, TakeUntil(boot_id, "\n"))
       .Uint(process::kPid, identity.pid)
-      .Uint(process::kParentPid, forked ? identity.forked_from : sys::Call(SYS_getppid))
+      .Uint(process::kParentPid, forked ? identity.forked_from : parent_pid)
       .Uint(process::kSequence, identity.sequence)
       .Uint(process::kTraceId, identity.trace_id)
       .Uint(process::kForked, forked ? 1 : 0)
@@ -29,6 +32,11 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& wor
       .Uint(process::kStacks, GetSettings().stacks)
       .Text(process::kLaunchId, GetSettings().launch_id.view())
       .Text(process::kRecorderVersion, TRUEPEAK_VERSION);
+  if (pid_namespace::Own() != 0 || outer.own != 0) {
+    message.Uint(process::kPidNamespace, pid_namespace::Own())
+        .Uint(process::kParentPidNamespace, pid_namespace::OfParent())
+        .Uint(process::kPidSeenByParent, outer.own);
+  }
   if (run_folder::BuffersAreElsewhere()) {
     message.Bytes(process::kBuffersPath, workspace.buffers_path.view());
   }

@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "interpose/core/disk_room.h"
 #include "interpose/core/fork_safety.h"
+#include "interpose/core/pid_namespace.h"
 #include "interpose/core/process_message.h"
 #include "interpose/core/run_folder.h"
 #include "interpose/core/sampler.h"
@@ -26,6 +27,7 @@ constinit KeptFile trace;
 constinit BuffersFile buffers;
 constinit StreamPool streams;
 constinit SummaryTail tail(buffers, streams);
+constinit uint32_t own_sequence = 0;
 // A child inherits these four.
 constinit std::atomic<bool> summary_said = false;
 constinit std::atomic<bool> failure_said = false;
@@ -59,14 +61,27 @@ std::optional<uint64_t> WriteSlot(const Stream& stream, TickGrain grain, Workspa
   return end;
 }
 
-void CreateFiles(ProcessIdentity identity, Workspace& workspace) {
-  // After an exec, the previous program's last events are still in its buffers.
-  run_folder::SealLatest(identity.pid, Ending{}, workspace);
+// A file of this name tells a reader that the run is not whole. A host has one, however many of its
+// processes go unrecorded.
+void NameUnrecordedMarker(Path& path) {
+  path.Clear() << GetSettings().output.view() << "/" << run_folder::HostName() << "-unrecorded"
+               << kTraceSuffix;
+}
 
+void LeaveUnrecordedMarker(Workspace& workspace) {
+  Path& path = workspace.trace_path;
+  NameUnrecordedMarker(path);
+  if (path.overflowed()) return;
+  const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
+}
+
+// The first frame comes last, so a trace without it is of a process that was killed in here, before
+// any event: see DiscardIfUnstarted.
+void CreateFiles(ProcessIdentity identity, Workspace& workspace) {
   // The name can be taken in between by a container with the same host name and pids.
   int error = -EEXIST;
   for (uint32_t n = run_folder::CountTraces(identity.pid, workspace); error == -EEXIST; ++n) {
-    identity.sequence = n;
+    own_sequence = identity.sequence = n;
     run_folder::NameFiles(identity.pid, n, workspace);
     error =
         workspace.trace_path.overflowed()
@@ -75,19 +90,13 @@ void CreateFiles(ProcessIdentity identity, Workspace& workspace) {
   }
   if (error < 0) return Fail("create its trace", error);
   run_folder::MoveBuffersIfNeeded(trace.Get(), identity.pid, identity.sequence, workspace);
-  if (!Append(workspace.encoder.ProcessFrame(DescribeProcess(identity, workspace)))) return;
   buffers.Create(workspace.buffers_path.c_str(), run_folder::BuffersAreElsewhere() ? 0600 : 0666,
                  identity.trace_id);
-}
-
-// An empty trace tells a reader that the run is not whole. A host has one, however many of its
-// processes go unrecorded.
-void LeaveEmptyTrace(Workspace& workspace) {
-  Path& path = workspace.trace_path;
-  path.Clear() << GetSettings().output.view() << "/" << run_folder::HostName() << "-unrecorded"
-               << kTraceSuffix;
-  if (path.overflowed()) return;
-  const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
+  if (Append(workspace.encoder.ProcessFrame(DescribeProcess(identity, workspace)))) return;
+  // This process runs on unrecorded. Unlike a new file, a new name needs no room.
+  buffers.Remove();
+  NameUnrecordedMarker(workspace.trace_path);
+  sys::Call(SYS_rename, trace.path(), workspace.trace_path.c_str());
 }
 
 uint32_t SummaryCauseFor(disk::Room room) {
@@ -139,9 +148,10 @@ void Start() {
     ResetWorkspaces();
     live::RestartInChild();
   }
+  pid_namespace::Update(/*forked=*/forked_from != 0);
   const disk::Room room = disk::Start();
   if (room == disk::Room::kNone) {
-    InWorkspace(LeaveEmptyTrace);
+    InWorkspace(LeaveUnrecordedMarker);
     return Fail("create its trace", -ENOSPC);
   }
   const ClockPair start = ReadClocks();
@@ -187,6 +197,12 @@ bool EnsureStarted() {
   }
   while (state.phase == Phase::kStarting) sys::Pause();
   return state.phase == Phase::kRecording;
+}
+
+void SealPreviousProgram() {
+  if (own_sequence == 0) return;
+  InWorkspace(
+      [](Workspace& workspace) { run_folder::Seal(state.pid, own_sequence - 1, {}, workspace); });
 }
 
 void RestartInChild() {

@@ -45,6 +45,10 @@ inline bool HasSummary() { return IsInSummary(UINT64_MAX - 1); }
 // Starts if need be. Whether events are being recorded.
 bool EnsureStarted();
 
+// After an exec, moves the previous program's last events from its buffers to its trace. Call it
+// after this program's first event: until then, a kill can only be noted in that earlier trace.
+void SealPreviousProgram();
+
 // For pthread_atfork's child handler.
 void RestartInChild();
 

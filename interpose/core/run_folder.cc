@@ -7,7 +7,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/pid_namespace.h"
 #include "base/sys.h"
+#include "interpose/core/pid_namespace.h"
 #include "interpose/core/settings.h"
 
 namespace truepeak::run_folder {
@@ -91,11 +93,6 @@ void MoveBuffersIfNeeded(int trace_fd, pid_t pid, uint32_t sequence, Workspace& 
   static constinit bool tried = false;
   if (std::exchange(tried, true) || BuffersAreElsewhere() || CanMapAndLock(trace_fd)) return;
   KeepBuffersIn(LocalFolder());
-  // The program before an exec has moved its buffers too, so they were not found until now.
-  if (sequence > 0) {
-    NameFiles(pid, sequence - 1, workspace);
-    SealTrace(workspace.trace_path.c_str(), workspace.buffers_path.c_str(), Ending{}, workspace);
-  }
   NameFiles(pid, sequence, workspace);
 }
 
@@ -105,7 +102,9 @@ bool BuffersAreElsewhere() { return !local_prefix.empty(); }
 
 void NameFiles(pid_t pid, uint32_t sequence, Workspace& workspace) {
   FixedString<128> id;
-  id << HostName() << "-" << pid << "-" << sequence;
+  id << HostName();
+  if (pid_namespace::Own() != 0) id << kPidNamespaceSeparator << pid_namespace::Own();
+  id << "-" << pid << "-" << sequence;
   const std::string_view folder = GetSettings().output.view();
   workspace.trace_path.Clear() << folder << "/" << id.view() << kTraceSuffix;
   if (BuffersAreElsewhere()) {
@@ -125,11 +124,21 @@ uint32_t CountTraces(pid_t pid, Workspace& workspace) {
   }
 }
 
-void SealLatest(pid_t pid, const Ending& ending, Workspace& workspace) {
-  const uint32_t count = CountTraces(pid, workspace);
-  if (count == 0) return;
-  NameFiles(pid, count - 1, workspace);
+void Seal(pid_t pid, uint32_t sequence, const Ending& ending, Workspace& workspace) {
+  NameFiles(pid, sequence, workspace);
   SealTrace(workspace.trace_path.c_str(), workspace.buffers_path.c_str(), ending, workspace);
+}
+
+void SealLatest(pid_t pid, const Ending& ending, Workspace& workspace) {
+  uint32_t count = CountTraces(pid, workspace);
+  if (count > 0 && ending.kind == field::EndKind::kSignaled) {
+    NameFiles(pid, count - 1, workspace);
+    if (DiscardIfUnstarted(workspace.trace_path.c_str(), workspace.buffers_path.c_str(),
+                           workspace)) {
+      --count;
+    }
+  }
+  if (count > 0) Seal(pid, count - 1, ending, workspace);
 }
 
 }  // namespace truepeak::run_folder

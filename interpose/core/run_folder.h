@@ -29,7 +29,10 @@ void NameFiles(pid_t pid, uint32_t sequence, Workspace& workspace);
 // How many traces this pid already has.
 uint32_t CountTraces(pid_t pid, Workspace& workspace);
 
-// Seals the latest trace of this pid, unless it is complete or still being written.
+// Seals a trace of this pid, unless it is complete or still being written.
+void Seal(pid_t pid, uint32_t sequence, const Ending& ending, Workspace& workspace);
+
+// For a child that has ended: seals the latest of its traces that was started.
 void SealLatest(pid_t pid, const Ending& ending, Workspace& workspace);
 
 }  // namespace truepeak::run_folder

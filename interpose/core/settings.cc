@@ -86,20 +86,7 @@ const Settings& GetSettings() {
   return settings;
 }
 
-char* const* FindVariable(char* const* environment, std::string_view name) {
-  for (; environment != nullptr && *environment != nullptr; ++environment) {
-    if (std::strncmp(*environment, name.data(), name.size()) == 0 &&
-        (*environment)[name.size()] == '=') {
-      return environment;
-    }
-  }
-  return nullptr;
-}
-
-std::string_view GetVariable(std::string_view name) {
-  char* const* entry = FindVariable(Environment(), name);
-  return entry == nullptr ? "" : *entry + name.size() + 1;
-}
+std::string_view GetVariable(std::string_view name) { return VariableIn(Environment(), name); }
 
 void MakeAbsolute(std::string_view path, Path* absolute) {
   static constinit char directory[4096] = {};

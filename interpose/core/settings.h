@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/fixed_string.h"
+#include "base/variables.h"
 
 namespace truepeak {
 
@@ -37,9 +38,6 @@ const Settings& GetSettings();
 
 // Like getenv, but it works before libc has started and is not replaced by the program's own.
 std::string_view GetVariable(std::string_view name);
-
-// The NAME=VALUE entry for `name`, or null.
-char* const* FindVariable(char* const* environment, std::string_view name);
 
 // Prefixes a relative path with the working directory.
 void MakeAbsolute(std::string_view path, Path* absolute);

@@ -2,13 +2,16 @@
 
 #include <cstddef>
 
+#include "base/program_kind.h"
+
 namespace truepeak {
 
-// Keeps a child recorded when its parent gives it an environment without our variables.
-// It allocates nothing, so that it works after vfork and in a signal handler.
+// Keeps a child recorded when its parent gives it an environment without our variables, and keeps
+// the recorder out of a child that it would harm. It allocates nothing, so that it works after
+// vfork and in a signal handler.
 class ChildEnvironment {
  public:
-  explicit ChildEnvironment(char* const* given);
+  ChildEnvironment(char* const* given, ProgramKind kind);
 
   // Whether the child will record into this run. An explicit TRUEPEAK_OUTPUT is respected.
   bool joins_this_run() const { return joins_this_run_; }
@@ -16,15 +19,17 @@ class ChildEnvironment {
   // How much pointer-aligned memory Build needs.
   size_t StorageBytes() const;
 
-  // The given environment itself, if it lacks nothing.
+  // The given environment itself, if it needs no change.
   char* const* Build(void* storage) const;
 
  private:
+  enum class PreloadChange : uint8_t { kNone, kAddRecorder, kRemoveRecorder };
+
   char* const* given_;
   size_t given_count_ = 0;
   bool joins_this_run_ = false;
   bool lacks_settings_ = false;
-  bool lacks_preload_ = false;
+  PreloadChange preload_change_ = PreloadChange::kNone;
 };
 
 }  // namespace truepeak

@@ -14,6 +14,7 @@
 #include "base/sys.h"
 #include "interpose/core/export.h"
 #include "interpose/core/lease.h"
+#include "interpose/core/pid_namespace.h"
 #include "interpose/core/symbols.h"
 #include "interpose/process/child_environment.h"
 #include "interpose/process/process_hooks.h"
@@ -34,6 +35,13 @@ constinit Next<SpawnFunction> real_posix_spawnp("posix_spawnp");
 constinit Next<int(const char*)> real_system("system");
 constinit Next<FILE*(const char*, const char*)> real_popen("popen");
 
+// A vfork child writes to its parent's trace, and may be the first of a new pid namespace.
+pid_t PidForLaunch() {
+  const bool has_own_trace = recorder::EnsureStarted() && recorder::IsRecordingThisProcess();
+  const pid_t seen_by_parent = has_own_trace ? 0 : pid_namespace::ReadOuterPids().own;
+  return seen_by_parent != 0 ? seen_by_parent : sys::Pid();
+}
+
 void RecordLaunch(pid_t pid, const char* path, ProgramKind kind, bool joins_this_run) {
   const bool opted_out = !joins_this_run || Basename(path) == "truepeak";
   Event launch(field::Event::kLaunch);
@@ -46,12 +54,12 @@ void RecordLaunch(pid_t pid, const char* path, ProgramKind kind, bool joins_this
 
 // `exec` takes the environment to use, and returns only on failure.
 template <typename Exec>
-int HookedExec(const char* path, Strings given, Exec exec) {
-  const ChildEnvironment environment(given);
+int HookedExec(const char* path, Strings argv, Strings given, Exec exec) {
+  const ProgramKind kind = InspectCommand(path, argv, given);
+  const ChildEnvironment environment(given, kind);
   // Callers that search PATH themselves try many files that do not exist.
-  const ProgramKind kind = InspectProgram(path);
   if (kind != ProgramKind::kMissing) {
-    RecordLaunch(sys::Pid(), path, kind, environment.joins_this_run());
+    RecordLaunch(PidForLaunch(), path, kind, environment.joins_this_run());
   }
   const int result = exec(environment.Build(alloca(environment.StorageBytes())));
   if (kind != ProgramKind::kMissing) RecordLaunchFailed();
@@ -59,11 +67,12 @@ int HookedExec(const char* path, Strings given, Exec exec) {
 }
 
 int Execve(const char* path, Strings argv, Strings given) {
-  return HookedExec(path, given, [&](Strings env) { return real_execve.get()(path, argv, env); });
+  return HookedExec(path, argv, given,
+                    [&](Strings env) { return real_execve.get()(path, argv, env); });
 }
 
 int Execvpe(const char* name, Strings argv, Strings given) {
-  return HookedExec(FindProgram(name).c_str(), given,
+  return HookedExec(FindProgram(name).c_str(), argv, given,
                     [&](Strings env) { return real_execvpe.get()(name, argv, env); });
 }
 
@@ -93,19 +102,20 @@ int ExecList(int (*exec)(const char*, Strings, Strings), const char* path, const
 int Spawn(SpawnFunction* spawn, const char* path, pid_t* pid, const char* name,
           const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
           Strings argv, Strings given) {
-  const ChildEnvironment environment(given);
+  const ProgramKind kind = InspectCommand(path, argv, given);
+  const ChildEnvironment environment(given, kind);
   pid_t child = 0;
   const int error = spawn(&child, name, actions, attributes, argv,
                           environment.Build(alloca(environment.StorageBytes())));
   if (error != 0) return error;
-  RecordLaunch(child, path, InspectProgram(path), environment.joins_this_run());
+  RecordLaunch(child, path, kind, environment.joins_this_run());
   if (pid != nullptr) *pid = child;
   return 0;
 }
 
 // libc starts the shell for system and popen by itself, with `environ` as it is.
 void WarnIfShellIsUnrecorded() {
-  if (ChildEnvironment(environ).StorageBytes() == 0) return;
+  if (ChildEnvironment(environ, ProgramKind::kRecordable).StorageBytes() == 0) return;
   RecordNotice("unrecorded_shell",
                "a command run by system or popen was not recorded, because the program had removed "
                "LD_PRELOAD or TRUEPEAK_OUTPUT from its environment");
@@ -115,7 +125,7 @@ void WarnIfShellIsUnrecorded() {
 
 void RecordLaunchFailed() {
   Event failed(field::Event::kLaunchFailed);
-  failed.Uint(field::LaunchFailed::kPid, sys::Pid());
+  failed.Uint(field::LaunchFailed::kPid, PidForLaunch());
   RecordEvent(failed);
 }
 
@@ -144,13 +154,13 @@ TRUEPEAK_EXPORT int execvp(const char* name, Strings argv) noexcept {
 }
 
 TRUEPEAK_EXPORT int fexecve(int fd, Strings argv, Strings given) noexcept {
-  return HookedExec(PathAt(fd, "").c_str(), given,
+  return HookedExec(PathAt(fd, "").c_str(), argv, given,
                     [&](Strings env) { return real_fexecve.get()(fd, argv, env); });
 }
 
 TRUEPEAK_EXPORT int execveat(int directory, const char* name, Strings argv, Strings given,
                              int flags) noexcept {
-  return HookedExec(PathAt(directory, name).c_str(), given, [&](Strings env) {
+  return HookedExec(PathAt(directory, name).c_str(), argv, given, [&](Strings env) {
     return static_cast<int>(syscall(SYS_execveat, directory, name, argv, env, flags));
   });
 }

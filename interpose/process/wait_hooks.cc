@@ -1,7 +1,11 @@
 // The wait family. Only a parent learns which signal ended a process, so it completes that trace.
+// kill is here too: a child that is killed as it starts leaves no trace, and may never be reaped.
 
 #include <sys/resource.h>
 #include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
 
 #include "interpose/core/export.h"
 #include "interpose/core/lease.h"
@@ -14,13 +18,29 @@ namespace {
 
 constinit Next<pid_t(pid_t, int*, int, rusage*)> real_wait4("wait4");
 constinit Next<int(idtype_t, id_t, siginfo_t*, int)> real_waitid("waitid");
+constinit Next<int(pid_t, int)> real_kill("kill");
+constinit Next<int(pid_t, int)> real_killpg("killpg");
+
+void RecordChildEnded(pid_t child, int status) {
+  Event ended(field::Event::kChildEnded);
+  ended.Uint(field::ChildEnded::kPid, child)
+      .Uint(field::ChildEnded::kBySignal, WIFSIGNALED(status) ? 1 : 0)
+      .Uint(field::ChildEnded::kCode, Ending::FromWaitStatus(status, 0).code);
+  RecordEvent(ended);
+}
+
+// `target` is a process, or the leader of a group. Passes on the `result` of the real call.
+int OnSignalSent(int result, pid_t target, int signal) {
+  if (result == 0 && (signal == SIGKILL || signal == SIGTERM) &&
+      recorder::IsRecordingThisProcess()) {
+    RecordChildEnded(std::abs(target), W_EXITCODE(0, signal));
+  }
+  return result;
+}
 
 void OnChildEnded(pid_t child, int status) {
   if (!recorder::IsRecordingThisProcess()) return;
-  Event ended(field::Event::kChildEnded);
-  ended.Uint(field::ChildEnded::kPid, child)
-      .Uint(field::ChildEnded::kBySignal, WIFSIGNALED(status) ? 1 : 0);
-  RecordEvent(ended);
+  RecordChildEnded(child, status);
   const Ending ending = Ending::FromWaitStatus(status, ClockNs());
   InWorkspace([&](Workspace& workspace) { run_folder::SealLatest(child, ending, workspace); });
 }
@@ -39,6 +59,16 @@ pid_t Wait(pid_t which, int* status_out, int options, rusage* usage) {
 void ResolveWaitCalls() {
   real_wait4.get();
   real_waitid.get();
+  real_kill.get();
+  real_killpg.get();
+}
+
+TRUEPEAK_EXPORT int kill(pid_t target, int signal) noexcept {
+  return OnSignalSent(real_kill.get()(target, signal), target, signal);
+}
+
+TRUEPEAK_EXPORT int killpg(pid_t group, int signal) noexcept {
+  return OnSignalSent(real_killpg.get()(group, signal), group, signal);
 }
 
 TRUEPEAK_EXPORT pid_t wait(int* status) { return Wait(-1, status, 0, nullptr); }

@@ -128,11 +128,6 @@ class TestProgram:
     def test_a_shared_allocator_is_none(self, name):
         assert doctor(PROGRAMS / name)["program"].startswith("ok")
 
-    @pytest.mark.parametrize("flags", [[], ["-static-libasan"]])
-    def test_with_address_sanitizer(self, tmp_path, flags):
-        program = compile_c(tmp_path / "checked", MAIN, "-fsanitize=address", *flags)
-        assert "remedy: record a build without -fsanitize=address" in doctor(program)["program"]
-
     def test_setuid(self, tmp_path):
         program = "/usr/bin/passwd"
         if os.geteuid() == 0:

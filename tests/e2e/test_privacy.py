@@ -113,7 +113,8 @@ def test_a_draft_is_private_and_a_signal_removes_it(held_writer, tmp_path, name,
     with held_writer(name, number) as process:
         assert modes_of(tmp_path, ".truepeak-*") == {0o600}
         process.send_signal(number)
-        assert process.wait() == -number
+        # `run` keeps the exit code of its command.
+        assert process.wait() == (0 if name == "run" else -number)
     assert not [*tmp_path.rglob(".truepeak-*"), *tmp_path.rglob(f"*{WRITERS[name][1]}")]
 
 

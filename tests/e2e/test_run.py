@@ -16,6 +16,7 @@ from harness import (
     TIMEOUT_SECONDS,
     TRUEPEAK,
     bare_preload,
+    compile_c,
     environment,
     execute,
     python,
@@ -23,7 +24,9 @@ from harness import (
     start,
     truepeak,
     warning_codes,
+    with_room_for_threads,
 )
+from programs.actor import ACTOR
 
 # Root may write anywhere, until it gives up the capabilities that allow it.
 WITHOUT_PRIVILEGE = (
@@ -85,6 +88,47 @@ class TestExitCode:
         os.close(write_end)
         process.communicate(timeout=TIMEOUT_SECONDS)
         assert process.returncode == 7
+
+    def test_survives_a_summary_that_runs_out_of_memory(self, tmp_path):
+        source = """#include <stdlib.h>
+            int main(void) {
+              for (int i = 0; i < 2000000; ++i) if (!malloc(16)) return 1;
+              return 7;
+            }"""
+        command = [TRUEPEAK, "run", "-o", tmp_path / "run", "--", compile_c(tmp_path / "a", source)]
+
+        result = execute("prlimit", f"--as={150 * MIB}", *command)
+
+        assert result.returncode == 7, result.stderr
+        assert result.stderr.startswith("truepeak: could not make the summary: Out of memory.")
+        assert report_of(tmp_path / "run")["complete"]
+
+    @pytest.mark.parametrize("number", [signal.SIGABRT, signal.SIGKILL])
+    def test_survives_a_summary_that_is_killed(self, tmp_path, number):
+        # libelf is used for the summary alone.
+        source = f"int raise(int); void elf_version(void) {{ raise({number.value}); }}"
+        fault = compile_c(tmp_path / "fault.so", source, "-shared", "-fPIC")
+        command = [
+            TRUEPEAK,
+            "run",
+            "-o",
+            tmp_path / "run",
+            "--",
+            ACTOR,
+            f"malloc 0 {MIB} exit exit 7",
+        ]
+
+        result = execute("prlimit", "--core=0", *command, env={"LD_PRELOAD": fault})
+
+        assert result.returncode == 7, result.stderr
+        assert f"could not make the summary: {signal.strsignal(number)}." in result.stderr
+
+    def test_and_the_summary_survive_a_lack_of_threads(self, tmp_path):
+        command = [TRUEPEAK, "run", "-o", tmp_path / "run", "--", "sh", "-c", "/bin/true; exit 7"]
+
+        result = execute(*with_room_for_threads(0), *command)
+
+        assert (result.returncode, result.stderr[:14]) == (7, "truepeak: peak")
 
     def test_survives_a_command_that_removes_the_folder(self, record):
         run = record("sh", "-c", 'exec rm -r "$TRUEPEAK_OUTPUT"', quiet=False)

@@ -81,6 +81,8 @@ add_host_program(slow_release LIBRARY MODULE SOURCES slow_release.c)
 
 add_host_program(hazards SOURCES hazards.c)
 add_host_program(killed_at_random SOURCES killed_at_random.c)
+add_host_program(killed_at_start SOURCES killed_at_start.c)
+set_target_properties(host_killed_at_start PROPERTIES ENABLE_EXPORTS ON)
 add_host_program(outside_main_library LIBRARY SHARED SOURCES outside_main.c DEFINE AS_LIBRARY)
 add_host_program(outside_main SOURCES outside_main.c LINK host_outside_main_library)
 add_host_program(statically_linked SOURCES header_user.c LINK -static)

@@ -13,24 +13,41 @@ namespace {
 
 constexpr char kTopic[] = "program";
 
+Finding ExamineSanitizedProgram(const std::string& path) {
+  struct Sanitizer {
+    const char* symbol_prefix;
+    const char* name;
+    const char* flag;
+  };
+  // AddressSanitizer contains LeakSanitizer, so it comes first.
+  constexpr Sanitizer kSanitizers[] = {{"__asan_", "AddressSanitizer", "-fsanitize=address"},
+                                       {"__tsan_", "ThreadSanitizer", "-fsanitize=thread"},
+                                       {"__msan_", "MemorySanitizer", "-fsanitize=memory"},
+                                       {"__lsan_init", "LeakSanitizer", "-fsanitize=leak"}};
+  const auto problem = [&](const char* name, const char* flag) {
+    return Problem(kTopic,
+                   absl::StrCat(path, " is built with ", name, ", so it will run unrecorded"),
+                   absl::StrCat("record a build without ", flag));
+  };
+  const ElfSymbols exported(path.c_str(), ElfSymbols::kExported);
+  const ElfSymbols all(path.c_str(), ElfSymbols::kAll);
+  for (const Sanitizer& sanitizer : kSanitizers) {
+    const auto mentions = [&](const ElfSymbols& table) {
+      return std::ranges::any_of(table.all(), [&](const Elf64_Sym& symbol) {
+        return table.NameOf(symbol).starts_with(sanitizer.symbol_prefix);
+      });
+    };
+    if (mentions(exported) || mentions(all)) return problem(sanitizer.name, sanitizer.flag);
+  }
+  return problem("a sanitizer", "-fsanitize");
+}
+
 Finding ExamineDynamicProgram(const std::string& path) {
   const ElfSymbols exported(path.c_str(), ElfSymbols::kExported);
-  const bool imports_asan = std::ranges::any_of(exported.all(), [&](const Elf64_Sym& symbol) {
-    return symbol.st_shndx == SHN_UNDEF && exported.NameOf(symbol) == "__asan_init";
-  });
-  if (imports_asan) {
-    return Problem(kTopic,
-                   path +
-                       " is linked with AddressSanitizer, whose runtime refuses to start behind "
-                       "a preloaded library",
-                   "record a build without -fsanitize=address");
-  }
   const ElfSymbols all(path.c_str(), ElfSymbols::kAll);
   if (exported.Find("malloc") != nullptr || all.Find("malloc") != nullptr) {
-    const bool is_asans = exported.Find("__asan_init") != nullptr || all.Find("__asan_init");
     return Problem(kTopic, path + " has a malloc of its own, so its heap cannot be seen",
-                   is_asans ? "record a build without -fsanitize=address"
-                            : "link the allocator as a shared library");
+                   "link the allocator as a shared library");
   }
   if (exported.all().empty()) {
     return Note(kTopic, path + " has no symbols that can be read, so it was not examined");
@@ -75,6 +92,9 @@ void CheckProgram(const std::string& path, Findings& findings) {
       return unrecordable("setuid or setgid", "run truepeak as its owner, or record a plain copy");
     case ProgramKind::kForeign:
       return unrecordable("not built for x86-64", "use an x86-64 build");
+    case ProgramKind::kSanitized:
+      return findings.push_back(ExamineSanitizedProgram(path));
+    case ProgramKind::kLoaderQuery:
     case ProgramKind::kRecordable:
       findings.push_back(ExamineDynamicProgram(path));
   }

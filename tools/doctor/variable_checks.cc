@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "base/program_kind.h"
 #include "tools/doctor/checks.h"
 #include "tools/environment.h"
 
@@ -57,8 +58,9 @@ void CheckPreloads(Findings& findings) {
   std::vector<std::string> others;
   for (const auto path : absl::StrSplit(names, absl::ByAnyChar(": \t"), absl::SkipEmpty())) {
     const std::string name = std::filesystem::path(std::string(path)).filename();
-    if (name.starts_with("libasan.") || name.starts_with("libclang_rt.asan")) {
-      findings.push_back(Problem("preloads", name + " refuses to start behind truepeak",
+    if (IsSanitizerRuntime(name)) {
+      findings.push_back(Problem("preloads",
+                                 name + " is a sanitizer, so the command will run unrecorded",
                                  "remove it from LD_PRELOAD while you record"));
     } else if (name != "libtruepeak.so") {
       others.push_back(name);

@@ -51,9 +51,7 @@ void DiscardPending(const sigset_t& signals, ChildResult& child) {
 
 }  // namespace
 
-ChildResult RunChild(const std::vector<std::string>& command, const Variables& variables) {
-  int error_pipe[2];
-  if (pipe2(error_pipe, O_CLOEXEC) != 0) return {.exec_error = errno};
+ChildResult RunInChild(const std::function<int()>& work) {
   const sigset_t signals = SignalsToWaitFor();
   sigset_t original_mask;
   sigprocmask(SIG_BLOCK, &signals, &original_mask);
@@ -69,19 +67,28 @@ ChildResult RunChild(const std::vector<std::string>& command, const Variables& v
     if (getppid() != wrapper) _exit(128 + SIGKILL);
     std::signal(SIGCHLD, original_handler);
     sigprocmask(SIG_SETMASK, &original_mask, nullptr);
-    Execute(command, variables);
-    const int error = errno;
-    _exit(write(error_pipe[1], &error, sizeof error) < 0 ? 126 : 127);
+    _exit(work());
   }
   if (result.pid < 0) result.exec_error = errno;
-  close(error_pipe[1]);
-  if (int error = 0; read(error_pipe[0], &error, sizeof error) > 0) result.exec_error = error;
-  close(error_pipe[0]);
   if (result.pid > 0) ForwardSignalsUntilExit(signals, result);
   result.end_ns = ClockNs();
 
   DiscardPending(signals, result);
   sigprocmask(SIG_SETMASK, &original_mask, nullptr);
+  return result;
+}
+
+ChildResult RunChild(const std::vector<std::string>& command, const Variables& variables) {
+  int error_pipe[2];
+  if (pipe2(error_pipe, O_CLOEXEC) != 0) return {.exec_error = errno};
+  ChildResult result = RunInChild([&] {
+    Execute(command, variables);
+    const int error = errno;
+    return write(error_pipe[1], &error, sizeof error) < 0 ? 126 : 127;
+  });
+  close(error_pipe[1]);
+  if (int error = 0; read(error_pipe[0], &error, sizeof error) > 0) result.exec_error = error;
+  close(error_pipe[0]);
   return result;
 }
 

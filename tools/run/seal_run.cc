@@ -6,6 +6,7 @@
 #include <chrono>
 #include <memory>
 #include <thread>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/open_buffers.h"
@@ -14,25 +15,38 @@
 #include "proto/message_writer.h"
 #include "proto/seal.h"
 #include "proto/visibility.h"
+#include "tools/formats/words.h"
 
 namespace truepeak {
 namespace {
 
 namespace fs = std::filesystem;
 
+bool IsGone(pid_t pid) { return pid > 0 && kill(pid, 0) != 0 && errno == ESRCH; }
+
 // On a file system without locks, only the pid can tell.
 bool RunsWithoutALock(pid_t pid, const fs::path& buffers) {
-  if (kill(pid, 0) != 0 && errno == ESRCH) return false;
+  if (IsGone(pid)) return false;
   const sys::Descriptor file(sys::Open(buffers.c_str(), O_RDONLY | O_NONBLOCK));
   return flock(file.get(), LOCK_SH | LOCK_NB) != 0 && errno != EWOULDBLOCK;
 }
 
 void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
-                          std::vector<std::string> command, const ChildResult& child,
-                          FrameEncoder& encoder) {
+                          std::vector<std::string> command, ProgramKind kind,
+                          const ChildResult& child, FrameEncoder& encoder) {
   namespace process = field::Process;
-  const uint32_t visibility = VisibilityOf(InspectProgram(FindProgram(command[0].c_str()).c_str()));
-  if (visibility == field::Visibility::kRecordable) return;
+  const uint32_t visibility =
+      kind == ProgramKind::kLoaderQuery ? field::Visibility::kRecordable : VisibilityOf(kind);
+  const Ending ending = Ending::FromWaitStatus(child.wait_status, child.end_ns);
+  // Other commands may share the folder, and their traces must not pass for the whole job.
+  std::string loss;
+  if (visibility == field::Visibility::kRecordable) {
+    if (child.wait_status == 0) return;
+    const bool exited = ending.kind == field::EndKind::kExited;
+    loss = absl::StrCat("the command left no trace of its own (",
+                        EndLabel({exited ? ProcessEnd::kExit : ProcessEnd::kSignal, ending.code}),
+                        ")");
+  }
   std::string buffer(64 * 1024, '\0');
   MessageWriter message(buffer);
   message.Text(process::kHost, launch.host)
@@ -49,39 +63,80 @@ void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
   path += kTraceSuffix;
   const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
   if (!file.ok() || AppendFrame(file.get(), encoder.ProcessFrame(message.view())) < 0) return;
-  AppendFrame(file.get(),
-              encoder.EndFrame(Ending::FromWaitStatus(child.wait_status, child.end_ns), {}, ""));
+  AppendFrame(file.get(), encoder.EndFrame(ending, {}, loss));
+}
+
+// A process writes its End as it begins to exit, and can still fail: at SIGPIPE in the last flush
+// of its output, say.
+void CorrectExit(const fs::path& path, const Ending& ending, FrameEncoder& encoder) {
+  const absl::StatusOr<TraceFile> file = OpenTrace(path, Verify::kDefinitions);
+  if (!file.ok() || !file->end) return;
+  const trace::End& end = *file->end;
+  if (end.kind() != trace::EXITED || end.code() != 0) return;
+  const sys::Descriptor trace(sys::Open(path.c_str(), O_WRONLY | O_APPEND));
+  const std::vector<uint64_t> counts(end.record_counts().begin(), end.record_counts().end());
+  AppendFrame(trace.get(),
+              encoder.EndFrame(ending, counts, end.loss(), end.summary_record_count()));
+}
+
+struct LaunchedTrace {
+  fs::path path;
+  trace::Process process;
+  std::optional<fs::path> buffers;
+};
+
+// Those of this launch. On the way it discards the files of processes that were killed as they
+// started, and that no recorded parent has reaped.
+std::vector<LaunchedTrace> FindStartedTraces(const fs::path& folder, const LaunchFilter& launch,
+                                             SealScratch& scratch) {
+  std::vector<LaunchedTrace> found;
+  for (const fs::path& path : ListFiles(folder, kTraceSuffix).value_or(std::vector<fs::path>())) {
+    const trace::Process named = ProcessFromName(path);
+    if (named.host() != launch.host) continue;
+    const std::optional<trace::Process> process = PeekProcess(path);
+    if (process && process->launch_id() != launch.launch_id) continue;
+    const std::optional<fs::path> buffers = process
+                                                ? FindBuffersFile(path, *process)
+                                                : fs::path(path).replace_extension(kBuffersSuffix);
+    const bool is_gone = named.pid_namespace() == 0 && IsGone(static_cast<pid_t>(named.pid()));
+    if (is_gone && buffers && DiscardIfUnstarted(path.c_str(), buffers->c_str(), scratch)) continue;
+    if (process) found.push_back({path, *process, buffers});
+  }
+  return found;
 }
 
 }  // namespace
 
 void SealRun(const fs::path& folder, const LaunchFilter& launch,
-             const std::vector<std::string>& command, const ChildResult& child) {
-  const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(folder, kTraceSuffix);
-  if (!traces.ok()) return;
+             const std::vector<std::string>& command, ProgramKind kind, const ChildResult& child) {
   const sys::SignalBlock no_signals;
   const auto scratch = std::make_unique<SealScratch>();
   // Helpers such as multiprocessing's resource tracker leave only once the command has.
   const auto patience_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
-  bool command_has_a_trace = false;
-  for (const fs::path& path : *traces) {
-    if (ProcessFromName(path).host() != launch.host) continue;
-    const std::optional<trace::Process> process = PeekProcess(path);
-    if (!process || process->launch_id() != launch.launch_id) continue;
-    const bool is_command = process->pid() == static_cast<uint32_t>(child.pid);
-    command_has_a_trace |= is_command;
-    if (const std::optional<fs::path> buffers = FindBuffersFile(path, *process)) {
-      if (!is_command && RunsWithoutALock(static_cast<pid_t>(process->pid()), *buffers)) continue;
-      const Ending ending =
-          is_command ? Ending::FromWaitStatus(child.wait_status, child.end_ns) : Ending{};
-      while (SealTrace(path.c_str(), buffers->c_str(), ending, *scratch) ==
-                 SealResult::kStillRunning &&
-             std::chrono::steady_clock::now() < patience_ends) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(5));
-      }
+  const std::vector<LaunchedTrace> traces = FindStartedTraces(folder, launch, *scratch);
+  // The last program that the command's process ran.
+  const LaunchedTrace* last = nullptr;
+  for (const LaunchedTrace& trace : traces) {
+    if (trace.process.pid_namespace() == 0 && std::cmp_equal(trace.process.pid(), child.pid) &&
+        (last == nullptr || trace.process.sequence() > last->process.sequence())) {
+      last = &trace;
     }
   }
-  if (!command_has_a_trace) WriteUnrecordedTrace(folder, launch, command, child, scratch->encoder);
+  const Ending ending = Ending::FromWaitStatus(child.wait_status, child.end_ns);
+  for (const LaunchedTrace& trace : traces) {
+    const auto pid = static_cast<pid_t>(trace.process.pid());
+    if (!trace.buffers || (&trace != last && RunsWithoutALock(pid, *trace.buffers))) continue;
+    while (SealTrace(trace.path.c_str(), trace.buffers->c_str(), &trace == last ? ending : Ending{},
+                     *scratch) == SealResult::kStillRunning &&
+           std::chrono::steady_clock::now() < patience_ends) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+  }
+  if (last == nullptr) {
+    WriteUnrecordedTrace(folder, launch, command, kind, child, scratch->encoder);
+  } else if (child.wait_status != 0) {
+    CorrectExit(last->path, ending, scratch->encoder);
+  }
 }
 
 }  // namespace truepeak

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+
+#include "base/pid_namespace.h"
+#include "proto/trace.pb.h"
+
+namespace truepeak {
+
+// Tells the processes of a job apart: where a pid has its meaning, and that pid. The first is HOST
+// or HOST@NAMESPACE, as in the name of a trace. The programs that exec runs in turn share a key.
+using ProcessKey = std::pair<std::string, uint32_t>;
+
+inline ProcessKey MakeProcessKey(const std::string& host, uint64_t pid_namespace, uint32_t pid) {
+  if (pid_namespace == 0) return {host, pid};
+  return {host + kPidNamespaceSeparator + std::to_string(pid_namespace), pid};
+}
+
+inline ProcessKey KeyOf(const trace::Process& process) {
+  return MakeProcessKey(process.host(), process.pid_namespace(), process.pid());
+}
+
+inline ProcessKey ParentKeyOf(const trace::Process& process) {
+  return MakeProcessKey(process.host(), process.parent_pid_namespace(), process.parent_pid());
+}
+
+}  // namespace truepeak

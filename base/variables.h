@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstring>
+#include <string_view>
+
+// Looks into a list of NAME=VALUE entries, such as the one that exec is given. It may be null.
+namespace truepeak {
+
+// The entry of this name, or null.
+inline char* const* FindVariable(char* const* environment, std::string_view name) {
+  for (; environment != nullptr && *environment != nullptr; ++environment) {
+    if (std::strncmp(*environment, name.data(), name.size()) == 0 &&
+        (*environment)[name.size()] == '=') {
+      return environment;
+    }
+  }
+  return nullptr;
+}
+
+// Empty if the variable is not set.
+inline std::string_view VariableIn(char* const* environment, std::string_view name) {
+  char* const* entry = FindVariable(environment, name);
+  return entry == nullptr ? "" : *entry + name.size() + 1;
+}
+
+}  // namespace truepeak
