@@ -10,7 +10,6 @@
 #include "analysis/analyze.h"
 #include "analysis/causes/symbols.h"
 #include "base/sys.h"
-#include "proto/frame.h"
 #include "tools/commands.h"
 #include "tools/drafts.h"
 
@@ -68,18 +67,20 @@ absl::Status CopyFile(const fs::path& source, const Drafts::Append& append) {
 
 // Symbols, and whatever could not be read: without that, the summaries would pass for the whole
 // run.
-absl::Status CopyTheRest(const fs::path& folder, const RunFiles& run, const fs::path& output,
-                         Drafts& drafts) {
-  std::set<fs::path> reduced;
-  for (const TraceFile& file : run.traces) reduced.insert(file.path.stem());
-  for (const std::string_view suffix : {kSymbolsSuffix, kTraceSuffix, kBuffersSuffix}) {
-    for (const fs::path& path : ListFiles(folder, suffix).value_or(std::vector<fs::path>())) {
-      if (suffix != kSymbolsSuffix && reduced.contains(path.stem())) continue;
-      absl::Status status =
-          drafts.AddInParts(output / path.filename(),
-                            [&](const Drafts::Append& append) { return CopyFile(path, append); });
-      if (!status.ok()) return status;
-    }
+absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, Drafts& drafts) {
+  std::vector<fs::path> paths = run.unusable_files;
+  std::set<fs::path> folders;
+  for (const TraceFile& file : run.traces) folders.insert(file.path.parent_path());
+  for (const fs::path& folder : folders) {
+    const absl::StatusOr<std::vector<fs::path>> symbols = ListFiles(folder, kSymbolsSuffix);
+    if (!symbols.ok()) return symbols.status();
+    paths.insert(paths.end(), symbols->begin(), symbols->end());
+  }
+  for (const fs::path& path : paths) {
+    absl::Status status =
+        drafts.AddInParts(output / path.filename(),
+                          [&](const Drafts::Append& append) { return CopyFile(path, append); });
+    if (!status.ok()) return status;
   }
   return absl::OkStatus();
 }
@@ -104,7 +105,7 @@ absl::Status Reduce(const ReduceOptions& options) {
       return status;
     }
   }
-  if (absl::Status status = CopyTheRest(options.run, *run, options.output, drafts); !status.ok()) {
+  if (absl::Status status = CopyTheRest(*run, options.output, drafts); !status.ok()) {
     return status;
   }
   if (absl::Status status = drafts.Commit(); !status.ok()) return status;

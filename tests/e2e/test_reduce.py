@@ -79,6 +79,26 @@ def test_damage_is_not_laundered(record):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [("other-99-0.trace", "truncated_trace"), ("other-99-0.buffers", "missing_trace")],
+)
+def test_a_loss_in_one_nodes_folder_is_kept_and_so_are_the_symbols(gate, tmp_path, name, code):
+    job = tmp_path / "job"
+    for rank in range(2):
+        command = ["run", "-q", "-o", job / f"node{rank}", "--", ACTOR, steps(f"malloc 0 {MIB}")]
+        assert truepeak(*command, env={"RANK": rank, "WORLD_SIZE": 2}).returncode == 0
+    (job / "node1" / name).touch()
+
+    output = reduced(job)
+
+    assert warning_codes(report_of(output)) == {code}
+    assert gate.obstacles(output, "--max=host.heap=1GiB")
+    symbols = {path.name: path.read_bytes() for path in job.glob("*/*.symbols")}
+    assert len(symbols) == 2
+    assert {path.name: path.read_bytes() for path in output.glob("*.symbols")} == symbols
+
+
 def test_no_file_is_overwritten(record):
     run = record(ACTOR, STEPS)
     before = {path: path.read_bytes() for path in run.folder.iterdir()}
