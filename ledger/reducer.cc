@@ -40,8 +40,9 @@ void Reducer::Fail(Series series, uint64_t size_bytes, StackId stack,
   out_.MoveTo(now_);
   out_.AddFailure(series, size_bytes, stack, largest_gap_bytes);
   TrackOf(series).refused_bytes = LeastRetryBytes(series, size_bytes);
-  if (failures_.size() == kFailuresKept) failures_.erase(failures_.begin());
-  std::vector<Kept>& all = failures_.emplace_back();
+  std::vector<std::vector<Kept>>& latest = failures_[series];
+  if (latest.size() == kFailuresKept) latest.erase(latest.begin());
+  std::vector<Kept>& all = latest.emplace_back();
   for (Series one = 0; one < tracks_.size(); ++one) {
     if (HasHolders(one)) all.push_back({one, 0, out_.LastLevel(one), tracks_[one].holders.Now()});
   }
@@ -84,7 +85,7 @@ SummaryRecords Reducer::Closed() {
     }
   };
   for (const auto& [phase, lists] : highest_) keep(lists);
-  keep(failures_);
+  for (const auto& [series, lists] : failures_) keep(lists);
   for (Series series = 0; series < tracks_.size(); ++series) {
     if (!HasHolders(series)) continue;
     out.Keep(series, tracks_[series].peak_level, tracks_[series].holders.AtMark());

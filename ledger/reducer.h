@@ -91,8 +91,9 @@ class Reducer : public MemoryListener, public HoldingListener {
   bool has_steps_ = false;
   // By phase and then series: the highest peaks, highest first.
   std::map<std::string, std::vector<std::vector<Kept>>> highest_;
-  // Of the latest failures, oldest first.
-  std::vector<std::vector<Kept>> failures_;
+  // Of each series' latest refusals, oldest first. So the driver's, which a retry often meets,
+  // never displace a pool's.
+  std::map<Series, std::vector<std::vector<Kept>>> failures_;
 };
 
 }  // namespace truepeak

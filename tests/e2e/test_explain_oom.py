@@ -180,6 +180,18 @@ def test_a_later_retry_does_not_take_the_place_of_a_failure(tmp_path):
     assert explain(run, "--oom")["request"]["bytes"] == 50 * MIB
 
 
+def test_a_summary_keeps_the_holders_of_a_failure_through_later_retries(tmp_path):
+    trace = fails_with(50).end().begin()
+    for _ in range(10):
+        retry(trace, 20).event(cuda_free={"address": 4 * SLAB})
+    run = write_run(tmp_path / "run", trace.end().finish())
+
+    assert truepeak("reduce", run, "-o", tmp_path / "reduced").returncode == 0
+
+    holders = explain(tmp_path / "reduced", "--oom")["holders"]
+    assert [(one["line"], one["bytes"]) for one in holders] == [(2, 20 * MIB), (1, 10 * MIB)]
+
+
 @pytest.mark.parametrize(("resident_mib", "series"), [(900, "host.mapped"), (110, "host.heap")])
 def test_a_kill_is_explained_by_the_series_that_filled_the_memory(tmp_path, resident_mib, series):
     trace = Trace().allocate(0x10, 100 * MIB)
