@@ -27,14 +27,14 @@ bool UsesAnUnknownCard(const ProcessReport& process) {
   });
 }
 
-// Nothing if no user has the series, or if one that took memory from the driver lacks it.
+// Nothing if a user's part was not measured. One that has only a context adds only to kProcess.
 std::optional<Accuracy> AccuracyOfSum(std::span<const CardUser> users, DeviceSeries which) {
   std::optional<Accuracy> worst;
   for (const CardUser& user : users) {
     const auto peak = user.process->peaks.find(user.SeriesOf(which));
     if (peak != user.process->peaks.end()) {
       worst = std::max(worst.value_or(Accuracy::kExact), peak->second.accuracy);
-    } else if (user.PeakOf(kDriver) > 0) {
+    } else if (which == kProcess || user.PeakOf(kDriver) > 0) {
       return std::nullopt;
     }
   }
@@ -111,9 +111,7 @@ std::vector<MisplacedMemory> FindMisplacedMemory(const Report& report) {
     };
     for (const CardUser& taker : CardsOf(process)) {
       const std::string& uuid = taker.device().uuid;
-      const bool took_memory =
-          std::max({taker.PeakOf(kUsed), taker.PeakOf(kDriver), taker.PeakOf(kProcess)}) > 0;
-      if (!took_memory || uuid == own->second.device().uuid) continue;
+      if (uuid == own->second.device().uuid) continue;
       const std::vector<CardUser>& candidates = owners[uuid];
       const auto owner = std::ranges::find_if(candidates, is_another_rank);
       if (owner != candidates.end()) found.push_back({taker, *owner});

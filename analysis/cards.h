@@ -28,7 +28,7 @@ std::vector<CardUser> UsersOf(const std::string& uuid, std::span<const ProcessRe
 std::vector<CardReport> SumCards(std::span<const ProcessReport> processes, const JobTotals& totals);
 
 // Memory that a rank, or one of its workers, took on the card that another rank trains on: as when
-// every rank loads a checkpoint that was saved from cuda:0.
+// every rank loads a checkpoint that was saved from cuda:0. It may be no more than a context.
 struct MisplacedMemory {
   CardUser taker;
   CardUser owner;

@@ -29,6 +29,8 @@ CUresult RetainPrimary(auto real, CUcontext* context, CUdevice device) {
   const CUresult result = real(context, device);
   if (result != CUDA_SUCCESS) return result;
   RememberPrimaryContext(device, *context);
+  // A context takes hundreds of MiB of the card, even if nothing is ever allocated in it.
+  if (const std::optional<uint32_t> ordinal = OrdinalOf(device)) UseDevice(*ordinal);
   pools::ExamineDriverClient(hook_caller);
   return result;
 }

@@ -47,6 +47,12 @@ def test_devices_are_matched_by_uuid(act):
     assert (ends(run, "cuda0.process"), ends(run, "cuda1.process")) == ([65 * MIB], [66 * MIB])
 
 
+def test_a_context_counts_though_nothing_is_allocated_in_it(act):
+    run = act(f"device 1 {ONE_STEP}")
+    assert ends(run, "cuda1.process") == [CONTEXT_BYTES]
+    assert run.report["warnings"] == []
+
+
 def test_other_processes_count_only_in_free(act):
     run = act(ONE_STEP, CUDASIM_NVML_NEIGHBOURS=200)
     assert ends(run, "cuda0.process") == [74 * MIB]

@@ -99,10 +99,12 @@ TEST(CardTotal, IsNarrowedBySeries) {
 
 // It keeps `kept_bytes` on each card, and its one step works on card `own`.
 TraceBuilder TrainingRank(uint32_t rank, size_t own, const std::vector<uint64_t>& kept_bytes) {
-  TraceBuilder trace = Seeing(rank + 1, {"a", "b", "c"});
+  TraceBuilder trace = TraceBuilder(rank + 1);
   trace.Described(absl::StrFormat("environment: 'RANK=%d'", rank));
   for (size_t i = 0; i < kept_bytes.size(); ++i) {
-    if (kept_bytes[i] > 0) trace.Add(DriverAlloc(kC + i * kA, kept_bytes[i], OnOrdinal(i)));
+    if (kept_bytes[i] == 0) continue;
+    trace.Add(absl::StrFormat("cuda_device { ordinal: %d uuid: 'GPU-%d' }", i, i));
+    trace.Add(DriverAlloc(kC + i * kA, kept_bytes[i], OnOrdinal(i)));
   }
   return Borrowing(trace.Begin(), own, 10, 100, 200).End();
 }
@@ -121,6 +123,12 @@ TEST(MisplacedMemory, IsWhatARankHasOnTheCardThatAnotherTrainsOn) {
   EXPECT_THAT(Misplaced({TrainingRank(0, 0, {50}), TrainingRank(1, 1, {20, 50}),
                          TrainingRank(2, 2, {900, 0, 50})}),
               testing::ElementsAre("2 has 900 on 0's", "1 has 20 on 0's"));
+}
+
+TEST(MisplacedMemory, MayBeOnlyAContext) {
+  const TraceBuilder visitor = TrainingRank(1, 1, {0, 50}).Add("cuda_device { uuid: 'GPU-0' }");
+  EXPECT_THAT(Misplaced({TrainingRank(0, 0, {50}), visitor}),
+              testing::ElementsAre("1 has 0 on 0's"));
 }
 
 TEST(MisplacedMemory, IsNotACardThatRanksShareNorARanksSecondCard) {

@@ -221,7 +221,7 @@ Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Symb
           EndSample(*peak, unit),
           NvidiaSmiLine(report, *peak, unit),
           CardTotalLine(report, *peak, unit),
-          MisplacedMemoryLine(report, symbols, unit),
+          MisplacedMemoryLine(report, *peak, symbols, unit),
           Managed(report, *peak, unit),
           BesideTheHeap(report, *peak, kHostPinned, symbols, unit),
           BesideTheHeap(report, *peak, kHostShared, symbols, unit),

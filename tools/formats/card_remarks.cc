@@ -104,22 +104,23 @@ std::string CardTotalLine(const Report& report, const PeakLocation& peak, Unit u
   return line;
 }
 
-std::string MisplacedMemoryLine(const Report& report, Symbols& symbols, Unit unit) {
+std::string MisplacedMemoryLine(const Report& report, const PeakLocation& peak, Symbols& symbols,
+                                Unit unit) {
   const std::vector<MisplacedMemory> all = FindMisplacedMemory(report);
-  if (all.empty()) return "";
+  if (all.empty() || !IsCuda(peak.series)) return "";
   const auto& [taker, owner] = all.front();
   const ProcessReport& process = *taker.process;
   const std::optional<PeakLocation> used = LocatePeak(process, taker.SeriesOf(kUsed));
-  if (!used) return "";
+  const bool has_blocks = used && used->figures.peak > 0;
   std::string line =
       absl::StrCat(process.role == Role::kWorker && process.rank ? "a worker of " : "",
                    RankOrPid(process), " took a context");
-  if (used->figures.peak > 0) {
+  if (has_blocks) {
     absl::StrAppend(&line, " and ", FormatSize(used->figures.peak, unit), " of ",
                     SeriesLabel(used->series, process.peaks.at(used->series).accuracy));
   }
   absl::StrAppend(&line, " on ", RankOrPid(*owner.process), "'s card",
-                  LargestHolderText(*used, symbols, unit));
+                  has_blocks ? LargestHolderText(*used, symbols, unit) : "");
   if (all.size() > 1) absl::StrAppend(&line, "; ", Count(all.size() - 1, "more case"), " like it");
   return line;
 }

@@ -20,6 +20,7 @@ std::string NvidiaSmiLine(const Report& report, const PeakLocation& peak, Unit u
 std::string CardTotalLine(const Report& report, const PeakLocation& peak, Unit unit);
 
 // The most that a rank took on another rank's card, and the line that took it.
-std::string MisplacedMemoryLine(const Report& report, Symbols& symbols, Unit unit);
+std::string MisplacedMemoryLine(const Report& report, const PeakLocation& peak, Symbols& symbols,
+                                Unit unit);
 
 }  // namespace truepeak
