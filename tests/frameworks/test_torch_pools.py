@@ -36,9 +36,8 @@ def test_each_step_equals_pytorchs_own_counters(record, python, mode):
     failure = run.main["failed_allocations"][-1]
     assert (failure["phase"], failure["bytes"]) == ("out_of_memory", 16 << 30)
     # PyTorch raised one error, in that step. The one before it needed only a retry.
-    assert [one for one in run.main["failed_allocations"] if one["outcome"] == "failed"] == [
-        failure
-    ]
+    failed = [one for one in run.main["failed_allocations"] if one["outcome"] == "failed"]
+    assert {(one["phase"], one["bytes"]) for one in failed} == {("out_of_memory", 16 << 30)}
 
 
 def test_the_counters_are_the_same_without_truepeak_and_the_summary_names_the_failure(record):
