@@ -52,7 +52,7 @@ TEST(CardTotal, EqualsANaiveSumOfRandomProcesses) {
   const std::vector<std::string> orders[] = {{"a", "b"}, {"b", "a"}, {"a", "b"}};
   std::vector<TraceBuilder> traces;
   for (const auto& order : orders) traces.push_back(Seeing(traces.size() + 1, order));
-  std::mt19937 random(7);  // NOLINT(cert-msc32-c,cert-msc51-cpp,bugprone-random-generator-seed)
+  std::mt19937 random(7);
   std::map<std::pair<size_t, size_t>, int64_t> blocks;
   std::map<std::string, int64_t> levels, peaks;
   for (uint64_t time_ns = 10; time_ns < 3000; ++time_ns) {
