@@ -179,7 +179,7 @@ def test_a_vanished_folder_stops_the_recorder_and_not_the_program(tmp_path, laun
         result = job.finish()
     assert_ran_as_alone(result)
     assert_said_once(result, str(tmp_path / "run"))
-    assert "peak" not in truepeak("report", tmp_path / "run").stdout
+    assert "host.heap" not in truepeak("report", tmp_path / "run").stdout
     verdict = truepeak("check", tmp_path / "run", "--max", "host.heap=1GiB")
     # With no wrapper, nothing tells it from a wrong path.
     assert verdict.returncode == (3 if launcher == "run" else 2)
