@@ -118,6 +118,19 @@ class TestAJobThatIsStillRunning:
         assert obstacle.endswith("is still running")
         assert gate.failures(tmp_path / "run", LIMIT)
 
+    def test_is_not_one_whose_helper_is_slow_to_leave(self, gate, record):
+        source = """
+            import os, time
+            if os.fork() == 0:
+                os.closerange(0, 3)
+                end = time.monotonic() + 0.6
+                while time.monotonic() < end: pass
+            """
+        run = record(*python(source))
+
+        assert not list(run.folder.glob("*.buffers"))
+        assert_passes(gate, run)
+
     def test_is_not_one_with_steps_that_left_a_small_daemon_behind(self, gate, tmp_path):
         with Job("run", tmp_path / "run", f"{TRAIN} spawn posix_spawn {{ pause }}") as running:
             running.wait_for_pause()

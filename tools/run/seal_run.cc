@@ -10,6 +10,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/open_buffers.h"
+#include "base/clock.h"
 #include "base/secrets.h"
 #include "base/sys.h"
 #include "proto/message_writer.h"
@@ -23,6 +24,25 @@ namespace {
 namespace fs = std::filesystem;
 
 bool IsGone(pid_t pid) { return pid > 0 && kill(pid, 0) != 0 && errno == ESRCH; }
+
+// Whether it runs or waits for a processor or the disk, as opposed to sleeping.
+bool IsBusy(const trace::Process& process) {
+  char buffer[128];
+  const std::string_view stat =
+      sys::ReadFile(absl::StrCat("/proc/", process.pid(), "/stat").c_str(), buffer);
+  const size_t name_end = stat.rfind(')');
+  if (process.pid_namespace() != 0 || name_end == std::string_view::npos) return false;
+  return stat.substr(name_end).starts_with(") R") || stat.substr(name_end).starts_with(") D");
+}
+
+// Helpers such as multiprocessing's resource tracker leave only once the command has. On a loaded
+// machine that takes longer, and until they have left, the gate takes the job for a running one.
+bool IsWorthWaitingFor(const trace::Process& process, uint64_t command_end_ns) {
+  constexpr uint64_t kForAnyNs = 300'000'000;
+  constexpr uint64_t kForABusyOneNs = 3'000'000'000;
+  const uint64_t waited_ns = ClockNs() - command_end_ns;
+  return waited_ns < kForAnyNs || (waited_ns < kForABusyOneNs && IsBusy(process));
+}
 
 // On a file system without locks, only the pid can tell.
 bool RunsWithoutALock(pid_t pid, const fs::path& buffers) {
@@ -111,8 +131,6 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
              const std::vector<std::string>& command, ProgramKind kind, const ChildResult& child) {
   const sys::SignalBlock no_signals;
   const auto scratch = std::make_unique<SealScratch>();
-  // Helpers such as multiprocessing's resource tracker leave only once the command has.
-  const auto patience_ends = std::chrono::steady_clock::now() + std::chrono::milliseconds(300);
   const std::vector<LaunchedTrace> traces = FindStartedTraces(folder, launch, *scratch);
   // The last program that the command's process ran.
   const LaunchedTrace* last = nullptr;
@@ -128,7 +146,7 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
     if (!trace.buffers || (&trace != last && RunsWithoutALock(pid, *trace.buffers))) continue;
     while (SealTrace(trace.path.c_str(), trace.buffers->c_str(), &trace == last ? ending : Ending{},
                      *scratch) == SealResult::kStillRunning &&
-           std::chrono::steady_clock::now() < patience_ends) {
+           IsWorthWaitingFor(trace.process, child.end_ns)) {
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
   }
