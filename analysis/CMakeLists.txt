@@ -5,9 +5,12 @@ add_library(truepeak_analysis STATIC
   abridge.cc crew.cc host_replay.cc rank_set.cc rank_spread.cc ranks.cc step_sieve.cc
   cards.cc kept_holders.cc reduce.cc refusals.cc summary_facts.cc
   causes/attribution.cc causes/cause.cc causes/choice.cc causes/definitions.cc causes/elf_file.cc
-  causes/function_names.cc causes/growth.cc causes/libraries.cc causes/out_of_memory.cc
   causes/installed_files.cc python_arguments.cc
-  causes/repeated_layers.cc causes/symbols.cc chunk_decoder.cc process_facts.cc limits.cc)
+  causes/function_names.cc causes/libraries.cc causes/out_of_memory.cc
+  causes/repeated_layers.cc causes/symbols.cc chunk_decoder.cc process_facts.cc limits.cc
+  causes/growers.cc causes/growth_choice.cc compilers.cc growth/growth.cc growth/growth_tracker.cc
+  growth/hidden_growth.cc growth/holder_history.cc growth/least_squares.cc growth/trend.cc
+  growth/worker_growth.cc)
 target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(truepeak_analysis
   PUBLIC truepeak_ledger truepeak_schema truepeak_wire

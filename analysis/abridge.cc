@@ -67,13 +67,11 @@ void Abridge(ProcessReport& process, const Abridgement& abridgement) {
   for (const Step* step : kept) steps.push_back(*step);
   process.omitted_steps += process.steps.size() - steps.size();
   process.steps = std::move(steps);
-  std::erase_if(process.end_holders, [&](const auto& entry) {
-    return !std::ranges::binary_search(process.steps, entry.first.first, {}, &Step::end_event);
-  });
 }
 
 void KeepSteps(ProcessReport& process, const std::function<bool(const std::string&)>& wanted) {
   std::erase_if(process.steps, [&](const Step& step) { return !wanted(step.phase); });
+  std::erase_if(process.growth, [&](const auto& phase) { return !wanted(phase.first); });
   process.omitted_steps = 0;
   for (const Phase& phase : PhasesOf(process)) {
     process.omitted_steps += phase.step_count() - phase.steps.size();

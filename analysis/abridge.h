@@ -22,12 +22,13 @@ struct Abridgement {
   // Picks further steps to keep, on any thread. Of a summary it sees only those that a StepSieve
   // lets through.
   std::function<std::vector<const Step*>(const ProcessReport&)> also_keep = nullptr;
-  // How many of each phase's first steps `also_keep` sets apart from the rest.
+  // How many of each phase's first steps are set apart from the rest, by `also_keep` and for
+  // growth.
   uint64_t warmup_steps = 0;
   // Each phase keeps its step of this index.
   std::optional<uint64_t> named_index = std::nullopt;
-  // The series for which a summary's `end_holders` are wanted.
-  std::function<bool(Series)> wants_holders = nullptr;
+  // Without it, no process is replayed again for the growth of its workers, or under its noise.
+  bool wants_growth = true;
   // With several ranks, a process is abridged if it has more than a rank's share of these.
   uint64_t job_steps = 250'000;
 };

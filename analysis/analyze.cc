@@ -8,6 +8,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/cards.h"
+#include "analysis/growth/hidden_growth.h"
+#include "analysis/growth/worker_growth.h"
 #include "analysis/host_replay.h"
 #include "analysis/process_roles.h"
 #include "analysis/ranks.h"
@@ -121,6 +123,10 @@ Report Analyze(const RunFiles& run, const Crew& crew, const Abridgement& abridge
     MakeIdsUnique(processes, id_uses);
   }
   CallRoll(report, run.whole_job);
+  if (abridgement.wants_growth) {
+    AddHiddenGrowth(report, crew);
+    AddWorkerGrowth(report, crew);
+  }
   if (const auto unseen = nvtx_names.WarningIfUnseen()) report.warnings.push_back(*unseen);
   return report;
 }

@@ -69,6 +69,10 @@ absl::Status KeepSeries(const std::vector<std::string>& wanted, Report& report) 
   const auto dropped = [&](const auto& entry) { return !kept.contains(entry.first); };
   for (ProcessReport& process : report.processes) {
     std::erase_if(process.peaks, dropped);
+    for (auto& [name, phase] : process.growth) {
+      std::erase_if(phase.own, dropped);
+      std::erase_if(phase.of_workers, dropped);
+    }
     for (ScopeReport& scope : process.scopes) std::erase_if(scope.shares, dropped);
   }
   const auto dropped_on_cards = [&](const auto& entry) {

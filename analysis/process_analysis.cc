@@ -9,7 +9,6 @@
 #include "analysis/limits.h"
 #include "analysis/process_facts.h"
 #include "analysis/summary_facts.h"
-#include "ledger/reducer.h"
 
 namespace truepeak {
 namespace {
@@ -71,7 +70,7 @@ ProcessAnalysis::ProcessAnalysis(const TraceFile& file, Abridgement abridgement,
       reader_(file),
       next_(reader_.Next()),
       last_event_ns_(file.process.start_ns()),
-      steps_(file.process.start_ns()),
+      steps_(file.process.start_ns(), abridgement_.warmup_steps),
       member_(file.process.start_ns()),
       memory_(file, {&steps_, &member_, &scopes_}) {}
 
@@ -87,12 +86,7 @@ bool ProcessAnalysis::RunSome() {
     member_.At(next_->time_ns);
     steps_.OnEvent(next_->time_ns, next_->stack);
     memory_.Apply(*next_);
-    const bool follows_holders = abridgement_.wants_holders && next_->stream == kSummaryStream;
-    if (follows_holders) holders_.Apply(*next_);
-    if (next_->detail != nullptr) {
-      ApplyDetail(next_->time_ns, *next_->detail);
-      if (follows_holders) AskForEndHolders();
-    }
+    if (next_->detail != nullptr) ApplyDetail(next_->time_ns, *next_->detail);
     last_event_ns_ = next_->time_ns;
   }
   return next_ == nullptr;
@@ -128,21 +122,6 @@ bool ProcessAnalysis::HasRoomForSteps() {
                      limit, " figures for a trace of its size, so the later ones are left out")));
   }
   return false;
-}
-
-// To find them afterwards would take a second replay of every rank.
-void ProcessAnalysis::AskForEndHolders() {
-  const Step* step = steps_.last_step();
-  if (step == nullptr || step->end_event != steps_.event_count() || !KeepsEndOfStep(step->index)) {
-    return;
-  }
-  for (const Window::Entry& entry : step->entries) {
-    const auto [wanted, is_new] = wants_holders_.try_emplace(entry.series);
-    if (is_new)
-      wanted->second = !IsSampled(entry.series) && abridgement_.wants_holders(entry.series);
-    if (!wanted->second) continue;
-    holders_.Ask(entry.series, entry.figures.end, end_holders_[{step->end_event, entry.series}]);
-  }
 }
 
 ProcessEnd ProcessAnalysis::HowItEnded() const {
@@ -196,7 +175,10 @@ ProcessResult ProcessAnalysis::Finish() {
   QualifyBySummary(process, own);
   process.scopes = scopes_.Finish(process.peaks);
   if (const std::optional<Warning> unknown = UnknownScopeWarning(process)) own.push_back(*unknown);
-  process.end_holders = std::move(end_holders_);
+  process.growth = steps_.growth().Measure(process.end.kind != ProcessEnd::kRunning);
+  for (auto& [name, phase] : process.growth) {
+    std::erase_if(phase.own, [&](const auto& one) { return !process.peaks.contains(one.first); });
+  }
   if (process.step_count() > most_steps_) Abridge(process, abridgement_);
   return {std::move(process), std::move(own), std::move(launches_), std::move(nvtx_names_)};
 }

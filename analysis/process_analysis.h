@@ -9,7 +9,6 @@
 #include "analysis/cupti_check.h"
 #include "analysis/event_reader.h"
 #include "analysis/job_totals.h"
-#include "analysis/kept_holders.h"
 #include "analysis/launches.h"
 #include "analysis/memory_replay.h"
 #include "analysis/nvtx_names.h"
@@ -53,7 +52,6 @@ class ProcessAnalysis {
  private:
   void ApplyDetail(uint64_t time_ns, const trace::Event& event);
   bool HasRoomForSteps();
-  void AskForEndHolders();
   ProcessEnd HowItEnded() const;
   uint64_t EndNs() const;
 
@@ -74,9 +72,6 @@ class ProcessAnalysis {
   std::map<uint32_t, Device> devices_;
   std::vector<Warning> notices_;
   std::optional<SummaryFacts> summary_;
-  KeptHolders holders_;
-  std::map<Series, bool> wants_holders_;
-  decltype(ProcessReport::end_holders) end_holders_;
 };
 
 }  // namespace truepeak

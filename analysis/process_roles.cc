@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "analysis/compilers.h"
 #include "analysis/process_key.h"
 
 namespace truepeak {
@@ -42,6 +43,30 @@ void FoldHelpers(std::span<ProcessReport> processes) {
   for (const auto& [rank, process] : largest) process->role = Role::kWorker;
 }
 
+// Compilers, and all that they start, are set apart unless they are the job itself. Those that are
+// as small as a shell stay helpers.
+void SetCompilersApart(std::span<ProcessReport> processes,
+                       const std::vector<std::optional<size_t>>& origins) {
+  std::vector<bool> compiles(processes.size());
+  bool job_does_more = false;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const ProcessReport& process = processes[i];
+    const bool has_marked_steps =
+        !process.steps.empty() && process.steps.back().source != trace::CLOCK;
+    const bool uses_a_device = std::ranges::any_of(process.peaks, [](const auto& one) {
+      return IsCuda(one.first, kUsed) && one.second.bytes > 0;
+    });
+    compiles[i] = (IsCompiler(process.info) || (origins[i] && compiles[*origins[i]])) &&
+                  !has_marked_steps && !uses_a_device;
+    job_does_more |= !compiles[i] && Matters(process);
+  }
+  for (size_t i = 0; i < processes.size(); ++i) {
+    if (job_does_more && compiles[i] && processes[i].role != Role::kHelper) {
+      processes[i].role = Role::kCompiler;
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes) {
@@ -69,11 +94,13 @@ bool Matters(const ProcessReport& process) {
 void AssignRoles(std::span<ProcessReport> processes) {
   FoldHelpers(processes);
   const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
+  SetCompilersApart(processes, origins);
 
   // Whether a process, or one that descends from it, has steps or begins a rank.
   std::vector<bool> leads_to_main(processes.size());
   for (size_t i = processes.size(); i-- > 0;) {
     ProcessReport& process = processes[i];
+    if (process.role == Role::kCompiler) continue;
     const bool launches = leads_to_main[i];
     const bool begins_rank =
         origins[i] && process.rank && process.rank != processes[*origins[i]].rank;

@@ -10,9 +10,9 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/growth/growth.h"
 #include "analysis/rank_set.h"
 #include "analysis/trace_file.h"
-#include "ledger/holdings.h"
 #include "ledger/series.h"
 #include "ledger/stack_id.h"
 #include "ledger/step_markers.h"
@@ -131,6 +131,7 @@ enum class Role {
   kWorker,    // works for a main process
   kLauncher,  // only started main processes
   kHelper,    // too small to matter
+  kCompiler,  // runs only while a cache of compiled code is cold
 };
 
 struct SeriesPeak {
@@ -210,12 +211,21 @@ struct ProcessReport : Timeline {
   // Set if CUPTI ran.
   std::optional<CuptiComparison> cupti;
   std::optional<SummaryFacts> summary;
-  // If asked for: who held what at the ends of a summary's steps, by `end_event` and series.
-  std::map<std::pair<uint64_t, Series>, std::vector<Holding>> end_holders;
+  GrowthByPhase growth;
 
   Role role = Role::kMain;
   // The id of the main process that a worker is grouped under.
   std::string works_for;
+
+  // Whether its figures say nothing of what the job's own work takes.
+  bool is_incidental() const { return role == Role::kHelper || role == Role::kCompiler; }
+
+  // It is empty for a phase with too few steps.
+  const PhaseGrowth& GrowthIn(const std::string& phase) const {
+    static const PhaseGrowth none;
+    const auto found = growth.find(phase);
+    return found != growth.end() ? found->second : none;
+  }
 
   int64_t PeakOf(Series series) const {
     const auto found = peaks.find(series);

@@ -13,17 +13,20 @@ namespace {
 class HoldingsReplay {
  public:
   HoldingsReplay(const TraceFile& file, MemoryListener& listener)
-      : reader_(file), memory_(file, {&listener}), now_ns_(file.process.start_ns()) {
+      : reader_(file),
+        next_(reader_.Next()),
+        memory_(file, {&listener}),
+        now_ns_(file.process.start_ns()) {
     memory_.levels().KeepHoldingsIn(holdings_);
   }
 
-  void RunTo(uint64_t event_count) {
-    for (; replayed_ < event_count; ++replayed_) {
-      const Event* event = reader_.Next();
-      if (event == nullptr) return;
-      now_ns_ = event->time_ns;
-      if (event->stream == kSummaryStream) FollowSummary(*event);
-      memory_.Apply(*event);
+  // Stops early before an event that is later than `time_ns`.
+  void RunTo(uint64_t event_count, uint64_t time_ns = UINT64_MAX) {
+    for (; replayed_ < event_count && next_ != nullptr && next_->time_ns <= time_ns;
+         ++replayed_, next_ = reader_.Next()) {
+      now_ns_ = next_->time_ns;
+      if (next_->stream == kSummaryStream) FollowSummary(*next_);
+      memory_.Apply(*next_);
     }
   }
 
@@ -36,10 +39,8 @@ class HoldingsReplay {
   }
 
   void Finish() {
-    while (kept_ && kept_->has_questions()) {
-      const Event* event = reader_.Next();
-      if (event == nullptr) return;
-      if (event->stream == kSummaryStream) kept_->Apply(*event);
+    for (; kept_ && kept_->has_questions() && next_ != nullptr; next_ = reader_.Next()) {
+      if (next_->stream == kSummaryStream) kept_->Apply(*next_);
     }
   }
 
@@ -57,6 +58,7 @@ class HoldingsReplay {
   }
 
   EventReader reader_;
+  const Event* next_;
   Holdings holdings_;
   MemoryReplay memory_;
   uint64_t now_ns_;
@@ -123,16 +125,19 @@ std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Momen
   return SnapshotTaker(file, moments).Run();
 }
 
-std::vector<Snapshot> TakeSnapshots(const ProcessReport& process, std::span<const Moment> moments) {
-  std::vector<Snapshot> snapshots;
-  for (const Moment& moment : moments) {
-    const auto found = process.end_holders.find({moment.event, moment.series});
-    if (moment.level || found == process.end_holders.end()) {
-      return TakeSnapshots(*process.file, moments);
-    }
-    Snapshot& snapshot = snapshots.emplace_back(Snapshot{moment.series, 0, 0, found->second});
-    for (const Holding& holding : snapshot.holdings) snapshot.bytes += holding.bytes;
+std::vector<Snapshot> TakeSnapshots(const ProcessReport& process,
+                                    std::span<const TimedMoment> moments) {
+  std::multimap<uint64_t, size_t> by_time;
+  for (size_t i = 0; i < moments.size(); ++i) by_time.emplace(moments[i].time_ns, i);
+  std::vector<Snapshot> snapshots(moments.size());
+  LatestLevels ignored;
+  HoldingsReplay replay(*process.file, ignored);
+  for (const auto& [time_ns, i] : by_time) {
+    if (time_ns > process.Span().value_or(TimeSpan{}).end_ns) break;
+    replay.RunTo(UINT64_MAX, time_ns);
+    replay.Take(moments[i].series, snapshots[i]);
   }
+  replay.Finish();
   return snapshots;
 }
 

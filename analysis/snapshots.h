@@ -20,9 +20,6 @@ struct Moment {
   std::optional<int64_t> level;
 
   static Moment PeakOf(const Window& window, Series series);
-  static Moment EndOf(const Window& window, Series series) {
-    return {series, window.end_event, {}};
-  }
 };
 
 // What was live at a moment.
@@ -37,8 +34,15 @@ struct Snapshot {
 // One for each moment, in the same order. It replays the trace once, up to the last of them.
 std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Moment> moments);
 
-// The same, with no replay if the process has them all as `end_holders`. They then have no time.
-std::vector<Snapshot> TakeSnapshots(const ProcessReport& process, std::span<const Moment> moments);
+// A moment of a process that has no steps of its own, by another's clock.
+struct TimedMoment {
+  Series series = 0;
+  uint64_t time_ns = 0;
+};
+
+// The same for such moments. One at which the process had ended has no holdings.
+std::vector<Snapshot> TakeSnapshots(const ProcessReport& process,
+                                    std::span<const TimedMoment> moments);
 
 Snapshot TakeSnapshot(const PeakLocation& peak);
 

@@ -65,7 +65,7 @@ std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series seri
 
 bool Outranks(const PeakLocation& one, const PeakLocation& other) {
   const auto weight = [](const PeakLocation& location) {
-    return std::tuple(location.process->role != Role::kHelper, IsCuda(location.series),
+    return std::tuple(!location.process->is_incidental(), IsCuda(location.series),
                       location.series == kHostHeap, location.figures.peak,
                       Precedence(location.process));
   };
@@ -75,7 +75,7 @@ bool Outranks(const PeakLocation& one, const PeakLocation& other) {
 std::optional<PeakLocation> LocateHeadline(const Report& report) {
   std::optional<PeakLocation> best;
   for (const ProcessReport& process : report.processes) {
-    if (process.role == Role::kHelper) continue;
+    if (process.is_incidental()) continue;
     for (const Series series : HeadlineSeries(process)) {
       const std::optional<PeakLocation> location = LocatePeak(process, series);
       if (location && (!best || Outranks(*location, *best))) best = location;
@@ -105,16 +105,11 @@ std::optional<PhaseStatistics> Summarize(const Phase& phase, Series series) {
   PhaseStatistics statistics;
   statistics.first = statistics.max = steps.front()->Of(series).peak;
   std::vector<int64_t> peaks;
-  std::vector<int64_t> changes;
-  for (size_t i = 0; i < steps.size(); ++i) {
-    const Figures figures = steps[i]->Of(series);
-    statistics.max = std::max(statistics.max, figures.peak);
-    if (steps[i]->partial) continue;
-    peaks.push_back(figures.peak);
-    if (i >= 2) changes.push_back(figures.end - steps[i - 1]->Of(series).end);
+  for (const Step* step : steps) {
+    statistics.max = std::max(statistics.max, step->Of(series).peak);
+    if (!step->partial) peaks.push_back(step->Of(series).peak);
   }
   statistics.median = peaks.empty() ? statistics.max : Median(std::move(peaks));
-  if (changes.size() >= 2) statistics.growth_per_step = Median(std::move(changes));
   return statistics;
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "analysis/report.h"
@@ -12,6 +13,9 @@ namespace truepeak {
 
 // The lower of the two middle values, so that it is a figure that occurred.
 int64_t Median(std::vector<int64_t> values);
+
+// The prefix of a series that is summed over a host's processes.
+inline constexpr std::string_view kJobPrefix = "job.";
 
 // The series that answer "how much?" for a process: `used` on each device, the fullest first, then
 // the heap, and with no device its tensors. If it has none of these, its first kind.
@@ -47,7 +51,7 @@ inline int64_t Precedence(const ProcessReport* process) {
 // higher.
 bool Outranks(const PeakLocation& one, const PeakLocation& other);
 
-// The run's answer: the one that outranks all others, helpers' aside.
+// The run's answer: the one that outranks all others, helpers' and compilers' aside.
 std::optional<PeakLocation> LocateHeadline(const Report& report);
 
 struct Phase {
@@ -66,8 +70,6 @@ struct PhaseStatistics {
   int64_t first = 0;
   int64_t median = 0;
   int64_t max = 0;
-  // The median change of the steps' end figure, warm-up aside. It needs four whole steps.
-  std::optional<int64_t> growth_per_step;
 };
 
 // It needs all of the phase's steps. Nothing for a sampled series that none of the steps has a

@@ -97,6 +97,7 @@ void StepPeaks::EndStretch(uint64_t end_ns, StepMarkers::Cut cut) {
 }
 
 void StepPeaks::AddStep(StepFacts facts) {
+  growth_.Add(facts, current_);
   if (std::exchange(has_gap_, false)) {
     std::optional<Window>& outside =
         timeline_.outside[timeline_.steps.empty() ? kStartup : kBetween];

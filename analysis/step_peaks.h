@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/growth/growth_tracker.h"
 #include "analysis/refusals.h"
 #include "analysis/report.h"
 #include "analysis/step_sieve.h"
@@ -17,7 +18,10 @@ namespace truepeak {
 // and end of every series. Every moment is in exactly one of them.
 class StepPeaks : public MemoryListener {
  public:
-  explicit StepPeaks(uint64_t start_ns) { current_.start_ns = start_ns; }
+  // Growth is measured after each phase's first `warmup_steps`.
+  explicit StepPeaks(uint64_t start_ns, uint64_t warmup_steps = 1) : growth_(warmup_steps) {
+    current_.start_ns = start_ns;
+  }
 
   void OnLevel(Series series, int64_t bytes) override;
   void OnFailure(Series series, uint64_t size_bytes) override;
@@ -39,12 +43,7 @@ class StepPeaks : public MemoryListener {
 
   // At most this many are kept: one for each series in each step.
   uint64_t figure_count() const { return timeline_.steps.size() * current_.entries.size(); }
-  uint64_t event_count() const { return timeline_.event_count; }
-
-  // Null before the first.
-  const Step* last_step() const {
-    return timeline_.steps.empty() ? nullptr : &timeline_.steps.back();
-  }
+  const GrowthTracker& growth() const { return growth_; }
 
   // After a `normal` end, a step that was only begun provisionally is no step.
   Timeline Finish(uint64_t time_ns, bool normal);
@@ -76,6 +75,7 @@ class StepPeaks : public MemoryListener {
   uint64_t most_steps_ = UINT64_MAX;
   std::optional<StepSieve> sieve_;
   Timeline timeline_;
+  GrowthTracker growth_;
 };
 
 }  // namespace truepeak

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "ledger/reducer.h"
-
 namespace truepeak {
 
 bool StepSieve::Supersedes(const Window& window, const StepFacts& step, bool has_failures) {
@@ -13,7 +11,7 @@ bool StepSieve::Supersedes(const Window& window, const StepFacts& step, bool has
     highest_.clear();
   }
   bool is_needed = highest_.size() != window.entries.size() || starts_anew || step.partial ||
-                   has_failures || step.index == named_index_ || KeepsEndOfStep(step.index);
+                   has_failures || step.index == named_index_;
   is_needed |= std::exchange(asynchronous_, step.asynchronous) != step.asynchronous;
   highest_.resize(window.entries.size(), INT64_MIN);
   uint64_t records = 0;

@@ -11,7 +11,7 @@ namespace truepeak {
 
 // Spares a summary's replay from storing most steps, which would cost more than all the rest of it.
 // It lets through every landmark (see analysis/abridge.h), the warm-up and the step after it, the
-// highest since then, each step whose end has its holders, and a few others.
+// highest since then, and a few others.
 class StepSieve {
  public:
   StepSieve(uint64_t warmup_steps, std::optional<uint64_t> named_index)

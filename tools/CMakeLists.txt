@@ -2,6 +2,7 @@ add_library(truepeak_formats STATIC
   formats/answer.cc formats/csv.cc formats/explanation.cc formats/explanation_json.cc
   formats/json.cc formats/markdown.cc formats/overview.cc formats/process_table.cc
   formats/card_remarks.cc formats/scope_table.cc
+  formats/growth_explanation.cc
   formats/spread.cc formats/summary_cause.cc formats/text.cc formats/words.cc)
 target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
 truepeak_compile_in_batches(truepeak_formats)

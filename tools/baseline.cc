@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/gate/allowances.h"
 #include "analysis/gate/measure.h"
-#include "analysis/gate/rules.h"
 #include "tools/commands.h"
 #include "tools/gate/measured_run.h"
 #include "tools/gate/phrases.h"
@@ -24,6 +24,17 @@ absl::StatusOr<std::optional<Profile>> ReadEarlier(const fs::path& path) {
   if (earlier.ok()) return *std::move(earlier);
   return absl::InvalidArgumentError(absl::StrCat(
       earlier.status().message(), "\nit was not replaced; correct it, or remove it first"));
+}
+
+// A file that has the default series gets all of them again, even those that it has no figure of.
+Plan PlanToRenew(const Profile& earlier) {
+  Plan plan = earlier;
+  if (!plan.series_were_chosen && std::ranges::includes(plan.series, MainSeries())) {
+    for (const std::string& name : SideSeries()) {
+      if (plan.series.insert(name).second) plan.side_series.insert(name);
+    }
+  }
+  return plan;
 }
 
 absl::StatusOr<Profile> MeasureSoundRun(const fs::path& path, const Plan& plan,
@@ -85,10 +96,11 @@ std::vector<Warning> Weaknesses(const Profile& baseline) {
 absl::Status WriteBaseline(const BaselineOptions& options) {
   const absl::StatusOr<std::optional<Profile>> earlier = ReadEarlier(options.output);
   if (!earlier.ok()) return earlier.status();
-  Plan plan = *earlier ? Plan(**earlier) : Plan();
+  Plan plan = *earlier ? PlanToRenew(**earlier) : Plan();
   if (absl::Status status = Amend(plan, options.series, options.warmup_steps); !status.ok()) {
     return status;
   }
+  if (plan.series_were_chosen) plan.side_series.clear();
   absl::StatusOr<Profile> baseline = Learn(options, plan);
   if (!baseline.ok()) return baseline.status();
   for (const std::string& series : options.series) {
@@ -101,7 +113,11 @@ absl::Status WriteBaseline(const BaselineOptions& options) {
   if (absl::Status status = WriteFiles({&file, 1}); !status.ok()) return status;
 
   PrintWarnings(Weaknesses(*baseline));
-  std::erase_if(plan.series, [&](const std::string& name) { return !baseline->Measured(name); });
+  std::erase_if(plan.series, [&](const std::string& name) {
+    const Figure* peak = baseline->Find({Kind::kRun, "", name});
+    return peak == nullptr ||
+           (plan.side_series.contains(name) && (peak->bytes == 0 || peak->subject.is_job_total()));
+  });
   std::cerr << Printable(absl::StrCat("truepeak: wrote ", options.output.string(), ": ",
                                       Count(baseline->figures.size(), "figure"), " of ",
                                       absl::StrJoin(plan.series, ", "), ", from ",

@@ -56,9 +56,12 @@ absl::StatusOr<Rules> RulesOf(const CheckOptions& options) {
 }
 
 Plan PlanFor(const Rules& rules, const CheckOptions& options) {
-  Plan plan = rules.baseline ? Plan(*rules.baseline) : Plan{.series = {}};
+  Plan plan = rules.baseline ? Plan(*rules.baseline) : Plan{.series = {}, .side_series = {}};
   plan.warmup_steps = options.warmup_steps.value_or(plan.warmup_steps);
-  for (const Limit& limit : rules.limits) plan.series.insert(limit.series);
+  for (const Limit& limit : rules.limits) {
+    const bool is_new = plan.series.insert(limit.series).second;
+    if (is_new || !limit.of_growth) plan.side_series.erase(limit.series);
+  }
   return plan;
 }
 

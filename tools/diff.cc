@@ -26,6 +26,7 @@ absl::StatusOr<Plan> ReadBaselines(const DiffOptions& options, Sides& sides) {
   Plan plan;
   std::optional<uint64_t> warmup_steps = options.warmup_steps;
   if (absl::Status status = Amend(plan, options.series, warmup_steps); !status.ok()) return status;
+  if (plan.series_were_chosen) plan.side_series.clear();
   for (size_t i = 0; i < sides.size(); ++i) {
     if (!NamesABaseline(options.sides[i])) continue;
     absl::StatusOr<Profile> baseline = ReadBaseline(options.sides[i]);

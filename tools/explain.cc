@@ -2,6 +2,7 @@
 #include "tools/commands.h"
 #include "tools/formats/explanation.h"
 #include "tools/formats/formats.h"
+#include "tools/formats/growth_explanation.h"
 #include "tools/progress_bar.h"
 
 namespace truepeak {
@@ -29,17 +30,18 @@ class Explainer {
     return absl::OkStatus();
   }
 
-  absl::Status Growth() const {
-    const absl::StatusOr<GrowthWindow> window = ChooseGrowthWindow(report_, options_.choice);
-    if (!window.ok()) return window.status();
-    Attribution attribution(*window->process->file, symbols_, options_.library_frames);
-    const auto growths = FindGrowth(*window, attribution, options_.grouping);
+  absl::Status Growth(const Crew& crew) const {
+    const absl::StatusOr<GrowthSum> sum = ChooseGrowth(report_, options_.choice);
+    if (!sum.ok()) return sum.status();
+    GrowerFinder finder(report_, symbols_, options_.grouping, options_.library_frames);
+    const std::vector<GrowthAnswer> answers = AnswersOfGrowth(*sum, options_.choice, finder, crew);
     if (options_.json) {
-      WriteGrowthJson(report_, *window, growths, std::cout);
+      WriteGrowthJson(report_, answers, options_.choice, std::cout);
     } else {
       std::vector<Holder> holders;
-      for (const Grower& grower : growths.front().growers) holders.push_back(grower.holder);
-      Print(ExplainGrowth(report_, *window, growths, style_), *window->process, holders);
+      for (const Grower& grower : answers.front().growers) holders.push_back(grower.holder);
+      Print(ExplainGrowth(report_, answers, options_.choice, style_), *sum->lead().process,
+            holders);
     }
     return absl::OkStatus();
   }
@@ -92,8 +94,8 @@ int ExplainCommand(const ExplainOptions& options) {
   const Crew crew = CrewOf(options.jobs);
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, crew);
   if (!run.ok()) return Refuse(run.status());
-  Report report = Analyze(
-      *run, crew, options.growth ? Abridgement{StepsToCompare} : AbridgementFor(options.choice));
+  Report report =
+      Analyze(*run, crew, options.growth ? Abridgement() : AbridgementFor(options.choice));
   if (options.choice.rank || options.choice.pid) ExcuseMissingRanks(report);
   Symbols symbols(*run);
   report.warnings.insert(report.warnings.end(), symbols.warnings().begin(),
@@ -101,7 +103,7 @@ int ExplainCommand(const ExplainOptions& options) {
   PrintWarnings(report.warnings);
 
   const Explainer explain(options, report, symbols);
-  const absl::Status status = options.growth ? explain.Growth()
+  const absl::Status status = options.growth ? explain.Growth(crew)
                               : options.oom  ? explain.OutOfMemory()
                                              : explain.Peak();
   return status.ok() ? FinishOutput(std::cout, "the explanation") : Refuse(status);

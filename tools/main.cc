@@ -243,7 +243,7 @@ CLI::App* AddBaseline(CLI::App& app, BaselineOptions& options) {
       ->type_name("");
   AddPath(*baseline, "-o,--output", options.output, "FILE", "The JSON file to write")->required();
   AddGateOptions(*baseline, options,
-                 "The series to gate; by default cuda.used, host.heap and host.tensors");
+                 "The series to gate; by default each kind of memory, and the job's totals");
   return baseline->footer(kBaselineExamples);
 }
 

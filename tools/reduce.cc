@@ -96,7 +96,7 @@ absl::Status Reduce(const ReduceOptions& options) {
   fs::create_directories(options.output, error);
   if (error) return CannotWrite(options.output, error.value());
 
-  const Report report = Analyze(*run);
+  const Report report = Analyze(*run, {}, {.wants_growth = false});
   Drafts drafts(Drafts::kRefuse);
   Sizes sizes;
   for (const ProcessReport& process : report.processes) {

@@ -144,7 +144,8 @@ absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choi
 }
 
 Abridgement AbridgementFor(const Choice& choice) {
-  return {.named_index = AsOneStep(choice.step).value_or(StepPattern{}).index};
+  return {.named_index = AsOneStep(choice.step).value_or(StepPattern{}).index,
+          .wants_growth = false};
 }
 
 std::optional<Spread> SpreadOfChoice(const Report& report, const Choice& choice,

@@ -15,6 +15,7 @@ void Gauges::Gauge::Set(int64_t bytes, bool is_recent) {
 void Gauges::OnLevel(Series series, int64_t bytes) {
   if (series >= wholes_.size()) wholes_.resize(series + 1);
   refusals_.OnChange(series, bytes - wholes_[series].current);
+  if (wholes_[series].peak == INT64_MIN) last_ends_.entries.push_back({series, {}, 0});
   wholes_[series].Set(bytes, is_recent_);
 }
 
@@ -45,6 +46,7 @@ void Gauges::EndStretch(StepMarkers::Cut cut) {
   constexpr size_t kStepsKept = 60;
   if (cut.step) {
     ++step_count_;
+    TrackGrowth(*cut.step);
     if (steps_.size() == kStepsKept) steps_.pop_front();
     FinishedStep& step = steps_.emplace_back(FinishedStep{std::move(*cut.step), {}});
     for (const Gauge& gauge : wholes_) {
@@ -52,6 +54,15 @@ void Gauges::EndStretch(StepMarkers::Cut cut) {
     }
   }
   for (Gauge& gauge : wholes_) gauge.stretch_peak = gauge.current;
+}
+
+void Gauges::TrackGrowth(const StepFacts& step) {
+  constexpr size_t kMostPhases = 8;
+  if (growth_.phase_count() == kMostPhases && !growth_.Follows(step.phase)) return;
+  for (Window::Entry& entry : last_ends_.entries) {
+    entry.figures.start = entry.figures.end = wholes_[entry.series].current;
+  }
+  growth_.Add(step, last_ends_);
 }
 
 void Gauges::ForgetRecentPeaks() {
@@ -94,6 +105,7 @@ void Gauges::Show(ProcessView& view) const {
   view.step_count = step_count_;
   view.refusal_count = refusals_.count();
   view.failure_count = refusals_.failed_count();
+  view.growth = growth_;
 }
 
 }  // namespace truepeak

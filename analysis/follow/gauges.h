@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/follow/job_view.h"
+#include "analysis/growth/growth_tracker.h"
 #include "analysis/refusals.h"
 #include "analysis/scope_peaks.h"
 #include "ledger/memory_listener.h"
@@ -44,6 +45,7 @@ class Gauges : public MemoryListener {
   using Row = std::vector<Gauge>;
 
   void EndStretch(StepMarkers::Cut cut);
+  void TrackGrowth(const StepFacts& step);
   std::vector<std::pair<std::string, ScopeId>> ScopesInOrder() const;
 
   bool is_recent_ = true;
@@ -53,6 +55,9 @@ class Gauges : public MemoryListener {
   ScopeNames names_;
   StepMarkers markers_;
   std::deque<FinishedStep> steps_;
+  // Each series' level at the last step's end, in the order in which they were first heard of.
+  Window last_ends_;
+  GrowthTracker growth_;
   uint64_t step_count_ = 0;
   RefusalLog refusals_{/*most_kept=*/0};
 };

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/growth/growth_tracker.h"
 #include "analysis/report.h"
 
 // A running job at one moment: all that `serve` and `watch` show.
@@ -59,6 +60,7 @@ struct ProcessView {
   uint64_t step_count = 0;
   // Every refusal for lack of memory, and those that left the program without it.
   uint64_t refusal_count = 0;
+  GrowthTracker growth;
   uint64_t failure_count = 0;
   std::vector<Warning> warnings;
 

@@ -18,6 +18,19 @@ absl::Status OnlyOneHas(const std::string& what) {
   return absl::InvalidArgumentError("only one of them has " + what);
 }
 
+// What the runs had none of gets a figure of 0, so that it cannot grow large unnoticed.
+void AddZeros(Profile& baseline) {
+  std::vector<Subject> subjects;
+  if (baseline.Measured("host.heap")) subjects.push_back({Kind::kWorkers, "", "host.heap"});
+  // A job that moves to a GPU needs a new baseline, and RSS is never 0.
+  for (const char* name : {"cuda.managed", "host.mapped", "host.pinned", "host.shared"}) {
+    if (baseline.side_series.contains(name)) subjects.push_back({Kind::kRun, "", name});
+  }
+  std::erase_if(subjects, [&](const Subject& one) { return baseline.Find(one) != nullptr; });
+  for (const Subject& subject : subjects) baseline.figures.emplace_back().subject = subject;
+  std::ranges::sort(baseline.figures, InReadingOrder, &Figure::subject);
+}
+
 }  // namespace
 
 absl::Status CheckAlike(const Profile& one, const Profile& other) {
@@ -41,6 +54,7 @@ absl::Status CheckAlike(const Profile& one, const Profile& other) {
     }
   }
   for (const std::string& series : one.series) {
+    if (one.side_series.contains(series)) continue;
     if (one.Measured(series) != other.Measured(series)) return OnlyOneHas(series);
   }
   return absl::OkStatus();
@@ -62,6 +76,8 @@ Profile MakeBaseline(std::span<const Profile> runs) {
     Figure& figure = baseline.figures.emplace_back(*highest);
     figure.noise_bytes = highest->bytes - lowest->bytes;
     figure.accuracy = std::ranges::max(figures, {}, &Figure::accuracy)->accuracy;
+    figure.sum_of_peaks_bytes =
+        std::ranges::max(figures, {}, &Figure::sum_of_peaks_bytes)->sum_of_peaks_bytes;
     figure.origin = {};
     figure.spread.reset();
     const int64_t least_bytes = LeastListedBytes(figure);
@@ -71,6 +87,7 @@ Profile MakeBaseline(std::span<const Profile> runs) {
         line.highest_bytes = line.bytes;
     }
   }
+  AddZeros(baseline);
   return baseline;
 }
 

@@ -14,6 +14,7 @@ namespace {
 
 using Json = nlohmann::json;
 using Names = std::vector<std::string>;
+using StepCounts = decltype(Profile::steps);
 
 // One value of the file. The first mistake is kept in `status`, and later reads return anything.
 class Field {
@@ -139,13 +140,13 @@ Line ReadHolder(const Field& holder) {
   return line;
 }
 
-// `phases` are the valid ones, if the file lists them.
-Subject ReadSubject(const Field& entry, const std::optional<Names>& phases) {
+// `steps` has the valid phases, and is null if the file does not list them.
+Subject ReadSubject(const Field& entry, const StepCounts* steps) {
   Subject subject;
   subject.series = entry.Required("series").AsSeries();
   subject.kind = static_cast<Kind>(
       entry.Required("kind").OneOf("kind", Names(kKindNames.begin(), kKindNames.end())));
-  if (subject.series.starts_with(kJobPrefix) && subject.kind != Kind::kRun) {
+  if (subject.is_job_total() && subject.kind != Kind::kRun) {
     entry.Fail("a job total's only kind is run");
   }
   if (!HasPhase(subject.kind)) {
@@ -154,23 +155,30 @@ Subject ReadSubject(const Field& entry, const std::optional<Names>& phases) {
   }
   const Field phase = entry.Required("phase");
   subject.phase = phase.Text();
-  if (phases) phase.OneOf("phase", *phases);
+  if (steps != nullptr && subject.is_of_steps() && !steps->contains(subject.phase)) {
+    Names valid;
+    for (const auto& [name, count] : *steps) valid.push_back(name);
+    valid.insert(valid.end(), kOutsideNames.begin(), kOutsideNames.end());
+    phase.OneOf("phase", valid);
+  }
   if (!subject.is_of_steps() && subject.kind != Kind::kPeak) {
     entry.Fail("outside steps, the only kind is peak");
   }
   return subject;
 }
 
-Figure ReadFigure(const Field& entry, const std::optional<Names>& phases) {
-  entry.AllowKeys(
-      {"phase", "series", "kind", "bytes", "noise", "tolerance", "accuracy", "holders"});
+Figure ReadFigure(const Field& entry, const StepCounts* steps) {
+  entry.AllowKeys({"phase", "series", "kind", "bytes", "noise", "tolerance", "accuracy", "holders",
+                   "processes", "sum_of_peaks", "side"});
   Figure figure;
-  const Subject& subject = figure.subject = ReadSubject(entry, phases);
+  const Subject& subject = figure.subject = ReadSubject(entry, steps);
   const Field field =
       entry.Titled(absl::StrCat(subject.part(), " ", subject.series, " ", subject.kind_name()));
   if (const auto comment = field.Optional("comment")) figure.comment = comment->Text();
   figure.bytes = field.Required("bytes").Size();
   if (const auto noise = field.Optional("noise")) figure.noise_bytes = noise->Size();
+  if (const auto count = field.Optional("processes")) figure.processes = count->Whole();
+  if (const auto sum = field.Optional("sum_of_peaks")) figure.sum_of_peaks_bytes = sum->Size();
   if (const auto tolerance = field.Optional("tolerance"))
     figure.tolerance = tolerance->AsTolerance();
   if (const auto accuracy = field.Optional("accuracy")) {
@@ -185,7 +193,7 @@ Figure ReadFigure(const Field& entry, const std::optional<Names>& phases) {
 
 Profile ReadProfile(const Field& top) {
   top.AllowKeys({kBaselineKey, "runs", "absent", "steps", "warmup_steps", "stacks", "ranks",
-                 "asynchronous", "figures"});
+                 "asynchronous", "series_were_chosen", "figures"});
   Profile baseline;
   baseline.runs = 1;
   if (const auto comment = top.Optional("comment")) baseline.comment = comment->Text();
@@ -193,28 +201,32 @@ Profile ReadProfile(const Field& top) {
   if (const auto steps = top.Optional("warmup_steps")) baseline.warmup_steps = steps->Whole();
   if (const auto ranks = top.Optional("ranks")) baseline.ranks = ranks->Whole();
   if (const auto flag = top.Optional("asynchronous")) baseline.asynchronous = flag->Flag();
+  if (const auto flag = top.Optional("series_were_chosen"))
+    baseline.series_were_chosen = flag->Flag();
   if (const auto stacks = top.Optional("stacks")) {
     stacks->OneOf("mode", {"none", "large", "all"});
     baseline.stacks = stacks->Text();
   }
-  std::optional<Names> phases;
-  if (const auto steps = top.Optional("steps")) {
-    phases = steps->Keys();
-    for (const std::string& phase : *phases) baseline.steps[phase] = steps->Required(phase).Whole();
-    phases->insert(phases->end(), kOutsideNames.begin(), kOutsideNames.end());
+  const std::optional<Field> steps = top.Optional("steps");
+  for (const std::string& phase : steps ? steps->Keys() : Names()) {
+    baseline.steps[phase] = steps->Required(phase).Whole();
   }
 
   std::set<Subject> subjects;
   baseline.series.clear();
+  baseline.side_series.clear();
   const Field figures = top.Required("figures");
   for (const Field& entry : figures.Items()) {
-    const Subject& subject = baseline.figures.emplace_back(ReadFigure(entry, phases)).subject;
+    const Subject& subject =
+        baseline.figures.emplace_back(ReadFigure(entry, steps ? &baseline.steps : nullptr)).subject;
     // Each further mistake would list all the phases again.
     if (entry.has_failed()) break;
     if (!subjects.insert(subject).second) {
       entry.Fail("an earlier figure has the same phase, series and kind");
     }
     baseline.series.insert(subject.series);
+    const std::optional<Field> side = entry.Optional("side");
+    if (side && side->Flag()) baseline.side_series.insert(subject.series);
   }
   if (subjects.empty()) figures.Fail("there is none, so nothing would be gated");
   std::ranges::sort(baseline.figures, InReadingOrder, &Figure::subject);

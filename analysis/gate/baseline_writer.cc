@@ -38,14 +38,19 @@ std::string LineText(const Line& line) {
   return ObjectText(members);
 }
 
-std::string FigureText(const Figure& figure) {
+std::string FigureText(const Figure& figure, bool is_of_a_side_series) {
   const Subject& subject = figure.subject;
   Members members;
   if (HasPhase(subject.kind)) members.push_back(Member("phase", Quoted(subject.phase)));
   members.push_back(Member("series", Quoted(subject.series)));
   members.push_back(Member("kind", Quoted(subject.kind_name())));
   members.push_back(Member("bytes", figure.bytes));
+  if (is_of_a_side_series) members.push_back(Member("side", "true"));
   if (figure.noise_bytes != 0) members.push_back(Member("noise", figure.noise_bytes));
+  if (figure.processes > 1) members.push_back(Member("processes", figure.processes));
+  if (figure.sum_of_peaks_bytes > figure.bytes) {
+    members.push_back(Member("sum_of_peaks", figure.sum_of_peaks_bytes));
+  }
   if (figure.tolerance) members.push_back(Member("tolerance", Quoted(figure.tolerance->text)));
   if (figure.accuracy != Accuracy::kExact) {
     members.push_back(Member("accuracy", Quoted(AccuracyName(figure.accuracy))));
@@ -62,11 +67,15 @@ std::string FigureText(const Figure& figure) {
 std::string BaselineText(const Profile& baseline) {
   std::vector<std::string> absent, steps, figures;
   for (const std::string& series : baseline.series) {
+    if (baseline.side_series.contains(series)) continue;
     if (!baseline.Measured(series)) absent.push_back(Quoted(series));
   }
   steps.reserve(baseline.steps.size());
   for (const auto& [phase, count] : baseline.steps) steps.push_back(Member(phase, count));
-  std::ranges::transform(baseline.figures, std::back_inserter(figures), FigureText);
+  figures.reserve(baseline.figures.size());
+  for (const Figure& figure : baseline.figures) {
+    figures.push_back(FigureText(figure, baseline.side_series.contains(figure.subject.series)));
+  }
 
   Members members = {Member(kBaselineKey, kBaselineVersion)};
   if (!baseline.comment.empty()) members.push_back(Member("comment", Quoted(baseline.comment)));
@@ -76,6 +85,7 @@ std::string BaselineText(const Profile& baseline) {
   members.push_back(Member("stacks", Quoted(baseline.stacks)));
   if (baseline.ranks > 1) members.push_back(Member("ranks", baseline.ranks));
   if (!absent.empty()) members.push_back(Member("absent", "[" + absl::StrJoin(absent, ", ") + "]"));
+  if (baseline.series_were_chosen) members.push_back(Member("series_were_chosen", "true"));
   if (baseline.asynchronous) members.push_back(Member("asynchronous", "true"));
   members.push_back(Member("figures", ListText(figures, "  ")));
   return "{\n  " + absl::StrJoin(members, ",\n  ") + "\n}\n";

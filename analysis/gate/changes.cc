@@ -30,6 +30,18 @@ void AddLines(const Profile& before, const Profile& after, Change& change) {
   });
 }
 
+// Whether a figure says nothing: there is next to no such memory, or a job total is one process's
+// figure.
+bool IsIdle(const Subject& subject, const Profile& profile) {
+  constexpr int64_t kLeastBytes = 1 << 20;
+  const Figure* figure = profile.Find(subject);
+  if (figure == nullptr || figure->bytes < (subject.kind == Kind::kRun ? kLeastBytes : 1))
+    return true;
+  if (!subject.is_job_total()) return false;
+  const Figure* largest = profile.Find({Kind::kRun, "", subject.series.substr(kJobPrefix.size())});
+  return largest != nullptr && figure->bytes <= largest->bytes + kLeastBytes;
+}
+
 }  // namespace
 
 std::vector<Change> Compare(const Profile& before, const Profile& after) {
@@ -42,6 +54,14 @@ std::vector<Change> Compare(const Profile& before, const Profile& after) {
     if (before.Find(figure.subject) != nullptr) continue;
     changes.push_back({figure.subject, nullptr, &figure, false, {}});
   }
+  std::erase_if(changes, [&](const Change& change) {
+    const Subject& subject = change.subject;
+    const bool is_side =
+        !before.series_were_chosen && !after.series_were_chosen &&
+        (before.side_series.contains(subject.series) || after.side_series.contains(subject.series));
+    return (is_side || subject.kind == Kind::kWorkers) && IsIdle(subject, before) &&
+           IsIdle(subject, after);
+  });
   std::ranges::sort(changes, InReadingOrder, &Change::subject);
   return changes;
 }

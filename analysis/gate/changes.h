@@ -19,7 +19,8 @@ struct Change {
   std::vector<LineChange> lines;
 };
 
-// One for each figure that either has, in reading order.
+// One for each figure that either has, in reading order. Those that say nothing on either side,
+// such as the pinned memory of a job that has none, are left out.
 std::vector<Change> Compare(const Profile& before, const Profile& after);
 
 // Whether one waited for queued work and the other did not, which changes what is live at once.

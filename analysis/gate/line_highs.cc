@@ -15,10 +15,12 @@ class HighsReplay {
       : attribution_(attribution), reader_(file), memory_(file, {}) {
     memory_.levels().KeepHoldingsIn(changes_);
     for (const Stretch& stretch : stretches) {
-      watches_.push_back({stretch, false, {}});
+      watches_.push_back({stretch, {}});
       held_.try_emplace(stretch.series);
       last_event_ = std::max(last_event_, stretch.window->end_event);
     }
+    for (Watch& watch : watches_) unopened_.push_back(&watch);
+    std::ranges::sort(unopened_, std::greater(), [](Watch* one) { return one->window->start_ns; });
   }
 
   std::vector<std::vector<Line>> Run() && {
@@ -44,25 +46,24 @@ class HighsReplay {
   using BytesByLine = absl::flat_hash_map<size_t, int64_t>;
 
   struct Watch : Stretch {
-    bool open = false;
     BytesByLine highs;
   };
 
   // Before an event. Returns whether it is in any stretch.
   bool OpenAndClose(uint64_t number, uint64_t time_ns) {
-    bool watched = false;
-    for (Watch& watch : watches_) {
-      const bool open = time_ns >= watch.window->start_ns && number <= watch.window->end_event;
-      if (open && !watch.open) {
-        Settle();
-        // Its tables have grown meanwhile, and would be slow to read after each event.
-        changes_ = Holdings();
-        watch.highs = held_[watch.series];
-      }
-      watch.open = open;
-      watched |= open;
+    const auto is_over = [number](Watch* watch) { return number > watch->window->end_event; };
+    std::erase_if(open_, is_over);
+    for (; !unopened_.empty() && time_ns >= unopened_.back()->window->start_ns;
+         unopened_.pop_back()) {
+      Watch* watch = unopened_.back();
+      if (is_over(watch)) continue;
+      Settle();
+      // Its tables have grown meanwhile, and would be slow to read after each event.
+      changes_ = Holdings();
+      watch->highs = held_[watch->series];
+      open_.push_back(watch);
     }
-    return watched;
+    return !open_.empty();
   }
 
   // Moves `changes_` into `held_`.
@@ -81,9 +82,9 @@ class HighsReplay {
   }
 
   void Raise(Series series, size_t index) {
-    for (Watch& watch : watches_) {
-      if (!watch.open || watch.series != series) continue;
-      int64_t& high = watch.highs[index];
+    for (Watch* watch : open_) {
+      if (watch->series != series) continue;
+      int64_t& high = watch->highs[index];
       high = std::max(high, held_[series][index]);
     }
   }
@@ -105,6 +106,9 @@ class HighsReplay {
   MemoryReplay memory_;
   std::map<Series, BytesByLine> held_;
   std::vector<Watch> watches_;
+  // The latest start first.
+  std::vector<Watch*> unopened_;
+  std::vector<Watch*> open_;
   uint64_t last_event_ = 0;
   std::vector<Line> lines_;
   std::map<Line::Key, size_t> indices_by_key_;

@@ -27,6 +27,8 @@ struct Line {
   using Key = std::tuple<std::string, uint32_t, std::string, std::string>;
   Key key() const { return {file, number, function, text_hash}; }
 
+  bool is_small_blocks() const { return file.empty() && function == "small blocks"; }
+
   // "model.py:88", "libc10.so" or "small blocks".
   std::string Place() const;
 };

@@ -1,12 +1,14 @@
 #include "analysis/gate/measure.h"
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <set>
 
-#include "absl/container/flat_hash_map.h"
 #include "analysis/abridge.h"
-#include "analysis/causes/growth.h"
+#include "analysis/causes/growers.h"
+#include "analysis/compilers.h"
+#include "analysis/gate/job_figures.h"
 #include "analysis/gate/line_highs.h"
 
 namespace truepeak::gate {
@@ -16,14 +18,13 @@ namespace {
 struct Candidate {
   Figure figure;
   const ProcessReport* process = nullptr;
-  // Those that its lines are read from. None for a sampled series.
-  std::vector<Moment> moments;
+  // For a peak: when its lines are read. None for a sampled series.
+  std::optional<Moment> moment;
   // For a peak: the step or stretch that it is in, unless that is in pieces.
   std::optional<Stretch> stretch;
   // For a peak of a process with steps: where its step or stretch ended.
   std::optional<uint64_t> end_event;
-  // For growth: the steps that the moments end.
-  std::vector<const Step*> steps;
+  std::optional<GrowthSum> growth;
 };
 
 bool HasSteps(const ProcessReport& process) { return !process.steps.empty(); }
@@ -37,14 +38,9 @@ bool HidesItsHeap(const ProcessReport& process) {
 struct DecidingSteps {
   const Step* highest_in_warmup = nullptr;
   const Step* highest_later = nullptr;
-  // The two between which the warm-up ends. The rest are found from them.
-  const Step* last_in_warmup = nullptr;
-  const Step* first_later = nullptr;
-  std::vector<const Step*> for_growth;
 };
 
-DecidingSteps FindDeciding(const ProcessReport& process, const Phase& phase, Series series,
-                           uint64_t warmup_steps) {
+DecidingSteps FindDeciding(const Phase& phase, Series series, uint64_t warmup_steps) {
   const auto highest = [series](std::span<const Step* const> steps) -> const Step* {
     if (steps.empty()) return nullptr;
     return std::ranges::max(steps, {}, [series](const Step* one) { return one->Of(series).peak; });
@@ -54,46 +50,27 @@ DecidingSteps FindDeciding(const ProcessReport& process, const Phase& phase, Ser
       std::ranges::find_if(phase.steps, [series](const Step* one) { return one->Knows(series); });
   const auto later =
       std::find_if(known, end, [&](const Step* one) { return one->index >= warmup_steps; });
-  // SpreadSteps leaves out one step of warm-up by itself.
-  return {highest({known, later}), highest({later, end}), later != known ? later[-1] : nullptr,
-          later != end ? *later : nullptr, SpreadSteps(process, {later - (later != known), end})};
+  return {highest({known, later}), highest({later, end})};
 }
 
-bool IsInThePlan(Series series, const Plan& plan) {
-  return std::ranges::any_of(plan.series, [&](auto& name) { return SeriesMatches(series, name); });
+bool IsMeasuredByPhase(Series series, const Plan& plan) {
+  return std::ranges::any_of(plan.series, [&](const std::string& name) {
+    return !plan.side_series.contains(name) && SeriesMatches(series, name);
+  });
 }
 
 std::vector<const Step*> StepsToMeasure(const ProcessReport& process, const Plan& plan) {
   std::vector<const Step*> steps;
   const std::vector<Phase> phases = PhasesOf(process);
   for (const auto& entry : process.peaks) {
-    if (!IsInThePlan(entry.first, plan)) continue;
+    if (!IsMeasuredByPhase(entry.first, plan)) continue;
     for (const Phase& phase : phases) {
-      const DecidingSteps own = FindDeciding(process, phase, entry.first, plan.warmup_steps);
-      steps.insert(steps.end(),
-                   {own.highest_in_warmup, own.highest_later, own.last_in_warmup, own.first_later});
-      steps.insert(steps.end(), own.for_growth.begin(), own.for_growth.end());
+      const DecidingSteps own = FindDeciding(phase, entry.first, plan.warmup_steps);
+      steps.insert(steps.end(), {own.highest_in_warmup, own.highest_later});
     }
   }
   std::erase(steps, nullptr);
   return steps;
-}
-
-// A stack that always holds the same changes no line's slope, and most ranks have few others. They
-// are then spared the work of naming them.
-std::vector<Snapshot> WithoutSteadyHolders(std::span<const Snapshot> snapshots) {
-  // How many of the snapshots have a stack with so many bytes.
-  absl::flat_hash_map<std::pair<StackId, int64_t>, size_t> counts;
-  for (const Snapshot& snapshot : snapshots) {
-    for (const Holding& holding : snapshot.holdings) ++counts[{holding.stack, holding.bytes}];
-  }
-  std::vector<Snapshot> changing(snapshots.begin(), snapshots.end());
-  for (Snapshot& snapshot : changing) {
-    std::erase_if(snapshot.holdings, [&](const Holding& holding) {
-      return counts[{holding.stack, holding.bytes}] == snapshots.size();
-    });
-  }
-  return changing;
 }
 
 class Measurer {
@@ -109,13 +86,17 @@ class Measurer {
     const std::string pattern = name.substr(of_the_job ? kJobPrefix.size() : 0);
     bool partly_hidden = false;
     for (const ProcessReport& process : report_.processes) {
-      if (!SeriesMatches(kHostHeap, pattern) || !HidesItsHeap(process)) continue;
+      if (!SeriesMatches(kHostHeap, pattern) || !HidesItsHeap(process) ||
+          process.role == Role::kCompiler) {
+        continue;
+      }
       // What is left would be the figures of its shell.
       if (has_steps_ ? HasSteps(process) : process.role == Role::kMain) return;
       partly_hidden = true;
     }
-    if (of_the_job) return AddJobTotal(name, pattern);
+    if (of_the_job) return AddJobTotal(name);
     for (const ProcessReport& process : report_.processes) {
+      if (process.role == Role::kCompiler) continue;
       for (const auto& [series, peak] : process.peaks) {
         if (SeriesMatches(series, name)) AddProcess(process, series, name);
       }
@@ -127,20 +108,29 @@ class Measurer {
   }
 
   void Finish(Symbols& symbols, const Crew& crew) {
-    // A peak's size is known already, so only the highest needs its lines.
+    // Only the highest candidate for each figure needs its lines.
     std::map<const ProcessReport*, std::vector<Candidate*>> by_process;
+    std::vector<Candidate*> growths;
     for (auto& [subject, rivals] : candidates_) {
-      for (Candidate& candidate :
-           subject.kind == Kind::kGrowth ? std::span(rivals) : std::span(&Highest(rivals), 1)) {
-        if (candidate.process != nullptr) by_process[candidate.process].push_back(&candidate);
+      Candidate& candidate = Highest(rivals);
+      if (candidate.growth) {
+        growths.push_back(&candidate);
+      } else if (candidate.process != nullptr) {
+        by_process[candidate.process].push_back(&candidate);
       }
     }
+    profile_.growing_phases = PhasesThatAddMost(growths);
+    FindGrowingLines(growths, symbols, crew);
     const std::vector<std::pair<const ProcessReport*, std::vector<Candidate*>>> tasks(
         by_process.begin(), by_process.end());
+    std::atomic<bool> is_cold =
+        std::ranges::count(report_.processes, Role::kCompiler, &ProcessReport::role) != 0;
     crew.ForEach("finding lines", tasks.size(), [&](size_t i) {
+      if (!is_cold && CompiledPythonSource(*tasks[i].first->file)) is_cold = true;
       CountStepsSoFar(*tasks[i].first, tasks[i].second);
       FindLines(*tasks[i].first, tasks[i].second, symbols);
     });
+    profile_.had_cold_caches = is_cold;
     for (auto& [subject, rivals] : candidates_) {
       Figure& figure = profile_.figures.emplace_back(Highest(rivals).figure);
       figure.accuracy = accuracies_[subject];
@@ -159,73 +149,100 @@ class Measurer {
     });
   }
 
-  static void CountStepsSoFar(const ProcessReport& process,
-                              const std::vector<Candidate*>& candidates) {
-    std::shared_ptr<const ProcessReport> whole;
-    for (Candidate* candidate : candidates) {
-      if (!candidate->end_event) continue;
-      if (whole == nullptr) whole = WithAllSteps(process);
-      for (const Step& step : whole->steps) {
-        if (step.end_event > *candidate->end_event) break;
-        ++candidate->figure.origin.steps_so_far[step.phase];
+  static std::vector<std::string> PhasesThatAddMost(std::vector<Candidate*> growths) {
+    constexpr size_t kMostPhases = 8;
+    std::ranges::stable_sort(growths, std::greater(), [](const Candidate* one) {
+      return one->growth->lead().growth().rise_bytes();
+    });
+    std::vector<std::string> phases;
+    for (const Candidate* one : growths) {
+      const std::string& phase = one->figure.subject.phase;
+      if (one->figure.bytes == 0 || phases.size() == kMostPhases) break;
+      if (std::ranges::count(phases, phase) == 0) phases.push_back(phase);
+    }
+    return phases;
+  }
+
+  void CountStepsSoFar(const ProcessReport& process,
+                       const std::vector<Candidate*>& candidates) const {
+    if (profile_.growing_phases.empty() || !HasSteps(process)) return;
+    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process);
+    for (const Phase& phase : PhasesOf(*whole)) {
+      if (std::ranges::count(profile_.growing_phases, phase.name) == 0) continue;
+      for (Candidate* candidate : candidates) {
+        if (!candidate->end_event) continue;
+        candidate->figure.origin.steps_so_far[phase.name] =
+            std::ranges::upper_bound(phase.steps, *candidate->end_event, {}, &Step::end_event) -
+            phase.steps.begin();
       }
     }
   }
 
   static void FindLines(const ProcessReport& process, std::vector<Candidate*> candidates,
                         Symbols& symbols) {
-    std::erase_if(candidates, [](const Candidate* one) { return one->moments.empty(); });
+    std::erase_if(candidates, [](const Candidate* one) { return !one->moment; });
     if (candidates.empty()) return;
     std::vector<Moment> moments;
     std::vector<Stretch> stretches;
     for (const Candidate* candidate : candidates) {
       if (candidate->stretch) stretches.push_back(*candidate->stretch);
-      moments.insert(moments.end(), candidate->moments.begin(), candidate->moments.end());
+      moments.push_back(*candidate->moment);
     }
-    const std::vector<Snapshot> snapshots = TakeSnapshots(process, moments);
+    const std::vector<Snapshot> snapshots = TakeSnapshots(*process.file, moments);
     Attribution attribution(*process.file, symbols);
     const auto highs = FindLineHighs(*process.file, stretches, attribution);
     auto next_highs = highs.begin();
-    std::span<const Snapshot> rest = snapshots;
+    auto next_snapshot = snapshots.begin();
     for (Candidate* candidate : candidates) {
-      const std::span<const Snapshot> own = rest.first(candidate->moments.size());
-      rest = rest.subspan(own.size());
-      if (candidate->steps.empty()) {
-        candidate->figure.lines =
-            LinesOf(attribution.GroupEachLayer(own.front(), Grouping::kLine),
-                    candidate->stretch ? *next_highs++ : std::span<const Line>());
-        continue;
-      }
-      // A limit may be lower than the small blocks' usual drift, so all of it counts.
-      Growth growth =
-          GrowthOf(WithoutSteadyHolders(own), candidate->steps, attribution, Grouping::kLine,
-                   /*least_stackless_bytes=*/1);
-      std::vector<Holder> holders;
-      for (Grower& grower : growth.growers) {
-        holders.emplace_back(std::move(grower.holder)).bytes = grower.bytes_per_step;
-      }
-      candidate->figure.bytes = growth.bytes_per_step;
-      candidate->figure.lines = LinesOf(holders);
+      candidate->figure.lines =
+          LinesOf(attribution.GroupEachLayer(*next_snapshot++, Grouping::kLine),
+                  candidate->stretch ? *next_highs++ : std::span<const Line>());
     }
   }
 
-  void AddJobTotal(const std::string& name, const std::string& pattern) {
-    for (const auto& [series, peak] : report_.JobPeaks()) {
-      if (!SeriesMatches(series, pattern)) continue;
-      const Subject subject{Kind::kRun, "", name};
-      Figure& figure = candidates_[subject].emplace_back().figure;
-      figure.subject = subject;
-      figure.bytes = peak.bytes;
-      accuracies_[subject] = peak.accuracy;
+  void FindGrowingLines(std::vector<Candidate*> candidates, Symbols& symbols, const Crew& crew) {
+    // Nearly every Python program drifts by less, and is spared a replay.
+    constexpr int64_t kLeastBytesPerStep = 1 << 10;
+    std::erase_if(candidates, [](const Candidate* one) {
+      const GrowthPart& lead = one->growth->lead();
+      return IsSampled(lead.series) ||
+             (one->figure.bytes < kLeastBytesPerStep && !lead.growth().matters());
+    });
+    std::vector<GrowthSum> sums;
+    sums.reserve(candidates.size());
+    for (const Candidate* candidate : candidates) sums.push_back(*candidate->growth);
+    GrowerFinder finder(report_, symbols);
+    std::vector<std::vector<Grower>> growers = finder.Find(sums, crew);
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      std::vector<Holder> holders;
+      for (Grower& grower : growers[i]) {
+        if (grower.bytes_per_step < 0) continue;
+        holders.emplace_back(std::move(grower.holder)).bytes = grower.bytes_per_step;
+      }
+      candidates[i]->figure.lines = LinesOf(holders);
     }
+  }
+
+  void AddJobTotal(const std::string& name) {
+    const std::optional<Figure> figure = MeasureJobTotal(report_, name);
+    if (!figure) return;
+    candidates_[figure->subject].emplace_back().figure = *figure;
+    accuracies_[figure->subject] = figure->accuracy;
   }
 
   void AddProcess(const ProcessReport& process, Series series, const std::string& name) {
     const std::optional<PeakLocation> highest = LocatePeak(process, series);
-    AddPeak({Kind::kRun, "", name}, highest);
-    if (process.role == Role::kWorker) AddPeak({Kind::kWorkers, "", name}, highest);
+    const bool is_side_series = profile_.side_series.contains(name);
+    if (!is_side_series || !IsSampled(series)) AddPeak({Kind::kRun, "", name}, highest);
+    if (process.role == Role::kWorker && !is_side_series) {
+      AddPeak({Kind::kWorkers, "", name}, highest);
+    }
     if (!HasSteps(process) || profile_.asynchronous) return;
 
+    for (const auto& [phase, growth] : process.growth) {
+      AddGrowth({Kind::kGrowth, phase, name}, GrowthWithWorkers(process, phase, series));
+    }
+    if (is_side_series) return;
     for (const Outside outside : {kStartup, kBetween, kShutdown}) {
       const std::optional<Window>& window = process.outside[outside];
       if (!window || !window->Knows(series)) continue;
@@ -233,10 +250,9 @@ class Measurer {
               PeakLocation{&process, series, window->Of(series), nullptr, outside});
     }
     for (const Phase& phase : PhasesOf(process)) {
-      const DecidingSteps steps = FindDeciding(process, phase, series, profile_.warmup_steps);
+      const DecidingSteps steps = FindDeciding(phase, series, profile_.warmup_steps);
       AddStep({Kind::kWarmup, phase.name, name}, process, series, steps.highest_in_warmup);
       AddStep({Kind::kPeak, phase.name, name}, process, series, steps.highest_later);
-      AddGrowth({Kind::kGrowth, phase.name, name}, process, series, steps.for_growth);
     }
   }
 
@@ -249,8 +265,8 @@ class Measurer {
     if (!peak) return;
     Candidate& candidate = Enter(subject, *peak->process, peak->series);
     candidate.figure.bytes = std::max<int64_t>(peak->figures.peak, 0);
-    if (!IsSampled(peak->series)) {
-      candidate.moments = {Moment::PeakOf(peak->window(), peak->series)};
+    if (!IsSampled(peak->series) && candidate.figure.bytes > 0) {
+      candidate.moment = Moment::PeakOf(peak->window(), peak->series);
       if (peak->step != nullptr || peak->outside != kBetween) {
         candidate.stretch = {&peak->window(), peak->series};
       }
@@ -262,23 +278,21 @@ class Measurer {
     candidate.end_event = peak->window().end_event;
   }
 
-  void AddGrowth(const Subject& subject, const ProcessReport& process, Series series,
-                 const std::vector<const Step*>& steps) {
-    if (steps.empty()) return;
-    Candidate& candidate = Enter(subject, process, series);
-    Origin& origin = candidate.figure.origin;
-    origin.phase = subject.phase;
-    origin.first_step = steps.front()->index;
-    origin.step = steps.back()->index;
-    if (IsSampled(series)) {
-      std::vector<int64_t> ends;
-      ends.reserve(steps.size());
-      for (const Step* step : steps) ends.push_back(step->Of(series).end);
-      candidate.figure.bytes = std::max<int64_t>(SlopeOf(ends, steps), 0);
-      return;
+  void AddGrowth(const Subject& subject, GrowthSum sum) {
+    if (sum.parts.empty()) return;
+    const GrowthPart& lead = sum.lead();
+    Candidate& candidate = Enter(subject, *lead.process, lead.series);
+    Figure& figure = candidate.figure;
+    figure.bytes = sum.bytes_per_step();
+    for (const GrowthPart& part : sum.parts) {
+      (part.of_workers ? figure.workers_lasting_bytes : figure.own_lasting_bytes) =
+          part.growth().lasting_bytes_per_step;
     }
-    candidate.steps = steps;
-    for (const Step* step : steps) candidate.moments.push_back(Moment::EndOf(*step, series));
+    figure.origin.phase = subject.phase;
+    figure.origin.first_step = lead.growth().steps.first;
+    figure.origin.step = lead.growth().steps.last;
+    figure.origin.in_workers = lead.of_workers;
+    candidate.growth = std::move(sum);
   }
 
   Candidate& Enter(const Subject& subject, const ProcessReport& process, Series series) {
@@ -333,8 +347,7 @@ Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const 
 
 Abridgement AbridgementFor(const Plan& plan) {
   return {.also_keep = [&plan](const ProcessReport& one) { return StepsToMeasure(one, plan); },
-          .warmup_steps = plan.warmup_steps,
-          .wants_holders = [&plan](Series series) { return IsInThePlan(series, plan); }};
+          .warmup_steps = plan.warmup_steps};
 }
 
 uint64_t StepsForGrowth(uint64_t warmup_steps) {

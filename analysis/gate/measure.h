@@ -10,7 +10,7 @@
 namespace truepeak::gate {
 
 // The figures of the plan's series, with their lines. Each process that has steps, or holds one of
-// the peaks, is replayed up to twice more.
+// the peaks, is replayed up to three times more.
 Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const Crew& crew = {});
 
 // Keeps what Measure needs. `plan` must outlive it.

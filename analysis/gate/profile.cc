@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
-#include "analysis/job_totals.h"
+#include "analysis/gate/job_figures.h"
 
 namespace truepeak::gate {
 namespace {
@@ -17,6 +17,25 @@ std::optional<Series> FindSeries(const std::string& name) {
 }
 
 }  // namespace
+
+const SeriesNames& MainSeries() {
+  static const SeriesNames names = {"cuda.used", "host.heap", "host.tensors"};
+  return names;
+}
+
+const SeriesNames& SideSeries() {
+  static const SeriesNames names = {"cuda.managed",    "cuda.reserved",  "host.mapped",
+                                    "host.pinned",     "host.resident",  "host.shared",
+                                    "job.cuda.used",   "job.host.heap",  "job.host.mapped",
+                                    "job.host.pinned", "job.host.shared"};
+  return names;
+}
+
+SeriesNames DefaultSeries() {
+  SeriesNames names = MainSeries();
+  names.insert(SideSeries().begin(), SideSeries().end());
+  return names;
+}
 
 bool InReadingOrder(const Subject& one, const Subject& other) {
   const auto key = [](const Subject& subject) {
@@ -35,7 +54,9 @@ const Figure* Profile::Find(const Subject& subject) const {
 }
 
 bool Profile::Measured(const std::string& name) const {
-  return std::ranges::any_of(figures, [&](auto& figure) { return figure.subject.series == name; });
+  // Only a file that was edited can have other figures of a series, and not this one.
+  return Find({Kind::kRun, "", name}) != nullptr ||
+         std::ranges::any_of(figures, [&](auto& figure) { return figure.subject.series == name; });
 }
 
 std::vector<std::string> Profile::Phases() const {
@@ -60,12 +81,15 @@ absl::Status CheckSeriesName(const std::string& name) {
     if (IsCuda(*series, kFree)) {
       return absl::InvalidArgumentError(name + " cannot be gated, since more of it is better");
     }
-    if (!of_the_job || JobTotals::Sums(*series)) return absl::OkStatus();
+    // Processes know a card by different ordinals.
+    const bool is_a_total =
+        HasJobTotal(*series) && name == std::string(kJobPrefix) + NameOnAnyDevice(*series);
+    if (!of_the_job || is_a_total) return absl::OkStatus();
   }
   std::vector<std::string> valid, totals;
   for (Series series = 0; series < CudaSeries(0, kFree); ++series) {
     valid.push_back(NameOnAnyDevice(series));
-    if (JobTotals::Sums(series)) totals.push_back(std::string(kJobPrefix) + valid.back());
+    if (HasJobTotal(series)) totals.push_back(std::string(kJobPrefix) + valid.back());
   }
   return absl::InvalidArgumentError(
       absl::StrCat("there is no series '", name, "'; there are ", absl::StrJoin(valid, ", "), ", ",

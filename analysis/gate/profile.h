@@ -14,6 +14,7 @@
 #include "analysis/gate/sizes.h"
 #include "analysis/rank_spread.h"
 #include "analysis/report.h"
+#include "analysis/statistics.h"
 
 // What the gate knows of a run. A baseline is the same, for one run or several.
 namespace truepeak::gate {
@@ -46,6 +47,8 @@ struct Subject {
 
   std::string kind_name() const { return std::string(kKindNames[static_cast<size_t>(kind)]); }
 
+  bool is_job_total() const { return series.starts_with(kJobPrefix); }
+
   // The phase, or else "workers" or "run".
   std::string part() const { return HasPhase(kind) ? phase : kind_name(); }
 };
@@ -62,8 +65,16 @@ struct Origin {
   std::optional<uint64_t> step;
   // For growth: `step` is then the last that was compared.
   std::optional<uint64_t> first_step;
-  // For a peak, by phase: how many steps had ended by the end of its step or stretch.
+  // For growth: whether most of it is in the process's workers.
+  bool in_workers = false;
+  // For a peak, by each of the run's `growing_phases`: how many steps had ended by the end of its
+  // step or stretch.
   std::map<std::string, uint64_t> steps_so_far;
+
+  // For growth. Never 0.
+  int64_t compared_steps() const {
+    return static_cast<int64_t>(std::max<uint64_t>(step.value_or(0) - first_step.value_or(0), 1));
+  }
 };
 
 // The worst of a run's processes. In a baseline, the worst of its runs.
@@ -72,19 +83,41 @@ struct Figure {
   int64_t bytes = 0;
   Accuracy accuracy = Accuracy::kExact;
   std::vector<Line> lines;
+  // Of a job total: the most processes that ran at once, and what the total would have been if
+  // those that did had all reached their peaks at the same moment.
+  int64_t processes = 0;
+  int64_t sum_of_peaks_bytes = 0;
   // Only in a run.
   Origin origin;
   std::optional<Spread> spread;
+  // Of growth: the part that is never given back, in the process itself and in its workers.
+  int64_t own_lasting_bytes = 0;
+  int64_t workers_lasting_bytes = 0;
   // Only in a baseline: the highest of its runs less the lowest; and what was added by hand.
   int64_t noise_bytes = 0;
   std::optional<Tolerance> tolerance;
   std::string comment;
 };
 
+using SeriesNames = std::set<std::string>;
+
+// The default series that training itself takes. Each phase's peaks are gated.
+const SeriesNames& MainSeries();
+// The default series for every other way in which a job's memory can rise. When those are taken
+// depends on timing, so only the run's peak and each phase's growth are gated. RSS has only growth:
+// its peak includes the pages of libraries, which depend on the machine's page cache.
+const SeriesNames& SideSeries();
+// Both of those.
+SeriesNames DefaultSeries();
+
 // What is measured. Two profiles can be compared only if they agree on the warm-up.
 struct Plan {
   // One that has no figure was looked for, but was not there.
-  std::set<std::string> series = {"cuda.used", "host.heap", "host.tensors"};
+  SeriesNames series = DefaultSeries();
+  // Those of them that have no peaks by phase.
+  SeriesNames side_series = SideSeries();
+  // Whether --series named them.
+  bool series_were_chosen = false;
   uint64_t warmup_steps = 1;
 };
 
@@ -101,6 +134,10 @@ struct Profile : Plan {
   bool asynchronous = false;
   // By phase, in the process that has most.
   std::map<std::string, uint64_t> steps;
+  // Only in a run: whether it compiled code that a warm cache would have had.
+  bool had_cold_caches = false;
+  // Only in a run: the few phases that add most, and so raise the peaks of a longer run.
+  std::vector<std::string> growing_phases;
   // In reading order.
   std::vector<Figure> figures;
   std::string comment;
@@ -115,9 +152,6 @@ struct Profile : Plan {
   // Its phases, then the time outside them, its workers and the run, as options name them.
   std::vector<std::string> Parts() const;
 };
-
-// The prefix of a series that is summed over a host's processes.
-inline constexpr std::string_view kJobPrefix = "job.";
 
 // An error, which lists the valid names, unless a run could have this series and more is worse.
 absl::Status CheckSeriesName(const std::string& name);

@@ -5,15 +5,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/gate/allowances.h"
 #include "analysis/narrow.h"
 
 namespace truepeak::gate {
 namespace {
-
-// The spread of a few runs is less than that of all that will follow.
-constexpr int64_t kNoiseFactor = 2;
-// From this many on, the noise is known well enough for the defaults to be halved.
-constexpr uint64_t kRunsThatTeach = 3;
 
 std::string Trimmed(const std::string& text) {
   return std::string(absl::StripAsciiWhitespace(text));
@@ -24,31 +20,6 @@ std::pair<std::string, std::string> SplitAtLast(const std::string& text, char se
   const size_t at = text.rfind(separator);
   if (at == std::string::npos) return {"", Trimmed(text)};
   return {Trimmed(text.substr(0, at)), Trimmed(text.substr(at + 1))};
-}
-
-int64_t ShareOf(int64_t bytes, double percent) {
-  return static_cast<int64_t>(
-      std::min(static_cast<double>(bytes) * percent / 100, static_cast<double>(kMaxSizeBytes)));
-}
-
-// Outside steps, a framework's threads free their buffers when they get to it, as after DDP's first
-// broadcast. Such memory matters only as it nears the run's peak, which is held tightly.
-int64_t AllowanceOutsideSteps(const Subject& subject, const Profile& baseline) {
-  if (!HasPhase(subject.kind) || subject.is_of_steps()) return 0;
-  const Figure* whole = baseline.Find({Kind::kRun, "", subject.series});
-  return whole != nullptr ? ShareOf(whole->bytes, 5) : 0;
-}
-
-int64_t DefaultAllowance(const Figure& figure, uint64_t runs) {
-  const bool exact = figure.accuracy == Accuracy::kExact;
-  if (figure.subject.kind == Kind::kGrowth) {
-    // Python takes its mappings a MiB at a time, and RSS follows the allocator's whims.
-    const bool coarse =
-        figure.accuracy == Accuracy::kSampled || figure.subject.series == "host.mapped";
-    return std::max<int64_t>(ShareOf(figure.bytes, 10), coarse ? 1 << 20 : 64 << 10);
-  }
-  const double percent = (exact ? 2.0 : 10.0) / (runs >= kRunsThatTeach ? 2 : 1);
-  return std::max<int64_t>(ShareOf(figure.bytes, percent), 1 << 20);
 }
 
 }  // namespace
@@ -81,7 +52,7 @@ absl::StatusOr<ToleranceRule> ParseToleranceRule(const std::string& text, bool o
   return ToleranceRule{of_growth, series, *tolerance};
 }
 
-int64_t Rules::AllowanceFor(const Figure& figure) const {
+int64_t Rules::AllowanceFor(const Figure& figure, const Figure& now, const Profile& run) const {
   std::optional<Tolerance> of_all, of_series;
   for (const ToleranceRule& rule : tolerances) {
     if (rule.of_growth != (figure.subject.kind == Kind::kGrowth)) continue;
@@ -91,15 +62,12 @@ int64_t Rules::AllowanceFor(const Figure& figure) const {
   const std::optional<Tolerance> set = figure.tolerance ? figure.tolerance
                                        : of_series      ? of_series
                                                         : of_all;
-  if (set) return set->bytes + ShareOf(figure.bytes, set->percent);
-  return std::max({DefaultAllowance(figure, baseline->runs),
-                   AllowanceOutsideSteps(figure.subject, *baseline),
-                   kNoiseFactor * figure.noise_bytes});
-}
-
-bool IsNoisy(const Figure& figure, const Profile& baseline) {
-  return figure.noise_bytes > std::max(DefaultAllowance(figure, /*runs=*/1),
-                                       AllowanceOutsideSteps(figure.subject, baseline));
+  const int64_t default_bytes = DefaultAllowance(figure, *baseline, now, run);
+  if (!set) return default_bytes;
+  // A tolerance for all series was chosen with the main ones in mind.
+  const bool is_its_own = figure.tolerance || of_series;
+  return std::max(set->bytes + ShareOf(figure.bytes, set->percent),
+                  !is_its_own && IsOnTheSide(figure, *baseline) ? default_bytes : 0);
 }
 
 absl::Status CheckTolerances(const Rules& rules) {

@@ -41,12 +41,9 @@ struct Rules {
   std::vector<ToleranceRule> tolerances;
   std::vector<Limit> limits;
 
-  // How far one of the baseline's figures may rise.
-  int64_t AllowanceFor(const Figure& figure) const;
+  // How far one of the baseline's figures may rise. `now` is the same figure of the run.
+  int64_t AllowanceFor(const Figure& figure, const Figure& now, const Profile& run) const;
 };
-
-// Whether its runs differed so much that a small regression would pass.
-bool IsNoisy(const Figure& figure, const Profile& baseline);
 
 // An error for a tolerance that none of the baseline's figures would get.
 absl::Status CheckTolerances(const Rules& rules);

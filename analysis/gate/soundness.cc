@@ -43,6 +43,7 @@ class ProcessTree {
         failed_children_[ParentKeyOf(first)].push_back(&process);
       }
       ranks_[key] = process.rank;
+      if (process.role == Role::kCompiler) continue;
       highest_heap_bytes_ = std::max(highest_heap_bytes_, process.PeakOf(kHostHeap));
     }
   }
@@ -52,6 +53,8 @@ class ProcessTree {
   bool LeftWorkUnfinished(const ProcessReport& process) const {
     if (EndedWell(process.end)) return false;
     if (IsCommand(process)) return true;
+    // It is in no figure. Its pool may linger, and its probes of the processor are meant to crash.
+    if (process.role == Role::kCompiler) return false;
     if (process.end.kind == ProcessEnd::kRunning) return MayYetRaiseAFigure(process);
     if (WasCutOffByItsReader(process)) return false;
     if (all_small() && CouldNotStart(process.end)) return true;

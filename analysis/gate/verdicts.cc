@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/gate/allowances.h"
 #include "analysis/gate/changes.h"
 #include "analysis/gate/measure.h"
 #include "analysis/narrow.h"
@@ -25,7 +26,10 @@ std::string WhyMissing(const Subject& subject, const Profile& run) {
   if (run.asynchronous) return kAsynchronous;
   if (run.steps.empty()) return "this run has no steps";
   if (!subject.phase.empty() && !run.steps.contains(subject.phase)) {
-    return std::string(NoSuch("phase", subject.phase, run.Parts()).message());
+    constexpr size_t kMostListedPhases = 32;
+    return run.steps.size() > kMostListedPhases
+               ? absl::StrCat("this run has no phase '", subject.phase, "'")
+               : std::string(NoSuch("phase", subject.phase, run.Parts()).message());
   }
   const std::string phase = subject.phase.empty() ? "a phase" : subject.phase;
   if (subject.kind == Kind::kGrowth) {
@@ -80,19 +84,45 @@ void Decide(Verdict& verdict, int64_t allowed_bytes, const std::vector<LineChang
   if (!verdict.blames_gains) verdict.blamed = Blame(CompareLines({}, figure.lines), figure.bytes);
 }
 
+// The series whose growth raises this one's peaks.
+std::vector<std::string> SeriesBehind(const Subject& subject) {
+  const std::string name = subject.series.substr(subject.is_job_total() ? kJobPrefix.size() : 0);
+  if (name == "cuda.reserved") return {name, "cuda.used"};
+  return {name};
+}
+
+// What a figure gains in each step of a phase, by growth that the baseline has too.
+double KnownGrowth(const Subject& subject, const std::string& phase, const Profile& run,
+                   const Profile& baseline) {
+  int64_t most_bytes = 0;
+  for (const std::string& series : SeriesBehind(subject)) {
+    const Subject growth{Kind::kGrowth, phase, series};
+    const Figure *before = baseline.Find(growth), *now = run.Find(growth);
+    if (before == nullptr || now == nullptr) continue;
+    const bool has_workers = !HasPhase(subject.kind);
+    const int64_t lasting_bytes = (subject.kind != Kind::kWorkers ? now->own_lasting_bytes : 0) +
+                                  (has_workers ? now->workers_lasting_bytes : 0);
+    most_bytes = std::max(most_bytes, std::min(before->bytes, lasting_bytes));
+  }
+  return static_cast<double>(most_bytes) *
+         static_cast<double>(subject.is_job_total() ? run.ranks : 1);
+}
+
 // Growth that the baseline has too raises the later peaks of a longer run, and is no regression.
 int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profile& baseline) {
+  if (figure.subject.kind == Kind::kGrowth) return 0;
   double most_bytes = 0;
-  for (const auto& [phase, so_far] : figure.origin.steps_so_far) {
-    const Subject growth{Kind::kGrowth, phase, figure.subject.series};
-    const Figure *before = baseline.Find(growth), *now = run.Find(growth);
-    if (before == nullptr || now == nullptr || !baseline.steps.contains(phase)) continue;
+  for (const std::string& phase : run.growing_phases) {
+    if (!baseline.steps.contains(phase)) continue;
+    const auto counted = figure.origin.steps_so_far.find(phase);
+    const uint64_t so_far =
+        counted != figure.origin.steps_so_far.end() ? counted->second : run.steps.at(phase);
     const uint64_t steps = figure.origin.phase == phase ? so_far : run.steps.at(phase);
     // Steps that come after the peak added nothing to it.
     const uint64_t extra = std::min(so_far, steps - std::min(steps, baseline.steps.at(phase)));
     // One phase's growth includes that of the others between its steps, so they are not added.
-    most_bytes = std::max(most_bytes, static_cast<double>(std::min(before->bytes, now->bytes)) *
-                                          static_cast<double>(extra));
+    most_bytes = std::max(
+        most_bytes, KnownGrowth(figure.subject, phase, run, baseline) * static_cast<double>(extra));
   }
   return static_cast<int64_t>(std::min(most_bytes, static_cast<double>(kMaxSizeBytes)));
 }
@@ -100,6 +130,12 @@ int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profi
 // Time outside steps and workers come and go with the program: without them, they hold no memory.
 bool MayVanish(const Figure& figure, const Profile& run, const Profile& baseline) {
   const Subject& subject = figure.subject;
+  // A missing phase or device is told by the main series.
+  if (baseline.side_series.contains(subject.series) &&
+      std::ranges::any_of(MainSeries(),
+                          [&](auto& name) { return baseline.series.contains(name); })) {
+    return true;
+  }
   if (!run.Measured(subject.series) || subject.is_of_steps()) return false;
   if (subject.kind != Kind::kWorkers) return !run.asynchronous && !run.steps.empty();
   // Without steps, a worker that had the run's peak was the job itself, started by a script.
@@ -119,10 +155,39 @@ std::string WhyUnlike(const Change& change, const Profile& run, const Profile& b
                               "the baseline again";
   }
   if (change.after->accuracy == Accuracy::kApproximate &&
-      change.before->accuracy == Accuracy::kExact) {
+      change.before->accuracy == Accuracy::kExact &&
+      !baseline.side_series.contains(change.subject.series)) {
     return change.subject.series + " is approximate in this run and exact in the baseline";
   }
   return "";
+}
+
+// Whether a figure that the baseline lacks is growth that its runs had no steps for. A figure that
+// someone has removed from the file is not.
+bool IsGrowthOfNewSteps(const Subject& subject, const Profile& baseline) {
+  if (subject.kind != Kind::kGrowth || baseline.steps.empty() || baseline.asynchronous)
+    return false;
+  const auto steps = baseline.steps.find(subject.phase);
+  return steps == baseline.steps.end() || steps->second < StepsForGrowth(baseline.warmup_steps);
+}
+
+// A few steps' growth may be warm-up, and there is no baseline to say so. It fails if it has added
+// much, and more than the growth of the baseline's other phases, which shows in this one too.
+void JudgeNewGrowth(Verdict& verdict, const Profile& run, const Rules& rules) {
+  const Figure& figure = *verdict.figure;
+  const Profile& baseline = *rules.baseline;
+  double known_bytes = static_cast<double>(LargeBytes(baseline));
+  for (const std::string& phase : run.growing_phases) {
+    known_bytes += KnownGrowth({Kind::kRun, "", figure.subject.series}, phase, run, baseline) *
+                   static_cast<double>(run.steps.at(phase));
+  }
+  Figure none;
+  none.subject = figure.subject;
+  none.accuracy = figure.accuracy;
+  const auto bytes_per_step = static_cast<int64_t>(
+      std::min(known_bytes / static_cast<double>(figure.origin.compared_steps()),
+               static_cast<double>(kMaxSizeBytes)));
+  Decide(verdict, std::max(rules.AllowanceFor(none, figure, run), bytes_per_step), {});
 }
 
 Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules) {
@@ -132,9 +197,12 @@ Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules
   verdict.baseline = change.before;
   if (change.before == nullptr) {
     // The job has moved to a GPU, say, where nothing at all would hold it.
-    if (!baseline.Measured(subject.series) && change.after->bytes > 0) {
+    if (!baseline.Measured(subject.series) && change.after->bytes > 0 &&
+        !baseline.side_series.contains(subject.series)) {
       verdict.reason =
           "the baseline has no " + subject.series + "; make it again from a run like this one";
+    } else if (IsGrowthOfNewSteps(subject, baseline)) {
+      JudgeNewGrowth(verdict, run, rules);
     } else {
       verdict.outcome = Outcome::kNew;
     }
@@ -146,7 +214,7 @@ Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules
     }
   } else if (verdict.reason = WhyUnlike(change, run, baseline); verdict.reason.empty()) {
     Decide(verdict,
-           change.before->bytes + rules.AllowanceFor(*change.before) +
+           change.before->bytes + rules.AllowanceFor(*change.before, *change.after, run) +
                GrowthOfExtraSteps(*change.after, run, baseline),
            change.lines);
   }
@@ -193,6 +261,11 @@ std::vector<Verdict> Judge(const Profile& run, const Rules& rules) {
   if (rules.baseline) {
     for (const Change& change : Compare(*rules.baseline, run)) {
       if (!rules.baseline->series.contains(change.subject.series)) continue;
+      // A limit has asked for this figure.
+      if (change.before == nullptr && change.subject.kind != Kind::kGrowth &&
+          rules.baseline->side_series.contains(change.subject.series)) {
+        continue;
+      }
       verdicts.push_back(JudgeChange(change, run, rules));
     }
   }

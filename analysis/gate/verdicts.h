@@ -12,7 +12,7 @@ enum class Outcome {
   kPass,
   kFail,
   kUnknown,  // a gated figure is missing, or cannot be compared
-  kNew,      // the baseline has no such figure, so only the run's peak holds it
+  kNew,      // the baseline has no such figure, so only the run's peak gates it
   kGone,     // the run has no workers, or no such time outside steps, and so no memory there
 };
 

@@ -85,6 +85,9 @@ class Gate:
     def refusal(self, run, *options):
         return refusal(self.check(run, *options))
 
+    def report(self, run):
+        return truepeak("report", self.run(run)).stdout
+
     def read(self):
         return json.loads(self.file.read_text())
 

@@ -1,10 +1,11 @@
 import itertools
+import re
 
 import pytest
 from trace_files import Trace, python_frame, write_run
 
 from explain_support import explain, sizes_by_label
-from harness import KIB, MIB, python, truepeak
+from harness import KIB, MIB, python, report_of, truepeak
 
 addresses = itertools.count(0x10000, 16)
 
@@ -22,7 +23,7 @@ def run_with(folder, steps, *sizes_by_step, phase="train"):
     return write_run(folder, trace.finish())
 
 
-@pytest.mark.parametrize("steps", [4, 5, 6, 30, 1000])
+@pytest.mark.parametrize("steps", [5, 6, 30, 1000])
 def test_a_leak_is_named_with_its_rate_and_warm_up_is_not(tmp_path, steps):
     run = run_with(
         tmp_path,
@@ -51,10 +52,113 @@ def test_a_leak_that_begins_late_has_its_present_rate(tmp_path):
     assert sizes_by_label(run, "--growth") == {"a.py:1  f": 8 * MIB}
 
 
-def test_a_rise_that_is_not_steady_is_still_told(tmp_path):
+def test_a_leak_in_the_last_tenth_is_found(tmp_path):
     run = run_with(tmp_path, 100, lambda step: 8 * MIB * (step > 89))
 
+    assert sizes_by_label(run, "--growth") == {"a.py:1  f": 8 * MIB}
     assert "host.heap went from 0 B to 80.0 MiB" in truepeak("explain", run, "--growth").stdout
+
+
+def test_a_leak_once_an_epoch_is_found_in_three_epochs(tmp_path):
+    run = run_with(tmp_path, 150, lambda step: 50 * MIB * (step in (50, 100)))
+
+    assert sizes_by_label(run, "--growth") == {"a.py:1  f": MIB}
+    assert "+1.0 MiB (!)" in truepeak("report", run).stdout
+
+
+def line(trace, number):
+    return trace.stack(python_frame("/a.py", number, "f"))
+
+
+def test_a_ring_buffer_is_not_blamed_for_a_leak_beside_it(tmp_path):
+    trace = Trace()
+    slots = [next(addresses) for _ in range(30)]
+    for slot in slots:
+        trace.allocate(slot, 5 * MIB, line(trace, 1))
+    for slot in slots:
+        trace.begin().free(slot).allocate(slot, 5 * MIB, line(trace, 2))
+        trace.allocate(next(addresses), MIB, line(trace, 3)).end()
+
+    assert sizes_by_label(write_run(tmp_path, trace.finish()), "--growth") == {"a.py:3  f": MIB}
+
+
+def test_the_phase_that_leaks_is_named_and_not_the_longest(tmp_path):
+    trace = Trace()
+    for _ in range(4):
+        for _ in range(20):
+            trace.step(MIB)
+        for _ in range(3):
+            trace.begin("validation").allocate(next(addresses), 2 * MIB, line(trace, 1)).end()
+
+    answer = explain(write_run(tmp_path, trace.finish()), "--growth")
+    assert (answer["first_step"]["phase"], answer["bytes"]) == ("validation", 2 * MIB)
+
+
+def test_rss_that_grows_alone_is_the_answer(tmp_path):
+    trace = Trace(resident=100 * MIB)
+    for step in range(20):
+        trace.begin().sample((100 + 5 * step) * MIB).end()
+    run = write_run(tmp_path, trace.finish())
+
+    answer = explain(run, "--growth")
+    assert (answer["series"], answer["bytes"]) == ("host.resident", 5 * MIB)
+    assert "no holder keeps" not in truepeak("explain", run, "--growth").stdout
+    assert "+5.0 MiB (!)" in truepeak("report", run).stdout
+
+
+def test_workers_are_measured_by_their_parents_steps_though_they_load_ahead(tmp_path):
+    main = Trace()
+    workers = [Trace(pid, parent_pid=100, start_ns=1005) for pid in (101, 102)]
+    for step in range(30):
+        main.at(10_000 * (step + 1)).begin().at(10_000 * (step + 1) + 9000).end()
+        if step < 26:
+            worker = workers[step % 2].at(10_000 * (step + 1) + 1000)
+            worker.allocate(next(addresses), 8 * MIB, line(worker, 7))
+    run = write_run(tmp_path, *(one.at(400_000).finish() for one in [main, *workers]))
+
+    answer = explain(run, "--growth")
+    assert answer["series"] == "job.host.heap"
+    assert sizes_by_label(run, "--growth") == {"a.py:7  f": 8 * MIB}
+    assert re.search(r"host.heap of workers +\+8.0 MiB", truepeak("report", run).stdout)
+    assert report_of(run)["processes"][0]["growth"]["train"]["workers"] == {"host.heap": 8 * MIB}
+
+
+SAWTOOTH = """
+    import gc, truepeak
+    gc.disable()
+    for step in range(50):
+        with truepeak.step():
+            cycle = [bytes(2 << 20)]
+            cycle.append(cycle)
+            if step % 20 == 19:
+                gc.collect()
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["--summary"]], ids=["full", "summary"])
+def test_a_sawtooth_is_named_with_its_line_in_the_exit_report_too(record, options):
+    run = record(*python(SAWTOOTH), options=options, quiet=False)
+
+    answer = explain(run.folder, "--growth")
+    assert answer["bytes"] == pytest.approx(2 * MIB, rel=0.01)
+    assert answer["sawtooth"]["steps"] == 20
+    assert answer["holders"][0]["line"] == 6
+    assert "+2.0 MiB (!) sawtooth" in run.stderr
+    assert re.search(r"\+2.0 MiB  <string>:6.*\n.*garbage collector", run.stderr)
+
+
+def test_ten_kibibytes_a_step_in_small_blocks_are_found(record):
+    source = """
+        import truepeak
+        kept = []
+        for _ in range(200):
+            with truepeak.step():
+                kept.append(bytes(10 << 10))
+    """
+    run = record(*python(source), quiet=False)
+
+    assert sizes_by_label(run.folder, "--growth") == {"small blocks": pytest.approx(10 * KIB, 0.01)}
+    assert "+10.0 KiB (!)" in run.stderr
 
 
 def test_a_cache_that_fills_and_stops_is_no_leak(tmp_path):

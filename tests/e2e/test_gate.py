@@ -152,7 +152,7 @@ class TestGrowth:
 
         assert gate.failures(varied(sizes_mib)) == []
         assert gate.failures(varied(sizes_mib, leak=128 * KIB), "--tolerance=1g") == [
-            "train host.heap growth 0 -> 128 KiB a step (steps 10 to 19):"
+            "train host.heap growth 0 -> 128 KiB a step (steps 1 to 19):"
             " +128 KiB a step at train.py:2"
         ]
 
@@ -219,7 +219,7 @@ class TestTolerances:
     def test_one_that_would_do_nothing_is_refused(self, gate):
         assert "--baseline" in gate.refusal(job(), "--max=host.heap=1g", "--tolerance=2%")
         gate.learn(job())
-        assert "the gated series are" in gate.refusal(job(), "--tolerance=host.mapped=2%")
+        assert "the gated series are" in gate.refusal(job(), "--tolerance=cuda.driver=2%")
 
 
 class TestLimits:
@@ -478,8 +478,9 @@ class TestWhatIsMissingNeverPasses:
     def test_a_series_that_is_asked_for_and_that_neither_has(self, gate):
         gate.learn(job())
 
-        assert "the baseline has no series 'cuda.used'; it has host.heap\n" in gate.refusal(
-            job(), "--series=host.heap", "--series=cuda.used"
+        assert (
+            "the baseline has no series 'cuda.used'; it has cuda.managed, host.heap, "
+            in gate.refusal(job(), "--series=host.heap", "--series=cuda.used")
         )
 
     def test_a_heap_that_is_hidden_behind_a_shell_that_is_not(self, gate):
@@ -501,7 +502,7 @@ class TestWhatIsMissingNeverPasses:
         assert gate.obstacles(job(asynchronous=True, extra=SPIKE)) == remedy
 
         gate.learn(queued)
-        assert [figure["kind"] for figure in gate.read()["figures"]] == ["run"]
+        assert not any("phase" in figure for figure in gate.read()["figures"])
         assert "no phase was judged" in gate.check(queued).stdout
         assert gate.failures(job(asynchronous=True, extra=SPIKE))[0].startswith("run host.heap")
         assert "make the baseline again" in gate.obstacles(job())[0]

@@ -195,5 +195,5 @@ class TestDiff:
         )
         assert "there are host.heap" in error(run, run, "--series=heap")
         assert "measured in neither" in error(run, run, "--series=cuda.used")
-        assert "the baseline has no series" in error(gate.file, run, "--series=host.mapped")
+        assert "the baseline has no series" in error(gate.file, run, "--series=cuda.driver")
         assert "nowhere" in error(run, gate.folder / "nowhere")

@@ -89,7 +89,8 @@ class TestTheSpread:
         assert header == ["result", "worst rank", "median", "min"]
         assert row == ["FAIL", "2", "320 MiB", "310 MiB"]
         diff = truepeak("diff", nodes[0].parent, nodes[0].parent, "--format", "json")
-        (whole,) = [f for f in json.loads(diff.stdout)["figures"] if f["kind"] == "run"]
+        figures = json.loads(diff.stdout)["figures"]
+        (whole,) = [f for f in figures if (f["kind"], f["series"]) == ("run", "host.heap")]
         assert whole["after"]["spread"]["min"] == 310 * MIB
 
     @pytest.mark.parametrize(

@@ -97,6 +97,15 @@ def row(text, first_cell):
     return next(cells for cells in lines if cells[0] == first_cell)[1:]
 
 
+def test_it_says_what_grows(tmp_path):
+    with watch(tmp_path / "run") as terminal, RunningTrace(tmp_path / "run") as job:
+        for step in range(12):
+            job.begin().allocate(0x100 + 16 * step, 9 * MIB * (step % 3 == 0)).end()
+        job.publish()
+
+        terminal.wait_for("host.heap grows by 3.0 MiB a step in train")
+
+
 def test_it_shows_scopes_free_bytes_and_steps_and_ends_with_the_job(tmp_path):
     with watch(tmp_path / "run") as terminal:
         terminal.wait_for("waiting for the job to start")

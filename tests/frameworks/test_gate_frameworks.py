@@ -4,7 +4,7 @@ import os
 import re
 import signal
 
-from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON
+from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON, SCRIPTS
 
 from explain_support import line_with
 from harness import CUDASIM, TRUEPEAK, WORKLOADS, start, truepeak
@@ -72,6 +72,15 @@ def test_on_a_gpu_the_lines_are_the_same(record, tmp_path):
 
     assert_blames(text, "cuda.used", spike=True)
     assert_blames(text, "cuda.used", spike=False)
+
+
+def test_a_cold_compile_cache_passes_a_warm_baseline(record, tmp_path):
+    env = CPU_ONLY | {"TMPDIR": tmp_path}
+    cold, warm = (record(PYTHON, SCRIPTS / "compile_cpu.py", env=env, quiet=False) for _ in "12")
+
+    assert any(process["argv"][0].endswith("cc1plus") for process in cold.report["processes"])
+    assert re.search(r"^truepeak: peak .* \(train step \d\)$", cold.stderr, re.M)
+    learn(tmp_path, warm)(cold.folder, 0)
 
 
 def test_a_jax_loop_passes_with_sync_steps_and_is_not_judged_without(record, tmp_path):

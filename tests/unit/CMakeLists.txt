@@ -1,6 +1,7 @@
 add_executable(unit_test
   cluster_test.cc curves_test.cc heap_blocks_test.cc job_test.cc range_map_test.cc replay_test.cc
-  names_test.cc secrets_test.cc summary_test.cc trace_builder.cc writer_test.cc)
+  names_test.cc secrets_test.cc summary_test.cc trace_builder.cc writer_test.cc growth_test.cc
+  trend_test.cc)
 target_link_libraries(unit_test PRIVATE truepeak_formats truepeak_gate GTest::gmock GTest::gtest_main)
 # Optimising GoogleTest's macros takes far longer than running them.
 target_compile_options(unit_test PRIVATE -O0)

@@ -10,7 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "analysis/analyze.h"
 #include "analysis/causes/choice.h"
-#include "analysis/causes/growth.h"
+#include "analysis/causes/growth_choice.h"
 #include "analysis/gate/measure.h"
 #include "analysis/narrow.h"
 #include "analysis/reduce.h"
@@ -154,7 +154,8 @@ TEST_P(Abridged, GivesTheSameReports) {
 }
 
 TEST_P(Abridged, GivesTheSameFiguresToTheGate) {
-  const gate::Plan plan{{"host.heap", "cuda.active"}, static_cast<uint64_t>(GetParam())};
+  const gate::Plan plan{.series = {"host.heap", "cuda.active"},
+                        .warmup_steps = static_cast<uint64_t>(GetParam())};
   Compare(gate::AbridgementFor(plan), [&](Report& report) {
     Symbols symbols(run_);
     std::string text;
@@ -172,12 +173,12 @@ TEST_P(Abridged, GivesTheSameFiguresToTheGate) {
   });
 }
 
-TEST_P(Abridged, ComparesTheSameStepsForGrowth) {
-  Compare({StepsToCompare}, [](Report& report) {
-    const GrowthWindow window = ChooseGrowthWindow(report, {}).value();
-    std::string text = window.process->id;
-    for (const Step* step : window.steps) absl::StrAppend(&text, " ", step->index);
-    return text;
+TEST_P(Abridged, FindsTheSameGrowth) {
+  Compare({}, [](Report& report) {
+    const GrowthSum sum = ChooseGrowth(report, {"", "host.heap", {}, {}}).value();
+    const StepRange steps = sum.lead().growth().steps;
+    return absl::StrCat(sum.lead().process->id, " ", sum.bytes_per_step(), " ", steps.first, " ",
+                        steps.last);
   });
 }
 

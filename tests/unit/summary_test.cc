@@ -20,12 +20,6 @@ TraceBuilder WithPeaks(const std::vector<uint64_t>& peaks) {
   return trace;
 }
 
-TraceBuilder WithEnds(const std::vector<uint64_t>& ends) {
-  TraceBuilder trace;
-  for (const uint64_t end : ends) trace.Begin().Free(16).Alloc(16, end).End();
-  return trace;
-}
-
 TEST(Statistics, AreTheFirstMedianAndHighestPeak) {
   const PhaseStatistics statistics = StatisticsOf(WithPeaks({20, 90, 10, 40, 30}));
   EXPECT_EQ(statistics.first, 20);
@@ -41,19 +35,6 @@ TEST(Statistics, APartialStepCountsTowardsTheMedianOnlyIfItIsAlone) {
   EXPECT_EQ(StatisticsOf(WithPeaks({50}).Begin().Spike(1)).median, 50);
   EXPECT_EQ(StatisticsOf(WithPeaks({50}).Begin().Spike(80)).max, 80);
   EXPECT_EQ(StatisticsOf(WithPeaks({}).Begin().Spike(7)).median, 7);
-}
-
-TEST(Growth, IsWhatEachStepKeeps) {
-  EXPECT_EQ(StatisticsOf(WithEnds({100, 105, 110, 115})).growth_per_step, 5);
-}
-
-TEST(Growth, IsNotWarmUpOrOneJump) {
-  EXPECT_EQ(StatisticsOf(WithEnds({100, 900, 900, 900})).growth_per_step, 0);
-  EXPECT_EQ(StatisticsOf(WithEnds({100, 100, 100, 900, 900, 900})).growth_per_step, 0);
-}
-
-TEST(Growth, NeedsFourWholeSteps) {
-  EXPECT_EQ(StatisticsOf(WithEnds({100, 200, 300}).Begin()).growth_per_step, std::nullopt);
 }
 
 TEST(PeakLocation, IsTheEarliestOfEqualStepsRatherThanTheTimeOutside) {

@@ -13,7 +13,7 @@ namespace truepeak {
 namespace {
 
 bool HasSeveralProcesses(const Report& report) {
-  const auto matters = [](const ProcessReport& process) { return process.role != Role::kHelper; };
+  const auto matters = [](const ProcessReport& process) { return !process.is_incidental(); };
   return std::ranges::count_if(report.processes, matters) > 1;
 }
 
@@ -215,8 +215,7 @@ Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Symb
   if (!peak) return {{"truepeak: nothing was measured"}};
   const ProcessReport& process = *peak->process;
   return Remarked(
-      report,
-      absl::StrCat("peak ", SizeAndPlace(report, *peak, unit), ReservedText(report, *peak, unit)),
+      report, absl::StrCat("peak ", SizeAndPlace(report, *peak, unit), ReservedText(*peak, unit)),
       {
           EndSample(*peak, unit),
           NvidiaSmiLine(report, *peak, unit),

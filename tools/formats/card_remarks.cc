@@ -48,7 +48,7 @@ const CardReport* FullestSharedCard(const Report& report) {
 
 }  // namespace
 
-std::string ReservedText(const Report& report, const PeakLocation& peak, Unit unit) {
+std::string ReservedText(const PeakLocation& peak, Unit unit) {
   if (!IsCuda(peak.series, kUsed)) return "";
   const uint32_t ordinal = OrdinalOf(peak.series);
   const std::optional<PeakLocation> reserved =

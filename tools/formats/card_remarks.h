@@ -11,7 +11,7 @@
 namespace truepeak {
 
 // ", pool reserved 510.0 MiB of 16.00 GiB": the most that the headline's device ever had.
-std::string ReservedText(const Report& report, const PeakLocation& peak, Unit unit);
+std::string ReservedText(const PeakLocation& peak, Unit unit);
 
 // The most that nvidia-smi showed for any one process.
 std::string NvidiaSmiLine(const Report& report, const PeakLocation& peak, Unit unit);

@@ -16,20 +16,6 @@ std::string SourceOf(const StackFrame* frame) {
   return frame != nullptr ? Shorten(frame->source, kMaxSourceBytes) : "";
 }
 
-// One row; or by stack, one for each frame, innermost first. `cells` start the first.
-void AddRows(std::vector<std::string> cells, const Holder& holder, Table& table) {
-  const auto add = [&](const std::string& label, const StackFrame* frame) {
-    std::vector<std::string>& row = table.rows.emplace_back(cells);
-    row.push_back(label);
-    row.push_back(SourceOf(frame));
-    std::ranges::fill(cells, "");
-  };
-  if (holder.frames.empty()) add(holder.label, holder.cause.place);
-  std::for_each(holder.frames.rbegin(), holder.frames.rend(), [&](const StackFrame* frame) {
-    add(absl::StrCat(frame == holder.frames.back() ? "" : "  ", frame->Title()), frame);
-  });
-}
-
 std::string SizeOfSeries(const ProcessReport& process, Series series, int64_t bytes, Unit unit) {
   const auto peak = process.peaks.find(series);
   const Accuracy accuracy = peak != process.peaks.end() ? peak->second.accuracy : Accuracy::kExact;
@@ -89,37 +75,6 @@ std::string WhatHappened(const Report& report, const OutOfMemory& failure, Unit 
                             ", as it does when the OOM killer ends a whole job");
 }
 
-// What the holders alone would not tell.
-std::vector<std::string> GrowthRemarks(const Report& report, const ProcessReport& process,
-                                       const std::vector<Growth>& growths, Unit unit) {
-  constexpr int64_t kNoticeableBytes = 1 << 20;
-  std::vector<std::string> remarks;
-  for (const Growth& growth : growths) {
-    const bool is_shown = &growth == &growths.front();
-    if (!is_shown && growth.growers.empty() &&
-        growth.last_bytes - growth.first_bytes < kNoticeableBytes)
-      continue;
-    const std::string name = SeriesName(growth.series);
-    remarks.push_back(
-        absl::StrCat("all of ", name, " went from ", FormatSize(growth.first_bytes, unit), " to ",
-                     FormatSize(growth.last_bytes, unit),
-                     is_shown || growth.growers.empty() ? "" : ": see --series " + name));
-  }
-  const auto is_its_worker = [&](const ProcessReport& other) {
-    return other.works_for == process.id;
-  };
-  if (std::ranges::any_of(report.processes, is_its_worker)) {
-    remarks.emplace_back(
-        "its workers have no steps, and were not searched; --pid explains one's peak");
-  }
-  return remarks;
-}
-
-// A summary does not count small blocks.
-std::string BlockCount(const Holder& holder) {
-  return holder.count > 0 ? absl::StrCat(holder.count) : "-";
-}
-
 Document WithHolders(Lines answer, const std::vector<Holder>& holders, const HolderStyle& style) {
   if (holders.empty()) return {std::move(answer)};
   double total_bytes = 0;
@@ -127,14 +82,31 @@ Document WithHolders(Lines answer, const std::vector<Holder>& holders, const Hol
   Table table{"rrrll", {{"live", "share", "blocks", "held by", ""}}};
   for (const Holder& holder : TopHolders(holders, style.max_rows)) {
     const double share = 100 * static_cast<double>(holder.bytes) / total_bytes;
-    AddRows({FormatSize(holder.bytes, style.unit), absl::StrFormat("%.1f%%", share),
-             BlockCount(holder)},
-            holder, table);
+    AddHolderRows({FormatSize(holder.bytes, style.unit), absl::StrFormat("%.1f%%", share),
+                   BlockCount(holder)},
+                  holder, table);
   }
   return {std::move(answer), std::move(table)};
 }
 
 }  // namespace
+
+void AddHolderRows(std::vector<std::string> cells, const Holder& holder, Table& table) {
+  const auto add = [&](const std::string& label, const StackFrame* frame) {
+    std::vector<std::string>& row = table.rows.emplace_back(cells);
+    row.push_back(label);
+    row.push_back(SourceOf(frame));
+    std::ranges::fill(cells, "");
+  };
+  if (holder.frames.empty()) add(holder.label, holder.cause.place);
+  std::for_each(holder.frames.rbegin(), holder.frames.rend(), [&](const StackFrame* frame) {
+    add(absl::StrCat(frame == holder.frames.back() ? "" : "  ", frame->Title()), frame);
+  });
+}
+
+std::string BlockCount(const Holder& holder) {
+  return holder.count > 0 ? absl::StrCat(holder.count) : "-";
+}
 
 std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_rows) {
   if (holders.empty() || holders.size() - 1 <= max_rows) return holders;
@@ -155,39 +127,6 @@ Document ExplainPeak(const Report& report, const PeakLocation& peak,
   return WithHolders(Remarked(report, size + " was live at the peak" + Where(report, peak),
                               {spread ? SpreadLine(report, *spread, style.unit) : ""}),
                      holders, style);
-}
-
-Document ExplainGrowth(const Report& report, const GrowthWindow& window,
-                       const std::vector<Growth>& growths, const HolderStyle& style) {
-  const std::string span =
-      absl::StrCat(", over ", window.steps.front()->phase, " steps ", window.steps.front()->index,
-                   " to ", window.steps.back()->index, Where(report, *window.process, nullptr));
-  const Growth& shown = growths.front();
-  const std::vector<std::string> remarks =
-      GrowthRemarks(report, *window.process, growths, style.unit);
-  if (shown.growers.empty()) {
-    const auto name = [](std::string* out, Series series) { *out += SeriesName(series); };
-    return {Remarked(
-        report,
-        absl::StrCat("no holder keeps growing in ", absl::StrJoin(window.series, ", ", name), span),
-        remarks)};
-  }
-  Table table{"rrrll", {{"growth/step", "at the end", "blocks", "held by", ""}}};
-  for (const Grower& grower :
-       std::span(shown.growers).first(std::min(shown.growers.size(), style.max_rows))) {
-    AddRows({absl::StrCat("+", FormatSize(grower.bytes_per_step, style.unit)),
-             FormatSize(grower.holder.bytes, style.unit), BlockCount(grower.holder)},
-            grower.holder, table);
-  }
-  if (shown.growers.size() > style.max_rows)
-    table.rows.push_back({"", "", "", Count(shown.growers.size() - style.max_rows, "more holder")});
-  return {Remarked(report,
-                   absl::StrCat("what keeps growing adds ",
-                                SizeOfSeries(*window.process, shown.series, shown.bytes_per_step,
-                                             style.unit),
-                                " a step", span),
-                   remarks),
-          table};
 }
 
 std::vector<std::string> FactsOf(const Report& report, const OutOfMemory& failure,

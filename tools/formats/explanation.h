@@ -4,12 +4,11 @@
 #include <vector>
 
 #include "analysis/causes/attribution.h"
-#include "analysis/causes/growth.h"
 #include "analysis/causes/out_of_memory.h"
 #include "tools/formats/document.h"
 #include "tools/formats/words.h"
 
-// The three answers of `truepeak explain`, as a document and as JSON.
+// What `truepeak explain` says of a peak and of a failure, as a document and as JSON.
 namespace truepeak {
 
 struct HolderStyle {
@@ -17,14 +16,18 @@ struct HolderStyle {
   size_t max_rows = 20;
 };
 
+// One row; or by stack, one for each frame, innermost first. `cells` start the first.
+void AddHolderRows(std::vector<std::string> cells, const Holder& holder, Table& table);
+
+// "-" for the small blocks of a summary, which does not count them.
+std::string BlockCount(const Holder& holder);
+
 // The first `max_rows`, and one for all the rest.
 std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_rows);
 
 Document ExplainPeak(const Report& report, const PeakLocation& peak,
                      const std::optional<Spread>& spread, const std::vector<Holder>& holders,
                      const HolderStyle& style);
-Document ExplainGrowth(const Report& report, const GrowthWindow& window,
-                       const std::vector<Growth>& growths, const HolderStyle& style);
 
 // What happened, and then a line for each circumstance. `asker` is the line that made the request,
 // if there was one.
@@ -38,8 +41,6 @@ Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, co
 void WritePeakJson(const Report& report, const PeakLocation& peak,
                    const std::optional<Spread>& spread, const std::vector<Holder>& holders,
                    std::ostream& out);
-void WriteGrowthJson(const Report& report, const GrowthWindow& window,
-                     const std::vector<Growth>& growths, std::ostream& out);
 void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, const Holder& asker,
                           const std::vector<Holder>& holders, std::ostream& out);
 

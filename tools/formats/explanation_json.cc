@@ -1,4 +1,5 @@
 #include "tools/formats/explanation.h"
+#include "tools/formats/growth_explanation.h"
 #include "tools/formats/json_values.h"
 
 namespace truepeak {
@@ -74,18 +75,34 @@ void WritePeakJson(const Report& report, const PeakLocation& peak,
   out << Dump(object) << "\n";
 }
 
-void WriteGrowthJson(const Report& report, const GrowthWindow& window,
-                     const std::vector<Growth>& growths, std::ostream& out) {
-  const Growth& shown = growths.front();
-  Json object = Common(report, *window.process, shown.series, shown.bytes_per_step);
-  object["first_step"] = StepJson(window.steps.front());
-  object["last_step"] = StepJson(window.steps.back());
-  object["first_bytes"] = shown.first_bytes;
-  object["last_bytes"] = shown.last_bytes;
-  for (const Growth& growth : growths)
-    object["bytes_per_step"][SeriesName(growth.series)] = growth.bytes_per_step;
+void WriteGrowthJson(const Report& report, const std::vector<GrowthAnswer>& answers,
+                     const Choice& choice, std::ostream& out) {
+  const auto& [sum, growers] = answers.front();
+  const GrowthPart& lead = sum.lead();
+  Json object = Common(report, *lead.process, lead.series, sum.bytes_per_step());
+  object["series"] = sum.name();
+  const auto step_json = [&](uint64_t index) {
+    return Json{{"phase", lead.phase}, {"index", index}, {"partial", false}};
+  };
+  object["first_step"] = step_json(sum.steps().first);
+  object["last_step"] = step_json(sum.steps().last);
+  object["first_bytes"] = sum.first_bytes();
+  object["last_bytes"] = sum.last_bytes();
+  Json& rates = object["bytes_per_step"];
+  for (const Series series : SeriesToSearch(*lead.process, choice.series)) {
+    if (!lead.phase_growth().own.contains(series)) continue;
+    const Growth& own = lead.phase_growth().own.at(series);
+    if (IsSampled(series) && own.bytes_per_step == 0) continue;
+    rates[SeriesName(series)] = own.bytes_per_step;
+  }
+  rates[sum.name()] = sum.bytes_per_step();
+  Json& sawtooth = object["sawtooth"];
+  if (lead.growth().sawtooth && !sum.is_negligible) {
+    sawtooth = {{"drop_bytes", lead.growth().sawtooth->drop_bytes},
+                {"steps", lead.growth().sawtooth->steps_between_drops}};
+  }
   Json& holders = object["holders"] = Json::array();
-  for (const Grower& grower : shown.growers) {
+  for (const Grower& grower : growers) {
     Json& holder = holders.emplace_back(HolderJson(grower.holder));
     holder["bytes"] = grower.bytes_per_step;
     holder["final_bytes"] = grower.holder.bytes;

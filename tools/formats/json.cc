@@ -101,6 +101,18 @@ Json SummaryJson(const SummaryFacts& summary) {
   return {{"cause", CauseName(summary.cause)}, {"since_ns", summary.since_ns}};
 }
 
+Json GrowthJson(const ProcessReport& process) {
+  const auto rate_of = [](Series, const Growth& growth) { return growth.bytes_per_step; };
+  Json phases = Json::object();
+  for (const auto& [name, phase] : process.growth) {
+    std::map<Series, Growth> of_workers = phase.of_workers;
+    std::erase_if(of_workers, [](const auto& one) { return !one.second.matters(); });
+    phases[name] = {{"own", BySeries(phase.own, rate_of)},
+                    {"workers", BySeries(of_workers, rate_of)}};
+  }
+  return phases;
+}
+
 // All but its steps.
 Json ProcessJson(const ProcessReport& process) {
   Json devices = Json::array();
@@ -132,6 +144,7 @@ Json ProcessJson(const ProcessReport& process) {
           {"cupti", process.cupti ? CuptiJson(*process.cupti) : Json()},
           {"peaks", PeaksJson(process.peaks)},
           {"outside_steps", outside},
+          {"growth", GrowthJson(process)},
           {"scopes", ScopesJson(process)},
           {"failed_allocation_count", process.failure_count},
           {"failed_allocations", FailuresJson(process)},

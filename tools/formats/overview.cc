@@ -25,28 +25,40 @@ std::string Label(const ProcessReport& process, Series series) {
   return SeriesLabel(series, process.peaks.at(series).accuracy);
 }
 
-std::string Growth(const PhaseStatistics& statistics, Unit unit) {
-  // Below this, the interpreter's own churn shows as growth.
-  constexpr int64_t kNoiseBytes = 64 << 10;
-  const int64_t bytes = statistics.growth_per_step.value_or(0);
-  return bytes < kNoiseBytes ? "-" : absl::StrCat("+", FormatSize(bytes, unit), " (!)");
+// `growth` is null for a phase with too few steps.
+std::string GrowthCell(const Growth* growth, Unit unit) {
+  if (growth == nullptr || !growth->matters()) return "-";
+  return absl::StrCat("+", FormatSize(growth->bytes_per_step, unit), " (!)",
+                      growth->sawtooth ? " sawtooth" : "");
+}
+
+// A row for each of `shown`, and for each other series that grows.
+void AddPhaseRows(const ProcessReport& process, const Phase& phase, std::vector<Series> shown,
+                  Unit unit, Table& table) {
+  const PhaseGrowth& growth = process.GrowthIn(phase.name);
+  for (const Series series : growth.GrowingSeries()) {
+    if (std::ranges::count(shown, series) == 0) shown.push_back(series);
+  }
+  const size_t first_row = table.rows.size();
+  for (const Series series : shown) {
+    const std::optional<PhaseStatistics> statistics = Summarize(phase, series);
+    if (!statistics || !process.peaks.contains(series)) continue;
+    table.rows.push_back({"", "", Label(process, series), FormatSize(statistics->first, unit),
+                          FormatSize(statistics->median, unit), FormatSize(statistics->max, unit),
+                          GrowthCell(growth.Find(series), unit)});
+  }
+  for (const Series series : growth.GrowingSeriesOfWorkers()) {
+    table.rows.push_back({"", "", SeriesName(series) + " of workers", "", "", "",
+                          GrowthCell(&growth.of_workers.at(series), unit)});
+  }
+  if (table.rows.size() == first_row) return;
+  table.rows[first_row][0] = phase.name;
+  table.rows[first_row][1] = absl::StrCat(phase.steps.size());
 }
 
 Table PhaseTable(const ProcessReport& process, const std::vector<Series>& shown, Unit unit) {
   Table table{"lrlrrrl", {{"phase", "steps", "series", "first", "median", "max", "growth/step"}}};
-  for (const Phase& phase : PhasesOf(process)) {
-    bool is_first = true;
-    for (const Series series : shown) {
-      const std::optional<PhaseStatistics> known = Summarize(phase, series);
-      if (!known) continue;
-      const PhaseStatistics& statistics = *known;
-      const bool first = std::exchange(is_first, false);
-      table.rows.push_back({first ? phase.name : "", first ? absl::StrCat(phase.steps.size()) : "",
-                            Label(process, series), FormatSize(statistics.first, unit),
-                            FormatSize(statistics.median, unit), FormatSize(statistics.max, unit),
-                            Growth(statistics, unit)});
-    }
-  }
+  for (const Phase& phase : PhasesOf(process)) AddPhaseRows(process, phase, shown, unit, table);
   for (size_t i = 0; i < kOutsideNames.size(); ++i) {
     std::string name(kOutsideNames[i]);
     for (const Series series : shown) {
@@ -117,6 +129,10 @@ std::vector<Series> SummarySeries(const ProcessReport& process) {
   const int64_t least_bytes = process.PeakOf(shown.front()) / 100;
   std::erase_if(
       shown, [&](Series series) { return IsCuda(series) && process.PeakOf(series) < least_bytes; });
+  for (const Series series : {kHostShared, kHostPinned}) {
+    const bool is_large = process.PeakOf(series) > process.PeakOf(kHostHeap) / 2;
+    if (is_large && std::ranges::count(shown, series) == 0) shown.push_back(series);
+  }
   return shown;
 }
 
@@ -156,10 +172,14 @@ Document Summary(const Report& report, const SummaryCause& cause,
   }
   Add(ProcessTable(report, kAutoUnit, kSummaryProcesses), document);
   document.insert(document.end(), cause.document.begin(), cause.document.end());
+  document.insert(document.end(), cause.growth.begin(), cause.growth.end());
   Lines notes = Notes(report, kSummaryWarnings);
   notes.lines.push_back("more: truepeak report " + ShellWord(run));
   if (cause.explain_options) {
     notes.lines.push_back("more: truepeak explain " + ShellWord(run) + *cause.explain_options);
+  }
+  if (!cause.growth.empty()) {
+    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + " --growth");
   }
   document.emplace_back(std::move(notes));
   return document;

@@ -37,10 +37,13 @@ Row MainRow(const ProcessReport& process, Unit unit) {
   return row;
 }
 
+Row RowOfLargest(const std::string& label, const Processes& processes, Unit unit) {
+  return RowOf(label + (processes.size() > 1 ? ", the largest" : ""),
+               **std::ranges::max_element(processes, {}, Weight), unit);
+}
+
 Row WorkersRow(const Processes& workers, Unit unit) {
-  Row row = RowOf(absl::StrCat("  ", Count(workers.size(), "worker"),
-                               workers.size() > 1 ? ", the largest" : ""),
-                  **std::ranges::max_element(workers, {}, Weight), unit);
+  Row row = RowOfLargest("  " + Count(workers.size(), "worker"), workers, unit);
   const size_t killed = std::ranges::count_if(
       workers, [](const ProcessReport* worker) { return worker->end.kind == ProcessEnd::kSignal; });
   if (killed > 0) row[5] = absl::StrCat(killed, " killed");
@@ -74,9 +77,11 @@ Table ProcessTable(const Report& report, Unit unit, size_t max_processes) {
   Table table{"lrrrll", {{"process", "rank", "steps", peak, "series", "end"}}};
   if (report.processes.size() < 2) return table;
   std::map<std::string, Processes> workers;
+  Processes compilers;
   size_t helpers = 0;
   for (const ProcessReport& process : report.processes) {
     if (process.role == Role::kWorker) workers[process.works_for].push_back(&process);
+    if (process.role == Role::kCompiler) compilers.push_back(&process);
     if (process.role == Role::kHelper) ++helpers;
   }
   Processes shown = InDisplayOrder(report);
@@ -87,6 +92,9 @@ Table ProcessTable(const Report& report, Unit unit, size_t max_processes) {
     if (workers.contains(process->id)) table.rows.push_back(WorkersRow(workers[process->id], unit));
   }
   if (all > shown.size()) table.rows.push_back({absl::StrCat(all - shown.size(), " smaller ones")});
+  if (!compilers.empty()) {
+    table.rows.push_back(RowOfLargest(Count(compilers.size(), "compiler"), compilers, unit));
+  }
   if (helpers > 0) table.rows.push_back({Count(helpers, "small helper")});
   return table;
 }

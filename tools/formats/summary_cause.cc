@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 #include "tools/formats/answer.h"
 #include "tools/formats/explanation.h"
+#include "tools/formats/growth_explanation.h"
 
 namespace truepeak {
 namespace {
@@ -33,6 +34,7 @@ SummaryCause CauseOfPeak(const Report& report, Symbols& symbols) {
   const std::string step_option =
       step != nullptr ? " --step " + ShellWord(absl::StrCat(step->phase, ":", step->index)) : "";
   return {{},
+          {},
           {List("live at the peak", attribution.Group(TakeSnapshot(*peak), Grouping::kLine))},
           step_option + RankOption(*peak->process)};
 }
@@ -60,6 +62,7 @@ SummaryCause CauseOfPeakOrFailure(const Report& report, Symbols& symbols) {
 SummaryCause SummarizeCause(const Report& report, Symbols& symbols) {
   SummaryCause cause = CauseOfPeakOrFailure(report, symbols);
   cause.answer = Answer(report, LocateHeadline(report), symbols, kAutoUnit);
+  cause.growth = GrowthInBrief(report, symbols);
   return cause;
 }
 

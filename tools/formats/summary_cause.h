@@ -14,6 +14,8 @@ namespace truepeak {
 struct SummaryCause {
   // The summary's first lines, some of which name a holder too.
   Lines answer;
+  // What grows from step to step. Empty if nothing does.
+  Document growth;
   Document document;
   // The options with which `truepeak explain` says more. Nothing if it has no more to say.
   std::optional<std::string> explain_options;

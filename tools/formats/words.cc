@@ -101,7 +101,7 @@ std::string ProcessLabel(const ProcessReport& process) {
 }
 
 std::string_view RoleName(Role role) {
-  constexpr std::string_view kNames[] = {"main", "worker", "launcher", "helper"};
+  constexpr std::string_view kNames[] = {"main", "worker", "launcher", "helper", "compiler"};
   return kNames[static_cast<size_t>(role)];
 }
 

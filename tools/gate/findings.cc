@@ -25,6 +25,17 @@ void AddBaselineNotes(const Profile& run, const Profile& baseline,
     notes.push_back(
         absl::StrCat("this run has ", run.ranks, " ranks, and the baseline ", baseline.ranks));
   }
+  const Subject total{Kind::kRun, "", "job.host.heap"};
+  const Figure *before = baseline.Find(total), *now = run.Find(total);
+  if (before != nullptr && now != nullptr && run.ranks == baseline.ranks &&
+      now->processes > std::max<int64_t>(before->processes, 1) && now->bytes > before->bytes) {
+    notes.push_back(absl::StrCat(now->processes, " processes ran at once, and in the baseline ",
+                                 std::max<int64_t>(before->processes, 1)));
+  }
+  if (run.had_cold_caches) {
+    notes.emplace_back(
+        "this run compiled code that a warm cache has, and the default limits allow for that");
+  }
   if (run.stacks != baseline.stacks) {
     notes.push_back(absl::StrCat("lines cannot be compared: this run has --stacks ", run.stacks,
                                  ", and the baseline ", baseline.stacks));

@@ -101,7 +101,10 @@ absl::Status Amend(Plan& plan, const std::vector<std::string>& series,
   for (const std::string& name : series) {
     if (absl::Status status = CheckSeriesName(name); !status.ok()) return status;
   }
-  if (!series.empty()) plan.series = {series.begin(), series.end()};
+  if (!series.empty()) {
+    plan.series = {series.begin(), series.end()};
+    plan.series_were_chosen = true;
+  }
   plan.warmup_steps = warmup_steps.value_or(plan.warmup_steps);
   return absl::OkStatus();
 }

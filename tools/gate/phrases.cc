@@ -72,6 +72,7 @@ std::string OriginOf(const Figure& figure, const Subject& subject) {
   if (origin.rank) parts.push_back(absl::StrCat("rank ", *origin.rank));
   if (origin.pid) parts.push_back(absl::StrCat("pid ", *origin.pid));
   if (origin.device) parts.push_back(absl::StrCat("cuda", *origin.device));
+  if (origin.in_workers) parts.emplace_back("in workers");
   std::vector<std::string> when;
   if (origin.phase != subject.phase) when.push_back(origin.phase);
   if (subject.kind == Kind::kWarmup) when.emplace_back("warm-up");

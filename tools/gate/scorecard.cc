@@ -11,15 +11,31 @@
 namespace truepeak::gate {
 namespace {
 
-// The run's peak is nearly always that of a phase too, which says it better.
+// Whether memory of the series `part` is in the series `whole` too.
+bool Contains(const std::string& whole, const std::string& part) {
+  return whole == std::string(kJobPrefix) + part ||
+         (whole == "cuda.reserved" && part == "cuda.used") ||
+         (whole == "host.resident" && part != whole && part.starts_with("host."));
+}
+
+// The run's peak is nearly always that of a phase too, and a total rises with its parts. Those say
+// it better.
 bool RepeatsAnother(const Verdict& verdict, const std::vector<Verdict>& all) {
-  const auto says_the_same = [&](const Verdict& other) {
-    return other.outcome == Outcome::kFail && other.limit == nullptr &&
-           other.subject.kind != Kind::kRun && other.subject.series == verdict.subject.series &&
-           other.figure->bytes == verdict.figure->bytes;
+  const Subject& subject = verdict.subject;
+  const auto rise_of = [](const Verdict& one) {
+    return one.figure->bytes - (one.baseline != nullptr ? one.baseline->bytes : 0);
   };
-  return verdict.limit == nullptr && verdict.subject.kind == Kind::kRun &&
-         std::ranges::any_of(all, says_the_same);
+  const auto says_the_same = [&](const Verdict& other) {
+    if (other.outcome != Outcome::kFail || other.limit != nullptr) return false;
+    if (Contains(subject.series, other.subject.series)) {
+      return (other.subject.kind == Kind::kGrowth) == (subject.kind == Kind::kGrowth) &&
+             (subject.is_job_total() || rise_of(other) >= rise_of(verdict) / 2);
+    }
+    return subject.kind == Kind::kRun && other.subject.kind != Kind::kRun &&
+           other.subject.series == subject.series && other.figure->bytes == verdict.figure->bytes;
+  };
+  const bool may_repeat = subject.kind == Kind::kRun || SideSeries().contains(subject.series);
+  return verdict.limit == nullptr && may_repeat && std::ranges::any_of(all, says_the_same);
 }
 
 Lines Problems(const Findings& findings) {

@@ -23,10 +23,13 @@ constexpr size_t kMinorBudgetBytes = 60'000;
 // Those with figures for each step, the headline first.
 std::vector<Series> StepSeries(const ProcessReport& process, bool every_series) {
   std::vector<Series> shown = HeadlineSeries(process);
-  if (!every_series) return shown;
-  for (const auto& [series, peak] : process.peaks) {
+  const auto show = [&](Series series) {
     if (std::ranges::count(shown, series) == 0) shown.push_back(series);
-  }
+  };
+  for (const auto& [name, phase] : process.growth)
+    std::ranges::for_each(phase.GrowingSeries(), show);
+  if (!every_series) return shown;
+  for (const auto& [series, peak] : process.peaks) show(series);
   return shown;
 }
 

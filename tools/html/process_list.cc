@@ -27,7 +27,9 @@ bool HasCharts(const ProcessReport& process) { return !process.peaks.empty() && 
 Processes WithWorkers(const Report& report) {
   std::map<std::string, Processes> workers;
   for (const ProcessReport& process : report.processes) {
-    if (process.role == Role::kWorker) workers[process.works_for].push_back(&process);
+    if (process.role == Role::kWorker || process.role == Role::kCompiler) {
+      workers[process.works_for].push_back(&process);
+    }
   }
   Processes order;
   for (const ProcessReport* process : InDisplayOrder(report)) {

@@ -86,7 +86,13 @@ Json Encode(const ProcessReport& process, const Steps& steps, const std::vector<
           {"figures", figures}};
 }
 
-Json RowOf(const Phase& phase, const std::vector<Series>& series) {
+// Null unless it matters.
+Json GrowthOnThePage(const Growth* growth) {
+  if (growth == nullptr || !growth->matters()) return nullptr;
+  return {{"bytes", growth->bytes_per_step}, {"sawtooth", growth->sawtooth.has_value()}};
+}
+
+Json RowOf(const Phase& phase, const PhaseGrowth& growth, const std::vector<Series>& series) {
   Json figures = Json::object();
   for (const Series one : series) {
     const std::optional<PhaseStatistics> statistics = Summarize(phase, one);
@@ -94,9 +100,16 @@ Json RowOf(const Phase& phase, const std::vector<Series>& series) {
     figures[SeriesName(one)] = {{"first", statistics->first},
                                 {"median", statistics->median},
                                 {"peak", statistics->max},
-                                {"growth", statistics->growth_per_step.value_or(0)}};
+                                {"growth", GrowthOnThePage(growth.Find(one))}};
   }
-  return {{"name", PageText(phase.name)}, {"steps", phase.steps.size()}, {"figures", figures}};
+  Json of_workers = Json::object();
+  for (const Series one : growth.GrowingSeriesOfWorkers()) {
+    of_workers[SeriesName(one)] = GrowthOnThePage(&growth.of_workers.at(one));
+  }
+  return {{"name", PageText(phase.name)},
+          {"steps", phase.steps.size()},
+          {"figures", figures},
+          {"growthOfWorkers", of_workers}};
 }
 
 Json RowOf(const ProcessReport& process, size_t outside, const std::vector<Series>& series) {
@@ -133,7 +146,7 @@ Json PhasesFor(const ProcessReport& process, const std::vector<Series>& series,
   Json rows = Json::array();
   for (const Phase& phase : phases) {
     if (rows.size() == kMaxRows || PageBytes(rows) > budget_bytes) break;
-    rows.push_back(RowOf(phase, series));
+    rows.push_back(RowOf(phase, process.GrowthIn(phase.name), series));
   }
   Json outside = Json::array();
   for (size_t i = 0; i < kOutsideNames.size(); ++i) {

@@ -190,7 +190,21 @@ struct Drawing {
     lines.push_back({label + Sparkline(steps, series)});
     lines.push_back(
         {absl::StrCat("  last ", describe(steps.back()), ", highest ", describe(highest))});
+    AddGrowth(process, lines);
     return lines;
+  }
+
+  void AddGrowth(const ProcessView& process, StyledLines& lines) const {
+    for (const auto& [name, phase] : process.growth.Measure(process.state == ProcessView::kEnded)) {
+      for (const Series series : phase.GrowingSeries()) {
+        const Growth& growth = phase.own.at(series);
+        lines.push_back(
+            {absl::StrCat("  ", SeriesName(series), " grows by ", Size(growth.bytes_per_step),
+                          " a step in ", Shorten(name, kLongestName),
+                          growth.sawtooth ? ", in a sawtooth" : ""),
+             StyledLine::kAlarm});
+      }
+    }
   }
 
   StyledLines Figures(const ProcessView& process) const {

@@ -15,12 +15,17 @@ function remarkRow(text) {
 
 const sizeCell = (bytes) => element('td.number', bytes === undefined ? '' : formatSize(bytes));
 
-function growthCell(bytes) {
-  // As in the text report: below this, the interpreter's own churn shows as growth.
-  const NOISE_BYTES = 64 << 10;
-  if (bytes === undefined) return element('td');
-  if (bytes < NOISE_BYTES) return element('td.number.faint', '-');
-  return element('td.number.bad', `+${formatSize(bytes)}`);
+// Outside steps `growth` is undefined, and it is null where there is none that matters.
+function growthCell(growth) {
+  if (growth === undefined) return element('td');
+  if (growth === null) return element('td.number.faint', '-');
+  return element(
+      'td.number.bad', `+${formatSize(growth.bytes)}${growth.sawtooth ? ' sawtooth' : ''}`);
+}
+
+function workersRow([series, growth]) {
+  const cells = ['', '', `${series} of workers`, '', '', ''].map((text) => element('td', text));
+  return element('tr', [...cells, growthCell(growth)]);
 }
 
 function drawPhases(view) {
@@ -51,7 +56,8 @@ function drawPhases(view) {
   };
   const rowsOf = (phase) => {
     const known = process.stepped.filter((series) => series in phase.figures);
-    return known.map((series, i) => rowOf(phase, series, i === 0));
+    const own = known.map((series, i) => rowOf(phase, series, i === 0));
+    return [...own, ...Object.entries(phase.growthOfWorkers || {}).map(workersRow)];
   };
   const rows = phases.rows.flatMap(rowsOf);
   if (phases.omitted > 0) rows.push(remarkRow(counted(phases.omitted, 'more phase')));

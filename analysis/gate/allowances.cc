@@ -1,0 +1,120 @@
+#include "analysis/gate/allowances.h"
+
+#include <algorithm>
+
+namespace truepeak::gate {
+namespace {
+
+// The spread of a few runs is less than that of all that will follow.
+constexpr int64_t kNoiseFactor = 2;
+// From this many on, the noise is known well enough for the defaults to be halved.
+constexpr uint64_t kRunsThatTeach = 3;
+
+int64_t BytesOfRun(const std::string& series, const Profile& baseline) {
+  const Figure* whole = baseline.Find({Kind::kRun, "", series});
+  return whole != nullptr ? whole->bytes : 0;
+}
+
+int64_t AllowanceBySize(const Figure& figure, uint64_t runs) {
+  if (figure.subject.kind == Kind::kGrowth) {
+    // Python takes its mappings a MiB at a time, and RSS follows the allocator's whims.
+    const bool coarse =
+        figure.accuracy == Accuracy::kSampled || figure.subject.series == "host.mapped";
+    return std::max<int64_t>(ShareOf(figure.bytes, 10), coarse ? 1 << 20 : 64 << 10);
+  }
+  const bool exact = figure.accuracy == Accuracy::kExact;
+  const double percent = (exact ? 2.0 : 10.0) / (runs >= kRunsThatTeach ? 2 : 1);
+  return std::max<int64_t>(ShareOf(figure.bytes, percent), 1 << 20);
+}
+
+// How much a peak depends on which thread or process gets ahead.
+int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
+  const Subject& subject = figure.subject;
+  if (subject.kind == Kind::kGrowth) return 0;
+  // Outside steps, a framework's threads free their buffers when they get to it, as after DDP's
+  // first broadcast. Such memory matters only as it nears the run's peak, which is held tightly.
+  if (HasPhase(subject.kind)) {
+    return subject.is_of_steps() ? 0 : ShareOf(BytesOfRun(subject.series, baseline), 5);
+  }
+  if (!IsOnTheSide(figure, baseline)) return 0;
+  // The processes' peaks may happen to coincide.
+  int64_t bytes =
+      LargeBytes(baseline) + std::max<int64_t>(figure.sum_of_peaks_bytes - figure.bytes, 0);
+  // How many batches wait in shared memory, and are then pinned, depends on who is ahead.
+  const bool holds_batches =
+      subject.series.ends_with("host.shared") || subject.series.ends_with("host.pinned");
+  const Figure* shared = baseline.Find({Kind::kRun, "", "job.host.shared"});
+  if (holds_batches && shared != nullptr && shared->processes > 1) {
+    bytes += std::min(figure.bytes, shared->sum_of_peaks_bytes + shared->bytes);
+  }
+  return bytes;
+}
+
+// A side series rises for a while as its caches and queues fill, so its growth counts by what it
+// adds in all. RSS also rises as malloc's free space spreads.
+int64_t AllowanceForSideGrowth(const Figure& before, const Profile& baseline, const Figure& now) {
+  const int64_t bytes = LargeBytes(baseline) * (now.accuracy == Accuracy::kSampled ? 8 : 1);
+  return std::max(ShareOf(before.bytes, 10), bytes / now.origin.compared_steps());
+}
+
+int64_t SmallBlocksOf(const Figure& figure) {
+  const auto line = std::ranges::find_if(figure.lines, &Line::is_small_blocks);
+  return line != figure.lines.end() ? line->bytes : 0;
+}
+
+// Python's compiler and torch.compile work in small objects. They take some tens of MiB while they
+// run, which is before the steady steps, and leave a little behind.
+int64_t AllowanceForColdCaches(const Figure& before, const Figure& now) {
+  constexpr int64_t kWhileCompilingBytes = 32 << 20;
+  const Subject& subject = now.subject;
+  const auto is_of = [&](const char* series) { return subject.series.ends_with(series); };
+  if (subject.kind == Kind::kGrowth) return 0;
+  if (is_of("host.mapped") || is_of("host.resident") || is_of("job.host.heap")) {
+    return kWhileCompilingBytes;
+  }
+  if (!is_of("host.heap")) return 0;
+  const int64_t small_bytes = SmallBlocksOf(before);
+  const bool is_steady = subject.is_of_steps() && subject.kind == Kind::kPeak;
+  const int64_t most_bytes = is_steady ? ShareOf(small_bytes, 4)
+                                       : std::max(kWhileCompilingBytes, ShareOf(small_bytes, 25));
+  // With a stack for every block, none stands apart as small.
+  if (SmallBlocksOf(now) == 0) return is_steady ? ShareOf(before.bytes, 2) : most_bytes;
+  // The compiler's few large blocks come with its small ones.
+  const int64_t gain_bytes = std::max<int64_t>(SmallBlocksOf(now) - small_bytes, 0);
+  return std::min(gain_bytes + gain_bytes / 2, most_bytes);
+}
+
+}  // namespace
+
+int64_t ShareOf(int64_t bytes, double percent) {
+  return static_cast<int64_t>(
+      std::min(static_cast<double>(bytes) * percent / 100, static_cast<double>(kMaxSizeBytes)));
+}
+
+int64_t DefaultAllowance(const Figure& before, const Profile& baseline, const Figure& now,
+                         const Profile& run) {
+  const int64_t noise_bytes = kNoiseFactor * before.noise_bytes;
+  if (before.subject.kind == Kind::kGrowth && IsOnTheSide(before, baseline)) {
+    return std::max(AllowanceForSideGrowth(before, baseline, now), noise_bytes);
+  }
+  return std::max({AllowanceBySize(before, baseline.runs), AllowanceForTiming(before, baseline),
+                   noise_bytes}) +
+         (run.had_cold_caches ? AllowanceForColdCaches(before, now) : 0);
+}
+
+int64_t LargeBytes(const Profile& baseline) {
+  return std::max<int64_t>(ShareOf(BytesOfRun("host.heap", baseline), 5), 16 << 20);
+}
+
+bool IsOnTheSide(const Figure& figure, const Profile& baseline) {
+  return baseline.side_series.contains(figure.subject.series) ||
+         (figure.subject.kind == Kind::kWorkers && figure.bytes == 0);
+}
+
+bool IsNoisy(const Figure& figure, const Profile& baseline) {
+  if (figure.subject.kind == Kind::kGrowth && IsOnTheSide(figure, baseline)) return false;
+  return figure.noise_bytes >
+         std::max(AllowanceBySize(figure, /*runs=*/1), AllowanceForTiming(figure, baseline));
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,140 @@
+#include "analysis/growth/growth.h"
+
+#include <algorithm>
+
+namespace truepeak {
+namespace {
+
+constexpr int64_t kKiB = 1 << 10;
+constexpr int64_t kMiB = 1 << 20;
+
+// The least rise that tells a leak from the way in which this series is taken: Python maps its
+// arenas a MiB at a time, and what the kernel or the driver reports follows the allocator's whims.
+int64_t LeastRiseBytes(Series series, int64_t level_bytes) {
+  if (IsSampled(series)) return std::max(8 * kMiB, level_bytes / 50);
+  return series == kHostMapped ? 3 * kMiB : 0;
+}
+
+// Such memory is a cache or a queue, and takes some steps to reach its working size.
+bool SettlesSlowly(Series series) {
+  return IsCuda(series) ? KindOf(series) >= kReserved
+                        : series != kHostHeap && series != kHostTensors;
+}
+
+// Whether the rise is more than a cache that is still warming up.
+bool OutlastsSettling(Series series, std::span<const StepLevel> rising) {
+  constexpr uint64_t kSettlingSteps = 8;
+  if (rising.back().step - rising.front().step >= kSettlingSteps) return true;
+  const int64_t least_gain_bytes = IsSampled(series) ? 16 * kMiB : 1;
+  const auto gains_too_little = [&](const StepLevel& one, const StepLevel& next) {
+    return next.bytes - one.bytes < least_gain_bytes;
+  };
+  return std::ranges::adjacent_find(rising, gains_too_little) == rising.end();
+}
+
+int64_t ScatterOf(std::span<const StepLevel> levels) {
+  std::vector<int64_t> changes;
+  for (size_t i = 1; i < levels.size(); ++i) {
+    changes.push_back(levels[i].bytes - levels[i - 1].bytes);
+  }
+  const auto octile = changes.begin() + static_cast<ptrdiff_t>(changes.size() / 8);
+  std::ranges::nth_element(changes, octile);
+  return std::max<int64_t>(-*octile, 0);
+}
+
+void SetRange(const StepLevel& first, const StepLevel& last, Growth& growth) {
+  growth.steps = {first.step, last.step};
+  growth.first_bytes = first.bytes;
+  growth.last_bytes = last.bytes;
+}
+
+void SetTrend(const Trend& trend, std::span<const StepLevel> levels, Growth& growth) {
+  growth.bytes_per_step = trend.bytes_per_step;
+  growth.sawtooth = trend.sawtooth;
+  SetRange(levels[trend.first], levels[trend.last], growth);
+  growth.jumps.clear();
+  for (const size_t jump : trend.jumps) {
+    growth.jumps.push_back({levels[jump - 1].step, levels[jump].step});
+  }
+}
+
+std::vector<Series> SeriesThatGrow(const std::map<Series, Growth>& growths) {
+  const auto rate_of = [&](Series series) -> double {
+    const auto found = growths.find(series);
+    return found != growths.end() ? static_cast<double>(found->second.bytes_per_step) : 0;
+  };
+  // What the series that it contains already account for.
+  const auto explained_rate = [&](Series series) -> double {
+    if (series == kHostTensors) return 2 * rate_of(kHostHeap);
+    if (series == kHostResident) {
+      return rate_of(kHostHeap) + rate_of(kHostMapped) + rate_of(kHostShared) +
+             rate_of(kHostPinned);
+    }
+    if (!IsCuda(series, kReserved) && !IsCuda(series, kProcess)) return 0;
+    const auto beside = [&](DeviceSeries kind) { return CudaSeries(OrdinalOf(series), kind); };
+    return rate_of(beside(kUsed)) + (IsCuda(series, kProcess) ? rate_of(beside(kReserved)) : 0);
+  };
+  std::vector<Series> growing;
+  for (const auto& [series, growth] : growths) {
+    if (CanLeadGrowth(series) && growth.matters() && rate_of(series) > 2 * explained_rate(series)) {
+      growing.push_back(series);
+    }
+  }
+  return growing;
+}
+
+}  // namespace
+
+bool Growth::matters() const {
+  if (bytes_per_step >= 64 * kKiB) return true;
+  const int64_t least_bytes =
+      bytes_per_step >= 4 * kKiB ? 256 * kKiB : std::max(kMiB, last_bytes / 100);
+  return rise_bytes() >= static_cast<double>(least_bytes);
+}
+
+Growth MeasureGrowth(Series series, std::span<const StepLevel> levels,
+                     std::span<const StepLevel> latest, Timing timing) {
+  Growth growth;
+  SetRange(levels.front(), levels.back(), growth);
+  growth.phase_first = levels.front();
+  growth.phase_last = levels.back();
+  growth.scatter_bytes = ScatterOf(levels);
+  const auto [lowest, highest] = std::ranges::minmax(levels, {}, &StepLevel::bytes);
+  const int64_t least_rise_bytes = LeastRiseBytes(series, lowest.bytes);
+  if (highest.bytes - lowest.bytes <= least_rise_bytes) return growth;
+
+  const bool is_cautious = timing == Timing::kVaries || SettlesSlowly(series);
+  const auto convinces = [&](const std::optional<Trend>& trend, std::span<const StepLevel> all) {
+    if (!trend) return false;
+    const auto rising = all.subspan(trend->first, trend->last - trend->first + 1);
+    const double rise_bytes = static_cast<double>(trend->bytes_per_step) *
+                              static_cast<double>(rising.back().step - rising.front().step);
+    return rise_bytes >= static_cast<double>(least_rise_bytes) &&
+           (!is_cautious || OutlastsSettling(series, rising));
+  };
+  if (const std::optional<Trend> trend = FindLastingRise(levels); convinces(trend, levels)) {
+    SetTrend(*trend, levels, growth);
+    growth.lasting_bytes_per_step = trend->bytes_per_step;
+  }
+  // Every Python program has a small one. A long run's levels are too far apart for a fast one.
+  const int64_t least_drop_bytes = std::max(kMiB, lowest.bytes / 20);
+  for (const std::span<const StepLevel> some : {latest, levels}) {
+    const std::optional<Trend> trend = FindSawtooth(some, least_drop_bytes);
+    if (!convinces(trend, some)) continue;
+    // The last climb alone looks like a rise that lasts.
+    if (growth.steps.length() < 2 * trend->sawtooth->steps_between_drops) {
+      growth.lasting_bytes_per_step = 0;
+    }
+    SetTrend(*trend, some, growth);
+    break;
+  }
+  return growth;
+}
+
+std::vector<Series> PhaseGrowth::GrowingSeries() const { return SeriesThatGrow(own); }
+
+std::vector<Series> PhaseGrowth::GrowingSeriesOfWorkers() const {
+  return SeriesThatGrow(of_workers);
+}
+
+}  // namespace truepeak

@@ -1,0 +1,108 @@
+#include "analysis/growth/growth_tracker.h"
+
+#include <algorithm>
+
+namespace truepeak {
+namespace {
+
+constexpr size_t kMostSpreadSamples = 256;
+constexpr size_t kMostLatestSamples = 1024;
+
+}  // namespace
+
+void GrowthTracker::Samples::Add(const StepEnd& end, const Window& window) {
+  // A series keeps its place among a window's entries.
+  for (size_t place = 0; place < window.entries.size(); ++place) {
+    const Window::Entry& entry = window.entries[place];
+    if (place == columns.size()) {
+      // Before its first event an exact series is 0, but a sampled one is unknown.
+      columns.emplace_back(entry.series,
+                           std::vector<int64_t>(IsSampled(entry.series) ? 0 : ends.size()));
+    }
+    columns[place].second.push_back(entry.figures.end);
+  }
+  ends.push_back(end);
+}
+
+void GrowthTracker::Samples::DropLast() {
+  for (auto& [series, levels] : columns) {
+    if (!levels.empty()) levels.pop_back();
+  }
+  ends.pop_back();
+}
+
+void GrowthTracker::Samples::Keep(auto wanted) {
+  for (auto& [series, levels] : columns) {
+    const size_t unknown = ends.size() - levels.size();
+    size_t kept = 0;
+    for (size_t i = 0; i < levels.size(); ++i) {
+      if (wanted(ends[unknown + i])) levels[kept++] = levels[i];
+    }
+    levels.resize(kept);
+  }
+  std::erase_if(ends, [&](const StepEnd& end) { return !wanted(end); });
+}
+
+std::vector<StepLevel> GrowthTracker::Samples::LevelsOf(Series series, uint64_t last_index) const {
+  std::vector<StepLevel> known;
+  for (const auto& [one, levels] : columns) {
+    if (one != series) continue;
+    const size_t unknown = ends.size() - levels.size();
+    for (size_t i = 0; i < levels.size() && ends[unknown + i].index <= last_index; ++i) {
+      known.push_back({ends[unknown + i].index, levels[i]});
+    }
+  }
+  return known;
+}
+
+void GrowthTracker::Add(const StepFacts& step, const Window& window) {
+  if (step.partial || step.index < std::max<uint64_t>(warmup_steps_, 1)) return;
+  PhaseSamples& phase = phases_[step.phase];
+  phase.by_the_clock = step.source == trace::CLOCK;
+  phase.bytes_gained_inside.resize(window.entries.size());
+  for (size_t place = 0; place < window.entries.size(); ++place) {
+    const Figures& figures = window.entries[place].figures;
+    phase.bytes_gained_inside[place] += figures.end - figures.start;
+  }
+  const StepEnd end{step.index, window.end_ns, window.end_event};
+  if (phase.latest.ends.size() == kMostLatestSamples) {
+    const uint64_t middle = phase.latest.ends[kMostLatestSamples / 2].index;
+    phase.latest.Keep([middle](const StepEnd& one) { return one.index >= middle; });
+  }
+  phase.latest.Add(end, window);
+  Samples& spread = phase.spread;
+  if (spread.ends.size() > 1 && spread.ends.back().index % phase.stride != 0) spread.DropLast();
+  if (spread.ends.size() == kMostSpreadSamples) {
+    const uint64_t first = spread.ends.front().index, stride = phase.stride *= 2;
+    spread.Keep([=](const StepEnd& one) { return one.index == first || one.index % stride == 0; });
+  }
+  spread.Add(end, window);
+}
+
+GrowthByPhase GrowthTracker::Measure(bool process_has_ended) const {
+  constexpr size_t kLeastSamples = kLeastGrowthSteps - 1;
+  GrowthByPhase all;
+  for (const auto& [name, phase] : phases_) {
+    const std::vector<StepEnd>& ends = phase.spread.ends;
+    if (ends.size() < kLeastSamples) continue;
+    uint64_t last_index = phase.latest.ends.back().index;
+    // The clock also ticks while a program shuts down and frees all that it had leaked.
+    if (phase.by_the_clock && process_has_ended) {
+      last_index = std::max(last_index - last_index / 8 - 1, ends[kLeastSamples - 1].index);
+    }
+    PhaseGrowth& growth = all[name];
+    growth.ends.assign(ends.begin(),
+                       std::ranges::upper_bound(ends, last_index, {}, &StepEnd::index));
+    for (size_t place = 0; place < phase.spread.columns.size(); ++place) {
+      const Series series = phase.spread.columns[place].first;
+      const std::vector<StepLevel> levels = phase.spread.LevelsOf(series, last_index);
+      if (levels.size() < kLeastSamples || IsCuda(series, kFree)) continue;
+      growth.own[series] = MeasureGrowth(
+          series, levels, phase.latest.LevelsOf(series, phase.stride > 1 ? last_index : 0));
+      growth.bytes_gained_inside[series] = phase.bytes_gained_inside[place];
+    }
+  }
+  return all;
+}
+
+}  // namespace truepeak

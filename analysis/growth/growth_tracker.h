@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "analysis/report.h"
+
+namespace truepeak {
+
+// Keeps the levels at the ends of a process's steps, as they are replayed, and measures their
+// growth. Its memory does not grow with a phase's length: it has each of the latest steps, and of
+// the earlier ones every second, then every fourth, and so on.
+class GrowthTracker {
+ public:
+  GrowthTracker() = default;
+  // It leaves out the first `warmup_steps` of each phase, and always the very first, which makes
+  // the optimizer's state and the libraries' caches.
+  explicit GrowthTracker(uint64_t warmup_steps) : warmup_steps_(warmup_steps) {}
+
+  void Add(const StepFacts& step, const Window& window);
+
+  bool Follows(const std::string& phase) const { return phases_.contains(phase); }
+  size_t phase_count() const { return phases_.size(); }
+
+  GrowthByPhase Measure(bool process_has_ended) const;
+
+ private:
+  // The levels at some steps' ends.
+  struct Samples {
+    void Add(const StepEnd& end, const Window& window);
+    void DropLast();
+    // Keeps the samples for which `wanted(end)` is true.
+    void Keep(auto wanted);
+    // Those up to step `last_index` at which the series was known.
+    std::vector<StepLevel> LevelsOf(Series series, uint64_t last_index) const;
+
+    std::vector<StepEnd> ends;
+    // For each series, its levels at the last so many of `ends`.
+    std::vector<std::pair<Series, std::vector<int64_t>>> columns;
+  };
+
+  struct PhaseSamples {
+    // The first step, the last, and those whose index is a multiple of `stride`.
+    Samples spread;
+    uint64_t stride = 1;
+    Samples latest;
+    std::vector<int64_t> bytes_gained_inside;
+    bool by_the_clock = false;
+  };
+
+  uint64_t warmup_steps_ = 1;
+  std::map<std::string, PhaseSamples> phases_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,144 @@
+#include "analysis/growth/worker_growth.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "analysis/curves.h"
+
+namespace truepeak {
+namespace {
+
+// The sum over workers, between one of a phase's compared ends and the next.
+struct WorkersInStep {
+  // The lowest, which leaves out the samples that they are in the middle of.
+  int64_t lowest_bytes = 0;
+  int64_t highest_bytes = 0;
+};
+
+// The position `i` is for the time up to `ends[i + 1]`.
+using WorkerSums = std::map<Series, std::vector<WorkersInStep>>;
+
+void AddCurve(const Curve& curve, TimeSpan life, const std::vector<StepEnd>& ends,
+              std::vector<WorkersInStep>& sums) {
+  sums.resize(ends.size() - 1);
+  const auto first_after = [&](uint64_t time_ns) {
+    return std::ranges::upper_bound(curve, time_ns, {}, &CurvePoint::time_ns);
+  };
+  for (size_t i = 0; i < sums.size(); ++i) {
+    if (ends[i].time_ns > life.end_ns) break;
+    auto point = first_after(ends[i].time_ns);
+    int64_t lowest = point == curve.begin() ? 0 : point[-1].bytes, highest = lowest;
+    for (const auto end = first_after(ends[i + 1].time_ns); point < end; ++point) {
+      lowest = std::min(lowest, point->bytes);
+      highest = std::max(highest, point->bytes);
+    }
+    sums[i].lowest_bytes += ends[i + 1].time_ns > life.end_ns ? 0 : lowest;
+    sums[i].highest_bytes += highest;
+  }
+}
+
+// Workers load some batches ahead, and so are idle or gone in a phase's last steps. A leak would
+// seem to have stopped there. Returns the number of steps before those.
+size_t CountBusySteps(const std::vector<WorkersInStep>& heap, size_t worker_count) {
+  constexpr size_t kMostBatchesAheadEach = 4;
+  const auto swing = [](const WorkersInStep& one) { return one.highest_bytes - one.lowest_bytes; };
+  size_t count = heap.size();
+  const size_t least =
+      std::max(count / 2, count - std::min(count, 1 + kMostBatchesAheadEach * worker_count));
+  const auto early = std::span(heap).first(std::max<size_t>(least, 1));
+  const int64_t idle_bytes = swing(std::ranges::max(early, {}, swing)) / 20;
+  while (count > least &&
+         (heap[count - 1].lowest_bytes == 0 || swing(heap[count - 1]) < idle_bytes)) {
+    --count;
+  }
+  return count;
+}
+
+void MeasureSums(const WorkerSums& sums, size_t worker_count, PhaseGrowth& phase) {
+  const auto heap = sums.find(kHostHeap);
+  const size_t count =
+      heap != sums.end() ? CountBusySteps(heap->second, worker_count) : phase.ends.size() - 1;
+  if (count < kLeastGrowthSteps - 1) return;
+  for (const auto& [series, steps] : sums) {
+    std::vector<StepLevel> levels;
+    for (size_t i = 0; i < count; ++i)
+      levels.push_back({phase.ends[i].index, steps[i].lowest_bytes});
+    phase.of_workers[series] = MeasureGrowth(series, levels, {}, Timing::kVaries);
+  }
+}
+
+// A process with steps, and what its workers held in them.
+struct Team {
+  ProcessReport* leader = nullptr;
+  TimeSpan steps{UINT64_MAX, 0};
+  size_t worker_count = 0;
+  // By phase.
+  std::map<std::string, WorkerSums> sums;
+};
+
+bool Overlap(TimeSpan one, TimeSpan other) {
+  return one.start_ns < other.end_ns && other.start_ns < one.end_ns;
+}
+
+TimeSpan SpanOf(const PhaseGrowth& phase) {
+  return {phase.ends.front().time_ns, phase.ends.back().time_ns};
+}
+
+void AddWorker(const std::map<Series, Curve>& curves, TimeSpan life, Team& team) {
+  ++team.worker_count;
+  for (const auto& [name, phase] : team.leader->growth) {
+    if (!Overlap(life, SpanOf(phase))) continue;
+    for (const auto& [series, curve] : curves) {
+      if (!IsCuda(series)) AddCurve(curve, life, phase.ends, team.sums[name][series]);
+    }
+  }
+}
+
+}  // namespace
+
+void AddWorkerGrowth(Report& report, const Crew& crew) {
+  std::map<std::string, Team> teams;
+  for (ProcessReport& process : report.processes) {
+    for (const auto& [name, phase] : process.growth) {
+      Team& team = teams[process.id];
+      team.leader = &process;
+      team.steps = {std::min(team.steps.start_ns, SpanOf(phase).start_ns),
+                    std::max(team.steps.end_ns, SpanOf(phase).end_ns)};
+    }
+  }
+  std::vector<std::pair<const ProcessReport*, Team*>> workers;
+  for (const ProcessReport& process : report.processes) {
+    const auto team = teams.find(process.works_for);
+    if (process.role == Role::kWorker && team != teams.end() && process.Span() &&
+        Overlap(*process.Span(), team->second.steps)) {
+      workers.emplace_back(&process, &team->second);
+    }
+  }
+  std::mutex mutex;
+  crew.ForEach("following workers", workers.size(), [&](size_t i) {
+    constexpr uint64_t kBuckets = 1 << 14;
+    const auto [worker, team] = workers[i];
+    const TimeSpan life = *worker->Span();
+    const TimeSpan span{std::max(life.start_ns, team->steps.start_ns), team->steps.end_ns};
+    const auto curves =
+        TraceCurves(*worker, (std::min(life.end_ns, span.end_ns) - span.start_ns) / kBuckets, span);
+    const std::scoped_lock lock(mutex);
+    AddWorker(curves, life, *team);
+  });
+  for (auto& [id, team] : teams) {
+    for (const auto& [name, sums] : team.sums) {
+      MeasureSums(sums, team.worker_count, team.leader->growth[name]);
+    }
+  }
+}
+
+std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const Report& report) {
+  std::vector<const ProcessReport*> workers;
+  for (const ProcessReport& other : report.processes) {
+    if (other.role == Role::kWorker && other.works_for == process.id) workers.push_back(&other);
+  }
+  return workers;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "analysis/crew.h"
+#include "analysis/report.h"
+
+namespace truepeak {
+
+// Fills in `of_workers` for each phase of each process. A worker has no steps, so the workers'
+// levels are summed and compared by the steps of the process that they work for. Each worker is
+// replayed once more, since its first replay cannot know when those steps ended.
+void AddWorkerGrowth(Report& report, const Crew& crew);
+
+std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const Report& report);
+
+}  // namespace truepeak
