@@ -13,7 +13,7 @@ namespace truepeak::gate {
 // the peaks, is replayed up to three times more.
 Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const Crew& crew = {});
 
-// Keeps what Measure needs. `plan` must outlive it.
+// Measure needs a report that was made with this. `plan` must outlive it.
 Abridgement AbridgementFor(const Plan& plan);
 
 // How many whole steps a phase must have for its growth to be measured.

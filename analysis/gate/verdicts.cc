@@ -1,6 +1,7 @@
 #include "analysis/gate/verdicts.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/gate/allowances.h"
@@ -71,6 +72,23 @@ std::vector<LineChange> GainsToBlame(const std::vector<LineChange>& changes, int
   return beyond;
 }
 
+// A line that gains what another loses, as where a ring buffer's slots are replaced, adds nothing.
+// That holds only if other lines then account for the rise.
+std::vector<LineChange> WithoutReplacements(const std::vector<LineChange>& changes,
+                                            int64_t rise_bytes) {
+  std::vector<LineChange> rest = changes;
+  while (rest.size() > 2 && rest.back().gain_bytes() < -rise_bytes / 5) {
+    const int64_t lost_bytes = -rest.back().gain_bytes();
+    const auto gainer = std::ranges::find_if(rest, [&](const LineChange& one) {
+      return std::abs(one.gain_bytes() - lost_bytes) <= lost_bytes / 30;
+    });
+    if (gainer == rest.end()) break;
+    rest.erase(gainer);
+    rest.pop_back();
+  }
+  return rest.front().gain_bytes() >= rise_bytes / 2 ? rest : changes;
+}
+
 void Decide(Verdict& verdict, int64_t allowed_bytes, const std::vector<LineChange>& changes) {
   const Figure& figure = *verdict.figure;
   verdict.allowed_bytes = allowed_bytes;
@@ -78,7 +96,8 @@ void Decide(Verdict& verdict, int64_t allowed_bytes, const std::vector<LineChang
   if (verdict.outcome == Outcome::kPass) return;
   if (!changes.empty()) {
     const int64_t rise_bytes = figure.bytes - verdict.baseline->bytes;
-    verdict.blamed = Blame(GainsToBlame(changes, rise_bytes), rise_bytes);
+    verdict.blamed =
+        Blame(GainsToBlame(WithoutReplacements(changes, rise_bytes), rise_bytes), rise_bytes);
   }
   verdict.blames_gains = !verdict.blamed.empty();
   if (!verdict.blames_gains) verdict.blamed = Blame(CompareLines({}, figure.lines), figure.bytes);

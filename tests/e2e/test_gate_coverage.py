@@ -209,7 +209,9 @@ def test_a_ring_buffer_is_no_growth_and_excuses_no_spike(gate):
 
     assert gate.failures(ring(20), "--max-growth=host.heap=100KiB") == []
     gate.learn(ring(20))
-    assert gate.failures(ring(100, 70))[0].startswith("train host.heap 100 -> 170 MiB (step 99)")
+    assert gate.failures(ring(100, 70))[0] == (
+        "train host.heap 100 -> 170 MiB (step 99): +70.0 MiB at train.py:3"
+    )
 
 
 def test_a_limit_on_growth_sees_a_leak_that_begins_late(gate):

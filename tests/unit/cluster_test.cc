@@ -105,7 +105,7 @@ class Abridged : public testing::TestWithParam<int> {
 
   // `describe` must say the same with all steps as with those that are kept.
   void Compare(Abridgement abridgement, const std::function<std::string(Report&)>& describe) {
-    Report whole = Analyze(run_);
+    Report whole = Analyze(run_, {}, {.warmup_steps = abridgement.warmup_steps});
     abridgement.job_steps = 0;
     Report abridged = Analyze(run_, {}, abridgement);
     for (size_t i = 0; i < whole.processes.size(); ++i) {
