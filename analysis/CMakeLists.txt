@@ -9,7 +9,7 @@ add_library(truepeak_analysis STATIC
   causes/function_names.cc causes/libraries.cc causes/out_of_memory.cc
   causes/repeated_layers.cc causes/symbols.cc chunk_decoder.cc process_facts.cc limits.cc
   causes/growers.cc causes/growth_choice.cc compilers.cc growth/growth.cc growth/growth_tracker.cc
-  growth/hidden_growth.cc growth/holder_history.cc growth/least_squares.cc growth/trend.cc
+  growth/holder_filter.cc growth/holder_history.cc growth/least_squares.cc growth/trend.cc
   growth/worker_growth.cc)
 target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(truepeak_analysis

@@ -27,7 +27,8 @@ struct Abridgement {
   uint64_t warmup_steps = 0;
   // Each phase keeps its step of this index.
   std::optional<uint64_t> named_index = std::nullopt;
-  // Without it, no process is replayed again for the growth of its workers, or under its noise.
+  // Without it, no process is replayed again for its workers' growth, or to filter its own by
+  // holders.
   bool wants_growth = true;
   // With several ranks, a process is abridged if it has more than a rank's share of these.
   uint64_t job_steps = 250'000;

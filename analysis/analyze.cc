@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/cards.h"
-#include "analysis/growth/hidden_growth.h"
+#include "analysis/growth/holder_filter.h"
 #include "analysis/growth/worker_growth.h"
 #include "analysis/host_replay.h"
 #include "analysis/process_roles.h"
@@ -96,7 +96,11 @@ void MakeIdsUnique(std::span<ProcessReport> processes, std::map<std::string, int
   for (ProcessReport& process : processes) {
     const int use = ++uses[process.id];
     if (use > 1) process.id = renamed[process.id] = absl::StrCat(process.id, "~", use);
-    if (renamed.contains(process.works_for)) process.works_for = renamed[process.works_for];
+  }
+  for (ProcessReport& process : processes) {
+    for (std::string* id : {&process.works_for, &process.paced_by}) {
+      if (renamed.contains(*id)) *id = renamed[*id];
+    }
   }
 }
 
@@ -124,7 +128,7 @@ Report Analyze(const RunFiles& run, const Crew& crew, const Abridgement& abridge
   }
   CallRoll(report, run.whole_job);
   if (abridgement.wants_growth) {
-    AddHiddenGrowth(report, crew);
+    FilterGrowthByHolders(report, crew);
     AddWorkerGrowth(report, crew);
   }
   if (const auto unseen = nvtx_names.WarningIfUnseen()) report.warnings.push_back(*unseen);

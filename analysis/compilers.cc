@@ -16,7 +16,17 @@ std::string_view BareName(std::string_view path) {
   if (dash != name.npos && name.find_first_not_of("0123456789.", dash + 1) == name.npos) {
     name = name.substr(0, dash);
   }
-  return name.substr(name.rfind('-') + 1);
+  return name.find("linux") != name.npos ? name.substr(name.rfind('-') + 1) : name;
+}
+
+// Inductor tests which vector instructions work by loading a library that is named by a long hash.
+bool IsInductorsProbe(std::string_view argument) {
+  constexpr size_t kHashLength = 52;
+  const size_t call = argument.find("cdll.LoadLibrary(\"");
+  if (call == argument.npos) return false;
+  const std::string_view name =
+      Basename(argument.substr(call, argument.find(".so\"", call) - call));
+  return name.starts_with('c') && name.substr(0, name.find('.')).size() == kHashLength;
 }
 
 }  // namespace
@@ -26,24 +36,24 @@ bool IsCompiler(const trace::Process& process) {
       "as",      "c++",      "cc",   "cc1",  "cc1plus", "ccache", "cicc",  "clang",
       "clang++", "collect2", "g++",  "gcc",  "icpx",    "icx",    "ld",    "ld.bfd",
       "ld.gold", "ld.lld",   "lto1", "nvcc", "nvlink",  "ptxas",  "rustc", "sccache"};
-  // Inductor's pool of compile workers, and its test of which vector instructions work.
-  constexpr std::string_view kInArguments[] = {"/torch/_inductor/compile_worker/",
-                                               "\nfrom ctypes import cdll\n"};
   if (process.argv().empty()) return false;
   return std::ranges::count(kPrograms, BareName(process.argv(0))) != 0 ||
          std::ranges::any_of(process.argv(), [&](std::string_view argument) {
-           return std::ranges::any_of(kInArguments, [&](std::string_view text) {
-             return argument.find(text) != argument.npos;
-           });
+           return argument.find("/torch/_inductor/compile_worker/") != argument.npos ||
+                  IsInductorsProbe(argument);
          });
 }
 
-bool CompiledPythonSource(const TraceFile& file) {
+uint64_t CountPythonCompilations(const TraceFile& file) {
   const Definitions definitions(file);
-  return std::ranges::any_of(definitions.AllCalls(), [&](uint32_t id) {
+  uint64_t count = 0;
+  for (const uint32_t id : definitions.AllCalls()) {
     const Call call = definitions.CallAt(id);
-    return call.kind == trace::PYTHON_CALL && call.name.ends_with("source_to_code");
-  });
+    if (call.kind == trace::PYTHON_CALL && call.name.ends_with("source_to_code")) {
+      count += definitions.CountUses(id);
+    }
+  }
+  return count;
 }
 
 }  // namespace truepeak

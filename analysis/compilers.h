@@ -9,8 +9,8 @@ namespace truepeak {
 // training takes.
 bool IsCompiler(const trace::Process& process);
 
-// Whether Python compiled a large module from its source, for want of a .pyc file. Only a trace
-// with stacks can tell.
-bool CompiledPythonSource(const TraceFile& file);
+// About how many large modules Python compiled from their source, for want of a .pyc file: the
+// different stacks under which it took a large block to do so. 0 for a trace without stacks.
+uint64_t CountPythonCompilations(const TraceFile& file);
 
 }  // namespace truepeak

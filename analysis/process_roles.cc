@@ -129,6 +129,14 @@ void AssignRoles(std::span<ProcessReport> processes) {
       }
     }
     leaders[i] = process.role == Role::kMain ? &process : leader;
+    if (leader != nullptr && (process.role == Role::kWorker || process.role == Role::kHelper)) {
+      process.paced_by = leader->id;
+    }
+    if (process.role != Role::kMain || process.steps.empty()) continue;
+    for (auto above = origins[i]; above && processes[*above].paced_by.empty();
+         above = origins[*above]) {
+      if (processes[*above].role == Role::kLauncher) processes[*above].paced_by = process.id;
+    }
   }
 }
 

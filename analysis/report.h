@@ -216,6 +216,8 @@ struct ProcessReport : Timeline {
   Role role = Role::kMain;
   // The id of the main process that a worker is grouped under.
   std::string works_for;
+  // Of a worker, a helper or a launcher: the id of the process by whose steps it is measured.
+  std::string paced_by;
 
   // Whether its figures say nothing of what the job's own work takes.
   bool is_incidental() const { return role == Role::kHelper || role == Role::kCompiler; }

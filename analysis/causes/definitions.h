@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -37,6 +38,9 @@ class Definitions {
   Call CallAt(uint32_t id) const;
 
   std::vector<uint32_t> AllCalls() const;
+
+  // How many different chains of callers lead to a call.
+  size_t CountUses(uint32_t call) const { return std::ranges::count(path_calls_, call); }
 
  private:
   // A CallPath, whose calls are in `path_calls_`.

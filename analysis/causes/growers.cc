@@ -43,6 +43,8 @@ std::vector<StepEnd> EndsOf(const GrowthPart& part) {
   std::erase_if(ends, [&](const StepEnd& end) {
     return end.index < growth.steps.first || end.index > growth.steps.last;
   });
+  // Workers' levels are the lowest after each end. The last epoch's workers may live until then.
+  if (part.of_workers && ends.size() > 2) ends.erase(ends.begin());
   return EndsToSnapshot(*part.process, ends, kMostSnapshots);
 }
 
@@ -58,13 +60,16 @@ void FollowHolders(const ProcessReport& process, std::span<Division* const> divi
     }
   }
   const bool is_worker = divisions.front()->part->of_workers;
-  const std::vector<Snapshot> snapshots =
+  std::vector<Snapshot> snapshots =
       is_worker ? TakeSnapshots(process, timed_moments) : TakeSnapshots(*process.file, moments);
   auto snapshot = snapshots.begin();
   for (Division* division : divisions) {
     LevelsByHolder& levels = division->by_process.at(&process);
     const size_t count = division->ends.size();
     for (size_t i = 0; i < count; ++i) {
+      std::erase_if(snapshot->holdings, [&](const Holding& holding) {
+        return std::ranges::binary_search(division->part->growth().holders_left_out, holding.stack);
+      });
       for (Holder& holder : attribution.GroupEachLayer(*snapshot++, grouping)) {
         HolderLevels& own = levels[KeyOf(holder)];
         own.bytes.resize(count);
@@ -123,7 +128,7 @@ std::vector<Grower> GainsOf(const Division& division, bool with_varying) {
   for (auto& [key, levels] : SumOverProcesses(division)) {
     HolderHistory history;
     for (size_t i = 0; i < counted.size(); ++i) {
-      if (counted[i]) history.Add(levels.bytes[i + 1] - levels.bytes[i]);
+      if (counted[i]) history.Add(i + 1, levels.bytes[i + 1] - levels.bytes[i]);
     }
     if (history.OnlyVaries() && !(with_varying && history.net_bytes() > 0)) continue;
     gains.push_back({std::move(levels.holder), history.net_bytes()});
@@ -203,11 +208,14 @@ std::vector<std::vector<Grower>> GrowerFinder::Find(std::span<const GrowthSum> s
   for (size_t i = 0; i < sums.size(); ++i) {
     if (sums[i].bytes_per_step() == 0 || IsSampled(sums[i].lead().series)) continue;
     for (const GrowthPart& part : sums[i].parts) {
-      if (part.growth().bytes_per_step == 0) continue;
+      if (sums[i].RateOf(part) == 0) continue;
       Division& division = divisions.emplace_back(Division{&part, i, EndsOf(part), {}});
       for (const ProcessReport* process :
-           part.of_workers ? WorkersOf(*part.process, report_) : std::vector{part.process}) {
-        if (!process->peaks.contains(part.series)) continue;
+           part.of_workers ? WorkersOf(*part.process, part.phase_growth(), report_)
+                           : std::vector{part.process}) {
+        // A worker's summary has holders only at its peak and at its end.
+        if (!process->peaks.contains(part.series) || (part.of_workers && process->summary))
+          continue;
         division.by_process[process];
         by_process[process].push_back(&division);
         attributions_.try_emplace(process, *process->file, symbols_, library_frames_);

@@ -22,7 +22,7 @@ absl::StatusOr<ChosenProcesses> ChooseLeaders(const Report& report, const Choice
   absl::StatusOr<ChosenProcesses> processes = ChooseProcesses(report, choice);
   if (!processes.ok() || !choice.pid) return processes;
   for (const ProcessReport*& process : *processes) {
-    const auto leader = std::ranges::find(report.processes, process->works_for, &ProcessReport::id);
+    const auto leader = std::ranges::find(report.processes, process->paced_by, &ProcessReport::id);
     if (leader != report.processes.end()) process = &*leader;
   }
   return processes;
@@ -30,12 +30,12 @@ absl::StatusOr<ChosenProcesses> ChooseLeaders(const Report& report, const Choice
 
 // What one process and its workers add in a phase: each series, in order of interest.
 std::vector<GrowthSum> SumsOf(const ProcessReport& process, const std::string& name,
-                              const std::string& pattern, bool only_growing) {
+                              const std::vector<Series>& searched, bool only_growing) {
   const PhaseGrowth& phase = process.growth.at(name);
   std::vector<Series> growing = phase.GrowingSeries();
   std::ranges::copy(phase.GrowingSeriesOfWorkers(), std::back_inserter(growing));
   std::vector<GrowthSum> sums;
-  for (const Series series : SeriesToSearch(process, pattern)) {
+  for (const Series series : searched) {
     if (only_growing && !Includes(growing, series)) continue;
     GrowthSum sum = GrowthWithWorkers(process, name, series);
     if (!sum.parts.empty()) sums.push_back(std::move(sum));
@@ -75,21 +75,25 @@ bool IsMoreLikelyTheLeak(const GrowthSum& one, const GrowthSum& other) {
 // of interest.
 std::optional<GrowthSum> FastestOf(const ProcessReport& process, const Choice& choice,
                                    bool only_growing) {
+  const std::vector<Series> searched = SeriesToSearch(process, choice.series);
   std::map<Series, GrowthSum> by_series;
   for (const auto& [name, phase] : process.growth) {
     if (!choice.step.empty() && choice.step != name) continue;
-    for (GrowthSum& sum : SumsOf(process, name, choice.series, only_growing)) {
+    for (GrowthSum& sum : SumsOf(process, name, searched, only_growing)) {
       const auto [best, is_new] = by_series.try_emplace(sum.lead().series, sum);
       if (!is_new && IsMoreLikelyTheLeak(sum, best->second)) best->second = std::move(sum);
     }
   }
   std::optional<GrowthSum> fastest;
-  for (const Series series : SeriesToSearch(process, choice.series)) {
+  for (const Series series : searched) {
     const auto found = by_series.find(series);
     if (found == by_series.end()) continue;
     // Without a name, a growth that does not matter is no reason to show another series.
     if (fastest && !only_growing && choice.series.empty()) break;
-    if (!fastest || found->second.bytes_per_step() / 11 > fastest->bytes_per_step() / 10) {
+    // A sampled series has no holders, and is the less useful answer.
+    const double margin = IsSampled(series) ? 8 : 1.1;
+    if (!fastest || static_cast<double>(found->second.bytes_per_step()) >
+                        margin * static_cast<double>(fastest->bytes_per_step())) {
       fastest = found->second;
     }
   }
@@ -137,7 +141,14 @@ absl::Status WhyNoGrowth(const ChosenProcesses& processes, const Choice& choice)
 }  // namespace
 
 int64_t GrowthSum::bytes_per_step() const {
-  return is_negligible ? 0 : SumOver(parts, &Growth::bytes_per_step);
+  int64_t bytes = 0;
+  for (const GrowthPart& part : parts) bytes += RateOf(part);
+  return bytes;
+}
+
+int64_t GrowthSum::RateOf(const GrowthPart& part) const {
+  const bool counts = !is_negligible && (part.growth().matters() || !lead().growth().matters());
+  return counts ? part.growth().bytes_per_step : 0;
 }
 
 StepRange GrowthSum::steps() const {

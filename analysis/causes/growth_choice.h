@@ -33,6 +33,8 @@ struct GrowthSum {
 
   const GrowthPart& lead() const { return parts.front(); }
   int64_t bytes_per_step() const;
+  // 0 for a part that does not matter, beside one that does.
+  int64_t RateOf(const GrowthPart& part) const;
   // The steps and the levels between which the parts grew; if it is negligible, those of the phase.
   StepRange steps() const;
   int64_t first_bytes() const;

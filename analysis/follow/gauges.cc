@@ -60,7 +60,8 @@ void Gauges::TrackGrowth(const StepFacts& step) {
   constexpr size_t kMostPhases = 8;
   if (growth_.phase_count() == kMostPhases && !growth_.Follows(step.phase)) return;
   for (Window::Entry& entry : last_ends_.entries) {
-    entry.figures.start = entry.figures.end = wholes_[entry.series].current;
+    const Gauge& gauge = wholes_[entry.series];
+    entry.figures = {entry.figures.end, gauge.stretch_peak, gauge.current};
   }
   growth_.Add(step, last_ends_);
 }

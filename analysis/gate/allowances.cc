@@ -16,7 +16,7 @@ int64_t BytesOfRun(const std::string& series, const Profile& baseline) {
 }
 
 int64_t AllowanceBySize(const Figure& figure, uint64_t runs) {
-  if (figure.subject.kind == Kind::kGrowth) {
+  if (figure.subject.is_rate()) {
     // Python takes its mappings a MiB at a time, and RSS follows the allocator's whims.
     const bool coarse =
         figure.accuracy == Accuracy::kSampled || figure.subject.series == "host.mapped";
@@ -30,7 +30,7 @@ int64_t AllowanceBySize(const Figure& figure, uint64_t runs) {
 // How much a peak depends on which thread or process gets ahead.
 int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
   const Subject& subject = figure.subject;
-  if (subject.kind == Kind::kGrowth) return 0;
+  if (subject.is_rate()) return 0;
   // Outside steps, a framework's threads free their buffers when they get to it, as after DDP's
   // first broadcast. Such memory matters only as it nears the run's peak, which is held tightly.
   if (HasPhase(subject.kind)) {
@@ -51,10 +51,13 @@ int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
 }
 
 // A side series rises for a while as its caches and queues fill, so its growth counts by what it
-// adds in all. RSS also rises as malloc's free space spreads.
+// adds in all, unless it never pauses. RSS also rises as malloc's free space spreads.
 int64_t AllowanceForSideGrowth(const Figure& before, const Profile& baseline, const Figure& now) {
   const int64_t bytes = LargeBytes(baseline) * (now.accuracy == Accuracy::kSampled ? 8 : 1);
-  return std::max(ShareOf(before.bytes, 10), bytes / now.origin.compared_steps());
+  const int64_t rate_bytes =
+      std::max(ShareOf(before.bytes, 10), bytes / now.origin.compared_steps());
+  const bool is_a_leak = now.is_relentless && now.accuracy != Accuracy::kSampled;
+  return is_a_leak ? std::min(rate_bytes, AllowanceBySize(before, baseline.runs)) : rate_bytes;
 }
 
 int64_t SmallBlocksOf(const Figure& figure) {
@@ -68,7 +71,7 @@ int64_t AllowanceForColdCaches(const Figure& before, const Figure& now) {
   constexpr int64_t kWhileCompilingBytes = 32 << 20;
   const Subject& subject = now.subject;
   const auto is_of = [&](const char* series) { return subject.series.ends_with(series); };
-  if (subject.kind == Kind::kGrowth) return 0;
+  if (subject.is_rate()) return 0;
   if (is_of("host.mapped") || is_of("host.resident") || is_of("job.host.heap")) {
     return kWhileCompilingBytes;
   }
@@ -94,12 +97,12 @@ int64_t ShareOf(int64_t bytes, double percent) {
 int64_t DefaultAllowance(const Figure& before, const Profile& baseline, const Figure& now,
                          const Profile& run) {
   const int64_t noise_bytes = kNoiseFactor * before.noise_bytes;
-  if (before.subject.kind == Kind::kGrowth && IsOnTheSide(before, baseline)) {
+  if (before.subject.is_rate() && IsOnTheSide(before, baseline)) {
     return std::max(AllowanceForSideGrowth(before, baseline, now), noise_bytes);
   }
   return std::max({AllowanceBySize(before, baseline.runs), AllowanceForTiming(before, baseline),
                    noise_bytes}) +
-         (run.had_cold_caches ? AllowanceForColdCaches(before, now) : 0);
+         (run.IsColderThan(baseline) ? AllowanceForColdCaches(before, now) : 0);
 }
 
 int64_t LargeBytes(const Profile& baseline) {
@@ -112,7 +115,7 @@ bool IsOnTheSide(const Figure& figure, const Profile& baseline) {
 }
 
 bool IsNoisy(const Figure& figure, const Profile& baseline) {
-  if (figure.subject.kind == Kind::kGrowth && IsOnTheSide(figure, baseline)) return false;
+  if (figure.subject.is_rate() && IsOnTheSide(figure, baseline)) return false;
   return figure.noise_bytes >
          std::max(AllowanceBySize(figure, /*runs=*/1), AllowanceForTiming(figure, baseline));
 }

@@ -67,6 +67,8 @@ Profile MakeBaseline(std::span<const Profile> runs) {
   std::map<Subject, std::vector<const Figure*>, decltype(&InReadingOrder)> all(InReadingOrder);
   for (const Profile& run : runs) {
     for (const Figure& figure : run.figures) all[figure.subject].push_back(&figure);
+    baseline.compiled_modules = std::max(baseline.compiled_modules, run.compiled_modules);
+    baseline.compilers = std::max(baseline.compilers, run.compilers);
     for (const auto& [phase, count] : run.steps) {
       baseline.steps[phase] = std::max(baseline.steps[phase], count);
     }

@@ -83,6 +83,9 @@ std::string BaselineText(const Profile& baseline) {
   members.push_back(Member("steps", ObjectText(steps)));
   members.push_back(Member("warmup_steps", baseline.warmup_steps));
   members.push_back(Member("stacks", Quoted(baseline.stacks)));
+  if (baseline.compiled_modules > 0)
+    members.push_back(Member("compiled_modules", baseline.compiled_modules));
+  if (baseline.compilers > 0) members.push_back(Member("compilers", baseline.compilers));
   if (baseline.ranks > 1) members.push_back(Member("ranks", baseline.ranks));
   if (!absent.empty()) members.push_back(Member("absent", "[" + absl::StrJoin(absent, ", ") + "]"));
   if (baseline.series_were_chosen) members.push_back(Member("series_were_chosen", "true"));

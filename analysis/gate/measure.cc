@@ -1,7 +1,6 @@
 #include "analysis/gate/measure.h"
 
 #include <algorithm>
-#include <atomic>
 #include <map>
 #include <set>
 
@@ -123,14 +122,15 @@ class Measurer {
     FindGrowingLines(growths, symbols, crew);
     const std::vector<std::pair<const ProcessReport*, std::vector<Candidate*>>> tasks(
         by_process.begin(), by_process.end());
-    std::atomic<bool> is_cold =
-        std::ranges::count(report_.processes, Role::kCompiler, &ProcessReport::role) != 0;
+    std::vector<uint64_t> compiled_modules(tasks.size() + 1);
     crew.ForEach("finding lines", tasks.size(), [&](size_t i) {
-      if (!is_cold && CompiledPythonSource(*tasks[i].first->file)) is_cold = true;
+      compiled_modules[i] = CountPythonCompilations(*tasks[i].first->file);
       CountStepsSoFar(*tasks[i].first, tasks[i].second);
       FindLines(*tasks[i].first, tasks[i].second, symbols);
     });
-    profile_.had_cold_caches = is_cold;
+    profile_.compiled_modules = std::ranges::max(compiled_modules);
+    profile_.compilers =
+        std::ranges::count(report_.processes, Role::kCompiler, &ProcessReport::role);
     for (auto& [subject, rivals] : candidates_) {
       Figure& figure = profile_.figures.emplace_back(Highest(rivals).figure);
       figure.accuracy = accuracies_[subject];
@@ -157,7 +157,7 @@ class Measurer {
     std::vector<std::string> phases;
     for (const Candidate* one : growths) {
       const std::string& phase = one->figure.subject.phase;
-      if (one->figure.bytes == 0 || phases.size() == kMostPhases) break;
+      if (one->figure.bytes == 0 || phases.size() == kMostPhases) continue;
       if (std::ranges::count(phases, phase) == 0) phases.push_back(phase);
     }
     return phases;
@@ -205,7 +205,8 @@ class Measurer {
     constexpr int64_t kLeastBytesPerStep = 1 << 10;
     std::erase_if(candidates, [](const Candidate* one) {
       const GrowthPart& lead = one->growth->lead();
-      return IsSampled(lead.series) ||
+      // The lines of a sawtooth are those of its climbs.
+      return IsSampled(lead.series) || one->figure.bytes != one->growth->bytes_per_step() ||
              (one->figure.bytes < kLeastBytesPerStep && !lead.growth().matters());
     });
     std::vector<GrowthSum> sums;
@@ -240,7 +241,7 @@ class Measurer {
     if (!HasSteps(process) || profile_.asynchronous) return;
 
     for (const auto& [phase, growth] : process.growth) {
-      AddGrowth({Kind::kGrowth, phase, name}, GrowthWithWorkers(process, phase, series));
+      AddRates(name, GrowthWithWorkers(process, phase, series));
     }
     if (is_side_series) return;
     for (const Outside outside : {kStartup, kBetween, kShutdown}) {
@@ -278,21 +279,36 @@ class Measurer {
     candidate.end_event = peak->window().end_event;
   }
 
-  void AddGrowth(const Subject& subject, GrowthSum sum) {
+  // What a sawtooth gives back must neither hide nor excuse a leak, so it is a figure of its own.
+  void AddRates(const std::string& name, const GrowthSum& sum) {
     if (sum.parts.empty()) return;
+    const GrowthPart& lead = sum.lead();
+    Candidate& lasting = EnterRate({Kind::kGrowth, lead.phase, name}, sum);
+    for (const GrowthPart& part : sum.parts) {
+      const int64_t bytes = std::min(sum.RateOf(part), part.growth().lasting_bytes_per_step);
+      lasting.figure.bytes += bytes;
+      if (part.of_workers) lasting.figure.workers_bytes = bytes;
+    }
+    if (!lead.growth().sawtooth) {
+      lasting.figure.is_relentless =
+          lead.growth().rises_in_each_step && sum.steps().length() >= kSettlingSteps;
+      return;
+    }
+    lasting.figure.origin.first_step = lead.growth().phase_first.step;
+    lasting.figure.origin.step = lead.growth().phase_last.step;
+    EnterRate({Kind::kSawtooth, lead.phase, name}, sum).figure.bytes = sum.bytes_per_step();
+  }
+
+  Candidate& EnterRate(const Subject& subject, const GrowthSum& sum) {
     const GrowthPart& lead = sum.lead();
     Candidate& candidate = Enter(subject, *lead.process, lead.series);
     Figure& figure = candidate.figure;
-    figure.bytes = sum.bytes_per_step();
-    for (const GrowthPart& part : sum.parts) {
-      (part.of_workers ? figure.workers_lasting_bytes : figure.own_lasting_bytes) =
-          part.growth().lasting_bytes_per_step;
-    }
     figure.origin.phase = subject.phase;
     figure.origin.first_step = lead.growth().steps.first;
     figure.origin.step = lead.growth().steps.last;
     figure.origin.in_workers = lead.of_workers;
-    candidate.growth = std::move(sum);
+    candidate.growth = sum;
+    return candidate;
   }
 
   Candidate& Enter(const Subject& subject, const ProcessReport& process, Series series) {

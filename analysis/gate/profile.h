@@ -20,14 +20,15 @@
 namespace truepeak::gate {
 
 enum class Kind {
-  kWarmup,   // the highest peak of a phase's first steps
-  kPeak,     // the highest of its other steps, or of a stretch outside steps
-  kGrowth,   // what a phase keeps adding, in bytes a step
-  kWorkers,  // the highest of the processes that work for another
-  kRun,      // the highest of any process at any time
+  kWarmup,    // the highest peak of a phase's first steps
+  kPeak,      // the highest of its other steps, or of a stretch outside steps
+  kGrowth,    // what a phase keeps adding, in bytes a step
+  kSawtooth,  // what it adds in a step between drops that give it back
+  kWorkers,   // the highest of the processes that work for another
+  kRun,       // the highest of any process at any time
 };
-inline constexpr std::array<std::string_view, 5> kKindNames = {"warmup", "peak", "growth",
-                                                               "workers", "run"};
+inline constexpr std::array<std::string_view, 6> kKindNames = {"warmup",   "peak",    "growth",
+                                                               "sawtooth", "workers", "run"};
 
 constexpr bool HasPhase(Kind kind) { return kind != Kind::kWorkers && kind != Kind::kRun; }
 
@@ -46,6 +47,9 @@ struct Subject {
   }
 
   std::string kind_name() const { return std::string(kKindNames[static_cast<size_t>(kind)]); }
+
+  // Whether it is in bytes a step.
+  bool is_rate() const { return kind == Kind::kGrowth || kind == Kind::kSawtooth; }
 
   bool is_job_total() const { return series.starts_with(kJobPrefix); }
 
@@ -90,9 +94,9 @@ struct Figure {
   // Only in a run.
   Origin origin;
   std::optional<Spread> spread;
-  // Of growth: the part that is never given back, in the process itself and in its workers.
-  int64_t own_lasting_bytes = 0;
-  int64_t workers_lasting_bytes = 0;
+  // Of growth: the part that is in workers; and whether each of many steps added to it.
+  int64_t workers_bytes = 0;
+  bool is_relentless = false;
   // Only in a baseline: the highest of its runs less the lowest; and what was added by hand.
   int64_t noise_bytes = 0;
   std::optional<Tolerance> tolerance;
@@ -134,8 +138,10 @@ struct Profile : Plan {
   bool asynchronous = false;
   // By phase, in the process that has most.
   std::map<std::string, uint64_t> steps;
-  // Only in a run: whether it compiled code that a warm cache would have had.
-  bool had_cold_caches = false;
+  // How much code it compiled that a warm cache would have had: large Python modules, and runs of
+  // a compiler.
+  uint64_t compiled_modules = 0;
+  uint64_t compilers = 0;
   // Only in a run: the few phases that add most, and so raise the peaks of a longer run.
   std::vector<std::string> growing_phases;
   // In reading order.
@@ -144,6 +150,11 @@ struct Profile : Plan {
 
   // Null if there is none.
   const Figure* Find(const Subject& subject) const;
+
+  // Whether it compiled much more than `other` did.
+  bool IsColderThan(const Profile& other) const {
+    return 2 * compiled_modules > 3 * other.compiled_modules || 2 * compilers > 3 * other.compilers;
+  }
 
   bool Measured(const std::string& name) const;
 

@@ -55,7 +55,7 @@ absl::StatusOr<ToleranceRule> ParseToleranceRule(const std::string& text, bool o
 int64_t Rules::AllowanceFor(const Figure& figure, const Figure& now, const Profile& run) const {
   std::optional<Tolerance> of_all, of_series;
   for (const ToleranceRule& rule : tolerances) {
-    if (rule.of_growth != (figure.subject.kind == Kind::kGrowth)) continue;
+    if (rule.of_growth != (figure.subject.is_rate())) continue;
     if (rule.series.empty()) of_all = rule.tolerance;
     if (Covers(rule.series, figure.subject.series)) of_series = rule.tolerance;
   }
@@ -98,7 +98,7 @@ absl::Status CheckPhases(const Rules& rules, const Profile& run) {
   for (const Limit& limit : rules.limits) status.Update(check(limit.phase, limit.of_growth));
   if (!rules.baseline) return status;
   for (const Figure& figure : rules.baseline->figures) {
-    status.Update(check(figure.subject.phase, figure.subject.kind == Kind::kGrowth));
+    status.Update(check(figure.subject.phase, figure.subject.is_rate()));
   }
   return status;
 }

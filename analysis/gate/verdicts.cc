@@ -119,8 +119,9 @@ double KnownGrowth(const Subject& subject, const std::string& phase, const Profi
     const Figure *before = baseline.Find(growth), *now = run.Find(growth);
     if (before == nullptr || now == nullptr) continue;
     const bool has_workers = !HasPhase(subject.kind);
-    const int64_t lasting_bytes = (subject.kind != Kind::kWorkers ? now->own_lasting_bytes : 0) +
-                                  (has_workers ? now->workers_lasting_bytes : 0);
+    const int64_t lasting_bytes =
+        (subject.kind != Kind::kWorkers ? now->bytes - now->workers_bytes : 0) +
+        (has_workers ? now->workers_bytes : 0);
     most_bytes = std::max(most_bytes, std::min(before->bytes, lasting_bytes));
   }
   return static_cast<double>(most_bytes) *
@@ -129,7 +130,7 @@ double KnownGrowth(const Subject& subject, const std::string& phase, const Profi
 
 // Growth that the baseline has too raises the later peaks of a longer run, and is no regression.
 int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profile& baseline) {
-  if (figure.subject.kind == Kind::kGrowth) return 0;
+  if (figure.subject.is_rate()) return 0;
   double most_bytes = 0;
   for (const std::string& phase : run.growing_phases) {
     if (!baseline.steps.contains(phase)) continue;
@@ -149,6 +150,7 @@ int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profi
 // Time outside steps and workers come and go with the program: without them, they hold no memory.
 bool MayVanish(const Figure& figure, const Profile& run, const Profile& baseline) {
   const Subject& subject = figure.subject;
+  if (subject.kind == Kind::kSawtooth) return true;
   // A missing phase or device is told by the main series.
   if (baseline.side_series.contains(subject.series) &&
       std::ranges::any_of(MainSeries(),
@@ -174,8 +176,7 @@ std::string WhyUnlike(const Change& change, const Profile& run, const Profile& b
                               "the baseline again";
   }
   if (change.after->accuracy == Accuracy::kApproximate &&
-      change.before->accuracy == Accuracy::kExact &&
-      !baseline.side_series.contains(change.subject.series)) {
+      change.before->accuracy == Accuracy::kExact && !IsOnTheSide(*change.before, baseline)) {
     return change.subject.series + " is approximate in this run and exact in the baseline";
   }
   return "";
@@ -260,6 +261,7 @@ Verdict JudgeByLimit(const Limit& limit, const Profile& run) {
     // A limit is for what fits, so warm-up counts; and one without a phase is for each.
     Subject as = figure.subject;
     if (as.kind == Kind::kWarmup) as.kind = Kind::kPeak;
+    if (as.kind == Kind::kSawtooth) as.kind = Kind::kGrowth;
     if (limit.of_growth && limit.phase.empty()) as.phase.clear();
     if (as == subject && (verdict.figure == nullptr || figure.bytes > verdict.figure->bytes)) {
       verdict.figure = &figure;
@@ -281,7 +283,7 @@ std::vector<Verdict> Judge(const Profile& run, const Rules& rules) {
     for (const Change& change : Compare(*rules.baseline, run)) {
       if (!rules.baseline->series.contains(change.subject.series)) continue;
       // A limit has asked for this figure.
-      if (change.before == nullptr && change.subject.kind != Kind::kGrowth &&
+      if (change.before == nullptr && !change.subject.is_rate() &&
           rules.baseline->side_series.contains(change.subject.series)) {
         continue;
       }

@@ -1,6 +1,7 @@
 #include "analysis/growth/growth.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 namespace truepeak {
 namespace {
@@ -21,25 +22,27 @@ bool SettlesSlowly(Series series) {
                         : series != kHostHeap && series != kHostTensors;
 }
 
-// Whether the rise is more than a cache that is still warming up.
-bool OutlastsSettling(Series series, std::span<const StepLevel> rising) {
-  constexpr uint64_t kSettlingSteps = 8;
-  if (rising.back().step - rising.front().step >= kSettlingSteps) return true;
-  const int64_t least_gain_bytes = IsSampled(series) ? 16 * kMiB : 1;
-  const auto gains_too_little = [&](const StepLevel& one, const StepLevel& next) {
-    return next.bytes - one.bytes < least_gain_bytes;
-  };
-  return std::ranges::adjacent_find(rising, gains_too_little) == rising.end();
+size_t CountRises(std::span<const StepLevel> levels) {
+  size_t count = 0;
+  for (size_t i = 1; i < levels.size(); ++i) count += levels[i].bytes > levels[i - 1].bytes ? 1 : 0;
+  return count;
 }
 
-int64_t ScatterOf(std::span<const StepLevel> levels) {
-  std::vector<int64_t> changes;
+// A cache that is warming up shows at most one of three signs: it rises for long, in nearly each
+// step, or by more than the blocks inside it take.
+bool OutlastsSettling(std::span<const StepLevel> rising, bool exceeds_swing) {
+  const bool is_long = rising.back().step - rising.front().step >= kSettlingSteps;
+  const bool is_steady = 6 * CountRises(rising) > 5 * (rising.size() - 1);
+  return is_long ? is_steady || exceeds_swing : is_steady && exceeds_swing;
+}
+
+// One large move stands out among the others, and hides nothing.
+bool MovesIrregularly(std::span<const StepLevel> levels) {
+  size_t count = 0;
   for (size_t i = 1; i < levels.size(); ++i) {
-    changes.push_back(levels[i].bytes - levels[i - 1].bytes);
+    count += std::abs(levels[i].bytes - levels[i - 1].bytes) >= 256 * kKiB ? 1 : 0;
   }
-  const auto octile = changes.begin() + static_cast<ptrdiff_t>(changes.size() / 8);
-  std::ranges::nth_element(changes, octile);
-  return std::max<int64_t>(-*octile, 0);
+  return count > 1;
 }
 
 void SetRange(const StepLevel& first, const StepLevel& last, Growth& growth) {
@@ -52,6 +55,7 @@ void SetTrend(const Trend& trend, std::span<const StepLevel> levels, Growth& gro
   growth.bytes_per_step = trend.bytes_per_step;
   growth.sawtooth = trend.sawtooth;
   SetRange(levels[trend.first], levels[trend.last], growth);
+  growth.rises_in_each_step = CountRises(levels) + 1 == levels.size();
   growth.jumps.clear();
   for (const size_t jump : trend.jumps) {
     growth.jumps.push_back({levels[jump - 1].step, levels[jump].step});
@@ -93,24 +97,26 @@ bool Growth::matters() const {
 }
 
 Growth MeasureGrowth(Series series, std::span<const StepLevel> levels,
-                     std::span<const StepLevel> latest, Timing timing) {
+                     std::span<const StepLevel> latest, Variability variability) {
   Growth growth;
   SetRange(levels.front(), levels.back(), growth);
   growth.phase_first = levels.front();
   growth.phase_last = levels.back();
-  growth.scatter_bytes = ScatterOf(levels);
+  growth.moves_irregularly = MovesIrregularly(levels);
+  growth.swing_bytes = variability.swing_bytes;
   const auto [lowest, highest] = std::ranges::minmax(levels, {}, &StepLevel::bytes);
   const int64_t least_rise_bytes = LeastRiseBytes(series, lowest.bytes);
   if (highest.bytes - lowest.bytes <= least_rise_bytes) return growth;
 
-  const bool is_cautious = timing == Timing::kVaries || SettlesSlowly(series);
+  const bool is_cautious = variability.by_timing || SettlesSlowly(series);
   const auto convinces = [&](const std::optional<Trend>& trend, std::span<const StepLevel> all) {
     if (!trend) return false;
     const auto rising = all.subspan(trend->first, trend->last - trend->first + 1);
     const double rise_bytes = static_cast<double>(trend->bytes_per_step) *
                               static_cast<double>(rising.back().step - rising.front().step);
     return rise_bytes >= static_cast<double>(least_rise_bytes) &&
-           (!is_cautious || OutlastsSettling(series, rising));
+           (!is_cautious ||
+            OutlastsSettling(rising, rise_bytes > static_cast<double>(variability.swing_bytes)));
   };
   if (const std::optional<Trend> trend = FindLastingRise(levels); convinces(trend, levels)) {
     SetTrend(*trend, levels, growth);

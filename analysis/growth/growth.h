@@ -10,6 +10,7 @@
 
 #include "analysis/growth/trend.h"
 #include "ledger/series.h"
+#include "ledger/stack_id.h"
 
 // A series' growth in a phase, as every command shows it. trend.h has the definition; this adds
 // what is particular to each series, and to a phase's steps.
@@ -17,6 +18,9 @@ namespace truepeak {
 
 // One step of warm-up, and three to compare.
 inline constexpr size_t kLeastGrowthSteps = 4;
+
+// A cache or a queue may take this many to reach its working size.
+inline constexpr uint64_t kSettlingSteps = 8;
 
 // From the end of one step of a phase to the end of a later one, by their indexes.
 struct StepRange {
@@ -41,8 +45,13 @@ struct Growth {
   // Where the level made a jump that is not in the rate.
   std::vector<StepRange> jumps;
   std::optional<Sawtooth> sawtooth;
-  // How far the level falls back in one step of eight, which can hide a smaller growth.
-  int64_t scatter_bytes = 0;
+  bool rises_in_each_step = false;
+  // Whether the level moves by much in some steps and not in others, which can hide a growth.
+  bool moves_irregularly = false;
+  // As it was measured with: see Variability.
+  int64_t swing_bytes = 0;
+  // In order. See holder_filter.h.
+  std::vector<StackId> holders_left_out;
 
   double rise_bytes() const {
     return static_cast<double>(bytes_per_step) * static_cast<double>(steps.length());
@@ -58,13 +67,19 @@ constexpr bool CanLeadGrowth(Series series) {
          IsCuda(series, kManaged) || IsCuda(series, kProcess);
 }
 
-// Whether timing decides the level, as with a queue of batches, so that a few rises prove less.
-enum class Timing { kFixed, kVaries };
+// What else moves a series' level, so that a rise proves less.
+struct Variability {
+  // Whether timing decides it, as with a queue of batches.
+  bool by_timing = false;
+  // For a pool's reserve or RSS: how much of what was freed the allocator may keep. That is about
+  // twice what the blocks inside it rise by in a step.
+  int64_t swing_bytes = 0;
+};
 
 // `levels` are evenly spaced over the phase, and there are at least three. `latest` has every one
 // of the last steps, or is empty if `levels` has them already.
 Growth MeasureGrowth(Series series, std::span<const StepLevel> levels,
-                     std::span<const StepLevel> latest = {}, Timing timing = Timing::kFixed);
+                     std::span<const StepLevel> latest = {}, Variability variability = {});
 
 // Where a step ended.
 struct StepEnd {

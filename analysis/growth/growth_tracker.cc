@@ -55,14 +55,28 @@ std::vector<StepLevel> GrowthTracker::Samples::LevelsOf(Series series, uint64_t 
   return known;
 }
 
+int64_t GrowthTracker::PhaseSamples::SwingInside(Series series) const {
+  const bool holds_a_pool =
+      IsCuda(series, kReserved) || IsCuda(series, kDriver) || IsCuda(series, kProcess);
+  if (series != kHostResident && !holds_a_pool) return 0;
+  const Series inner = holds_a_pool ? CudaSeries(OrdinalOf(series), kUsed) : kHostHeap;
+  for (size_t place = 0; place < latest.columns.size(); ++place) {
+    if (latest.columns[place].first == inner) return 2 * largest_swing_bytes[place];
+  }
+  return 0;
+}
+
 void GrowthTracker::Add(const StepFacts& step, const Window& window) {
   if (step.partial || step.index < std::max<uint64_t>(warmup_steps_, 1)) return;
   PhaseSamples& phase = phases_[step.phase];
   phase.by_the_clock = step.source == trace::CLOCK;
   phase.bytes_gained_inside.resize(window.entries.size());
+  phase.largest_swing_bytes.resize(window.entries.size());
   for (size_t place = 0; place < window.entries.size(); ++place) {
     const Figures& figures = window.entries[place].figures;
     phase.bytes_gained_inside[place] += figures.end - figures.start;
+    int64_t& swing_bytes = phase.largest_swing_bytes[place];
+    swing_bytes = std::max(swing_bytes, figures.peak - std::min(figures.start, figures.end));
   }
   const StepEnd end{step.index, window.end_ns, window.end_event};
   if (phase.latest.ends.size() == kMostLatestSamples) {
@@ -98,7 +112,8 @@ GrowthByPhase GrowthTracker::Measure(bool process_has_ended) const {
       const std::vector<StepLevel> levels = phase.spread.LevelsOf(series, last_index);
       if (levels.size() < kLeastSamples || IsCuda(series, kFree)) continue;
       growth.own[series] = MeasureGrowth(
-          series, levels, phase.latest.LevelsOf(series, phase.stride > 1 ? last_index : 0));
+          series, levels, phase.latest.LevelsOf(series, phase.stride > 1 ? last_index : 0),
+          {.swing_bytes = phase.SwingInside(series)});
       growth.bytes_gained_inside[series] = phase.bytes_gained_inside[place];
     }
   }

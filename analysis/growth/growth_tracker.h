@@ -42,11 +42,15 @@ class GrowthTracker {
   };
 
   struct PhaseSamples {
+    int64_t SwingInside(Series series) const;
+
     // The first step, the last, and those whose index is a multiple of `stride`.
     Samples spread;
     uint64_t stride = 1;
     Samples latest;
+    // By place among a window's entries.
     std::vector<int64_t> bytes_gained_inside;
+    std::vector<int64_t> largest_swing_bytes;
     bool by_the_clock = false;
   };
 

@@ -19,7 +19,10 @@ std::vector<StepEnd> EndsToSnapshot(const ProcessReport& process, std::span<cons
 // The changes of one holder's bytes.
 class HolderHistory {
  public:
-  void Add(int64_t change_bytes) {
+  // `position` is that of the step's end which the change leads to. It may not go back.
+  void Add(size_t position, int64_t change_bytes) {
+    if (change_count_++ > 0) longest_gap_ = std::max(longest_gap_, position - last_position_);
+    last_position_ = position;
     net_bytes_ += change_bytes;
     largest_gain_bytes_ = std::max(largest_gain_bytes_, change_bytes);
     largest_loss_bytes_ = std::max(largest_loss_bytes_, -change_bytes);
@@ -27,14 +30,27 @@ class HolderHistory {
 
   int64_t net_bytes() const { return net_bytes_; }
 
+  size_t change_count() const { return change_count_; }
+  size_t last_position() const { return last_position_; }
+
+  // Whether it rose for a while, and has been still for far longer than it ever paused.
+  bool HasStopped(size_t end_position) const {
+    return change_count_ >= 3 && largest_loss_bytes_ == 0 && longest_gap_ <= 2 &&
+           end_position - last_position_ >= 3 * longest_gap_;
+  }
+
   // Whether it goes up and down by about as much as it changes in all, as the last batch does when
   // batches have random sizes.
   bool OnlyVaries() const {
     const int64_t against_bytes = net_bytes_ > 0 ? largest_loss_bytes_ : largest_gain_bytes_;
-    return std::abs(net_bytes_) < 2 * against_bytes;
+    const int64_t largest_bytes = std::max(largest_gain_bytes_, largest_loss_bytes_);
+    return against_bytes > 0 && std::abs(net_bytes_) < std::max(2 * against_bytes, largest_bytes);
   }
 
  private:
+  size_t change_count_ = 0;
+  size_t last_position_ = 0;
+  size_t longest_gap_ = 0;
   int64_t net_bytes_ = 0;
   int64_t largest_gain_bytes_ = 0;
   int64_t largest_loss_bytes_ = 0;

@@ -64,6 +64,7 @@ class RiseFinder {
 
   std::optional<Trend> Find() {
     for (Positions rises; !(rises = LargestRises()).empty();) {
+      if (!Recur(rises)) rises = WithSmallerRisesIfTheyRecur(rises);
       if (!Recur(rises)) {
         SetAside(rises);
       } else if (const Positions early = EarlyRisesIfSlowing(rises); !early.empty()) {
@@ -80,15 +81,23 @@ class RiseFinder {
   }
 
  private:
-  // The positions of the rises within a factor of four of the largest. None once that is noise.
-  Positions LargestRises() const {
-    const double least_bytes = std::ranges::max(gains_) / 4;
+  // The positions of the rises within `factor` of the largest. None once that is noise.
+  Positions LargestRises(double factor = 4) const {
+    const double least_bytes = std::ranges::max(gains_) / factor;
     Positions rises;
     if (least_bytes <= 1.5 * noise_bytes_) return rises;
     for (size_t i = 0; i < gains_.size(); ++i) {
       if (gains_[i] >= least_bytes) rises.push_back(i);
     }
     return rises;
+  }
+
+  // A leak now and then may have blocks of any size, of which the large ones alone show no pattern.
+  // A leak in each step is told from jumps without this.
+  Positions WithSmallerRisesIfTheyRecur(const Positions& largest) const {
+    const Positions more = LargestRises(20);
+    const bool are_sparse = more.size() >= 4 && 2 * more.size() < gains_.size();
+    return are_sparse && Recur(more) ? more : largest;
   }
 
   double StepsBetween(size_t first, size_t last) const {
@@ -115,7 +124,12 @@ class RiseFinder {
       longest_gap = std::max(longest_gap, StepsBetween(rises[i - 1], rises[i]));
     }
     if (rises.size() > 2) {
-      return wait < 2 * longest_gap || GainBetween(rises.back(), end) > RateOf(rises) * wait / 2;
+      // A few gaps that differ say little of how long the next may be.
+      const double mean_gap =
+          StepsBetween(rises.front(), rises.back()) / static_cast<double>(rises.size() - 1);
+      const bool is_irregular = longest_gap > 1.5 * mean_gap && mean_gap >= 2 && rises.size() > 3;
+      return wait < 2 * longest_gap || (is_irregular && wait < 4 * mean_gap) ||
+             GainBetween(rises.back(), end) > RateOf(rises) * wait / 2;
     }
     // Two are a pattern only if they are alike, and it explains the whole phase.
     const auto [smaller, larger] = std::minmax(gains_[rises[0]], gains_[rises[1]]);
@@ -127,8 +141,11 @@ class RiseFinder {
   Positions EarlyRisesIfSlowing(Positions rises) const {
     const size_t first = rises.front() - 1, end = curve_.size() - 1, middle = (first + end) / 2;
     if (rises.size() == 2 || GainBetween(middle, end) >= GainBetween(first, end) / 4) return {};
+    // Rises that come now and then are sometimes few, or small, by chance.
+    const size_t count = rises.size();
     std::erase_if(rises, [middle](size_t rise) { return rise > middle; });
-    return rises;
+    const bool by_chance = 2 * rises.size() < middle - first && count - rises.size() >= 2;
+    return by_chance ? Positions() : rises;
   }
 
   // Each is left with what the other steps usually gain.

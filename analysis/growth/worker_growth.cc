@@ -14,7 +14,13 @@ struct WorkersInStep {
   // The lowest, which leaves out the samples that they are in the middle of.
   int64_t lowest_bytes = 0;
   int64_t highest_bytes = 0;
+
+  int64_t swing_bytes() const { return highest_bytes - lowest_bytes; }
 };
+
+int64_t LargestSwing(std::span<const WorkersInStep> steps) {
+  return std::ranges::max(steps, {}, &WorkersInStep::swing_bytes).swing_bytes();
+}
 
 // The position `i` is for the time up to `ends[i + 1]`.
 using WorkerSums = std::map<Series, std::vector<WorkersInStep>>;
@@ -42,14 +48,14 @@ void AddCurve(const Curve& curve, TimeSpan life, const std::vector<StepEnd>& end
 // seem to have stopped there. Returns the number of steps before those.
 size_t CountBusySteps(const std::vector<WorkersInStep>& heap, size_t worker_count) {
   constexpr size_t kMostBatchesAheadEach = 4;
-  const auto swing = [](const WorkersInStep& one) { return one.highest_bytes - one.lowest_bytes; };
   size_t count = heap.size();
   const size_t least =
       std::max(count / 2, count - std::min(count, 1 + kMostBatchesAheadEach * worker_count));
   const auto early = std::span(heap).first(std::max<size_t>(least, 1));
-  const int64_t idle_bytes = swing(std::ranges::max(early, {}, swing)) / 20;
-  while (count > least &&
-         (heap[count - 1].lowest_bytes == 0 || swing(heap[count - 1]) < idle_bytes)) {
+  const int64_t idle_bytes = LargestSwing(early) / 20;
+  const int64_t gone_bytes = std::ranges::min(early, {}, &WorkersInStep::lowest_bytes).lowest_bytes;
+  while (count > least && (heap[count - 1].lowest_bytes <= gone_bytes ||
+                           heap[count - 1].swing_bytes() < idle_bytes)) {
     --count;
   }
   return count;
@@ -64,7 +70,9 @@ void MeasureSums(const WorkerSums& sums, size_t worker_count, PhaseGrowth& phase
     std::vector<StepLevel> levels;
     for (size_t i = 0; i < count; ++i)
       levels.push_back({phase.ends[i].index, steps[i].lowest_bytes});
-    phase.of_workers[series] = MeasureGrowth(series, levels, {}, Timing::kVaries);
+    const int64_t swing_bytes =
+        series == kHostResident && heap != sums.end() ? LargestSwing(heap->second) : 0;
+    phase.of_workers[series] = MeasureGrowth(series, levels, {}, {true, swing_bytes});
   }
 }
 
@@ -79,6 +87,17 @@ struct Team {
 
 bool Overlap(TimeSpan one, TimeSpan other) {
   return one.start_ns < other.end_ns && other.start_ns < one.end_ns;
+}
+
+bool CanBeFollowed(const ProcessReport& worker, TimeSpan steps) {
+  // A shell stays below this, and a job may have thousands.
+  constexpr int64_t kLeastBytes = 512 << 10;
+  // A summary has a level only every 10 s.
+  constexpr uint64_t kLeastSummaryNs = 80'000'000'000;
+  const int64_t bytes =
+      worker.PeakOf(kHostHeap) + worker.PeakOf(kHostMapped) + worker.PeakOf(kHostShared);
+  return bytes >= kLeastBytes && worker.Span() && Overlap(*worker.Span(), steps) &&
+         (!worker.summary || steps.end_ns - steps.start_ns >= kLeastSummaryNs);
 }
 
 TimeSpan SpanOf(const PhaseGrowth& phase) {
@@ -109,9 +128,8 @@ void AddWorkerGrowth(Report& report, const Crew& crew) {
   }
   std::vector<std::pair<const ProcessReport*, Team*>> workers;
   for (const ProcessReport& process : report.processes) {
-    const auto team = teams.find(process.works_for);
-    if (process.role == Role::kWorker && team != teams.end() && process.Span() &&
-        Overlap(*process.Span(), team->second.steps)) {
+    const auto team = teams.find(process.paced_by);
+    if (team != teams.end() && CanBeFollowed(process, team->second.steps)) {
       workers.emplace_back(&process, &team->second);
     }
   }
@@ -133,10 +151,12 @@ void AddWorkerGrowth(Report& report, const Crew& crew) {
   }
 }
 
-std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const Report& report) {
+std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const PhaseGrowth& phase,
+                                            const Report& report) {
+  const TimeSpan steps = SpanOf(phase);
   std::vector<const ProcessReport*> workers;
   for (const ProcessReport& other : report.processes) {
-    if (other.role == Role::kWorker && other.works_for == process.id) workers.push_back(&other);
+    if (other.paced_by == process.id && CanBeFollowed(other, steps)) workers.push_back(&other);
   }
   return workers;
 }

@@ -9,9 +9,12 @@ namespace truepeak {
 
 // Fills in `of_workers` for each phase of each process. A worker has no steps, so the workers'
 // levels are summed and compared by the steps of the process that they work for. Each worker is
-// replayed once more, since its first replay cannot know when those steps ended.
+// replayed once more, since its first replay cannot know when those steps ended. The process's
+// helpers and launchers have no steps either, and count as its workers here.
 void AddWorkerGrowth(Report& report, const Crew& crew);
 
-std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const Report& report);
+// Those that count in a phase of the process.
+std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const PhaseGrowth& phase,
+                                            const Report& report);
 
 }  // namespace truepeak

@@ -23,7 +23,7 @@ def run_with(folder, steps, *sizes_by_step, phase="train"):
     return write_run(folder, trace.finish())
 
 
-@pytest.mark.parametrize("steps", [5, 6, 30, 1000])
+@pytest.mark.parametrize("steps", [4, 5, 6, 30, 1000])
 def test_a_leak_is_named_with_its_rate_and_warm_up_is_not(tmp_path, steps):
     run = run_with(
         tmp_path,
@@ -66,6 +66,26 @@ def test_a_leak_once_an_epoch_is_found_in_three_epochs(tmp_path):
     assert "+1.0 MiB (!)" in truepeak("report", run).stdout
 
 
+def test_a_cache_that_has_filled_is_not_added_to_a_leak_beside_it(tmp_path):
+    run = run_with(tmp_path, 60, lambda step: MIB, lambda step: 3 * MIB * (step < 40))
+
+    assert sizes_by_label(run, "--growth") == {"a.py:1  f": MIB}
+
+
+def test_two_lines_that_each_allocate_once_are_no_leak(tmp_path):
+    run = run_with(tmp_path, 40, lambda n: 30 * MIB * (n == 10), lambda n: 40 * MIB * (n == 25))
+
+    assert explain(run, "--growth")["bytes"] == 0
+    assert "came only once" in truepeak("explain", run, "--growth").stdout
+
+
+def test_a_leak_of_random_sizes_at_random_steps_is_found(tmp_path):
+    kept_mib = {3: 14, 5: 2, 9: 16, 10: 11, 16: 3, 21: 15, 26: 2, 30: 9, 35: 3}
+    run = run_with(tmp_path, 40, lambda step: kept_mib.get(step, 0) * MIB)
+
+    assert explain(run, "--growth")["bytes"] == pytest.approx(75 * MIB / 39, rel=0.25)
+
+
 def line(trace, number):
     return trace.stack(python_frame("/a.py", number, "f"))
 
@@ -80,6 +100,25 @@ def test_a_ring_buffer_is_not_blamed_for_a_leak_beside_it(tmp_path):
         trace.allocate(next(addresses), MIB, line(trace, 3)).end()
 
     assert sizes_by_label(write_run(tmp_path, trace.finish()), "--growth") == {"a.py:3  f": MIB}
+
+
+def test_another_lines_release_does_not_make_a_leak_a_sawtooth(tmp_path):
+    trace = Trace()
+    trace.allocate(0x10, 200 * MIB, line(trace, 1))
+    for step in range(40):
+        trace.begin().allocate(next(addresses), MIB, line(trace, 2)).free(16 * (step == 20)).end()
+
+    answer = explain(write_run(tmp_path, trace.finish()), "--growth")
+    assert (answer["bytes"], answer["sawtooth"]) == (MIB, None)
+
+
+def test_rss_that_only_keeps_the_largest_batch_so_far_is_no_growth(tmp_path):
+    trace, largest_mib = Trace(resident=100 * MIB), 0
+    for size_mib in [9, 20, 5, 11, 30, 8, 2, 25, 41, 7, 33, 12, 50, 6, 18, 44, 61, 3, 20, 9]:
+        largest_mib = max(largest_mib, size_mib)
+        trace.begin().spike(size_mib * MIB).sample((100 + largest_mib) * MIB).end()
+
+    assert explain(write_run(tmp_path, trace.finish()), "--growth")["bytes"] == 0
 
 
 def test_the_phase_that_leaks_is_named_and_not_the_longest(tmp_path):
@@ -121,6 +160,34 @@ def test_workers_are_measured_by_their_parents_steps_though_they_load_ahead(tmp_
     assert sizes_by_label(run, "--growth") == {"a.py:7  f": 8 * MIB}
     assert re.search(r"host.heap of workers +\+8.0 MiB", truepeak("report", run).stdout)
     assert report_of(run)["processes"][0]["growth"]["train"]["workers"] == {"host.heap": 8 * MIB}
+
+
+def test_workers_that_end_with_each_epoch_have_their_line(tmp_path):
+    main, workers = Trace(), []
+    for step in range(70):
+        start_ns = 10_000 * (step + 1)
+        main.at(start_ns).begin().at(start_ns + 9000).end()
+        if step % 20 == 0 and step < 50:
+            if workers:
+                workers[-1].at(start_ns + 100).finish()
+            workers.append(Trace(101 + step, parent_pid=100, start_ns=start_ns + 200))
+        workers[-1].at(start_ns + 1000).allocate(next(addresses), 4 * MIB, line(workers[-1], 7))
+    run = write_run(
+        tmp_path, main.at(800_000).finish(), *workers[:2], workers[2].at(790_000).finish()
+    )
+
+    assert sizes_by_label(run, "--growth") == {"a.py:7  f": pytest.approx(4 * MIB, rel=0.05)}
+    assert "as when workers end with an epoch" in truepeak("explain", run, "--growth").stdout
+
+
+def test_a_leak_in_the_process_that_started_the_trainer_is_found(tmp_path):
+    driver, trainer = Trace(), Trace(101, parent_pid=100, start_ns=1005)
+    for step in range(1, 31):
+        trainer.at(10_000 * step).begin().at(10_000 * step + 9000).end()
+        driver.at(10_000 * step + 1000).allocate(next(addresses), 4 * MIB, line(driver, 3))
+    run = write_run(tmp_path, driver.at(400_000).finish(), trainer.finish())
+
+    assert sizes_by_label(run, "--growth") == {"a.py:3  f": 4 * MIB}
 
 
 SAWTOOTH = """

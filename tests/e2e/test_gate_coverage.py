@@ -148,9 +148,9 @@ class TestColdCaches:
     def compiling(small_mib, large_mib=0):
         """A job that compiles a module as it starts, in small blocks."""
         trace = Trace()
-        compiler = trace.stack(python_frame("<frozen importlib>", 9, "SourceLoader.source_to_code"))
+        caller = "SourceLoader.source_to_code" if small_mib else "SourceLoader.get_data"
         keep(trace, 100 * MIB, at(trace, 1)).allocate(0x20, small_mib * MIB)
-        trace.spike(100 * KIB, compiler if small_mib else at(trace, 5))
+        trace.spike(100 * KIB, trace.stack(python_frame("<frozen importlib>", 9, caller)))
         trace.spike(large_mib * MIB, at(trace, 5)).free(0x20)
         return trace.step(MIB).step(MIB).finish()
 
@@ -160,6 +160,11 @@ class TestColdCaches:
         assert gate.failures(self.compiling(20)) == []
         assert gate.failures(self.compiling(1, large_mib=20)) != []
         assert gate.failures(self.compiling(20), "--tolerance=2%") != []
+
+    def test_a_baseline_that_was_as_cold_gives_no_more_room(self, gate):
+        gate.learn(self.compiling(1))
+
+        assert gate.failures(self.compiling(20)) != []
 
     def test_on_a_real_module(self, gate, record, tmp_path):
         lines = (f"def f{n}(x):\n    return [x * {n} + 1, (x, {n})]\n" for n in range(2000))
@@ -179,6 +184,11 @@ class TestColdCaches:
             ["x86_64-conda-linux-gnu-g++-13"],
             ["/opt/triton/bin/ptxas"],
             ["python", "/venv/torch/_inductor/compile_worker/__main__.py"],
+            [
+                "python",
+                "-c",
+                f'from ctypes import cdll\ncdll.LoadLibrary("/t/c{"a" * 51}.main.so")',
+            ],
         ],
     )
     def test_a_compiler_is_neither_gated_nor_the_headline(self, gate, argv):
@@ -190,6 +200,14 @@ class TestColdCaches:
         report = gate.report(run)
         assert report.startswith("truepeak: peak 300.0 MiB of host.heap (train step 0)")
         assert "job total 1.17 GiB" in report and "1 compiler" in report
+
+    @pytest.mark.parametrize(
+        "argv", [["save-as"], ["python", "-c", 'cdll.LoadLibrary("libcodec.so")']]
+    )
+    def test_a_program_that_only_resembles_one_is_gated(self, gate, argv):
+        child = keep(Trace(101, parent_pid=100, start_ns=1005, argv=argv), 900 * MIB, 0)
+
+        assert gate.failures([job(), child.finish()], "--max=host.heap=300MiB") != []
 
     def test_a_compiler_that_is_the_job_is_gated(self, gate):
         compiler = keep(Trace(argv=["cc1plus"]), 900 * MIB, 0).finish()
@@ -209,9 +227,40 @@ def test_a_ring_buffer_is_no_growth_and_excuses_no_spike(gate):
 
     assert gate.failures(ring(20), "--max-growth=host.heap=100KiB") == []
     gate.learn(ring(20))
-    assert gate.failures(ring(100, 70))[0] == (
-        "train host.heap 100 -> 170 MiB (step 99): +70.0 MiB at train.py:3"
-    )
+    failure = gate.failures(ring(100, 70))[0]
+    assert re.fullmatch(r"train host.heap 100 -> 170 MiB \(step 99\): [^,]+ at train.py:3", failure)
+
+
+def test_a_sawtooth_in_the_baseline_excuses_no_lasting_leak(gate):
+    def run(steps, cycle_mib=0, leak_bytes=0):
+        trace = keep(Trace(), 100 * MIB, 0)
+        for step in range(steps):
+            trace.begin().allocate(16 + 16 * (step % 10), cycle_mib * MIB, at(trace, 2))
+            for slot in range(10 * (step % 10 == 9)):
+                trace.free(16 + 16 * slot)
+            keep(trace, leak_bytes, at(trace, 4)).end()
+        return trace.finish()
+
+    gate.learn(run(45, cycle_mib=4))
+
+    assert gate.failures(run(90, cycle_mib=4)) == []
+    assert "sawtooth 4.00 MiB a step" in gate.failures(run(45, 4), "--max-growth=host.heap=1m")[0]
+    for cycle_mib in (0, 4):
+        failures = gate.failures(run(200, cycle_mib, leak_bytes=512 * KIB))
+        assert any("growth 0 -> 512 KiB a step" in failure for failure in failures)
+
+
+def test_a_side_series_that_never_pauses_fails_in_a_short_run(gate):
+    def run(leak_bytes):
+        trace = keep(Trace(), 100 * MIB, 0)
+        for step in range(1, 11):
+            block = {"address": step << 40, "size_bytes": leak_bytes, "memory": "PINNED"}
+            trace.begin().event(at(trace, 8), cuda_allocate=block).end()
+        return trace.finish()
+
+    gate.learn(run(1))
+
+    assert gate.failures(run(MIB))[0].startswith("train host.pinned growth 1 B -> 1.00 MiB a step")
 
 
 def test_a_limit_on_growth_sees_a_leak_that_begins_late(gate):

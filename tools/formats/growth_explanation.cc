@@ -42,18 +42,40 @@ std::string WorkersShare(const GrowthSum& sum, Unit unit) {
     if (part.of_workers) bytes += part.growth().bytes_per_step;
   }
   if (bytes == 0) return "";
-  return absl::StrCat("workers add ", FormatSize(bytes, unit),
-                      " of that, in each step of the process that they work for");
+  return absl::StrCat(FormatSize(bytes, unit),
+                      " of that is in workers, or in other processes without steps");
 }
 
-std::string SawtoothRemark(const GrowthSum& sum, Unit unit) {
-  const std::optional<Sawtooth>& sawtooth = sum.lead().growth().sawtooth;
-  if (!sawtooth || sum.is_negligible) return "";
-  return absl::StrCat("a sawtooth: ", FormatSize(sawtooth->drop_bytes, unit),
-                      " is freed at once after ", Count(sawtooth->steps_between_drops, "step"),
-                      sum.lead().of_workers
-                          ? ", as when workers end with an epoch"
-                          : ", as when Python's garbage collector finds reference cycles");
+std::string SawtoothRemark(const GrowthSum& sum, const std::vector<Grower>& growers, Unit unit) {
+  const Growth& growth = sum.lead().growth();
+  if (!growth.sawtooth || sum.is_negligible) return "";
+  const bool is_one_block = !growers.empty() && growers.front().holder.count == 1;
+  std::string remark =
+      absl::StrCat("a sawtooth: ", FormatSize(growth.sawtooth->drop_bytes, unit),
+                   " is freed at once after ", Count(growth.sawtooth->steps_between_drops, "step"),
+                   sum.lead().of_workers ? ", as when workers end with an epoch"
+                   : is_one_block        ? ", as with batches that are sorted by size"
+                                  : ", as when Python's garbage collector finds reference cycles");
+  if (100 * growth.lasting_bytes_per_step > growth.bytes_per_step) {
+    absl::StrAppend(&remark, "; ", FormatSize(growth.lasting_bytes_per_step, unit),
+                    " a step is never freed");
+  }
+  return remark;
+}
+
+std::string RiseThatEnded(const GrowthSum& sum) {
+  if (sum.bytes_per_step() > 0 || sum.last_bytes() - sum.first_bytes() < kNoticeableRiseBytes)
+    return "";
+  return "that rise has stopped, or came only once or by chance; a longer run would tell for sure";
+}
+
+std::string UnfollowedWorkers(const Report& report, const GrowthSum& sum) {
+  const GrowthPart& lead = sum.lead();
+  const bool has_workers = std::ranges::any_of(report.processes, [&](const ProcessReport& one) {
+    return one.works_for == lead.process->id && one.summary;
+  });
+  if (!has_workers || !lead.phase_growth().of_workers.empty()) return "";
+  return "its workers were not searched: a summary has their levels only every 10 s";
 }
 
 std::string MeaningOfSeries(const GrowthSum& sum) {
@@ -131,8 +153,12 @@ std::vector<GrowthAnswer> AnswersOfGrowth(const GrowthSum& chosen, const Choice&
 Document ExplainGrowth(const Report& report, const std::vector<GrowthAnswer>& answers,
                        const Choice& choice, const HolderStyle& style) {
   const auto& [sum, growers] = answers.front();
-  std::vector<std::string> remarks = {FromAndTo(sum, style.unit), WorkersShare(sum, style.unit),
-                                      SawtoothRemark(sum, style.unit), MeaningOfSeries(sum)};
+  std::vector<std::string> remarks = {FromAndTo(sum, style.unit),
+                                      WorkersShare(sum, style.unit),
+                                      SawtoothRemark(sum, growers, style.unit),
+                                      MeaningOfSeries(sum),
+                                      RiseThatEnded(sum),
+                                      UnfollowedWorkers(report, sum)};
   for (const GrowthAnswer& other : std::span(answers).subspan(1)) {
     remarks.push_back(OtherSeriesRemark(other, style.unit));
   }
@@ -164,7 +190,8 @@ Document GrowthInBrief(const Report& report, Symbols& symbols) {
                                           grower.holder.label));
   }
   for (const std::string& remark :
-       {WorkersShare(*sum, kAutoUnit), SawtoothRemark(*sum, kAutoUnit), MeaningOfSeries(*sum)}) {
+       {WorkersShare(*sum, kAutoUnit), SawtoothRemark(*sum, growers, kAutoUnit),
+        MeaningOfSeries(*sum)}) {
     if (!remark.empty()) lines.lines.push_back("  " + remark);
   }
   return {lines};

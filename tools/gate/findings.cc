@@ -32,7 +32,7 @@ void AddBaselineNotes(const Profile& run, const Profile& baseline,
     notes.push_back(absl::StrCat(now->processes, " processes ran at once, and in the baseline ",
                                  std::max<int64_t>(before->processes, 1)));
   }
-  if (run.had_cold_caches) {
+  if (run.IsColderThan(baseline)) {
     notes.emplace_back(
         "this run compiled code that a warm cache has, and the default limits allow for that");
   }
@@ -83,11 +83,11 @@ Findings FindingsOf(const MeasuredRun& run, const Rules& rules) {
 std::string FailureText(const Verdict& verdict) {
   const Figure& figure = *verdict.figure;
   // A limit on growth may be for every phase.
-  const Subject& subject = verdict.subject.kind == Kind::kGrowth ? figure.subject : verdict.subject;
-  const char* per_step = subject.kind == Kind::kGrowth ? " a step" : "";
+  const Subject& subject = verdict.subject.is_rate() ? figure.subject : verdict.subject;
+  const char* per_step = subject.is_rate() ? " a step" : "";
   std::string text =
       absl::StrCat(subject.part(), " ", SeriesCell(subject, &figure, verdict.baseline),
-                   subject.kind == Kind::kGrowth ? " growth " : " ");
+                   subject.is_rate() ? " " + subject.kind_name() + " " : " ");
   if (verdict.baseline != nullptr) {
     absl::StrAppend(&text, Movement(verdict.baseline->bytes, figure.bytes), per_step);
   } else {

@@ -63,7 +63,7 @@ std::string SeriesCell(const Subject& subject, const Figure* one, const Figure* 
 
 std::string KindCell(const Subject& subject) {
   if (subject.kind == Kind::kWarmup) return "warm-up";
-  return subject.kind == Kind::kGrowth ? "growth/step" : "peak";
+  return subject.is_rate() ? subject.kind_name() + "/step" : "peak";
 }
 
 std::string OriginOf(const Figure& figure, const Subject& subject) {

@@ -28,7 +28,7 @@ bool RepeatsAnother(const Verdict& verdict, const std::vector<Verdict>& all) {
   const auto says_the_same = [&](const Verdict& other) {
     if (other.outcome != Outcome::kFail || other.limit != nullptr) return false;
     if (Contains(subject.series, other.subject.series)) {
-      return (other.subject.kind == Kind::kGrowth) == (subject.kind == Kind::kGrowth) &&
+      return (other.subject.is_rate()) == (subject.is_rate()) &&
              (subject.is_job_total() || rise_of(other) >= rise_of(verdict) / 2);
     }
     return subject.kind == Kind::kRun && other.subject.kind != Kind::kRun &&
