@@ -1,5 +1,7 @@
 #include "analysis/causes/symbols.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
@@ -90,6 +92,18 @@ absl::Status ReadSymbolsFile(const fs::path& path, symbols::SymbolsFile& content
     }
   }
   return absl::OkStatus();
+}
+
+// By default protobuf writes the entries of a map in an order that differs from run to run.
+std::string SerializeInOrder(const symbols::SymbolsFile& file) {
+  std::string content;
+  {
+    google::protobuf::io::StringOutputStream sink(&content);
+    google::protobuf::io::CodedOutputStream stream(&sink);
+    stream.SetSerializationDeterministic(true);
+    file.SerializeToCodedStream(&stream);
+  }
+  return content;
 }
 
 std::string Compress(const std::string& content) {
@@ -204,13 +218,13 @@ std::string Symbols::NewFileFor(const RunFiles& run) {
     }
     if (!file.positions().empty()) *content.add_files() = std::move(file);
   }
-  return content.files().empty() ? "" : Compress(content.SerializeAsString());
+  return content.files().empty() ? "" : Compress(SerializeInOrder(content));
 }
 
 absl::StatusOr<std::string> MaskedSymbolsFile(const fs::path& path) {
   symbols::SymbolsFile content;
   if (absl::Status status = ReadSymbolsFile(path, content); !status.ok()) return status;
-  return Compress(content.SerializeAsString());
+  return Compress(SerializeInOrder(content));
 }
 
 }  // namespace truepeak
