@@ -8,6 +8,7 @@
 #include "analysis/blind_spots.h"
 #include "analysis/limits.h"
 #include "analysis/process_facts.h"
+#include "analysis/refusals.h"
 #include "analysis/summary_facts.h"
 
 namespace truepeak {
@@ -162,6 +163,7 @@ ProcessResult ProcessAnalysis::Finish() {
     const bool normal = process.end.kind == ProcessEnd::kExec ||
                         (process.end.kind == ProcessEnd::kExit && process.end.code == 0);
     static_cast<Timeline&>(process) = steps_.Finish(EndNs(), normal);
+    ReviseLastHeapRetry(process);
     for (const auto& [series, bytes] : steps_.Peaks()) {
       process.peaks[series] = {bytes, IsSampled(series) ? Accuracy::kSampled : Accuracy::kExact};
     }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "analysis/process_facts.h"
+
 namespace truepeak {
 namespace {
 
@@ -37,8 +39,10 @@ void RefusalLog::Add(FailedAllocation refusal) {
 void RefusalLog::NoteChange(Series series, int64_t change_bytes) {
   const auto open = std::ranges::find(open_, series, &OpenRequest::series);
   if (open == open_.end() || change_bytes < LeastRetryBytes(series, open->last_size_bytes)) return;
-  Close(series, MayBeARetry(change_bytes, open->last_size_bytes) ? FailedAllocation::kRetried
-                                                                 : FailedAllocation::kFailed);
+  const bool is_another_request =
+      series == kHostHeap && !MayBeARetry(open->last_size_bytes, change_bytes);
+  const bool is_met = MayBeARetry(change_bytes, open->last_size_bytes) && !is_another_request;
+  Close(series, is_met ? FailedAllocation::kRetried : FailedAllocation::kFailed);
 }
 
 void RefusalLog::Close(Series series, FailedAllocation::Outcome outcome) {
@@ -60,6 +64,17 @@ void RefusalLog::DropOldest() {
   const bool spares_first = latest_.size() > 1 && latest_[0].outcome == FailedAllocation::kFailed &&
                             latest_[1].outcome != FailedAllocation::kFailed;
   latest_.erase(latest_.begin() + (spares_first ? 1 : 0));
+}
+
+void ReviseLastHeapRetry(ProcessReport& process) {
+  const ProcessEnd& end = process.end;
+  if (!Crashed(end) && (end.kind != ProcessEnd::kExit || end.code == 0)) return;
+  const auto last = std::ranges::find(process.failures.rbegin(), process.failures.rend(), kHostHeap,
+                                      &FailedAllocation::series);
+  if (last != process.failures.rend() && last->outcome == FailedAllocation::kRetried &&
+      last->time_ns >= process.last_whole_step_ns) {
+    last->outcome = FailedAllocation::kFailed;
+  }
 }
 
 }  // namespace truepeak

@@ -20,6 +20,7 @@ namespace truepeak {
 //   driver refuses 600 MiB      failed: the program made do with much less
 //   driver gives 300 MiB
 //
+// The heap has other traffic between two attempts, so smaller blocks are passed over there.
 // A refusal counts as failed until a later event shows otherwise.
 class RefusalLog {
  public:
@@ -57,5 +58,10 @@ class RefusalLog {
   uint64_t count_ = 0;
   uint64_t failed_count_ = 0;
 };
+
+// Call it once the process's end is known. A program that gives up frees memory as it unwinds, and
+// then allocates to report the error, which can look like a retry. So the heap's last refusal
+// counts as failed if the process then failed without finishing another step.
+void ReviseLastHeapRetry(ProcessReport& process);
 
 }  // namespace truepeak

@@ -170,6 +170,29 @@ def test_a_retry_that_succeeded_is_no_failure(tmp_path):
     )
 
 
+@pytest.mark.parametrize(
+    ("next_bytes", "steps_after", "code", "outcome"),
+    [
+        (4000, 0, 0, "retried"),
+        (4000, 1, 1, "retried"),
+        (4096, 0, 1, "failed"),  # stdio's buffer, for the message of the error
+        (MIB, 0, 0, "failed"),
+    ],
+)
+def test_not_every_later_heap_block_is_a_retry(tmp_path, next_bytes, steps_after, code, outcome):
+    trace = Trace().event(heap_failure={"size_bytes": 4000}).allocate(16, next_bytes)
+    for _ in range(steps_after):
+        trace.step(100)
+    run = write_run(tmp_path / "run", trace.finish(code=code))
+    assert truepeak("reduce", run, "-o", tmp_path / "reduced").returncode == 0
+
+    for folder in run, tmp_path / "reduced":
+        (refusal,) = report_of(folder)["processes"][0]["failed_allocations"]
+        assert refusal["outcome"] == outcome
+    verdict = truepeak("check", run, "--max=host.heap=1GiB").stdout
+    assert ("out of memory" in verdict) == (outcome == "failed" and code != 0)
+
+
 def test_a_later_retry_does_not_take_the_place_of_a_failure(tmp_path):
     run = write_run(tmp_path, retry(fails_with(50).end().begin(), 20).end().finish())
 
