@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 #include "base/ascii.h"
 #include "base/fixed_string.h"
@@ -11,29 +12,46 @@ namespace {
 
 // A name that ends with one of these holds a secret, even without a separator, as PGPASSWORD does.
 constexpr std::string_view kSecretEndings[] = {
-    "password",   "passwd",  "passphrase", "secret",      "apikey",        "accesskey", "secretkey",
-    "privatekey", "authkey", "credential", "credentials", "authorization", "cookie",    "sshpass"};
+    "password",    "passwd",        "passphrase", "secret",   "apikey",
+    "accesskey",   "secretkey",     "privatekey", "authkey",  "credential",
+    "credentials", "authorization", "cookie",     "passcode", "webhook"};
 // These are too short for that: they count only as a whole last word.
-constexpr std::string_view kSecretLastWords[] = {"auth", "pat", "jwt", "bearer"};
+constexpr std::string_view kSecretLastWords[] = {"auth", "pat",   "jwt", "bearer",
+                                                 "cred", "creds", "pw"};
 // A name also holds a secret if it has one of these anywhere, unless its last word only describes
 // the secret.
 constexpr std::string_view kSecretWords[] = {"password", "passwords", "passwd", "secret",
                                              "secrets"};
-constexpr std::string_view kDescriptions[] = {"file",   "path",  "dir",  "name", "id",
-                                              "env",    "stdin", "type", "size", "len",
-                                              "length", "dim",   "bits"};
+constexpr std::string_view kDescriptions[] = {"file",  "path", "dir",   "name",  "id",     "env",
+                                              "stdin", "type", "size",  "len",   "length", "dim",
+                                              "bits",  "ids",  "count", "limit", "budget"};
 // Before "token" or "pass", these make a term of machine learning.
 constexpr std::string_view kModelTerms[] = {
-    "bos",    "eos",    "eot",     "pad",         "unk",         "sep",      "cls",     "class",
-    "mask",   "blank",  "special", "start",       "end",         "stop",     "next",    "last",
-    "first",  "second", "new",     "max",         "min",         "num",      "n",       "per",
-    "image",  "video",  "audio",   "placeholder", "initializer", "modifier", "forward", "backward",
-    "single", "one",    "two",     "multi"};
-// Most keys are those of a dictionary, as in --text_key. After these, a key is a secret.
+    "bos",     "eos",    "eot",     "pad",         "unk",         "sep",      "cls",     "class",
+    "mask",    "blank",  "special", "start",       "end",         "stop",     "next",    "last",
+    "first",   "second", "new",     "max",         "min",         "num",      "n",       "per",
+    "image",   "video",  "audio",   "placeholder", "initializer", "modifier", "forward", "backward",
+    "single",  "one",    "two",     "multi",       "sos",         "query",    "prefix",  "think",
+    "predict", "low",    "high",    "band"};
+// With "pass" after them, these make an ordinary word.
+constexpr std::string_view kStartsOfWords[] = {"by", "com", "encom", "sur", "over", "under"};
+// After these, a key is that of a dictionary, as in --text_key. Any other may open something.
+constexpr std::string_view kDictionaryKeys[] = {
+    "text",    "label",   "labels",   "target",   "input",  "output",  "image",   "audio",  "video",
+    "caption", "prompt",  "response", "question", "answer", "content", "feature", "column", "field",
+    "metric",  "monitor", "loss",     "score",    "reward", "sort",    "group",   "split",  "index",
+    "join",    "cache",   "dataset",  "state",    "dict",   "mask",    "obs",     "action", "rng",
+    "prng",    "num",     "query",    "stage",    "length", "weight",  "id",      "name"};
+// These say what a key or a token opens, so that it is a secret wherever it stands in the name.
 constexpr std::string_view kKindsOfKey[] = {
-    "api",     "access",     "private", "auth",   "account",   "app",          "client",
-    "license", "encryption", "signing", "master", "session",   "subscription", "service",
-    "hf",      "wandb",      "comet",   "openai", "anthropic", "aws"};
+    "api",        "access",  "private",   "auth",    "account",      "app",     "client", "license",
+    "encryption", "signing", "master",    "session", "subscription", "service", "hf",     "wandb",
+    "comet",      "openai",  "anthropic", "aws",     "azure",        "gemini",  "google", "github",
+    "gitlab",     "slack",   "hub",       "ssh",     "bot",          "refresh"};
+// These say which of several secrets is meant, as in TOKEN_PROD.
+constexpr std::string_view kVariants[] = {"prod",  "production", "dev",   "staging", "test",
+                                          "ci",    "read",       "write", "ro",      "rw",
+                                          "admin", "value",      "old",   "backup"};
 constexpr std::string_view kTokenPrefixes[] = {"hf_",         "ghp_",   "gho_",  "ghs_",  "ghu_",
                                                "github_pat_", "glpat-", "xoxb-", "xoxp-", "sk-"};
 
@@ -64,18 +82,18 @@ std::string_view TakeLastWord(std::string_view& name) {
   return word;
 }
 
-}  // namespace
+bool SaysWhichSecret(std::string_view word) {
+  return IsListed(word, kKindsOfKey) || IsListed(word, kVariants);
+}
 
-bool IsSecretName(std::string_view name) {
-  const bool is_upper_case = std::ranges::none_of(name, ascii::IsLower);
-  const std::string_view last = TakeLastWord(name);
-  if (IsListed(last, kDescriptions)) return false;
-  for (std::string_view rest = name; !rest.empty();) {
-    if (IsListed(TakeLastWord(rest), kSecretWords)) return true;
-  }
-  const std::string_view kind = TakeLastWord(name);
+// For the word that ends a name. `kind` is the word before it, or empty.
+bool EndsASecretName(std::string_view kind, std::string_view last, bool is_upper_case) {
   if (EndsWithWord(last, "token") || IsWord(last, "pass")) return !IsListed(kind, kModelTerms);
-  if (IsWord(last, "key")) return kind.empty() || is_upper_case || IsListed(kind, kKindsOfKey);
+  if (EndsWithWord(last, "pass")) {
+    last.remove_suffix(std::string_view("pass").size());
+    return !IsListed(last, kModelTerms) && !IsListed(last, kStartsOfWords);
+  }
+  if (IsWord(last, "key")) return !IsListed(kind, kDictionaryKeys);
   // PWD alone is the working directory.
   if (IsWord(last, "pwd")) return !kind.empty() || !is_upper_case;
   if (IsWord(last, "tokens") || IsWord(last, "keys")) return IsListed(kind, kKindsOfKey);
@@ -84,16 +102,63 @@ bool IsSecretName(std::string_view name) {
          });
 }
 
+size_t LongestRunOfLettersAndDigits(std::string_view text) {
+  size_t longest = 0;
+  while (!text.empty()) longest = std::max(longest, TakeUntil(text, "-_").size());
+  return longest;
+}
+
+}  // namespace
+
+bool IsSecretName(std::string_view name) {
+  const bool is_upper_case = std::ranges::none_of(name, ascii::IsLower);
+  std::string_view next = TakeLastWord(name);
+  std::string_view word = TakeLastWord(name);
+  // Vault's secret_id is the secret itself.
+  if (IsListed(next, kDescriptions)) return IsWord(word, "secret") && IsWord(next, "id");
+  if (IsListed(next, kSecretWords) || EndsASecretName(word, next, is_upper_case)) return true;
+  // More may follow what names the secret, as in API_KEY_PROD. But --token_dropout holds none.
+  while (!word.empty()) {
+    const std::string_view kind = TakeLastWord(name);
+    if (IsListed(word, kSecretWords)) return true;
+    const bool is_qualified = IsListed(kind, kKindsOfKey) || SaysWhichSecret(next) ||
+                              (is_upper_case && EndsWithWord(word, "token"));
+    if (is_qualified && EndsASecretName(kind, word, is_upper_case)) return true;
+    next = std::exchange(word, kind);
+  }
+  return false;
+}
+
+bool IsFollowedBySecret(std::string_view name) {
+  if (!IsSecretName(name)) return false;
+  const bool is_option = name.starts_with('-');
+  std::string_view words = name;
+  words.remove_prefix(std::min(name.find_first_not_of('-'), name.size()));
+  const std::string_view first = TakeUntil(words, "-_.");
+  constexpr std::string_view kSwitches[] = {"no", "skip", "disable", "without"};
+  if (is_option) return !IsListed(first, kSwitches);
+  // A plain word is prose or a subcommand. A setting has several: `set aws_secret_access_key abc`.
+  if (words.empty()) return false;
+  if (std::ranges::none_of(name, ascii::IsLower)) return true;
+  // A module, a test or a file may be named after a secret too.
+  const std::string_view last = TakeLastWord(name);
+  return first != "test" && last != "auth" && (IsSecretName(last) || SaysWhichSecret(last));
+}
+
 size_t TokenPrefixLength(std::string_view word) {
   // Random text is long and has capitals, unlike the name hf_hub_download_with_retries.
   constexpr size_t kLeastRandomBytes = 20;
+  constexpr size_t kLongestPlainWordBytes = 15;
   const auto* prefix =
       std::ranges::find_if(kTokenPrefixes, [&](auto start) { return word.starts_with(start); });
   if (prefix == std::end(kTokenPrefixes)) return 0;
   word.remove_prefix(prefix->size());
   const std::string_view random = TakeUntil(word, ".");
-  const bool is_random =
-      random.size() >= kLeastRandomBytes && std::ranges::any_of(random, ascii::IsUpper);
+  // Only these two also begin ordinary names, such as hf_Llama-2-7b-chat-finetuned.
+  const bool is_made_of_words = (*prefix == "hf_" || *prefix == "sk-") &&
+                                LongestRunOfLettersAndDigits(random) <= kLongestPlainWordBytes;
+  const bool is_random = random.size() >= kLeastRandomBytes && !is_made_of_words &&
+                         std::ranges::any_of(random, ascii::IsUpper);
   return is_random ? prefix->size() : 0;
 }
 

@@ -8,6 +8,10 @@ namespace truepeak {
 // `apiKey` do; `--max_tokens`, `eos_token` and `--password-file` do not.
 bool IsSecretName(std::string_view name);
 
+// The same for a word that only a space parts from the next. `--hf-token` and the setting
+// `wandb.api_key` have a value there; the switch `--no-auth` and the module `pkg.auth` do not.
+bool IsFollowedBySecret(std::string_view name);
+
 // The length of the prefix, such as "hf_" or "ghp_", if `word` has the form of a well-known
 // service's access token. Otherwise 0.
 size_t TokenPrefixLength(std::string_view word);

@@ -10,6 +10,7 @@ namespace {
 
 constexpr size_t kMaskBytes = 3;
 constexpr std::string_view kQuotes = "\"'";
+constexpr std::string_view kDigits = "0123456789";
 // What ends a word of the shell, or a parameter of a URL.
 constexpr std::string_view kWordEnds = " \t\r\n;&|";
 
@@ -23,9 +24,28 @@ bool IsSecretOperand(std::string_view name, std::string_view next) {
     return next.size() >= 32 && std::ranges::all_of(next, ascii::IsLetterOrDigit);
   // Then `name` was a switch, such as --use_auth_token.
   if (next.starts_with("--") || (next.starts_with('-') && next.size() == 2)) return false;
-  // A plain word is prose or a subcommand. A setting has several: `set aws_secret_access_key abc`.
-  return name.find_first_of("-_.") != name.npos && std::ranges::all_of(name, IsNameCharacter) &&
-         IsSecretName(name);
+  return std::ranges::all_of(name, IsNameCharacter) && IsFollowedBySecret(name);
+}
+
+// Where the password starts in the value of an option such as curl's `--user me:abc`, or npos.
+size_t StartOfUsersPassword(std::string_view option, std::string_view value) {
+  const size_t colon = value.find(':');
+  if ((option != "-u" && option != "--user" && option != "--proxy-user") || colon == value.npos) {
+    return value.npos;
+  }
+  // Docker's is a user and a group, as in 1000:1000, and Python's -u is followed by a path.
+  const std::string_view user(value.data(), colon);
+  const bool is_other = (!user.empty() && user.find_first_not_of(kDigits) == user.npos) ||
+                        user.find('/') != user.npos || value.find("://") == colon;
+  return is_other ? value.npos : colon + 1;
+}
+
+// Whether a call of this function only gives its string another type, as str and SecretStr do.
+bool IsConversion(std::string_view function) {
+  constexpr std::string_view kEndings[] = {"str",         "Str",       "string", "String",
+                                           "string_view", "bytes",     "Bytes",  "bytearray",
+                                           "Secret",      "b64decode", "fromhex"};
+  return std::ranges::any_of(kEndings, [&](auto ending) { return function.ends_with(ending); });
 }
 
 // Goes through the names in a text, and masks the value after each secret one. It does not parse
@@ -96,13 +116,19 @@ class Masker {
     const bool signs_a_url =
         begin > 0 && IsOneOf(At(begin - 1), "?&") && (name == "sig" || name.ends_with("Signature"));
     // add_argument("--token", default="abc"), and token = args.token or "abc".
-    const bool is_fallback = has_secret_name_ && (name == "default" || name == "or");
+    const bool is_fallback =
+        has_secret_name_ && (name == "default" || name == "or" || name == "else");
     const bool is_secret = signs_a_url || is_fallback || IsSecretName(name);
     has_secret_name_ |= is_secret;
-    if (is_secret && MaskLiterals(StartOfLiteral(name, end))) return;
+    if (is_secret) {
+      const size_t literal = StartOfLiteral(begin, end);
+      if (MaskLiterals(literal)) return;
+      if (!is_fallback && (is_code || IsOneOf(At(end), "\\\"'"))) MaskNumber(literal);
+    }
     if (is_code) return;
 
     const size_t value = Skip(end + 1, At(end) == '=' ? "" : " \t\\\n");
+    if (name.starts_with('-') && IsOneOf(At(end), "= \t")) MaskPasswordOfUser(name, value);
     if (is_secret && At(end) == '=' && At(value) != '=') {
       Mask(value, EndOfWord(value));
     } else if (is_secret && From(end).starts_with(": ")) {
@@ -118,15 +144,19 @@ class Masker {
     }
   }
 
-  // Skips what may stand between a name that ends at `position` and a string that is its value.
-  size_t StartOfLiteral(std::string_view name, size_t position) {
+  // Skips what may stand between a name, from `begin` to `position`, and a literal that is its
+  // value.
+  size_t StartOfLiteral(size_t begin, size_t position) {
+    const std::string_view name = Slice(begin, position);
+    const bool is_first_argument = begin >= 2 && At(begin - 2) == '(';
     // The name itself may be a string, as in {"token": "abc"} and environ["TOKEN"] = "abc".
     const size_t after_quote = Skip(position, "\\\"'");
     const bool is_quoted = after_quote != position;
     position = Skip(after_quote + (From(after_quote).starts_with("[]") ? 2 : 0), "] \t");
-    // ["--token", "abc"] and setenv("TOKEN", "abc"), but not the columns ["token", "label"].
+    // ["--token", "abc"] and get("token", "abc"), but not the columns ["token", "label"].
     if (is_quoted && At(position) == ',' &&
-        (name.starts_with('-') || std::ranges::none_of(name, ascii::IsLower))) {
+        (is_first_argument || name.starts_with('-') ||
+         std::ranges::none_of(name, ascii::IsLower))) {
       ++position;
     } else if (is_quoted && !IsOneOf(At(position), ":=")) {
       return text_.size();
@@ -134,9 +164,36 @@ class Masker {
       position = SkipAnnotation(position + 1);
     }
     position = Skip(position, " \t=!({");
-    if (IsOneOf(At(position), "rbfuRBFL$") && IsOneOf(At(position + 1), kQuotes)) ++position;
+    // A list of secrets, but not the index in secrets["name"].
+    if (At(position) == '[' && IsOneOf(At(position - 1), " =:(")) ++position;
+    if (const size_t call = EndOfName(position);
+        At(call) == '(' && IsConversion(Slice(position, call))) {
+      position = call + 1;
+    }
+    position = SkipStringPrefix(position);
     // In print("token:", token), the quote ends a string.
     return !is_quoted && At(position) == open_quote_ ? text_.size() : position;
+  }
+
+  // As in rb"abc".
+  size_t SkipStringPrefix(size_t position) const {
+    const size_t quote = Skip(position, "rbfuRBFL8$");
+    return quote - position <= 2 && IsOneOf(At(quote), kQuotes) ? quote : position;
+  }
+
+  // A short number is more likely an index or a size.
+  void MaskNumber(size_t position) {
+    constexpr size_t kLeastDigits = 4;
+    if (Skip(position, kDigits) >= position + kLeastDigits) Mask(position, EndOfName(position));
+  }
+
+  void MaskPasswordOfUser(std::string_view option, size_t begin) {
+    const char quote = IsOneOf(At(begin), kQuotes) ? At(begin++) : '\0';
+    const size_t end = quote != '\0' ? begin + std::min(From(begin).find(quote), From(begin).size())
+                                     : EndOfWord(begin);
+    if (begin >= end) return;
+    const size_t password = StartOfUsersPassword(option, Slice(begin, end));
+    if (password != std::string_view::npos) Mask(begin + password, end);
   }
 
   // In `token: str | None = "abc"`, goes from after the colon to the equals sign.
@@ -147,12 +204,20 @@ class Masker {
     return has_literal ? end : position;
   }
 
-  // Masks the string at `position`, or all those of a tuple: auth=("me", "abc"). False if none.
+  // Masks the string at `position`, or all those of a tuple, list or sum: auth=("me", "abc"). False
+  // if none.
   bool MaskLiterals(size_t position) {
     size_t end = MaskLiteral(position);
     if (end == position) return false;
-    while (At(position - 1) == '(' && At(end) == ',') end = MaskLiteral(Skip(end + 1, " "));
-    return true;
+    const size_t before = Slice(0, position).find_last_not_of("rbfuRBFL");
+    const bool is_list = IsOneOf(At(before), "([");
+    while (true) {
+      const bool has_comma = is_list && At(end) == ',';
+      if (!has_comma && (syntax_ != kSource || open_quote_ != '\0')) return true;
+      const size_t next = SkipStringPrefix(Skip(end + (has_comma ? 1 : 0), " +"));
+      end = MaskLiteral(next);
+      if (end == next) return true;
+    }
   }
 
   // Returns where the string ends, which is `position` if none starts there.
@@ -189,6 +254,17 @@ class Masker {
     return std::min(position, text_.size());
   }
 
+  // Tells http://host.org:81/a@b from postgres://me:81/a@host. `begin` is just after "://".
+  bool IsPort(size_t begin, size_t colon) const {
+    const std::string_view host = Slice(begin, colon);
+    const size_t end = Skip(colon + 1, kDigits);
+    if (host.find('@') != host.npos) return true;
+    if (end == colon + 1 || !IsOneOf(At(end), "/?#")) return false;
+    const std::string_view port = Slice(colon + 1, end);
+    return host == "localhost" || host.find('.') != host.npos || port == "80" || port == "443" ||
+           port == "8000" || port == "8080";
+  }
+
   // `begin` is just after "://".
   void MaskPasswordOfUrl(size_t begin) {
     size_t end = begin;
@@ -198,12 +274,11 @@ class Masker {
     const std::string_view url = Slice(begin, end);
     const size_t path = std::min(url.find('/'), url.size());
     const size_t colon = url.find(':');
-    size_t at = url.rfind('@', path);
-    // What is no port is a password with a slash in it, which people forget to escape.
-    if (at == url.npos && colon < path && Skip(begin + colon + 1, "0123456789") != begin + path) {
-      at = url.find('@');
-    }
-    if (at == url.npos) return;
+    // People forget to escape a slash or an @ in a password, so it lasts until the last @. The one
+    // before the digest of an image is no such.
+    size_t at = url.rfind('@', url.find("@sha256:") - 1);
+    if (colon >= path || IsPort(begin, begin + colon)) at = url.rfind('@', std::min(colon, path));
+    if (at == url.npos || From(begin + at).starts_with("@sha256:")) return;
     // Git and pip take a token in place of the user's name.
     constexpr size_t kLeastTokenBytes = 20;
     if (std::min(colon, at) >= kLeastTokenBytes) Mask(begin, begin + std::min(colon, at));
@@ -228,6 +303,9 @@ std::string_view MaskArgument(std::string_view previous, std::span<char> argumen
   const bool is_script =
       previous.starts_with('-') && previous.ends_with('c') && previous.size() <= 5;
   if (IsSecretOperand(previous, text)) masker.Mask(0, text.size());
+  if (const size_t password = StartOfUsersPassword(previous, text); password != text.npos) {
+    masker.Mask(password, text.size());
+  }
   // Hydra adds a setting with "+db.password=abc", and an option may hold one: "--env=TOKEN=abc".
   for (size_t begin = std::min(text.find_first_not_of('+'), text.size()); !is_script;) {
     const size_t end = masker.EndOfName(begin);

@@ -43,9 +43,13 @@ void ExpectMasked(const std::vector<Command>& cases) {
 
 TEST(Secrets, TheValueOfEachSecretNameIsMasked) {
   for (const std::string name :
-       {"token", "hf-token", "hub_token", "HF_TOKEN", "accessToken", "password", "db.password",
-        "PGPASSWORD", "MYSQL_PWD", "db_pass", "api-key", "apikey", "WANDB_API_KEY", "OPENAI_KEY",
-        "AWS_SECRET_ACCESS_KEY", "client_secret", "secrets.openai", "GITHUB_PAT", "token2"}) {
+       {"token",          "hf-token",       "hub_token",      "HF_TOKEN",   "accessToken",
+        "password",       "db.password",    "PGPASSWORD",     "MYSQL_PWD",  "db_pass",
+        "api-key",        "apikey",         "WANDB_API_KEY",  "OPENAI_KEY", "AWS_SECRET_ACCESS_KEY",
+        "client_secret",  "secrets.openai", "GITHUB_PAT",     "token2",     "API_KEY_PROD",
+        "HF_TOKEN_WRITE", "TOKEN_GITHUB",   "api_key_openai", "azure_key",  "gemini_key",
+        "s3_key",         "dbpass",         "SSHPASS",        "creds",      "pw",
+        "token-value",    "secret_id"}) {
     ExpectMasked({{"train", "--" + name + "=«two words»", "--lr=3"},
                   {"train", "--" + name, "«two words»", "data"},
                   {"env", name + "=«a;b&c»", "train"},
@@ -60,6 +64,12 @@ TEST(Secrets, OrdinaryArgumentsAreKept) {
                 {"train", "--token-file", "/run/token", "data", "--password-stdin", "image"},
                 {"train", "--use_auth_token", "--lr", "3", "--use_auth_token", "-v"},
                 {"train", "--text_key=body", "--monkey=1", "--bypass", "cache", "PWD=/home"},
+                {"python", "-m", "pkg.auth", "run", "-k", "test_password_reset", "tests/"},
+                {"python", "secret_sharing.py", "data", "--no-auth", "data.csv", "METRIC_KEY=acc"},
+                {"train", "--sos_token", "<s>", "--num_query_token", "32", "--low_pass", "0.5"},
+                {"train", "--token_dropout=0.1", "--key_padding=left", "--lowpass=80"},
+                {"train", "--model=hf_Llama-2-7b-chat-finetuned-v2", "--user", "1000:1000"},
+                {"run", "docker://ubuntu:22.04@sha256:abcd", "http://localhost:8000?to=a@b.org"},
                 {"gh", "auth", "status", "--token="},
                 {"docker", "login", "registry.example.com"},
                 {"train", "http://host:80/a@b", "ssh://git@host/repo", "s3://bucket/a:b@c"},
@@ -87,16 +97,21 @@ TEST(Secrets, AScriptKeepsAllButItsSecrets) {
 }
 
 TEST(Secrets, UrlsAndSettingsWithinAnArgumentAreMasked) {
-  ExpectMasked({{"train", "--db=postgres://me:«p@ss:word»@host:5432/db"},
-                {"train", "redis://:«ab/cd»@host", "https://a:«bcd»@one,https://e:«fgh»@two"},
-                {"git", "clone", "https://«0123456789abcdef01234567»@host/repo"},
-                {"train", "https://host/data?sv=1&sig=«abcd»&access_token=«efgh»&page=2"},
-                {"train", R"(--config={"lr": 3, "api_key": "«a\"b»", "n": 1})"},
-                {"docker", "run", "--env=DB_PASSWORD=«two words»", "image"},
-                {"curl", "-H", "X-Api-Key:«abcd»", "https://ci-token:«efgh»@host/repo"},
-                {"train", "Server=host;Password=«abcd»;Port=1"},
-                {"aws", "configure", "set", "aws_secret_access_key", "«abcd»"},
-                {"train", "-t", "hf_«MadeUpMadeUpMadeUpMadeUp»", "--token", "«-abcd»"}});
+  ExpectMasked(
+      {{"train", "--db=postgres://me:«p@ss:word»@host:5432/db"},
+       {"train", "redis://:«ab/cd»@host", "https://a:«bcd»@one,https://e:«fgh»@two"},
+       {"train", "postgres://me:«123/abc»@host/db", "https://me:«a@b/c»@host"},
+       {"curl", "--user", "me:«two words»", "-u", "me:«abcd»", "--user=me:«abcd»"},
+       {"sh", "-c", "curl -u me:«abcd» host; curl --user 'me:«two words»' host"},
+       {"train", R"(--config={"password": «11223344», "n": 1})", "WANDB.API_KEY", "«abcd»"},
+       {"git", "clone", "https://«0123456789abcdef01234567»@host/repo"},
+       {"train", "https://host/data?sv=1&sig=«abcd»&access_token=«efgh»&page=2"},
+       {"train", R"(--config={"lr": 3, "api_key": "«a\"b»", "n": 1})"},
+       {"docker", "run", "--env=DB_PASSWORD=«two words»", "image"},
+       {"curl", "-H", "X-Api-Key:«abcd»", "https://ci-token:«efgh»@host/repo"},
+       {"train", "Server=host;Password=«abcd»;Port=1"},
+       {"aws", "configure", "set", "aws_secret_access_key", "«abcd»"},
+       {"train", "-t", "hf_«MadeUpMadeUpMadeUpMadeUp»", "--token", "«-abcd»"}});
 }
 
 TEST(Secrets, OnlyStringsAndCommentsAreMaskedInSource) {
@@ -114,6 +129,12 @@ TEST(Secrets, OnlyStringsAndCommentsAreMaskedInSource) {
            R"(login("hf_«MadeUpMadeUpMadeUpMadeUp»"))",
            R"(get(url, auth=("«user»", "«abcd»"), params="page"))",
            R"(model = load(name)  # once with token=«abcd»)",
+           R"(connect(cfg.get("password", "«abcd»"), os.getenv("hf_token", "«efgh»"), "db"))",
+           R"(pool(api_keys=["«abcd»", "«efgh»"], name="main"))",
+           R"(get(url, headers=[("Authorization", "«Bearer abcd»")]))",
+           R"(login(token=str("«abcd»"), secret=rb"«efgh»", password=«11223344», port=5432))",
+           R"(login(password="«abcd»" + "«efgh»", token="" if anonymous else "«ijkl»"))",
+           R"(token = tokenizer("hello")[secrets["name"]]; key = 12)",
            R"(wandb.login(key="«abcd»"))",
            R"(const char password[] = "«abcd»"; Connect(password);)",
            R"(token = model(x, token=args.token, password=""))",
