@@ -25,11 +25,15 @@ class ElfSymbols {
   // The file's own definition of that name, or null.
   const Elf64_Sym* Find(std::string_view name) const;
 
-  // Whether the file is linked with a shared library whose name passes the test. For kExported.
-  bool NeedsLibrary(bool (*matches)(std::string_view name)) const;
+  // For kExported: the dynamic section, and the text of an entry such as DT_NEEDED or DT_RUNPATH.
+  std::span<const Elf64_Dyn> dynamic() const { return dynamic_; }
+  std::string_view TextOf(const Elf64_Dyn& entry) const { return NameAt(entry.d_un.d_val); }
 
  private:
   std::string_view NameAt(uint64_t offset) const;
+  void ReadHashTable(const Elf64_Shdr& section);
+  // The symbols that may have this name: those of its bucket, or all if there is no hash table.
+  std::span<const Elf64_Sym> Candidates(std::string_view name) const;
 
   // Empty unless all of it is inside the file.
   template <typename Item>
@@ -39,6 +43,11 @@ class ElfSymbols {
   std::span<const Elf64_Sym> symbols_;
   std::span<const char> names_;
   std::span<const Elf64_Dyn> dynamic_;
+  // The GNU hash table. A bucket holds the index of its first symbol. The chains have a word for
+  // each symbol from `first_hashed_` on, which is odd for the last of a bucket.
+  std::span<const uint32_t> buckets_;
+  std::span<const uint32_t> chains_;
+  uint32_t first_hashed_ = 0;
 };
 
 }  // namespace truepeak

@@ -7,7 +7,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "base/elf_symbols.h"
+#include "base/sanitizers.h"
 #include "base/sys.h"
 #include "base/variables.h"
 
@@ -39,16 +39,7 @@ bool IsLoader(std::string_view path) {
   return name.starts_with("ld.so") || (name.starts_with("ld-") && name.find(".so") != name.npos);
 }
 
-// A runtime that is linked in may be stripped of its own names, but must export the functions of
-// libc that it takes over. An allocator alone takes over neither threads nor signals.
-bool HasSanitizer(const char* path) {
-  const ElfSymbols exported(path, ElfSymbols::kExported);
-  return exported.NeedsLibrary(&IsSanitizerRuntime) ||
-         (exported.Find("malloc") != nullptr && exported.Find("pthread_create") != nullptr &&
-          exported.Find("sigaction") != nullptr);
-}
-
-ProgramKind InspectBinary(const char* path) {
+ProgramKind InspectBinary(const char* path, std::string_view library_path) {
   const sys::Descriptor file(sys::Open(path, O_RDONLY | O_NONBLOCK));
   Elf64_Ehdr header;
   if (!sys::ReadAt(file.get(), &header, sizeof header, 0) ||
@@ -60,7 +51,7 @@ ProgramKind InspectBinary(const char* path) {
   }
   // The loader can be run as a program, and then preloads as usual.
   if (!NamesALoader(file.get(), header) && !IsLoader(path)) return ProgramKind::kStatic;
-  return HasSanitizer(path) ? ProgramKind::kSanitized : ProgramKind::kRecordable;
+  return HasSanitizer(path, library_path) ? ProgramKind::kSanitized : ProgramKind::kRecordable;
 }
 
 // Empty unless the file starts with a #! line.
@@ -74,19 +65,28 @@ FixedString<256> InterpreterOf(const char* path) {
   return interpreter;
 }
 
-ProgramKind Inspect(const char* path, bool follow_script) {
-  struct stat status;
-  if (!IsExecutableFile(path, &status)) return ProgramKind::kMissing;
-  if (follow_script) {
-    const auto interpreter = InterpreterOf(path);
-    if (!interpreter.empty()) return Inspect(interpreter.c_str(), /*follow_script=*/false);
+ProgramKind Inspect(const char* path, char* const* environment) {
+  // An interpreter may be a script in turn, as far as the kernel goes along.
+  constexpr int kMostScripts = 5;
+  FixedString<256> interpreter;
+  for (int scripts = 0; scripts <= kMostScripts; ++scripts) {
+    struct stat status;
+    if (!IsExecutableFile(path, &status)) break;
+    const auto next = InterpreterOf(path);
+    if (next.empty()) {
+      return GainsPrivileges(status)
+                 ? ProgramKind::kPrivileged
+                 : InspectBinary(path, VariableIn(environment, "LD_LIBRARY_PATH"));
+    }
+    interpreter = next;
+    path = interpreter.c_str();
   }
-  return GainsPrivileges(status) ? ProgramKind::kPrivileged : InspectBinary(path);
+  return ProgramKind::kMissing;
 }
 
-// The program in `ld.so [OPTION]... PROGRAM`. Null if there is none, or if an option such as
-// --verify, --list or --version keeps it from running.
-const char* ProgramRunByLoader(char* const* argv) {
+// For `ld.so [OPTION]... PROGRAM`. An option such as --verify, --list or --version keeps the
+// program from running.
+ProgramKind InspectLoaderCommand(char* const* argv, std::string_view library_path) {
   constexpr std::string_view kOptionsWithValue[] = {"--argv0",
                                                     "--audit",
                                                     "--glibc-hwcaps-mask",
@@ -94,38 +94,34 @@ const char* ProgramRunByLoader(char* const* argv) {
                                                     "--inhibit-rpath",
                                                     "--library-path",
                                                     "--preload"};
-  if (argv == nullptr || *argv == nullptr) return nullptr;
-  for (++argv; *argv != nullptr; ++argv) {
-    const std::string_view word = *argv;
-    if (word == "--") return argv[1];
-    if (!word.starts_with("--")) return *argv;
-    if (word == "--inhibit-cache") continue;
-    if (std::ranges::count(kOptionsWithValue, word) == 0 || *++argv == nullptr) break;
+  if (argv == nullptr || *argv == nullptr) return ProgramKind::kLoaderQuery;
+  bool preloads_sanitizer = false;
+  for (++argv; *argv != nullptr && std::string_view(*argv).starts_with("--"); ++argv) {
+    const std::string_view option = *argv;
+    if (option == "--") {
+      ++argv;
+      break;
+    }
+    if (option == "--inhibit-cache") continue;
+    if (std::ranges::count(kOptionsWithValue, option) == 0 || *++argv == nullptr) {
+      return ProgramKind::kLoaderQuery;
+    }
+    if (option == "--preload") preloads_sanitizer = ListsSanitizer(*argv);
+    if (option == "--library-path") library_path = *argv;
   }
-  return nullptr;
+  if (*argv == nullptr) return ProgramKind::kLoaderQuery;
+  return preloads_sanitizer ? ProgramKind::kSanitized : InspectBinary(*argv, library_path);
 }
 
-bool PreloadsSanitizer(char* const* environment) {
-  for (std::string_view rest = VariableIn(environment, "LD_PRELOAD"); !rest.empty();) {
-    if (IsSanitizerRuntime(TakeUntil(rest, kPreloadSeparators))) return true;
+// Whether a variable makes the loader print something and exit.
+bool AsksTheLoader(char* const* environment) {
+  for (std::string_view rest = VariableIn(environment, "LD_DEBUG"); !rest.empty();) {
+    if (TakeUntil(rest, " ,:") == "help") return true;
   }
-  return false;
+  return FindVariable(environment, "LD_TRACE_LOADED_OBJECTS") != nullptr;
 }
 
 }  // namespace
-
-bool IsSanitizerRuntime(std::string_view library) {
-  constexpr std::string_view kPrefixes[] = {"libasan",
-                                            "libtsan",
-                                            "liblsan",
-                                            "libhwasan",
-                                            "libclang_rt.asan",
-                                            "libclang_rt.tsan",
-                                            "libclang_rt.hwasan",
-                                            "libclang_rt.memprof"};
-  return std::ranges::any_of(
-      kPrefixes, [&](std::string_view prefix) { return Basename(library).starts_with(prefix); });
-}
 
 ProgramPath FindProgram(const char* name) {
   ProgramPath path;
@@ -141,19 +137,14 @@ ProgramPath FindProgram(const char* name) {
   return path;
 }
 
-ProgramKind InspectProgram(const char* path) { return Inspect(path, /*follow_script=*/true); }
+ProgramKind InspectProgram(const char* path) { return Inspect(path, environ); }
 
 ProgramKind InspectCommand(const char* path, char* const* argv, char* const* environment) {
-  ProgramKind kind = InspectProgram(path);
+  ProgramKind kind = Inspect(path, environment);
   if (kind == ProgramKind::kMissing || kind == ProgramKind::kStatic) return kind;
-  if (FindVariable(environment, "LD_TRACE_LOADED_OBJECTS") != nullptr) {
-    return ProgramKind::kLoaderQuery;
-  }
-  if (IsLoader(path)) {
-    const char* program = ProgramRunByLoader(argv);
-    kind = program != nullptr ? InspectBinary(program) : ProgramKind::kLoaderQuery;
-  }
-  return kind == ProgramKind::kRecordable && PreloadsSanitizer(environment)
+  if (AsksTheLoader(environment)) return ProgramKind::kLoaderQuery;
+  if (IsLoader(path)) kind = InspectLoaderCommand(argv, VariableIn(environment, "LD_LIBRARY_PATH"));
+  return kind == ProgramKind::kRecordable && ListsSanitizer(VariableIn(environment, "LD_PRELOAD"))
              ? ProgramKind::kSanitized
              : kind;
 }

@@ -23,9 +23,6 @@ constexpr bool IsHarmedByPreload(ProgramKind kind) {
 // What the loader splits LD_PRELOAD at.
 inline constexpr std::string_view kPreloadSeparators = ": ";
 
-// Whether this path or name is that of a sanitizer's shared runtime which replaces malloc.
-bool IsSanitizerRuntime(std::string_view library);
-
 // Short enough for the stack of a vfork child.
 using ProgramPath = FixedString<1024>;
 

@@ -9,6 +9,7 @@
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
+#include <span>
 
 #include "base/program_kind.h"
 #include "base/sys.h"
@@ -99,16 +100,48 @@ int ExecList(int (*exec)(const char*, Strings, Strings), const char* path, const
   return exec(path, argv, has_environment ? va_arg(rest, Strings) : environ);
 }
 
-int Spawn(SpawnFunction* spawn, const char* path, pid_t* pid, const char* name,
+// glibc's private record of a file action, which has had this form since chdir became one.
+struct SpawnAction {
+  static constexpr int kChdir = 3;
+  static constexpr int kFchdir = 4;
+
+  int kind;
+  union {
+    const char* folder;
+    int descriptor;
+    uint64_t largest_arguments[3];
+  };
+};
+
+// How this process can reach the file that the child will know as `path`. The child may change its
+// directory first, as posix_spawn_file_actions_addchdir_np asks.
+ProgramPath PathAfterActions(std::string_view path, const posix_spawn_file_actions_t* actions) {
+  ProgramPath result;
+  if (actions == nullptr || path.starts_with('/')) return result << path;
+  for (const SpawnAction& action :
+       std::span(reinterpret_cast<const SpawnAction*>(actions->__actions),
+                 static_cast<size_t>(actions->__used))) {
+    if (action.kind == SpawnAction::kFchdir) {
+      result.Clear() << "/proc/self/fd/" << action.descriptor << "/";
+    } else if (action.kind == SpawnAction::kChdir) {
+      if (action.folder[0] == '/') result.Clear();
+      result << action.folder << "/";
+    }
+  }
+  return result << path;
+}
+
+int Spawn(SpawnFunction* spawn, const char* path_in_child, pid_t* pid, const char* name,
           const posix_spawn_file_actions_t* actions, const posix_spawnattr_t* attributes,
           Strings argv, Strings given) {
-  const ProgramKind kind = InspectCommand(path, argv, given);
+  const ProgramPath path = PathAfterActions(path_in_child != nullptr ? path_in_child : "", actions);
+  const ProgramKind kind = InspectCommand(path.c_str(), argv, given);
   const ChildEnvironment environment(given, kind);
   pid_t child = 0;
   const int error = spawn(&child, name, actions, attributes, argv,
                           environment.Build(alloca(environment.StorageBytes())));
   if (error != 0) return error;
-  RecordLaunch(child, path, kind, environment.joins_this_run());
+  RecordLaunch(child, path.c_str(), kind, environment.joins_this_run());
   if (pid != nullptr) *pid = child;
   return 0;
 }

@@ -3,7 +3,7 @@
 import pytest
 
 from doctor_support import doctor
-from harness import execute, python
+from harness import compile_c, execute, python
 
 SOURCE = """
 #include <stdio.h>
@@ -65,6 +65,10 @@ def test_as_the_command(record, tmp_path, command):
         "os.waitpid(os.posix_spawn(path, [path], os.environ), 0)",
         "os.spawnv(os.P_WAIT, path, [path])",
         "os.system(path)",
+        "scripts = path + '.1', path + '.2'\n"
+        "for script, interpreter in zip(scripts, [path, scripts[0]]):\n"
+        "    open(script, 'w').write(f'#!{interpreter}'); os.chmod(script, 0o755)\n"
+        "subprocess.run([scripts[1]])",
     ],
 )
 def test_as_a_child(record, checked, start):
@@ -72,6 +76,49 @@ def test_as_a_child(record, checked, start):
 
     assert (run.stdout, run.stderr) == (ALONE, "")
     assert (run.report["complete"], run.warning_codes) == (True, {"sanitized_binary"})
+
+
+@pytest.mark.parametrize(
+    "change", ["addchdir_np(&actions, argv[1])", "addfchdir_np(&actions, open(argv[1], 0))"]
+)
+def test_as_a_child_that_is_spawned_in_another_directory(record, tmp_path, checked, change):
+    source = f"""
+        #define _GNU_SOURCE
+        #include <fcntl.h>
+        #include <spawn.h>
+        #include <sys/wait.h>
+        #include <unistd.h>
+        int main(int argc, char** argv) {{
+          posix_spawn_file_actions_t actions;
+          posix_spawn_file_actions_init(&actions);
+          posix_spawn_file_actions_addclose(&actions, 0);
+          posix_spawn_file_actions_{change};
+          return posix_spawn(NULL, "./checked", &actions, NULL, argv, environ) || wait(NULL) < 0;
+        }}"""
+
+    run = record(compile_c(tmp_path / "launcher", source), checked.parent)
+
+    assert (run.stdout, run.stderr, run.warning_codes) == (ALONE, "", {"sanitized_binary"})
+
+
+@pytest.mark.parametrize("found_by", ["runpath", "rpath", "variable"])
+def test_a_plain_program_whose_library_needs_a_sanitized_one(record, tmp_path, found_by):
+    folder = tmp_path / "lib"
+    linking = ["-Wl,--no-as-needed", f"-L{folder}", f"-Wl,-rpath-link,{folder}"]
+    search = {
+        "runpath": ["-Wl,--enable-new-dtags,-rpath,$ORIGIN/lib:$ORIGIN"],
+        "rpath": ["-Wl,--disable-new-dtags,-rpath,${ORIGIN}/lib"],
+    }.get(found_by, [])
+    compile_c(folder / "libinner.so", "int inner;", "-shared", "-fPIC", "-fsanitize=leak")
+    compile_c(folder / "libouter.so", "int outer;", "-shared", *linking, "-linner", *search)
+    compile_c(tmp_path / "plain", SOURCE, *linking, "-louter", *search)
+    link = tmp_path / "bin" / "plain"
+    link.parent.mkdir()
+    link.symlink_to(tmp_path / "plain")
+
+    run = record(link, check=False, env={} if search else {"LD_LIBRARY_PATH": folder})
+
+    assert (run.returncode, run.stdout, run.warning_codes) == (7, ALONE, {"sanitized_binary"})
 
 
 def test_it_keeps_the_other_preloads(record, tmp_path):
@@ -82,10 +129,13 @@ def test_it_keeps_the_other_preloads(record, tmp_path):
     assert run.stdout == "preloaded: libm.so.6\n"
 
 
-def test_a_runtime_that_is_preloaded_into_a_plain_program(record):
+@pytest.mark.parametrize(
+    "start", ["env LD_PRELOAD={}", "env /lib64/ld-linux-x86-64.so.2 --preload {}"]
+)
+def test_a_runtime_that_is_preloaded_into_a_plain_program(record, start):
     runtime = execute("gcc", "-print-file-name=libasan.so").stdout.strip()
 
-    run = record("env", f"LD_PRELOAD={runtime}", "/bin/echo", "ok")
+    run = record(*start.format(runtime).split(), "/bin/echo", "ok")
 
     assert (run.stdout, run.stderr) == ("ok\n", "")
     assert run.warning_codes == {"sanitized_binary"}

@@ -6,6 +6,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/program_kind.h"
+#include "base/sanitizers.h"
 #include "tools/doctor/checks.h"
 #include "tools/environment.h"
 
