@@ -6,11 +6,14 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 
+#include "absl/strings/match.h"
 #include "analysis/launches.h"
 #include "analysis/process_facts.h"
 #include "analysis/process_key.h"
 #include "analysis/process_roles.h"
+#include "base/fixed_string.h"
 
 namespace truepeak::gate {
 namespace {
@@ -26,6 +29,22 @@ bool DiedOf(const ProcessEnd& end, uint32_t signal) {
 bool IsOfAnUnrecordedProgram(const Warning& warning) {
   return warning.code.ends_with("_binary") || warning.code == "unrecorded_shell" ||
          warning.code == kFailedToStart;
+}
+
+// Whether the program does what a script or its arguments say, so that its size so far tells
+// nothing of what it will do. Python's multiprocessing leaves helpers behind that only serve their
+// parent.
+bool RunsAScript(const trace::Process& process) {
+  constexpr std::string_view kPrograms[] = {"ash",  "bash",  "busybox", "csh",  "dash",
+                                            "fish", "ksh",   "make",    "perl", "sh",
+                                            "tcsh", "watch", "xargs",   "zsh",  "flock"};
+  if (process.argv().empty()) return false;
+  const std::string_view name = Basename(process.argv(0));
+  if (!name.starts_with("python")) return std::ranges::count(kPrograms, name) != 0;
+  return std::ranges::none_of(process.argv(), [](const std::string& argument) {
+    return absl::StrContains(argument, ".resource_tracker") ||
+           absl::StrContains(argument, "multiprocessing.forkserver");
+  });
 }
 
 // Decides which processes a job depends on. Pools terminate their workers, probes fail, `head` cuts
@@ -45,10 +64,13 @@ class ProcessTree {
       ranks_[key] = process.rank;
       if (process.role == Role::kCompiler) continue;
       highest_heap_bytes_ = std::max(highest_heap_bytes_, process.PeakOf(kHostHeap));
+      int64_t& of_rank = highest_heap_bytes_by_rank_[process.rank];
+      of_rank = std::max(of_rank, process.PeakOf(kHostHeap));
     }
   }
 
   bool all_small() const { return larger_than_a_shell_.empty(); }
+  bool has_steps() const { return !ranks_with_steps_.empty(); }
 
   bool LeftWorkUnfinished(const ProcessReport& process) const {
     if (EndedWell(process.end)) return false;
@@ -62,8 +84,6 @@ class ProcessTree {
   }
 
  private:
-  bool has_steps() const { return !ranks_with_steps_.empty(); }
-
   // The first trace of a pid knows its parent: after an exec, that may be gone.
   const trace::Process& FirstProgram(const ProcessReport& process) const {
     return *first_programs_.at(KeyOf(process.info));
@@ -79,7 +99,7 @@ class ProcessTree {
 
   // A child of fork counts only its own blocks, so it starts small however large its program is.
   bool MayYetRaiseAFigure(const ProcessReport& process) const {
-    return !has_steps() || Matters(process) ||
+    return !has_steps() || Matters(process) || RunsAScript(process.info) ||
            (process.info.forked() && larger_than_a_shell_.contains(Parent(process)));
   }
 
@@ -87,17 +107,27 @@ class ProcessTree {
     return {FirstProgram(process).start_ns(), process.Span().value_or(TimeSpan{}).end_ns};
   }
 
+  // In a job without steps, nothing but its size tells the trainer from the tools around it.
+  bool HasTheHighestHeap(const ProcessReport& process) const {
+    return process.PeakOf(kHostHeap) ==
+           (process.rank ? highest_heap_bytes_by_rank_.at(process.rank) : highest_heap_bytes_);
+  }
+
   // As in `git log | head`. A reader that failed did not choose to stop, so no sibling may have.
   bool WasCutOffByItsReader(const ProcessReport& process) const {
     if (!DiedOf(process.end, SIGPIPE) || !process.steps.empty() || !process.devices.empty()) {
       return false;
     }
+    if (has_steps()) return true;
+    if (Matters(process) && HasTheHighestHeap(process)) return false;
     const auto failed = failed_children_.find(Parent(process));
-    if (has_steps() || failed == failed_children_.end()) return true;
+    if (failed == failed_children_.end()) return true;
     const TimeSpan own = Lifetime(process);
     return std::ranges::none_of(failed->second, [&](const ProcessReport* sibling) {
       const TimeSpan other = Lifetime(*sibling);
-      return other.start_ns <= own.end_ns && own.start_ns <= other.end_ns;
+      // A reader is forked after its writer, but may be gone before the writer gets to run.
+      const bool came_later = sibling->info.pid() > process.info.pid();
+      return other.start_ns <= own.end_ns && (came_later || own.start_ns <= other.end_ns);
     });
   }
 
@@ -113,7 +143,7 @@ class ProcessTree {
   bool MayBeAFailedTrainer(const ProcessReport& process) const {
     if (process.role == Role::kMain || Crashed(process.end)) return true;
     return process.role == Role::kWorker && process.end.code && !DiedOf(process.end, SIGTERM) &&
-           (!process.devices.empty() || process.PeakOf(kHostHeap) == highest_heap_bytes_);
+           (!process.devices.empty() || HasTheHighestHeap(process));
   }
 
   std::map<ProcessKey, const trace::Process*> first_programs_;
@@ -124,6 +154,7 @@ class ProcessTree {
   // With an empty entry for the processes that have no rank.
   std::set<std::optional<uint32_t>> ranks_with_steps_;
   int64_t highest_heap_bytes_ = 0;
+  std::map<std::optional<uint32_t>, int64_t> highest_heap_bytes_by_rank_;
 };
 
 }  // namespace
@@ -135,6 +166,11 @@ Flaws FindFlaws(const Report& report) {
   if (!report.complete()) flaws.missing_ranks = report.missing_ranks;
   flaws.only_helpers =
       tree.all_small() && std::ranges::any_of(report.warnings, IsOfAnUnrecordedProgram);
+  for (const Warning& warning : report.warnings) {
+    if (warning.code == kFailedToStart && !tree.has_steps()) {
+      flaws.failures_to_start.push_back(warning.message);
+    }
+  }
   for (const ProcessReport& process : report.processes) {
     if (tree.LeftWorkUnfinished(process)) flaws.unfinished.push_back(&process);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "analysis/report.h"
@@ -12,6 +13,8 @@ struct Flaws {
   RankSet missing_ranks;
   // A program could not be recorded, and all that was recorded is as small as a shell.
   bool only_helpers = false;
+  // In a job without steps, any program may be the trainer: how each failed that left no trace.
+  std::vector<std::string> failures_to_start;
   // Those that the job depends on, and that failed, were killed or have not ended.
   std::vector<const ProcessReport*> unfinished;
 };

@@ -69,6 +69,7 @@ std::vector<std::string> FlawLines(const Report& report, Flaws flaws, Symbols& s
     lines.push_back(Printable(HowItStopped(*process)));
   }
   if (shortage) AddAccount(report, *shortage, symbols, lines.front());
+  for (const std::string& failure : flaws.failures_to_start) lines.push_back(Printable(failure));
   if (!flaws.missing_ranks.empty()) {
     lines.push_back("there is no trace of " + flaws.missing_ranks.Phrase());
   }
