@@ -1,11 +1,13 @@
 #include "analysis/launches.h"
 
+#include <algorithm>
 #include <cstring>
 #include <optional>
 #include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "analysis/event_reader.h"
 #include "analysis/process_facts.h"
 #include "analysis/process_key.h"
 #include "proto/frame.h"
@@ -98,7 +100,100 @@ std::optional<Warning> FailureToStart(const Launches& process, const trace::Laun
                  absl::StrCat(launch.path(), " ", how, " while its libraries were being loaded")};
 }
 
+Launches ReadLaunches(const TraceFile& file) {
+  Launches launches(file);
+  EventReader reader(file);
+  for (const Event* event = reader.Next(); event != nullptr; event = reader.Next()) {
+    if (event->detail != nullptr) launches.Apply(*event->detail);
+  }
+  return launches;
+}
+
+// What the traces of a run tell of kills that nobody waited for.
+class KillEvidence {
+ public:
+  explicit KillEvidence(const RunFiles& run) {
+    for (const TraceFile& file : run.traces) programs_[KeyOf(file.process)].push_back(&file);
+  }
+
+  // A signal to a group reaches the descendants of a process too, and so does the end of a pid
+  // namespace.
+  bool MayHaveDiedWithOthers(const TraceFile& file) const {
+    return file.process.pid_namespace() != 0 || HasKilledAncestor(file);
+  }
+
+  // Whether its parent sent it a fatal signal.
+  bool WasKilledByItsParent(const TraceFile& file) {
+    const auto parent = programs_.find(ParentOf(KeyOf(file.process)));
+    if (parent == programs_.end()) return false;
+    return std::ranges::any_of(parent->second, [&](const TraceFile* program) {
+      const auto& ended = LaunchesOf(*program).ended;
+      const auto found = ended.find(file.process.pid());
+      return found != ended.end() && found->second.by_signal();
+    });
+  }
+
+  bool WasKilled(const ProcessKey& key) const {
+    const TraceFile& last = *programs_.at(key).back();
+    return last.end && last.end->kind() != trace::EXITED;
+  }
+
+  const Launches& LaunchesOf(const TraceFile& file) {
+    const auto found = launches_.find(&file);
+    return (found != launches_.end() ? found : launches_.emplace(&file, ReadLaunches(file)).first)
+        ->second;
+  }
+
+ private:
+  ProcessKey ParentOf(const ProcessKey& key) const {
+    return ParentKeyOf(programs_.at(key).front()->process);
+  }
+
+  bool HasKilledAncestor(const TraceFile& file) const {
+    ProcessKey key = ParentOf(KeyOf(file.process));
+    // Pids that were used twice can make a cycle.
+    for (size_t left = programs_.size(); left > 0 && programs_.contains(key); --left) {
+      if (WasKilled(key)) return true;
+      key = ParentOf(key);
+    }
+    return false;
+  }
+
+  // In the order in which they ran.
+  std::map<ProcessKey, std::vector<const TraceFile*>> programs_;
+  std::map<const TraceFile*, Launches> launches_;
+};
+
 }  // namespace
+
+std::vector<trace::Process> FindKilledAtStart(const RunFiles& run,
+                                              const std::set<std::filesystem::path>& just_sealed) {
+  std::vector<trace::Process> found;
+  KillEvidence evidence(run);
+  for (const TraceFile& file : run.traces) {
+    const bool died_with_others = evidence.MayHaveDiedWithOthers(file);
+    const bool children_may_have_died = died_with_others || evidence.WasKilled(KeyOf(file.process));
+    if (!file.end || !children_may_have_died) continue;
+    const Launches& process = evidence.LaunchesOf(file);
+    for (const auto& [pid, launch] : process.started) {
+      if (launch.visibility() != trace::RECORDABLE || LaunchedHasATrace(process, pid, run.names))
+        continue;
+      const bool is_exec = pid == file.process.pid();
+      // Had the next program started, it would have sealed this trace.
+      const bool was_killed =
+          is_exec ? just_sealed.contains(file.path) && file.end->kind() == trace::UNKNOWN_END &&
+                        (died_with_others || evidence.WasKilledByItsParent(file))
+                  : !process.ended.contains(pid);
+      if (!was_killed) continue;
+      trace::Process& name = found.emplace_back();
+      name.set_host(file.process.host());
+      name.set_pid_namespace(file.process.pid_namespace());
+      name.set_pid(pid);
+      name.set_sequence(is_exec ? file.process.sequence() + 1 : 0);
+    }
+  }
+  return found;
+}
 
 bool IsWorthAWarning(const trace::Launch& launch) {
   // Python's ctypes runs ldconfig, which is static, to look for libraries.

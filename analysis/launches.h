@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -32,6 +34,15 @@ struct Launches {
 
 // Warns of the processes of one host that are known to have run, but have no trace.
 std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const RunFiles& run);
+
+// The programs that have no trace because they were killed as they started, with no parent left to
+// see it: by a signal to their process group, say. `just_sealed` are the traces that had no end
+// when the command had ended. Ask then, since a trace that is deleted later looks the same. It
+// reads the events only of processes that such a kill may have reached, and of their parents.
+//
+// The results hold what the name of each trace would have said.
+std::vector<trace::Process> FindKilledAtStart(const RunFiles& run,
+                                              const std::set<std::filesystem::path>& just_sealed);
 
 // Whether the program cannot be recorded, and may matter.
 bool IsWorthAWarning(const trace::Launch& launch);

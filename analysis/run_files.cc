@@ -88,6 +88,11 @@ absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths, Ru
                      ": the folder holds no .trace file; `truepeak run -o` makes one that does"));
   }
   paths.insert(paths.end(), traces->begin(), traces->end());
+  for (const fs::path& path :
+       ListFiles(folder, kUnstartedSuffix).value_or(std::vector<fs::path>())) {
+    AddName(ProcessFromName(path), run.names);
+    run.unstarted_files.push_back(path);
+  }
   for (const fs::path& buffers_path : *buffers) {
     const fs::path path = fs::path(buffers_path).replace_extension(kTraceSuffix);
     if (std::ranges::binary_search(*traces, path)) continue;

@@ -17,6 +17,8 @@
 namespace truepeak {
 
 inline constexpr std::string_view kSymbolsSuffix = ".symbols";
+// An empty file of this suffix stands for the trace of a program that was killed before it had one.
+inline constexpr std::string_view kUnstartedSuffix = ".unstarted";
 // The first file that `truepeak run` puts in a folder. It holds the job's id and a newline.
 inline constexpr char kRunIdFile[] = ".run-id";
 
@@ -30,6 +32,8 @@ struct RunFiles {
   std::vector<Warning> warnings;
   // The files that those warnings are about. A copy of the run is not whole without them.
   std::vector<std::filesystem::path> unusable_files;
+  // Those that end with kUnstartedSuffix. They count among the `names`.
+  std::vector<std::filesystem::path> unstarted_files;
   TraceNames names;
   // False if single files were asked for: the others are then not missed.
   bool whole_folders = true;

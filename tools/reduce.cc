@@ -69,6 +69,7 @@ absl::Status CopyFile(const fs::path& source, const Drafts::Append& append) {
 // run.
 absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, Drafts& drafts) {
   std::vector<fs::path> paths = run.unusable_files;
+  paths.insert(paths.end(), run.unstarted_files.begin(), run.unstarted_files.end());
   std::set<fs::path> folders;
   for (const TraceFile& file : run.traces) folders.insert(file.path.parent_path());
   for (const fs::path& folder : folders) {

@@ -7,6 +7,7 @@
 #include <functional>
 #include <new>
 
+#include "base/host_name.h"
 #include "base/pid_namespace.h"
 #include "base/program_kind.h"
 #include "base/sys.h"
@@ -80,6 +81,8 @@ int RunCommand(const RunOptions& options) {
   Variables variables = IsHarmedByPreload(kind) ? Variables() : PreloadVariables(*library);
   variables["TRUEPEAK_OUTPUT"] = absolute;
   variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
+  char boot_id[64];
+  variables[kHostVariable] = std::string(ReadBootId(boot_id)) + ":" + launch.host;
   variables[kPidNamespaceVariable] = std::to_string(CurrentPidNamespace());
   variables["TRUEPEAK_STEPS"] = options.steps;
   variables["TRUEPEAK_STACKS"] = options.stacks;

@@ -1,5 +1,6 @@
 #include "interpose/core/process_message.h"
 
+#include "base/host_name.h"
 #include "base/secrets.h"
 #include "base/sys.h"
 #include "interpose/core/pid_namespace.h"
@@ -15,12 +16,11 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, Workspace& wor
   const bool forked = identity.forked_from != 0;
   const pid_namespace::OuterPids outer = pid_namespace::ReadOuterPids();
   const pid_t parent_pid = outer.own != 0 ? outer.parent : sys::Call(SYS_getppid);
-  std::string_view boot_id =
-      sys::ReadFile("/proc/sys/kernel/random/boot_id", workspace.file_contents);
+  const std::string_view boot_id = ReadBootId(workspace.file_contents);
 
   MessageWriter message(workspace.message);
   message.Text(process::kHost, run_folder::HostName())
-      .Text(process::kBootId, TakeUntil(boot_id, "\n"))
+      .Text(process::kBootId, boot_id)
       .Uint(process::kPid, identity.pid)
       .Uint(process::kParentPid, forked ? identity.forked_from : parent_pid)
       .Uint(process::kSequence, identity.sequence)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/host_name.h"
 #include "base/pid_namespace.h"
 #include "base/sys.h"
 #include "interpose/core/pid_namespace.h"
@@ -75,11 +76,22 @@ void KeepBuffersIn(std::string_view folder) {
   local_prefix << folder << "/truepeak-" << Checksum(GetSettings().output.view()) << "-";
 }
 
+void AdoptHostNameOfTheRun() {
+  std::string_view host = GetVariable(kHostVariable);
+  const std::string_view boot_id = TakeUntil(host, ":");
+  if (boot_id.empty() || host.empty() || host == HostName() ||
+      host.size() >= sizeof system_names.nodename)
+    return;
+  if (char buffer[64]; ReadBootId(buffer) != boot_id) return;
+  *std::ranges::copy(host, system_names.nodename).out = '\0';
+}
+
 }  // namespace
 
 int Prepare() {
   const Settings& settings = GetSettings();
   sys::Call(SYS_uname, &system_names);
+  AdoptHostNameOfTheRun();
   std::ranges::replace(system_names.nodename, '/', '_');
   // `truepeak run` has made the folder. To make it again would pass the rest off as a whole run.
   const int error = settings.launch_id.empty() ? CreateFolders(settings.output, 0777) : 0;

@@ -29,10 +29,21 @@ void RecordChildEnded(pid_t child, int status) {
   RecordEvent(ended);
 }
 
+// Whether the signal may keep a child from ever having a trace. The recorder blocks signals while
+// it creates one, and a program that has got so far often handles those that a terminal sends.
+bool MayEndAtStart(pid_t child, int signal) {
+  if (signal == SIGKILL || signal == SIGTERM) return true;
+  if (signal != SIGINT && signal != SIGHUP && signal != SIGQUIT) return false;
+  bool has_trace = true;
+  InWorkspace(
+      [&](Workspace& workspace) { has_trace = run_folder::CountTraces(child, workspace) > 0; });
+  return !has_trace;
+}
+
 // `target` is a process, or the leader of a group. Passes on the `result` of the real call.
 int OnSignalSent(int result, pid_t target, int signal) {
-  if (result == 0 && (signal == SIGKILL || signal == SIGTERM) &&
-      recorder::IsRecordingThisProcess()) {
+  if (result == 0 && recorder::IsRecordingThisProcess() &&
+      MayEndAtStart(std::abs(target), signal)) {
     RecordChildEnded(std::abs(target), W_EXITCODE(0, signal));
   }
   return result;

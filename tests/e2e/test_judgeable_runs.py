@@ -2,12 +2,14 @@
 
 import shlex
 import signal
+import socket
+import subprocess
 
 import pytest
-from gate_support import BAD_INPUT, CANNOT_JUDGE, job
+from gate_support import BAD_INPUT, CANNOT_JUDGE, PASSED, job
 from trace_files import Trace
 
-from harness import KIB, MIB, PROGRAMS, compile_c, execute, python, truepeak
+from harness import KIB, MIB, PROGRAMS, TRUEPEAK, compile_c, execute, python, report_of, truepeak
 from programs.actor import ACTOR, Job, steps
 from summary_support import SUMMARY
 
@@ -66,6 +68,13 @@ class TestAFailedCommand:
         assert run.warning_codes == {"failed_to_start"}
         assert gate.obstacles(run.folder, LIMIT)
 
+    def test_that_is_one_of_several_programs_of_a_job_without_steps(self, gate, record, broken):
+        def after(trainer):
+            return record("sh", "-c", f"{trainer}; {broken / 'traps'}; true").folder
+
+        assert "traps crashed" in gate.obstacles(after(STEPLESS_TRAINER), LIMIT)[0]
+        assert gate.failures(after(TRAINER), LIMIT) == []
+
     def test_that_left_no_trace_in_a_shared_folder(self, gate, record, broken):
         folder = record(ACTOR, TRAIN, options=["--run-id", "job"]).folder
         result = truepeak("run", "-o", folder, "--run-id", "job", "--", broken / "traps")
@@ -118,6 +127,30 @@ class TestAJobThatIsStillRunning:
         assert obstacle.endswith("is still running")
         assert gate.failures(tmp_path / "run", LIMIT)
 
+    @pytest.mark.parametrize(
+        ("argv", "counts"),
+        [
+            (["/bin/sh", "later.sh"], True),
+            (["python3", "evaluate.py"], True),
+            (["python3", "-c", "from multiprocessing.resource_tracker import main;main(5)"], False),
+        ],
+    )
+    def test_in_a_small_process_that_may_start_anything(self, gate, tmp_path, argv, counts):
+        # Whatever its name, the program runs until its input is closed.
+        source = """
+            #include <unistd.h>
+            int main(void) { char c; return read(0, &c, 1); }"""
+        waiter = str(compile_c(tmp_path / "waiter", source))
+        script = (
+            f"import os; os.system({TRAINER!r}); os.posix_spawn({waiter!r}, {argv}, os.environ)"
+        )
+        command = [TRUEPEAK, "run", "-q", "-o", tmp_path / "run", "--", *python(script)]
+        with subprocess.Popen(command, stdin=subprocess.PIPE) as running:
+            assert running.wait() == 0
+            result = gate.check(tmp_path / "run", LIMIT)
+
+        assert result.returncode == (CANNOT_JUDGE if counts else PASSED), result.stdout
+
     def test_is_not_one_whose_helper_is_slow_to_leave(self, gate, record):
         source = """
             import os, time
@@ -158,6 +191,7 @@ class TestTheLoader:
             f"[{LOADER!r}, '--library-path', '/', '--list', '/bin/true']",
             f"[{LOADER!r}, '--verify', '/etc/passwd']",
             "['/bin/true'], env={'LD_TRACE_LOADED_OBJECTS': '1'}",
+            "['/bin/true'], env={'LD_DEBUG': 'help'}",
         ]
         calls = [f"subprocess.run({query})" for query in queries]
 
@@ -168,6 +202,31 @@ class TestTheLoader:
 
         assert len(run.main["steps"]) == 1
         assert_passes(gate, run)
+
+
+@pytest.fixture(scope="module")
+def slow(tmp_path_factory):
+    """It prints a line and then waits in a library's constructor, before the recorder starts."""
+    folder = tmp_path_factory.mktemp("slow")
+    source = """
+        #include <unistd.h>
+        __attribute__((constructor)) static void Wait(void) { if (write(1, "\\n", 1)) pause(); }"""
+    library = compile_c(folder / "libwait.so", source, "-shared", "-fPIC")
+    flags = ["-Wl,--no-as-needed", "-x", "none", library]
+    return str(compile_c(folder / "slow", "int main(void) { return 0; }", *flags))
+
+
+def killing_the_group_of(script):
+    """A command that kills a shell and its children at the first line that they print."""
+    source = f"""
+        import os, subprocess
+        shell = subprocess.Popen({script!r}, shell=True, start_new_session=True, stdout=-1)
+        shell.stdout.readline()
+        os.killpg(shell.pid, 15)
+        shell.wait()
+        os.system({TRAINER!r})
+        """
+    return python(source)
 
 
 class TestAChildThatIsKilledAsItStarts:
@@ -183,20 +242,37 @@ class TestAChildThatIsKilledAsItStarts:
         assert all("host.heap" in process["peaks"] for process in run.report["processes"])
         assert not list(run.folder.glob("*.buffers"))
 
-    @pytest.mark.parametrize("kill", ["os.kill(pid, 9)", "os.killpg(pid, 15)"])
-    def test_and_is_never_reaped(self, gate, record, tmp_path, kill):
-        # The recorder starts after the constructors of a program's libraries.
-        wait = "int pause(void); __attribute__((constructor)) static void Wait(void) { pause(); }"
-        library = compile_c(tmp_path / "libwait.so", wait, "-shared", "-fPIC")
-        flags = ["-Wl,--no-as-needed", "-x", "none", library]
-        slow = str(compile_c(tmp_path / "slow", "int main(void) { return 0; }", *flags))
+    @pytest.mark.parametrize("kill", ["os.kill(pid, 9)", "os.killpg(pid, 15)", "os.kill(pid, 2)"])
+    def test_and_is_never_reaped(self, gate, record, slow, kill):
         source = f"import os; pid = os.posix_spawn({slow!r}, ['slow'], {{}}, setsid=True); {kill}"
 
         assert_passes(gate, record(*python(source)))
 
+    @pytest.mark.parametrize("script", ["{}; true", "{} & wait"], ids=["vfork", "fork"])
+    def test_together_with_its_parent(self, gate, record, tmp_path, slow, script):
+        run = record(*killing_the_group_of(script.format(slow)))
+
+        assert_passes(gate, run)
+        assert truepeak("reduce", run.folder, "-o", tmp_path / "reduced").returncode == 0
+        assert gate.failures(tmp_path / "reduced", LIMIT) == []
+
+    def test_at_the_end_of_its_pid_namespace(self, gate, record, slow):
+        script = shlex.quote(f"({slow} &) | head -1")
+        run = record("sh", "-c", f"{TestPidNamespaces.UNSHARE} --fork sh -c {script}; {TRAINER}")
+
+        assert_passes(gate, run)
+
+    def test_is_not_one_whose_trace_was_deleted(self, record):
+        child = shlex.join([str(ACTOR), "forever { say line }"])
+        folder = record(*killing_the_group_of(f"{child}; true")).folder
+        (killed,) = [p for p in report_of(folder)["processes"] if p["end"]["kind"] == "unknown"]
+        (folder / f"{killed['id']}.trace").unlink()
+
+        assert [warning["code"] for warning in report_of(folder)["warnings"]] == ["missing_trace"]
+
 
 class TestAPipe:
-    WRITER = shlex.join([str(ACTOR), f"malloc 0 {20 * MIB} forever {{ say line }}"])
+    WRITER = shlex.join([str(ACTOR), f"malloc 0 {6 * MIB} forever {{ say line }}"])
 
     @pytest.mark.parametrize("trainer", [TRAINER, STEPLESS_TRAINER], ids=["steps", "no-steps"])
     @pytest.mark.parametrize("env", [{}, {"RANK": 0}], ids=["alone", "rank"])
@@ -209,7 +285,12 @@ class TestAPipe:
         assert_passes(gate, run)
 
     def test_whose_reader_failed(self, gate, record):
-        run = record("sh", "-c", f"{self.WRITER} | false; true")
+        run = record("sh", "-c", f"{self.WRITER} | false; {STEPLESS_TRAINER}; true")
+
+        assert "was killed by SIGPIPE" in gate.obstacles(run.folder, LIMIT)[0]
+
+    def test_that_cuts_off_the_largest_process_of_a_job_without_steps(self, gate, record):
+        run = record("sh", "-c", f"{self.WRITER} | head -1")
 
         assert "was killed by SIGPIPE" in gate.obstacles(run.folder, LIMIT)[0]
 
@@ -224,6 +305,14 @@ def test_a_probe_that_fails_in_a_ranks_script_is_not_the_rank(gate, record):
     probe = shlex.join([str(ACTOR), f"malloc 0 {9 * MIB} exit exit 1"])
 
     assert_passes(gate, record("sh", "-c", f"{probe}; {TRAINER}", env={"RANK": 0}))
+
+
+def test_a_child_with_a_host_name_of_its_own_stays_on_its_host(gate, record):
+    renamed = shlex.quote(f"hostname box; {TRAINER}; true")
+    run = record("sh", "-c", f"unshare --user --map-root-user --uts sh -c {renamed}; true")
+
+    assert {process["host"] for process in run.report["processes"]} == {socket.gethostname()}
+    assert_passes(gate, run)
 
 
 class TestPidNamespaces:
