@@ -68,6 +68,7 @@ void MeasureSums(const WorkerSums& sums, size_t worker_count, PhaseGrowth& phase
   if (count < kLeastGrowthSteps - 1) return;
   for (const auto& [series, steps] : sums) {
     std::vector<StepLevel> levels;
+    levels.reserve(count);
     for (size_t i = 0; i < count; ++i)
       levels.push_back({phase.ends[i].index, steps[i].lowest_bytes});
     const int64_t swing_bytes =

@@ -190,6 +190,16 @@ def test_holders_that_are_not_listed_are_summed(open_report, tmp_path):
     assert f"up to {sum(range(201)) * KIB} B more than is shown" in page.text("#flame-note")
 
 
+def test_a_leak_in_every_third_step_is_flagged_with_its_rate(open_report, tmp_path):
+    trace = Trace()
+    for step in range(12):
+        trace.begin().allocate(16 + 16 * step, 9 * MIB * (step % 3 == 0)).end()
+
+    page = open_report(write_run(tmp_path / "run", trace.finish()))
+
+    assert [row[-1] for row in page.rows("#phases") if row[0] == "train"] == ["+3.0 MiB"]
+
+
 def test_ranks_and_workers_are_listed_and_can_be_opened(open_report, ranks):
     page = open_report(ranks)
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 
 namespace truepeak {
@@ -54,7 +55,7 @@ TEST(Secrets, TheValueOfEachSecretNameIsMasked) {
                   {"train", "--" + name, "«two words»", "data"},
                   {"env", name + "=«a;b&c»", "train"},
                   {"train", "++" + name + "=«abcd»"},
-                  {"bash", "-c", name + "=«abcd» train --" + name + " «efgh»; ls"}});
+                  {"bash", "-c", absl::StrCat(name, "=«abcd» train --", name, " «efgh»; ls")}});
   }
 }
 
