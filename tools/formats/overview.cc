@@ -175,11 +175,11 @@ Document Summary(const Report& report, const SummaryCause& cause,
   document.insert(document.end(), cause.growth.begin(), cause.growth.end());
   Lines notes = Notes(report, kSummaryWarnings);
   notes.lines.push_back("more: truepeak report " + ShellWord(run));
-  if (cause.explain_options) {
-    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + *cause.explain_options);
-  }
   if (!cause.growth.empty()) {
     notes.lines.push_back("more: truepeak explain " + ShellWord(run) + " --growth");
+  }
+  if (cause.explain_options) {
+    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + *cause.explain_options);
   }
   document.emplace_back(std::move(notes));
   return document;

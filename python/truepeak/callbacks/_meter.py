@@ -40,6 +40,16 @@ class Reading:
         return max(self.devices(kind).values(), key=lambda figures: figures.peak, default=None)
 
 
+def _without_idle_gpus(memory: dict[str, Figures]) -> dict[str, Figures]:
+    """A trainer on the CPU may still make a context on a GPU, as to save its random state."""
+    in_use = {"host"} | {
+        series.partition(".")[0]
+        for series, figures in memory.items()
+        if series.endswith((".used", ".driver", ".managed")) and figures.peak
+    }
+    return {name: figures for name, figures in memory.items() if name.partition(".")[0] in in_use}
+
+
 class Meter:
     """Measures from `start()` to `stop()`, again and again. Meters do not disturb each other."""
 
@@ -56,7 +66,7 @@ class Meter:
         """The figures so far. Empty unless it is running."""
         if self._measurement is None:
             return Reading()
-        memory, tpus = self._measurement.memory, _tpu.read()
+        memory, tpus = _without_idle_gpus(self._measurement.memory), _tpu.read()
         return Reading(
             {**memory, **_tpu.between(self._tpus_at_start, tpus)},
             {device: tpu.total for device, tpu in tpus.items() if tpu.total is not None},
