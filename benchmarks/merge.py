@@ -62,7 +62,7 @@ def benchmark(recordings: Path, ranks: int, steps: int, repeats: int) -> None:
             for symbols in recording.glob("*.symbols"):
                 shutil.copy(symbols, node)
         baseline = Path(scratch) / "memory.json"
-        harness.truepeak("baseline", recording, "-o", baseline, check=True)
+        harness.truepeak("baseline", job, "-o", baseline, check=True)
         os.sync()
         commands: list[tuple[Command, str]] = [
             (["report", job], f"over {ranks} ranks"),
