@@ -11,10 +11,6 @@
 namespace truepeak {
 namespace {
 
-int64_t HostBytes(const ProcessReport& process) {
-  return process.PeakOf(kHostHeap) + process.PeakOf(kHostMapped) + process.PeakOf(kHostShared);
-}
-
 // The clock gives steps to every process, down to the shell that started the program.
 bool HasStepsOfItsOwn(const ProcessReport& process) {
   return !process.steps.empty() &&
@@ -84,6 +80,10 @@ std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> pr
     latest_with_pid[KeyOf(info)] = i;
   }
   return origins;
+}
+
+int64_t HostBytes(const ProcessReport& process) {
+  return process.PeakOf(kHostHeap) + process.PeakOf(kHostMapped) + process.PeakOf(kHostShared);
 }
 
 bool Matters(const ProcessReport& process) {

@@ -17,6 +17,9 @@ void AssignRoles(std::span<ProcessReport> processes);
 // For each of those, the earlier one that it came from: by exec, or else its parent.
 std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes);
 
+// The peaks of its heap and its mappings, added up.
+int64_t HostBytes(const ProcessReport& process);
+
 // Whether it has steps, used a device, or is larger than a shell.
 bool Matters(const ProcessReport& process);
 

@@ -10,25 +10,29 @@ constexpr size_t kMostLatestSamples = 1024;
 
 }  // namespace
 
+std::vector<int64_t>& GrowthTracker::Samples::ColumnAt(size_t place, Series series) {
+  if (place == columns.size()) {
+    // Before its first event an exact series is 0, but a sampled one is unknown.
+    columns.emplace_back(series, std::vector<int64_t>(IsSampled(series) ? 0 : ends.size()));
+  }
+  return columns[place].second;
+}
+
 void GrowthTracker::Samples::Add(const StepEnd& end, const Window& window) {
   // A series keeps its place among a window's entries.
   for (size_t place = 0; place < window.entries.size(); ++place) {
     const Window::Entry& entry = window.entries[place];
-    if (place == columns.size()) {
-      // Before its first event an exact series is 0, but a sampled one is unknown.
-      columns.emplace_back(entry.series,
-                           std::vector<int64_t>(IsSampled(entry.series) ? 0 : ends.size()));
-    }
-    columns[place].second.push_back(entry.figures.end);
+    ColumnAt(place, entry.series).push_back(entry.figures.end);
   }
   ends.push_back(end);
 }
 
-void GrowthTracker::Samples::DropLast() {
-  for (auto& [series, levels] : columns) {
-    if (!levels.empty()) levels.pop_back();
+void GrowthTracker::Samples::AddLastOf(const Samples& other) {
+  for (size_t place = 0; place < other.columns.size(); ++place) {
+    const auto& [series, levels] = other.columns[place];
+    ColumnAt(place, series).push_back(levels.back());
   }
-  ends.pop_back();
+  ends.push_back(other.ends.back());
 }
 
 void GrowthTracker::Samples::Keep(auto wanted) {
@@ -85,19 +89,20 @@ void GrowthTracker::Add(const StepFacts& step, const Window& window) {
   }
   phase.latest.Add(end, window);
   Samples& spread = phase.spread;
-  if (spread.ends.size() > 1 && spread.ends.back().index % phase.stride != 0) spread.DropLast();
   if (spread.ends.size() == kMostSpreadSamples) {
     const uint64_t first = spread.ends.front().index, stride = phase.stride *= 2;
     spread.Keep([=](const StepEnd& one) { return one.index == first || one.index % stride == 0; });
   }
-  spread.Add(end, window);
+  if (step.index % phase.stride == 0) spread.Add(end, window);
 }
 
 GrowthByPhase GrowthTracker::Measure(bool process_has_ended) const {
   constexpr size_t kLeastSamples = kLeastGrowthSteps - 1;
   GrowthByPhase all;
   for (const auto& [name, phase] : phases_) {
-    const std::vector<StepEnd>& ends = phase.spread.ends;
+    Samples spread = phase.spread;
+    if (spread.ends.back().index != phase.latest.ends.back().index) spread.AddLastOf(phase.latest);
+    const std::vector<StepEnd>& ends = spread.ends;
     if (ends.size() < kLeastSamples) continue;
     uint64_t last_index = phase.latest.ends.back().index;
     // The clock also ticks while a program shuts down and frees all that it had leaked.
@@ -107,9 +112,9 @@ GrowthByPhase GrowthTracker::Measure(bool process_has_ended) const {
     PhaseGrowth& growth = all[name];
     growth.ends.assign(ends.begin(),
                        std::ranges::upper_bound(ends, last_index, {}, &StepEnd::index));
-    for (size_t place = 0; place < phase.spread.columns.size(); ++place) {
-      const Series series = phase.spread.columns[place].first;
-      const std::vector<StepLevel> levels = phase.spread.LevelsOf(series, last_index);
+    for (size_t place = 0; place < spread.columns.size(); ++place) {
+      const Series series = spread.columns[place].first;
+      const std::vector<StepLevel> levels = spread.LevelsOf(series, last_index);
       if (levels.size() < kLeastSamples || IsCuda(series, kFree)) continue;
       growth.own[series] = MeasureGrowth(
           series, levels, phase.latest.LevelsOf(series, phase.stride > 1 ? last_index : 0),

@@ -30,7 +30,9 @@ class GrowthTracker {
   // The levels at some steps' ends.
   struct Samples {
     void Add(const StepEnd& end, const Window& window);
-    void DropLast();
+    void AddLastOf(const Samples& other);
+    // The place may be the next new one.
+    std::vector<int64_t>& ColumnAt(size_t place, Series series);
     // Keeps the samples for which `wanted(end)` is true.
     void Keep(auto wanted);
     // Those up to step `last_index` at which the series was known.
@@ -44,7 +46,7 @@ class GrowthTracker {
   struct PhaseSamples {
     int64_t SwingInside(Series series) const;
 
-    // The first step, the last, and those whose index is a multiple of `stride`.
+    // The first step, and those whose index is a multiple of `stride`.
     Samples spread;
     uint64_t stride = 1;
     Samples latest;

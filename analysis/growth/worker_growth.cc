@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "analysis/curves.h"
+#include "analysis/process_roles.h"
 
 namespace truepeak {
 namespace {
@@ -95,9 +96,7 @@ bool CanBeFollowed(const ProcessReport& worker, TimeSpan steps) {
   constexpr int64_t kLeastBytes = 512 << 10;
   // A summary has a level only every 10 s.
   constexpr uint64_t kLeastSummaryNs = 80'000'000'000;
-  const int64_t bytes =
-      worker.PeakOf(kHostHeap) + worker.PeakOf(kHostMapped) + worker.PeakOf(kHostShared);
-  return bytes >= kLeastBytes && worker.Span() && Overlap(*worker.Span(), steps) &&
+  return HostBytes(worker) >= kLeastBytes && worker.Span() && Overlap(*worker.Span(), steps) &&
          (!worker.summary || steps.end_ns - steps.start_ns >= kLeastSummaryNs);
 }
 
