@@ -3,9 +3,10 @@
 import json
 import shutil
 
+import pytest
 from trace_files import message, read_frames
 
-from explain_support import holders
+from explain_support import holders, sizes_by_label
 from harness import MIB, ROOT, figures, report_of
 
 DATA = ROOT / "tests" / "data"
@@ -50,6 +51,30 @@ def test_a_summary_in_format_1_gives_the_steps_and_holders_that_were_planted():
     ]
     (holder,) = holders(DATA / "summary-1", "--series", "host.mapped")
     assert (holder["bytes"], holder["count"]) == (4096 * 39 + MIB, 40)
+
+
+@pytest.mark.parametrize("form", ["full", "summary", "reduced"])
+def test_two_devices_in_format_1_give_the_figures_of_their_program(form):
+    def in_mib(start, peak, end):
+        return {"start": start * MIB, "peak": peak * MIB, "end": end * MIB}
+
+    run = DATA / "devices-1" / form
+    report = report_of(run)
+    (process,) = report["processes"]
+    assert (report["complete"], report["warnings"]) == (True, [])
+    in_the_pool = [in_mib(32 + 2 * n, 34 + 2 * n + 16 * (n + 1), 34 + 2 * n) for n in range(4)]
+    assert figures(process, "cuda0.used") == figures(process, "cuda0.allocated") == in_the_pool
+    assert figures(process, "cuda0.reserved") == [in_mib(256, 256, 256)] * 4
+    assert figures(process, "cuda1.used") == [in_mib(8, 72, 8)] * 4
+    assert figures(process, "cuda1.allocated") == [in_mib(0, 64, 0)] * 4
+    assert (process["peaks"]["cuda1.driver"], process["peaks"]["cuda1.managed"]) == (72 * MIB, 0)
+    model = next(scope["memory"] for scope in process["scopes"] if scope["name"] == "model")
+    assert (model["cuda0.used"]["peak"], model["cuda1.used"]["peak"]) == (96 * MIB, 8 * MIB)
+    assert sizes_by_label(run, "--by", "scope") == {
+        "model/activations": 64 * MIB,
+        "model": 32 * MIB,
+        "history": 8 * MIB,
+    }
 
 
 def test_a_run_can_be_moved_and_reading_leaves_it_as_it_was(tmp_path):
