@@ -86,6 +86,7 @@ std::span<ProcessReport> AddHost(HostReplay& host, const RunFiles& run, NvtxName
   }
   std::ranges::move(FindUnrecorded(launches, run), std::back_inserter(report.warnings));
   const std::span<ProcessReport> processes = std::span(report.processes).last(launches.size());
+  RestoreParentsOfOrphans(launches, processes);
   report.hosts.push_back(SumHost(processes, host.totals()));
   return processes;
 }

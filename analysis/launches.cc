@@ -195,6 +195,26 @@ std::vector<trace::Process> FindKilledAtStart(const RunFiles& run,
   return found;
 }
 
+void RestoreParentsOfOrphans(std::span<const Launches> launches,
+                             std::span<ProcessReport> processes) {
+  std::set<ProcessKey> recorded;
+  // By the key of the child.
+  std::map<ProcessKey, const trace::Process*> spawners;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    trace::Process& process = processes[i].info;
+    const auto spawner = spawners.extract(KeyOf(process));
+    if (spawner && !recorded.contains(ParentKeyOf(process)) && !process.forked() &&
+        spawner.mapped()->launch_id() == process.launch_id()) {
+      process.set_parent_pid(spawner.mapped()->pid());
+      process.set_parent_pid_namespace(spawner.mapped()->pid_namespace());
+    }
+    recorded.insert(KeyOf(process));
+    for (const auto& [pid, launch] : launches[i].started) {
+      if (pid != process.pid()) spawners[KeyOfPid(launches[i], pid)] = &process;
+    }
+  }
+}
+
 bool IsWorthAWarning(const trace::Launch& launch) {
   // Python's ctypes runs ldconfig, which is static, to look for libraries.
   return launch.visibility() != trace::RECORDABLE && launch.visibility() != trace::OPTED_OUT &&

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/report.h"
 #include "analysis/run_files.h"
 #include "ledger/warning.h"
 #include "proto/trace.pb.h"
@@ -31,6 +32,12 @@ struct Launches {
   std::map<uint32_t, trace::Launch> started;
   std::map<uint32_t, trace::ChildEnded> ended;
 };
+
+// A spawned program asks the kernel for its parent, and gets the init process or a subreaper if the
+// real parent has ended already. This puts back the parent whose trace has the launch. Both spans
+// are of one host's processes, in the same order.
+void RestoreParentsOfOrphans(std::span<const Launches> launches,
+                             std::span<ProcessReport> processes);
 
 // Warns of the processes of one host that are known to have run, but have no trace.
 std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const RunFiles& run);

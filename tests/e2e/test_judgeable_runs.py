@@ -172,6 +172,15 @@ class TestAJobThatIsStillRunning:
             running.resume()
             running.finish()
 
+    @pytest.mark.parametrize("seen_parent", [100, 1])
+    def test_is_not_one_whose_daemon_started_after_its_parent_had_ended(self, gate, seen_parent):
+        trainer = job(finish=False).event(launch={"pid": 101, "path": "/bin/daemon"}).finish()
+        daemon = Trace(101, parent_pid=seen_parent, start_ns=9000).spike(KIB)
+        run = gate.run([trainer, daemon.finish("SIGNALED", code=signal.SIGTERM)])
+
+        assert gate.failures(run, LIMIT) == []
+        assert report_of(run)["processes"][1]["parent_pid"] == 100
+
 
 class TestTheLoader:
     def test_ldd_lists_what_it_does_alone_and_loses_nothing(self, gate, record):
