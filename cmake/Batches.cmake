@@ -1,16 +1,23 @@
-# Compiles a target's files several at a time. The headers of protobuf, abseil and the JSON library
-# take far longer than our code, in the compiler and in clang-tidy alike. The price: names that are
-# private to a file must differ within the target, unless they can be overloads.
-function(truepeak_compile_in_batches target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+# The headers of protobuf, abseil and the JSON library take far longer than our code, in the compiler
+# and in clang-tidy alike, so files are compiled in batches. The price: names that are private to a
+# file must differ within its batch, unless they can be overloads.
+
+# Gives the target every .cc file of these folders. Each BATCHED folder is one batch, and each file of
+# a SEPARATE folder is compiled alone.
+function(truepeak_add_folders target)
+  cmake_parse_arguments(PARSE_ARGV 1 folders "" "" "BATCHED;SEPARATE")
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(folder IN LISTS folders_BATCHED folders_SEPARATE)
+    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cc)
+    target_sources(${target} PRIVATE ${sources})
+    if(folder IN_LIST folders_BATCHED)
+      string(MAKE_C_IDENTIFIER ${folder} batch)
+      set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${batch})
+    endif()
+  endforeach()
 endfunction()
 
-# The same with a batch for each of these folders. The target's other files are compiled alone.
-function(truepeak_compile_folders_in_batches target)
-  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(folder IN LISTS ARGN)
-    get_target_property(sources ${target} SOURCES)
-    list(FILTER sources INCLUDE REGEX "^${folder}/")
-    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
-  endforeach()
+# For a target that lists its own files.
+function(truepeak_compile_in_batches target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 endfunction()

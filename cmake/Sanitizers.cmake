@@ -9,7 +9,7 @@ if(TRUEPEAK_SANITIZE)
 endif()
 
 if(TRUEPEAK_SANITIZE STREQUAL "thread")
-  # TSan does not follow the fences of interpose/live/queue.cc, which order no data.
+  # TSan does not follow the fences of interpose/accounting/queue.cc, which order no data.
   add_compile_options(-fsanitize=thread $<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=thread)
 elseif(TRUEPEAK_SANITIZE MATCHES "^(address|fuzzer)$")

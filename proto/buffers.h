@@ -70,7 +70,7 @@ struct Slot {
   // records[0] is this record of the stream; all earlier ones are in the trace.
   std::atomic<uint64_t> first_record;
   std::atomic<uint64_t> end_record;
-  // The owner's, and of no meaning to readers: see interpose/live/heap.h.
+  // The owner's, and of no meaning to readers: see interpose/accounting/heap.h.
   int64_t pending_heap_bytes;
   Record records[kCapacity];
 

@@ -1,37 +1,41 @@
-add_library(truepeak_formats STATIC
-  formats/answer.cc formats/csv.cc formats/explanation.cc formats/explanation_json.cc
-  formats/json.cc formats/markdown.cc formats/overview.cc formats/process_table.cc
-  formats/card_remarks.cc formats/scope_table.cc
-  formats/growth_explanation.cc
-  formats/spread.cc formats/summary_cause.cc formats/text.cc formats/words.cc)
-target_link_libraries(truepeak_formats PUBLIC truepeak_analysis PRIVATE nlohmann_json::nlohmann_json)
-truepeak_compile_in_batches(truepeak_formats)
+# All of the command but main(), so that tests can call it too.
+add_library(truepeak_tools STATIC)
+truepeak_add_folders(truepeak_tools
+  BATCHED commands doctor html io launcher terminal writers writers/export writers/gate
+  SEPARATE metrics)
+target_include_directories(truepeak_tools SYSTEM PRIVATE
+  ${HTTPLIB_INCLUDE_DIR} ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(truepeak_tools
+  PUBLIC truepeak_analysis
+  PRIVATE absl::time nlohmann_json::nlohmann_json truepeak_cuda_headers ZLIB::ZLIB ${ISAL_LIBRARY}
+    $<TARGET_NAME_IF_EXISTS:PkgConfig::HTTPLIB> ${CMAKE_DL_LIBS})
+target_compile_options(truepeak_tools PRIVATE -O1)
 
-# The commands that only read and write files, which tests/fuzz calls too.
-add_library(truepeak_file_commands STATIC
-  drafts.cc dump.cc explain.cc messages.cc output_files.cc progress_bar.cc reduce.cc report.cc)
-target_link_libraries(truepeak_file_commands PUBLIC truepeak_formats)
-truepeak_compile_in_batches(truepeak_file_commands)
+# The HTML report's page is put together at build time. Its scripts share one scope, in this order.
+set(scripts
+  dom.js words.js data.js axes.js painter.js chart.js timeline_panel.js timeline.js step_chart.js
+  flame.js holders.js step_detail.js tables.js answer.js main.js)
+set(parts ${CMAKE_CURRENT_SOURCE_DIR}/html/page)
+list(TRANSFORM scripts PREPEND ${parts}/)
+set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)
+add_custom_command(OUTPUT ${page}
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${parts} "-DSCRIPTS=${scripts}"
+    -DLIBRARY=${TRUEPEAK_DYGRAPHS} -DLICENSE=${TRUEPEAK_DYGRAPHS_LICENSE} -DOUTPUT=${page}
+    -P ${PROJECT_SOURCE_DIR}/cmake/HtmlPage.cmake
+  DEPENDS ${parts}/page.html ${parts}/style.css ${scripts} ${TRUEPEAK_DYGRAPHS}
+    ${TRUEPEAK_DYGRAPHS_LICENSE} ${PROJECT_SOURCE_DIR}/cmake/HtmlPage.cmake
+  VERBATIM)
+target_sources(truepeak_tools PRIVATE ${page})
+set_source_files_properties(html/page_template.cc PROPERTIES
+  OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS TRUEPEAK_PAGE_PATH="${page}")
 
-add_executable(truepeak
-  main.cc doctor.cc environment.cc run.cc
-  doctor/command.cc doctor/cuda_checks.cc doctor/files.cc doctor/inquiry.cc doctor/interpreter.cc
-  doctor/nvidia.cc doctor/pool_checks.cc doctor/program_checks.cc doctor/recorder_check.cc
-  doctor/screen.cc doctor/variable_checks.cc
-  run/child.cc run/exit_report.cc run/job.cc run/output_folder.cc run/preload.cc run/seal_run.cc)
-target_link_libraries(truepeak PRIVATE
-  truepeak_cuda_headers truepeak_file_commands CLI11::CLI11 ${CMAKE_DL_LIBS})
+add_executable(truepeak main.cc)
+target_compile_options(truepeak PRIVATE -O1)
+target_link_libraries(truepeak PRIVATE truepeak_tools CLI11::CLI11)
 target_link_options(truepeak PRIVATE
   LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/exports.list)
 set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(truepeak truepeak_preload truepeak_python)
-truepeak_compile_in_batches(truepeak)
-set_source_files_properties(main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
-add_subdirectory(export)
-add_subdirectory(gate)
-add_subdirectory(html)
-add_subdirectory(live)
 
 # A copy for another machine may bring its libraries; see scripts/gpu-check. Unlike LD_LIBRARY_PATH,
 # an RPATH does not reach the recorded command, and unlike a RUNPATH it serves the libraries too.

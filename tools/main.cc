@@ -9,10 +9,10 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "base/amounts.h"
-#include "tools/commands.h"
-#include "tools/examples.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/examples.h"
 
-// Tells a preloaded recorder to leave this process alone; see interpose/core/recorder.cc.
+// Tells a preloaded recorder to leave this process alone; see interpose/recorder/recorder.cc.
 extern "C" __attribute__((used)) const int truepeak_never_record = 1;
 
 namespace truepeak {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/blind_spots.h"
-#include "analysis/launches.h"
-#include "analysis/process_facts.h"
-#include "analysis/summary_facts.h"
+#include "analysis/aggregate/blind_spots.h"
+#include "analysis/aggregate/process_facts.h"
+#include "analysis/aggregate/summary_facts.h"
+#include "analysis/job/launches.h"
 
 namespace truepeak {
 

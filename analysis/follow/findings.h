@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/cupti_check.h"
+#include "analysis/aggregate/cupti_check.h"
 #include "analysis/follow/gauges.h"
-#include "analysis/memory_replay.h"
+#include "analysis/replay/memory_replay.h"
 
 namespace truepeak {
 

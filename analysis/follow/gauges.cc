@@ -36,13 +36,13 @@ void Gauges::Apply(const trace::Event& event) {
   if (event.has_scope()) names_.Define(event.scope());
   if (event.has_step_begin()) {
     markers_.Begin(event.step_begin(), /*time_ns=*/0,
-                   [&](uint64_t, StepMarkers::Cut cut) { EndStretch(std::move(cut)); });
+                   [&](uint64_t, StepMarkers::Cut cut) { EndInterval(std::move(cut)); });
   } else if (event.has_step_end()) {
-    if (auto cut = markers_.End(event.step_end())) EndStretch(std::move(*cut));
+    if (auto cut = markers_.End(event.step_end())) EndInterval(std::move(*cut));
   }
 }
 
-void Gauges::EndStretch(StepMarkers::Cut cut) {
+void Gauges::EndInterval(StepMarkers::Cut cut) {
   constexpr size_t kStepsKept = 60;
   if (cut.step) {
     ++step_count_;
@@ -59,7 +59,7 @@ void Gauges::EndStretch(StepMarkers::Cut cut) {
 void Gauges::TrackGrowth(const StepFacts& step) {
   constexpr size_t kMostPhases = 8;
   if (growth_.phase_count() == kMostPhases && !growth_.Follows(step.phase)) return;
-  for (Window::Entry& entry : last_ends_.entries) {
+  for (Interval::Entry& entry : last_ends_.entries) {
     const Gauge& gauge = wholes_[entry.series];
     entry.figures = {entry.figures.end, gauge.stretch_peak, gauge.current};
   }

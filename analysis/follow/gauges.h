@@ -4,12 +4,12 @@
 #include <deque>
 #include <vector>
 
+#include "analysis/aggregate/refusals.h"
+#include "analysis/aggregate/scope_peaks.h"
 #include "analysis/follow/job_view.h"
 #include "analysis/growth/growth_tracker.h"
-#include "analysis/refusals.h"
-#include "analysis/scope_peaks.h"
-#include "ledger/memory_listener.h"
-#include "ledger/step_markers.h"
+#include "ledger/accounting/step_markers.h"
+#include "ledger/model/memory_listener.h"
 
 namespace truepeak {
 
@@ -44,7 +44,7 @@ class Gauges : public MemoryListener {
   // By series.
   using Row = std::vector<Gauge>;
 
-  void EndStretch(StepMarkers::Cut cut);
+  void EndInterval(StepMarkers::Cut cut);
   void TrackGrowth(const StepFacts& step);
   std::vector<std::pair<std::string, ScopeId>> ScopesInOrder() const;
 
@@ -56,7 +56,7 @@ class Gauges : public MemoryListener {
   StepMarkers markers_;
   std::deque<FinishedStep> steps_;
   // Each series' level at the last step's end, in the order in which they were first heard of.
-  Window last_ends_;
+  Interval last_ends_;
   GrowthTracker growth_;
   uint64_t step_count_ = 0;
   RefusalLog refusals_{/*most_kept=*/0};

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/chunk_decoder.h"
 #include "analysis/follow/growing_trace.h"
+#include "analysis/read/chunk_decoder.h"
 
 namespace truepeak {
 

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/open_buffers.h"
+#include "analysis/read/open_buffers.h"
 #include "base/clock.h"
 
 namespace truepeak {

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "analysis/frame_reader.h"
-#include "analysis/limits.h"
-#include "analysis/trace_file.h"
+#include "analysis/read/frame_reader.h"
+#include "analysis/read/limits.h"
+#include "analysis/read/trace_file.h"
 #include "proto/chunk_encoder.h"
 
 namespace truepeak {

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/python_arguments.h"
-#include "analysis/ranks.h"
+#include "analysis/job/python_arguments.h"
+#include "analysis/job/ranks.h"
 #include "base/clock.h"
 #include "base/fixed_string.h"
 

@@ -1,6 +1,6 @@
 #include "analysis/follow/job_view.h"
 
-#include "analysis/process_roles.h"
+#include "analysis/job/process_roles.h"
 
 namespace truepeak {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/growth/growth_tracker.h"
-#include "analysis/report.h"
+#include "analysis/model/report.h"
 
 // A running job at one moment: all that `serve` and `watch` show.
 namespace truepeak {

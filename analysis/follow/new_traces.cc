@@ -5,7 +5,7 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/run_files.h"
+#include "analysis/read/run_files.h"
 #include "base/clock.h"
 #include "base/sys.h"
 #include "proto/frame.h"

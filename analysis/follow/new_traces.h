@@ -8,7 +8,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
-#include "ledger/warning.h"
+#include "ledger/model/warning.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/ranks.h"
+#include "analysis/job/ranks.h"
 #include "base/clock.h"
 
 namespace truepeak {

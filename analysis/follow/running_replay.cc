@@ -4,8 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "analysis/aggregate/process_facts.h"
 #include "analysis/follow/deadline.h"
-#include "analysis/process_facts.h"
 
 namespace truepeak {
 namespace {
@@ -36,8 +36,8 @@ RunningReplay::RunningReplay(const std::filesystem::path& path, const trace::Pro
     : reader_(path, process, kWritingLagNs + kScoutingLeadNs),
       findings_(process),
       memory_(trace().file(), {&findings_.gauges()},
-              Hindsight::Asking([this](Hindsight::BlockId block) {
-                return scout_ && scout_->BacksAPool(block);
+              SlabClassifier::Asking([this](SlabClassifier::BlockId block) {
+                return lookahead_ && lookahead_->IsSlab(block);
               })),
       recent_from_ns_(TimeAgo(process, window_ns)) {}
 
@@ -46,11 +46,12 @@ bool RunningReplay::Advance(uint64_t deadline_ns) {
   if (is_over()) return true;
   uint64_t limit_ns = reader_.horizon_ns();
   bool scout_has_caught_up = true;
-  if (scout_) {
+  if (lookahead_) {
     // Half of the time is left for the replay itself, unless that has to wait anyway.
     const uint64_t halfway_ns = std::midpoint(ClockNs(), deadline_ns);
-    scout_has_caught_up = scout_->Advance(scout_->reached_ns() == 0 ? deadline_ns : halfway_ns);
-    if (const uint64_t known_ns = scout_->reached_ns(); known_ns < GrowingReader::kAllSoFar) {
+    scout_has_caught_up =
+        lookahead_->Advance(lookahead_->reached_ns() == 0 ? deadline_ns : halfway_ns);
+    if (const uint64_t known_ns = lookahead_->reached_ns(); known_ns < GrowingReader::kAllSoFar) {
       limit_ns = std::min(limit_ns, known_ns - std::min(known_ns, kScoutingLeadNs));
     }
   }
@@ -76,8 +77,8 @@ bool RunningReplay::ReplayUntil(uint64_t limit_ns, uint64_t deadline_ns) {
   Deadline deadline(deadline_ns);
   for (const Event* event = nullptr; (event = reader_.Peek(limit_ns)) != nullptr; reader_.Pop()) {
     if (deadline.HasPassed()) return false;
-    if (event->detail != nullptr && !scout_ && MakesADeviceBlock(*event->detail)) {
-      scout_.emplace(trace().file(), kWritingLagNs);
+    if (event->detail != nullptr && !lookahead_ && MakesADeviceBlock(*event->detail)) {
+      lookahead_.emplace(trace().file(), kWritingLagNs);
       return false;
     }
     replayed_tail_.is_current = false;
@@ -95,7 +96,7 @@ void RunningReplay::ReplayTail() {
 
   // A new replay announces levels of 0, so the copy is made after it.
   Findings& copy = with_tail_.emplace(trace().file().process);
-  MemoryReplay memory(trace().file(), {&copy.gauges()}, Hindsight());
+  MemoryReplay memory(trace().file(), {&copy.gauges()}, SlabClassifier());
   copy = findings_;
   findings_.gauges().ForgetRecentPeaks();
   uint64_t event_count = 0;

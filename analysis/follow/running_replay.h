@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "analysis/follow/findings.h"
-#include "analysis/follow/scout.h"
-#include "analysis/memory_replay.h"
+#include "analysis/follow/slab_lookahead.h"
+#include "analysis/replay/memory_replay.h"
 
 namespace truepeak {
 
@@ -27,7 +27,9 @@ class RunningReplay {
   void Show(ProcessView& view);
 
   // A new replay would give other figures, or may.
-  bool has_erred() const { return reader_.was_out_of_order() || (scout_ && scout_->has_erred()); }
+  bool has_erred() const {
+    return reader_.was_out_of_order() || (lookahead_ && lookahead_->has_erred());
+  }
   // Its figures are from a summary's tail, and so were found with no look ahead.
   bool is_provisional() const { return with_tail_.has_value(); }
   // It has replayed the process's last event.
@@ -46,7 +48,7 @@ class RunningReplay {
 
   GrowingReader reader_;
   // Only from the first block that could back a pool.
-  std::optional<Scout> scout_;
+  std::optional<SlabLookahead> lookahead_;
   Findings findings_;
   MemoryReplay memory_;
   uint64_t reached_ns_ = 0;

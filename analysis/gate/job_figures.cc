@@ -4,7 +4,7 @@
 #include <map>
 #include <vector>
 
-#include "analysis/job_totals.h"
+#include "analysis/job/job_totals.h"
 
 namespace truepeak::gate {
 namespace {
@@ -23,8 +23,8 @@ std::map<std::string, std::vector<Arrival>> ArrivalsOf(const Report& report,
                                                        const std::string& pattern) {
   std::map<std::string, std::vector<Arrival>> all;
   for (const ProcessReport& process : report.processes) {
-    const std::optional<TimeSpan> life = process.Span();
-    if (!life || process.role == Role::kCompiler) continue;
+    const std::optional<TimeRange> life = process.Lifetime();
+    if (!life || process.role == ProcessRole::kCompiler) continue;
     for (const auto& [series, peak] : process.peaks) {
       if (!SeriesMatches(series, pattern)) continue;
       const auto device = process.devices.find(OrdinalOf(series));
@@ -32,7 +32,7 @@ std::map<std::string, std::vector<Arrival>> ArrivalsOf(const Report& report,
       std::vector<Arrival>& arrivals =
           all[process.info.host() + (on_a_card ? device->second.uuid : "")];
       const int count =
-          peak.bytes > 0 && (process.role != Role::kHelper || series == kHostShared) ? 1 : 0;
+          peak.bytes > 0 && (process.role != ProcessRole::kHelper || series == kHostShared) ? 1 : 0;
       arrivals.push_back({life->start_ns, count, peak.bytes});
       arrivals.push_back({std::max(life->end_ns, life->start_ns + 1), -count, -peak.bytes});
     }

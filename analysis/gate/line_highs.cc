@@ -4,23 +4,25 @@
 #include <map>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/memory_replay.h"
+#include "analysis/replay/memory_replay.h"
 
 namespace truepeak::gate {
 namespace {
 
 class HighsReplay {
  public:
-  HighsReplay(const TraceFile& file, std::span<const Stretch> stretches, Attribution& attribution)
+  HighsReplay(const TraceFile& file, std::span<const SeriesInterval> intervals,
+              Attribution& attribution)
       : attribution_(attribution), reader_(file), memory_(file, {}) {
     memory_.levels().KeepHoldingsIn(changes_);
-    for (const Stretch& stretch : stretches) {
-      watches_.push_back({stretch, {}});
-      held_.try_emplace(stretch.series);
-      last_event_ = std::max(last_event_, stretch.window->end_event);
+    for (const SeriesInterval& interval : intervals) {
+      watches_.push_back({interval, {}});
+      held_.try_emplace(interval.series);
+      last_event_ = std::max(last_event_, interval.interval->end_event);
     }
     for (Watch& watch : watches_) unopened_.push_back(&watch);
-    std::ranges::sort(unopened_, std::greater(), [](Watch* one) { return one->window->start_ns; });
+    std::ranges::sort(unopened_, std::greater(),
+                      [](Watch* one) { return one->interval->start_ns; });
   }
 
   std::vector<std::vector<Line>> Run() && {
@@ -45,15 +47,15 @@ class HighsReplay {
   // By index into `lines_`.
   using BytesByLine = absl::flat_hash_map<size_t, int64_t>;
 
-  struct Watch : Stretch {
+  struct Watch : SeriesInterval {
     BytesByLine highs;
   };
 
-  // Before an event. Returns whether it is in any stretch.
+  // Before an event. Returns whether it is in any interval.
   bool OpenAndClose(uint64_t number, uint64_t time_ns) {
-    const auto is_over = [number](Watch* watch) { return number > watch->window->end_event; };
+    const auto is_over = [number](Watch* watch) { return number > watch->interval->end_event; };
     std::erase_if(open_, is_over);
-    for (; !unopened_.empty() && time_ns >= unopened_.back()->window->start_ns;
+    for (; !unopened_.empty() && time_ns >= unopened_.back()->interval->start_ns;
          unopened_.pop_back()) {
       Watch* watch = unopened_.back();
       if (is_over(watch)) continue;
@@ -118,10 +120,10 @@ class HighsReplay {
 }  // namespace
 
 std::vector<std::vector<Line>> FindLineHighs(const TraceFile& file,
-                                             std::span<const Stretch> stretches,
+                                             std::span<const SeriesInterval> intervals,
                                              Attribution& attribution) {
-  if (file.has_summary()) return std::vector<std::vector<Line>>(stretches.size());
-  return HighsReplay(file, stretches, attribution).Run();
+  if (file.has_summary()) return std::vector<std::vector<Line>>(intervals.size());
+  return HighsReplay(file, intervals, attribution).Run();
 }
 
 }  // namespace truepeak::gate

@@ -6,7 +6,7 @@
 #include <tuple>
 #include <vector>
 
-#include "analysis/causes/attribution.h"
+#include "analysis/explain/attribution.h"
 
 namespace truepeak::gate {
 
@@ -21,7 +21,7 @@ struct Line {
   // Of the line's text, less its spaces. Empty if the text is unknown.
   std::string text_hash;
   int64_t bytes = 0;
-  // For a peak: the most that it held at any moment of that step or stretch. Never below `bytes`.
+  // For a peak: the most that it held at any moment of that step or interval. Never below `bytes`.
   int64_t highest_bytes = 0;
 
   using Key = std::tuple<std::string, uint32_t, std::string, std::string>;

@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
-#include "analysis/abridge.h"
-#include "analysis/causes/growers.h"
-#include "analysis/compilers.h"
+#include "analysis/aggregate/step_retention.h"
+#include "analysis/explain/growers.h"
 #include "analysis/gate/job_figures.h"
 #include "analysis/gate/line_highs.h"
+#include "analysis/job/compilers.h"
 
 namespace truepeak::gate {
 namespace {
@@ -19,9 +19,9 @@ struct Candidate {
   const ProcessReport* process = nullptr;
   // For a peak: when its lines are read. None for a sampled series.
   std::optional<Moment> moment;
-  // For a peak: the step or stretch that it is in, unless that is in pieces.
-  std::optional<Stretch> stretch;
-  // For a peak of a process with steps: where its step or stretch ended.
+  // For a peak: the step or interval that it is in, unless that is in pieces.
+  std::optional<SeriesInterval> interval;
+  // For a peak of a process with steps: where its step or interval ended.
   std::optional<uint64_t> end_event;
   std::optional<GrowthSum> growth;
 };
@@ -78,7 +78,8 @@ class Measurer {
       : report_(report),
         profile_(profile),
         has_steps_(std::ranges::any_of(report.processes, HasSteps)),
-        main_processes_(std::ranges::count(report.processes, Role::kMain, &ProcessReport::role)) {}
+        main_processes_(
+            std::ranges::count(report.processes, ProcessRole::kMain, &ProcessReport::role)) {}
 
   void AddSeries(const std::string& name) {
     const bool of_the_job = name.starts_with(kJobPrefix);
@@ -86,16 +87,16 @@ class Measurer {
     bool partly_hidden = false;
     for (const ProcessReport& process : report_.processes) {
       if (!SeriesMatches(kHostHeap, pattern) || !HidesItsHeap(process) ||
-          process.role == Role::kCompiler) {
+          process.role == ProcessRole::kCompiler) {
         continue;
       }
       // What is left would be the figures of its shell.
-      if (has_steps_ ? HasSteps(process) : process.role == Role::kMain) return;
+      if (has_steps_ ? HasSteps(process) : process.role == ProcessRole::kMain) return;
       partly_hidden = true;
     }
     if (of_the_job) return AddJobTotal(name);
     for (const ProcessReport& process : report_.processes) {
-      if (process.role == Role::kCompiler) continue;
+      if (process.role == ProcessRole::kCompiler) continue;
       for (const auto& [series, peak] : process.peaks) {
         if (SeriesMatches(series, name)) AddProcess(process, series, name);
       }
@@ -106,7 +107,7 @@ class Measurer {
     }
   }
 
-  void Finish(Symbols& symbols, const Crew& crew) {
+  void Finish(Symbols& symbols, const ParallelRunner& runner) {
     // Only the highest candidate for each figure needs its lines.
     std::map<const ProcessReport*, std::vector<Candidate*>> by_process;
     std::vector<Candidate*> growths;
@@ -119,18 +120,18 @@ class Measurer {
       }
     }
     profile_.growing_phases = PhasesThatAddMost(growths);
-    FindGrowingLines(growths, symbols, crew);
+    FindGrowingLines(growths, symbols, runner);
     const std::vector<std::pair<const ProcessReport*, std::vector<Candidate*>>> tasks(
         by_process.begin(), by_process.end());
     std::vector<uint64_t> compiled_modules(tasks.size() + 1);
-    crew.ForEach("finding lines", tasks.size(), [&](size_t i) {
+    runner.ForEach("finding lines", tasks.size(), [&](size_t i) {
       compiled_modules[i] = CountPythonCompilations(*tasks[i].first->file);
       CountStepsSoFar(*tasks[i].first, tasks[i].second);
       FindLines(*tasks[i].first, tasks[i].second, symbols);
     });
     profile_.compiled_modules = std::ranges::max(compiled_modules);
     profile_.compilers =
-        std::ranges::count(report_.processes, Role::kCompiler, &ProcessReport::role);
+        std::ranges::count(report_.processes, ProcessRole::kCompiler, &ProcessReport::role);
     for (auto& [subject, rivals] : candidates_) {
       Figure& figure = profile_.figures.emplace_back(Highest(rivals).figure);
       figure.accuracy = accuracies_[subject];
@@ -183,24 +184,25 @@ class Measurer {
     std::erase_if(candidates, [](const Candidate* one) { return !one->moment; });
     if (candidates.empty()) return;
     std::vector<Moment> moments;
-    std::vector<Stretch> stretches;
+    std::vector<SeriesInterval> intervals;
     for (const Candidate* candidate : candidates) {
-      if (candidate->stretch) stretches.push_back(*candidate->stretch);
+      if (candidate->interval) intervals.push_back(*candidate->interval);
       moments.push_back(*candidate->moment);
     }
     const std::vector<Snapshot> snapshots = TakeSnapshots(*process.file, moments);
     Attribution attribution(*process.file, symbols);
-    const auto highs = FindLineHighs(*process.file, stretches, attribution);
+    const auto highs = FindLineHighs(*process.file, intervals, attribution);
     auto next_highs = highs.begin();
     auto next_snapshot = snapshots.begin();
     for (Candidate* candidate : candidates) {
       candidate->figure.lines =
           LinesOf(attribution.GroupEachLayer(*next_snapshot++, Grouping::kLine),
-                  candidate->stretch ? *next_highs++ : std::span<const Line>());
+                  candidate->interval ? *next_highs++ : std::span<const Line>());
     }
   }
 
-  void FindGrowingLines(std::vector<Candidate*> candidates, Symbols& symbols, const Crew& crew) {
+  void FindGrowingLines(std::vector<Candidate*> candidates, Symbols& symbols,
+                        const ParallelRunner& runner) {
     // Nearly every Python program drifts by less, and is spared a replay.
     constexpr int64_t kLeastBytesPerStep = 1 << 10;
     std::erase_if(candidates, [](const Candidate* one) {
@@ -213,7 +215,7 @@ class Measurer {
     sums.reserve(candidates.size());
     for (const Candidate* candidate : candidates) sums.push_back(*candidate->growth);
     GrowerFinder finder(report_, symbols);
-    std::vector<std::vector<Grower>> growers = finder.Find(sums, crew);
+    std::vector<std::vector<Grower>> growers = finder.Find(sums, runner);
     for (size_t i = 0; i < candidates.size(); ++i) {
       std::vector<Holder> holders;
       for (Grower& grower : growers[i]) {
@@ -235,7 +237,7 @@ class Measurer {
     const std::optional<PeakLocation> highest = LocatePeak(process, series);
     const bool is_side_series = profile_.side_series.contains(name);
     if (!is_side_series || !IsSampled(series)) AddPeak({Kind::kRun, "", name}, highest);
-    if (process.role == Role::kWorker && !is_side_series) {
+    if (process.role == ProcessRole::kWorker && !is_side_series) {
       AddPeak({Kind::kWorkers, "", name}, highest);
     }
     if (!HasSteps(process) || profile_.asynchronous) return;
@@ -245,10 +247,10 @@ class Measurer {
     }
     if (is_side_series) return;
     for (const Outside outside : {kStartup, kBetween, kShutdown}) {
-      const std::optional<Window>& window = process.outside[outside];
-      if (!window || !window->Knows(series)) continue;
+      const std::optional<Interval>& interval = process.outside[outside];
+      if (!interval || !interval->Knows(series)) continue;
       AddPeak({Kind::kPeak, std::string(kOutsideNames[outside]), name},
-              PeakLocation{&process, series, window->Of(series), nullptr, outside});
+              PeakLocation{&process, series, interval->Of(series), nullptr, outside});
     }
     for (const Phase& phase : PhasesOf(process)) {
       const DecidingSteps steps = FindDeciding(phase, series, profile_.warmup_steps);
@@ -267,16 +269,16 @@ class Measurer {
     Candidate& candidate = Enter(subject, *peak->process, peak->series);
     candidate.figure.bytes = std::max<int64_t>(peak->figures.peak, 0);
     if (!IsSampled(peak->series) && candidate.figure.bytes > 0) {
-      candidate.moment = Moment::PeakOf(peak->window(), peak->series);
+      candidate.moment = Moment::PeakOf(peak->interval(), peak->series);
       if (peak->step != nullptr || peak->outside != kBetween) {
-        candidate.stretch = {&peak->window(), peak->series};
+        candidate.interval = {&peak->interval(), peak->series};
       }
     }
     if (!HasSteps(*peak->process) || profile_.asynchronous) return;
     Origin& origin = candidate.figure.origin;
     origin.phase = peak->step != nullptr ? peak->step->phase : kOutsideNames[peak->outside];
     if (peak->step != nullptr) origin.step = peak->step->index;
-    candidate.end_event = peak->window().end_event;
+    candidate.end_event = peak->interval().end_event;
   }
 
   // What a sawtooth gives back must neither hide nor excuse a leak, so it is a figure of its own.
@@ -318,7 +320,7 @@ class Measurer {
     candidate.figure.subject = subject;
     Origin& origin = candidate.figure.origin;
     origin.rank = process.rank;
-    if (process.role != Role::kMain || (!process.rank && main_processes_ > 1)) {
+    if (process.role != ProcessRole::kMain || (!process.rank && main_processes_ > 1)) {
       origin.pid = process.info.pid();
     }
     if (IsCuda(series) && subject.series != SeriesName(series)) origin.device = OrdinalOf(series);
@@ -336,7 +338,8 @@ class Measurer {
 
 }  // namespace
 
-Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const Crew& crew) {
+Profile Measure(const Report& report, Symbols& symbols, const Plan& plan,
+                const ParallelRunner& runner) {
   Profile profile;
   static_cast<Plan&>(profile) = plan;
   std::set<uint32_t> ranks;
@@ -356,12 +359,12 @@ Profile Measure(const Report& report, Symbols& symbols, const Plan& plan, const 
 
   Measurer measurer(report, profile);
   for (const std::string& name : plan.series) measurer.AddSeries(name);
-  measurer.Finish(symbols, crew);
+  measurer.Finish(symbols, runner);
   std::ranges::sort(profile.figures, InReadingOrder, &Figure::subject);
   return profile;
 }
 
-Abridgement AbridgementFor(const Plan& plan) {
+StepRetentionPolicy RetentionFor(const Plan& plan) {
   return {.also_keep = [&plan](const ProcessReport& one) { return StepsToMeasure(one, plan); },
           .warmup_steps = plan.warmup_steps};
 }

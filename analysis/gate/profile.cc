@@ -39,9 +39,9 @@ SeriesNames DefaultSeries() {
 
 bool InReadingOrder(const Subject& one, const Subject& other) {
   const auto key = [](const Subject& subject) {
-    const size_t stretch = std::ranges::find(kOutsideNames, subject.phase) - kOutsideNames.begin();
+    const size_t interval = std::ranges::find(kOutsideNames, subject.phase) - kOutsideNames.begin();
     const size_t part = subject.is_of_steps()        ? 0
-                        : subject.kind != Kind::kRun ? 1 + stretch
+                        : subject.kind != Kind::kRun ? 1 + interval
                                                      : SIZE_MAX;
     return std::tuple(part, subject.phase, subject.series, subject.kind);
   };

@@ -12,16 +12,16 @@
 #include "absl/status/status.h"
 #include "analysis/gate/lines.h"
 #include "analysis/gate/sizes.h"
-#include "analysis/rank_spread.h"
-#include "analysis/report.h"
-#include "analysis/statistics.h"
+#include "analysis/model/rank_spread.h"
+#include "analysis/model/report.h"
+#include "analysis/model/statistics.h"
 
 // What the gate knows of a run. A baseline is the same, for one run or several.
 namespace truepeak::gate {
 
 enum class Kind {
   kWarmup,    // the highest peak of a phase's first steps
-  kPeak,      // the highest of its other steps, or of a stretch outside steps
+  kPeak,      // the highest of its other steps, or of an interval outside steps
   kGrowth,    // what a phase keeps adding, in bytes a step
   kSawtooth,  // what it adds in a step between drops that give it back
   kWorkers,   // the highest of the processes that work for another
@@ -72,7 +72,7 @@ struct Origin {
   // For growth: whether most of it is in the process's workers.
   bool in_workers = false;
   // For a peak, by each of the run's `growing_phases`: how many steps had ended by the end of its
-  // step or stretch.
+  // step or interval.
   std::map<std::string, uint64_t> steps_so_far;
 
   // For growth. Never 0.

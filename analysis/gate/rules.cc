@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/gate/allowances.h"
-#include "analysis/narrow.h"
+#include "analysis/model/narrow.h"
 
 namespace truepeak::gate {
 namespace {

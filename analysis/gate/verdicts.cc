@@ -7,7 +7,7 @@
 #include "analysis/gate/allowances.h"
 #include "analysis/gate/changes.h"
 #include "analysis/gate/measure.h"
-#include "analysis/narrow.h"
+#include "analysis/model/narrow.h"
 
 namespace truepeak::gate {
 namespace {

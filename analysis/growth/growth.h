@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "analysis/growth/trend.h"
-#include "ledger/series.h"
-#include "ledger/stack_id.h"
+#include "ledger/model/series.h"
+#include "ledger/model/stack_id.h"
 
 // A series' growth in a phase, as every command shows it. trend.h has the definition; this adds
 // what is particular to each series, and to a phase's steps.

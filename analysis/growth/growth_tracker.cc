@@ -18,10 +18,10 @@ std::vector<int64_t>& GrowthTracker::Samples::ColumnAt(size_t place, Series seri
   return columns[place].second;
 }
 
-void GrowthTracker::Samples::Add(const StepEnd& end, const Window& window) {
-  // A series keeps its place among a window's entries.
-  for (size_t place = 0; place < window.entries.size(); ++place) {
-    const Window::Entry& entry = window.entries[place];
+void GrowthTracker::Samples::Add(const StepEnd& end, const Interval& interval) {
+  // A series keeps its place among an interval's entries.
+  for (size_t place = 0; place < interval.entries.size(); ++place) {
+    const Interval::Entry& entry = interval.entries[place];
     ColumnAt(place, entry.series).push_back(entry.figures.end);
   }
   ends.push_back(end);
@@ -70,30 +70,30 @@ int64_t GrowthTracker::PhaseSamples::SwingInside(Series series) const {
   return 0;
 }
 
-void GrowthTracker::Add(const StepFacts& step, const Window& window) {
+void GrowthTracker::Add(const StepFacts& step, const Interval& interval) {
   if (step.partial || step.index < std::max<uint64_t>(warmup_steps_, 1)) return;
   PhaseSamples& phase = phases_[step.phase];
   phase.by_the_clock = step.source == trace::CLOCK;
-  phase.bytes_gained_inside.resize(window.entries.size());
-  phase.largest_swing_bytes.resize(window.entries.size());
-  for (size_t place = 0; place < window.entries.size(); ++place) {
-    const Figures& figures = window.entries[place].figures;
+  phase.bytes_gained_inside.resize(interval.entries.size());
+  phase.largest_swing_bytes.resize(interval.entries.size());
+  for (size_t place = 0; place < interval.entries.size(); ++place) {
+    const Figures& figures = interval.entries[place].figures;
     phase.bytes_gained_inside[place] += figures.end - figures.start;
     int64_t& swing_bytes = phase.largest_swing_bytes[place];
     swing_bytes = std::max(swing_bytes, figures.peak - std::min(figures.start, figures.end));
   }
-  const StepEnd end{step.index, window.end_ns, window.end_event};
+  const StepEnd end{step.index, interval.end_ns, interval.end_event};
   if (phase.latest.ends.size() == kMostLatestSamples) {
     const uint64_t middle = phase.latest.ends[kMostLatestSamples / 2].index;
     phase.latest.Keep([middle](const StepEnd& one) { return one.index >= middle; });
   }
-  phase.latest.Add(end, window);
+  phase.latest.Add(end, interval);
   Samples& spread = phase.spread;
   if (spread.ends.size() == kMostSpreadSamples) {
     const uint64_t first = spread.ends.front().index, stride = phase.stride *= 2;
     spread.Keep([=](const StepEnd& one) { return one.index == first || one.index % stride == 0; });
   }
-  if (step.index % phase.stride == 0) spread.Add(end, window);
+  if (step.index % phase.stride == 0) spread.Add(end, interval);
 }
 
 GrowthByPhase GrowthTracker::Measure(bool process_has_ended) const {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report.h"
+#include "analysis/model/report.h"
 
 namespace truepeak {
 
@@ -19,7 +19,7 @@ class GrowthTracker {
   // the optimizer's state and the libraries' caches.
   explicit GrowthTracker(uint64_t warmup_steps) : warmup_steps_(warmup_steps) {}
 
-  void Add(const StepFacts& step, const Window& window);
+  void Add(const StepFacts& step, const Interval& interval);
 
   bool Follows(const std::string& phase) const { return phases_.contains(phase); }
   size_t phase_count() const { return phases_.size(); }
@@ -29,7 +29,7 @@ class GrowthTracker {
  private:
   // The levels at some steps' ends.
   struct Samples {
-    void Add(const StepEnd& end, const Window& window);
+    void Add(const StepEnd& end, const Interval& interval);
     void AddLastOf(const Samples& other);
     // The place may be the next new one.
     std::vector<int64_t>& ColumnAt(size_t place, Series series);
@@ -50,7 +50,7 @@ class GrowthTracker {
     Samples spread;
     uint64_t stride = 1;
     Samples latest;
-    // By place among a window's entries.
+    // By place among an interval's entries.
     std::vector<int64_t> bytes_gained_inside;
     std::vector<int64_t> largest_swing_bytes;
     bool by_the_clock = false;

@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/growth/holder_history.h"
-#include "analysis/snapshots.h"
+#include "analysis/replay/snapshots.h"
 
 namespace truepeak {
 namespace {
@@ -140,8 +140,8 @@ void FilterSeries(const SeriesToFilter& one, std::span<const Snapshot> snapshots
 
 }  // namespace
 
-void FilterGrowthByHolders(Report& report, const Crew& crew) {
-  crew.ForEach("finding growth", report.processes.size(), [&](size_t i) {
+void FilterGrowthByHolders(Report& report, const ParallelRunner& runner) {
+  runner.ForEach("finding growth", report.processes.size(), [&](size_t i) {
     ProcessReport& process = report.processes[i];
     const std::vector<SeriesToFilter> all = FindSeriesToFilter(process);
     if (all.empty()) return;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/crew.h"
-#include "analysis/report.h"
+#include "analysis/job/parallel_runner.h"
+#include "analysis/model/report.h"
 
 namespace truepeak {
 
@@ -16,6 +16,6 @@ namespace truepeak {
 //   the series     12 22 21 31 27 60 58 63     without those three, 1 a step
 //
 // A process is replayed once more if one of its series grows or moves irregularly.
-void FilterGrowthByHolders(Report& report, const Crew& crew);
+void FilterGrowthByHolders(Report& report, const ParallelRunner& runner);
 
 }  // namespace truepeak

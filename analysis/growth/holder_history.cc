@@ -1,6 +1,6 @@
 #include "analysis/growth/holder_history.h"
 
-#include "ledger/reducer.h"
+#include "ledger/summary/reducer.h"
 
 namespace truepeak {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "analysis/report.h"
+#include "analysis/model/report.h"
 
 // What is needed to follow single holders from one step's end to another's.
 namespace truepeak {

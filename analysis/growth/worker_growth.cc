@@ -4,8 +4,8 @@
 #include <map>
 #include <mutex>
 
-#include "analysis/curves.h"
-#include "analysis/process_roles.h"
+#include "analysis/job/process_roles.h"
+#include "analysis/replay/curves.h"
 
 namespace truepeak {
 namespace {
@@ -26,7 +26,7 @@ int64_t LargestSwing(std::span<const WorkersInStep> steps) {
 // The position `i` is for the time up to `ends[i + 1]`.
 using WorkerSums = std::map<Series, std::vector<WorkersInStep>>;
 
-void AddCurve(const Curve& curve, TimeSpan life, const std::vector<StepEnd>& ends,
+void AddCurve(const Curve& curve, TimeRange life, const std::vector<StepEnd>& ends,
               std::vector<WorkersInStep>& sums) {
   sums.resize(ends.size() - 1);
   const auto first_after = [&](uint64_t time_ns) {
@@ -81,30 +81,31 @@ void MeasureSums(const WorkerSums& sums, size_t worker_count, PhaseGrowth& phase
 // A process with steps, and what its workers held in them.
 struct Team {
   ProcessReport* leader = nullptr;
-  TimeSpan steps{UINT64_MAX, 0};
+  TimeRange steps{UINT64_MAX, 0};
   size_t worker_count = 0;
   // By phase.
   std::map<std::string, WorkerSums> sums;
 };
 
-bool Overlap(TimeSpan one, TimeSpan other) {
+bool Overlap(TimeRange one, TimeRange other) {
   return one.start_ns < other.end_ns && other.start_ns < one.end_ns;
 }
 
-bool CanBeFollowed(const ProcessReport& worker, TimeSpan steps) {
+bool CanBeFollowed(const ProcessReport& worker, TimeRange steps) {
   // A shell stays below this, and a job may have thousands.
   constexpr int64_t kLeastBytes = 512 << 10;
   // A summary has a level only every 10 s.
   constexpr uint64_t kLeastSummaryNs = 80'000'000'000;
-  return HostBytes(worker) >= kLeastBytes && worker.Span() && Overlap(*worker.Span(), steps) &&
+  return HostBytes(worker) >= kLeastBytes && worker.Lifetime() &&
+         Overlap(*worker.Lifetime(), steps) &&
          (!worker.summary || steps.end_ns - steps.start_ns >= kLeastSummaryNs);
 }
 
-TimeSpan SpanOf(const PhaseGrowth& phase) {
+TimeRange SpanOf(const PhaseGrowth& phase) {
   return {phase.ends.front().time_ns, phase.ends.back().time_ns};
 }
 
-void AddWorker(const std::map<Series, Curve>& curves, TimeSpan life, Team& team) {
+void AddWorker(const std::map<Series, Curve>& curves, TimeRange life, Team& team) {
   ++team.worker_count;
   for (const auto& [name, phase] : team.leader->growth) {
     if (!Overlap(life, SpanOf(phase))) continue;
@@ -116,7 +117,7 @@ void AddWorker(const std::map<Series, Curve>& curves, TimeSpan life, Team& team)
 
 }  // namespace
 
-void AddWorkerGrowth(Report& report, const Crew& crew) {
+void AddWorkerGrowth(Report& report, const ParallelRunner& runner) {
   std::map<std::string, Team> teams;
   for (ProcessReport& process : report.processes) {
     for (const auto& [name, phase] : process.growth) {
@@ -134,11 +135,11 @@ void AddWorkerGrowth(Report& report, const Crew& crew) {
     }
   }
   std::mutex mutex;
-  crew.ForEach("following workers", workers.size(), [&](size_t i) {
+  runner.ForEach("following workers", workers.size(), [&](size_t i) {
     constexpr uint64_t kBuckets = 1 << 14;
     const auto [worker, team] = workers[i];
-    const TimeSpan life = *worker->Span();
-    const TimeSpan span{std::max(life.start_ns, team->steps.start_ns), team->steps.end_ns};
+    const TimeRange life = *worker->Lifetime();
+    const TimeRange span{std::max(life.start_ns, team->steps.start_ns), team->steps.end_ns};
     const auto curves =
         TraceCurves(*worker, (std::min(life.end_ns, span.end_ns) - span.start_ns) / kBuckets, span);
     const std::scoped_lock lock(mutex);
@@ -153,7 +154,7 @@ void AddWorkerGrowth(Report& report, const Crew& crew) {
 
 std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const PhaseGrowth& phase,
                                             const Report& report) {
-  const TimeSpan steps = SpanOf(phase);
+  const TimeRange steps = SpanOf(phase);
   std::vector<const ProcessReport*> workers;
   for (const ProcessReport& other : report.processes) {
     if (other.paced_by == process.id && CanBeFollowed(other, steps)) workers.push_back(&other);

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "analysis/crew.h"
-#include "analysis/report.h"
+#include "analysis/job/parallel_runner.h"
+#include "analysis/model/report.h"
 
 namespace truepeak {
 
@@ -11,7 +11,7 @@ namespace truepeak {
 // levels are summed and compared by the steps of the process that they work for. Each worker is
 // replayed once more, since its first replay cannot know when those steps ended. The process's
 // helpers and launchers have no steps either, and count as its workers here.
-void AddWorkerGrowth(Report& report, const Crew& crew);
+void AddWorkerGrowth(Report& report, const ParallelRunner& runner);
 
 // Those that count in a phase of the process.
 std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const PhaseGrowth& phase,

@@ -6,8 +6,8 @@
 #include <tuple>
 
 #include "base/fixed_string.h"
-#include "interpose/core/standard_error.h"
-#include "interpose/core/symbols.h"
+#include "interpose/loader/symbols.h"
+#include "interpose/runtime/standard_error.h"
 #include "interpose/stacks/scopes.h"
 #include "interpose/stacks/table.h"
 

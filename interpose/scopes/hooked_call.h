@@ -3,8 +3,8 @@
 #include <array>
 #include <cstdint>
 
-#include "interpose/core/export.h"
-#include "ledger/stack_id.h"
+#include "interpose/runtime/export.h"
+#include "ledger/model/stack_id.h"
 
 namespace truepeak::scopes {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "interpose/core/export.h"
+#include "interpose/runtime/export.h"
 #include "interpose/stacks/python_objects.h"
 #include "interpose/stacks/python_runtime.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ledger/stack_id.h"
+#include "ledger/model/stack_id.h"
 
 namespace truepeak::scopes {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fixed_string.h"
-#include "interpose/core/loaded_objects.h"
+#include "interpose/loader/loaded_objects.h"
 #include "interpose/scopes/hooked_call.h"
 #include "interpose/stacks/scopes.h"
 

@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "base/sys.h"
-#include "interpose/core/export.h"
+#include "interpose/runtime/export.h"
 #include "interpose/scopes/python_context.h"
 #include "interpose/stacks/python_frames.h"
 #include "interpose/stacks/scopes.h"

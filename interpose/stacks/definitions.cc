@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/sys.h"
-#include "interpose/core/lease.h"
+#include "interpose/recorder/event_writer.h"
 
 namespace truepeak::stacks {
 namespace {
@@ -31,7 +31,7 @@ uint32_t IdOfText(std::string_view text) {
   return IdOf(field::Event::kText, HashOf(text), [&](uint32_t id) {
     constexpr size_t kPartBytes = kMaxEventBytes - 16;
     // Two parts are the most that one lease takes, and another might be of another stream.
-    Lease lease;
+    EventWriter lease;
     for (int i = 0; i < 2 && !text.empty(); ++i) {
       const std::string_view part(text.data(), std::min(text.size(), kPartBytes));
       Event event(field::Event::kText);

@@ -4,9 +4,9 @@
 #include <span>
 #include <string_view>
 
-#include "interpose/core/recorder.h"
+#include "interpose/recorder/recorder.h"
 #include "interpose/stacks/table.h"
-#include "ledger/stack_id.h"
+#include "ledger/model/stack_id.h"
 
 // Gives ids to the parts of stacks, and writes each to the trace the first time. Two threads that
 // meet one at the same moment may both write it. Ids hold for one trace: a child has its own.

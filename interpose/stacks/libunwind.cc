@@ -6,12 +6,12 @@
 
 #include <mutex>
 
-#include "interpose/core/imports.h"
-#include "interpose/core/lease.h"
-#include "interpose/core/locks.h"
-#include "interpose/core/symbols.h"
-#include "interpose/core/workspace.h"
-#include "interpose/process/library_path.h"
+#include "interpose/loader/imports.h"
+#include "interpose/loader/library_path.h"
+#include "interpose/loader/symbols.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/locks.h"
+#include "interpose/runtime/scratch_stack.h"
 
 // libunwind's names are macros for its symbols.
 #define QUOTE(symbol) #symbol
@@ -142,7 +142,7 @@ bool HasLibunwind() { return loaded.load(std::memory_order_acquire); }
 UnwindRule RuleAt(uintptr_t return_address, const dl_phdr_info& object) {
   UnwindRule rule;
   const int saved_errno = errno;
-  InWorkspace([&](Workspace&) {
+  OnScratchStack([&](ScratchStack&) {
     const InternalScope internal;
     const std::lock_guard held(lock);
     object_in_question = &object;

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "base/sys.h"
-#include "interpose/core/export.h"
-#include "interpose/core/locks.h"
+#include "interpose/runtime/export.h"
+#include "interpose/runtime/locks.h"
 #include "interpose/stacks/definitions.h"
 
 namespace truepeak::stacks {

@@ -5,9 +5,9 @@
 
 #include "base/fixed_string.h"
 #include "base/sys.h"
-#include "interpose/core/export.h"
-#include "interpose/core/loaded_objects.h"
-#include "interpose/core/symbols.h"
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/loader/symbols.h"
+#include "interpose/runtime/export.h"
 #include "interpose/stacks/python_runtime.h"
 #include "proto/fields.h"
 

@@ -8,10 +8,10 @@
 #include "base/clock.h"
 #include "base/elf_symbols.h"
 #include "base/sys.h"
-#include "interpose/core/lease.h"
-#include "interpose/core/loaded_objects.h"
-#include "interpose/core/settings.h"
-#include "interpose/core/symbols.h"
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/loader/symbols.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/settings.h"
 
 namespace truepeak::stacks::python {
 namespace {

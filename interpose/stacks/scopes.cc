@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "base/sys.h"
-#include "interpose/core/lease.h"
-#include "interpose/core/locks.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/locks.h"
 #include "interpose/stacks/definitions.h"
 #include "interpose/stacks/names.h"
 

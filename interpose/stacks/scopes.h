@@ -3,7 +3,7 @@
 #include <atomic>
 #include <string_view>
 
-#include "ledger/stack_id.h"
+#include "ledger/model/stack_id.h"
 
 // The scope that each thread works for. A scope's id holds for the process's life, and in its
 // forks.

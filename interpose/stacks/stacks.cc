@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "interpose/core/loaded_objects.h"
-#include "interpose/core/settings.h"
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/runtime/settings.h"
 #include "interpose/stacks/context.h"
 #include "interpose/stacks/libunwind.h"
 #include "interpose/stacks/native_frames.h"

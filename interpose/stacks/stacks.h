@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "interpose/core/lease.h"
-#include "ledger/stack_id.h"
+#include "interpose/recorder/event_writer.h"
+#include "ledger/model/stack_id.h"
 
 // The stack of an allocation. Take it before the lease that records the allocation. Like a lease,
 // it keeps errno and is safe in a signal handler; it waits only for another thread's first look at
@@ -38,7 +38,7 @@ StackId CaptureWithoutNativeFrames(std::string_view operation = "");
 
 inline void RecordWithStack(const Event& event) {
   const StackId stack = Capture();
-  Lease().AddStack(stack).Add(event);
+  EventWriter().AddStack(stack).Add(event);
 }
 
 }  // namespace truepeak::stacks

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # StepSource in trace.proto.
 OPTIMIZER, TRAINER, EXPLICIT = 1, 2, 3
-# As in interpose/markers/markers.cc.
+# As in interpose/api/markers.cc.
 PROVISIONAL, ASYNCHRONOUS, RESTART, CUT_SHORT, CANCEL = 1, 2, 4, 8, 16
 
 

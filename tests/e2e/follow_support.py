@@ -34,7 +34,7 @@ def caught_up(exporter):
 
 
 def in_scope(scope):
-    """The stack of a block in that scope, by ledger/stack_id.h."""
+    """The stack of a block in that scope, by ledger/model/stack_id.h."""
     return (1 << 31) + (scope - 1) * (1 << 21)
 
 

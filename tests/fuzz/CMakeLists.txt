@@ -12,7 +12,7 @@ target_link_libraries(fuzz_schema PUBLIC truepeak_schema)
 target_compile_options(fuzz_schema PRIVATE -w -fno-sanitize=all)
 
 add_library(fuzz_targets STATIC EXCLUDE_FROM_ALL run_folder.cc targets.cc)
-target_link_libraries(fuzz_targets PUBLIC fuzz_schema truepeak_file_commands truepeak_follow)
+target_link_libraries(fuzz_targets PUBLIC fuzz_schema truepeak_tools)
 target_compile_options(fuzz_targets PRIVATE -Wno-missing-field-initializers)
 truepeak_compile_in_batches(fuzz_targets)
 

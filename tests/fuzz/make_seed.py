@@ -20,7 +20,7 @@ from harness import ROOT, truepeak
 
 MOST_SMALL_BLOCKS = 8
 MOST_SAMPLES = 2
-# As in ledger/series.cc.
+# As in ledger/model/series.cc.
 HOST_SERIES = ["heap", "mapped", "shared", "tensors", "pinned", "resident"]
 DEVICE_SERIES = ["used", "allocated", "reserved", "driver", "managed"]
 DEVICE_SERIES += ["active", "inactive", "process", "unattributed", "free"]

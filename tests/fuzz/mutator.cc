@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/limits.h"
-#include "ledger/stack_id.h"
+#include "analysis/read/limits.h"
+#include "ledger/model/stack_id.h"
 #include "proto/summary_record.h"
 
 namespace truepeak::fuzz {

@@ -8,13 +8,13 @@
 #include <functional>
 #include <sstream>
 
-#include "analysis/analyze.h"
 #include "analysis/follow/job_follower.h"
 #include "analysis/gate/baseline.h"
+#include "analysis/job/analyze.h"
 #include "tests/fuzz/run_folder.h"
-#include "tools/commands.h"
-#include "tools/formats/formats.h"
-#include "tools/formats/overview.h"
+#include "tools/commands/commands.h"
+#include "tools/writers/formats.h"
+#include "tools/writers/overview.h"
 
 namespace truepeak::fuzz {
 namespace {
@@ -139,7 +139,7 @@ int SummarizeAsLargeJob() {
   const fs::path folder = kRun;
   const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1});
   if (!run.ok()) return kExitBadInput;
-  const Report report = Analyze(*run, Crew(), {.job_steps = 4});
+  const Report report = Analyze(*run, ParallelRunner(), {.job_steps = 4});
   Symbols symbols(*run);
   WriteText(truepeak::Summary(report, SummarizeCause(report, symbols), folder), std::cout);
   WriteJson(report, /*with_steps=*/true, std::cout);

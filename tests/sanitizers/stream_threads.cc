@@ -15,8 +15,8 @@
 #include <cstdlib>
 
 #include "base/sys.h"
-#include "interpose/core/lease.h"
-#include "interpose/core/settings.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/settings.h"
 
 namespace truepeak {
 namespace {
@@ -47,7 +47,8 @@ void Expect(bool holds, const char* what) {
 uint64_t BlockBytes(uint64_t address) { return address % 997 + 1; }
 
 void AddBlock(uint64_t address) {
-  Lease().Add(field::RecordKind::kAllocate, reinterpret_cast<void*>(address), BlockBytes(address));
+  EventWriter().Add(field::RecordKind::kAllocate, reinterpret_cast<void*>(address),
+                    BlockBytes(address));
 }
 
 // These also go through the queue of the live figures.
@@ -73,7 +74,7 @@ void* Write(void* argument) {
     }
     {
       // As in a signal handler, the inner lease must borrow a stream.
-      const Lease interrupted;
+      const EventWriter interrupted;
       AddBlock(address);
     }
     AddDeviceBlocks(address);
@@ -88,7 +89,7 @@ void* FlushIdleStreams(void*) {
     Stream* stream = recorder::TakeStream();
     Expect(stream != nullptr && recorder::Flush(*stream), "a flush to succeed");
     StreamPool::GiveBack(stream);
-    live::Consult([](const live::Accounts&) {});
+    live::Query([](const live::LiveLedger&) {});
     sys::Pause();
   }
   return nullptr;

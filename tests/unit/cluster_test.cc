@@ -8,15 +8,15 @@
 #include <sstream>
 
 #include "absl/strings/str_format.h"
-#include "analysis/analyze.h"
-#include "analysis/causes/choice.h"
-#include "analysis/causes/growth_choice.h"
+#include "analysis/explain/choice.h"
+#include "analysis/explain/growth_choice.h"
 #include "analysis/gate/measure.h"
-#include "analysis/narrow.h"
-#include "analysis/reduce.h"
+#include "analysis/job/analyze.h"
+#include "analysis/model/narrow.h"
+#include "analysis/replay/reduce.h"
 #include "tests/unit/trace_builder.h"
-#include "tools/formats/formats.h"
-#include "tools/formats/overview.h"
+#include "tools/writers/formats.h"
+#include "tools/writers/overview.h"
 
 namespace truepeak {
 namespace {
@@ -104,10 +104,10 @@ class Abridged : public testing::TestWithParam<int> {
   }
 
   // `describe` must say the same with all steps as with those that are kept.
-  void Compare(Abridgement abridgement, const std::function<std::string(Report&)>& describe) {
-    Report whole = Analyze(run_, {}, {.warmup_steps = abridgement.warmup_steps});
-    abridgement.job_steps = 0;
-    Report abridged = Analyze(run_, {}, abridgement);
+  void Compare(StepRetentionPolicy retention, const std::function<std::string(Report&)>& describe) {
+    Report whole = Analyze(run_, {}, {.warmup_steps = retention.warmup_steps});
+    retention.job_steps = 0;
+    Report abridged = Analyze(run_, {}, retention);
     for (size_t i = 0; i < whole.processes.size(); ++i) {
       ASSERT_EQ(whole.processes[i].omitted_steps, 0U);
       ASSERT_GT(abridged.processes[i].omitted_steps, 0U);
@@ -156,7 +156,7 @@ TEST_P(Abridged, GivesTheSameReports) {
 TEST_P(Abridged, GivesTheSameFiguresToTheGate) {
   const gate::Plan plan{.series = {"host.heap", "cuda.active"},
                         .warmup_steps = static_cast<uint64_t>(GetParam())};
-  Compare(gate::AbridgementFor(plan), [&](Report& report) {
+  Compare(gate::RetentionFor(plan), [&](Report& report) {
     Symbols symbols(run_);
     std::string text;
     for (const gate::Figure& figure : gate::Measure(report, symbols, plan).figures) {
@@ -184,7 +184,7 @@ TEST_P(Abridged, FindsTheSameGrowth) {
 
 TEST_P(Abridged, HasTheStepThatIsNamed) {
   const Choice choice{"train:71", "", std::nullopt, std::nullopt};
-  Compare(AbridgementFor(choice), [&](Report& report) {
+  Compare(RetentionFor(choice), [&](Report& report) {
     const PeakLocation peak = ChoosePeak(report, choice).value();
     return absl::StrCat(peak.process->id, " ", peak.figures.peak, " ",
                         SpreadOfChoice(report, choice, peak).value().min);

@@ -1,6 +1,6 @@
 // What thinning keeps of a series over time.
 
-#include "analysis/curves.h"
+#include "analysis/replay/curves.h"
 
 #include <gtest/gtest.h>
 
@@ -21,7 +21,7 @@ TraceBuilder Following(const Curve& levels) {
   return trace;
 }
 
-Curve HeapCurve(const Curve& levels, uint64_t bucket_ns, TimeSpan span = {}) {
+Curve HeapCurve(const Curve& levels, uint64_t bucket_ns, TimeRange span = {}) {
   const TraceBuilder trace = Following(levels);
   const TraceFile file = trace.Build();
   ProcessReport process = AnalyzeProcess(trace);

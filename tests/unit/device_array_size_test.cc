@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "interpose/cuda/arrays.h"
+#include "interpose/nvidia/driver/arrays.h"
 
 namespace truepeak::cuda {
 namespace {

@@ -6,8 +6,8 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
-#include "analysis/cards.h"
-#include "analysis/narrow.h"
+#include "analysis/job/cards.h"
+#include "analysis/model/narrow.h"
 #include "tests/unit/device_support.h"
 
 namespace truepeak::device_test {

@@ -13,7 +13,7 @@ using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-TEST(Hindsight, ASlabTakenBeforeTheFirstTensorIsNeverThePeakOfUsed) {
+TEST(SlabClassifier, ASlabTakenBeforeTheFirstTensorIsNeverThePeakOfUsed) {
   TraceBuilder trace;
   trace.Begin().Add(DriverAlloc(kA, 9000)).Begin().Add(Tensor(1, kA + 512, 30));
   trace.Add(TensorFree(1, kA + 512)).Begin().Add(DriverFree(kA)).End();
@@ -27,7 +27,7 @@ TEST(Hindsight, ASlabTakenBeforeTheFirstTensorIsNeverThePeakOfUsed) {
   EXPECT_THAT(WarningCodes(trace), IsEmpty());
 }
 
-TEST(Hindsight, ADriverBlockOutsideThePoolIsInUsed) {
+TEST(SlabClassifier, ADriverBlockOutsideThePoolIsInUsed) {
   TraceBuilder trace;
   trace.Add(DriverAlloc(kA, 9000)).Add(Tensor(1, kA + 8970, 30));
   trace.Add(DriverAlloc(kA + 9000, 400)).Add(Create(1, 5000));
@@ -37,7 +37,7 @@ TEST(Hindsight, ADriverBlockOutsideThePoolIsInUsed) {
   EXPECT_EQ(Peak(trace, kDriver0), 14400);
 }
 
-TEST(Hindsight, OtherBlocksAtASlabsAddressAreNotThePools) {
+TEST(SlabClassifier, OtherBlocksAtASlabsAddressAreNotThePools) {
   TraceBuilder trace;
   trace.Begin().Add(DriverAlloc(kA, 400)).Add(DriverFree(kA));
   trace.Begin().Add(DriverAlloc(kA, 9000)).Add(Tensor(1, kA, 30)).Add(TensorFree(1, kA));
@@ -46,7 +46,7 @@ TEST(Hindsight, OtherBlocksAtASlabsAddressAreNotThePools) {
               ElementsAre(Figures{0, 400, 0}, Figures{0, 30, 0}, Figures{0, 500, 500}));
 }
 
-TEST(Hindsight, ATensorMaySpanSeveralMappedBlocks) {
+TEST(SlabClassifier, ATensorMaySpanSeveralMappedBlocks) {
   TraceBuilder trace;
   trace.Begin().Add(Create(1, 1000)).Add(Create(2, 1000));
   trace.Begin().Add(Map(kA, 1000, 1)).Add(Map(kA + 1000, 1000, 2)).Add(Tensor(1, kA + 990, 30));
@@ -57,7 +57,7 @@ TEST(Hindsight, ATensorMaySpanSeveralMappedBlocks) {
 }
 
 // As when an expandable segment runs out of memory half way through growing.
-TEST(Hindsight, ABlockThatAPoolCreatedAndNeverMappedIsNotInUse) {
+TEST(SlabClassifier, ABlockThatAPoolCreatedAndNeverMappedIsNotInUse) {
   TraceBuilder trace;
   trace.Add(Create(1, 1000, "by_pool: true")).Add(Release(1));
   EXPECT_EQ(Peak(trace, kDriver0), 1000);

@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_format.h"
-#include "analysis/causes/out_of_memory.h"
-#include "analysis/refusals.h"
+#include "analysis/aggregate/refusals.h"
+#include "analysis/explain/out_of_memory.h"
 #include "tests/unit/device_support.h"
 
 namespace truepeak::device_test {

@@ -1,4 +1,4 @@
-#include "analysis/heap_blocks.h"
+#include "analysis/replay/heap_blocks.h"
 
 #include <gtest/gtest.h>
 

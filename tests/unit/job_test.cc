@@ -84,8 +84,8 @@ TraceBuilder Child(uint32_t pid, uint32_t parent_pid, uint64_t size_bytes) {
       .Spike(size_bytes);
 }
 
-std::vector<Role> Roles(const Report& report) {
-  std::vector<Role> roles;
+std::vector<ProcessRole> Roles(const Report& report) {
+  std::vector<ProcessRole> roles;
   roles.reserve(report.processes.size());
   for (const ProcessReport& process : report.processes) roles.push_back(process.role);
   return roles;
@@ -94,15 +94,15 @@ std::vector<Role> Roles(const Report& report) {
 TEST(Roles, AWorkerBehindAHelperBelongsToTheProcessWithSteps) {
   const Report report = AnalyzeJob(
       {Child(1, 0, kLarge), Child(2, 1, 1).Begin().End(), Child(3, 2, 1), Child(4, 3, kLarge)});
-  EXPECT_THAT(Roles(report),
-              ElementsAre(Role::kLauncher, Role::kMain, Role::kHelper, Role::kWorker));
+  EXPECT_THAT(Roles(report), ElementsAre(ProcessRole::kLauncher, ProcessRole::kMain,
+                                         ProcessRole::kHelper, ProcessRole::kWorker));
   EXPECT_EQ(report.processes[3].works_for, "node1-2-0");
 }
 
 TEST(Roles, AProgramDoesNotWorkForTheOneThatItReplaced) {
   const Report report = AnalyzeJob({Child(1, 0, kLarge).Add("launch { pid: 1 }"),
                                     TraceBuilder(1, 50).Described("sequence: 1").Spike(kLarge)});
-  EXPECT_THAT(Roles(report), ElementsAre(Role::kMain, Role::kMain));
+  EXPECT_THAT(Roles(report), ElementsAre(ProcessRole::kMain, ProcessRole::kMain));
   EXPECT_EQ(report.processes[0].end.kind, ProcessEnd::kExec);
 }
 
@@ -110,7 +110,8 @@ TEST(Roles, AProcessWithADeviceOrAHiddenHeapIsNoHelper) {
   const Report report =
       AnalyzeJob({Child(1, 0, kLarge), Child(2, 1, 1).Add("cuda_device { uuid: 'GPU-1' }"),
                   Child(3, 1, 1).Add("notice { code: 'heap_hidden' }"), Child(4, 1, 1)});
-  EXPECT_THAT(Roles(report), ElementsAre(Role::kMain, Role::kWorker, Role::kWorker, Role::kHelper));
+  EXPECT_THAT(Roles(report), ElementsAre(ProcessRole::kMain, ProcessRole::kWorker,
+                                         ProcessRole::kWorker, ProcessRole::kHelper));
 }
 
 }  // namespace

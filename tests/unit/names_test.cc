@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/causes/function_names.h"
-#include "analysis/causes/libraries.h"
+#include "analysis/symbols/function_names.h"
+#include "analysis/symbols/libraries.h"
 
 namespace truepeak {
 namespace {

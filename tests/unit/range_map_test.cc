@@ -1,4 +1,4 @@
-#include "ledger/range_map.h"
+#include "ledger/accounting/range_map.h"
 
 #include <gtest/gtest.h>
 

@@ -38,8 +38,8 @@ std::vector<std::string> StepNames(const ProcessReport& process) {
   return names;
 }
 
-int64_t OutsidePeak(const ProcessReport& process, Outside stretch) {
-  return process.outside[stretch].value().Of(kHostHeap).peak;
+int64_t OutsidePeak(const ProcessReport& process, Outside interval) {
+  return process.outside[interval].value().Of(kHostHeap).peak;
 }
 
 TEST(Heap, CountsASpikeFreedBeforeTheStepEnds) {

@@ -2,9 +2,9 @@
 
 #include <gtest/gtest.h>
 
-#include "analysis/statistics.h"
+#include "analysis/model/statistics.h"
 #include "tests/unit/trace_builder.h"
-#include "tools/formats/words.h"
+#include "tools/writers/words.h"
 
 namespace truepeak {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "analysis/analyze.h"
+#include "analysis/job/analyze.h"
 
 namespace truepeak {
 namespace {

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report.h"
-#include "analysis/trace_file.h"
+#include "analysis/model/report.h"
+#include "analysis/read/trace_file.h"
 
 namespace truepeak {
 

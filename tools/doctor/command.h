@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "analysis/python_arguments.h"
+#include "analysis/job/python_arguments.h"
 
 namespace truepeak::doctor {
 

@@ -5,7 +5,7 @@
 #include "tools/doctor/files.h"
 #include "tools/doctor/inquiry.h"
 #include "tools/doctor/nvidia.h"
-#include "tools/environment.h"
+#include "tools/io/environment.h"
 
 namespace truepeak::doctor {
 namespace {
@@ -39,7 +39,8 @@ void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
   }
 }
 
-// As interpose/monitors/cupti_library.cc looks, where a framework's wheels stand for its runtime.
+// As interpose/nvidia/monitors/cupti_library.cc looks, where a framework's wheels stand for its
+// runtime.
 std::vector<std::string> CuptiFiles(const Interpreter* interpreter) {
   // What LD_PRELOAD has brought into this process, it brings into the command too.
   for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "tools/environment.h"
+#include "tools/io/environment.h"
 
 // Questions to code that may hang or crash are put in a child process.
 namespace truepeak::doctor {

@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/cuda_uuid.h"
 #include "base/cupti_versions.h"
-#include "tools/formats/words.h"
+#include "tools/writers/words.h"
 
 namespace truepeak::doctor {
 namespace {

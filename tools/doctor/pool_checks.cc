@@ -7,7 +7,7 @@
 #include "base/pool_symbols.h"
 #include "tools/doctor/checks.h"
 #include "tools/doctor/files.h"
-#include "tools/environment.h"
+#include "tools/io/environment.h"
 
 namespace truepeak::doctor {
 namespace {

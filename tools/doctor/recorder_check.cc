@@ -3,7 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "tools/doctor/checks.h"
 #include "tools/doctor/inquiry.h"
-#include "tools/run/preload.h"
+#include "tools/launcher/preload.h"
 
 namespace truepeak::doctor {
 namespace {

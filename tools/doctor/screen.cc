@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_split.h"
-#include "tools/formats/words.h"
+#include "tools/writers/words.h"
 
 namespace truepeak::doctor {
 namespace {

@@ -8,7 +8,7 @@
 #include "base/program_kind.h"
 #include "base/sanitizers.h"
 #include "tools/doctor/checks.h"
-#include "tools/environment.h"
+#include "tools/io/environment.h"
 
 namespace truepeak::doctor {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "analysis/curves.h"
+#include "analysis/replay/curves.h"
 
 namespace truepeak::html {
 namespace {
@@ -23,7 +23,7 @@ Json CurvesFor(const ProcessReport& process, const std::vector<Series>& series,
                size_t budget_bytes) {
   // Some sixty times what a screen shows at once.
   constexpr uint64_t kMaxBuckets = 1 << 16;
-  const TimeSpan span = *process.Span();
+  const TimeRange span = *process.Lifetime();
   const uint64_t origin_ns = process.info.start_ns();
   const uint64_t length_ns = span.end_ns - span.start_ns;
   uint64_t bucket_ns = length_ns / kMaxBuckets + 1;

@@ -6,7 +6,7 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_replace.h"
-#include "tools/formats/words.h"
+#include "tools/writers/words.h"
 
 namespace truepeak::html {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "analysis/causes/attribution.h"
-#include "analysis/snapshots.h"
+#include "analysis/explain/attribution.h"
+#include "analysis/replay/snapshots.h"
 #include "tools/html/moments.h"
 
 namespace truepeak::html {
@@ -97,7 +97,8 @@ std::vector<Snapshot> SnapshotsAt(const ProcessReport& process,
                                   const std::vector<WantedPeak>& peaks) {
   std::vector<Moment> moments;
   moments.reserve(peaks.size());
-  for (const WantedPeak& peak : peaks) moments.push_back(Moment::PeakOf(*peak.window, peak.series));
+  for (const WantedPeak& peak : peaks)
+    moments.push_back(Moment::PeakOf(*peak.interval, peak.series));
   return TakeSnapshots(*process.file, moments);
 }
 
@@ -123,7 +124,7 @@ Json HoldersFor(const ProcessReport& process, const std::vector<const Step*>& st
   for (size_t i = 0; i < peaks.size() && (i == 0 || table.size_bytes() < table_limit_bytes); ++i) {
     const WantedPeak& peak = peaks[i];
     // They differ only if the trace has changed since it was analysed.
-    if (snapshots[i].bytes != peak.window->Of(peak.series).peak) continue;
+    if (snapshots[i].bytes != peak.interval->Of(peak.series).peak) continue;
     Json& entry = holders[SeriesName(peak.series)][peak.place];
     for (auto& [name, list] : lists) entry[name] = list.Of(snapshots[i], table_limit_bytes);
     table_limit_bytes = Remainder(table_limit_bytes, PageBytes(entry) + peak.place.size() + 4);

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "analysis/causes/symbols.h"
-#include "analysis/report.h"
+#include "analysis/model/report.h"
+#include "analysis/symbols/symbols.h"
 #include "tools/html/encoding.h"
 #include "tools/html/stack_table.h"
 

@@ -7,11 +7,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "analysis/statistics.h"
-#include "tools/formats/answer.h"
+#include "analysis/model/statistics.h"
 #include "tools/html/encoding.h"
 #include "tools/html/page_data.h"
 #include "tools/html/page_template.h"
+#include "tools/writers/answer.h"
 
 namespace truepeak {
 namespace {

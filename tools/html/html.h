@@ -4,10 +4,10 @@
 #include <ostream>
 #include <vector>
 
-#include "analysis/causes/symbols.h"
-#include "analysis/narrow.h"
-#include "analysis/report.h"
-#include "tools/formats/words.h"
+#include "analysis/model/narrow.h"
+#include "analysis/model/report.h"
+#include "analysis/symbols/symbols.h"
+#include "tools/writers/words.h"
 
 namespace truepeak {
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <set>
 
-#include "analysis/statistics.h"
+#include "analysis/model/statistics.h"
 
 namespace truepeak::html {
 namespace {
@@ -40,16 +40,16 @@ Steps RankSteps(const Steps& steps, Series series) {
 std::vector<WantedPeak> RankOneSeries(const ProcessReport& process, const Steps& steps,
                                       Series series, size_t max_count) {
   std::vector<WantedPeak> peaks;
-  std::set<const Window*> seen;
-  const auto add = [&](const Window& window, std::string place) {
-    if (seen.insert(&window).second) peaks.push_back({series, &window, std::move(place)});
+  std::set<const Interval*> seen;
+  const auto add = [&](const Interval& interval, std::string place) {
+    if (seen.insert(&interval).second) peaks.push_back({series, &interval, std::move(place)});
   };
   const auto add_step = [&](const Step& step) {
     add(step, std::to_string(&step - process.steps.data()));
   };
   const auto add_outside = [&](size_t outside) {
-    if (const auto& window = process.outside[outside]) {
-      add(*window, std::string(kOutsideNames[outside]));
+    if (const auto& interval = process.outside[outside]) {
+      add(*interval, std::string(kOutsideNames[outside]));
     }
   };
   if (const std::optional<PeakLocation> top = LocatePeak(process, series)) {

@@ -3,15 +3,15 @@
 #include <string>
 #include <vector>
 
-#include "analysis/report.h"
+#include "analysis/model/report.h"
 
 namespace truepeak::html {
 
-// The peak of one series in a step, or in a stretch outside steps.
+// The peak of one series in a step, or in an interval outside steps.
 struct WantedPeak {
   Series series = 0;
-  const Window* window = nullptr;
-  // The step's position among the process's steps, or the stretch's name.
+  const Interval* interval = nullptr;
+  // The step's position among the process's steps, or the interval's name.
   std::string place;
 };
 

@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "analysis/abridge.h"
-#include "analysis/statistics.h"
-#include "tools/formats/scope_table.h"
+#include "analysis/aggregate/step_retention.h"
+#include "analysis/model/statistics.h"
 #include "tools/html/curve_data.h"
 #include "tools/html/holder_data.h"
 #include "tools/html/process_list.h"
 #include "tools/html/stack_table.h"
 #include "tools/html/step_data.h"
+#include "tools/writers/scope_table.h"
 
 namespace truepeak::html {
 namespace {
@@ -54,7 +54,8 @@ Json RowOf(const ProcessReport& process) {
   const std::vector<Series> headline = HeadlineSeries(process);
   return {{"label", PageText(ProcessLabel(process))},
           {"host", PageText(process.info.host(), 64)},
-          {"rank", process.rank && process.role != Role::kLauncher ? Json(*process.rank) : Json()},
+          {"rank",
+           process.rank && process.role != ProcessRole::kLauncher ? Json(*process.rank) : Json()},
           {"role", RoleName(process.role)},
           {"stepCount", process.step_count()},
           {"end", EndLabel(process.end)},
@@ -146,7 +147,7 @@ void AddDetails(const ProcessList& list, const ProcessReport* featured, Details&
     if (process == featured) {
       first = i;
     } else {
-      (process->role == Role::kMain ? mains : minors).push_back(i);
+      (process->role == ProcessRole::kMain ? mains : minors).push_back(i);
     }
   }
   const auto add = [&](size_t i, size_t budget_bytes) {

@@ -4,8 +4,8 @@
 #include <map>
 #include <tuple>
 
-#include "analysis/statistics.h"
-#include "tools/formats/process_table.h"
+#include "analysis/model/statistics.h"
+#include "tools/writers/process_table.h"
 
 namespace truepeak::html {
 namespace {
@@ -19,15 +19,17 @@ constexpr size_t kMaxDetailedOthers = 16;
 std::tuple<bool, bool, int64_t> Weight(const ProcessReport* process) {
   const std::vector<Series> headline = HeadlineSeries(*process);
   if (headline.empty()) return {};
-  return {process->role == Role::kMain, IsCuda(headline[0]), process->PeakOf(headline[0])};
+  return {process->role == ProcessRole::kMain, IsCuda(headline[0]), process->PeakOf(headline[0])};
 }
 
-bool HasCharts(const ProcessReport& process) { return !process.peaks.empty() && process.Span(); }
+bool HasCharts(const ProcessReport& process) {
+  return !process.peaks.empty() && process.Lifetime();
+}
 
 Processes WithWorkers(const Report& report) {
   std::map<std::string, Processes> workers;
   for (const ProcessReport& process : report.processes) {
-    if (process.role == Role::kWorker || process.role == Role::kCompiler) {
+    if (process.role == ProcessRole::kWorker || process.role == ProcessRole::kCompiler) {
       workers[process.works_for].push_back(&process);
     }
   }
@@ -55,8 +57,8 @@ ProcessList ListProcesses(const Report& report, const ProcessReport* featured) {
   size_t mains = 0;
   size_t others = 0;
   for (const ProcessReport* process : heaviest) {
-    detailed[process] =
-        HasCharts(*process) && (process->role == Role::kMain ? mains++ < kMaxDetailedMains
+    detailed[process] = HasCharts(*process) &&
+                        (process->role == ProcessRole::kMain ? mains++ < kMaxDetailedMains
                                                              : others++ < kMaxDetailedOthers);
   }
   ProcessList list{{}, report.processes.size() - order.size(), order.size() - heaviest.size()};

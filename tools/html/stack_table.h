@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "analysis/causes/attribution.h"
+#include "analysis/explain/attribution.h"
 #include "tools/html/encoding.h"
 
 namespace truepeak::html {

@@ -4,7 +4,7 @@
 #include <map>
 #include <span>
 
-#include "analysis/statistics.h"
+#include "analysis/model/statistics.h"
 
 namespace truepeak::html {
 namespace {
@@ -113,14 +113,14 @@ Json RowOf(const Phase& phase, const PhaseGrowth& growth, const std::vector<Seri
 }
 
 Json RowOf(const ProcessReport& process, size_t outside, const std::vector<Series>& series) {
-  const Window& window = *process.outside[outside];
+  const Interval& interval = *process.outside[outside];
   Json figures = Json::object();
   for (const Series one : series) {
-    if (window.Knows(one)) figures[SeriesName(one)] = {{"peak", window.Of(one).peak}};
+    if (interval.Knows(one)) figures[SeriesName(one)] = {{"peak", interval.Of(one).peak}};
   }
   return {{"name", kOutsideNames[outside]},
-          {"startNs", window.start_ns - process.info.start_ns()},
-          {"endNs", window.end_ns - process.info.start_ns()},
+          {"startNs", interval.start_ns - process.info.start_ns()},
+          {"endNs", interval.end_ns - process.info.start_ns()},
           {"figures", figures}};
 }
 

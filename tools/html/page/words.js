@@ -1,4 +1,4 @@
-// How single values are spelled. Sizes follow tools/formats/words.cc.
+// How single values are spelled. Sizes follow tools/writers/words.cc.
 
 const BINARY_UNITS = ['B', 'KiB', 'MiB', 'GiB'].map((name, i) => ({name, bytes: 1024 ** i}));
 

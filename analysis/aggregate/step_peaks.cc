@@ -1,0 +1,128 @@
+#include "analysis/aggregate/step_peaks.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace truepeak {
+namespace {
+
+// Makes `earlier` last until the end of `later`.
+void Extend(Interval& earlier, const Interval& later) {
+  earlier.end_ns = later.end_ns;
+  earlier.end_event = later.end_event;
+  const size_t common = earlier.entries.size();
+  for (size_t i = 0; i < common; ++i) {
+    Interval::Entry& entry = earlier.entries[i];
+    const Interval::Entry& next = later.entries[i];
+    entry.figures.end = next.figures.end;
+    if (next.figures.peak <= entry.figures.peak) continue;
+    entry.figures.peak = next.figures.peak;
+    entry.peak_event = next.peak_event;
+  }
+  for (size_t i = common; i < later.entries.size(); ++i) {
+    Interval::Entry& entry = earlier.entries.emplace_back(later.entries[i]);
+    if (!IsSampled(entry.series)) entry.figures.start = 0;
+  }
+}
+
+}  // namespace
+
+void StepPeaks::OnLevel(Series series, int64_t bytes) {
+  if (series >= places_.size() || places_[series] == kUnheard) AddSeries(series, bytes);
+  Interval::Entry& entry = current_.entries[places_[series]];
+  refusals_.OnChange(series, bytes - entry.figures.end);
+  entry.figures.end = bytes;
+  if (bytes > entry.figures.peak) {
+    entry.figures.peak = bytes;
+    entry.peak_event = timeline_.event_count;
+  }
+  int64_t& peak = peaks_[places_[series]];
+  peak = std::max(peak, bytes);
+}
+
+void StepPeaks::AddSeries(Series series, int64_t bytes) {
+  places_.resize(std::max(places_.size(), series + 1), kUnheard);
+  places_[series] = current_.entries.size();
+  current_.entries.push_back({series, IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{},
+                              timeline_.event_count});
+  peaks_.push_back(bytes);
+}
+
+void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
+  FailedAllocation refusal{series, size_bytes, now_ns_, "", 0, timeline_.event_count, stack_};
+  refusal.steps_before = timeline_.step_count();
+  refusals_.Add(std::move(refusal));
+}
+
+void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {
+  markers_.Begin(begin, time_ns, [&](uint64_t cut_ns, StepMarkers::Cut cut) {
+    EndInterval(cut_ns, std::move(cut));
+  });
+}
+
+void StepPeaks::End(uint64_t time_ns, const trace::StepEnd& end) {
+  if (auto cut = markers_.End(end)) EndInterval(time_ns, std::move(*cut));
+}
+
+Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {
+  EndInterval(time_ns, markers_.Finish(normal));
+  if (has_gap_) timeline_.outside[timeline_.steps.empty() ? kStartup : kShutdown] = std::move(gap_);
+  timeline_.failures = std::move(refusals_.latest());
+  timeline_.failure_count = refusals_.count();
+  return std::move(timeline_);
+}
+
+std::map<Series, int64_t> StepPeaks::Peaks() const {
+  std::map<Series, int64_t> measured;
+  for (size_t i = 0; i < peaks_.size(); ++i) measured[current_.entries[i].series] = peaks_[i];
+  return measured;
+}
+
+void StepPeaks::EndInterval(uint64_t end_ns, StepMarkers::Cut cut) {
+  current_.end_ns = std::max(end_ns, current_.start_ns);
+  current_.end_event = timeline_.event_count;
+  if (cut.step) {
+    AddStep(std::move(*cut.step));
+  } else if (std::exchange(has_gap_, true)) {
+    Extend(gap_, current_);
+  } else {
+    gap_ = current_;
+  }
+  current_.start_ns = current_.end_ns;
+  for (Interval::Entry& entry : current_.entries) {
+    entry.figures.start = entry.figures.peak = entry.figures.end;
+    entry.peak_event = current_.end_event;
+  }
+  earlier_events_ = timeline_.event_count;
+}
+
+void StepPeaks::AddStep(StepFacts facts) {
+  growth_.Add(facts, current_);
+  if (std::exchange(has_gap_, false)) {
+    std::optional<Interval>& outside =
+        timeline_.outside[timeline_.steps.empty() ? kStartup : kBetween];
+    if (outside) {
+      Extend(*outside, gap_);
+    } else {
+      outside = gap_;
+    }
+  }
+  std::deque<FailedAllocation>& refusals = refusals_.latest();
+  auto own = std::ranges::upper_bound(refusals, earlier_events_, {}, &FailedAllocation::event);
+  if (timeline_.step_count() > most_steps_ &&
+      sieve_->Supersedes(current_, facts, own != refusals.end())) {
+    ++timeline_.omitted_steps;
+  } else {
+    timeline_.steps.emplace_back();
+  }
+  Step& step = timeline_.steps.back();
+  static_cast<Interval&>(step) = current_;
+  static_cast<StepFacts&>(step) = std::move(facts);
+  if (!step.partial) timeline_.last_whole_step_ns = step.start_ns;
+  for (; own != refusals.end(); ++own) {
+    own->phase = step.phase;
+    own->index = step.index;
+  }
+}
+
+}  // namespace truepeak

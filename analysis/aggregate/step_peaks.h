@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "analysis/aggregate/refusals.h"
+#include "analysis/aggregate/step_retention_filter.h"
+#include "analysis/growth/growth_tracker.h"
+#include "analysis/model/report.h"
+#include "ledger/model/memory_listener.h"
+
+namespace truepeak {
+
+// Cuts a process's time into steps and the intervals outside them, and gives each the start, peak
+// and end of every series. Every moment is in exactly one of them.
+class StepPeaks : public MemoryListener {
+ public:
+  // Growth is measured after each phase's first `warmup_steps`.
+  explicit StepPeaks(uint64_t start_ns, uint64_t warmup_steps = 1) : growth_(warmup_steps) {
+    current_.start_ns = start_ns;
+  }
+
+  void OnLevel(Series series, int64_t bytes) override;
+  void OnFailure(Series series, uint64_t size_bytes) override;
+  // Call it before each event is replayed.
+  void OnEvent(uint64_t time_ns, StackId stack) {
+    ++timeline_.event_count;
+    now_ns_ = time_ns;
+    stack_ = stack;
+  }
+  void Begin(uint64_t time_ns, const trace::StepBegin& begin);
+  void End(uint64_t time_ns, const trace::StepEnd& end);
+
+  // From now on, once it has more than `most_steps`, it keeps only those that the sieve lets
+  // through.
+  void SiftAfter(uint64_t most_steps, StepRetentionFilter sieve) {
+    most_steps_ = most_steps;
+    sieve_ = std::move(sieve);
+  }
+
+  // At most this many are kept: one for each series in each step.
+  uint64_t figure_count() const { return timeline_.steps.size() * current_.entries.size(); }
+  const GrowthTracker& growth() const { return growth_; }
+
+  // After a `normal` end, a step that was only begun provisionally is no step.
+  Timeline Finish(uint64_t time_ns, bool normal);
+
+  // The highest level so far of each series that is measured.
+  std::map<Series, int64_t> Peaks() const;
+
+ private:
+  static constexpr size_t kUnheard = SIZE_MAX;
+  static constexpr size_t kRefusalsKept = 1000;
+
+  void AddSeries(Series series, int64_t bytes);
+  void EndInterval(uint64_t end_ns, StepMarkers::Cut cut);
+  void AddStep(StepFacts facts);
+
+  Interval current_;
+  uint64_t now_ns_ = 0;
+  StackId stack_ = kNoStack;
+  // By series: its place among the entries of `current_`, and in `peaks_`.
+  std::vector<size_t> places_;
+  std::vector<int64_t> peaks_;
+  // How many events came before `current_` began.
+  uint64_t earlier_events_ = 0;
+  RefusalLog refusals_{kRefusalsKept};
+  StepMarkers markers_;
+  // The time outside steps since the last one. Its name depends on whether another follows.
+  Interval gap_;
+  bool has_gap_ = false;
+  uint64_t most_steps_ = UINT64_MAX;
+  std::optional<StepRetentionFilter> sieve_;
+  Timeline timeline_;
+  GrowthTracker growth_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,159 @@
+#include "analysis/explain/choice.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "analysis/model/narrow.h"
+
+namespace truepeak {
+namespace {
+
+using Processes = std::vector<const ProcessReport*>;
+
+absl::Status KeepRank(Processes& processes, const Report& report, std::optional<uint32_t> rank) {
+  if (!rank) return absl::OkStatus();
+  RankSet wanted;
+  wanted.Add(*rank);
+  if (absl::Status status = CheckRanks(wanted, report); !status.ok()) return status;
+  std::erase_if(processes, [&](const ProcessReport* process) { return process->rank != rank; });
+  if (!processes.empty()) return absl::OkStatus();
+  return absl::NotFoundError(absl::StrCat("nothing was measured in rank ", *rank));
+}
+
+absl::Status KeepPid(Processes& processes, std::optional<uint32_t> pid) {
+  if (!pid) return absl::OkStatus();
+  std::set<uint32_t> valid;
+  for (const ProcessReport* process : processes) valid.insert(process->info.pid());
+  std::erase_if(processes, [&](const ProcessReport* one) { return one->info.pid() != pid; });
+  return processes.empty() ? NoSuch("pid", *pid, valid) : absl::OkStatus();
+}
+
+struct StepPattern {
+  // Empty for any.
+  std::string phase;
+  std::optional<uint64_t> index;
+
+  bool operator()(std::string_view name, std::optional<uint64_t> number) const {
+    return phase.empty() || (name == phase && (!index || index == number));
+  }
+};
+
+// A phase's name may have a colon too, so this is only what the text may mean.
+std::optional<StepPattern> AsOneStep(const std::string& text) {
+  const size_t colon = text.rfind(':');
+  uint64_t index = 0;
+  if (colon == text.npos || !absl::SimpleAtoi(text.substr(colon + 1), &index)) return std::nullopt;
+  return StepPattern{text.substr(0, colon), index};
+}
+
+// By phase; 0 for the intervals outside steps.
+std::map<std::string, uint64_t> CountSteps(const Processes& processes) {
+  std::map<std::string, uint64_t> counts;
+  for (const ProcessReport* process : processes) {
+    for (const Step& step : process->steps)
+      counts[step.phase] = std::max(counts[step.phase], step.index + 1);
+    for (const Outside outside : {kStartup, kBetween, kShutdown}) {
+      if (process->outside[outside]) counts[std::string(kOutsideNames[outside])] = 0;
+    }
+  }
+  return counts;
+}
+
+absl::StatusOr<StepPattern> ParseStep(const std::string& text, const Processes& processes) {
+  if (text.empty()) return StepPattern{};
+  const std::map<std::string, uint64_t> counts = CountSteps(processes);
+  if (const std::optional<StepPattern> one = AsOneStep(text)) {
+    const auto phase = counts.find(one->phase);
+    if (phase != counts.end() && *one->index < phase->second) return *one;
+  }
+  if (counts.contains(text)) return StepPattern{text, std::nullopt};
+  std::vector<std::string> valid;
+  for (const auto& [phase, count] : counts) {
+    valid.push_back(absl::StrCat(phase, count > 0 ? ":0" : ""));
+    if (count > 1) absl::StrAppend(&valid.back(), " to ", phase, ":", count - 1);
+  }
+  return NoSuch("step", text, valid);
+}
+
+}  // namespace
+
+absl::StatusOr<Processes> ChooseProcesses(const Report& report, const Choice& choice) {
+  Processes processes;
+  for (const ProcessReport& process : report.processes) {
+    if (!process.peaks.empty()) processes.push_back(&process);
+  }
+  if (processes.empty()) return absl::NotFoundError("nothing was measured in this run");
+  absl::Status status = KeepRank(processes, report, choice.rank);
+  status.Update(KeepPid(processes, choice.pid));
+  if (!status.ok()) return status;
+  return processes;
+}
+
+absl::Status CheckSeries(const Processes& processes, const std::string& pattern) {
+  if (pattern.empty()) return absl::OkStatus();
+  std::set<Series> valid;
+  for (const ProcessReport* process : processes) {
+    for (const auto& [series, peak] : process->peaks) {
+      if (SeriesMatches(series, pattern)) {
+        if (!IsSampled(series)) return absl::OkStatus();
+        return absl::InvalidArgumentError(
+            absl::StrCat(pattern, " is sampled, and so has no holders; try ",
+                         IsCuda(series) ? "cuda.used or cuda.driver" : "host.heap or host.mapped"));
+      }
+      if (!IsSampled(series)) valid.insert(series);
+    }
+  }
+  std::vector<std::string> names;
+  std::ranges::transform(valid, std::back_inserter(names), SeriesName);
+  return NoSuch("series", pattern, names);
+}
+
+std::vector<Series> MatchingSeries(const ProcessReport& process, const std::string& pattern) {
+  std::vector<Series> matching;
+  if (pattern.empty()) {
+    matching = HeadlineSeries(process);
+  } else {
+    for (const auto& [series, peak] : process.peaks) {
+      if (SeriesMatches(series, pattern)) matching.push_back(series);
+    }
+  }
+  std::erase_if(matching, [](Series series) { return IsSampled(series); });
+  return matching;
+}
+
+absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choice) {
+  const absl::StatusOr<Processes> processes = ChooseProcesses(report, choice);
+  if (!processes.ok()) return processes.status();
+  if (absl::Status status = CheckSeries(*processes, choice.series); !status.ok()) return status;
+  const absl::StatusOr<StepPattern> pattern = ParseStep(choice.step, *processes);
+  if (!pattern.ok()) return pattern.status();
+
+  const IntervalFilter matches = *pattern;
+  std::optional<PeakLocation> best;
+  for (const ProcessReport* process : *processes) {
+    for (const Series series : MatchingSeries(*process, choice.series)) {
+      const std::optional<PeakLocation> location = LocatePeak(*process, series, matches);
+      if (location && (!best || Outranks(*location, *best))) best = location;
+    }
+  }
+  if (!best) return absl::NotFoundError("no process has both that step and that series");
+  return *best;
+}
+
+StepRetentionPolicy RetentionFor(const Choice& choice) {
+  return {.named_index = AsOneStep(choice.step).value_or(StepPattern{}).index,
+          .wants_growth = false};
+}
+
+std::optional<Spread> SpreadOfChoice(const Report& report, const Choice& choice,
+                                     const PeakLocation& peak) {
+  const absl::StatusOr<StepPattern> pattern = ParseStep(choice.step, {peak.process});
+  if (!pattern.ok()) return std::nullopt;
+  return SpreadOf(report, choice.series.empty() ? NameOnAnyDevice(peak.series) : choice.series,
+                  *pattern);
+}
+
+}  // namespace truepeak

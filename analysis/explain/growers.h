@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <span>
+#include <vector>
+
+#include "analysis/explain/attribution.h"
+#include "analysis/explain/growth_choice.h"
+#include "analysis/job/parallel_runner.h"
+
+namespace truepeak {
+
+struct Grower {
+  // As it is at the end of the last step that was compared.
+  Holder holder;
+  // Negative for one that shrinks meanwhile.
+  int64_t bytes_per_step = 0;
+};
+
+// Divides a series' growth among its holders, in proportion to what each gained in those steps.
+//
+//   holder              gained in 10 steps   its part of 1 MiB a step
+//   history.append      10 MiB               1 MiB
+//   the last batch      3 MiB, up and down   none: it only varies
+//   a ring's new slots  50 MiB               none: it only replaces the next
+//   a ring's old slots  -50 MiB
+class GrowerFinder {
+ public:
+  // `report` and `symbols` must outlive it. The holders' frames live as long as it does.
+  GrowerFinder(const Report& report, Symbols& symbols, Grouping grouping = Grouping::kLine,
+               bool library_frames = false)
+      : report_(report), symbols_(symbols), grouping_(grouping), library_frames_(library_frames) {}
+
+  // For each sum its holders, fastest first, which add up to it. A sampled series has only "no
+  // known holder". Each process that has a part in any of them is replayed once.
+  std::vector<std::vector<Grower>> Find(std::span<const GrowthSum> sums,
+                                        const ParallelRunner& runner = {});
+
+ private:
+  const Report& report_;
+  Symbols& symbols_;
+  Grouping grouping_;
+  bool library_frames_;
+  std::map<const ProcessReport*, Attribution> attributions_;
+};
+
+}  // namespace truepeak

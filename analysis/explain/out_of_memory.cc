@@ -1,0 +1,190 @@
+#include "analysis/explain/out_of_memory.h"
+
+#include <algorithm>
+#include <csignal>
+#include <map>
+#include <utility>
+
+namespace truepeak {
+namespace {
+
+bool WasKilled(const ProcessReport& process) {
+  return process.end.kind == ProcessEnd::kSignal && process.end.code == SIGKILL;
+}
+
+bool Failed(const ProcessReport& process) {
+  return process.end.kind == ProcessEnd::kSignal || process.end.kind == ProcessEnd::kUnknown ||
+         (process.end.kind == ProcessEnd::kExit && process.end.code != 0);
+}
+
+const FailedAllocation* LastWith(FailedAllocation::Outcome outcome, const ProcessReport& process) {
+  const auto last = std::ranges::find(process.failures.rbegin(), process.failures.rend(), outcome,
+                                      &FailedAllocation::outcome);
+  return last != process.failures.rend() ? &*last : nullptr;
+}
+
+const FailedAllocation* RequestOf(const ProcessReport& process) {
+  if (WasKilled(process)) return nullptr;
+  const FailedAllocation* failed = LastWith(FailedAllocation::kFailed, process);
+  const bool vanished = process.end.kind == ProcessEnd::kUnknown;
+  return failed != nullptr || vanished ? failed : LastWith(FailedAllocation::kRetried, process);
+}
+
+bool CarriedOn(const ProcessReport& process, const FailedAllocation& request) {
+  return request.outcome == FailedAllocation::kRetried || !Failed(process) ||
+         process.last_whole_step_ns > request.time_ns;
+}
+
+// A program that ends well may have killed its own children.
+bool MayHaveBeenLost(const Report& report, const ProcessReport& process) {
+  const auto is_its_happy_parent = [&](const ProcessReport& other) {
+    return other.info.pid() == process.info.parent_pid() &&
+           other.info.host() == process.info.host() && other.end.kind == ProcessEnd::kExit &&
+           other.end.code == 0;
+  };
+  return process.role != ProcessRole::kHelper &&
+         (!process.steps.empty() || std::ranges::none_of(report.processes, is_its_happy_parent));
+}
+
+// How surely memory was a process's trouble.
+enum Evidence : uint8_t {
+  kNone,
+  kOnlyRetries,
+  kSlight,
+  kVanished,
+  kRefusedByAPool,
+  kKilled,
+  kDiedOfARequest
+};
+
+Evidence EvidenceOf(const Report& report, const ProcessReport& process) {
+  const FailedAllocation* request = RequestOf(process);
+  if (request != nullptr && !CarriedOn(process, *request)) return kDiedOfARequest;
+  if (WasKilled(process) && MayHaveBeenLost(report, process)) return kKilled;
+  if (request != nullptr && request->is_of_a_pool()) return kRefusedByAPool;
+  // The kill of a whole job leaves nobody to record it.
+  if (process.end.kind == ProcessEnd::kUnknown && MayHaveBeenLost(report, process))
+    return kVanished;
+  if (request != nullptr && request->outcome == FailedAllocation::kRetried) return kOnlyRetries;
+  return request != nullptr || WasKilled(process) ? kSlight : kNone;
+}
+
+// The host series in which a process had most as it ended, and how much. A mapping may be
+// untouched, so it counts only as far as RSS bears it out.
+std::pair<Series, int64_t> LargestAtTheEnd(const ProcessReport& process) {
+  const std::optional<Interval>& outside =
+      process.outside[process.steps.empty() ? kStartup : kShutdown];
+  if (!outside && process.steps.empty()) return {kHostHeap, 0};
+  const Interval& last = outside ? *outside : process.steps.back();
+  const int64_t heap_bytes = last.Of(kHostHeap).end;
+  const int64_t other_resident_bytes = last.Of(kHostResident).end - heap_bytes;
+  std::pair<Series, int64_t> largest(kHostHeap, heap_bytes);
+  for (const Series series : {kHostPinned, kHostShared, kHostMapped}) {
+    const int64_t bytes =
+        std::min(last.Of(series).end, series == kHostPinned ? INT64_MAX : other_resident_bytes);
+    if (bytes > largest.second) largest = {series, bytes};
+  }
+  return largest;
+}
+
+// The surest evidence first. Then among kills the largest, which the OOM killer chooses, and among
+// requests the one that is first by `earliness`.
+const ProcessReport* MostTroubled(const Report& report,
+                                  const std::vector<const ProcessReport*>& processes,
+                                  uint64_t FailedAllocation::*earliness) {
+  return std::ranges::max(processes, {}, [&](const ProcessReport* process) {
+    const FailedAllocation* request = RequestOf(*process);
+    const int64_t claim = request != nullptr ? -static_cast<int64_t>(request->*earliness)
+                                             : LargestAtTheEnd(*process).second;
+    return std::tuple(EvidenceOf(report, *process), claim, Precedence(process));
+  });
+}
+
+// One rank's failure brings others down, so the first counts. Hosts share no clock, but they do
+// share their steps.
+const ProcessReport& FirstInTrouble(const Report& report,
+                                    const std::vector<const ProcessReport*>& processes) {
+  std::map<std::pair<std::string, std::string>, std::vector<const ProcessReport*>> by_clock;
+  for (const ProcessReport* process : processes) {
+    by_clock[{process->info.host(), process->info.boot_id()}].push_back(process);
+  }
+  std::vector<const ProcessReport*> firsts;
+  firsts.reserve(by_clock.size());
+  for (const auto& [clock, own] : by_clock) {
+    firsts.push_back(MostTroubled(report, own, &FailedAllocation::time_ns));
+  }
+  return *MostTroubled(report, firsts, &FailedAllocation::steps_before);
+}
+
+Series SeriesToShow(const ProcessReport& process, const FailedAllocation* request,
+                    const std::string& pattern) {
+  Series series = request != nullptr ? request->series : LargestAtTheEnd(process).first;
+  if (IsCuda(series) && !IsCuda(series, kManaged)) series = CudaSeries(OrdinalOf(series), kUsed);
+  const std::vector<Series> matching = MatchingSeries(process, pattern);
+  if (matching.empty() || (pattern.empty() && process.peaks.contains(series))) return series;
+  const auto on_its_device = std::ranges::find_if(matching, [&](Series one) {
+    return IsCuda(one) && IsCuda(series) && OrdinalOf(one) == OrdinalOf(series);
+  });
+  return on_its_device != matching.end() ? *on_its_device : matching.front();
+}
+
+const Step* StepAt(const ProcessReport& process, const FailedAllocation* request) {
+  if (request == nullptr) {
+    const bool in_a_step =
+        !process.steps.empty() && process.steps.back().partial && !process.outside[kShutdown];
+    return in_a_step ? &process.steps.back() : nullptr;
+  }
+  const auto step = std::ranges::find_if(process.steps, [&](const Step& one) {
+    return one.phase == request->phase && one.index == request->index;
+  });
+  return step != process.steps.end() ? &*step : nullptr;
+}
+
+}  // namespace
+
+Holder OutOfMemory::Asker(Attribution& attribution) const {
+  if (request == nullptr || request->stack == kNoStack) return {};
+  return attribution.Describe(request->stack, Grouping::kLine);
+}
+
+bool OutOfMemory::IsFragmentation() const {
+  const std::optional<int64_t> cached = snapshot.CachedBytes();
+  return request != nullptr && cached && snapshot.largest_gap_bytes &&
+         std::cmp_greater_equal(*cached, request->size_bytes) &&
+         std::cmp_less(*snapshot.largest_gap_bytes, request->size_bytes);
+}
+
+absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice) {
+  const auto processes = ChooseProcesses(report, choice);
+  if (!processes.ok()) return processes.status();
+  const ProcessReport& process = FirstInTrouble(report, *processes);
+  if (EvidenceOf(report, process) == kNone) {
+    return absl::NotFoundError(
+        "no request failed and no process was killed; leave out --oom to explain the peak");
+  }
+  if (absl::Status status = CheckSeries({&process}, choice.series); !status.ok()) return status;
+  const FailedAllocation* request = RequestOf(process);
+  return OutOfMemory{&process, request, request != nullptr && CarriedOn(process, *request),
+                     StepAt(process, request),
+                     TakeFullSnapshot(process, SeriesToShow(process, request, choice.series),
+                                      request != nullptr ? request->event : process.event_count)};
+}
+
+std::optional<FailedRequest> FindFailedRequest(const Report& report) {
+  std::vector<const ProcessReport*> refused;
+  for (const ProcessReport& process : report.processes) {
+    if (LastWith(FailedAllocation::kFailed, process) != nullptr) refused.push_back(&process);
+  }
+  if (refused.empty()) return std::nullopt;
+  const ProcessReport& process = FirstInTrouble(report, refused);
+  const FailedAllocation* request = LastWith(FailedAllocation::kFailed, process);
+  return FailedRequest{&process, request, CarriedOn(process, *request)};
+}
+
+bool RanOutOfMemory(const Report& report) {
+  return std::ranges::any_of(report.processes, [&](const ProcessReport& process) {
+    return EvidenceOf(report, process) >= kRefusedByAPool;
+  });
+}
+
+}  // namespace truepeak

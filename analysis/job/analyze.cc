@@ -1,0 +1,140 @@
+#include "analysis/job/analyze.h"
+
+#include <algorithm>
+#include <atomic>
+#include <deque>
+#include <iterator>
+#include <span>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/aggregate/summary_facts.h"
+#include "analysis/growth/holder_filter.h"
+#include "analysis/growth/worker_growth.h"
+#include "analysis/job/cards.h"
+#include "analysis/job/host_replay.h"
+#include "analysis/job/process_roles.h"
+#include "analysis/job/ranks.h"
+
+namespace truepeak {
+namespace {
+
+// The traces that share a clock, in order of their start.
+std::vector<std::vector<const TraceFile*>> ByHost(const RunFiles& run) {
+  std::map<std::string, std::string> known_boots;
+  for (const TraceFile& file : run.traces) {
+    if (!file.process.boot_id().empty()) known_boots[file.process.host()] = file.process.boot_id();
+  }
+  std::map<std::pair<std::string, std::string>, std::vector<const TraceFile*>> by_boot;
+  for (const TraceFile& file : run.traces) {
+    const trace::Process& process = file.process;
+    const std::string& boot =
+        process.boot_id().empty() ? known_boots[process.host()] : process.boot_id();
+    by_boot[{process.host(), boot}].push_back(&file);
+  }
+  std::vector<std::vector<const TraceFile*>> hosts;
+  hosts.reserve(by_boot.size());
+  for (auto& [boot, files] : by_boot) hosts.push_back(std::move(files));
+  return hosts;
+}
+
+uint64_t CountRecords(const RunFiles& run) {
+  uint64_t count = 0;
+  for (const TraceFile& file : run.traces) {
+    for (const auto& [stream, chunks] : file.chunks) {
+      for (const ChunkLocation& chunk : chunks) count += chunk.end_record - chunk.first_record;
+    }
+  }
+  return count;
+}
+
+// A host to each thread while there are enough, and then all help with those that are left.
+void ReplayAll(std::deque<HostReplay>& hosts, const RunFiles& run, const ParallelRunner& runner) {
+  Stage stage(runner, "replaying", CountRecords(run));
+  std::atomic<size_t> next = 0;
+  runner.RunOnAll(run.traces.size(), [&] {
+    for (size_t i = next++; i < hosts.size(); i = next++) hosts[i].Work(stage);
+    for (HostReplay& host : hosts) host.Work(stage);
+  });
+}
+
+HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& totals) {
+  HostReport host{processes.front().info.host(), {}, SumCards(processes, totals)};
+  for (const ProcessReport& process : processes) {
+    for (const auto& [series, peak] : process.peaks) {
+      if (!JobTotals::Sums(series)) continue;
+      SeriesPeak& total = host.peaks[series];
+      total = {totals.PeakOf(series), std::max(total.accuracy, peak.accuracy)};
+    }
+  }
+  const auto lacks_heap = [](const ProcessReport& p) { return !p.peaks.contains(kHostHeap); };
+  if (host.peaks.contains(kHostHeap) && std::ranges::any_of(processes, lacks_heap)) {
+    host.peaks[kHostHeap].accuracy = Accuracy::kApproximate;
+  }
+  QualifyBySummaries(processes, host);
+  return host;
+}
+
+// Returns the host's processes. `report` must have room for them.
+std::span<ProcessReport> AddHost(HostReplay& host, const RunFiles& run, NvtxNames& nvtx_names,
+                                 Report& report) {
+  std::vector<Launches> launches;
+  for (ProcessResult& result : host.TakeResults()) {
+    report.processes.push_back(std::move(result.report));
+    std::ranges::move(result.warnings, std::back_inserter(report.warnings));
+    launches.push_back(std::move(result.launches));
+    nvtx_names.Add(result.nvtx_names);
+  }
+  std::ranges::move(FindUnrecorded(launches, run), std::back_inserter(report.warnings));
+  const std::span<ProcessReport> processes = std::span(report.processes).last(launches.size());
+  RestoreParentsOfOrphans(launches, processes);
+  report.hosts.push_back(SumHost(processes, host.totals()));
+  return processes;
+}
+
+// Two folders may hold different traces of one name.
+void MakeIdsUnique(std::span<ProcessReport> processes, std::map<std::string, int>& uses) {
+  std::map<std::string, std::string> renamed;
+  for (ProcessReport& process : processes) {
+    const int use = ++uses[process.id];
+    if (use > 1) process.id = renamed[process.id] = absl::StrCat(process.id, "~", use);
+  }
+  for (ProcessReport& process : processes) {
+    for (std::string* id : {&process.works_for, &process.paced_by}) {
+      if (renamed.contains(*id)) *id = renamed[*id];
+    }
+  }
+}
+
+}  // namespace
+
+Report Analyze(const RunFiles& run, const ParallelRunner& runner,
+               const StepRetentionPolicy& retention) {
+  const size_t ranks = EstimateRanks(run);
+  const uint64_t most_steps = ranks > 1 ? retention.job_steps / ranks : UINT64_MAX;
+  std::deque<HostReplay> replays;
+  for (auto& files : ByHost(run)) replays.emplace_back(std::move(files), retention, most_steps);
+  ReplayAll(replays, run, runner);
+
+  Report report;
+  report.warnings = run.warnings;
+  report.processes.reserve(run.traces.size());
+  NvtxNames nvtx_names;
+  std::vector<std::span<ProcessReport>> hosts;
+  hosts.reserve(replays.size());
+  for (HostReplay& host : replays) hosts.push_back(AddHost(host, run, nvtx_names, report));
+  AssignRanks(hosts);
+  std::map<std::string, int> id_uses;
+  for (const std::span<ProcessReport> processes : hosts) {
+    AssignRoles(processes);
+    MakeIdsUnique(processes, id_uses);
+  }
+  CheckRankCoverage(report, run.whole_job);
+  if (retention.wants_growth) {
+    FilterGrowthByHolders(report, runner);
+    AddWorkerGrowth(report, runner);
+  }
+  if (const auto unseen = nvtx_names.WarningIfUnseen()) report.warnings.push_back(*unseen);
+  return report;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/job/job_totals.h"
+#include "analysis/model/report.h"
+
+// What several processes do on one GPU. A card is known by its UUID, since CUDA_VISIBLE_DEVICES
+// gives each process ordinals of its own.
+namespace truepeak {
+
+// A process, and the ordinal by which it knows a card.
+struct CardUser {
+  const ProcessReport* process = nullptr;
+  uint32_t ordinal = 0;
+
+  Series SeriesOf(DeviceSeries which) const { return CudaSeries(ordinal, which); }
+  int64_t PeakOf(DeviceSeries which) const { return process->PeakOf(SeriesOf(which)); }
+  const Device& device() const { return process->devices.at(ordinal); }
+};
+
+std::vector<CardUser> UsersOf(const std::string& uuid, std::span<const ProcessReport> processes);
+
+// `processes` are all of one host's, and `totals` has their changes.
+std::vector<CardReport> SumCards(std::span<const ProcessReport> processes, const JobTotals& totals);
+
+// Memory that a rank, or one of its workers, took on the card that another rank trains on: as when
+// every rank loads a checkpoint that was saved from cuda:0. It may be no more than a context.
+struct MisplacedMemory {
+  CardUser taker;
+  CardUser owner;
+};
+
+// The largest first. A main process's own card is the one that its steps allocate on, and of
+// several the fullest. Ranks that have the same own card share it, and neither is listed.
+std::vector<MisplacedMemory> FindMisplacedMemory(const Report& report);
+
+}  // namespace truepeak

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "analysis/aggregate/process_analysis.h"
+#include "analysis/job/job_totals.h"
+#include "analysis/job/parallel_runner.h"
+
+namespace truepeak {
+
+// Replays the processes of one host, on as many threads as call Work. Each process is replayed by
+// itself, a batch at a time, and the batches are summed in time order. The process that is furthest
+// behind goes first and the others wait when far ahead, so the batches in hand stay few.
+class HostReplay {
+ public:
+  // `files` are in order of their start. The rest is as for ProcessAnalysis.
+  HostReplay(std::vector<const TraceFile*> files, StepRetentionPolicy retention,
+             uint64_t most_steps);
+
+  // Returns when nothing is left to take up. `stage` counts records.
+  void Work(Stage& stage);
+
+  // These two are for when every call of Work has returned.
+  std::vector<ProcessResult> TakeResults();
+  const JobTotals& totals() const { return totals_; }
+
+ private:
+  // The time that a process has come to, and its number.
+  using Place = std::pair<uint64_t, size_t>;
+
+  bool MayAdvance() const;
+  void Advance(std::unique_lock<std::mutex>& lock, Stage& stage);
+  void Sum(std::unique_lock<std::mutex>& lock);
+
+  const std::vector<const TraceFile*> files_;
+  const StepRetentionPolicy retention_;
+  const uint64_t most_steps_;
+  // By process. Each belongs to the thread that has taken the process out of `idle_`.
+  std::vector<std::unique_ptr<ProcessAnalysis>> open_;
+  std::vector<std::optional<ProcessResult>> results_;
+  // It belongs to the thread that has set `summing_`.
+  JobTotals totals_;
+
+  // Guards all below.
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::set<Place> unfinished_;
+  // Those of them that no thread is replaying.
+  std::set<Place> idle_;
+  std::vector<std::pair<size_t, JobTotals::Batch>> new_batches_;
+  // In those, and in the batches that `totals_` holds back.
+  size_t waiting_changes_ = 0;
+  bool summing_ = false;
+};
+
+}  // namespace truepeak

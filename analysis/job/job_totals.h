@@ -1,0 +1,135 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ledger/accounting/range_map.h"
+#include "ledger/model/memory_listener.h"
+
+namespace truepeak {
+
+// The peak of the sum over one host's processes, for the host's series and for each card's. Each
+// process is replayed by itself, and hands in what it did. A shared object counts once, however
+// many map it. RSS is left out: it has no true sum.
+//
+// The totals are numbered: first the host's series, then kCardSeries for one card after another.
+class JobTotals {
+ public:
+  static constexpr std::array kCardSeries = {kUsed, kReserved, kDriver, kProcess};
+
+  // What an interval of one process's time did to the totals, in time order.
+  struct Batch {
+    struct Change {
+      uint64_t time_ns;
+      // For host.shared: how many of `views` make it.
+      int64_t bytes : 53;
+      size_t total : 11;
+    };
+    struct View {
+      SharedObject object;
+      uint64_t offset;
+      uint64_t size_bytes;
+      bool added;
+    };
+
+    std::vector<Change> changes;
+    std::vector<View> views;
+    // The UUIDs of the process's cards, in the order in which `changes` numbers them.
+    std::vector<std::string> cards;
+  };
+
+  // Makes one process's batches.
+  class Member : public MemoryListener {
+   public:
+    explicit Member(uint64_t start_ns) : now_ns_(start_ns) {}
+
+    // The time of what follows.
+    void At(uint64_t time_ns) { now_ns_ = std::max(now_ns_, time_ns); }
+
+    // A device counts towards a card's totals from now on, with all that it holds already.
+    void NameCard(uint32_t ordinal, const std::string& uuid);
+
+    void OnLevel(Series series, int64_t bytes) override;
+    void OnSharedView(const SharedObject& object, uint64_t offset, uint64_t size_bytes,
+                      bool added) override;
+
+    // All since the last one.
+    Batch TakeBatch();
+
+   private:
+    struct DeviceLevels {
+      // Its place in `cards_`, once it has been named.
+      std::optional<size_t> card;
+      std::array<int64_t, kCardSeries.size()> levels{};
+    };
+
+    void OnDeviceLevel(Series series, int64_t bytes);
+    void AddChange(size_t total, int64_t bytes);
+
+    uint64_t now_ns_;
+    std::array<int64_t, kHostSeriesCount> levels_{};
+    // By ordinal.
+    std::map<uint32_t, DeviceLevels> devices_;
+    std::vector<std::string> cards_;
+    size_t views_told_ = 0;
+    Batch batch_;
+  };
+
+  // Whether the host has a total of this series.
+  static bool Sums(Series series) { return !IsCuda(series) && series != kHostResident; }
+
+  // A member's batches must come in order. Of changes at one time, a lower `member`'s are first.
+  void Add(size_t member, Batch batch);
+
+  // Applies the changes before `time_ns`, all of which must have been added. Returns their number.
+  size_t ApplyBefore(uint64_t time_ns);
+
+  int64_t PeakOf(Series series) const { return peaks_[series]; }
+
+  // Nothing for a card that no member named, or a series that is not in kCardSeries.
+  std::optional<int64_t> PeakOnCard(const std::string& uuid, DeviceSeries which) const;
+
+ private:
+  // Far more than a host has, and few enough for Batch::Change::total.
+  static constexpr size_t kMostCards = 256;
+
+  using ByTotal = std::vector<int64_t>;
+
+  // One member's changes, of which the first few have been applied.
+  struct Backlog {
+    std::vector<Batch::Change> changes;
+    size_t applied = 0;
+    // Only those that have not.
+    std::deque<Batch::View> views;
+  };
+
+  // A member's changes in a short time.
+  struct Run {
+    std::span<const Batch::Change> changes;
+    std::deque<Batch::View>* views;
+  };
+
+  void RenumberCards(Batch& batch);
+  std::vector<Run> TakeRuns(uint64_t before_ns);
+  bool ApplyIfBelowPeaks(const std::vector<Run>& runs);
+  void ApplyInOrder(std::vector<Run> runs);
+  void ApplyView(const Batch::View& view);
+
+  // By member.
+  std::map<size_t, Backlog> backlogs_;
+  // The number of each card, by UUID. All beyond kMostCards share one, which is never reported.
+  std::map<std::string, size_t> cards_;
+  ByTotal levels_ = ByTotal(kHostSeriesCount);
+  ByTotal peaks_ = ByTotal(kHostSeriesCount);
+  // How many views each part of each object has.
+  std::map<SharedObject, RangeMap<int>> views_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/model/report.h"
+#include "analysis/read/run_files.h"
+#include "ledger/model/warning.h"
+#include "proto/trace.pb.h"
+
+namespace truepeak {
+
+// The code of the warning about a program that failed before the recorder started in it.
+inline constexpr char kFailedToStart[] = "failed_to_start";
+
+// What one process knows of the programs that it started.
+struct Launches {
+  explicit Launches(const TraceFile& file) : file(&file) {}
+
+  void Apply(const trace::Event& event);
+
+  // Whether its last act was an exec.
+  bool ReplacedItself() const { return started.contains(file->process.pid()); }
+
+  const TraceFile* file;
+  // By pid.
+  std::map<uint32_t, trace::Launch> started;
+  std::map<uint32_t, trace::ChildEnded> ended;
+};
+
+// A spawned program asks the kernel for its parent, and gets the init process or a subreaper if the
+// real parent has ended already. This puts back the parent whose trace has the launch. Both spans
+// are of one host's processes, in the same order.
+void RestoreParentsOfOrphans(std::span<const Launches> launches,
+                             std::span<ProcessReport> processes);
+
+// Warns of the processes of one host that are known to have run, but have no trace.
+std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const RunFiles& run);
+
+// The programs that have no trace because they were killed as they started, with no parent left to
+// see it: by a signal to their process group, say. `just_sealed` are the traces that had no end
+// when the command had ended. Ask then, since a trace that is deleted later looks the same. It
+// reads the events only of processes that such a kill may have reached, and of their parents.
+//
+// The results hold what the name of each trace would have said.
+std::vector<trace::Process> FindKilledAtStart(const RunFiles& run,
+                                              const std::set<std::filesystem::path>& just_sealed);
+
+// Whether the program cannot be recorded, and may matter.
+bool IsWorthAWarning(const trace::Launch& launch);
+
+// For a program that the recorder could not be preloaded into.
+Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::string& path);
+
+}  // namespace truepeak

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string_view>
+
+namespace truepeak {
+
+// Hears how far the work has come. Calls come from any thread, but one at a time.
+class ProgressListener {
+ public:
+  virtual ~ProgressListener() = default;
+
+  virtual void OnStageBegin(std::string_view name) = 0;
+  // From 0 to 1.
+  virtual void OnProgress(double fraction) = 0;
+  virtual void OnStageEnd() = 0;
+};
+
+// The cores that this process may use, up to a number past which more threads only take memory.
+size_t UsableCores();
+
+// The threads that may share a piece of work, and who hears of it. No result depends on either.
+struct ParallelRunner {
+  size_t threads = UsableCores();
+  ProgressListener* listener = nullptr;
+
+  // Runs `work` on each thread, the caller's among them, but on no more than `useful_threads`.
+  void RunOnAll(size_t useful_threads, const std::function<void()>& work) const;
+
+  // A stage that calls `work` for each number below `count`, in any order.
+  void ForEach(std::string_view stage, size_t count, const std::function<void(size_t)>& work) const;
+};
+
+// A part of the work whose size is known beforehand. It lasts as long as this object.
+class Stage {
+ public:
+  Stage(const ParallelRunner& runner, std::string_view name, uint64_t size);
+  Stage(const Stage&) = delete;
+  Stage& operator=(const Stage&) = delete;
+  ~Stage();
+
+  // From any thread.
+  void Advance(uint64_t amount);
+
+ private:
+  ProgressListener* listener_;
+  uint64_t size_;
+  std::mutex mutex_;
+  uint64_t done_ = 0;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,145 @@
+#include "analysis/job/process_roles.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "analysis/job/compilers.h"
+#include "analysis/read/process_key.h"
+
+namespace truepeak {
+namespace {
+
+// The clock gives steps to every process, down to the shell that started the program.
+bool HasStepsOfItsOwn(const ProcessReport& process) {
+  return !process.steps.empty() &&
+         (process.steps.back().source != trace::CLOCK || !process.devices.empty() ||
+          HostBytes(process) >= kHelperLimitBytes);
+}
+
+// One whose heap was hidden or whose events were lost may be of any size.
+bool SizeIsKnown(const ProcessReport& process) {
+  const auto heap = process.peaks.find(kHostHeap);
+  const bool is_a_whole_summary = process.summary && process.file->warnings.empty();
+  return heap != process.peaks.end() &&
+         (heap->second.accuracy == Accuracy::kExact || is_a_whole_summary);
+}
+
+// However small a rank is, its largest process is shown.
+void FoldHelpers(std::span<ProcessReport> processes) {
+  const auto weight = [](const ProcessReport& p) { return std::pair(Matters(p), HostBytes(p)); };
+  std::map<std::optional<uint32_t>, ProcessReport*> largest;
+  for (ProcessReport& process : processes) {
+    process.role =
+        Matters(process) || !SizeIsKnown(process) ? ProcessRole::kWorker : ProcessRole::kHelper;
+    ProcessReport*& best = largest[process.rank];
+    if (best == nullptr || weight(process) >= weight(*best)) best = &process;
+  }
+  if (largest.size() > 1) largest.erase(std::nullopt);
+  for (const auto& [rank, process] : largest) process->role = ProcessRole::kWorker;
+}
+
+// Compilers, and all that they start, are set apart unless they are the job itself. Those that are
+// as small as a shell stay helpers.
+void SetCompilersApart(std::span<ProcessReport> processes,
+                       const std::vector<std::optional<size_t>>& origins) {
+  std::vector<bool> compiles(processes.size());
+  bool job_does_more = false;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const ProcessReport& process = processes[i];
+    const bool has_marked_steps =
+        !process.steps.empty() && process.steps.back().source != trace::CLOCK;
+    const bool uses_a_device = std::ranges::any_of(process.peaks, [](const auto& one) {
+      return IsCuda(one.first, kUsed) && one.second.bytes > 0;
+    });
+    compiles[i] = (IsCompiler(process.info) || (origins[i] && compiles[*origins[i]])) &&
+                  !has_marked_steps && !uses_a_device;
+    job_does_more |= !compiles[i] && Matters(process);
+  }
+  for (size_t i = 0; i < processes.size(); ++i) {
+    if (job_does_more && compiles[i] && processes[i].role != ProcessRole::kHelper) {
+      processes[i].role = ProcessRole::kCompiler;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes) {
+  std::vector<std::optional<size_t>> origins(processes.size());
+  std::map<ProcessKey, size_t> latest_with_pid;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const trace::Process& info = processes[i].info;
+    const auto same = latest_with_pid.find(KeyOf(info));
+    const auto parent = latest_with_pid.find(ParentKeyOf(info));
+    if (same != latest_with_pid.end() && processes[same->second].end.kind == ProcessEnd::kExec) {
+      origins[i] = same->second;
+    } else if (parent != latest_with_pid.end()) {
+      origins[i] = parent->second;
+    }
+    latest_with_pid[KeyOf(info)] = i;
+  }
+  return origins;
+}
+
+int64_t HostBytes(const ProcessReport& process) {
+  return process.PeakOf(kHostHeap) + process.PeakOf(kHostMapped) + process.PeakOf(kHostShared);
+}
+
+bool Matters(const ProcessReport& process) {
+  return HasStepsOfItsOwn(process) || !process.devices.empty() ||
+         process.info.visibility() != trace::RECORDABLE || HostBytes(process) >= kHelperLimitBytes;
+}
+
+void AssignRoles(std::span<ProcessReport> processes) {
+  FoldHelpers(processes);
+  const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
+  SetCompilersApart(processes, origins);
+
+  // Whether a process, or one that descends from it, has steps or begins a rank.
+  std::vector<bool> leads_to_main(processes.size());
+  for (size_t i = processes.size(); i-- > 0;) {
+    ProcessReport& process = processes[i];
+    if (process.role == ProcessRole::kCompiler) continue;
+    const bool launches = leads_to_main[i];
+    const bool begins_rank =
+        origins[i] && process.rank && process.rank != processes[*origins[i]].rank;
+    if (HasStepsOfItsOwn(process)) {
+      process.role = ProcessRole::kMain;
+    } else if (launches && process.role != ProcessRole::kHelper) {
+      process.role = ProcessRole::kLauncher;
+    }
+    if (origins[i] && (launches || begins_rank || HasStepsOfItsOwn(process))) {
+      leads_to_main[*origins[i]] = true;
+    }
+  }
+
+  // The nearest main process at or above each one.
+  std::vector<const ProcessReport*> leaders(processes.size());
+  for (size_t i = 0; i < processes.size(); ++i) {
+    ProcessReport& process = processes[i];
+    const ProcessReport* leader = origins[i] ? leaders[*origins[i]] : nullptr;
+    if (process.role == ProcessRole::kWorker) {
+      // A program does not work for the one that it replaced, or for another rank.
+      if (leader != nullptr && leader->rank == process.rank &&
+          KeyOf(leader->info) != KeyOf(process.info)) {
+        process.works_for = leader->id;
+      } else {
+        process.role = ProcessRole::kMain;
+      }
+    }
+    leaders[i] = process.role == ProcessRole::kMain ? &process : leader;
+    if (leader != nullptr &&
+        (process.role == ProcessRole::kWorker || process.role == ProcessRole::kHelper)) {
+      process.paced_by = leader->id;
+    }
+    if (process.role != ProcessRole::kMain || process.steps.empty()) continue;
+    for (auto above = origins[i]; above && processes[*above].paced_by.empty();
+         above = origins[*above]) {
+      if (processes[*above].role == ProcessRole::kLauncher) processes[*above].paced_by = process.id;
+    }
+  }
+}
+
+}  // namespace truepeak

@@ -1,0 +1,214 @@
+#include "analysis/job/ranks.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "analysis/job/process_roles.h"
+#include "proto/launcher_variables.h"
+
+namespace truepeak {
+namespace {
+
+std::optional<uint32_t> NumberIn(const trace::Process& process, std::string_view variable) {
+  const std::string prefix = std::string(variable) + "=";
+  for (const std::string& entry : process.environment()) {
+    uint32_t number = 0;
+    if (entry.starts_with(prefix) && absl::SimpleAtoi(entry.substr(prefix.size()), &number)) {
+      return number;
+    }
+  }
+  return std::nullopt;
+}
+
+struct LauncherRank {
+  const LauncherVariables* launcher;
+  uint32_t rank;
+  std::optional<uint32_t> world_size;
+
+  auto operator<=>(const LauncherRank&) const = default;
+};
+
+std::optional<LauncherRank> LauncherRankOf(const trace::Process& process) {
+  for (const LauncherVariables& launcher : kLaunchers) {
+    if (const std::optional<uint32_t> rank = NumberIn(process, launcher.rank)) {
+      const std::optional<uint32_t> size = NumberIn(process, launcher.world_size);
+      return LauncherRank{&launcher, *rank, size > rank ? size : std::nullopt};
+    }
+  }
+  return std::nullopt;
+}
+
+// Under `srun torchrun`, each torchrun is a rank of Slurm's, but none of the job's.
+std::set<LauncherRank> RanksOfLaunchers(std::span<const ProcessReport> processes) {
+  const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
+  std::set<LauncherRank> launching;
+  std::set<LauncherRank> working;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const std::optional<LauncherRank> given = LauncherRankOf(processes[i].info);
+    if (!given) continue;
+    if (!processes[i].steps.empty() || !processes[i].devices.empty()) working.insert(*given);
+    const std::optional<LauncherRank> outer =
+        origins[i] ? LauncherRankOf(processes[*origins[i]].info) : given;
+    if (outer && outer->world_size != given->world_size && given->world_size) {
+      launching.insert(*outer);
+    }
+  }
+  std::erase_if(launching, [&](const LauncherRank& given) { return working.contains(given); });
+  return launching;
+}
+
+// What Lightning's `ddp` tells the processes that it starts.
+struct NodeRank {
+  uint32_t node;
+  uint32_t local_rank;
+  uint32_t world_size;
+};
+
+std::optional<NodeRank> NodeRankOf(const trace::Process& process) {
+  const LauncherVariables& torchrun = kLaunchers[0];
+  const std::optional<LauncherRank> given = LauncherRankOf(process);
+  if (given && (given->launcher == &torchrun || given->world_size > 1U)) return std::nullopt;
+  const std::optional<uint32_t> node = NumberIn(process, kNodeRankVariable);
+  const std::optional<uint32_t> local_rank = NumberIn(process, kLocalRankVariable);
+  const std::optional<uint32_t> size = NumberIn(process, torchrun.world_size);
+  if (!node || !local_rank || !(size > local_rank)) return std::nullopt;
+  return NodeRank{*node, *local_rank, *size};
+}
+
+// The script that the user ran is its node's first rank. It started before any variable was set,
+// and so may some of its children have.
+std::vector<std::optional<NodeRank>> NodeRanks(std::span<const ProcessReport> processes) {
+  const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
+  std::vector<std::optional<NodeRank>> node_ranks;
+  bool has_several = false;
+  for (size_t i = 0; i < processes.size(); ++i) {
+    const std::optional<NodeRank> given = node_ranks.emplace_back(NodeRankOf(processes[i].info));
+    if (!given || given->local_rank == 0) continue;
+    has_several = true;
+    if (origins[i] && !node_ranks[*origins[i]])
+      node_ranks[*origins[i]] = {given->node, 0, given->world_size};
+  }
+  if (!has_several) return {};
+  for (size_t i = 0; i < processes.size(); ++i) {
+    if (!node_ranks[i] && origins[i]) node_ranks[i] = node_ranks[*origins[i]];
+  }
+  return node_ranks;
+}
+
+void AssignLightningRanks(std::span<const std::span<ProcessReport>> hosts) {
+  std::vector<std::pair<ProcessReport*, NodeRank>> ranked;
+  // By world size. No variable says it, but every node has as many as the fullest.
+  std::map<uint32_t, uint64_t> ranks_per_node;
+  for (const std::span<ProcessReport> processes : hosts) {
+    const std::vector<std::optional<NodeRank>> node_ranks = NodeRanks(processes);
+    for (size_t i = 0; i < node_ranks.size(); ++i) {
+      if (!node_ranks[i]) continue;
+      ranked.emplace_back(&processes[i], *node_ranks[i]);
+      uint64_t& most = ranks_per_node[node_ranks[i]->world_size];
+      most = std::max<uint64_t>(most, node_ranks[i]->local_rank + 1);
+    }
+  }
+  for (const auto& [process, given] : ranked) {
+    const uint64_t rank = given.node * ranks_per_node[given.world_size] + given.local_rank;
+    if (rank >= given.world_size) continue;
+    process->rank = rank;
+    process->world_size = given.world_size;
+  }
+}
+
+// A script that sets RANK by itself passes it on to a child or two, which makes no job of them.
+std::set<uint32_t> WorldSizes(const Report& report) {
+  const bool has_steps = std::ranges::any_of(report.processes, &ProcessReport::step_count);
+  std::set<uint32_t> sizes;
+  for (const ProcessReport& process : report.processes) {
+    const bool does_the_work =
+        has_steps ? !process.steps.empty() : process.role == ProcessRole::kMain;
+    if (does_the_work && process.world_size) sizes.insert(*process.world_size);
+  }
+  return sizes;
+}
+
+// An elastic job has had several sizes, and all ranks of each.
+void NoteMissing(Report& report) {
+  for (const uint32_t size : WorldSizes(report)) {
+    RankSet all;
+    RankSet present;
+    all.Add(0, size - 1);
+    for (const ProcessReport& process : report.processes) {
+      if (process.rank && process.world_size.value_or(size) == size) present.Add(*process.rank);
+    }
+    const RankSet missing = all.Without(present);
+    if (missing.empty()) continue;
+    report.missing_ranks.Add(missing);
+    report.warnings.push_back(
+        Loss(kMissingRank, std::nullopt,
+             absl::StrCat(missing.Phrase(), " of ", size, missing.size() == 1 ? " has" : " have",
+                          " no trace. Give every node's folder, or choose ranks with --rank")));
+  }
+}
+
+void NoteRepeated(Report& report) {
+  RankSet seen;
+  RankSet repeated;
+  for (const ProcessReport& process : report.processes) {
+    if (!process.world_size || process.steps.empty()) continue;
+    (seen.Contains(*process.rank) ? repeated : seen).Add(*process.rank);
+  }
+  if (repeated.empty()) return;
+  report.warnings.push_back(
+      {"repeated_rank", std::nullopt,
+       repeated.Phrase() + " ran more than once, as after a restart, or if these are different "
+                           "jobs. A rank's figure is the highest of any time"});
+}
+
+}  // namespace
+
+std::optional<uint32_t> RankOf(const trace::Process& process) {
+  const std::optional<LauncherRank> given = LauncherRankOf(process);
+  return given ? std::optional(given->rank) : std::nullopt;
+}
+
+bool HasARank(const trace::Process& process) {
+  return LauncherRankOf(process) || NodeRankOf(process);
+}
+
+size_t EstimateRanks(const RunFiles& run) {
+  std::set<std::pair<uint32_t, uint32_t>> ranks;
+  for (const TraceFile& file : run.traces) {
+    if (const std::optional<NodeRank> given = NodeRankOf(file.process)) {
+      ranks.emplace(given->node, given->local_rank);
+    } else if (const std::optional<uint32_t> rank = RankOf(file.process)) {
+      ranks.emplace(0, *rank);
+    }
+  }
+  return ranks.size();
+}
+
+void AssignRanks(std::span<const std::span<ProcessReport>> hosts) {
+  for (const std::span<ProcessReport> processes : hosts) {
+    const std::set<LauncherRank> launchers = RanksOfLaunchers(processes);
+    for (ProcessReport& process : processes) {
+      const std::optional<LauncherRank> given = LauncherRankOf(process.info);
+      if (!given || launchers.contains(*given)) continue;
+      process.rank = given->rank;
+      process.world_size = given->world_size;
+    }
+  }
+  AssignLightningRanks(hosts);
+}
+
+void CheckRankCoverage(Report& report, bool whole_job) {
+  if (whole_job) NoteMissing(report);
+  NoteRepeated(report);
+}
+
+std::optional<uint32_t> WorldSize(const Report& report) {
+  const std::set<uint32_t> sizes = WorldSizes(report);
+  return sizes.empty() ? std::nullopt : std::optional(*sizes.rbegin());
+}
+
+}  // namespace truepeak

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "analysis/model/report.h"
+#include "analysis/read/run_files.h"
+
+// Which rank each process is, and whether the job has them all.
+namespace truepeak {
+
+// By the process's own variables: the innermost launcher's that holds a number.
+std::optional<uint32_t> RankOf(const trace::Process& process);
+
+// Whether its variables make it a rank, by that rule or by Lightning's.
+bool HasARank(const trace::Process& process);
+
+// About how many ranks a run has, before it is replayed.
+size_t EstimateRanks(const RunFiles& run);
+
+// Sets `rank` and `world_size`. Each span is a host's processes, in order of their start. Beyond
+// RankOf, it works out Lightning's ranks, and gives none to a launcher that another started.
+void AssignRanks(std::span<const std::span<ProcessReport>> hosts);
+
+// Warns of ranks that ran twice, and if the `whole_job` should be there, of those that are missing.
+void CheckRankCoverage(Report& report, bool whole_job);
+
+// The most ranks that any launcher says the job has.
+std::optional<uint32_t> WorldSize(const Report& report);
+
+}  // namespace truepeak

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/model/statistics.h"
+
+namespace truepeak {
+
+// How one figure varies from rank to rank. Of equal ranks, the lowest is named.
+struct Spread {
+  size_t ranks = 0;
+  int64_t min = 0;
+  int64_t median = 0;
+  int64_t max = 0;
+  uint32_t worst_rank = 0;
+};
+
+// Each rank's figure is the highest that it is given.
+class RankFigures {
+ public:
+  // A process that is no rank's is left out.
+  void Add(const ProcessReport& process, int64_t bytes);
+
+  // Nothing for fewer than two ranks.
+  std::optional<Spread> ToSpread() const;
+
+ private:
+  std::map<uint32_t, int64_t> by_rank_;
+};
+
+struct SeriesSpread : Spread {
+  // Or an interval outside steps. Nothing for the whole run.
+  std::optional<std::string> phase;
+  // Ranks have different devices, so a device's series is `cuda.X`: each rank's fullest.
+  std::string series;
+  // The worst of any rank.
+  Accuracy accuracy = Accuracy::kExact;
+};
+
+// Of the main processes' peaks in each series: over the whole run, in each phase, and outside
+// steps.
+std::vector<SeriesSpread> SpreadsOf(const Report& report);
+
+// The same for one series, and the steps and intervals that are `wanted`.
+std::optional<Spread> SpreadOf(const Report& report, const std::string& series,
+                               const IntervalFilter& wanted);
+
+}  // namespace truepeak

@@ -1,0 +1,326 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/growth/growth.h"
+#include "analysis/model/rank_set.h"
+#include "analysis/read/trace_file.h"
+#include "ledger/accounting/step_markers.h"
+#include "ledger/model/series.h"
+#include "ledger/model/stack_id.h"
+#include "ledger/model/warning.h"
+#include "proto/trace.pb.h"
+
+// The result of analysing a run: all that the output formats are made from.
+namespace truepeak {
+
+// An interval of a process's time. Times are its host's monotonic clock.
+struct Interval {
+  struct Entry {
+    Series series = 0;
+    Figures figures;
+    // How many of the trace's events had been replayed at the peak.
+    uint64_t peak_event = 0;
+  };
+
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+  // The same count at its end.
+  uint64_t end_event = 0;
+  // The series that had been heard of by its end, in that order. So a series has the same place in
+  // all of a process's intervals.
+  std::vector<Entry> entries;
+
+  // Null if it had not been heard of.
+  const Entry* Find(Series series) const {
+    const auto found = std::ranges::find(entries, series, &Entry::series);
+    return found != entries.end() ? &*found : nullptr;
+  }
+
+  // Before its first event an exact series is 0, but a sampled one is unknown.
+  bool Knows(Series series) const { return !IsSampled(series) || Find(series) != nullptr; }
+
+  Figures Of(Series series) const {
+    const Entry* entry = Find(series);
+    return entry != nullptr ? entry->figures : Figures{};
+  }
+};
+
+struct Step : Interval, StepFacts {};
+
+// One refusal by malloc, the driver or a framework's pool.
+struct FailedAllocation {
+  // analysis/aggregate/refusals.h has the rule.
+  enum Outcome : uint8_t {
+    kFailed,    // the program did not get its memory
+    kRetried,   // a further attempt succeeded, as when a pool frees its cache and tries again
+    kPassedOn,  // the driver refused a pool, whose own refusal follows and stands for both
+  };
+
+  Series series = 0;
+  uint64_t size_bytes = 0;
+  uint64_t time_ns = 0;
+  // Of the step that it was in; empty outside steps.
+  std::string phase;
+  uint64_t index = 0;
+  // Its place among the trace's events, from 1.
+  uint64_t event = 0;
+  StackId stack = kNoStack;
+  Outcome outcome = kFailed;
+  // How many steps had ended.
+  uint64_t steps_before = 0;
+
+  bool is_of_a_pool() const { return IsCuda(series, kAllocated) || series == kHostTensors; }
+};
+
+struct TimeRange {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = UINT64_MAX;
+};
+
+struct Timeline {
+  // In a large job only some: see analysis/aggregate/step_retention.h.
+  std::vector<Step> steps;
+  uint64_t omitted_steps = 0;
+  // By Outside.
+  std::array<std::optional<Interval>, 3> outside;
+  // The latest refusals, and how many there were in all.
+  std::deque<FailedAllocation> failures;
+  uint64_t failure_count = 0;
+  uint64_t event_count = 0;
+  // When the last step that was not cut short began, whichever steps have been dropped since.
+  uint64_t last_whole_step_ns = 0;
+
+  uint64_t step_count() const { return steps.size() + omitted_steps; }
+
+  // From the first of its steps and intervals to the last. Nothing if it has none.
+  std::optional<TimeRange> Lifetime() const {
+    std::optional<TimeRange> span;
+    const auto cover = [&](const Interval& interval) {
+      if (!span) span = {interval.start_ns, interval.end_ns};
+      span = {std::min(span->start_ns, interval.start_ns), std::max(span->end_ns, interval.end_ns)};
+    };
+    if (!steps.empty()) {
+      cover(steps.front());
+      cover(steps.back());
+    }
+    for (const std::optional<Interval>& interval : outside) {
+      if (interval) cover(*interval);
+    }
+    return span;
+  }
+};
+
+struct ProcessEnd {
+  enum Kind { kExit, kSignal, kExec, kRunning, kUnknown };
+  Kind kind = kUnknown;
+  // The exit code or signal number, where there is one.
+  std::optional<uint32_t> code;
+};
+
+enum class ProcessRole {
+  kMain,      // has steps, or else is the top of its rank or job
+  kWorker,    // works for a main process
+  kLauncher,  // only started main processes
+  kHelper,    // too small to matter
+  kCompiler,  // runs only while a cache of compiled code is cold
+};
+
+struct SeriesPeak {
+  int64_t bytes = 0;
+  Accuracy accuracy = Accuracy::kExact;
+
+  // Takes the higher figure, and the worse accuracy.
+  void RaiseTo(const SeriesPeak& other) {
+    bytes = std::max(bytes, other.bytes);
+    accuracy = std::max(accuracy, other.accuracy);
+  }
+};
+
+struct Device {
+  std::string uuid;
+  std::optional<uint64_t> total_bytes;
+  // How often PyTorch had to empty its cache to meet a request.
+  std::optional<uint64_t> allocation_retries;
+  // The most that modules' variables held, by CUPTI.
+  std::optional<int64_t> static_bytes;
+};
+
+struct Tally {
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+};
+
+// Allocations of device and managed memory, by who saw them.
+struct CuptiComparison {
+  Tally agreed;
+  Tally only_cupti;
+  // Known only if all of CUPTI's records arrived.
+  std::optional<Tally> only_hooks;
+};
+
+// A part of a process's memory. The outermost ones add up to the whole.
+struct ScopeReport {
+  struct Share {
+    // At the process's last event.
+    int64_t current = 0;
+    int64_t peak = 0;
+  };
+
+  // "outer/inner" for a nested one, whose bytes are also in "outer".
+  std::string name;
+  bool nested = false;
+  // Only the series that it ever had a part of.
+  std::map<Series, Share> shares;
+};
+
+// Of a trace that is a summary, from its start or from some time on.
+struct SummaryFacts {
+  trace::SummaryCause cause = trace::REQUESTED;
+  uint64_t since_ns = 0;
+  uint64_t limit_bytes = 0;
+  // From `truepeak reduce`: the totals of the host, and how many processes they are of. A device's
+  // series stands for the total of that card.
+  std::map<Series, SeriesPeak> host_peaks;
+  uint32_t host_process_count = 0;
+};
+
+struct ProcessReport : Timeline {
+  std::string id;
+  // Lives as long as the RunFiles that were analysed.
+  const TraceFile* file = nullptr;
+  trace::Process info;
+  std::optional<uint32_t> rank;
+  // How many ranks its launcher started, if that is known.
+  std::optional<uint32_t> world_size;
+  ProcessEnd end;
+  // Has exactly the series that were measured.
+  std::map<Series, SeriesPeak> peaks;
+  // By ordinal.
+  std::map<uint32_t, Device> devices;
+  // Empty if the program opened none. Otherwise, what is in no scope comes last.
+  std::vector<ScopeReport> scopes;
+  // Set if CUPTI ran.
+  std::optional<CuptiComparison> cupti;
+  std::optional<SummaryFacts> summary;
+  GrowthByPhase growth;
+
+  ProcessRole role = ProcessRole::kMain;
+  // The id of the main process that a worker is grouped under.
+  std::string works_for;
+  // Of a worker, a helper or a launcher: the id of the process by whose steps it is measured.
+  std::string paced_by;
+
+  // Whether its figures say nothing of what the job's own work takes.
+  bool is_incidental() const {
+    return role == ProcessRole::kHelper || role == ProcessRole::kCompiler;
+  }
+
+  // It is empty for a phase with too few steps.
+  const PhaseGrowth& GrowthIn(const std::string& phase) const {
+    static const PhaseGrowth none;
+    const auto found = growth.find(phase);
+    return found != growth.end() ? found->second : none;
+  }
+
+  int64_t PeakOf(Series series) const {
+    const auto found = peaks.find(series);
+    return found == peaks.end() ? 0 : found->second.bytes;
+  }
+};
+
+// The highest that the sum over the processes on one GPU was at any one moment.
+struct CardReport {
+  // Each process may know the card by another ordinal.
+  std::string uuid;
+  size_t process_count = 0;
+  // Those of JobTotals::kCardSeries that were measured.
+  std::map<DeviceSeries, SeriesPeak> peaks;
+};
+
+// The highest that the sum over a host's processes was at any one moment.
+struct HostReport {
+  std::string name;
+  std::map<Series, SeriesPeak> peaks;
+  // In order of UUID.
+  std::vector<CardReport> cards;
+};
+
+// The code of the warning about `Report::missing_ranks`.
+inline constexpr char kMissingRank[] = "missing_rank";
+
+struct Report {
+  std::vector<Warning> warnings;
+  std::vector<HostReport> hosts;
+  std::vector<ProcessReport> processes;
+  // Steps and intervals of other phases have been dropped.
+  bool narrowed_by_phase = false;
+  // Those that the job had, and that have no trace.
+  RankSet missing_ranks;
+
+  bool complete() const { return std::ranges::none_of(warnings, &Warning::events_lost); }
+
+  RankSet Ranks() const {
+    RankSet ranks;
+    for (const ProcessReport& process : processes) {
+      if (process.rank) ranks.Add(*process.rank);
+    }
+    return ranks;
+  }
+
+  // Whether figures may be wrong, and not merely those of fewer ranks than there were.
+  bool lost_events() const {
+    return std::ranges::any_of(warnings, [](const Warning& warning) {
+      return warning.events_lost && warning.code != kMissingRank;
+    });
+  }
+
+  // Each measured series, with the worst accuracy that it has in any process.
+  std::map<Series, Accuracy> Accuracies() const {
+    std::map<Series, Accuracy> worst;
+    for (const ProcessReport& process : processes) {
+      for (const auto& [series, peak] : process.peaks) {
+        worst[series] = std::max(worst[series], peak.accuracy);
+      }
+    }
+    return worst;
+  }
+
+  // A host's or a card's total. Any loss makes it approximate: that may be of a whole process.
+  SeriesPeak Qualified(SeriesPeak total) const {
+    if (complete() && missing_ranks.empty()) return total;
+    return {total.bytes, std::max(total.accuracy, Accuracy::kApproximate)};
+  }
+
+  // The totals of the worst host.
+  std::map<Series, SeriesPeak> JobPeaks() const {
+    std::map<Series, SeriesPeak> worst;
+    for (const HostReport& host : hosts) {
+      for (const auto& [series, peak] : host.peaks) worst[series].RaiseTo(peak);
+    }
+    for (auto& [series, peak] : worst) peak = Qualified(peak);
+    return worst;
+  }
+
+  // The totals of the worst card.
+  std::map<DeviceSeries, SeriesPeak> CardPeaks() const {
+    std::map<DeviceSeries, SeriesPeak> worst;
+    for (const HostReport& host : hosts) {
+      for (const CardReport& card : host.cards) {
+        for (const auto& [which, peak] : card.peaks) worst[which].RaiseTo(peak);
+      }
+    }
+    for (auto& [which, peak] : worst) peak = Qualified(peak);
+    return worst;
+  }
+};
+
+}  // namespace truepeak

@@ -1,0 +1,116 @@
+#include "analysis/model/statistics.h"
+
+#include <algorithm>
+#include <map>
+
+namespace truepeak {
+namespace {
+
+void SortByPeak(const ProcessReport& process, std::vector<Series>& series) {
+  std::ranges::stable_sort(series, std::greater(), [&](Series one) { return process.PeakOf(one); });
+}
+
+}  // namespace
+
+int64_t Median(std::vector<int64_t> values) {
+  const auto middle = values.begin() + static_cast<ptrdiff_t>(values.size() - 1) / 2;
+  std::ranges::nth_element(values, middle);
+  return *middle;
+}
+
+std::vector<Series> HeadlineSeries(const ProcessReport& process) {
+  std::vector<Series> headline;
+  for (const auto& [series, peak] : process.peaks) {
+    if (IsCuda(series, kUsed) && peak.bytes > 0) headline.push_back(series);
+  }
+  SortByPeak(process, headline);
+  const bool trains_on_the_host = headline.empty() && process.PeakOf(kHostTensors) > 0;
+  if (process.peaks.contains(kHostHeap)) headline.push_back(kHostHeap);
+  if (trains_on_the_host) headline.push_back(kHostTensors);
+  if (!headline.empty() || process.peaks.empty()) return headline;
+
+  const Series first = process.peaks.begin()->first;
+  for (const auto& [series, peak] : process.peaks) {
+    if (series == first || (IsCuda(first) && IsCuda(series, KindOf(first)))) {
+      headline.push_back(series);
+    }
+  }
+  SortByPeak(process, headline);
+  return headline;
+}
+
+std::string NameOnAnyDevice(Series series) {
+  const std::string name = SeriesName(series);
+  return IsCuda(series) ? "cuda" + name.substr(name.find('.')) : name;
+}
+
+std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
+                                       const IntervalFilter& wanted) {
+  std::optional<PeakLocation> best;
+  if (!process.peaks.contains(series)) return best;
+  const auto consider = [&](const Interval& interval, const Step* step, Outside outside) {
+    if (!interval.Knows(series) || (best && interval.Of(series).peak <= best->figures.peak)) return;
+    best = {&process, series, interval.Of(series), step, outside};
+  };
+  for (const Step& step : process.steps) {
+    if (!wanted || wanted(step.phase, step.index)) consider(step, &step, kStartup);
+  }
+  for (const Outside outside : {kStartup, kBetween, kShutdown}) {
+    if (process.outside[outside] && (!wanted || wanted(kOutsideNames[outside], std::nullopt))) {
+      consider(*process.outside[outside], nullptr, outside);
+    }
+  }
+  return best;
+}
+
+bool Outranks(const PeakLocation& one, const PeakLocation& other) {
+  const auto weight = [](const PeakLocation& location) {
+    return std::tuple(!location.process->is_incidental(), IsCuda(location.series),
+                      location.series == kHostHeap, location.figures.peak,
+                      Precedence(location.process));
+  };
+  return weight(one) > weight(other);
+}
+
+std::optional<PeakLocation> LocateHeadline(const Report& report) {
+  std::optional<PeakLocation> best;
+  for (const ProcessReport& process : report.processes) {
+    if (process.is_incidental()) continue;
+    for (const Series series : HeadlineSeries(process)) {
+      const std::optional<PeakLocation> location = LocatePeak(process, series);
+      if (location && (!best || Outranks(*location, *best))) best = location;
+    }
+  }
+  return best;
+}
+
+std::vector<Phase> PhasesOf(const ProcessReport& process) {
+  std::vector<Phase> phases;
+  std::map<std::string_view, size_t> positions;
+  size_t position = 0;
+  for (const Step& step : process.steps) {
+    if (phases.empty() || phases[position].name != step.phase) {
+      position = positions.try_emplace(step.phase, phases.size()).first->second;
+      if (position == phases.size()) phases.push_back({step.phase, {}});
+    }
+    phases[position].steps.push_back(&step);
+  }
+  return phases;
+}
+
+std::optional<PhaseStatistics> Summarize(const Phase& phase, Series series) {
+  std::vector<const Step*> steps = phase.steps;
+  std::erase_if(steps, [&](const Step* step) { return !step->Knows(series); });
+  if (steps.empty()) return std::nullopt;
+  PhaseStatistics statistics;
+  statistics.first = statistics.max = steps.front()->Of(series).peak;
+  std::vector<int64_t> peaks;
+  for (const Step* step : steps) {
+    statistics.max = std::max(statistics.max, step->Of(series).peak);
+    if (!step->partial) peaks.push_back(step->Of(series).peak);
+  }
+  statistics.median = peaks.empty() ? statistics.max : Median(std::move(peaks));
+  return statistics;
+}
+
+}  // namespace truepeak

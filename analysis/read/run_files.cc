@@ -1,0 +1,166 @@
+#include "analysis/read/run_files.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/job/ranks.h"
+#include "analysis/read/process_key.h"
+#include "proto/buffers.h"
+#include "proto/frame.h"
+
+namespace truepeak {
+namespace {
+
+namespace fs = std::filesystem;
+
+const char* CodeFor(const absl::Status& status) {
+  if (absl::IsUnimplemented(status)) return "newer_version";
+  if (absl::IsOutOfRange(status)) return "truncated_trace";
+  return absl::IsDataLoss(status) ? "corrupt_trace" : "unreadable_trace";
+}
+
+bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
+  if (filter == nullptr) return true;
+  const std::optional<trace::Process> process = PeekProcess(path);
+  if (process) return process->launch_id() == filter->launch_id;
+  // A live process, most likely of another rank, may not have written its first frame yet.
+  const trace::Process named = ProcessFromName(path);
+  return named.host() == filter->host && kill(static_cast<pid_t>(named.pid()), 0) != 0;
+}
+
+void AddName(const trace::Process& process, TraceNames& names) {
+  names.emplace(KeyOf(process).first, process.pid(), process.sequence());
+  if (process.pid_seen_by_parent() != 0) {
+    names.emplace(ParentKeyOf(process).first, process.pid_seen_by_parent(), 0);
+  }
+}
+
+void AddTrace(const fs::path& path, std::optional<absl::StatusOr<TraceFile>> opened,
+              RunFiles& run) {
+  const trace::Process named = ProcessFromName(path);
+  AddName(named, run.names);
+  if (!opened) return;
+  absl::StatusOr<TraceFile>& file = *opened;
+  if (!file.ok()) {
+    run.warnings.push_back(Loss(CodeFor(file.status()),
+                                named.pid() != 0 ? std::optional(named.pid()) : std::nullopt,
+                                std::string(file.status().message())));
+    run.unusable_files.push_back(path);
+    return;
+  }
+  AddName(file->process, run.names);
+  run.traces.push_back(*std::move(file));
+}
+
+// The folders in it that hold traces. None unless each has a rank's, since runs that have nothing
+// to do with each other often lie side by side.
+std::vector<fs::path> NodeFolders(const fs::path& folder) {
+  const auto is_of_a_rank = [](const fs::path& path) {
+    const std::optional<trace::Process> process = PeekProcess(path);
+    return process && HasARank(*process);
+  };
+  std::vector<fs::path> nodes;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(it->path(), kTraceSuffix);
+    if (!traces.ok() || traces->empty()) continue;
+    if (std::ranges::none_of(*traces, is_of_a_rank)) return {};
+    nodes.push_back(it->path());
+  }
+  std::ranges::sort(nodes);
+  return nodes;
+}
+
+absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths, RunFiles& run) {
+  // Buffers first: their traces are older, so a process that is just starting is not missed.
+  const absl::StatusOr<std::vector<fs::path>> buffers = ListFiles(folder, kBuffersSuffix);
+  const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(folder, kTraceSuffix);
+  if (!traces.ok() || !buffers.ok()) return traces.ok() ? buffers.status() : traces.status();
+  if (traces->empty()) {
+    const std::vector<fs::path> nodes = NodeFolders(folder);
+    absl::Status status;
+    for (const fs::path& node : nodes) status.Update(ListTraces(node, paths, run));
+    if (!nodes.empty()) return status;
+    return absl::NotFoundError(
+        absl::StrCat(folder.string(),
+                     ": the folder holds no .trace file; `truepeak run -o` makes one that does"));
+  }
+  paths.insert(paths.end(), traces->begin(), traces->end());
+  for (const fs::path& path :
+       ListFiles(folder, kUnstartedSuffix).value_or(std::vector<fs::path>())) {
+    AddName(ProcessFromName(path), run.names);
+    run.unstarted_files.push_back(path);
+  }
+  for (const fs::path& buffers_path : *buffers) {
+    const fs::path path = fs::path(buffers_path).replace_extension(kTraceSuffix);
+    if (std::ranges::binary_search(*traces, path)) continue;
+    run.unusable_files.push_back(buffers_path);
+    run.warnings.push_back(
+        Loss("missing_trace", ProcessFromName(path).pid(),
+             absl::StrCat(path.string(), ": the file is missing, though its .buffers is there")));
+  }
+  return absl::OkStatus();
+}
+
+// The same trace may have been named twice, or copied.
+void SortAndDropCopies(std::vector<TraceFile>& traces) {
+  const auto key = [](const TraceFile& file) {
+    const trace::Process& process = file.process;
+    return std::tuple<const std::string&, uint64_t, uint32_t, uint32_t, uint64_t>(
+        process.host(), process.start_ns(), process.pid(), process.sequence(), process.trace_id());
+  };
+  std::ranges::stable_sort(traces, {}, key);
+  const auto same = [&](const TraceFile& a, const TraceFile& b) { return key(a) == key(b); };
+  traces.erase(std::unique(traces.begin(), traces.end(), same), traces.end());
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder, std::string_view suffix) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    if (it->path().extension() == suffix) files.push_back(it->path());
+  }
+  if (error) return absl::NotFoundError(absl::StrCat(folder.string(), ": ", error.message()));
+  std::ranges::sort(files);
+  return files;
+}
+
+absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchFilter* filter,
+                                  const ParallelRunner& runner, Verify verify) {
+  RunFiles run;
+  std::vector<fs::path> traces;
+  for (const fs::path& path : paths) {
+    if (std::error_code ignored; fs::is_regular_file(path, ignored)) {
+      run.whole_folders = false;
+      traces.push_back(path);
+    } else if (absl::Status status = ListTraces(path, traces, run); !status.ok()) {
+      return status;
+    }
+  }
+  run.whole_job = filter == nullptr && (run.whole_folders || traces.size() > 1);
+  std::vector<std::optional<absl::StatusOr<TraceFile>>> opened(traces.size());
+  runner.ForEach("reading", traces.size(), [&](size_t i) {
+    if (IsWanted(traces[i], filter)) opened[i] = OpenTrace(traces[i], verify);
+  });
+  for (size_t i = 0; i < traces.size(); ++i) AddTrace(traces[i], std::move(opened[i]), run);
+  if (run.traces.empty()) {
+    return absl::DataLossError(
+        run.warnings.empty() ? "no process was recorded"
+                             : absl::StrJoin(run.warnings, "\n", [](std::string* out, auto& w) {
+                                 out->append(w.message);
+                               }));
+  }
+  SortAndDropCopies(run.traces);
+  return run;
+}
+
+bool HasNameOfARunFile(const std::filesystem::path& path) {
+  const std::filesystem::path extension = path.extension();
+  return extension == kTraceSuffix || extension == kBuffersSuffix || extension == kSymbolsSuffix;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <set>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/job/parallel_runner.h"
+#include "analysis/read/trace_file.h"
+#include "ledger/model/warning.h"
+
+namespace truepeak {
+
+inline constexpr std::string_view kSymbolsSuffix = ".symbols";
+// An empty file of this suffix stands for the trace of a program that was killed before it had one.
+inline constexpr std::string_view kUnstartedSuffix = ".unstarted";
+// The first file that `truepeak run` puts in a folder. It holds the job's id and a newline.
+inline constexpr char kRunIdFile[] = ".run-id";
+
+// Which traces exist, readable or not: the two parts of a ProcessKey, and the sequence.
+using TraceNames = std::set<std::tuple<std::string, uint32_t, uint32_t>>;
+
+struct RunFiles {
+  // In order of host and start.
+  std::vector<TraceFile> traces;
+  // One for each trace that could not be read.
+  std::vector<Warning> warnings;
+  // The files that those warnings are about. A copy of the run is not whole without them.
+  std::vector<std::filesystem::path> unusable_files;
+  // Those that end with kUnstartedSuffix. They count among the `names`.
+  std::vector<std::filesystem::path> unstarted_files;
+  TraceNames names;
+  // False if single files were asked for: the others are then not missed.
+  bool whole_folders = true;
+  // False for one trace, or one launch's part of a folder: other ranks are then not missed.
+  bool whole_job = true;
+};
+
+// Narrows a shared folder to what one `truepeak run` started.
+struct LaunchFilter {
+  std::string host;
+  std::string launch_id;
+};
+
+// Opens run folders and single traces as one job. A folder may also hold a folder for each node.
+// Fails if a path has no traces, or none is readable.
+absl::StatusOr<RunFiles> OpenRuns(std::span<const std::filesystem::path> paths,
+                                  const LaunchFilter* filter = nullptr,
+                                  const ParallelRunner& runner = {}, Verify verify = Verify::kAll);
+
+// Whether it ends as a trace, a buffers file or a symbols file does.
+bool HasNameOfARunFile(const std::filesystem::path& path);
+
+// The files of a folder that end with `suffix`, sorted.
+absl::StatusOr<std::vector<std::filesystem::path>> ListFiles(const std::filesystem::path& folder,
+                                                             std::string_view suffix);
+
+}  // namespace truepeak

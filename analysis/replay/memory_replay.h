@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "analysis/read/event_reader.h"
+#include "analysis/replay/heap_blocks.h"
+#include "ledger/accounting/levels.h"
+#include "ledger/accounting/mappings.h"
+#include "ledger/device/device_ledger.h"
+
+namespace truepeak {
+
+// Keeps one process's live blocks, and tells listeners what each event does to each series. Its
+// memory follows the live set. The free of a block that it never saw, such as an inherited one, is
+// ignored; an allocation at an address that is still live replaces the old block.
+class MemoryReplay {
+ public:
+  // `file` must outlive it.
+  MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners);
+  MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners, SlabClassifier slabs);
+  MemoryReplay(const MemoryReplay&) = delete;
+  MemoryReplay& operator=(const MemoryReplay&) = delete;
+
+  // The file's events, in time order.
+  void Apply(const Event& event);
+
+  // The process is gone.
+  void ReleaseAll();
+
+  Levels& levels() { return levels_; }
+  const DeviceLedger& devices() const { return devices_; }
+
+  // They have no pid.
+  std::vector<Warning> Warnings() const { return devices_.Warnings(); }
+
+ private:
+  void InsertHeapBlock(const Event& event, const HostBlock& replaced = {});
+  void SetLevel(const SummaryRecord& level);
+  void ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack);
+
+  Levels levels_;
+  ScopeLevels scopes_;
+  HeapBlocks heap_blocks_;
+  // By stream: the old block of a realloc that is under way.
+  absl::flat_hash_map<uint32_t, HostBlock> reallocating_;
+  Mappings mappings_;
+  DeviceLedger devices_;
+};
+
+}  // namespace truepeak

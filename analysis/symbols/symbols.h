@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "analysis/read/run_files.h"
+#include "analysis/symbols/definitions.h"
+#include "analysis/symbols/elf_file.h"
+#include "analysis/symbols/installed_files.h"
+#include "proto/symbols.pb.h"
+
+namespace truepeak {
+
+// Gives calls their function names, lines and source text. It looks first in the symbols files
+// beside the run's traces, and then in the files that the program ran, if they are still the same.
+class Symbols {
+ public:
+  explicit Symbols(const RunFiles& run);
+
+  // For a native or a Python call. Empty if nothing is known. Several threads may ask at once.
+  const symbols::Places& Of(const Call& call);
+
+  // Looks up every call of the run, and returns a symbols file with all that was not in one yet.
+  // Empty if there is nothing of the kind.
+  std::string NewFileFor(const RunFiles& run);
+
+  // About symbols files that could not be read.
+  const std::vector<Warning>& warnings() const { return warnings_; }
+
+ private:
+  using Positions = std::map<uint64_t, symbols::Places>;
+
+  void Load(const std::filesystem::path& path);
+  symbols::Places ResolvePython(const Call& call);
+  symbols::Places ResolveNative(const Call& call, const std::string& identity);
+  std::string SourceLine(const std::string& path, uint64_t line);
+
+  // Guards all that is looked up on demand.
+  std::mutex mutex_;
+  // These three are by identity.
+  std::map<std::string, Positions> stored_;
+  std::map<std::string, Positions> resolved_;
+  std::map<std::string, std::unique_ptr<ElfFile>> binaries_;
+  // By path.
+  std::map<std::string, std::vector<std::string>> sources_;
+  InstalledFiles installed_;
+  std::vector<Warning> warnings_;
+};
+
+// The content for a copy of a symbols file, without the secrets that an older truepeak left in it.
+absl::StatusOr<std::string> MaskedSymbolsFile(const std::filesystem::path& path);
+
+}  // namespace truepeak

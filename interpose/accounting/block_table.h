@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "ledger/model/stack_id.h"
+
+namespace truepeak::live {
+
+// What a heap block counts for, and where it was allocated.
+struct CountedBlock {
+  int64_t bytes = 0;
+  StackId stack = kNoStack;
+};
+
+// Those of some heap blocks. It takes no lock, and relies on each address having one
+// owner at a time. All zero is an empty table.
+//
+// Nothing is ever moved: a block that finds its bucket full goes to the next level, which is twice
+// as large.
+class BlockTable {
+ public:
+  // `address` must not be in the table. False if there is no memory for it.
+  bool Insert(uintptr_t address, CountedBlock value);
+
+  std::optional<CountedBlock> Take(uintptr_t address);
+
+ private:
+  struct Bucket {
+    static constexpr int kSize = 8;
+    std::atomic<uintptr_t> addresses[kSize];
+    int64_t bytes[kSize];
+    StackId stacks[kSize];
+  };
+
+  static constexpr int kFirstLevelBits = 8;
+  static constexpr int kLevels = 24;
+
+  static uint64_t IndexOf(uintptr_t address, int level);
+  Bucket* MakeLevel(int level);
+
+  std::atomic<Bucket*> levels_[kLevels];
+};
+
+}  // namespace truepeak::live

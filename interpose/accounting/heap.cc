@@ -1,0 +1,106 @@
+#include "interpose/accounting/heap.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "interpose/accounting/posted_event.h"
+#include "interpose/accounting/queue.h"
+#include "interpose/recorder/recorder.h"
+#include "proto/message_writer.h"
+
+namespace truepeak::live::heap {
+namespace {
+
+constexpr int64_t kPendingBytesOfOne = 32 * 1024;
+constexpr int64_t kPendingBytesOfAll = 512 * 1024;
+constexpr int64_t kUntoldBytes = 1024 * 1024;
+
+struct Totals {
+  BlockTable listed;
+  std::atomic<bool> lost_a_block;
+  alignas(64) std::atomic<int64_t> level_bytes;
+  std::atomic<int64_t> peak_bytes;
+  std::atomic<int64_t> bytes_at_cut;
+};
+
+constinit Totals totals = {};
+
+// What a listed block counts for, given what it should have counted for by itself.
+int64_t Corrected(Block block, int64_t true_bytes) {
+  if (block.usable_bytes >= kAlwaysListedBytes) return true_bytes;
+  const auto usable_bytes = static_cast<int64_t>(block.usable_bytes);
+  return usable_bytes + (true_bytes - usable_bytes) * int64_t{kAlwaysListedBytes} / usable_bytes;
+}
+
+void List(Block block, CountedBlock counted) {
+  if (!totals.listed.Insert(block.address, counted)) totals.lost_a_block = true;
+}
+
+int64_t AddPending(Slot& slot) {
+  const int64_t bytes = totals.level_bytes += std::exchange(slot.pending_heap_bytes, 0);
+  int64_t peak = totals.peak_bytes.load(std::memory_order_relaxed);
+  while (bytes > peak && !totals.peak_bytes.compare_exchange_weak(peak, bytes)) continue;
+  return bytes;
+}
+
+}  // namespace
+
+CountedBlock Begin(Caller caller, Block block, size_t requested_bytes, StackId stack) {
+  if (!block.is_listed()) return {static_cast<int64_t>(block.usable_bytes)};
+  // As in a replay, it replaces a block whose free was not seen.
+  if (const auto replaced = totals.listed.Take(block.address)) Swap(caller, *replaced, {});
+  const CountedBlock counted{Corrected(block, static_cast<int64_t>(requested_bytes)), stack};
+  List(block, counted);
+  return counted;
+}
+
+CountedBlock End(Block block) {
+  if (!block.is_listed()) return {static_cast<int64_t>(block.usable_bytes)};
+  return totals.listed.Take(block.address).value_or(CountedBlock{Corrected(block, 0)});
+}
+
+void UndoEnd(Block block, CountedBlock counted) {
+  if (block.is_listed()) List(block, counted);
+}
+
+void Swap(Caller caller, CountedBlock ended, CountedBlock begun) {
+  char buffer[64];
+  MessageWriter large(buffer);
+  const auto small_part = [&](CountedBlock block, uint32_t bytes_field, uint32_t stack_field) {
+    if (block.bytes < int64_t{kLargeBlockBytes}) return block.bytes;
+    large.Uint(bytes_field, block.bytes).Uint(stack_field, block.stack);
+    return int64_t{0};
+  };
+  Add(*caller.stream->slot, small_part(begun, kBegunBytesField, kBegunStackField) -
+                                small_part(ended, kEndedBytesField, kEndedStackField));
+  if (large.view().empty()) return;
+  Post(kLargeBlocks, large.view(), caller.ticks, kNoStack, *caller.stream);
+}
+
+void SetStreamCount(uint32_t count) {
+  pending_limit_bytes = std::min(kPendingBytesOfOne, kPendingBytesOfAll / count);
+}
+
+void Flush(Slot& slot) {
+  const int64_t bytes = AddPending(slot);
+  // A kill takes with it what a summary has not been told.
+  if (recorder::HasSummary() && std::abs(bytes - totals.bytes_at_cut) > kUntoldBytes) {
+    recorder::state.next_sample_ticks = 0;
+  }
+}
+
+Stretch Cut(Slot& slot) {
+  const int64_t bytes = AddPending(slot);
+  totals.bytes_at_cut.store(bytes, std::memory_order_relaxed);
+  const int64_t end_bytes = std::max<int64_t>(bytes, 0);
+  const int64_t peak_bytes = totals.peak_bytes.exchange(end_bytes);
+  return {std::max(peak_bytes, end_bytes), end_bytes};
+}
+
+bool IsSound() { return !totals.lost_a_block; }
+
+void Reset() { new (&totals) Totals{}; }
+
+}  // namespace truepeak::live::heap

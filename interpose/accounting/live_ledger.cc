@@ -1,0 +1,145 @@
+#include "interpose/accounting/live_ledger.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "interpose/recorder/recorder.h"
+#include "ledger/accounting/host_events.h"
+#include "ledger/model/blind_spots.h"
+
+namespace truepeak::live {
+
+LiveLedger::LiveLedger(bool forked)
+    : summary_(&devices_),
+      levels_({&journal_, &summary_}),
+      mappings_(0, levels_),
+      devices_(levels_, SlabClassifier(), forked) {
+  levels_.KeepHoldingsIn(summary_);
+  levels_.TellVerdictsTo(journal_);
+  levels_.TellVerdictsTo(summary_);
+  for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
+}
+
+void LiveLedger::Apply(const PostedEvent& posted) {
+  summary_.OnEvent(posted.ticks, posted.stack);
+  if (CutsTheHeap(posted.kind)) {
+    SetSmallBlocks(posted.heap.peak_bytes);
+    SetSmallBlocks(posted.heap.end_bytes);
+  }
+  const trace::Event event{trace::Event::KindCase{posted.kind}, MessageView(posted.message())};
+  switch (posted.kind) {
+    case kBeginMeasurement:
+      return journal_.Open(event.view.Number<kMeasurementIdField>());
+    case kEndMeasurement:
+      return journal_.Drop(event.view.Number<kMeasurementIdField>());
+    case kUnmapRefused:
+      return MarkApproximate(kKernel);
+    case kLargeBlocks:
+      return SwapLargeBlocks(event.view);
+    case field::Event::kStepBegin:
+    case field::Event::kStepEnd:
+      return ApplyMarker(posted, event);
+    case field::Event::kNotice:
+      notice_codes_.emplace(event.notice().code());
+      return;
+    case field::Event::kScope:
+      return summary_.Define(event.scope().id(), event.scope().parent());
+    default:
+      if (!ApplyHostEvent(event, levels_) && !mappings_.Apply(posted.stream, event, posted.stack)) {
+        devices_.Apply(event, posted.stack);
+      }
+      summary_.PassIfOfUse(event, posted.message());
+  }
+}
+
+void LiveLedger::BeginSummary(uint32_t cause, uint64_t ticks) {
+  summary_.Begin(cause, ticks, devices_.Warnings());
+}
+
+void LiveLedger::PublishSummary(ScratchStack& scratch) {
+  if (!summary_.has_begun()) return;
+  for (const Warning& warning : devices_.Warnings()) summary_.Warn(warning.code, warning.message);
+  if (is_in_doubt_[kKernel]) {
+    summary_.Warn(
+        "mapping_order",
+        "host.mapped and host.shared are estimates: a call to munmap failed, or one to "
+        "mremap took too long for the summary to wait. A full recording has them exactly");
+  }
+  if (is_in_doubt_[kCudaDriver]) {
+    summary_.Warn("cuda_order",
+                  "the CUDA series are estimates: a call that frees device memory took too long "
+                  "for the summary to wait. A full recording has them exactly");
+  }
+  summary_.Publish(scratch);
+}
+
+std::optional<std::vector<SeriesFigures>> LiveLedger::FiguresOf(IntervalId id) const {
+  const std::optional<Interval> span = journal_.Find(id);
+  if (!span) return std::nullopt;
+  std::set<std::string> codes = notice_codes_;
+  for (const Warning& warning : devices_.Warnings()) codes.insert(warning.code);
+
+  std::vector<SeriesFigures> measured;
+  for (Series series = 0; series < span->size(); ++series) {
+    const std::optional<IntervalFigures>& figures = (*span)[series];
+    if (!figures || (series == kHostHeap && !heap::IsSound())) continue;
+    const auto hides = [&](const std::string& code) { return Hides(code, series, figures->peak); };
+    const auto blurs = [&](const std::string& code) { return MakesApproximate(code, series); };
+    if (std::ranges::any_of(codes, hides)) continue;
+    const bool exact = series != kHostHeap && !IsInDoubt(series) && !figures->is_blurred &&
+                       std::ranges::none_of(codes, blurs);
+    measured.push_back({series, *figures, exact ? Accuracy::kExact : Accuracy::kApproximate});
+  }
+  return measured;
+}
+
+bool LiveLedger::IsInDoubt(Series series) const {
+  if (series == kHostTensors) return false;
+  return is_in_doubt_[series == kHostMapped || series == kHostShared ? kKernel : kCudaDriver];
+}
+
+void LiveLedger::SetSmallBlocks(int64_t bytes) {
+  const int64_t change = bytes - std::exchange(small_blocks_bytes_, bytes);
+  if (change != 0) levels_.Change(kHostHeap, Holding{kNoStack, change, 0});
+}
+
+void LiveLedger::SwapLargeBlocks(const MessageView& blocks) {
+  const HostBlock ended{static_cast<int64_t>(blocks.Number<kEndedBytesField>()),
+                        static_cast<StackId>(blocks.Number<kEndedStackField>())};
+  const HostBlock begun{static_cast<int64_t>(blocks.Number<kBegunBytesField>()),
+                        static_cast<StackId>(blocks.Number<kBegunStackField>())};
+  if (ended.size_bytes != 0) levels_.Hold(kHostHeap, ended.Ended());
+  if (begun.size_bytes != 0) levels_.Hold(kHostHeap, begun.Begun());
+  levels_.Change(kHostHeap, begun.size_bytes - ended.size_bytes);
+}
+
+void LiveLedger::ApplyMarker(const PostedEvent& posted, const trace::Event& event) {
+  bool has_cut = false;
+  const auto end_stretch = [&](uint64_t time_ns, StepMarkers::Cut cut) {
+    has_cut = true;
+    summary_.EndInterval(cut);
+    EndInterval(time_ns, std::move(cut));
+  };
+  if (posted.kind == field::Event::kStepBegin) {
+    markers_.Begin(event.step_begin(), posted.time_ns, end_stretch);
+  } else if (std::optional<StepMarkers::Cut> cut = markers_.End(event.step_end())) {
+    end_stretch(posted.time_ns, std::move(*cut));
+  }
+  // An earlier one is in its thread's stream.
+  if (has_cut && recorder::IsInSummary(posted.ticks)) summary_.Pass(posted.kind, posted.message());
+}
+
+void LiveLedger::EndInterval(uint64_t time_ns, StepMarkers::Cut cut) {
+  time_ns = std::max(time_ns, stretch_start_ns_);
+  if (cut.step) {
+    if (last_step_) journal_.Drop(last_step_->span);
+    journal_.Close(stretch_);
+    last_step_.emplace(EndedStep{std::move(*cut.step), time_ns - stretch_start_ns_, stretch_});
+  } else {
+    journal_.Drop(stretch_);
+  }
+  journal_.Open(--stretch_);
+  stretch_start_ns_ = time_ns;
+}
+
+}  // namespace truepeak::live

@@ -1,0 +1,101 @@
+// The functions behind truepeak.last_step() and truepeak.measure(). python/truepeak/_ledger.py has
+// the same layouts.
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+
+#include "interpose/accounting/live_ledger.h"
+#include "interpose/accounting/queue.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/export.h"
+
+namespace truepeak::live {
+
+struct Row {
+  char series[24];
+  char accuracy[16];
+  Figures figures;
+};
+
+struct StepRow {
+  char phase[kMaxEventBytes];
+  char source[16];
+  int64_t index;
+  // -1 where it is not known.
+  int64_t epoch;
+  int64_t duration_ns;
+  bool partial;
+  bool asynchronous;
+};
+
+namespace {
+
+constexpr int kNoAnswer = -1;
+
+constinit std::atomic<uint32_t> measurement_count = 0;
+
+template <size_t kSize>
+void SetText(char (&field)[kSize], std::string_view text) {
+  field[text.copy(field, kSize - 1)] = '\0';
+}
+
+// False if nothing is being recorded.
+bool PostForMeasurement(uint32_t kind, int id) {
+  Event event(kind);
+  event.Uint(kMeasurementIdField, id);
+  EventWriter lease;
+  lease.PostLive(event);
+  return lease.slot() != nullptr;
+}
+
+int FillRows(const LiveLedger& accounts, IntervalId span, Row* rows, int capacity) {
+  const std::optional<std::vector<SeriesFigures>> all = accounts.FiguresOf(span);
+  if (!all) return kNoAnswer;
+  const auto count = static_cast<int>(all->size());
+  for (int i = 0; i < std::min(count, capacity); ++i) {
+    const auto& [series, figures, accuracy] = (*all)[i];
+    SetText(rows[i].series, SeriesName(series));
+    SetText(rows[i].accuracy, AccuracyName(accuracy));
+    rows[i].figures = figures;
+  }
+  return count;
+}
+
+}  // namespace
+
+// Returns the id of a new measurement, or -1.
+TRUEPEAK_EXPORT int truepeak_live_begin() {
+  const auto id = static_cast<int>(measurement_count++ & INT_MAX);
+  return PostForMeasurement(kBeginMeasurement, id) ? id : kNoAnswer;
+}
+
+TRUEPEAK_EXPORT void truepeak_live_end(int id) { PostForMeasurement(kEndMeasurement, id); }
+
+// These two fill the rows that fit, and return how many there are, or -1.
+TRUEPEAK_EXPORT int truepeak_live_read(int id, Row* rows, int capacity) {
+  int count = kNoAnswer;
+  if (!PostForMeasurement(kReadMeasurement, id)) return count;
+  Query([&](const LiveLedger& accounts) { count = FillRows(accounts, id, rows, capacity); });
+  return count;
+}
+
+TRUEPEAK_EXPORT int truepeak_live_last_step(StepRow* step, Row* rows, int capacity) {
+  int count = kNoAnswer;
+  if (!recorder::EnsureStarted()) return count;
+  Query([&](const LiveLedger& accounts) {
+    if (!accounts.last_step()) return;
+    const auto& [facts, duration_ns, span] = *accounts.last_step();
+    SetText(step->phase, facts.phase);
+    SetText(step->source, SourceName(facts.source));
+    step->index = static_cast<int64_t>(facts.index);
+    step->epoch = static_cast<int64_t>(facts.epoch.value_or(-1));
+    step->duration_ns = static_cast<int64_t>(duration_ns);
+    step->partial = facts.partial;
+    step->asynchronous = facts.asynchronous;
+    count = FillRows(accounts, span, rows, capacity);
+  });
+  return count;
+}
+
+}  // namespace truepeak::live

@@ -1,0 +1,169 @@
+#include "interpose/accounting/summary.h"
+
+#include <algorithm>
+
+#include "interpose/recorder/recorder.h"
+#include "interpose/runtime/settings.h"
+#include "proto/message_writer.h"
+
+namespace truepeak::live {
+
+void Summary::Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> earlier) {
+  for (const Warning& warning : earlier) warned_.insert(warning.code);
+  state_ = kOpen;
+  char buffer[32];
+  MessageWriter begin(buffer);
+  begin.Uint(field::SummaryBegin::kCause, cause);
+  if (cause == field::SummaryCause::kSizeLimit) {
+    begin.Uint(field::SummaryBegin::kLimitBytes, GetSettings().max_size_bytes);
+  }
+  // Among equal ticks, a reader takes the threads' streams first.
+  written_at_ = ticks_ = ticks - 1;
+  Pass(field::Event::kSummaryBegin, begin.view());
+  for (const SummaryEntry::Scope& scope : std::exchange(scopes_, {})) List(scope);
+  for (Series series = 0; series < levels_.size(); ++series) {
+    if (!levels_[series]) continue;
+    for (const Holding& holding : holdings_.Of(series)) List(SummaryEntry::Hold{series, holding});
+    List(SummaryEntry::Level{series, *levels_[series]});
+  }
+  holdings_ = Holdings();
+}
+
+void Summary::OnEvent(uint64_t ticks, StackId stack) {
+  ticks_ = ticks;
+  stack_ = stack;
+  event_has_an_entry_ = false;
+}
+
+void Summary::Add(Series series, const Holding& change) {
+  if (state_ == kWaiting) return holdings_.Add(series, change);
+  if (!next_change_is_listed_) List(SummaryEntry::Hold{series, change});
+}
+
+void Summary::OnLevel(Series series, int64_t bytes) {
+  if (series >= levels_.size()) levels_.resize(series + 1);
+  const std::optional<int64_t> before = std::exchange(levels_[series], bytes);
+  if (std::exchange(next_change_is_listed_, false) || (IsSampled(series) && before == bytes))
+    return;
+  List(SummaryEntry::Level{series, bytes - before.value_or(0)});
+}
+
+void Summary::OnFailure(Series series, uint64_t size_bytes) {
+  if (state_ != kOpen) return;
+  List(SummaryEntry::Failure{
+      series, size_bytes, stack_,
+      IsCuda(series) ? devices_->LargestGap(OrdinalOf(series)) : std::nullopt});
+}
+
+void Summary::OnDependentChange(SlabClassifier::BlockId block, Series series, const Holding& change,
+                                bool counts) {
+  if (state_ == kWaiting) first_open_verdict_ = std::max(first_open_verdict_, block + 1);
+  List(SummaryEntry::Dependent{{series, change}, block, counts});
+  next_change_is_listed_ = counts;
+}
+
+void Summary::OnRevision(SlabClassifier::BlockId block, Series series,
+                         const Holding& /*correction*/) {
+  if (block < first_open_verdict_) {
+    return Warn("pool_found_late",
+                "a block of the driver counts as used, and not as reserved, until a pool first "
+                "handed out a part of it, which was too long afterwards for a summary to go back. "
+                "A full recording has it right");
+  }
+  for (SummaryEntry& entry : entries_) {
+    auto* change = std::get_if<SummaryEntry::Dependent>(&entry.what);
+    if (change != nullptr && change->block == block && change->series == series) {
+      change->counts = !change->counts;
+    }
+  }
+  next_change_is_listed_ = true;
+  published_.reset();
+}
+
+void Summary::Define(ScopeId scope, ScopeId parent) {
+  state_ == kWaiting ? scopes_.push_back({scope, parent})
+                     : List(SummaryEntry::Scope{scope, parent});
+}
+
+void Summary::Pass(uint32_t event_field, std::string_view message) {
+  List(SummaryEntry::Event{event_field, std::string(message)});
+}
+
+void Summary::PassIfOfUse(const trace::Event& event, std::string_view message) {
+  if (state_ == kOpen && filter_.Passes(event)) Pass(event.kind_case(), message);
+}
+
+void Summary::Warn(std::string_view code, std::string_view message) {
+  if (state_ != kOpen || warned_.contains(code)) return;
+  warned_.emplace(code);
+  char buffer[kMaxEventBytes];
+  MessageWriter notice(buffer);
+  notice.Text(field::Notice::kCode, code).Text(field::Notice::kMessage, message);
+  Pass(field::Event::kNotice, notice.view());
+}
+
+void Summary::Publish(ScratchStack& scratch) {
+  constexpr size_t kEntriesKept = 4096;
+  constexpr size_t kRecordsWorthAChunk = 4096;
+  // Under a minute.
+  constexpr uint64_t kLongestWaitTicks = uint64_t{1} << 33;
+  if (state_ != kOpen) return;
+  if (entries_.size() >= 2 * kEntriesKept) {
+    const auto first_kept =
+        std::find_if(entries_.end() - kEntriesKept, entries_.end(),
+                     [](const SummaryEntry& entry) { return entry.begins_an_event; });
+    Settle(first_kept - entries_.begin());
+    std::vector<Record>& records = settled_.writer.records();
+    if (records.size() >= kRecordsWorthAChunk || ticks_ > written_at_ + kLongestWaitTicks) {
+      Write(records, scratch);
+    }
+    // If that failed, the tail as it is has more than the trace.
+    if (recorder::state.phase != recorder::Phase::kRecording) {
+      state_ = kClosed;
+      return;
+    }
+  }
+  if (!published_) {
+    tail_.ContinueFrom(settled_);
+    tail_.writer.out = settled_.writer.Closed();
+  }
+  for (size_t i = published_.value_or(0); i < entries_.size(); ++i) tail_.Play(entries_[i]);
+  std::vector<Record>& news = tail_.writer.out.records();
+  published_ ? recorder::Tail().Append(news) : recorder::Tail().Rewrite(written_records_, news);
+  news.clear();
+  published_ = entries_.size();
+}
+
+uint64_t Summary::Close(ScratchStack& scratch) {
+  if (state_ == kOpen) {
+    Settle(entries_.size());
+    Write(settled_.writer.Closed().records(), scratch);
+    state_ = kClosed;
+  }
+  return written_records_;
+}
+
+void Summary::List(SummaryEntry::What what) {
+  if (state_ != kOpen) return;
+  entries_.push_back({ticks_, !std::exchange(event_has_an_entry_, true), std::move(what)});
+}
+
+void Summary::Settle(size_t count) {
+  for (const SummaryEntry& entry : std::span(entries_).first(count)) {
+    settled_.Play(entry);
+    if (const auto* change = std::get_if<SummaryEntry::Dependent>(&entry.what)) {
+      first_open_verdict_ = std::max(first_open_verdict_, change->block + 1);
+    }
+  }
+  entries_.erase(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(count));
+  published_.reset();
+}
+
+void Summary::Write(std::vector<Record>& records, ScratchStack& scratch) {
+  recorder::WriteSummary(written_records_, records, scratch);
+  written_records_ += records.size();
+  written_at_ = ticks_;
+  records.clear();
+}
+
+}  // namespace truepeak::live

@@ -1,0 +1,108 @@
+// The functions behind truepeak.h and the Python package. They only record: which markers make a
+// step is the ledger's decision.
+
+#include "interpose/api/markers.h"
+
+#include "base/sys.h"
+#include "interpose/nvidia/monitors/monitors.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/export.h"
+#include "interpose/stacks/scopes.h"
+
+namespace truepeak {
+namespace {
+
+// As in python/truepeak/_recorder.py.
+constexpr int kProvisional = 1;
+constexpr int kAsynchronous = 2;
+constexpr int kRestart = 4;
+constexpr int kCutShort = 8;
+constexpr int kCancel = 16;
+
+std::string_view Name(const char* name, std::string_view fallback) {
+  constexpr size_t kMaxNameBytes = 300;
+  if (name == nullptr || name[0] == '\0') return fallback;
+  return {name, strnlen(name, kMaxNameBytes)};
+}
+
+void RecordStepMarker(const Event& marker) {
+  SampleAtStepBoundary();
+  RecordEvent(marker);
+}
+
+void RecordScopePush(const char* name) {
+  Event push(field::Event::kScopePush);
+  push.Uint(field::ScopePush::kThread, sys::Call(SYS_gettid))
+      .Text(field::ScopePush::kName, Name(name, ""));
+  RecordEvent(push);
+}
+
+void RecordScopePop() {
+  Event pop(field::Event::kScopePop);
+  pop.Uint(field::ScopePop::kThread, sys::Call(SYS_gettid));
+  RecordEvent(pop);
+}
+
+}  // namespace
+
+void SampleAtStepBoundary() {
+  monitors::AtStepBoundary();
+  RecordSample();
+}
+
+TRUEPEAK_EXPORT int truepeak_is_recording() { return recorder::EnsureStarted() ? 1 : 0; }
+
+// `source` is a StepSource. A negative `epoch` is unknown.
+TRUEPEAK_EXPORT void truepeak_source_step_begin(const char* phase, int source, int64_t epoch,
+                                                int flags) {
+  Event begin(field::Event::kStepBegin);
+  begin.Uint(field::StepBegin::kSource, source)
+      .Uint(field::StepBegin::kProvisional, (flags & kProvisional) != 0 ? 1 : 0)
+      .Uint(field::StepBegin::kRestart, (flags & kRestart) != 0 ? 1 : 0)
+      .Uint(field::StepBegin::kAsynchronous, (flags & kAsynchronous) != 0 ? 1 : 0);
+  if (epoch >= 0) begin.Uint(field::StepBegin::kEpoch, epoch);
+  begin.Text(field::StepBegin::kPhase, Name(phase, "train"));
+  RecordStepMarker(begin);
+}
+
+TRUEPEAK_EXPORT void truepeak_source_step_end(int source, int flags) {
+  Event end(field::Event::kStepEnd);
+  end.Uint(field::StepEnd::kSource, source)
+      .Uint(field::StepEnd::kAsynchronous, (flags & kAsynchronous) != 0 ? 1 : 0)
+      .Uint(field::StepEnd::kCutShort, (flags & kCutShort) != 0 ? 1 : 0)
+      .Uint(field::StepEnd::kCancel, (flags & kCancel) != 0 ? 1 : 0);
+  RecordStepMarker(end);
+}
+
+TRUEPEAK_EXPORT void truepeak_step_begin(const char* phase) {
+  truepeak_source_step_begin(phase, field::StepSource::kExplicit, -1, 0);
+}
+
+TRUEPEAK_EXPORT void truepeak_step_end() {
+  truepeak_source_step_end(field::StepSource::kExplicit, 0);
+}
+
+TRUEPEAK_EXPORT void truepeak_scope_push(const char* name) {
+  RecordScopePush(name);
+  scopes::Push(Name(name, ""));
+}
+
+TRUEPEAK_EXPORT void truepeak_scope_pop() {
+  RecordScopePop();
+  scopes::Leave();
+}
+
+// Python keeps its scope in a context variable, so these two leave the thread's as it is.
+
+TRUEPEAK_EXPORT ScopeId truepeak_scope_begin(const char* name) {
+  RecordScopePush(name);
+  return scopes::Find(scopes::Current(), Name(name, ""));
+}
+
+TRUEPEAK_EXPORT void truepeak_scope_end() { RecordScopePop(); }
+
+TRUEPEAK_EXPORT void truepeak_notice(const char* code, const char* message) {
+  RecordNotice(Name(code, "notice"), Name(message, ""));
+}
+
+}  // namespace truepeak

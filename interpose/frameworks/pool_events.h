@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "interpose/recorder/event_writer.h"
+#include "interpose/stacks/stacks.h"
+
+namespace truepeak::pools {
+
+// A framework's pool, as its events name it.
+struct Pool {
+  uint64_t id;
+  // A PoolPlace.
+  uint32_t place;
+  uint32_t ordinal = 0;
+
+  void AddAllocation(EventWriter& lease, const void* block, uint64_t size_bytes,
+                     std::optional<uint64_t> total_allocated_bytes = std::nullopt,
+                     std::optional<uint64_t> total_reserved_bytes = std::nullopt) const {
+    namespace fields = field::PoolAllocate;
+    Event event(field::Event::kPoolAllocate);
+    event.Uint(fields::kPool, id)
+        .Uint(fields::kAddress, reinterpret_cast<uintptr_t>(block))
+        .Uint(fields::kSizeBytes, size_bytes);
+    if (place != field::PoolPlace::kOnHost) {
+      event.Uint(fields::kPlace, place).Uint(fields::kOrdinal, ordinal);
+    }
+    if (total_allocated_bytes) event.Uint(fields::kTotalAllocatedBytes, *total_allocated_bytes);
+    if (total_reserved_bytes) event.Uint(fields::kTotalReservedBytes, *total_reserved_bytes);
+    lease.Add(event);
+  }
+
+  // For a pool whose counters are not known.
+  void RecordAllocation(const void* block, uint64_t size_bytes) const {
+    const stacks::StackId stack = stacks::Capture();
+    AddAllocation(EventWriter().AddStack(stack), block, size_bytes);
+  }
+
+  void RecordFree(const void* block) const {
+    Event event(field::Event::kPoolFree);
+    event.Uint(field::PoolFree::kPool, id)
+        .Uint(field::PoolFree::kAddress, reinterpret_cast<uintptr_t>(block));
+    RecordEvent(event);
+  }
+
+  void RecordFailure(uint64_t size_bytes) const {
+    Event event(field::Event::kPoolFailure);
+    event.Uint(field::PoolFailure::kPool, id)
+        .Uint(field::PoolFailure::kSizeBytes, size_bytes)
+        .Uint(field::PoolFailure::kPlace, place)
+        .Uint(field::PoolFailure::kOrdinal, ordinal);
+    stacks::RecordWithStack(event);
+  }
+};
+
+}  // namespace truepeak::pools

@@ -1,0 +1,125 @@
+#include "interpose/frameworks/recognition.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <utility>
+
+#include "base/fixed_string.h"
+#include "interpose/frameworks/pool_events.h"
+#include "interpose/frameworks/xla/bfc.h"
+#include "interpose/frameworks/xla/bfc_vtables.h"
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/runtime/locks.h"
+
+namespace truepeak::pools {
+namespace {
+
+struct Library {
+  std::string_view part_of_path;
+  const char* owner;
+};
+
+constexpr Library kClosedPools[] = {
+    {"/librmm", "RMM"},
+    {"/cupy/cuda/memory.", "CuPy"},
+    {"/libonnxruntime_providers_cuda", "ONNX Runtime"},
+    {"/libpaddle", "Paddle"},
+    {"/libmxnet", "MXNet"},
+};
+constexpr std::string_view kBfcNames[] = {"tensorflow", "xla", "pjrt"};
+constexpr std::string_view kTorchCuda = "libc10_cuda";
+
+constinit std::atomic<bool> unseen_pool_noted = false;
+// A client of the driver whose BFC allocator was not recognised.
+constinit std::atomic<const char*> closed_bfc_owner = nullptr;
+
+bool Has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
+
+const char* NameOf(const Segment& code) {
+  return code.path[0] == '\0' ? program_invocation_short_name : Basename(code.path).data();
+}
+
+bool IsXla(std::string_view name) {
+  return std::ranges::any_of(kBfcNames, [&](auto part) { return Has(name, part); });
+}
+
+// Whether the file is examined for the first time.
+bool IsNew(const Segment& code) {
+  static constinit uintptr_t examined[64] = {};
+  uintptr_t* place = std::ranges::find_if(
+      examined, [&](uintptr_t start) { return start == code.start || start == 0; });
+  return place != std::end(examined) && std::exchange(*place, code.start) != code.start;
+}
+
+struct LoadedPools {
+  const char* closed_owner = nullptr;
+  const char* torch_path = nullptr;
+};
+
+LoadedPools ListLoadedPools() {
+  LoadedPools loaded;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    for (const Library& library : kClosedPools) {
+      if (Has(object.dlpi_name, library.part_of_path)) loaded.closed_owner = library.owner;
+    }
+    if (Has(object.dlpi_name, kTorchCuda)) loaded.torch_path = object.dlpi_name;
+    return false;
+  });
+  return loaded;
+}
+
+// Whether a library has been loaded since the last call.
+bool LibrariesHaveChanged() {
+  static constinit std::atomic<unsigned long long> last_count = 0;
+  unsigned long long count = 0;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    count = object.dlpi_adds;
+    return true;
+  });
+  return last_count.exchange(count) != count;
+}
+
+}  // namespace
+
+void ExamineDriverClient(const void* caller) {
+  const Segment code = SegmentOf(caller);
+  if (code.size == 0 || !recorder::EnsureStarted()) return;
+  const bool is_executable = code.path[0] == '\0';
+  const char* name = NameOf(code);
+  const bool expected = IsXla(name);
+  // Asked before the lock, since it needs the loader's.
+  if ((!expected && !is_executable) || BfcIsBoundToUs(code)) return;
+  // Held throughout, so that another thread cannot go on to allocate before the hooks are in.
+  static constinit SpinLock lock;
+  const std::lock_guard held(lock);
+  if (IsNew(code) && !HookBfcVtables(code) && expected) closed_bfc_owner = name;
+}
+
+bool IsCallFromPool(const void* caller) {
+  return IsInsideBfc() || Has(SegmentOf(caller).path, kTorchCuda);
+}
+
+bool IsCallFromXla(const void* caller) { return IsXla(NameOf(SegmentOf(caller))); }
+
+void NoteUnrecognisedPools() {
+  if (const char* owner = closed_bfc_owner) return NoteUnseenPool(owner);
+  if (unseen_pool_noted || !LibrariesHaveChanged()) return;
+  const LoadedPools loaded = ListLoadedPools();
+  if (loaded.closed_owner != nullptr) return NoteUnseenPool(loaded.closed_owner);
+  if (loaded.torch_path != nullptr &&
+      FindInLoadedLibrary(loaded.torch_path, TRUEPEAK_TORCH_REPORT_USAGE) == nullptr) {
+    NoteUnseenPool("this build of PyTorch");
+  }
+}
+
+void NoteUnseenPool(std::string_view owner) {
+  if (unseen_pool_noted.exchange(true)) return;
+  FixedString<300> message;
+  message << "the memory pool of " << owner
+          << " is not recognised, so for its memory cudaN.used falls back to cudaN.driver: it "
+             "counts all that the pool holds, in use or cached";
+  RecordNotice("cuda_pool_unseen", message.view());
+}
+
+}  // namespace truepeak::pools

@@ -1,0 +1,95 @@
+// Hands a thread's scope on with each task that it gives to TensorFlow's threads.
+
+#include <bit>
+#include <mutex>
+
+#include "interpose/runtime/locks.h"
+#include "interpose/scopes/hooked_call.h"
+#include "interpose/stacks/scopes.h"
+#include "interpose/stacks/table.h"
+
+namespace truepeak::scopes {
+
+// libstdc++'s std::function<void()>. Its invoker is called with the address of all of it.
+struct Task {
+  Word storage[2];
+  Word manager;
+  Word invoker;
+};
+
+// A task has no room for a scope, and a wrapper would need memory. So its invoker is replaced with
+// one of these, of which each scope has one. They find the real invoker by the task's manager.
+constexpr size_t kInvokerBytes = 16;
+extern "C" [[gnu::visibility("hidden")]] const char kScopedInvokers[kLastScope + 1][kInvokerBytes];
+static_assert(kLastScope + 1 == 1023);
+asm(R"(
+  .pushsection .text
+  .balign 16
+  .globl kScopedInvokers
+  .hidden kScopedInvokers
+kScopedInvokers:
+  .cfi_startproc
+  .set .Lscope, 0
+  .rept 1023
+  endbr64
+  mov $.Lscope, %esi
+  jmp InvokeInScope
+  .balign 16
+  .set .Lscope, .Lscope + 1
+  .endr
+  .cfi_endproc
+  .popsection
+)");
+
+namespace {
+
+constinit stacks::Table real_invokers;
+
+uint64_t KeyOf(const Task& task) { return stacks::Mix(0, task.manager); }
+
+// False if the linker has given two kinds of task one manager, and the other came first.
+bool RememberInvoker(const Task& task) {
+  if (real_invokers.Get(KeyOf(task)) == 0) {
+    static constinit SpinLock lock;
+    const std::lock_guard held(lock);
+    if (real_invokers.Get(KeyOf(task)) == 0) real_invokers.Set(KeyOf(task), task.invoker);
+  }
+  return real_invokers.Get(KeyOf(task)) == task.invoker;
+}
+
+// A task that is queued a second time keeps its first scope.
+template <int kTaskArgument>
+Word HandOn(const HookedCall& call) {
+  Task& task = call.Argument<Task>(kTaskArgument);
+  const auto invokers = reinterpret_cast<Word>(kScopedInvokers);
+  if (InUse() && task.manager != 0 && task.invoker - invokers >= sizeof kScopedInvokers &&
+      RememberInvoker(task)) {
+    task.invoker = invokers + Current() * kInvokerBytes;
+  }
+  return call.Forward();
+}
+
+// The loop that waits for a device is a task too, but it queues the callbacks of every scope.
+Word WorkForAnyScope(const HookedCall& call) { return call.ForwardIn(kUnknown); }
+
+}  // namespace
+
+extern "C" [[gnu::used]] void InvokeInScope(Task* task, ScopeId scope) {
+  CallIn(scope, std::bit_cast<void (*)(void*)>(real_invokers.Get(KeyOf(*task))), task);
+}
+
+#define THREAD_POOL "_ZN5Eigen15ThreadPoolTemplIN3tsl6thread16EigenEnvironmentEE"
+#define ENQUEUE_CALLBACK \
+  "_ZN10tensorflow8EventMgr15EnqueueCallbackEPN15stream_executor6StreamESt8functionIFvvEE"
+
+TRUEPEAK_HOOK_CALL(Schedule, HandOn<1>, THREAD_POOL "8ScheduleESt8functionIFvvEE");
+TRUEPEAK_HOOK_CALL(ScheduleWithHint, HandOn<1>,
+                   THREAD_POOL "16ScheduleWithHintESt8functionIFvvEEii");
+TRUEPEAK_HOOK_CALL(ScheduleUnbounded, HandOn<1>,
+                   "_ZN3tsl18UnboundedWorkQueue8ScheduleESt8functionIFvvEE");
+TRUEPEAK_HOOK_CALL(EnqueueCallback, HandOn<2>, ENQUEUE_CALLBACK);
+TRUEPEAK_HOOK_CALL(EnqueueCallbackWithEvent, HandOn<2>,
+                   ENQUEUE_CALLBACK "St10unique_ptrINS1_5EventESt14default_deleteIS8_EE");
+TRUEPEAK_HOOK_CALL(PollLoop, WorkForAnyScope, "_ZN10tensorflow8EventMgr8PollLoopEv");
+
+}  // namespace truepeak::scopes

@@ -1,0 +1,69 @@
+// Ties PyTorch's backward pass to the line, layer and scope of its forward pass, through two
+// functions that libtorch_cpu.so exports. Python is not involved, so torch.compile sees nothing of
+// it.
+
+#include "interpose/loader/symbols.h"
+#include "interpose/runtime/export.h"
+#include "interpose/stacks/context.h"
+#include "interpose/stacks/python_frames.h"
+#include "interpose/stacks/scopes.h"
+#include "interpose/stacks/stacks.h"
+
+#define SET_GRADIENT_EDGE "_ZN5torch8autograd4impl17set_gradient_edgeERKN2at6TensorENS0_4EdgeE"
+#define EVALUATE_FUNCTION                                                                      \
+  "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERN" \
+  "S0_11InputBufferERKS2_INS0_10ReadyQueueEE"
+
+namespace truepeak::stacks {
+
+// torch::autograd::Node and Edge, as far as they are needed.
+struct AutogradNode {
+  const void* vtable;
+};
+struct AutogradEdge {
+  const AutogradNode* node;
+};
+
+namespace {
+
+constinit Next<void(void*, AutogradEdge*), FindInAnyLibrary> real_set_edge(SET_GRADIENT_EDGE);
+constinit Next<void(void*, void*, AutogradNode*, void*, void*), FindInAnyLibrary> real_evaluate(
+    EVALUATE_FUNCTION);
+
+constinit Table forward_stacks;
+
+// With its class, since some kinds of node are made elsewhere, and may get a dead one's address.
+uint64_t KeyOf(const AutogradNode& node) {
+  return Mix(Mix(KeyOfThisTrace(), reinterpret_cast<uintptr_t>(&node)),
+             reinterpret_cast<uintptr_t>(node.vtable));
+}
+
+}  // namespace
+
+TRUEPEAK_EXPORT void SetGradientEdge(void*, AutogradEdge*) __asm__(SET_GRADIENT_EDGE);
+TRUEPEAK_EXPORT void EvaluateFunction(void*, void*, AutogradNode*, void*,
+                                      void*) __asm__(EVALUATE_FUNCTION);
+
+// The forward pass calls this for each result that needs a gradient.
+void SetGradientEdge(void* tensor, AutogradEdge* edge) {
+  if (edge->node != nullptr) {
+    const StackId stack = CaptureWithoutNativeFrames();
+    const uint64_t key = KeyOf(*edge->node);
+    if (forward_stacks.Get(key) != stack) forward_stacks.Set(key, stack);
+  }
+  real_set_edge.get()(tensor, edge);
+}
+
+// An exception skips the last line. Capture() notices that the frame is gone.
+void EvaluateFunction(void* engine, void* task, AutogradNode* node, void* inputs, void* queue) {
+  const Backward outer = context.backward;
+  context.backward = {reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()),
+                      static_cast<StackId>(forward_stacks.Get(KeyOf(*node))),
+                      python::InnermostFrame()};
+  const auto evaluate = [&] { real_evaluate.get()(engine, task, node, inputs, queue); };
+  const ScopeId scope = ScopeOf(context.backward.forward);
+  scope != kNoScope ? scopes::CallIn(scope, evaluate) : evaluate();
+  context.backward = outer;
+}
+
+}  // namespace truepeak::stacks

@@ -1,0 +1,94 @@
+// PyTorch's tensors, through functions that libc10.so exports.
+
+#include "base/pool_symbols.h"
+#include "interpose/frameworks/pool_events.h"
+#include "interpose/frameworks/torch/captured_tensors.h"
+#include "interpose/frameworks/torch/torch_threads.h"
+#include "interpose/loader/symbols.h"
+#include "interpose/runtime/export.h"
+
+namespace truepeak::pools {
+
+// c10::Device.
+struct TorchDevice {
+  int8_t type;
+  int8_t index;
+
+  bool is_cuda() const { return type == 1 && index >= 0; }
+};
+
+namespace {
+
+// libc10.so is usually loaded privately. Whoever called us was linked to it, so it is there.
+template <typename Function>
+using TorchFunction = Next<Function, FindInAnyLibrary>;
+
+constinit TorchFunction<void(void*, int64_t, size_t, size_t, TorchDevice)> real_report_usage(
+    TRUEPEAK_TORCH_REPORT_USAGE);
+constinit TorchFunction<void(int64_t, size_t, size_t, TorchDevice)> real_report_failure(
+    TRUEPEAK_TORCH_REPORT_FAILURE);
+constinit TorchFunction<void*(size_t)> real_allocate_cpu(TRUEPEAK_TORCH_ALLOCATE_CPU);
+constinit TorchFunction<void(void*)> real_free_cpu(TRUEPEAK_TORCH_FREE_CPU);
+
+constexpr Pool kCpuPool{1, field::PoolPlace::kOnHost};
+
+Pool CudaPool(TorchDevice device) {
+  const auto ordinal = static_cast<uint8_t>(device.index);
+  return {kCpuPool.id + 1 + ordinal, field::PoolPlace::kOnDevice, ordinal};
+}
+
+}  // namespace
+
+TRUEPEAK_EXPORT void ReportUsage(void*, int64_t, size_t, size_t,
+                                 TorchDevice) __asm__(TRUEPEAK_TORCH_REPORT_USAGE);
+TRUEPEAK_EXPORT void ReportFailure(int64_t, size_t, size_t,
+                                   TorchDevice) __asm__(TRUEPEAK_TORCH_REPORT_FAILURE);
+TRUEPEAK_EXPORT void* AllocateCpu(size_t) __asm__(TRUEPEAK_TORCH_ALLOCATE_CPU);
+TRUEPEAK_EXPORT void FreeCpu(void*) __asm__(TRUEPEAK_TORCH_FREE_CPU);
+
+// The CUDA allocator calls this under its lock, with or without a profiler.
+void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes,
+                 size_t total_reserved_bytes, TorchDevice device) {
+  if (device.is_cuda() && change_bytes > 0) {
+    const stacks::StackId stack = stacks::Capture();
+    CudaPool(device).AddAllocation(EventWriter().AddStack(stack), block, change_bytes,
+                                   total_allocated_bytes, total_reserved_bytes);
+  } else if (device.is_cuda() && change_bytes < 0) {
+    CudaPool(device).RecordFree(block);
+    OnDeviceTensorFreed();
+  }
+  real_report_usage.get()(block, change_bytes, total_allocated_bytes, total_reserved_bytes, device);
+}
+
+void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t total_reserved_bytes,
+                   TorchDevice device) {
+  if (device.is_cuda()) CudaPool(device).RecordFailure(size_bytes);
+  real_report_failure.get()(size_bytes, total_allocated_bytes, total_reserved_bytes, device);
+}
+
+// CPU tensors are reported only while memory profiling is on. To claim that it always is would
+// change what torch.profiler sees, and put a lock around each tensor that a fork could leave held.
+void* AllocateCpu(size_t size_bytes) {
+  scopes::FollowTorchLoops();
+  void* block = real_allocate_cpu.get()(size_bytes);
+  if (block != nullptr) kCpuPool.RecordAllocation(block, size_bytes);
+  return block;
+}
+
+void FreeCpu(void* block) {
+  if (block != nullptr) kCpuPool.RecordFree(block);
+  real_free_cpu.get()(block);
+}
+
+// For python/truepeak/_torch_statistics.py.
+TRUEPEAK_EXPORT void truepeak_torch_sample(uint32_t ordinal, uint64_t active_bytes,
+                                           uint64_t inactive_bytes, uint64_t retries) {
+  Event sample(field::Event::kTorchSample);
+  sample.Uint(field::TorchSample::kOrdinal, ordinal)
+      .Uint(field::TorchSample::kActiveBytes, active_bytes)
+      .Uint(field::TorchSample::kInactiveBytes, inactive_bytes)
+      .Uint(field::TorchSample::kAllocationRetries, retries);
+  RecordEvent(sample);
+}
+
+}  // namespace truepeak::pools

@@ -1,0 +1,114 @@
+// Labels what a jitted function allocates, and tells the Python package of its calls. Those never
+// pass through Python code, so its entry for Python's vectorcall protocol is wrapped.
+
+#include "interpose/runtime/export.h"
+#include "interpose/stacks/context.h"
+#include "interpose/stacks/names.h"
+#include "interpose/stacks/scopes.h"
+#include "interpose/stacks/stacks.h"
+
+namespace truepeak::stacks {
+namespace {
+
+using Vectorcall = void*(void* callable, void* const* arguments, size_t count, void* keywords);
+
+// All jitted functions have the same one.
+constinit std::atomic<Vectorcall*> real_call = nullptr;
+
+// The name of the program's function that was called last.
+constinit std::atomic<const char*> latest_function = nullptr;
+
+// One of JAX's own small functions is often called while the program's is still queued. Then it
+// could be either, and no line is known.
+[[gnu::noinline]] void NoteDispatch(const char* name, bool is_jaxs_own) {
+  if (!is_jaxs_own) latest_function = name;
+  const char* earlier = is_jaxs_own ? latest_function.load() : nullptr;
+  FixedString<340> label;
+  // A label can say that it is inferred, but a scope's bytes cannot.
+  const ScopeId scope = scopes::InUse() ? scopes::kUnknown : kNoScope;
+  uint64_t stack = 0;
+  if (earlier != nullptr) {
+    const CallId call =
+        IdOfCall(field::CallKind::kOperationLabel, (label << earlier << " or a later op").view());
+    stack = IdOfStack(scopes::DefinedRootOf(scope), {&call, 1});
+  } else {
+    scopes::Enter(scope);
+    stack = CaptureWithoutNativeFrames((label << name << " (inferred)").view());
+    scopes::Leave();
+  }
+  latest_dispatch.store(uint64_t{recorder::state.generation} << 32 | stack,
+                        std::memory_order_relaxed);
+}
+
+template <bool kIsJaxsOwn>
+void* CallJitted(void* callable, void* const* arguments, size_t count, void* keywords) {
+  Vectorcall* call = real_call.load(std::memory_order_relaxed);
+  const char* name = NameOf(callable);
+  // One that is called by another is only being traced.
+  if (name == nullptr || !context.operation.empty())
+    return call(callable, arguments, count, keywords);
+  NoteDispatch(name, kIsJaxsOwn);
+  const OperationScope operation(name);
+  return call(callable, arguments, count, keywords);
+}
+
+// Two functions of the Python package, and what it takes to call them.
+struct Observer {
+  void* before;
+  void* after;
+  void* (*new_method)(void* function, void* self);
+  Vectorcall* call_method;
+  void (*release)(void* object);
+};
+
+constinit std::atomic<const Observer*> observer = nullptr;
+
+// False if the function raised an exception, which can only be one such as KeyboardInterrupt.
+bool Tell(void* Observer::*function, void* callable, void* const* arguments, size_t count,
+          void* keywords) {
+  const Observer* python = observer.load(std::memory_order_acquire);
+  if (python == nullptr) return true;
+  void* method = python->new_method(python->*function, callable);
+  if (method == nullptr) return false;
+  void* result = python->call_method(method, arguments, count, keywords);
+  python->release(method);
+  if (result != nullptr) python->release(result);
+  return result != nullptr;
+}
+
+void* CallObserved(void* callable, void* const* arguments, size_t count, void* keywords) {
+  if (!Tell(&Observer::before, callable, arguments, count, keywords)) return nullptr;
+  void* result = CallJitted<false>(callable, arguments, count, keywords);
+  if (result == nullptr || Tell(&Observer::after, callable, arguments, count, keywords)) {
+    return result;
+  }
+  observer.load()->release(result);
+  return nullptr;
+}
+
+}  // namespace
+
+// These two are for python/truepeak/_recorder.py.
+
+// `entry` is where the object keeps its vectorcall function. Without a name there is no label.
+TRUEPEAK_EXPORT void truepeak_watch_jitted(const void* callable, Vectorcall** entry,
+                                           const char* name, int is_jaxs_own) {
+  Vectorcall* first = nullptr;
+  if (*entry == nullptr) return;
+  if (!real_call.compare_exchange_strong(first, *entry) && first != *entry) return;
+  if (name != nullptr) SetName(callable, name);
+  *entry = is_jaxs_own != 0 ? &CallJitted<true> : &CallObserved;
+}
+
+// Only the first call counts.
+TRUEPEAK_EXPORT void truepeak_observe_jitted(void* before, void* after,
+                                             void* (*new_method)(void*, void*),
+                                             Vectorcall* call_method, void (*release)(void*)) {
+  static constinit std::atomic_flag taken;
+  static constinit Observer only = {};
+  if (taken.test_and_set()) return;
+  only = {before, after, new_method, call_method, release};
+  observer.store(&only, std::memory_order_release);
+}
+
+}  // namespace truepeak::stacks

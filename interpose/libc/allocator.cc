@@ -1,0 +1,113 @@
+#include "interpose/libc/allocator.h"
+
+#include <cstdlib>
+#include <utility>
+
+#include "interpose/runtime/internal_heap.h"
+
+namespace truepeak {
+namespace {
+
+constinit Allocator replacement = {};
+
+template <auto kFunction, typename Result, typename... Args>
+Result CallReplacement(Args... arguments) {
+  struct Mark {
+    bool before = std::exchange(thread_state.in_allocator, true);
+    ~Mark() { thread_state.in_allocator = before; }
+  } const mark;
+  return (replacement.*kFunction)(arguments...);
+}
+
+// It may map memory through other libraries, as tcmalloc does through libunwind.
+template <auto... kFunctions>
+void MarkCallsTo() {
+  replacement = real_allocator;
+  ((real_allocator.*kFunctions = &CallReplacement<kFunctions>), ...);
+}
+
+size_t UnknownSize(void*) { return live::heap::kAlwaysListedBytes; }
+
+size_t SizeByReplacement(void* block) {
+  // The replacement may have left valloc and pvalloc to glibc.
+  if (reinterpret_cast<uintptr_t>(block) % 4096 == 0) return UnknownSize(block);
+  return CallReplacement<&Allocator::usable_size, size_t>(block);
+}
+
+// Only an allocator that has made a block can be asked for its size.
+bool IsOneAllocator(const Allocator& real, AddressRange code) {
+  const auto in_code = [&](auto... functions) {
+    return (code.Contains(reinterpret_cast<void*>(functions)) && ...);
+  };
+  return in_code(real.calloc, real.realloc, real.free, real.memalign, real.aligned_alloc,
+                 real.posix_memalign, real.usable_size);
+}
+
+}  // namespace
+
+void ResolveAllocator() {
+  Allocator& real = real_allocator;
+  ResolveNext(real.malloc, "malloc");
+  ResolveNext(real.calloc, "calloc");
+  ResolveNext(real.realloc, "realloc");
+  ResolveNext(real.free, "free");
+  ResolveNext(real.memalign, "memalign");
+  ResolveNext(real.aligned_alloc, "aligned_alloc");
+  ResolveNext(real.posix_memalign, "posix_memalign");
+  ResolveNext(real.valloc, "valloc");
+  ResolveNext(real.pvalloc, "pvalloc");
+  ResolveNext(real.usable_size, "malloc_usable_size");
+  const AddressRange code = SegmentOf(reinterpret_cast<void*>(real.malloc));
+  const bool knows_sizes = IsOneAllocator(real, code);
+  const bool is_glibc = code.Contains(FindNext("gnu_get_libc_version"));
+  if (!is_glibc) {
+    real.replacement_code = code;
+    MarkCallsTo<&Allocator::malloc, &Allocator::calloc, &Allocator::realloc, &Allocator::free,
+                &Allocator::memalign, &Allocator::aligned_alloc, &Allocator::posix_memalign,
+                &Allocator::valloc, &Allocator::pvalloc>();
+  }
+  real.usable_size = !knows_sizes ? &UnknownSize : is_glibc ? nullptr : &SizeByReplacement;
+  real.resolved = true;
+}
+
+void CountIfUnrecorded(void* block) {
+  if (!thread_state.unrecorded) return;
+  if (const EventWriter lease; lease.slot() != nullptr) {
+    CountListedBlock(lease.heap_caller(), Measure(block), 0, kNoStack);
+  }
+}
+
+void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t size_bytes,
+                      StackId stack) {
+  live::heap::Swap(caller, {}, live::heap::Begin(caller, block, size_bytes, stack));
+}
+
+void RecordBlockWithStack(void* block, size_t size_bytes) {
+  const stacks::StackId stack = stacks::CaptureForHostBlock(size_bytes);
+  EventWriter lease(EventWriter::kNewHostBlock);
+  AddHeapBlock(lease, block, size_bytes, stack);
+}
+
+void RecordHeapFailure(size_t size_bytes) {
+  if (size_bytes == 0 || thread_state.unrecorded) return;
+  const stacks::StackId stack = stacks::Capture();
+  AddHeapFailure(EventWriter().AddStack(stack), size_bytes);
+}
+
+void AddHeapFailure(EventWriter& lease, size_t size_bytes) {
+  Event failure(field::Event::kHeapFailure);
+  failure.Uint(field::HeapFailure::kSizeBytes, size_bytes);
+  lease.Add(failure);
+}
+
+bool ProgramUsesOurMalloc() {
+  // Comparing addresses would not do: an executable that is not PIE has a stub of its own.
+  const InternalScope internal;
+  void* (*volatile program_malloc)(size_t) = &malloc;
+  void* block = program_malloc(1);
+  const bool ours = internal_heap::Owns(block);
+  free(block);
+  return ours;
+}
+
+}  // namespace truepeak

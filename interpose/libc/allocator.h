@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cerrno>
+#include <cstddef>
+
+#include "interpose/accounting/heap.h"
+#include "interpose/loader/symbols.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/stacks/stacks.h"
+
+namespace truepeak {
+
+// The allocator that the program would have had without us.
+struct Allocator {
+  void* (*malloc)(size_t);
+  void* (*calloc)(size_t, size_t);
+  void* (*realloc)(void*, size_t);
+  void (*free)(void*);
+  void* (*memalign)(size_t, size_t);
+  void* (*aligned_alloc)(size_t, size_t);
+  int (*posix_memalign)(void**, size_t, size_t);
+  void* (*valloc)(size_t);
+  void* (*pvalloc)(size_t);
+  // For a live::heap::Block. Null for glibc's allocator, which keeps the size before the block.
+  size_t (*usable_size)(void*);
+
+  // The code of a replacement allocator such as jemalloc. What it calls is its own business: its
+  // mappings are not the program's. Empty for glibc's, which calls no hook.
+  AddressRange replacement_code;
+  bool resolved;
+};
+
+inline constinit Allocator real_allocator = {};
+
+void ResolveAllocator();
+
+// Not while an InternalScope lives: resolving the allocator opens one.
+inline const Allocator& RealAllocator() {
+  if (!real_allocator.resolved) [[unlikely]] {
+    ResolveAllocator();
+  }
+  return real_allocator;
+}
+
+// `block` must still be allocated.
+inline live::heap::Block Measure(void* block) {
+  const auto address = reinterpret_cast<uintptr_t>(block);
+  if (real_allocator.usable_size != nullptr) [[unlikely]] {
+    return {address, real_allocator.usable_size(block)};
+  }
+  constexpr size_t kFlagBits = 7;
+  return {address, (static_cast<const size_t*>(block)[-1] & ~kFlagBits) - sizeof(size_t)};
+}
+
+// In an UnrecordedScope, tells the live figures of an empty block. Its free will be counted, and
+// they would drift if the same address were only ever seen to end.
+void CountIfUnrecorded(void* block);
+
+void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t size_bytes,
+                      StackId stack);
+
+inline void AddHeapBlock(EventWriter& lease, void* block, size_t size_bytes,
+                         StackId stack = kNoStack) {
+  if (lease.slot() == nullptr) return CountIfUnrecorded(block);
+  lease.AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
+  if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
+    CountListedBlock(lease.heap_caller(), measured, size_bytes, stack);
+  } else {
+    live::heap::Add(*lease.slot(), static_cast<int64_t>(measured.usable_bytes));
+  }
+}
+
+void RecordBlockWithStack(void* block, size_t size_bytes);
+void RecordHeapFailure(size_t size_bytes);
+void AddHeapFailure(EventWriter& lease, size_t size_bytes);
+
+// Records a block that the allocator has just returned to `caller`, or that it returned none.
+inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
+  if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
+    if (stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
+      RecordBlockWithStack(block, size_bytes);
+    } else {
+      EventWriter lease(EventWriter::kNewHostBlock);
+      AddHeapBlock(lease, block, size_bytes);
+    }
+  } else if (block == nullptr && errno == ENOMEM &&
+             !real_allocator.replacement_code.Contains(caller)) {
+    RecordHeapFailure(size_bytes);
+  }
+  return block;
+}
+
+inline void Free(void* block) {
+  const Allocator& real = RealAllocator();
+  // The block's size is wanted next, and can arrive while the clock is read.
+  __builtin_prefetch(static_cast<const size_t*>(block) - 1, /*rw=*/1);
+  // Record first: once the block is released, another thread may be handed the same address.
+  if (EventWriter lease; lease.slot() != nullptr) {
+    lease.Add(field::RecordKind::kFree, block);
+    if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
+      live::heap::Swap(lease.heap_caller(), live::heap::End(measured), {});
+    } else {
+      live::heap::Add(*lease.slot(), -static_cast<int64_t>(measured.usable_bytes));
+    }
+  }
+  real.free(block);
+}
+
+// Whether the program's malloc is ours. It is not if the executable defines its own.
+bool ProgramUsesOurMalloc();
+
+}  // namespace truepeak

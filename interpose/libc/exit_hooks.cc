@@ -1,0 +1,40 @@
+// Finishes the trace at a normal end. After any other, the buffers file has what is missing.
+
+#include <cstdlib>
+
+#include "interpose/libc/process_hooks.h"
+#include "interpose/loader/symbols.h"
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/export.h"
+
+namespace truepeak {
+namespace {
+
+constinit Next<void(int)> real_exit("_exit");
+
+void OnExit(int status, void* = nullptr) {
+  // A child made without pthread_atfork's handlers may have had no event to start it.
+  if (!recorder::EnsureStarted()) return;
+  // A vfork child, which still writes to its parent's trace.
+  if (!recorder::IsRecordingThisProcess()) return RecordLaunchFailed();
+  RecordSample();
+  recorder::Finish({field::EndKind::kExited, static_cast<uint32_t>(status & 0xff), ClockNs()});
+}
+
+}  // namespace
+
+void InstallExitHooks() {
+  real_exit.get();
+  // Registered before the loader's handler, this runs after it, and so after every destructor.
+  on_exit(&OnExit, nullptr);
+}
+
+TRUEPEAK_EXPORT void _exit(int status) {
+  OnExit(status);
+  real_exit.get()(status);
+  __builtin_unreachable();
+}
+
+TRUEPEAK_EXPORT void _Exit(int status) noexcept { _exit(status); }
+
+}  // namespace truepeak

@@ -1,0 +1,138 @@
+// mmap and its relatives. The ledger works out what each call does to the series.
+
+#include "interpose/libc/mmap_hooks.h"
+
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include <cstdarg>
+
+#include "base/sys.h"
+#include "interpose/libc/allocator.h"
+#include "interpose/runtime/export.h"
+#include "interpose/stacks/python_runtime.h"
+
+namespace truepeak {
+namespace {
+
+constinit Next<void*(void*, size_t, int, int, int, off_t)> real_mmap("mmap");
+constinit Next<int(void*, size_t)> real_munmap("munmap");
+constinit Next<void*(void*, size_t, size_t, int, ...)> real_mremap("mremap");
+constinit Next<int(void*, size_t, int)> real_mprotect("mprotect");
+
+// MREMAP_DONTUNMAP, which older headers lack.
+constexpr int kRemapWithoutUnmap = 4;
+constexpr int kAccessBits = PROT_READ | PROT_WRITE | PROT_EXEC;
+
+bool IsTheProgram(const void* caller) {
+  return !thread_state.internal && !thread_state.in_allocator &&
+         !RealAllocator().replacement_code.Contains(caller);
+}
+
+// Every mapping message starts with these two fields.
+MessageWriter& AddRange(Event& event, const void* address, size_t size_bytes) {
+  const size_t page = getpagesize();
+  return event.Uint(field::Map::kAddress, reinterpret_cast<uintptr_t>(address))
+      .Uint(field::Map::kSizeBytes, (size_bytes + page - 1) / page * page);
+}
+
+void AddBacking(Event& map, int flags, int fd, off_t offset) {
+  namespace backing = field::Backing;
+  const bool shared = (flags & MAP_SHARED) != 0;
+  struct stat file {};
+  if ((flags & MAP_ANONYMOUS) == 0) sys::Stat(fd, &file);
+  const bool dev_zero = S_ISCHR(file.st_mode) && file.st_rdev == makedev(1, 5);
+  if ((flags & MAP_ANONYMOUS) != 0 || dev_zero) {
+    map.Uint(field::Map::kBacking, shared ? backing::kSharedAnonymous : backing::kPrivateAnonymous);
+  } else if (shared && S_ISREG(file.st_mode)) {
+    map.Uint(field::Map::kBacking, backing::kSharedFile)
+        .Uint(field::Map::kDevice, file.st_dev)
+        .Uint(field::Map::kInode, file.st_ino)
+        .Uint(field::Map::kOffset, offset);
+  }
+}
+
+}  // namespace
+
+void ResolveMappingCalls() {
+  real_mmap.get();
+  real_munmap.get();
+  real_mremap.get();
+  real_mprotect.get();
+}
+
+TRUEPEAK_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, int fd,
+                           off_t offset) noexcept {
+  void* address = real_mmap.get()(hint, size, protection, flags, fd, offset);
+  if (address == MAP_FAILED || !IsTheProgram(__builtin_return_address(0))) return address;
+  Event map(field::Event::kMap);
+  AddRange(map, address, size).Uint(field::Map::kProtection, protection & kAccessBits);
+  AddBacking(map, flags, fd, offset);
+  const stacks::StackId stack = stacks::CaptureForHostBlock(size);
+  EventWriter(EventWriter::kNewHostBlock).AddStack(stack).Add(map);
+  return address;
+}
+
+TRUEPEAK_EXPORT void* mmap64(void*, size_t, int, int, int, off64_t) noexcept
+    __attribute__((alias("mmap")));
+
+TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
+  stacks::python::BeforeUnmap();
+  if (!IsTheProgram(__builtin_return_address(0))) return real_munmap.get()(address, size);
+  // A misplaced or empty range is refused, and any other almost never. So the live figures are told
+  // at once, and need not hold other threads' events back for however long the call takes.
+  if (reinterpret_cast<uintptr_t>(address) % getpagesize() != 0 || size == 0) {
+    return real_munmap.get()(address, size);
+  }
+  Event unmap(field::Event::kUnmap);
+  AddRange(unmap, address, size);
+  EventWriter lease;
+  lease.PostLive(unmap);
+  const int result = real_munmap.get()(address, size);
+  if (result == 0) {
+    lease.AddToTrace(unmap);
+  } else {
+    lease.PostLive(Event(live::kUnmapRefused));
+  }
+  return result;
+}
+
+TRUEPEAK_EXPORT void* mremap(void* old_address, size_t old_size, size_t new_size, int flags,
+                             ...) noexcept {
+  void* wanted = nullptr;
+  if ((flags & (MREMAP_FIXED | kRemapWithoutUnmap)) != 0) {
+    va_list arguments;
+    va_start(arguments, flags);
+    wanted = va_arg(arguments, void*);
+    va_end(arguments);
+  }
+  const auto remap = [&] {
+    return real_mremap.get()(old_address, old_size, new_size, flags, wanted);
+  };
+  if (!IsTheProgram(__builtin_return_address(0))) return remap();
+
+  const stacks::StackId stack = stacks::CaptureForHostBlock(new_size);
+  ReleaseLease lease;
+  void* address = remap();
+  if (address == MAP_FAILED) return address;
+  Event from(field::Event::kRemapFrom);
+  AddRange(from, old_address, old_size)
+      .Uint(field::RemapFrom::kStaysMapped, (flags & kRemapWithoutUnmap) != 0 ? 1 : 0);
+  lease.Add(from);
+  lease.Restamp();
+  Event to(field::Event::kRemapTo);
+  AddRange(to, address, new_size);
+  lease.AddStack(stack).Add(to);
+  return address;
+}
+
+TRUEPEAK_EXPORT int mprotect(void* address, size_t size, int protection) noexcept {
+  const int result = real_mprotect.get()(address, size, protection);
+  if (result != 0 || !IsTheProgram(__builtin_return_address(0))) return result;
+  Event protect(field::Event::kProtect);
+  AddRange(protect, address, size).Uint(field::Protect::kProtection, protection & kAccessBits);
+  RecordEvent(protect);
+  return result;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,121 @@
+#include "interpose/loader/imports.h"
+
+#include <sys/mman.h>
+
+#include <mutex>
+#include <optional>
+
+#include "base/sys.h"
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/runtime/locks.h"
+
+extern "C" __attribute__((visibility("hidden"))) const Elf64_Ehdr __ehdr_start;
+
+namespace truepeak {
+namespace {
+
+// The protection that the loader left the page of `address` with.
+std::optional<int> ProtectionOf(const void* address) {
+  const auto wanted = reinterpret_cast<uintptr_t>(address);
+  std::optional<int> protection;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    bool relro = false;
+    for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+      const uintptr_t start = object.dlpi_addr + segment.p_vaddr;
+      const uintptr_t end = start + segment.p_memsz;
+      if (wanted < start || wanted >= end) continue;
+      // The loader protects only the whole pages of this range.
+      relro |= segment.p_type == PT_GNU_RELRO && wanted < end - end % getpagesize();
+      if (segment.p_type == PT_LOAD) {
+        protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
+                     ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
+      }
+    }
+    if (relro) protection = PROT_READ;
+    return protection.has_value();
+  });
+  return protection;
+}
+
+// An entry of a dynamic section, or 0.
+uint64_t ValueOf(const Elf64_Dyn* entry, int64_t tag) {
+  while (entry->d_tag != DT_NULL && entry->d_tag != tag) ++entry;
+  return entry->d_tag == tag ? entry->d_un.d_val : 0;
+}
+
+template <typename T>
+const T* TableOf(const Elf64_Dyn* entries, int64_t tag, uintptr_t bias) {
+  // The loader has made the address absolute, unless the section is read-only.
+  const uintptr_t address = ValueOf(entries, tag);
+  return reinterpret_cast<const T*>(address < bias ? address + bias : address);
+}
+
+}  // namespace
+
+Imports::Imports(void* library) {
+  const Elf64_Dyn* entries = static_cast<const link_map*>(library)->l_ld;
+  bias_ = static_cast<const link_map*>(library)->l_addr;
+  symbols_ = TableOf<Elf64_Sym>(entries, DT_SYMTAB, bias_);
+  names_ = TableOf<char>(entries, DT_STRTAB, bias_);
+  const auto table = [&](int start, int size) {
+    return std::span(TableOf<Elf64_Rela>(entries, start, bias_),
+                     ValueOf(entries, size) / sizeof(Elf64_Rela));
+  };
+  relocations_[0] = table(DT_JMPREL, DT_PLTRELSZ);
+  relocations_[1] = table(DT_RELA, DT_RELASZ);
+  has_constructors_ = ValueOf(entries, DT_INIT) != 0 || ValueOf(entries, DT_INIT_ARRAYSZ) != 0;
+}
+
+void** Imports::SlotOf(std::string_view name) const {
+  void** slot = nullptr;
+  ForEach([&](const Import& import) {
+    if (slot == nullptr && import.name == name) slot = import.slot;
+  });
+  return slot;
+}
+
+bool Imports::Redirect(std::string_view name, void* function) const {
+  bool redirected = false;
+  ForEach([&](const Import& import) {
+    if (import.name == name) redirected = Overwrite(import.slot, function);
+  });
+  return redirected;
+}
+
+void* FindOwnExport(std::string_view name) {
+  const auto bias = reinterpret_cast<uintptr_t>(&__ehdr_start);
+  const auto* symbols = TableOf<Elf64_Sym>(_DYNAMIC, DT_SYMTAB, bias);
+  const auto* names = TableOf<char>(_DYNAMIC, DT_STRTAB, bias);
+  const auto* header = TableOf<uint32_t>(_DYNAMIC, DT_GNU_HASH, bias);
+  const size_t bucket_count = header[0], first_symbol = header[1], filter_words = header[2];
+  const uint32_t* buckets = header + 4 + 2 * filter_words;
+  const uint32_t* chain = buckets + bucket_count;
+
+  uint32_t hash = 5381;
+  for (const unsigned char c : name) hash = hash * 33 + c;
+  for (size_t i = buckets[hash % bucket_count]; i != 0; ++i) {
+    if (symbols[i].st_shndx != SHN_UNDEF && name == names + symbols[i].st_name) {
+      return reinterpret_cast<void*>(bias + symbols[i].st_value);
+    }
+    const bool ends_the_bucket = (chain[i - first_symbol] & 1) != 0;
+    if (ends_the_bucket) break;
+  }
+  return nullptr;
+}
+
+bool Overwrite(void** slot, void* function) {
+  const std::optional<int> protection = ProtectionOf(slot);
+  const size_t page_bytes = getpagesize();
+  const uintptr_t page = reinterpret_cast<uintptr_t>(slot) / page_bytes * page_bytes;
+  // Another thread could protect the page again before this one has written.
+  static constinit SpinLock lock;
+  const std::lock_guard held(lock);
+  if (!protection || sys::Call(SYS_mprotect, page, page_bytes, *protection | PROT_WRITE) != 0) {
+    return false;
+  }
+  __atomic_store_n(slot, function, __ATOMIC_RELEASE);
+  sys::Call(SYS_mprotect, page, page_bytes, *protection);
+  return true;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,85 @@
+#include "interpose/loader/search_order.h"
+
+#include <atomic>
+#include <cstdint>
+
+#include "interpose/loader/loaded_objects.h"
+
+namespace truepeak::plugins {
+namespace {
+
+// glibc's r_scope_elem.
+struct SearchList {
+  link_map** libraries;
+  unsigned count;
+};
+
+// The fields from l_scope_mem to l_local_scope.
+struct Scopes {
+  uintptr_t lists[4];
+  size_t capacity;
+  const uintptr_t* in_use;
+  uintptr_t own_list;
+};
+
+uintptr_t AddressOf(const link_map& library) { return reinterpret_cast<uintptr_t>(&library); }
+
+const Scopes& ScopesAt(const link_map& library, size_t offset) {
+  return *reinterpret_cast<const Scopes*>(AddressOf(library) + offset);
+}
+
+// The program searches its own list first, which lies earlier in its link_map.
+size_t FindScopes(const link_map& program) {
+  constexpr size_t kMostBytes = 1200;
+  for (size_t offset = sizeof program; offset < kMostBytes; offset += sizeof(void*)) {
+    const Scopes& scopes = ScopesAt(program, offset);
+    if (scopes.in_use == scopes.lists && scopes.capacity == std::size(scopes.lists) &&
+        scopes.lists[0] == scopes.own_list && scopes.own_list - AddressOf(program) < offset) {
+      return offset;
+    }
+  }
+  return 0;
+}
+
+const Scopes* ScopesOf(const link_map& library) {
+  static constinit std::atomic<size_t> offset = SIZE_MAX;
+  if (offset == SIZE_MAX) offset = _r_debug.r_map != nullptr ? FindScopes(*_r_debug.r_map) : 0;
+  return offset != 0 ? &ScopesAt(library, offset) : nullptr;
+}
+
+}  // namespace
+
+link_map* DeepRootOf(const link_map& library) {
+  const Scopes* scopes = ScopesOf(library);
+  if (scopes == nullptr) return nullptr;
+  const uintptr_t global_list = ScopesOf(*_r_debug.r_map)->own_list;
+  const uintptr_t first_list = scopes->lists[0];
+  // DT_SYMBOLIC puts a list of the library alone first, which lies after its full one.
+  const bool is_symbolic = first_list == scopes->own_list + sizeof(SearchList);
+  if (first_list == global_list || first_list == 0 || is_symbolic) return nullptr;
+  return reinterpret_cast<link_map*>(first_list - (global_list - AddressOf(*_r_debug.r_map)));
+}
+
+link_map* DeepRootAround(const void* code) {
+  link_map* root = nullptr;
+  // Only for the lock. The headers of every library would take far longer to read than its links.
+  loaded_objects::Find([&](const dl_phdr_info&) {
+    const link_map* holder = nullptr;
+    for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
+      if (library->l_addr > reinterpret_cast<uintptr_t>(code)) continue;
+      if (holder == nullptr || library->l_addr > holder->l_addr) holder = library;
+    }
+    const link_map* wanted = holder != nullptr ? DeepRootOf(*holder) : nullptr;
+    if (wanted == nullptr) return true;
+    for (root = _r_debug.r_map; root != nullptr && root != wanted;) root = root->l_next;
+    return true;
+  });
+  return root;
+}
+
+std::span<link_map* const> SearchListOf(const link_map& root) {
+  const auto& list = *reinterpret_cast<const SearchList*>(ScopesOf(root)->own_list);
+  return {list.libraries, list.count};
+}
+
+}  // namespace truepeak::plugins

@@ -1,0 +1,98 @@
+#include "interpose/loader/symbols.h"
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/runtime/thread_state.h"
+
+namespace truepeak {
+
+DlsymFunction RealDlsym() {
+  static constinit std::atomic<void*> real = nullptr;
+  if (real.load(std::memory_order_relaxed) == nullptr) {
+    const InternalScope internal;
+    real.store(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"), std::memory_order_relaxed);
+  }
+  return reinterpret_cast<DlsymFunction>(real.load(std::memory_order_relaxed));
+}
+
+void* FindSymbol(void* handle, const char* name) {
+  const InternalScope internal;
+  void* symbol = RealDlsym()(handle, name);
+  if (symbol == nullptr) dlerror();
+  return symbol;
+}
+
+void* FindInLoadedLibrary(const char* library, const char* name) {
+  const InternalScope internal;
+  // Never closed: callers keep the address.
+  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
+  if (handle != nullptr) return FindSymbol(handle, name);
+  dlerror();
+  return nullptr;
+}
+
+void* FindNext(const char* name) { return FindSymbol(RTLD_NEXT, name); }
+
+void* FindInAnyLibrary(const char* name) {
+  if (void* next = FindNext(name)) return next;
+  const InternalScope internal;
+  // One library at a time, because dlopen may not be called while they are being listed.
+  for (int wanted = 0;; ++wanted) {
+    const char* path = nullptr;
+    loaded_objects::Find([&, to_skip = wanted](const dl_phdr_info& object) mutable {
+      if (to_skip-- == 0) path = object.dlpi_name;
+      return path != nullptr;
+    });
+    if (path == nullptr) return nullptr;
+    void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle == nullptr) {
+      dlerror();
+      continue;
+    }
+    if (void* found = FindSymbol(handle, name); found != nullptr && !IsOurs(found)) return found;
+    dlclose(handle);
+  }
+}
+
+void* FindNear(const void* address, const char* name) {
+  void* found = FindInLoadedLibrary(SegmentOf(address).path, name);
+  return found != nullptr && !IsOurs(found) ? found : FindInAnyLibrary(name);
+}
+
+Segment SegmentOf(const void* address) {
+  Segment found;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    for (int i = 0; i < object.dlpi_phnum; ++i) {
+      const ElfW(Phdr)& segment = object.dlpi_phdr[i];
+      const AddressRange range{object.dlpi_addr + segment.p_vaddr, segment.p_memsz};
+      if (segment.p_type != PT_LOAD || !range.Contains(address)) continue;
+      found = {range, object.dlpi_name, object.dlpi_addr};
+      return true;
+    }
+    return false;
+  });
+  return found;
+}
+
+bool IsOurs(const void* code) { return SegmentOf(reinterpret_cast<void*>(&IsOurs)).Contains(code); }
+
+bool IsLoadedBeforeUs(const void* code) {
+  const auto object_of = [](const void* address) {
+    Dl_info info;
+    void* object = nullptr;
+    dladdr1(address, &info, &object, RTLD_DL_LINKMAP);
+    return static_cast<const link_map*>(object);
+  };
+  const link_map* wanted = object_of(code);
+  const link_map* ours = object_of(reinterpret_cast<void*>(&IsOurs));
+  for (const link_map* earlier = ours->l_prev; earlier != nullptr; earlier = earlier->l_prev) {
+    if (earlier == wanted) return true;
+  }
+  return false;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,64 @@
+#include "interpose/nvidia/monitors/cupti_library.h"
+
+#include <dlfcn.h>
+
+#include <string_view>
+
+#include "base/fixed_string.h"
+#include "interpose/loader/loaded_objects.h"
+#include "interpose/runtime/settings.h"
+
+namespace truepeak::monitors::cupti {
+namespace {
+
+// The path of a loaded library whose file name starts with `name`; empty if there is none.
+std::string_view LoadedPath(std::string_view name) {
+  std::string_view path;
+  loaded_objects::Find([&](const dl_phdr_info& object) {
+    if (Basename(object.dlpi_name).starts_with(name)) path = object.dlpi_name;
+    return !path.empty();
+  });
+  return path;
+}
+
+template <typename... Parts>
+void* Open(Parts... parts) {
+  static constinit Path path;
+  (path.Clear() << ... << parts);
+  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+  if (library == nullptr) dlerror();
+  return library;
+}
+
+void* Search(std::string_view name, std::string_view runtime_folder) {
+  // The runtime's own copy comes first, since the program may yet load it and would get ours.
+  // A toolkit or CUDA 13's wheels; CUDA 12's wheels; a toolkit from NVIDIA's installer.
+  for (const char* relative : {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/"}) {
+    if (runtime_folder.empty()) break;
+    if (void* library = Open(runtime_folder, relative, name)) return library;
+  }
+  if (void* library = Open(name)) return library;
+  for (const std::string_view toolkit : {GetVariable("CUDA_HOME"), {"/usr/local/cuda"}}) {
+    if (toolkit.empty()) continue;
+    for (const char* relative : {"/lib64/", "/extras/CUPTI/lib64/"}) {
+      if (void* library = Open(toolkit, relative, name)) return library;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void* OpenLibrary() {
+  if (const std::string_view loaded = LoadedPath("libcupti"); !loaded.empty()) return Open(loaded);
+
+  std::string_view runtime = LoadedPath("libcudart");
+  // The runtime's release is one that the driver supports.
+  const bool prefer_12 = Basename(runtime).find(".so.12") != std::string_view::npos;
+  runtime.remove_suffix(Basename(runtime).size());
+  void* library = Search(prefer_12 ? "libcupti.so.12" : "libcupti.so.13", runtime);
+  return library != nullptr ? library
+                            : Search(prefer_12 ? "libcupti.so.13" : "libcupti.so.12", runtime);
+}
+
+}  // namespace truepeak::monitors::cupti

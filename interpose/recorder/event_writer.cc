@@ -1,0 +1,85 @@
+#include "interpose/recorder/event_writer.h"
+
+#include <pthread.h>
+
+#include "base/sys.h"
+#include "interpose/recorder/sampler.h"
+
+namespace truepeak {
+namespace {
+
+// A thread keeps a stream only after this many events. glibc frees a few blocks after a thread's
+// last destructor, and a stream kept from then on would never come back.
+constexpr uint8_t kLeasesBeforeKeeping = 64;
+
+bool HasOwnStream() { return thread_state.generation == recorder::state.generation; }
+
+void OnThreadExit(void*) {
+  const sys::SignalBlock no_signals;
+  if (HasOwnStream()) StreamPool::GiveBack(thread_state.stream);
+  thread_state = ThreadState{.exiting = true};
+}
+
+void WatchForThreadExit() {
+  // The first call is on the main thread, before there are others.
+  static constinit pthread_key_t key = 0;
+  static constinit bool has_key = false;
+  const InternalScope internal;
+  if (!has_key) has_key = pthread_key_create(&key, &OnThreadExit) == 0;
+  if (has_key) pthread_setspecific(key, &thread_state);
+}
+
+}  // namespace
+
+Stream* EventWriter::Borrow(Purpose purpose) {
+  const ThreadState& thread = thread_state;
+  if (thread.internal || (thread.unrecorded && purpose == kNewHostBlock)) return nullptr;
+  if (recorder::state.lone_thread == &thread) recorder::state.lone_thread = nullptr;
+  return recorder::TakeStream();
+}
+
+void EventWriter::GiveBackOrKeep(Stream* stream) {
+  ThreadState& thread = thread_state;
+  if (!thread.exiting && thread.borrowed_leases < kLeasesBeforeKeeping) {
+    if (thread.borrowed_leases++ == 0) WatchForThreadExit();
+  } else if (!thread.exiting && !HasOwnStream()) {
+    const sys::SignalBlock no_signals;
+    if (const uint32_t generation = recorder::state.generation;
+        generation != 0 && !HasOwnStream()) {
+      thread.stream = stream;
+      thread.slot = stream->slot;
+      thread.generation = generation;
+      return;
+    }
+  }
+  StreamPool::GiveBack(stream);
+}
+
+bool EventWriter::FlushAndSample(Stream& stream) {
+  Slot& slot = *stream.slot;
+  if (slot.size() > kFlushAbove) {
+    // Before the flush, which outlasts the stamps of any thread that has just missed this store,
+    // and is far longer than a coarse tick.
+    const bool was_alone = ticks_are_tsc && HasOwnStream() && &stream == thread_state.stream &&
+                           recorder::state.lone_thread.exchange(&thread_state) == &thread_state;
+    if (!recorder::Flush(stream, was_alone ? TickGrain::kCoarse : TickGrain::kFine)) return false;
+  }
+  // Beside a summary the slot hardly fills, yet the stacks in it must reach the trace some time.
+  constexpr size_t kFlushBesideSummary = 512;
+  const bool is_stale =
+      SampleIfDue(stream) && recorder::HasSummary() && slot.size() > kFlushBesideSummary;
+  return !is_stale || recorder::Flush(stream);
+}
+
+void RecordSample() {
+  recorder::state.next_sample_ticks = 0;
+  const EventWriter takes_the_sample;
+}
+
+void RecordNotice(std::string_view code, std::string_view message) {
+  Event notice(field::Event::kNotice);
+  notice.Text(field::Notice::kCode, code).Text(field::Notice::kMessage, message);
+  RecordEvent(notice);
+}
+
+}  // namespace truepeak

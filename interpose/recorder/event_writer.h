@@ -1,0 +1,186 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "base/fixed_string.h"
+#include "interpose/accounting/posted_event.h"
+#include "interpose/accounting/queue.h"
+#include "interpose/arch/clock.h"
+#include "interpose/recorder/recorder.h"
+#include "interpose/runtime/thread_state.h"
+#include "proto/message_writer.h"
+#include "proto/summary_record.h"
+
+namespace truepeak {
+
+// An Event being built.
+class Event : public MessageWriter {
+ public:
+  explicit Event(uint32_t event_field) : MessageWriter(buffer_), field_(event_field) {}
+  Event(const Event&) = delete;
+  Event& operator=(const Event&) = delete;
+
+  uint32_t field() const { return field_; }
+
+ private:
+  uint32_t field_;
+  char buffer_[kMaxEventBytes];
+};
+
+// The right to append up to two events to a stream, stamped with the time at which the lease was
+// taken. A hook that releases something takes it before the real call, and one that acquires takes
+// it after, so that a reused address replays in order.
+//
+// It never waits for a lock, keeps errno, and is safe in a signal handler: a thread that has no
+// stream, or has interrupted its own lease, borrows one. When nothing is being recorded it does
+// nothing.
+class EventWriter {
+ public:
+  // A lease for a new host block does nothing in an UnrecordedScope.
+  enum Purpose : uint8_t { kAnyEvent, kNewHostBlock };
+
+  explicit EventWriter(Purpose purpose = kAnyEvent) {
+    ThreadState& thread = thread_state;
+    if (thread.generation == recorder::state.generation.load(std::memory_order_relaxed) &&
+        !thread.busy) [[likely]] {
+      thread.busy = true;
+      std::atomic_signal_fence(std::memory_order_seq_cst);
+      slot_ = thread.slot;
+    } else {
+      borrowed_ = Borrow(purpose);
+      if (borrowed_ == nullptr) return;
+      slot_ = borrowed_->slot.load(std::memory_order_relaxed);
+    }
+    ticks_ = Stamp();
+    if (slot_->size() <= kFlushAbove &&
+        ticks_ < recorder::state.next_sample_ticks.load(std::memory_order_relaxed)) [[likely]] {
+      return;
+    }
+    if (!FlushAndSample(stream())) {
+      Release();
+      slot_ = nullptr;
+    }
+    Restamp();
+  }
+
+  EventWriter(const EventWriter&) = delete;
+  EventWriter& operator=(const EventWriter&) = delete;
+
+  ~EventWriter() {
+    if (slot_ != nullptr) Release();
+  }
+
+  // Later events carry the present time.
+  void Restamp() { ticks_ = Stamp(); }
+
+  void Add(uint8_t kind, const void* address, uint64_t size_bytes = 0) {
+    if (slot_ == nullptr || recorder::IsInSummary(ticks_)) return;
+    slot_->Append(kind, ticks_, reinterpret_cast<uintptr_t>(address), size_bytes);
+  }
+
+  // For the record that is added next. 0 is no stack.
+  EventWriter& AddStack(StackId stack) {
+    stack_ = stack;
+    if (stack != 0) Add(field::RecordKind::kStack, nullptr, stack);
+    return *this;
+  }
+
+  void Add(const Event& event) {
+    AddToTrace(event);
+    if (live::IsFollowed(event.field())) PostLive(event);
+  }
+
+  // For the trace alone.
+  void AddToTrace(const Event& event) {
+    if (slot_ == nullptr || (recorder::IsInSummary(ticks_) && IsSummarized(event.field()))) return;
+    slot_->AppendEvent(ticks_, event.field(), event.view());
+  }
+
+  // For the live figures alone.
+  void PostLive(const Event& event) {
+    if (slot_ == nullptr) return;
+    live::Post(event.field(), event.view(), ticks_, std::exchange(stack_, kNoStack), stream());
+  }
+
+  // Only for a lease that has a slot.
+  live::heap::Caller heap_caller() const { return {&stream(), ticks_}; }
+
+  // Null if the lease does nothing.
+  Slot* slot() const { return slot_; }
+
+ private:
+  friend class ReleaseLease;
+
+  // Leaves room for a sample and two events, or smaller ones and their stacks.
+  static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
+
+  // The fence in Ticks() only keeps an event behind other threads' events, so a thread goes without
+  // while there are none. Any other thread ends that after its stamp and before it can hand
+  // anything over; and x86 keeps stores, and loads, in order.
+  static uint64_t Stamp() {
+    std::atomic<const ThreadState*>& lone_thread = recorder::state.lone_thread;
+    if (lone_thread.load(std::memory_order_acquire) == &thread_state) return UnfencedTicks();
+    const uint64_t ticks = Ticks();
+    if (lone_thread != nullptr) lone_thread = nullptr;
+    return ticks;
+  }
+
+  static Stream* Borrow(Purpose purpose);
+  static void GiveBackOrKeep(Stream* stream);
+  static bool FlushAndSample(Stream& stream);
+
+  Stream& stream() const { return borrowed_ != nullptr ? *borrowed_ : *thread_state.stream; }
+
+  void Release() {
+    if (borrowed_ != nullptr) [[unlikely]] {
+      GiveBackOrKeep(borrowed_);
+      return;
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    thread_state.busy = false;
+  }
+
+  Slot* slot_ = nullptr;
+  Stream* borrowed_ = nullptr;
+  uint64_t ticks_ = 0;
+  StackId stack_ = kNoStack;
+};
+
+// For a call that gives up an address or a handle, and whose event is added once it has succeeded.
+// Meanwhile another thread may get the same one, and the live figures hold that thread's event
+// back.
+class ReleaseLease : public EventWriter {
+ public:
+  ReleaseLease() : stream_(slot_ != nullptr ? &stream() : nullptr) {
+    if (stream_ != nullptr) stream_->unposted_since = ticks_;
+  }
+
+  ~ReleaseLease() {
+    if (stream_ == nullptr) return;
+    stream_->unposted_since.store(0, std::memory_order_release);
+    if (recorder::HasSummary()) live::CatchUp();
+  }
+
+ private:
+  Stream* stream_;
+};
+
+inline void RecordEvent(const Event& event) { EventWriter().Add(event); }
+
+// Takes a sample now, whether or not one is due.
+void RecordSample();
+
+// Reports something that the recorder cannot see, as a warning with this code.
+void RecordNotice(std::string_view code, std::string_view message);
+
+// The same, for a message that is made of texts and numbers.
+void RecordNoticeOfParts(std::string_view code, auto... parts) {
+  FixedString<kMaxEventBytes> message;
+  (message << ... << parts);
+  RecordNotice(code, message.view());
+}
+
+}  // namespace truepeak

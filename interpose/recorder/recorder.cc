@@ -1,0 +1,280 @@
+#include "interpose/recorder/recorder.h"
+
+#include <fcntl.h>
+
+#include <optional>
+
+#include "base/sys.h"
+#include "interpose/accounting/queue.h"
+#include "interpose/recorder/disk_room.h"
+#include "interpose/recorder/process_message.h"
+#include "interpose/recorder/run_folder.h"
+#include "interpose/recorder/sampler.h"
+#include "interpose/runtime/fork_safety.h"
+#include "interpose/runtime/pid_namespace.h"
+#include "interpose/runtime/settings.h"
+#include "interpose/runtime/standard_error.h"
+#include "interpose/runtime/thread_state.h"
+#include "proto/summary_record.h"
+
+// The truepeak command defines this, so that it never records itself into a run that it reads.
+extern "C" __attribute__((weak, visibility("default"))) const int truepeak_never_record;
+
+namespace truepeak::recorder {
+namespace {
+
+constinit KeptFile trace;
+constinit BuffersFile buffers;
+constinit StreamPool streams;
+constinit SummaryTail tail(buffers, streams);
+constinit uint32_t own_sequence = 0;
+// A child inherits these four.
+constinit std::atomic<bool> summary_said = false;
+constinit std::atomic<bool> failure_said = false;
+constinit pid_t last_started_pid = 0;
+constinit uint32_t forks = 0;
+
+bool EndRecording() {
+  state.generation = 0;
+  return state.phase.exchange(Phase::kOver) != Phase::kOver;
+}
+
+bool Append(std::string_view frame) {
+  const int fd = disk::Claim(frame.size()) == disk::Room::kNone ? -ENOSPC : trace.Get();
+  const int error = fd < 0 ? fd : AppendFrame(fd, frame);
+  if (error < 0) Fail("write its trace", error);
+  // With the trace gone, nobody would ever look for buffers that are kept elsewhere.
+  if (error == -ENOENT) buffers.Remove();
+  return error == 0;
+}
+
+// Returns where the written records end, or nothing on failure.
+std::optional<uint64_t> WriteSlot(const Stream& stream, TickGrain grain, ScratchStack& scratch) {
+  const Slot* slot = stream.slot;
+  if (slot == nullptr) return 0;
+  const uint64_t first = slot->first_record;
+  const uint64_t end = slot->end_record;
+  if (first != end && !Append(scratch.encoder.ChunkFrame(streams.IndexOf(&stream), first,
+                                                         {slot->records, end - first}, grain))) {
+    return std::nullopt;
+  }
+  return end;
+}
+
+// A file of this name tells a reader that the run is not whole. A host has one, however many of its
+// processes go unrecorded.
+void NameUnrecordedMarker(Path& path) {
+  path.Clear() << GetSettings().output.view() << "/" << run_folder::HostName() << "-unrecorded"
+               << kTraceSuffix;
+}
+
+void LeaveUnrecordedMarker(ScratchStack& scratch) {
+  Path& path = scratch.trace_path;
+  NameUnrecordedMarker(path);
+  if (path.overflowed()) return;
+  const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
+}
+
+// The first frame comes last, so a trace without it is of a process that was killed in here, before
+// any event: see DiscardIfUnstarted.
+void CreateFiles(ProcessIdentity identity, ScratchStack& scratch) {
+  // The name can be taken in between by a container with the same host name and pids.
+  int error = -EEXIST;
+  for (uint32_t n = run_folder::CountTraces(identity.pid, scratch); error == -EEXIST; ++n) {
+    own_sequence = identity.sequence = n;
+    run_folder::NameFiles(identity.pid, n, scratch);
+    error = scratch.trace_path.overflowed()
+                ? -ENAMETOOLONG
+                : trace.Open(scratch.trace_path.c_str(), O_RDWR | O_APPEND, O_CREAT | O_EXCL, 0666);
+  }
+  if (error < 0) return Fail("create its trace", error);
+  run_folder::MoveBuffersIfNeeded(trace.Get(), identity.pid, identity.sequence, scratch);
+  buffers.Create(scratch.buffers_path.c_str(), run_folder::BuffersAreElsewhere() ? 0600 : 0666,
+                 identity.trace_id);
+  if (Append(scratch.encoder.ProcessFrame(DescribeProcess(identity, scratch)))) return;
+  // This process runs on unrecorded. Unlike a new file, a new name needs no room.
+  buffers.Remove();
+  NameUnrecordedMarker(scratch.trace_path);
+  sys::Call(SYS_rename, trace.path(), scratch.trace_path.c_str());
+}
+
+uint32_t SummaryCauseFor(disk::Room room) {
+  namespace cause = field::SummaryCause;
+  if (GetSettings().summary) return cause::kRequested;
+  return room == disk::Room::kOverTheLimit ? cause::kSizeLimit : cause::kLittleDiskSpace;
+}
+
+void AnnounceSummary(disk::Room room) {
+  const bool is_over_the_limit = room == disk::Room::kOverTheLimit;
+  if ((is_over_the_limit && !disk::PassedTheLimit()) || summary_said.exchange(true)) return;
+  const sys::SignalBlock no_signals;
+  standard_error::Say(
+      is_over_the_limit
+          ? "truepeak: the recording has reached --max-size, and carries on as a summary.\n"
+          : "truepeak: little disk space is left, so the recording carries on as a summary.\n");
+}
+
+bool IsWanted() {
+  if (&truepeak_never_record != nullptr) return false;
+  if (last_started_pid == 0 && FindVariable(environ, "TRUEPEAK_OUTPUT") == nullptr &&
+      GetSettings().output.empty()) {
+    standard_error::Say(
+        "truepeak: nothing is recorded, because TRUEPEAK_OUTPUT does not name a folder.\n");
+  }
+  return !GetSettings().output.empty();
+}
+
+void Start() {
+  const InternalScope internal;
+  if (last_started_pid == 0) standard_error::Remember();
+  const bool wanted = IsWanted();
+  const pid_t forked_from = last_started_pid;
+  last_started_pid = state.pid = sys::Pid();
+  if (!wanted) {
+    EndRecording();
+    return;
+  }
+  if (forked_from == 0) {
+    ZeroInChildren(&state, sizeof state);
+    ChooseClock();
+    if (const int error = run_folder::Prepare(); error < 0) return Fail("create its folder", error);
+  } else {
+    ++forks;
+    trace.Close();
+    buffers.Forget();
+    streams.Reset();
+    tail.Forget();
+    ResetScratchStacks();
+    live::RestartInChild();
+  }
+  pid_namespace::Update(/*forked=*/forked_from != 0);
+  const disk::Room room = disk::Start();
+  if (room == disk::Room::kNone) {
+    OnScratchStack(LeaveUnrecordedMarker);
+    return Fail("create its trace", -ENOSPC);
+  }
+  const ClockPair start = ReadClocks();
+  state.summary_from = UINT64_MAX;
+  if (GetSettings().summary || room != disk::Room::kEnough) {
+    live::StartAsSummary(SummaryCauseFor(room), start.ticks);
+  }
+  const ProcessIdentity identity{
+      .pid = state.pid,
+      .forked_from = forked_from,
+      .sequence = 0,
+      .trace_id = ClockNs(CLOCK_REALTIME) ^ static_cast<uint64_t>(state.pid) << 40,
+      .start = start};
+  if (!OnScratchStack([&](ScratchStack& scratch) { CreateFiles(identity, scratch); })) {
+    Fail("get memory", -ENOMEM);
+  }
+  if (state.phase == Phase::kOver) return;
+  StartSampler(start);
+  // 0 means "not recording", and 1 is a thread's "no stream yet".
+  state.generation = 2 + forks;
+  state.phase = Phase::kRecording;
+}
+
+}  // namespace
+
+void Fail(std::string_view action, int error) {
+  FixedString<128> reason;
+  reason << "the recorder stopped: cannot " << action << ": " << sys::ErrorText(-error);
+  buffers.NoteLoss(reason.view());
+  EndRecording();
+  if (failure_said.exchange(true)) return;
+  static constinit FixedString<4500> line;
+  line.Clear() << "truepeak: " << reason.view() << " (pid " << state.pid << ", folder "
+               << GetSettings().output.view() << "). The program carries on.\n";
+  standard_error::Say(line.view());
+}
+
+bool EnsureStarted() {
+  if (state.phase == Phase::kUnstarted) {
+    const sys::SignalBlock no_signals;
+    Phase expected = Phase::kUnstarted;
+    if (state.phase.compare_exchange_strong(expected, Phase::kStarting)) Start();
+  }
+  while (state.phase == Phase::kStarting) sys::Pause();
+  return state.phase == Phase::kRecording;
+}
+
+void SealPreviousProgram() {
+  if (own_sequence == 0) return;
+  OnScratchStack(
+      [](ScratchStack& scratch) { run_folder::Seal(state.pid, own_sequence - 1, {}, scratch); });
+}
+
+void RestartInChild() {
+  if (!children_start_afresh) {
+    state.generation = 0;
+    state.next_sample_ticks = 0;
+    state.phase = Phase::kUnstarted;
+  }
+  EnsureStarted();
+}
+
+bool IsRecordingThisProcess() {
+  return state.phase == Phase::kRecording && state.pid == sys::Pid();
+}
+
+Stream* TakeStream() {
+  if (!EnsureStarted()) return nullptr;
+  Stream* stream = streams.Take(buffers);
+  if (stream == nullptr) Fail("make a buffer for a thread", -ENOMEM);
+  return stream;
+}
+
+std::span<const Stream> Streams() { return streams.all(); }
+
+bool Flush(Stream& stream, TickGrain grain) {
+  bool flushed = false;
+  const bool ran = OnScratchStack([&](ScratchStack& scratch) {
+    if (state.phase != Phase::kRecording || stream.flushing.exchange(true)) return;
+    if (const std::optional<uint64_t> end = WriteSlot(stream, grain, scratch)) {
+      stream.slot.load()->first_record = *end;
+      flushed = true;
+    }
+    stream.flushing = false;
+  });
+  if (!ran) Fail("get memory", -ENOMEM);
+  if (flushed && disk::Latest() != disk::Room::kEnough && !HasSummary()) {
+    const disk::Room room = disk::Latest();
+    live::BeginSummary(SummaryCauseFor(room));
+    AnnounceSummary(room);
+  }
+  return flushed;
+}
+
+void WriteSummary(uint64_t first_record, std::span<const Record> records, ScratchStack& scratch) {
+  while (!records.empty() && state.phase == Phase::kRecording) {
+    const std::span<const Record> part = WholeRecords(records, Slot::kCapacity);
+    Append(scratch.encoder.ChunkFrame(kSummaryStream, first_record, part));
+    first_record += part.size();
+    records = records.subspan(part.size());
+  }
+}
+
+SummaryTail& Tail() { return tail; }
+
+void Finish(const Ending& ending) {
+  const uint64_t summary_records = HasSummary() ? live::CloseSummary() : 0;
+  // If anything here fails, the buffers file stays and readers lose nothing.
+  OnScratchStack([&](ScratchStack& scratch) {
+    if (!EndRecording()) return;
+    const std::span<Stream> all = streams.all();
+    for (size_t i = 0; i < all.size(); ++i) {
+      while (all[i].flushing.exchange(true)) sys::Pause();
+      const std::optional<uint64_t> end = WriteSlot(all[i], TickGrain::kFine, scratch);
+      if (!end) return;
+      scratch.record_counts[i] = *end;
+    }
+    if (Append(scratch.encoder.EndFrame(ending, {scratch.record_counts, all.size()}, "",
+                                        summary_records))) {
+      buffers.Remove();
+    }
+  });
+  // Later processes start as summaries, and only the one that passed the limit says so.
+  if (disk::PassedTheLimit()) AnnounceSummary(disk::Room::kOverTheLimit);
+}
+
+}  // namespace truepeak::recorder

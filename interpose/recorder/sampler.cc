@@ -1,0 +1,105 @@
+#include "interpose/recorder/sampler.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/sys.h"
+#include "interpose/accounting/posted_event.h"
+#include "interpose/accounting/queue.h"
+#include "interpose/recorder/recorder.h"
+#include "interpose/runtime/kept_file.h"
+#include "interpose/runtime/settings.h"
+#include "proto/message_writer.h"
+
+namespace truepeak {
+namespace {
+
+// About 10 ms with the TSC, and 4 ms without.
+constexpr uint64_t kSampleIntervalTicks = uint64_t{1} << 22;
+
+constinit KeptFile statm;
+constinit ClockPair start = {};
+constinit std::atomic<uint64_t> next_step_ns = 0;
+
+uint64_t ResidentBytes() {
+  char buffer[64];
+  const int64_t count = sys::Call(SYS_pread64, statm.Get(), buffer, sizeof buffer, 0);
+  if (count <= 0) return 0;
+  std::string_view fields(buffer, count);
+  TakeUntil(fields, " ");
+  uint64_t pages = 0;
+  std::from_chars(fields.begin(), fields.end(), pages);
+  return pages * getpagesize();
+}
+
+void Emit(Stream& stream, uint32_t event_field, std::string_view message) {
+  const uint64_t ticks = Ticks();
+  const bool is_in_summary = recorder::IsInSummary(ticks);
+  if (!is_in_summary) stream.slot.load()->AppendEvent(ticks, event_field, message);
+  if (is_in_summary || live::IsFollowed(event_field)) {
+    live::Post(event_field, message, ticks, kNoStack, stream);
+  }
+}
+
+// Its marker comes before the first event after its time, so each event is in the right step.
+void BeginStepIfDue(Stream& stream, uint64_t interval_ns) {
+  const ClockPair now = ReadClocks();
+  uint64_t due_ns = next_step_ns;
+  const uint64_t missed = now.ns >= due_ns ? (now.ns - due_ns) / interval_ns : 0;
+  if (now.ns >= due_ns &&
+      next_step_ns.compare_exchange_strong(due_ns, due_ns + (missed + 1) * interval_ns)) {
+    char buffer[80];
+    MessageWriter begin(buffer);
+    begin.Text(field::StepBegin::kPhase, "interval")
+        .Uint(field::StepBegin::kSource, field::StepSource::kClock)
+        .Uint(field::StepBegin::kProvisional, 1)
+        .Uint(field::StepBegin::kDueNs, due_ns);
+    if (missed != 0) {
+      begin.Uint(field::StepBegin::kMissed, missed)
+          .Uint(field::StepBegin::kIntervalNs, interval_ns);
+    }
+    Emit(stream, field::Event::kStepBegin, begin.view());
+  }
+  const double ticks_per_ns =
+      static_cast<double>(now.ticks - start.ticks) / static_cast<double>(now.ns - start.ns + 1);
+  const uint64_t wait_ns = std::max(next_step_ns.load(), now.ns) - now.ns;
+  const auto due = now.ticks + static_cast<uint64_t>(static_cast<double>(wait_ns) * ticks_per_ns);
+  std::atomic<uint64_t>& next = recorder::state.next_sample_ticks;
+  for (uint64_t set = next; due < set && !next.compare_exchange_weak(set, due);) continue;
+}
+
+void TakeSample(Stream& stream) {
+  const uint64_t resident_bytes = ResidentBytes();
+  const ClockPair now = ReadClocks();
+  char buffer[48];
+  MessageWriter sample(buffer);
+  sample.Uint(field::Sample::kTicks, now.ticks)
+      .Uint(field::Sample::kTimeNs, now.ns)
+      .Uint(field::Sample::kResidentBytes, resident_bytes);
+  Emit(stream, field::Event::kSample, sample.view());
+}
+
+}  // namespace
+
+void StartSampler(ClockPair process_start) {
+  start = process_start;
+  next_step_ns = start.ns;
+  statm.Close();
+  statm.Open("/proc/self/statm", O_RDONLY);
+}
+
+bool SampleIfDue(Stream& stream) {
+  const uint64_t now = Ticks();
+  std::atomic<uint64_t>& next = recorder::state.next_sample_ticks;
+  uint64_t due = next;
+  if (now < due || !next.compare_exchange_strong(due, now + kSampleIntervalTicks)) return false;
+  if (const uint64_t interval_ns = GetSettings().step_interval_ns; interval_ns != 0) {
+    BeginStepIfDue(stream, interval_ns);
+  }
+  TakeSample(stream);
+  return true;
+}
+
+}  // namespace truepeak

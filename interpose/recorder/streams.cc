@@ -1,0 +1,34 @@
+#include "interpose/recorder/streams.h"
+
+#include "base/sys.h"
+#include "interpose/accounting/heap.h"
+
+namespace truepeak {
+
+Stream* StreamPool::Take(BuffersFile& file) {
+  for (Stream& stream : all()) {
+    if (stream.available.load(std::memory_order_relaxed) &&
+        stream.available.exchange(false, std::memory_order_acquire)) {
+      return &stream;
+    }
+  }
+  const sys::SignalBlock no_signals;
+  const uint32_t index = count_.fetch_add(1);
+  Slot* slot = index < kMaxStreams ? file.NewSlot(index) : nullptr;
+  if (slot == nullptr) return nullptr;
+  streams_[index].slot = slot;
+  live::heap::SetStreamCount(all().size());
+  return &streams_[index];
+}
+
+void StreamPool::Reset() {
+  for (Stream& stream : all()) {
+    stream.slot = nullptr;
+    stream.available = false;
+    stream.flushing = false;
+    stream.unposted_since = 0;
+  }
+  count_ = 0;
+}
+
+}  // namespace truepeak

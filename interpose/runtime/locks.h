@@ -1,0 +1,67 @@
+#pragma once
+
+#include <emmintrin.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/clock.h"
+#include "base/sys.h"
+#include "interpose/recorder/recorder.h"
+#include "interpose/runtime/thread_state.h"
+
+// Locks for rare paths. Neither allocates, and neither can be left held by a fork.
+namespace truepeak {
+
+class SpinLock {
+ public:
+  void lock() {
+    // The holder is known by its process, so a child takes over from a thread of its parent.
+    recorder::EnsureStarted();
+    const pid_t self = recorder::state.pid;
+    for (int attempt = 0; holder_.exchange(self, std::memory_order_acquire) == self; ++attempt) {
+      attempt < 200 ? _mm_pause() : sys::Pause();
+    }
+  }
+
+  // These two are for a process that has started.
+  bool try_lock() { return holder_.exchange(recorder::state.pid) != recorder::state.pid; }
+  bool is_held() const { return holder_ == recorder::state.pid; }
+
+  void unlock() { holder_.store(-1, std::memory_order_release); }
+
+ private:
+  std::atomic<pid_t> holder_ = -1;
+};
+
+// Keeps short calls into the program's code in order, without making anyone wait for a long one,
+// which may itself be waiting for them: after a while, the lock is taken from its holder.
+class ImpatientLock {
+ public:
+  void lock() {
+    constexpr uint64_t kPatienceNs = 2'000'000;
+    uint64_t deadline_ns = 0;
+    for (int attempt = 0;; ++attempt) {
+      const ThreadState* nobody = nullptr;
+      if (holder_.compare_exchange_weak(nobody, &thread_state)) return;
+      if (attempt < 200) {
+        _mm_pause();
+        continue;
+      }
+      if (deadline_ns == 0) deadline_ns = ClockNs() + kPatienceNs;
+      if (ClockNs() > deadline_ns) break;
+      sys::Call(SYS_sched_yield);
+    }
+    holder_ = &thread_state;
+  }
+
+  void unlock() {
+    const ThreadState* self = &thread_state;
+    holder_.compare_exchange_strong(self, nullptr);
+  }
+
+ private:
+  std::atomic<const ThreadState*> holder_ = nullptr;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,100 @@
+#include "interpose/runtime/settings.h"
+
+#include <cstring>
+
+#include "base/amounts.h"
+#include "base/sys.h"
+#include "proto/fields.h"
+
+extern "C" void* __libc_stack_end;
+
+namespace truepeak {
+namespace {
+
+constexpr std::string_view kOutputName = "TRUEPEAK_OUTPUT";
+
+char** Environment() {
+  if (environ != nullptr) return environ;
+  // Allocations from .preinit_array come before libc sets `environ`. The kernel's first stack
+  // frame holds argc, the arguments, a null, and then the variables.
+  auto* frame = static_cast<char**>(__libc_stack_end);
+  return frame + reinterpret_cast<uintptr_t>(frame[0]) + 2;
+}
+
+// Copies, since programs that set their title overwrite the originals.
+std::span<const char* const> CopyOurVariables() {
+  static constinit char storage[16384] = {};
+  static constinit const char* entries[32] = {};
+  size_t count = 0;
+  size_t used = 0;
+  for (char** entry = Environment(); *entry != nullptr && count < std::size(entries); ++entry) {
+    const std::string_view text = *entry;
+    if (!text.starts_with("TRUEPEAK_") || used + text.size() >= sizeof storage) continue;
+    entries[count++] = static_cast<char*>(std::memcpy(storage + used, *entry, text.size()));
+    used += text.size() + 1;
+  }
+  return {entries, count};
+}
+
+bool ReadSwitch(std::string_view name, bool& is_malformed) {
+  const std::string_view value = GetVariable(name);
+  is_malformed = !value.empty() && value != "0" && value != "1";
+  return value == "1";
+}
+
+void Load(Settings& settings) {
+  const std::string_view output = GetVariable(kOutputName);
+  if (output.empty()) return;
+  MakeAbsolute(output, &settings.output);
+  if (!output.starts_with('/')) {
+    // Children must find the same folder after a chdir.
+    static constinit FixedString<4200> entry;
+    entry << kOutputName << "=" << settings.output.view();
+    *const_cast<const char**>(FindVariable(Environment(), kOutputName)) = entry.c_str();
+  }
+  if (const std::string_view folder = GetVariable("TRUEPEAK_BUFFER_DIR"); !folder.empty()) {
+    MakeAbsolute(folder, &settings.buffer_dir);
+  }
+  settings.launch_id << GetVariable("TRUEPEAK_LAUNCH_ID");
+  const std::string_view stacks = GetVariable("TRUEPEAK_STACKS");
+  settings.stacks = stacks == "none"  ? field::StackMode::kNoStacks
+                    : stacks == "all" ? field::StackMode::kAllStacks
+                                      : field::StackMode::kLargeStacks;
+  settings.stacks_are_malformed =
+      settings.stacks == field::StackMode::kLargeStacks && !stacks.empty() && stacks != "large";
+  settings.cupti = ReadSwitch("TRUEPEAK_CUPTI", settings.cupti_is_malformed);
+  settings.summary = ReadSwitch("TRUEPEAK_SUMMARY", settings.summary_is_malformed);
+  const std::string_view max_size = GetVariable("TRUEPEAK_MAX_SIZE");
+  settings.max_size_bytes = ParseSizeLimit(max_size).value_or(kDefaultSizeLimitBytes);
+  settings.max_size_is_malformed = !max_size.empty() && !ParseSizeLimit(max_size);
+  const std::string_view steps = GetVariable("TRUEPEAK_STEPS");
+  settings.step_interval_ns = ParseStepInterval(steps).value_or(0);
+  settings.step_interval_is_malformed =
+      steps.starts_with(kClockStepsPrefix) && settings.step_interval_ns == 0;
+  settings.variables = CopyOurVariables();
+}
+
+}  // namespace
+
+const Settings& GetSettings() {
+  static constinit Settings settings;
+  static constinit bool loaded = false;
+  if (!loaded) {
+    Load(settings);
+    loaded = true;
+  }
+  return settings;
+}
+
+std::string_view GetVariable(std::string_view name) { return VariableIn(Environment(), name); }
+
+void MakeAbsolute(std::string_view path, Path* absolute) {
+  static constinit char directory[4096] = {};
+  absolute->Clear();
+  if (!path.starts_with('/') && sys::Call(SYS_getcwd, directory, sizeof directory) > 0) {
+    *absolute << directory << "/";
+  }
+  *absolute << path;
+}
+
+}  // namespace truepeak

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cerrno>
+#include <csignal>
+
+#include "interpose/runtime/thread_state.h"
+
+namespace truepeak {
+
+// For calls into a library that the recorder has brought along, which needs more memory than an
+// InternalScope has. While one lives, this thread's allocations and mappings are served as usual,
+// but not recorded. Frees still are, since they may be of the program's blocks.
+//
+// It keeps errno, and holds signals back: what their handlers allocate is the program's.
+class UnrecordedScope {
+ public:
+  UnrecordedScope() {
+    // Not a sys::SignalBlock. A thread that the library starts inherits the mask, and setuid would
+    // wait for it for ever if that included libc's own signals.
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &signals_);
+    // `busy` sends leases down their slow path, so that the fast one need not ask about this scope.
+    Set(/*unrecorded=*/true, /*busy=*/true);
+  }
+  UnrecordedScope(const UnrecordedScope&) = delete;
+  UnrecordedScope& operator=(const UnrecordedScope&) = delete;
+  ~UnrecordedScope() {
+    Set(was_unrecorded_, was_busy_);
+    pthread_sigmask(SIG_SETMASK, &signals_, nullptr);
+    errno = errno_;
+  }
+
+ private:
+  // Fenced for the same reason as InternalScope.
+  static void Set(bool unrecorded, bool busy) {
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    thread_state.unrecorded = unrecorded;
+    thread_state.busy = busy;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+  }
+
+  int errno_ = errno;
+  bool was_unrecorded_ = thread_state.unrecorded;
+  bool was_busy_ = thread_state.busy;
+  sigset_t signals_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "ledger/platform.h"
+
+namespace truepeak {
+
+enum Outside : size_t { kStartup, kBetween, kShutdown };
+inline constexpr std::array<std::string_view, 3> kOutsideNames = {"startup", "between", "shutdown"};
+
+// All that is known of a step apart from its times and its memory.
+struct StepFacts {
+  std::string phase;
+  uint64_t index = 0;
+  std::optional<uint64_t> epoch;
+  trace::StepSource source = trace::EXPLICIT;
+  bool partial = false;
+  bool asynchronous = false;
+};
+
+std::string_view SourceName(trace::StepSource source);
+
+// Decides which of a process's markers make steps, and numbers the steps.
+class StepMarkers {
+ public:
+  // The end of an interval of time: of a step, or else of time outside steps.
+  struct Cut {
+    std::optional<StepFacts> step;
+  };
+
+  // Calls `on_cut` with the time of each cut that the marker makes, and the cut. One that is
+  // ignored makes none, and one of the clock's makes up for the intervals in which the program was
+  // idle.
+  void Begin(const trace::StepBegin& begin, uint64_t time_ns, auto on_cut) {
+    const bool was_due = begin.source() == trace::CLOCK && begin.due_ns() != 0;
+    // The last of these stands for all the rest.
+    const uint64_t most = idle_steps_ < kMostIdleStepsInAll ? kMostIdleSteps : 1;
+    const uint64_t missed = was_due ? std::min<uint64_t>(begin.missed(), most) : 0;
+    idle_steps_ += missed;
+    for (uint64_t i = 0; i <= missed; ++i) {
+      const uint64_t intervals = i == missed ? begin.missed() : i;
+      const uint64_t due_ns = begin.due_ns() + intervals * begin.interval_ns();
+      if (std::optional<Cut> cut = BeginOne(begin)) {
+        on_cut(was_due ? std::min(due_ns, time_ns) : time_ns, std::move(*cut));
+      }
+    }
+  }
+
+  // Nothing for a marker that is ignored.
+  std::optional<Cut> End(const trace::StepEnd& end);
+
+  // After a `normal` end of the process, a step that was only begun provisionally is no step.
+  Cut Finish(bool normal);
+
+  // The step that has begun and not ended, with the index that it will get.
+  std::optional<StepFacts> Open() const;
+
+ private:
+  static constexpr uint64_t kMostIdleSteps = 1000;
+  // Or else a few kilobytes of markers could claim billions.
+  static constexpr uint64_t kMostIdleStepsInAll = 1'000'000;
+
+  std::optional<Cut> BeginOne(const trace::StepBegin& begin);
+  Cut Commit(bool partial);
+
+  // It has no index yet.
+  std::optional<StepFacts> open_;
+  bool open_is_provisional_ = false;
+  uint64_t idle_steps_ = 0;
+  trace::StepSource highest_source_ = trace::STEP_SOURCE_UNSPECIFIED;
+  std::map<std::string, uint64_t> steps_in_phase_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <utility>
+
+#include "ledger/accounting/levels.h"
+#include "ledger/device/slab_classifier.h"
+#include "ledger/platform.h"
+
+namespace truepeak {
+
+// Which series some memory of the driver belongs to.
+struct Place {
+  trace::CudaMemory memory = trace::DEVICE;
+  uint32_t ordinal = 0;
+
+  bool IsDevice(uint32_t wanted) const { return memory == trace::DEVICE && ordinal == wanted; }
+
+  // The series of all that is owned there.
+  Series owned() const {
+    if (memory == trace::PINNED) return kHostPinned;
+    return CudaSeries(ordinal, memory == trace::MANAGED ? kManaged : kDriver);
+  }
+};
+
+// For any message with a `memory` and an `ordinal`.
+Place PlaceOf(const auto& message) { return {message.memory(), message.ordinal()}; }
+
+// A block from the driver, or one inside a pool of the driver's memory.
+struct DeviceBlock : SlabClassifier::Verdict {
+  int64_t size_bytes = 0;
+  Place place;
+  StackId stack = kNoStack;
+  bool is_pooled = false;
+
+  // `sign` is 1 when it begins and -1 when it ends. A block that backs a pool is never in use: what
+  // is cut from it is.
+  void CountAsOwned(Levels& levels, int sign) const {
+    levels.Change(place.owned(), Held(sign));
+    CountIf(!is_slab, levels, kUsed, sign);
+  }
+
+  void CountAsReserved(Levels& levels, int sign) const {
+    CountIf(is_slab, levels, kReserved, sign);
+  }
+
+  void CountAsPooled(Levels& levels, int sign) const {
+    CountIf(!is_slab, levels, kAllocated, sign);
+    CountIf(!is_slab, levels, kUsed, sign);
+  }
+
+  // A pool has cut a block from it.
+  void BecomeSlab(Levels& levels) {
+    if (std::exchange(is_slab, true) || place.memory != trace::DEVICE) return;
+    levels.Revise(id, CudaSeries(place.ordinal, kUsed), Held(-1));
+    levels.Revise(id, CudaSeries(place.ordinal, is_pooled ? kAllocated : kReserved),
+                  Held(is_pooled ? -1 : 1));
+  }
+
+ private:
+  Holding Held(int sign) const { return Holding::OfBlock(stack, size_bytes, sign); }
+
+  void CountIf(bool counts, Levels& levels, DeviceSeries which, int sign) const {
+    if (place.memory != trace::DEVICE) return;
+    levels.ChangeIf(counts, id, CudaSeries(place.ordinal, which), Held(sign));
+  }
+};
+
+// Disjoint ranges of addresses: from the start of each to its end.
+using AddressRanges = std::map<uint64_t, uint64_t>;
+
+// The entries that overlap [start, end), of a map from the starts of disjoint ranges to anything
+// with a `size_bytes`.
+template <typename Value>
+auto Overlapping(std::map<uint64_t, Value>& ranges, uint64_t start, uint64_t end) {
+  auto first = ranges.lower_bound(start);
+  if (first != ranges.begin()) {
+    const auto& [before, value] = *std::prev(first);
+    if (start - before < static_cast<uint64_t>(value.size_bytes)) --first;
+  }
+  struct Range {
+    decltype(first) from, to;
+    auto begin() const { return from; }
+    auto end() const { return to; }
+  };
+  return Range{first, ranges.lower_bound(std::max(start, end))};
+}
+
+}  // namespace truepeak

@@ -1,0 +1,206 @@
+#include "ledger/device/device_ledger.h"
+
+#include <utility>
+
+namespace truepeak {
+
+DeviceLedger::DeviceLedger(Levels& levels, SlabClassifier slabs, bool forked)
+    : levels_(levels),
+      slabs_(std::move(slabs)),
+      blocks_(levels, slabs_),
+      virtual_memory_(levels, slabs_),
+      pools_(levels, slabs_, /*check_totals=*/!forked),
+      device_is_used_(kMaxDevices) {}
+
+void DeviceLedger::Apply(const trace::Event& event, StackId stack) {
+  Dispatch(event, stack);
+  FollowDriver();
+}
+
+std::optional<int64_t> DeviceLedger::LargestGap(uint32_t ordinal) const {
+  AddressRanges slabs;
+  blocks_.ListSlabs(ordinal, slabs);
+  virtual_memory_.ListSlabs(ordinal, slabs);
+  if (slabs.empty()) return std::nullopt;
+  AddressRanges in_use;
+  pools_.ListBlocks(ordinal, in_use);
+  int64_t largest = 0;
+  for (const auto& [start, end] : slabs) {
+    auto block = in_use.lower_bound(start);
+    // A block may span slabs that adjoin.
+    uint64_t free_from =
+        block == in_use.begin() ? start : std::max(start, std::prev(block)->second);
+    for (; block != in_use.end() && block->first < end; ++block) {
+      largest = std::max(largest, static_cast<int64_t>(block->first - free_from));
+      free_from = block->second;
+    }
+    largest = std::max(largest, static_cast<int64_t>(end - free_from));
+  }
+  return largest;
+}
+
+void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
+  switch (event.kind_case()) {
+    case trace::Event::kCudaAllocate:
+      has_arrays_ |= event.cuda_allocate().array();
+      if (Use(PlaceOf(event.cuda_allocate()))) blocks_.Allocate(event.cuda_allocate(), stack);
+      return;
+    case trace::Event::kCudaFree:
+      return blocks_.Free(event.cuda_free().address());
+    case trace::Event::kCudaContextEnd:
+      return blocks_.EndContext(event.cuda_context_end().context());
+    case trace::Event::kCudaPoolSize:
+      if (Use(PlaceOf(event.cuda_pool_size()))) blocks_.ResizePool(event.cuda_pool_size());
+      return;
+    case trace::Event::kCudaPoolEnd:
+      return blocks_.EndPool(event.cuda_pool_end().pool());
+    case trace::Event::kCudaFailure:
+      if (const Place place = PlaceOf(event.cuda_failure()); Use(place)) {
+        levels_.Fail(place.owned(), event.cuda_failure().size_bytes());
+      }
+      return;
+
+    case trace::Event::kCudaCreate:
+      if (Use(PlaceOf(event.cuda_create()))) virtual_memory_.Create(event.cuda_create(), stack);
+      return;
+    case trace::Event::kCudaRetain:
+      return virtual_memory_.Retain(event.cuda_retain());
+    case trace::Event::kCudaRelease:
+      return virtual_memory_.Release(event.cuda_release().handle());
+    case trace::Event::kCudaMap:
+      return virtual_memory_.Map(event.cuda_map());
+    case trace::Event::kCudaUnmap:
+      return virtual_memory_.Unmap(event.cuda_unmap().address(), event.cuda_unmap().size_bytes());
+
+    case trace::Event::kGraphBegin:
+      graphs_.erase(event.graph_begin().graph());
+      return;
+    case trace::Event::kGraphNode:
+      return graphs_[event.graph_node().graph()].Add(event.graph_node());
+    case trace::Event::kGraphEdge:
+      return graphs_[event.graph_edge().graph()].Add(event.graph_edge());
+    case trace::Event::kGraphLaunch:
+      return Launch(event.graph_launch(), stack);
+
+    case trace::Event::kPoolAllocate:
+      return AllocateInPool(event.pool_allocate(), stack);
+    case trace::Event::kPoolFree:
+      return pools_.Free(event.pool_free());
+    case trace::Event::kPoolFailure:
+      if (const trace::PoolFailure& failure = event.pool_failure();
+          failure.ordinal() < kMaxDevices) {
+        levels_.Fail(pools_.SeriesOf(failure), failure.size_bytes());
+      }
+      return;
+
+    case trace::Event::kTorchSample:
+      if (const trace::TorchSample& sample = event.torch_sample(); UseDevice(sample.ordinal())) {
+        levels_.Set(CudaSeries(sample.ordinal(), kActive), sample.active_bytes());
+        levels_.Set(CudaSeries(sample.ordinal(), kInactive), sample.inactive_bytes());
+      }
+      return;
+    case trace::Event::kDeviceSample:
+      return Sample(event.device_sample());
+    default:
+      return;
+  }
+}
+
+std::vector<Warning> DeviceLedger::Warnings() const {
+  std::vector<Warning> warnings = pools_.Warnings();
+  if (has_open_graph_order_) {
+    warnings.push_back({"cuda_graph_order", std::nullopt,
+                        "a CUDA graph allocates and frees in parallel branches, which are counted "
+                        "side by side, so the peaks of cudaN.used and cudaN.allocated are "
+                        "estimates. cudaN.reserved has what the driver set aside for them"});
+  }
+  if (has_arrays_) {
+    warnings.push_back({"cuda_array_estimate", std::nullopt,
+                        "the program made CUDA arrays, whose sizes in cudaN.driver and cudaN.used "
+                        "are estimates: the driver may pad them"});
+  }
+  return warnings;
+}
+
+bool DeviceLedger::UseDevice(uint32_t ordinal) {
+  if (ordinal >= kMaxDevices) return false;
+  if (device_is_used_[ordinal]) return true;
+  device_is_used_[ordinal] = true;
+  levels_.Change(kHostPinned, 0);
+  for (const DeviceSeries which : {kUsed, kAllocated, kReserved, kDriver, kManaged}) {
+    levels_.Change(CudaSeries(ordinal, which), 0);
+  }
+  return true;
+}
+
+bool DeviceLedger::Use(Place place) {
+  return place.memory == trace::PINNED || UseDevice(place.ordinal);
+}
+
+void DeviceLedger::AllocateInPool(const trace::PoolAllocate& allocation, StackId stack) {
+  if (allocation.ordinal() >= kMaxDevices) return;
+  around_.clear();
+  if (allocation.place() != trace::ON_HOST) {
+    const uint64_t end = allocation.address() + allocation.size_bytes();
+    blocks_.Find(allocation.address(), end, around_);
+    virtual_memory_.Find(allocation.address(), end, around_);
+  }
+  if (around_.empty() && allocation.place() == trace::ON_DEVICE) UseDevice(allocation.ordinal());
+  pools_.Allocate(allocation, stack, around_);
+}
+
+void DeviceLedger::Launch(const trace::GraphLaunch& launch, StackId stack) {
+  const auto graph = graphs_.find(launch.graph());
+  if (graph == graphs_.end()) return;
+  const std::vector<trace::GraphNode>& steps = graph->second.Steps();
+  if (launch.failed()) {
+    // The driver does not say which node it was, so each device gets all that the graph asks of it.
+    std::map<uint32_t, uint64_t> wanted;
+    for (const trace::GraphNode& node : steps) {
+      if (!node.frees()) wanted[node.ordinal()] += node.size_bytes();
+    }
+    for (const auto& [ordinal, bytes] : wanted) {
+      if (UseDevice(ordinal)) levels_.Fail(CudaSeries(ordinal, kDriver), bytes);
+    }
+    return;
+  }
+  has_open_graph_order_ |= graph->second.order_is_open();
+  // A launch succeeds with blocks of the last one still live only if it frees them first.
+  for (const trace::GraphNode& node : steps) {
+    if (!node.frees()) blocks_.Free(node.address());
+  }
+  for (const trace::GraphNode& node : steps) {
+    if (node.frees()) {
+      blocks_.Free(node.address());
+    } else if (UseDevice(node.ordinal())) {
+      blocks_.AllocateInGraph(node, stack);
+    }
+  }
+}
+
+void DeviceLedger::Sample(const trace::DeviceSample& sample) {
+  if (!UseDevice(sample.ordinal())) return;
+  const auto series = [&](DeviceSeries which) { return CudaSeries(sample.ordinal(), which); };
+  if (sample.has_free_bytes()) levels_.Set(series(kFree), sample.free_bytes());
+  if (!sample.has_process_bytes()) return;
+  const auto process_bytes = static_cast<int64_t>(sample.process_bytes());
+  levels_.Set(series(kProcess), process_bytes);
+  levels_.Set(series(kUnattributed), process_bytes - levels_.Of(series(kDriver)));
+  listed_devices_.insert(sample.ordinal());
+}
+
+// Between samples it is `unattributed` that is taken to stand still, so the three always add up.
+void DeviceLedger::FollowDriver() {
+  for (const uint32_t ordinal : listed_devices_) {
+    const auto series = [&](DeviceSeries which) { return CudaSeries(ordinal, which); };
+    const int64_t driver_bytes = levels_.Of(series(kDriver));
+    // Bytes that NVML had not counted cannot outlast the blocks that they were part of.
+    if (levels_.Of(series(kUnattributed)) < -driver_bytes) {
+      levels_.Set(series(kUnattributed), -driver_bytes);
+    }
+    const int64_t process_bytes = driver_bytes + levels_.Of(series(kUnattributed));
+    if (process_bytes != levels_.Of(series(kProcess))) levels_.Set(series(kProcess), process_bytes);
+  }
+}
+
+}  // namespace truepeak

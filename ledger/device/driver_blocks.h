@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "ledger/device/device_block.h"
+
+namespace truepeak {
+
+// The driver's blocks that are freed by address: ordinary ones, arrays, and those inside its own
+// pools, graph memory included. An allocation at an address that is still live replaces the old
+// one.
+class DriverBlocks {
+ public:
+  DriverBlocks(Levels& levels, SlabClassifier& slabs) : levels_(levels), slabs_(slabs) {}
+
+  void Allocate(const trace::CudaAllocate& allocation, StackId stack);
+  void AllocateInGraph(const trace::GraphNode& node, StackId stack);
+  void Free(uint64_t address);
+  void EndContext(uint64_t context);
+  void ResizePool(const trace::CudaPoolSize& size);
+  void EndPool(uint64_t handle);
+
+  // Appends the blocks that overlap [start, end).
+  void Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found);
+
+  // Adds the blocks of a device that back a framework's pool.
+  void ListSlabs(uint32_t ordinal, AddressRanges& slabs) const;
+
+ private:
+  struct Pool {
+    Place place;
+    int64_t reserved_bytes = 0;
+    int64_t block_count = 0;
+    bool destroyed = false;
+  };
+  struct Block : DeviceBlock {
+    uint64_t context = 0;
+    std::shared_ptr<Pool> pool;
+  };
+
+  std::shared_ptr<Pool> PoolAt(uint64_t handle, Place place);
+  void Insert(std::map<uint64_t, Block>& blocks, uint64_t address, Block block);
+  void Count(const Block& block, int sign);
+  void Resize(Pool& pool, int64_t reserved_bytes);
+
+  Levels& levels_;
+  SlabClassifier& slabs_;
+  std::map<uint64_t, Block> blocks_;
+  // By handle, which is no address of theirs.
+  std::map<uint64_t, Block> arrays_;
+  // By handle; or for graph memory, by 0 and the ordinal.
+  std::map<std::pair<uint64_t, uint32_t>, std::shared_ptr<Pool>> pools_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,129 @@
+#include "ledger/device/framework_pools.h"
+
+#include "base/fixed_string.h"
+#include "ledger/model/reported_pools.h"
+
+namespace truepeak {
+namespace {
+
+Warning PoolWarning(const char* code, auto... parts) {
+  FixedString<512> message;
+  (message << ... << parts);
+  return {code, std::nullopt, std::string(message.view())};
+}
+
+Warning Gap(auto... evidence) {
+  return PoolWarning("cuda_gap", evidence...,
+                     ", so some of the driver's allocations were missed, and cudaN.driver and "
+                     "cudaN.reserved are too low. See truepeak doctor");
+}
+
+}  // namespace
+
+void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId stack,
+                              std::vector<DeviceBlock*>& around) {
+  const uint64_t address = allocation.address();
+  const auto size_bytes = static_cast<int64_t>(allocation.size_bytes());
+  Pool& pool = pools_[allocation.pool()];
+  Erase(pool, address);
+  pool.live_bytes += size_bytes;
+
+  if (around.empty() && allocation.place() != trace::ON_DEVICE) {
+    const HostBlock& block = pool.host_blocks[address] = {size_bytes, stack};
+    pool.series = kHostTensors;
+    levels_.Change(kHostTensors, block.Begun());
+    return Check(allocation, pool);
+  }
+  const Place place =
+      around.empty() ? Place{trace::DEVICE, allocation.ordinal()} : around[0]->place;
+  if (around.empty() && !gap_) gap_ = Gap("a pool has a block outside all that the driver gave it");
+  EraseOverlapped(pool, address, address + size_bytes);
+  for (auto& [id, outer] : pools_) {
+    if (&outer == &pool) continue;
+    for (auto& [start, block] : Overlapping(outer.device_blocks, address, address + size_bytes)) {
+      around.push_back(&block);
+    }
+  }
+  for (DeviceBlock* block : around) block->BecomeSlab(levels_);
+  const DeviceBlock block{slabs_.OnNewBlock(), size_bytes, place, stack, /*is_pooled=*/true};
+  block.CountAsPooled(levels_, 1);
+  pool.device_blocks.emplace(address, block);
+  pool.series =
+      place.memory == trace::DEVICE ? CudaSeries(place.ordinal, kAllocated) : place.owned();
+  Check(allocation, pool);
+}
+
+void FrameworkPools::Free(const trace::PoolFree& free) {
+  const auto pool = pools_.find(free.pool());
+  if (pool == pools_.end()) return;
+  Erase(pool->second, free.address());
+  // A server may make one for each request, and nothing tells of its end.
+  if ((pool->first & kReportedPoolBit) != 0 && pool->second.live_bytes == 0) pools_.erase(pool);
+}
+
+Series FrameworkPools::SeriesOf(const trace::PoolFailure& failure) const {
+  const auto pool = pools_.find(failure.pool());
+  if (pool != pools_.end() && pool->second.series) return *pool->second.series;
+  return failure.place() == trace::ON_DEVICE ? CudaSeries(failure.ordinal(), kAllocated)
+                                             : kHostTensors;
+}
+
+void FrameworkPools::ListBlocks(uint32_t ordinal, AddressRanges& blocks) const {
+  for (const auto& [id, pool] : pools_) {
+    for (const auto& [address, block] : pool.device_blocks) {
+      if (!block.is_slab && block.place.IsDevice(ordinal)) {
+        blocks[address] = address + block.size_bytes;
+      }
+    }
+  }
+}
+
+std::vector<Warning> FrameworkPools::Warnings() const {
+  std::vector<Warning> warnings;
+  if (gap_) warnings.push_back(*gap_);
+  if (mismatch_) warnings.push_back(*mismatch_);
+  return warnings;
+}
+
+void FrameworkPools::Erase(Pool& pool, uint64_t address) {
+  if (const auto ended = pool.host_blocks.extract(address)) {
+    pool.live_bytes -= ended.mapped().size_bytes;
+    levels_.Change(kHostTensors, ended.mapped().Ended());
+  } else if (const auto ended = pool.device_blocks.extract(address)) {
+    pool.live_bytes -= ended.mapped().size_bytes;
+    ended.mapped().CountAsPooled(levels_, -1);
+  }
+}
+
+void FrameworkPools::EraseOverlapped(Pool& pool, uint64_t start, uint64_t end) {
+  while (true) {
+    const auto stale = Overlapping(pool.device_blocks, start, end);
+    if (stale.begin() == stale.end()) return;
+    Erase(pool, stale.begin()->first);
+    if (mismatch_) continue;
+    mismatch_ = PoolWarning("pool_mismatch",
+                            "a pool handed out memory that it had not reported as freed, so the "
+                            "figures for its blocks are approximate. Call truepeak_pool_free for "
+                            "every block");
+  }
+}
+
+void FrameworkPools::Check(const trace::PoolAllocate& allocation, const Pool& pool) {
+  if (!check_totals_) return;
+  if (!mismatch_ && allocation.has_total_allocated_bytes() &&
+      allocation.total_allocated_bytes() != static_cast<uint64_t>(pool.live_bytes)) {
+    mismatch_ =
+        PoolWarning("pool_mismatch", "a framework counted ", allocation.total_allocated_bytes(),
+                    " bytes in its pool where truepeak counted ", pool.live_bytes,
+                    ", so the figures for tensors are approximate");
+  }
+  const uint32_t ordinal = allocation.ordinal();
+  const auto owned_bytes = static_cast<uint64_t>(levels_.Of(CudaSeries(ordinal, kDriver)) +
+                                                 levels_.Of(CudaSeries(ordinal, kManaged)));
+  if (!gap_ && allocation.total_reserved_bytes() > owned_bytes) {
+    gap_ = Gap("a pool held ", allocation.total_reserved_bytes(), " bytes of cuda", ordinal,
+               " when the driver was seen to have given ", owned_bytes);
+  }
+}
+
+}  // namespace truepeak

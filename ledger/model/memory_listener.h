@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <tuple>
+
+#include "ledger/model/series.h"
+#include "ledger/model/stack_id.h"
+
+namespace truepeak {
+
+// What a shared mapping is a view of. Anonymous ones get an identity of their own.
+struct SharedObject {
+  bool anonymous = false;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+
+  bool operator<(const SharedObject& other) const {
+    return std::tie(anonymous, device, inode) <
+           std::tie(other.anonymous, other.device, other.inode);
+  }
+};
+
+// An aggregator's view of a replay.
+class MemoryListener {
+ public:
+  virtual ~MemoryListener() = default;
+
+  // Only with levels that the series really had. The first call says that it is measured.
+  virtual void OnLevel(Series series, int64_t bytes) = 0;
+
+  // The same for the part of a series that a scope holds, those inside it included. It is called
+  // only in a process that has scopes.
+  virtual void OnScopeLevel(ScopeId /*scope*/, Series /*series*/, int64_t /*bytes*/) {}
+
+  // A request that would have added to the series was refused for lack of memory.
+  virtual void OnFailure(Series /*series*/, uint64_t /*size_bytes*/) {}
+
+  // A part of an object began or ceased to count towards `host.shared`.
+  virtual void OnSharedView(const SharedObject& /*object*/, uint64_t /*offset*/,
+                            uint64_t /*size_bytes*/, bool /*added*/) {}
+};
+
+}  // namespace truepeak

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+
+#include "ledger/summary/summary_records.h"
+
+namespace truepeak {
+
+// Who holds a series now, and who did at a marked moment. A mark costs nothing: each holder notes
+// what it had when it first changes afterwards.
+class PeakHolders {
+ public:
+  void Add(const Holding& change) {
+    Holder& holder = holders_[change.stack];
+    if (holder.mark != mark_) holder = {holder.now, holder.now, mark_};
+    holder.now = {change.stack, holder.now.bytes + change.bytes, holder.now.count + change.count};
+  }
+
+  void Mark() { ++mark_; }
+
+  SharedHolders Now() { return List(/*at_mark=*/false); }
+  SharedHolders AtMark() { return List(/*at_mark=*/true); }
+
+ private:
+  struct Holder {
+    Holding now;
+    // Only if `mark` is the latest.
+    Holding at_mark;
+    uint64_t mark = 0;
+  };
+
+  SharedHolders List(bool at_mark);
+
+  HashMap<StackId, Holder> holders_;
+  uint64_t mark_ = 0;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "ledger/accounting/step_markers.h"
+#include "ledger/model/memory_listener.h"
+#include "ledger/summary/peak_holders.h"
+
+namespace truepeak {
+
+// Which steps of a phase have their holders in a summary, whatever their size. Both thin out as the
+// run goes on: of the ends, there are 16 for each doubling of the index.
+constexpr bool KeepsPeakOfStep(uint64_t index) { return index < 8 || std::has_single_bit(index); }
+constexpr bool KeepsEndOfStep(uint64_t index) {
+  return index % std::max<uint64_t>(std::bit_floor(index) / 16, 1) == 0;
+}
+
+// Boils every change of a process's memory down to a summary: between two events, only each
+// series' highest and last level. Replayed, that gives every step the same start, peak and end. Its
+// memory follows the number of holders, not of steps.
+class Reducer : public MemoryListener, public HoldingListener {
+ public:
+  // The time of what follows.
+  void MoveTo(uint64_t ticks) { now_ = ticks; }
+
+  void Add(Series series, const Holding& change) override { TrackOf(series).holders.Add(change); }
+  void OnLevel(Series series, int64_t bytes) override;
+  void OnScopeLevel(ScopeId scope, Series series, int64_t bytes) override;
+
+  void Fail(Series series, uint64_t size_bytes, StackId stack,
+            std::optional<int64_t> largest_gap_bytes);
+
+  // Copies an event into the summary. Scopes' levels are written only before a Sample.
+  void Pass(uint32_t event_field, std::string_view message);
+
+  // Call it before the marker that made the cut is passed.
+  void EndInterval(const StepMarkers::Cut& cut);
+
+  // What is final, and has not been taken yet.
+  std::vector<Record>& records() { return out_.records(); }
+
+  // Those records, and all that would follow if the process ended now. The reader then has the
+  // present holders.
+  SummaryRecords Closed();
+
+ private:
+  // A level since it was last written.
+  struct Change {
+    int64_t bytes = 0;
+    int64_t highest_bytes = 0;
+    // Nothing unless it has risen above what was written.
+    std::optional<uint64_t> highest_at;
+    // Nothing unless it has changed since then, or since its highest.
+    std::optional<uint64_t> changed_at;
+
+    void Set(int64_t level, uint64_t ticks);
+  };
+  struct Track {
+    bool is_measured = false;
+    Change change;
+    // Of the open interval. `holders` has its mark there.
+    int64_t peak_bytes = 0;
+    uint64_t peak_level = 0;
+    PeakHolders holders;
+    // A rise by this much shows that a failed request was got over.
+    std::optional<int64_t> refused_bytes;
+  };
+  struct Kept {
+    Series series;
+    int64_t bytes;
+    uint64_t level;
+    SharedHolders holders;
+  };
+
+  Track& TrackOf(Series series);
+  bool HasHolders(Series series) const { return tracks_[series].is_measured && !IsSampled(series); }
+  void WriteChanges(SummaryRecords& out, bool with_scopes) const;
+  void Flush(bool with_scopes = false);
+  void Offer(const std::string& phase, Series series);
+
+  SummaryRecords out_;
+  uint64_t now_ = 0;
+  // By series.
+  std::vector<Track> tracks_;
+  std::map<std::pair<ScopeId, Series>, Change> scopes_;
+  bool has_steps_ = false;
+  // By phase and then series: the highest peaks, highest first.
+  std::map<std::string, std::vector<std::vector<Kept>>> highest_;
+  // Of each series' latest refusals, oldest first. So the driver's, which a retry often meets,
+  // never displace a pool's.
+  std::map<Series, std::vector<std::vector<Kept>>> failures_;
+};
+
+}  // namespace truepeak

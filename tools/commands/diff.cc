@@ -1,0 +1,131 @@
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/gate/baseline.h"
+#include "analysis/model/narrow.h"
+#include "analysis/read/run_files.h"
+#include "tools/commands/commands.h"
+#include "tools/writers/formats.h"
+#include "tools/writers/gate/comparison.h"
+#include "tools/writers/gate/measured_run.h"
+
+namespace truepeak::gate {
+namespace {
+
+using Sides = std::array<Profile, 2>;
+
+bool NamesABaseline(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (!std::filesystem::exists(path, ignored)) return path.extension() == ".json";
+  return !std::filesystem::is_directory(path, ignored) && !HasNameOfARunFile(path);
+}
+
+// Reads those of the two that are baselines. Returns how the others must be measured.
+absl::StatusOr<Plan> ReadBaselines(const DiffOptions& options, Sides& sides) {
+  Plan plan;
+  std::optional<uint64_t> warmup_steps = options.warmup_steps;
+  if (absl::Status status = Amend(plan, options.series, warmup_steps); !status.ok()) return status;
+  if (plan.series_were_chosen) plan.side_series.clear();
+  for (size_t i = 0; i < sides.size(); ++i) {
+    if (!NamesABaseline(options.sides[i])) continue;
+    absl::StatusOr<Profile> baseline = ReadBaseline(options.sides[i]);
+    if (!baseline.ok()) return baseline.status();
+    if (absl::Status status = NarrowBaseline(*baseline, options.series, warmup_steps);
+        !status.ok()) {
+      return status;
+    }
+    sides[i] = *std::move(baseline);
+    plan = Plan(sides[i]);
+    warmup_steps = plan.warmup_steps;
+  }
+  return plan;
+}
+
+absl::Status MeasureRuns(const DiffOptions& options, const Plan& plan, Sides& sides,
+                         Comparison& comparison) {
+  for (size_t i = 0; i < sides.size(); ++i) {
+    if (sides[i].runs != 0) continue;
+    const std::filesystem::path& path = options.sides[i];
+    absl::StatusOr<MeasuredRun> run = MeasureRun({&path, 1}, plan, options);
+    if (!run.ok()) return run.status();
+    PrintWarnings(run->warnings);
+    for (const std::string& flaw : run->flaws) {
+      comparison.complete = false;
+      comparison.notes.push_back(absl::StrCat("INCOMPLETE: ", path.string(), ": ", flaw));
+    }
+    sides[i] = std::move(run->profile);
+  }
+  for (const std::string& series : options.series) {
+    if (sides[0].Measured(series) || sides[1].Measured(series)) continue;
+    return absl::InvalidArgumentError(series + " was measured in neither");
+  }
+  return absl::OkStatus();
+}
+
+void NoteDifferences(const Profile& before, const Profile& after, std::vector<std::string>& notes) {
+  if (before.asynchronous || after.asynchronous) {
+    notes.emplace_back("note: asynchronous steps have no figures; record with --sync-steps");
+  }
+  if (before.ranks != after.ranks) {
+    notes.push_back(absl::StrCat("note: they have ", before.ranks, " and ", after.ranks, " ranks"));
+  }
+  for (const auto& [phase, count] : before.steps) {
+    if (!after.steps.contains(phase) || after.steps.at(phase) == count) continue;
+    notes.push_back(absl::StrCat("note: they have ", count, " and ", after.steps.at(phase),
+                                 " steps of ", phase));
+  }
+  if (before.stacks != after.stacks) {
+    notes.push_back(absl::StrCat("note: lines cannot be compared between --stacks ", before.stacks,
+                                 " and ", after.stacks));
+  }
+}
+
+absl::Status KeepPhases(const std::vector<std::string>& lists, std::vector<Change>& changes) {
+  if (lists.empty()) return absl::OkStatus();
+  std::set<std::string> parts;
+  for (const Change& change : changes) parts.insert(change.subject.part());
+  const std::vector<std::string> phases = SplitPhases(lists, parts);
+  for (const std::string& phase : phases) {
+    if (parts.contains(phase)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("neither has a phase '", phase, "'; they have ", absl::StrJoin(parts, ", ")));
+  }
+  std::erase_if(changes, [&](const Change& change) {
+    return std::ranges::count(phases, change.subject.part()) == 0;
+  });
+  return absl::OkStatus();
+}
+
+absl::Status Diff(const DiffOptions& options) {
+  Sides sides;
+  Comparison comparison;
+  const absl::StatusOr<Plan> plan = ReadBaselines(options, sides);
+  if (!plan.ok()) return plan.status();
+  if (absl::Status status = MeasureRuns(options, *plan, sides, comparison); !status.ok())
+    return status;
+  NoteDifferences(sides[0], sides[1], comparison.notes);
+  comparison.changes = Compare(sides[0], sides[1]);
+  if (absl::Status status = KeepPhases(options.phases, comparison.changes); !status.ok())
+    return status;
+
+  if (options.format == "json") {
+    std::cout << ComparisonJson(comparison) << "\n";
+  } else {
+    const auto write = options.format == "markdown" ? WriteMarkdown : WriteText;
+    write(ComparisonDocument(comparison, options.top == 0 ? SIZE_MAX : options.top), std::cout);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+}  // namespace truepeak::gate
+
+namespace truepeak {
+
+int DiffCommand(const DiffOptions& options) {
+  const absl::Status status = gate::Diff(options);
+  return status.ok() ? FinishOutput(std::cout, "the comparison") : Refuse(status);
+}
+
+}  // namespace truepeak

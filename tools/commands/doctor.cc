@@ -1,0 +1,73 @@
+#include "absl/strings/str_cat.h"
+#include "base/program_kind.h"
+#include "tools/commands/commands.h"
+#include "tools/doctor/checks.h"
+#include "tools/doctor/screen.h"
+
+namespace truepeak {
+namespace doctor {
+namespace {
+
+// CMD is Python, so the interpreter is the program to examine.
+std::optional<Interpreter> ExaminePython(const Command& command, std::chrono::seconds limit,
+                                         Findings& findings) {
+  const auto interpreter = AskInterpreter(command.program, command.python->flags, limit);
+  const bool named = interpreter.ok() && !interpreter->executable.empty();
+  CheckProgram(named ? interpreter->executable : command.program, findings);
+  if (interpreter.ok()) {
+    CheckPythonHooks(*interpreter, findings);
+    CheckDeepBind(*interpreter, *command.python, findings);
+    CheckFrameworks(*interpreter, findings);
+    return *interpreter;
+  }
+  if (InspectProgram(command.program.c_str()) != ProgramKind::kMissing) {
+    findings.push_back(
+        Problem("Python", absl::StrCat(command.program, " ", interpreter.status().message()),
+                "check that it starts by itself; if it is only slow, raise --timeout"));
+  }
+  return std::nullopt;
+}
+
+// A shell script or a launcher most likely starts the python3 on PATH.
+std::optional<Interpreter> ExamineDefaultPython(std::chrono::seconds limit, Findings& findings) {
+  const auto interpreter = AskInterpreter("python3", "", limit);
+  if (!interpreter.ok()) {
+    findings.push_back(Note("Python", "no working python3 is on PATH"));
+    return std::nullopt;
+  }
+  findings.push_back(Note("Python", absl::StrCat("taking python3 on PATH, ", interpreter->version,
+                                                 "; for another: truepeak doctor -- PYTHON")));
+  CheckFrameworks(*interpreter, findings);
+  return *interpreter;
+}
+
+Findings Examine(const DoctorOptions& options) {
+  const std::chrono::seconds limit(options.timeout_seconds);
+  Findings findings;
+  CheckRecorder(limit, findings);
+
+  const Command command = options.command.empty() ? Command() : AdoptCommand(options.command);
+  if (!options.command.empty() && !command.python) {
+    CheckProgram(command.program, findings);
+    CheckLinkedPool(command.program, findings);
+  }
+  const std::optional<Interpreter> interpreter = command.python
+                                                     ? ExaminePython(command, limit, findings)
+                                                     : ExamineDefaultPython(limit, findings);
+  CheckCuda(interpreter ? &*interpreter : nullptr, limit, findings);
+  CheckVariables(findings);
+  findings.push_back(Note("not checked",
+                          "child processes, variables that the program sets, and RTLD_DEEPBIND or "
+                          "dlmopen in compiled code and imported modules"));
+  return findings;
+}
+
+}  // namespace
+}  // namespace doctor
+
+int DoctorCommand(const DoctorOptions& options) {
+  doctor::WriteScreen(doctor::Examine(options), std::cout);
+  return FinishOutput(std::cout, "the findings");
+}
+
+}  // namespace truepeak

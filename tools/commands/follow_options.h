@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "tools/commands/commands.h"
+
+namespace truepeak {
+
+// The nanoseconds of "500ms", "90s" or "1h30m". An error names the `option`.
+absl::StatusOr<uint64_t> ParseLength(const char* option, const std::string& text,
+                                     const char* shortest);
+
+// Checks the options, and gives the window's nanoseconds.
+absl::StatusOr<uint64_t> WindowOf(const FollowOptions& options);
+
+}  // namespace truepeak

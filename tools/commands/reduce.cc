@@ -1,0 +1,127 @@
+#include "analysis/replay/reduce.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <set>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/job/analyze.h"
+#include "analysis/symbols/symbols.h"
+#include "base/sys.h"
+#include "tools/commands/commands.h"
+#include "tools/io/atomic_file_set.h"
+
+namespace truepeak {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Sizes {
+  uint64_t before_bytes = 0;
+  uint64_t after_bytes = 0;
+};
+
+absl::Status AddSummary(const Report& report, const ProcessReport& process, const fs::path& output,
+                        AtomicFileSet& drafts, Sizes& sizes) {
+  const fs::path& source = process.file->path;
+  if (process.end.kind == ProcessEnd::kRunning) {
+    return absl::FailedPreconditionError(
+        absl::StrCat(source.string(),
+                     ": its process is still running; reduce the run once it has "
+                     "ended, or record it with --summary"));
+  }
+  if (struct stat status{}; sys::Stat(source.c_str(), &status) == 0) {
+    sizes.before_bytes += status.st_size;
+  }
+  return drafts.AddInParts(output / source.filename(), [&](const AtomicFileSet::Append& append) {
+    return ReduceTrace(report, process, [&](std::string_view frame) {
+      sizes.after_bytes += frame.size();
+      return append(frame);
+    });
+  });
+}
+
+absl::Status CopyFile(const fs::path& source, const AtomicFileSet::Append& append) {
+  const auto cannot_read = [&](const char* cause) {
+    return absl::UnavailableError(absl::StrCat("cannot read ", source.string(), ": ", cause));
+  };
+  if (std::error_code ignored; !fs::is_regular_file(source, ignored)) {
+    return cannot_read("it is not a regular file");
+  }
+  if (source.extension() == kSymbolsSuffix) {
+    // A damaged one is copied as it is, so that the summaries have the same warning.
+    if (const auto masked = MaskedSymbolsFile(source); masked.ok()) return append(*masked);
+  }
+  const sys::Descriptor file(sys::Open(source.c_str(), O_RDONLY));
+  if (!file.ok()) return cannot_read(std::strerror(-file.get()));
+  std::string part(size_t{1} << 16, '\0');
+  while (true) {
+    const ssize_t count = read(file.get(), part.data(), part.size());
+    if (count <= 0) return count == 0 ? absl::OkStatus() : cannot_read(std::strerror(errno));
+    if (absl::Status status = append(std::string_view(part.data(), count)); !status.ok())
+      return status;
+  }
+}
+
+// Symbols, and whatever could not be read: without that, the summaries would pass for the whole
+// run.
+absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, AtomicFileSet& drafts) {
+  std::vector<fs::path> paths = run.unusable_files;
+  paths.insert(paths.end(), run.unstarted_files.begin(), run.unstarted_files.end());
+  std::set<fs::path> folders;
+  for (const TraceFile& file : run.traces) folders.insert(file.path.parent_path());
+  for (const fs::path& folder : folders) {
+    const absl::StatusOr<std::vector<fs::path>> symbols = ListFiles(folder, kSymbolsSuffix);
+    if (!symbols.ok()) return symbols.status();
+    paths.insert(paths.end(), symbols->begin(), symbols->end());
+  }
+  for (const fs::path& path : paths) {
+    absl::Status status = drafts.AddInParts(
+        output / path.filename(),
+        [&](const AtomicFileSet::Append& append) { return CopyFile(path, append); });
+    if (!status.ok()) return status;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Reduce(const ReduceOptions& options) {
+  if (std::error_code ignored; fs::is_regular_file(options.run, ignored)) {
+    return absl::InvalidArgumentError(options.run.string() +
+                                      " is one file; give reduce the folder of the run");
+  }
+  const absl::StatusOr<RunFiles> run = OpenRuns({&options.run, 1});
+  if (!run.ok()) return run.status();
+  std::error_code error;
+  fs::create_directories(options.output, error);
+  if (error) return CannotWrite(options.output, error.value());
+
+  const Report report = Analyze(*run, {}, {.wants_growth = false});
+  AtomicFileSet drafts(AtomicFileSet::kRefuse);
+  Sizes sizes;
+  for (const ProcessReport& process : report.processes) {
+    if (absl::Status status = AddSummary(report, process, options.output, drafts, sizes);
+        !status.ok()) {
+      return status;
+    }
+  }
+  if (absl::Status status = CopyTheRest(*run, options.output, drafts); !status.ok()) {
+    return status;
+  }
+  if (absl::Status status = drafts.Commit(); !status.ok()) return status;
+  std::cerr << "truepeak: reduced " << Count(report.processes.size(), "trace") << " from "
+            << FormatSize(static_cast<int64_t>(sizes.before_bytes), kAutoUnit) << " to "
+            << FormatSize(static_cast<int64_t>(sizes.after_bytes), kAutoUnit) << ", in "
+            << options.output.string() << "\n";
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+int ReduceCommand(const ReduceOptions& options) {
+  const absl::Status status = Reduce(options);
+  return status.ok() ? 0 : Refuse(status);
+}
+
+}  // namespace truepeak

@@ -1,0 +1,82 @@
+#include <algorithm>
+#include <iterator>
+#include <optional>
+#include <sstream>
+
+#include "analysis/job/analyze.h"
+#include "analysis/symbols/symbols.h"
+#include "tools/commands/commands.h"
+#include "tools/html/html.h"
+#include "tools/io/output_files.h"
+#include "tools/terminal/progress_bar.h"
+#include "tools/writers/formats.h"
+#include "tools/writers/overview.h"
+
+namespace truepeak {
+namespace {
+
+// With more, text is one screen.
+constexpr size_t kMostRanksInFull = 8;
+
+std::string FormatOf(const ReportOptions& options) {
+  if (!options.format.empty()) return options.format;
+  const std::filesystem::path extension = options.output.extension();
+  if (extension == ".json") return "json";
+  if (extension == ".csv") return "csv";
+  if (extension == ".html" || extension == ".htm") return "html";
+  return extension == ".md" ? "markdown" : "text";
+}
+
+void Write(const Report& report, Symbols& symbols, const ReportOptions& options,
+           std::ostream& out) {
+  const std::string format = FormatOf(options);
+  if (format == "html") {
+    return WriteHtml(report, symbols, {options.runs, options.selection, options.unit}, out);
+  }
+  if (format == "json") return WriteJson(report, /*with_steps=*/!options.no_steps, out);
+  if (format == "csv") return WriteCsv(report, options.unit, out);
+  const bool every_series = !options.selection.series.empty();
+  const Document document = options.no_steps || report.Ranks().size() > kMostRanksInFull
+                                ? BriefOverview(report, symbols, options.unit, every_series)
+                                : FullOverview(report, symbols, options.unit, every_series);
+  format == "markdown" ? WriteMarkdown(document, out) : WriteText(document, out);
+}
+
+}  // namespace
+
+int ReportCommand(const ReportOptions& options) {
+  if (HasNameOfARunFile(options.output)) {
+    return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
+                                             options.output.string() + " is a trace's name"));
+  }
+  if (options.no_steps && (FormatOf(options) == "csv" || FormatOf(options) == "html")) {
+    return Refuse(absl::InvalidArgumentError("--no-steps is only for text, Markdown and JSON"));
+  }
+  const ParallelRunner runner = RunnerOf(options.jobs);
+  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, runner);
+  if (!run.ok()) return Refuse(run.status());
+  Report report = Analyze(*run, runner);
+  if (const absl::Status status = Narrow(options.selection, report); !status.ok()) {
+    return Refuse(status);
+  }
+  Symbols symbols(*run);
+  if (FormatOf(options) != "json" && FormatOf(options) != "csv") {
+    std::ranges::copy(symbols.warnings(), std::back_inserter(report.warnings));
+  }
+
+  // Text on the terminal shows the warnings itself.
+  if (FormatOf(options) != "text" || !options.output.empty() || isatty(STDOUT_FILENO) == 0) {
+    PrintWarnings(report.warnings);
+  }
+  if (options.output.empty()) {
+    Write(report, symbols, options, std::cout);
+    return FinishOutput(std::cout, "the report");
+  }
+  std::ostringstream contents;
+  Write(report, symbols, options, contents);
+  const OutputFile file{options.output, std::move(contents).str()};
+  const absl::Status status = WriteFiles({&file, 1});
+  return status.ok() ? 0 : Refuse(status);
+}
+
+}  // namespace truepeak

@@ -1,0 +1,82 @@
+#include <csignal>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "analysis/follow/job_follower.h"
+#include "base/clock.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/follow_options.h"
+#include "tools/metrics/http_server.h"
+#include "tools/metrics/metrics.h"
+#include "tools/terminal/signals.h"
+
+namespace truepeak {
+namespace {
+
+// A scrape only reads it, so no scraper takes anything from another or waits for the follower.
+class LatestView {
+ public:
+  void Set(JobView view) {
+    auto shared = std::make_shared<const JobView>(std::move(view));
+    const std::lock_guard lock(mutex_);
+    view_.swap(shared);
+  }
+
+  std::shared_ptr<const JobView> Get() const {
+    const std::lock_guard lock(mutex_);
+    return view_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::shared_ptr<const JobView> view_;
+};
+
+// The metrics have only the codes. `said` has the messages that stood at the last call.
+void PrintNewWarnings(const JobView& job, std::set<std::string>& said) {
+  std::set<std::string> standing;
+  std::vector<Warning> unsaid;
+  const auto take = [&](const std::vector<Warning>& warnings) {
+    for (const Warning& warning : warnings) {
+      if (standing.insert(warning.message).second && !said.contains(warning.message)) {
+        unsaid.push_back(warning);
+      }
+    }
+  };
+  take(job.warnings);
+  for (const ProcessView& process : job.processes) take(process.warnings);
+  PrintWarnings(unsaid);
+  said = std::move(standing);
+}
+
+}  // namespace
+
+int ServeCommand(const ServeOptions& options) {
+  const absl::StatusOr<uint64_t> window_ns = WindowOf(options);
+  if (!window_ns.ok()) return Refuse(window_ns.status());
+  Signals signals{SIGHUP, SIGINT, SIGTERM};
+  JobFollower follower(options.run, *window_ns);
+  LatestView latest;
+  latest.Set(follower.View());
+  HttpServer server([&latest] { return FormatMetrics(*latest.Get(), ClockNs()); });
+  if (const absl::Status status = server.Listen(options.listen); !status.ok()) {
+    return Refuse(status);
+  }
+  const std::string run = Printable(options.run.string());
+  std::cerr << "truepeak: serving " + run + " at " + server.url() + "\n";
+  if (!sys::Exists(options.run.c_str())) {
+    std::cerr << "truepeak: waiting for " + run + ", which does not exist yet\n";
+  }
+
+  std::set<std::string> said;
+  bool keeps_up = true;
+  do {
+    keeps_up = follower.Update();
+    latest.Set(follower.View());
+    PrintNewWarnings(*latest.Get(), said);
+  } while (signals.Wait(keeps_up ? JobFollower::kPollMs : 0) == 0);
+  return 0;
+}
+
+}  // namespace truepeak

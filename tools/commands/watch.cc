@@ -1,0 +1,120 @@
+#include <csignal>
+
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
+#include "analysis/follow/job_follower.h"
+#include "base/clock.h"
+#include "tools/commands/commands.h"
+#include "tools/commands/follow_options.h"
+#include "tools/terminal/signals.h"
+#include "tools/terminal/terminal.h"
+#include "tools/terminal/watch_screen.h"
+
+namespace truepeak {
+namespace {
+
+class Watcher {
+ public:
+  Watcher(const WatchOptions& options, uint64_t window_ns, uint64_t interval_ns)
+      : follower_(options.run, window_ns),
+        screen_(options.run.string(), options.window, options.unit),
+        interval_ns_(interval_ns) {}
+
+  // Returns the signal that ended it, or 0. The last frame stays in the terminal's history.
+  int Run() {
+    if (Terminal::IsAvailable()) terminal_.emplace();
+    int signal = 0;
+    while (std::cout && !wants_to_quit_ && signal == 0) {
+      const bool keeps_up = follower_.Update();
+      if (JobHasEnded()) break;
+      // A file is spared the frames of a short catching up.
+      if (keeps_up && frame_count_ == 0) next_frame_ns_ = 0;
+      if (ClockNs() >= next_frame_ns_) ShowFrame();
+      signal = Wait(keeps_up ? JobFollower::kPollMs : 0);
+    }
+    if (terminal_) frame_count_ = 0;
+    terminal_.reset();
+    ShowFrame();
+    return signal;
+  }
+
+  bool found_nothing_readable() const {
+    return follower_.is_over() && follower_.View().processes.empty();
+  }
+
+ private:
+  // A process may leave just before the trace of one that it started is there.
+  bool JobHasEnded() {
+    constexpr uint64_t kQuietNs = 1'000'000'000;
+    if (!follower_.is_over()) last_busy_ns_ = ClockNs();
+    return follower_.is_over() && (frame_count_ == 0 || ClockNs() > last_busy_ns_ + kQuietNs);
+  }
+
+  void ShowFrame() {
+    const JobView job = follower_.View();
+    next_frame_ns_ = ClockNs() + interval_ns_;
+    const bool is_first = frame_count_++ == 0;
+    if (terminal_) {
+      const char* hint = job.processes.size() > 1 ? "(arrows choose, q quits)" : "(q quits)";
+      return terminal_->Draw(screen_.Frame(job, Terminal::CanvasNow(), hint));
+    }
+    Canvas canvas = Terminal::IsAvailable() ? Terminal::CanvasNow() : Canvas();
+    canvas.rows = SIZE_MAX;
+    if (!is_first) std::cout << "\n";
+    const std::string time = absl::FormatTime("(%F %T)", absl::Now(), absl::LocalTimeZone());
+    for (const std::string& line : screen_.Frame(job, canvas, time)) std::cout << line << "\n";
+    std::cout.flush();
+  }
+
+  // Returns a signal that is to end the command, or 0.
+  int Wait(int timeout_ms) {
+    const int signal = signals_.Wait(timeout_ms, terminal_ ? terminal_->input_fd() : -1);
+    if (signal == SIGTSTP) {
+      terminal_.reset();
+      Signals::Obey(SIGTSTP);
+    }
+    if (signal == SIGTSTP || signal == SIGCONT) {
+      if (!terminal_ && Terminal::IsAvailable()) terminal_.emplace();
+    } else if (signal != 0 && signal != SIGWINCH) {
+      return signal;
+    }
+    if (!terminal_) return 0;
+    const std::vector<Terminal::Key> keys = terminal_->ReadKeys();
+    for (const Terminal::Key key : keys) {
+      wants_to_quit_ |= key == Terminal::kQuit;
+      if (!wants_to_quit_) screen_.MoveChoice(follower_.View(), key == Terminal::kUp ? -1 : 1);
+    }
+    if (signal != 0 || !keys.empty()) next_frame_ns_ = 0;
+    return 0;
+  }
+
+  Signals signals_{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGCONT, SIGWINCH};
+  JobFollower follower_;
+  Screen screen_;
+  std::optional<Terminal> terminal_;
+  uint64_t interval_ns_;
+  uint64_t next_frame_ns_ = ClockNs() + interval_ns_;
+  uint64_t last_busy_ns_ = 0;
+  uint64_t frame_count_ = 0;
+  bool wants_to_quit_ = false;
+};
+
+}  // namespace
+
+int WatchCommand(const WatchOptions& options) {
+  const absl::StatusOr<uint64_t> window_ns = WindowOf(options);
+  if (!window_ns.ok()) return Refuse(window_ns.status());
+  const char* usual_interval = Terminal::IsAvailable() ? "500ms" : "5s";
+  const absl::StatusOr<uint64_t> interval_ns = ParseLength(
+      "--interval", options.interval.empty() ? usual_interval : options.interval, "200ms");
+  if (!interval_ns.ok()) return Refuse(interval_ns.status());
+  Watcher watcher(options, *window_ns, *interval_ns);
+  // A shell's loop ends at Ctrl-C only if the command died of it.
+  if (const int signal = watcher.Run(); signal != 0) Signals::Obey(signal);
+  if (watcher.found_nothing_readable()) {
+    return Refuse(absl::DataLossError(options.run.string() + ": no trace can be read"));
+  }
+  return FinishOutput(std::cout, "the output");
+}
+
+}  // namespace truepeak

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "analysis/job/parallel_runner.h"
+#include "analysis/read/run_files.h"
+
+namespace truepeak {
+
+// Saves the symbols while the program's files are at hand, and prints the summary unless `quiet`.
+void MakeExitReport(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet,
+                    const ParallelRunner& runner);
+
+}  // namespace truepeak

@@ -1,0 +1,63 @@
+#include "tools/terminal/progress_bar.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+
+namespace truepeak {
+namespace {
+
+constexpr std::chrono::milliseconds kPatience(300);
+constexpr std::chrono::milliseconds kDrawingInterval(100);
+constexpr char kWipeLine[] = "\r\x1b[K";
+
+// A line that wraps could not be wiped.
+size_t LongestLine() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
+}
+
+// A job in the background would draw over the shell's prompt.
+bool IsInTheBackground() {
+  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
+  return foreground > 0 && foreground != getpgrp();
+}
+
+}  // namespace
+
+void ProgressBar::OnStageBegin(std::string_view name) {
+  stage_ = name;
+  next_drawing_ = std::chrono::steady_clock::now() + kPatience;
+}
+
+void ProgressBar::OnProgress(double fraction) {
+  constexpr size_t kCells = 30;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_drawing_ || IsInTheBackground()) return;
+  next_drawing_ = now + kDrawingInterval;
+  std::string cells(static_cast<size_t>(fraction * kCells), '#');
+  cells.resize(kCells, '-');
+  const std::string line =
+      absl::StrFormat("truepeak: %s %3d%% [%s]", stage_, static_cast<int>(fraction * 100), cells);
+  std::cerr << kWipeLine + line.substr(0, LongestLine()) << std::flush;
+  drawn_ = true;
+}
+
+void ProgressBar::OnStageEnd() {
+  if (std::exchange(drawn_, false)) std::cerr << kWipeLine << std::flush;
+}
+
+ParallelRunner RunnerOf(uint32_t jobs) {
+  static ProgressBar bar;
+  const char* terminal = std::getenv("TERM");
+  const bool can_draw =
+      isatty(STDERR_FILENO) != 0 && terminal != nullptr && std::string_view(terminal) != "dumb";
+  return {jobs != 0 ? jobs : UsableCores(), can_draw ? &bar : nullptr};
+}
+
+}  // namespace truepeak

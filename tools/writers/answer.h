@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "analysis/model/statistics.h"
+#include "analysis/symbols/symbols.h"
+#include "tools/writers/document.h"
+#include "tools/writers/words.h"
+
+namespace truepeak {
+
+// " (rank 1, train step 3)", or "" if there is nothing to tell apart. `step` may be null.
+std::string Where(const Report& report, const ProcessReport& process, const Step* step);
+std::string Where(const Report& report, const PeakLocation& peak);
+
+// The highest peak of the wanted series in any process. Nothing if they were all 0.
+std::optional<PeakLocation> HighestWhere(const Report& report,
+                                         absl::FunctionRef<bool(Series)> is_wanted);
+
+// "1.0 GiB", or "1.0 GiB (sampled)".
+std::string SizeLabel(const SeriesPeak& peak, Unit unit);
+
+// "a request for 50.0 MiB of cuda0.allocated".
+std::string RequestText(const FailedAllocation& request, Unit unit);
+
+// ", all from train.py:72  main", or ", 1.0 GiB of it from ...". "" if no line is known. It replays
+// the process up to the peak.
+std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit unit);
+
+// An answer, and below it the remarks that are not empty, and whether events were lost.
+Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks);
+
+// An overview's first lines: the peak, and what a reader must know before believing it.
+Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Symbols& symbols,
+             Unit unit);
+
+}  // namespace truepeak

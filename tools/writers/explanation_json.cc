@@ -1,0 +1,135 @@
+#include "tools/writers/explanation.h"
+#include "tools/writers/growth_explanation.h"
+#include "tools/writers/json_values.h"
+
+namespace truepeak {
+namespace {
+
+Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+void AddPlace(const StackFrame* frame, Json& object) {
+  const StackFrame nowhere;
+  const StackFrame& place = frame != nullptr ? *frame : nowhere;
+  object["function"] = TextOrNull(place.is_code() ? place.name : "");
+  object["file"] = TextOrNull(place.file);
+  object["line"] = place.line != 0 ? Json(place.line) : Json();
+  object["source"] = TextOrNull(place.source);
+  object["binary"] = TextOrNull(place.binary);
+}
+
+void AddCause(const Holder& holder, Json& object) {
+  const Cause& cause = holder.cause;
+  AddPlace(cause.place, object);
+  object["layer"] = TextOrNull(cause.layer);
+  object["pass"] = TextOrNull(cause.pass);
+  object["operation"] = TextOrNull(cause.operation);
+  object["scope"] = TextOrNull(cause.scope);
+  for (const StackFrame* frame : holder.frames) {
+    Json& entry =
+        object["stack"].emplace_back(Json{{"label", frame->Title()}, {"library", frame->library}});
+    AddPlace(frame, entry);
+  }
+}
+
+Json HolderJson(const Holder& holder) {
+  Json object = {{"label", holder.label}, {"bytes", holder.bytes}, {"count", holder.count}};
+  AddCause(holder, object);
+  return object;
+}
+
+Json HoldersJson(const std::vector<Holder>& holders) {
+  Json list = Json::array();
+  for (const Holder& holder : holders) list.push_back(HolderJson(holder));
+  return list;
+}
+
+Json StepJson(const Step* step) {
+  return step != nullptr
+             ? Json{{"phase", step->phase}, {"index", step->index}, {"partial", step->partial}}
+             : Json();
+}
+
+Json Common(const Report& report, const ProcessReport& process, Series series, int64_t bytes) {
+  const auto peak = process.peaks.find(series);
+  return {{"schema", kSchemaVersion},
+          {"complete", report.complete()},
+          {"warnings", WarningsJson(report.warnings)},
+          {"process",
+           {{"id", process.id}, {"pid", process.info.pid()}, {"rank", OrNull(process.rank)}}},
+          {"series", SeriesName(series)},
+          {"accuracy", AccuracyName(peak != process.peaks.end() ? peak->second.accuracy
+                                                                : Accuracy::kApproximate)},
+          {"bytes", bytes}};
+}
+
+}  // namespace
+
+void WritePeakJson(const Report& report, const PeakLocation& peak,
+                   const std::optional<Spread>& spread, const std::vector<Holder>& holders,
+                   std::ostream& out) {
+  Json object = Common(report, *peak.process, peak.series, peak.figures.peak);
+  object["step"] = StepJson(peak.step);
+  object["outside_steps"] = peak.step == nullptr ? Json(kOutsideNames[peak.outside]) : Json();
+  object["spread"] = SpreadJson(spread);
+  object["holders"] = HoldersJson(holders);
+  out << Dump(object) << "\n";
+}
+
+void WriteGrowthJson(const Report& report, const std::vector<GrowthAnswer>& answers,
+                     const Choice& choice, std::ostream& out) {
+  const auto& [sum, growers] = answers.front();
+  const GrowthPart& lead = sum.lead();
+  Json object = Common(report, *lead.process, lead.series, sum.bytes_per_step());
+  object["series"] = sum.name();
+  const auto step_json = [&](uint64_t index) {
+    return Json{{"phase", lead.phase}, {"index", index}, {"partial", false}};
+  };
+  object["first_step"] = step_json(sum.steps().first);
+  object["last_step"] = step_json(sum.steps().last);
+  object["first_bytes"] = sum.first_bytes();
+  object["last_bytes"] = sum.last_bytes();
+  Json& rates = object["bytes_per_step"];
+  for (const Series series : SeriesToSearch(*lead.process, choice.series)) {
+    if (!lead.phase_growth().own.contains(series)) continue;
+    const Growth& own = lead.phase_growth().own.at(series);
+    if (IsSampled(series) && own.bytes_per_step == 0) continue;
+    rates[SeriesName(series)] = own.bytes_per_step;
+  }
+  rates[sum.name()] = sum.bytes_per_step();
+  Json& sawtooth = object["sawtooth"];
+  if (lead.growth().sawtooth && !sum.is_negligible) {
+    sawtooth = {{"drop_bytes", lead.growth().sawtooth->drop_bytes},
+                {"steps", lead.growth().sawtooth->steps_between_drops}};
+  }
+  Json& holders = object["holders"] = Json::array();
+  for (const Grower& grower : growers) {
+    Json& holder = holders.emplace_back(HolderJson(grower.holder));
+    holder["bytes"] = grower.bytes_per_step;
+    holder["final_bytes"] = grower.holder.bytes;
+  }
+  out << Dump(object) << "\n";
+}
+
+void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, const Holder& asker,
+                          const std::vector<Holder>& holders, std::ostream& out) {
+  const FullSnapshot& snapshot = failure.snapshot;
+  Json object = Common(report, *failure.process, snapshot.series, snapshot.bytes);
+  object["step"] = StepJson(failure.step);
+  Json& request = object["request"];
+  if (failure.request != nullptr) {
+    request = {{"series", SeriesName(failure.request->series)},
+               {"bytes", failure.request->size_bytes},
+               {"carried_on", failure.carried_on},
+               {"outcome", OutcomeName(failure.request->outcome)},
+               {"label", TextOrNull(asker.label)}};
+    AddCause(asker, request);
+  }
+  object["levels"] = BySeries(snapshot.levels, [](Series, int64_t bytes) { return bytes; });
+  object["cached_bytes"] = OrNull(snapshot.CachedBytes());
+  object["largest_cached_bytes"] = OrNull(snapshot.largest_gap_bytes);
+  object["fragmented"] = failure.IsFragmentation();
+  object["holders"] = HoldersJson(holders);
+  out << Dump(object) << "\n";
+}
+
+}  // namespace truepeak

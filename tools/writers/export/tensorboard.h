@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "analysis/model/report.h"
+#include "tools/io/output_files.h"
+#include "tools/writers/export/run_clock.h"
+
+namespace truepeak {
+
+// An event file for each main process, each in a folder of its own under `folder`. Fails if one of
+// those holds another program's events, which TensorBoard would take for the same run.
+absl::StatusOr<std::vector<OutputFile>> TensorBoardFiles(const Report& report,
+                                                         const RunClock& clock,
+                                                         const std::filesystem::path& folder);
+
+// About the event files of earlier exports that `folder` holds beside `files`.
+std::vector<Warning> EarlierExports(const std::filesystem::path& folder,
+                                    const std::vector<OutputFile>& files);
+
+}  // namespace truepeak

@@ -1,0 +1,100 @@
+#include "tools/writers/gate/findings.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "tools/writers/gate/phrases.h"
+#include "tools/writers/words.h"
+
+namespace truepeak::gate {
+namespace {
+
+void AddBaselineNotes(const Profile& run, const Profile& baseline,
+                      std::vector<std::string>& notes) {
+  if (run.asynchronous && baseline.asynchronous) {
+    notes.emplace_back("steps are asynchronous, so no phase was judged; record with --sync-steps");
+  }
+  for (const auto& [phase, count] : baseline.steps) {
+    const auto now = run.steps.find(phase);
+    if (now == run.steps.end() || now->second == count) continue;
+    notes.push_back(
+        absl::StrCat(phase, " has ", Count(now->second, "step"), ", and in the baseline ", count));
+  }
+  if (run.ranks > baseline.ranks) {
+    notes.push_back(
+        absl::StrCat("this run has ", run.ranks, " ranks, and the baseline ", baseline.ranks));
+  }
+  const Subject total{Kind::kRun, "", "job.host.heap"};
+  const Figure *before = baseline.Find(total), *now = run.Find(total);
+  if (before != nullptr && now != nullptr && run.ranks == baseline.ranks &&
+      now->processes > std::max<int64_t>(before->processes, 1) && now->bytes > before->bytes) {
+    notes.push_back(absl::StrCat(now->processes, " processes ran at once, and in the baseline ",
+                                 std::max<int64_t>(before->processes, 1)));
+  }
+  if (run.IsColderThan(baseline)) {
+    notes.emplace_back(
+        "this run compiled code that a warm cache has, and the default limits allow for that");
+  }
+  if (run.stacks != baseline.stacks) {
+    notes.push_back(absl::StrCat("lines cannot be compared: this run has --stacks ", run.stacks,
+                                 ", and the baseline ", baseline.stacks));
+  }
+}
+
+std::string BlameText(const Verdict& verdict, const char* per_step) {
+  std::vector<std::string> parts;
+  for (const LineChange& change : verdict.blamed) {
+    const int64_t bytes = change.gain_bytes();
+    parts.push_back(absl::StrCat(verdict.blames_gains ? SignedSize(bytes) : ShortSize(bytes),
+                                 per_step, change.line.number != 0 ? " at " : " in ",
+                                 change.line.Place()));
+  }
+  if (parts.empty()) return "";
+  const bool might_pass_for_gains = !verdict.blames_gains && verdict.baseline != nullptr;
+  return (might_pass_for_gains ? ": the largest part is " : ": ") + absl::StrJoin(parts, ", ");
+}
+
+}  // namespace
+
+Findings FindingsOf(const MeasuredRun& run, const Rules& rules) {
+  Findings findings{Outcome::kUnknown, run.flaws, Judge(run.profile, rules), {}};
+  const auto has = [&](Outcome outcome) {
+    return std::ranges::count(findings.verdicts, outcome, &Verdict::outcome) != 0;
+  };
+  if (!run.flaws.empty()) {
+    // A job that was killed for its size should still say which line it was.
+    std::erase_if(findings.verdicts, [&](const Verdict& verdict) {
+      return run.events_lost || verdict.outcome != Outcome::kFail;
+    });
+    return findings;
+  }
+  if (has(Outcome::kFail)) {
+    findings.outcome = Outcome::kFail;
+  } else if (!has(Outcome::kUnknown) && has(Outcome::kPass)) {
+    findings.outcome = Outcome::kPass;
+  } else if (!has(Outcome::kUnknown)) {
+    findings.obstacles.emplace_back("the baseline has no figure that this run has too");
+  }
+  if (rules.baseline) AddBaselineNotes(run.profile, *rules.baseline, findings.notes);
+  return findings;
+}
+
+std::string FailureText(const Verdict& verdict) {
+  const Figure& figure = *verdict.figure;
+  // A limit on growth may be for every phase.
+  const Subject& subject = verdict.subject.is_rate() ? figure.subject : verdict.subject;
+  const char* per_step = subject.is_rate() ? " a step" : "";
+  std::string text =
+      absl::StrCat(subject.part(), " ", SeriesCell(subject, &figure, verdict.baseline),
+                   subject.is_rate() ? " " + subject.kind_name() + " " : " ");
+  if (verdict.baseline != nullptr) {
+    absl::StrAppend(&text, Movement(verdict.baseline->bytes, figure.bytes), per_step);
+  } else {
+    const auto [size, allowed] = DistinctSizes(figure.bytes, verdict.allowed_bytes);
+    absl::StrAppend(&text, size, per_step, " is over the limit of ", allowed);
+  }
+  return absl::StrCat(text, OriginOf(figure, subject), BlameText(verdict, per_step));
+}
+
+}  // namespace truepeak::gate

@@ -1,0 +1,133 @@
+#include "tools/writers/gate/measured_run.h"
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/explain/out_of_memory.h"
+#include "analysis/gate/measure.h"
+#include "analysis/gate/run_validity.h"
+#include "analysis/job/analyze.h"
+#include "tools/terminal/progress_bar.h"
+#include "tools/writers/explanation.h"
+#include "tools/writers/words.h"
+
+namespace truepeak::gate {
+namespace {
+
+std::string HowItStopped(const ProcessReport& process) {
+  std::string line = ProcessLabel(process);
+  if (process.rank) absl::StrAppend(&line, " of rank ", *process.rank);
+  const ProcessEnd& end = process.end;
+  line += end.kind == ProcessEnd::kExit      ? absl::StrCat(" exited with code ", *end.code)
+          : end.kind == ProcessEnd::kSignal  ? " was " + EndLabel(end)
+          : end.kind == ProcessEnd::kRunning ? " is still running"
+                                             : " did not exit, and was probably killed";
+  if (!process.steps.empty() && process.steps.back().partial) {
+    absl::StrAppend(&line, " in ", process.steps.back().phase, " step ",
+                    process.steps.back().index);
+  }
+  return line;
+}
+
+// Adds the account of `explain --oom`, and the largest holders, to the line about a process.
+void AddAccount(const Report& report, const OutOfMemory& failure, Symbols& symbols,
+                std::string& line) {
+  constexpr size_t kMostHolders = 3;
+  Attribution attribution(*failure.process->file, symbols);
+  for (const std::string& fact : FactsOf(report, failure, failure.Asker(attribution), kAutoUnit)) {
+    absl::StrAppend(&line, "\n", Printable(fact));
+  }
+  if (failure.process->info.stacks() == trace::NO_STACKS) return;
+  const std::vector<Holder> holders = attribution.Group(failure.snapshot, Grouping::kLine);
+  for (const Holder& holder : TopHolders(holders, kMostHolders)) {
+    absl::StrAppend(&line, "\n", FormatSize(holder.bytes, kAutoUnit), " held by ",
+                    Printable(holder.label));
+  }
+}
+
+// Nothing unless a process ended for lack of memory, or may have.
+std::optional<OutOfMemory> FatalShortage(const Report& report) {
+  if (!RanOutOfMemory(report)) return std::nullopt;
+  absl::StatusOr<OutOfMemory> failure = FindOutOfMemory(report, {});
+  return failure.ok() && !failure->carried_on ? std::optional(*std::move(failure)) : std::nullopt;
+}
+
+std::vector<std::string> FlawLines(const Report& report, Flaws flaws, Symbols& symbols) {
+  constexpr size_t kMostProcesses = 5;
+  const std::optional<OutOfMemory> shortage =
+      flaws.unfinished.empty() ? std::nullopt : FatalShortage(report);
+  std::ranges::stable_partition(flaws.unfinished, [&](const ProcessReport* process) {
+    return shortage && process == shortage->process;
+  });
+  std::vector<std::string> lines;
+  for (const ProcessReport* process : flaws.unfinished) {
+    if (lines.size() == kMostProcesses) {
+      lines.push_back(
+          Count(flaws.unfinished.size() - kMostProcesses, "more process", "more processes") +
+          " did not end well");
+      break;
+    }
+    lines.push_back(Printable(HowItStopped(*process)));
+  }
+  if (shortage) AddAccount(report, *shortage, symbols, lines.front());
+  for (const std::string& failure : flaws.failures_to_start) lines.push_back(Printable(failure));
+  if (!flaws.missing_ranks.empty()) {
+    lines.push_back("there is no trace of " + flaws.missing_ranks.Phrase());
+  }
+  if (flaws.events_lost) lines.emplace_back("events were lost, so its figures may be wrong");
+  if (flaws.only_helpers) {
+    lines.emplace_back("a program could not be recorded, and all that was is as small as a shell");
+  }
+  return lines;
+}
+
+}  // namespace
+
+absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> paths,
+                                       const Plan& plan, const GateOptions& options) {
+  const ParallelRunner runner = RunnerOf(options.jobs);
+  const absl::StatusOr<RunFiles> files = OpenRuns(paths, nullptr, runner);
+  if (!files.ok()) return files.status();
+  Report report = Analyze(*files, runner, RetentionFor(plan));
+  if (absl::Status status = Narrow({{}, options.ranks, {}}, report); !status.ok()) return status;
+  Symbols symbols(*files);
+  const Flaws flaws = FindFlaws(report);
+  MeasuredRun run{Measure(report, symbols, plan, runner), report.warnings,
+                  FlawLines(report, flaws, symbols), flaws.events_lost, RanOutOfMemory(report)};
+  run.warnings.insert(run.warnings.end(), symbols.warnings().begin(), symbols.warnings().end());
+  return run;
+}
+
+absl::Status Amend(Plan& plan, const std::vector<std::string>& series,
+                   std::optional<uint64_t> warmup_steps) {
+  for (const std::string& name : series) {
+    if (absl::Status status = CheckSeriesName(name); !status.ok()) return status;
+  }
+  if (!series.empty()) {
+    plan.series = {series.begin(), series.end()};
+    plan.series_were_chosen = true;
+  }
+  plan.warmup_steps = warmup_steps.value_or(plan.warmup_steps);
+  return absl::OkStatus();
+}
+
+absl::Status NarrowBaseline(Profile& baseline, const std::vector<std::string>& series,
+                            std::optional<uint64_t> warmup_steps) {
+  if (warmup_steps && *warmup_steps != baseline.warmup_steps) {
+    return absl::InvalidArgumentError(absl::StrCat("the baseline was made with --warmup-steps ",
+                                                   baseline.warmup_steps, ", not ", *warmup_steps));
+  }
+  std::set<std::string> had = baseline.series;
+  std::erase_if(had, [&](const std::string& name) { return !baseline.Measured(name); });
+  if (absl::Status status = Amend(baseline, series, warmup_steps); !status.ok()) return status;
+  for (const std::string& name : series) {
+    if (had.contains(name)) continue;
+    return absl::InvalidArgumentError(
+        absl::StrCat("the baseline has no series '", name, "'; it has ", absl::StrJoin(had, ", ")));
+  }
+  std::erase_if(baseline.figures, [&](const Figure& figure) {
+    return !baseline.series.contains(figure.subject.series);
+  });
+  return absl::OkStatus();
+}
+
+}  // namespace truepeak::gate

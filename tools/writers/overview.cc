@@ -1,0 +1,235 @@
+#include "tools/writers/overview.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "analysis/aggregate/step_retention.h"
+#include "analysis/model/statistics.h"
+#include "tools/writers/answer.h"
+#include "tools/writers/process_table.h"
+#include "tools/writers/scope_table.h"
+#include "tools/writers/spread.h"
+
+namespace truepeak {
+namespace {
+
+constexpr size_t kSummarySteps = 10;
+constexpr size_t kSummaryProcesses = 8;
+constexpr size_t kSummaryScopes = 6;
+constexpr size_t kSummaryWarnings = 5;
+constexpr size_t kBriefProcesses = 3;
+
+std::string Label(const ProcessReport& process, Series series) {
+  return SeriesLabel(series, process.peaks.at(series).accuracy);
+}
+
+// `growth` is null for a phase with too few steps.
+std::string GrowthCell(const Growth* growth, Unit unit) {
+  if (growth == nullptr || !growth->matters()) return "-";
+  return absl::StrCat("+", FormatSize(growth->bytes_per_step, unit), " (!)",
+                      growth->sawtooth ? " sawtooth" : "");
+}
+
+// A row for each of `shown`, and for each other series that grows.
+void AddPhaseRows(const ProcessReport& process, const Phase& phase, std::vector<Series> shown,
+                  Unit unit, Table& table) {
+  const PhaseGrowth& growth = process.GrowthIn(phase.name);
+  for (const Series series : growth.GrowingSeries()) {
+    if (std::ranges::count(shown, series) == 0) shown.push_back(series);
+  }
+  const size_t first_row = table.rows.size();
+  for (const Series series : shown) {
+    const std::optional<PhaseStatistics> statistics = Summarize(phase, series);
+    if (!statistics || !process.peaks.contains(series)) continue;
+    table.rows.push_back({"", "", Label(process, series), FormatSize(statistics->first, unit),
+                          FormatSize(statistics->median, unit), FormatSize(statistics->max, unit),
+                          GrowthCell(growth.Find(series), unit)});
+  }
+  for (const Series series : growth.GrowingSeriesOfWorkers()) {
+    table.rows.push_back({"", "", SeriesName(series) + " of workers", "", "", "",
+                          GrowthCell(&growth.of_workers.at(series), unit)});
+  }
+  if (table.rows.size() == first_row) return;
+  table.rows[first_row][0] = phase.name;
+  table.rows[first_row][1] = absl::StrCat(phase.steps.size());
+}
+
+Table PhaseTable(const ProcessReport& process, const std::vector<Series>& shown, Unit unit) {
+  Table table{"lrlrrrl", {{"phase", "steps", "series", "first", "median", "max", "growth/step"}}};
+  for (const Phase& phase : PhasesOf(process)) AddPhaseRows(process, phase, shown, unit, table);
+  for (size_t i = 0; i < kOutsideNames.size(); ++i) {
+    std::string name(kOutsideNames[i]);
+    for (const Series series : shown) {
+      if (!process.outside[i] || !process.outside[i]->Knows(series)) continue;
+      table.rows.push_back({std::exchange(name, ""), "", Label(process, series), "", "",
+                            FormatSize(process.outside[i]->Of(series).peak, unit)});
+    }
+  }
+  return table;
+}
+
+Table StepTable(const ProcessReport& process, const std::vector<Series>& shown, Unit unit) {
+  Table table{"llrrrl", {{"step", "series", "start", "peak", "end", ""}}};
+  for (const Step& step : process.steps) {
+    std::vector<std::string> marks;
+    if (step.partial) marks.emplace_back("partial");
+    if (step.asynchronous) marks.emplace_back("asynchronous");
+    std::string name = absl::StrCat(step.phase, ":", step.index);
+    for (const Series series : shown) {
+      if (!step.Knows(series)) continue;
+      const Figures figures = step.Of(series);
+      table.rows.push_back({std::exchange(name, ""), Label(process, series),
+                            FormatSize(figures.start, unit), FormatSize(figures.peak, unit),
+                            FormatSize(figures.end, unit), absl::StrJoin(marks, ", ")});
+    }
+  }
+  return table;
+}
+
+Table WholeRunTable(const ProcessReport& process, Unit unit, bool with_zeros) {
+  Table table{"lr", {{"whole run", "peak"}}};
+  for (const auto& [series, peak] : process.peaks) {
+    // The most that was ever free would only reassure.
+    if ((peak.bytes == 0 && !with_zeros) || IsCuda(series, kFree)) continue;
+    table.rows.push_back({Label(process, series), FormatSize(peak.bytes, unit)});
+  }
+  return table;
+}
+
+// Leaves out a table that is only a header.
+void Add(Table table, Document& document) {
+  if (table.rows.size() > 1) document.emplace_back(std::move(table));
+}
+
+Lines Notes(const Report& report, size_t max_warnings) {
+  std::vector<std::string> lines = WarningLines(report.warnings, max_warnings);
+  const auto has_steps = [](const ProcessReport& process) { return !process.steps.empty(); };
+  if (!report.narrowed_by_phase && !report.Accuracies().empty() &&
+      std::ranges::none_of(report.processes, has_steps)) {
+    lines.emplace_back("hint: no steps were seen. Those of PyTorch, JAX and Keras need no code;");
+    lines.emplace_back("      mark others with truepeak.step(\"train\") or truepeak_step_begin()");
+  }
+  return {lines};
+}
+
+// The process whose steps say the most: the one with the peak, if it has any.
+const ProcessReport* Featured(const Report& report, const std::optional<PeakLocation>& peak) {
+  if (!peak) return nullptr;
+  if (!peak->process->steps.empty()) return peak->process;
+  const auto with_steps = std::ranges::find_if(
+      report.processes, [](const ProcessReport& process) { return !process.steps.empty(); });
+  return with_steps != report.processes.end() ? &*with_steps : peak->process;
+}
+
+// Without the devices that were hardly touched: TensorFlow opens them all.
+std::vector<Series> SummarySeries(const ProcessReport& process) {
+  std::vector<Series> shown = HeadlineSeries(process);
+  const int64_t least_bytes = process.PeakOf(shown.front()) / 100;
+  std::erase_if(
+      shown, [&](Series series) { return IsCuda(series) && process.PeakOf(series) < least_bytes; });
+  for (const Series series : {kHostShared, kHostPinned}) {
+    const bool is_large = process.PeakOf(series) > process.PeakOf(kHostHeap) / 2;
+    if (is_large && std::ranges::count(shown, series) == 0) shown.push_back(series);
+  }
+  return shown;
+}
+
+std::vector<Series> ShownSeries(const ProcessReport& process, bool every_series) {
+  if (!every_series) return HeadlineSeries(process);
+  std::vector<Series> shown;
+  shown.reserve(process.peaks.size());
+  for (const auto& [series, peak] : process.peaks) shown.push_back(series);
+  return shown;
+}
+
+Heading HeadingOf(const ProcessReport& process) {
+  return {absl::StrCat(process.rank ? absl::StrCat("rank ", *process.rank, ": ") : "",
+                       ProcessLabel(process), " on ", process.info.host(), ", ",
+                       EndLabel(process.end))};
+}
+
+}  // namespace
+
+Document Summary(const Report& report, const SummaryCause& cause,
+                 const std::filesystem::path& run) {
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  Document document = {cause.answer};
+  if (const ProcessReport* process = Featured(report, peak)) {
+    const std::vector<Series> shown = SummarySeries(*process);
+    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
+    if (process != peak->process) document.emplace_back(HeadingOf(*process));
+    if (process->steps.empty()) {
+      Add(WholeRunTable(*process, kAutoUnit, /*with_zeros=*/false), document);
+    } else {
+      Add(PhaseTable(*whole, shown, kAutoUnit), document);
+    }
+    if (process->step_count() <= kSummarySteps) {
+      Add(StepTable(*whole, {shown.front()}, kAutoUnit), document);
+    }
+    Add(ScopeTable(ScopeRows(*process, {shown.front()}, kSummaryScopes), kAutoUnit), document);
+  }
+  Add(ProcessTable(report, kAutoUnit, kSummaryProcesses), document);
+  document.insert(document.end(), cause.document.begin(), cause.document.end());
+  document.insert(document.end(), cause.growth.begin(), cause.growth.end());
+  Lines notes = Notes(report, kSummaryWarnings);
+  notes.lines.push_back("more: truepeak report " + ShellWord(run));
+  if (!cause.growth.empty()) {
+    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + " --growth");
+  }
+  if (cause.explain_options) {
+    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + *cause.explain_options);
+  }
+  document.emplace_back(std::move(notes));
+  return document;
+}
+
+Document FullOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series) {
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  Document document = {Answer(report, peak, symbols, unit)};
+  if (const ProcessReport* process = Featured(report, peak)) {
+    Add(SpreadsTable(report, ShownSeries(*process, every_series), unit), document);
+  }
+  Add(ProcessTable(report, unit, SIZE_MAX), document);
+  for (const ProcessReport* process : InDisplayOrder(report)) {
+    if (process->role != ProcessRole::kMain || process->peaks.empty()) continue;
+    const std::vector<Series> shown = ShownSeries(*process, every_series);
+    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
+    document.emplace_back(HeadingOf(*process));
+    Add(WholeRunTable(*process, unit, /*with_zeros=*/true), document);
+    Add(ScopeTable(ScopeRows(*process, shown, SIZE_MAX), unit), document);
+    if (!process->steps.empty() || report.narrowed_by_phase) {
+      Add(PhaseTable(*whole, shown, unit), document);
+    }
+    Add(StepTable(*whole, shown, unit), document);
+  }
+  if (Lines notes = Notes(report, SIZE_MAX); !notes.lines.empty()) {
+    document.emplace_back(std::move(notes));
+  }
+  return document;
+}
+
+Document BriefOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series) {
+  const std::optional<PeakLocation> peak = LocateHeadline(report);
+  Document document = {Answer(report, peak, symbols, unit)};
+  Lines notes = Notes(report, kSummaryWarnings);
+  if (const ProcessReport* process = Featured(report, peak)) {
+    const std::vector<Series> shown =
+        every_series ? ShownSeries(*process, every_series) : SummarySeries(*process);
+    Add(SpreadsTable(report, shown, unit), document);
+    Add(ProcessTable(report, unit, kBriefProcesses), document);
+    document.emplace_back(HeadingOf(*process));
+    Add(process->steps.empty() && !report.narrowed_by_phase
+            ? WholeRunTable(*process, unit, /*with_zeros=*/false)
+            : PhaseTable(*WithAllSteps(*process), shown, unit),
+        document);
+    if (process->rank && !process->steps.empty()) {
+      notes.lines.push_back(absl::StrCat("more: --rank ", *process->rank, " lists its steps"));
+    }
+  }
+  if (!notes.lines.empty()) document.emplace_back(std::move(notes));
+  return document;
+}
+
+}  // namespace truepeak

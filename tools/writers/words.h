@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/model/report.h"
+
+// How single values are spelled, so that all formats agree.
+namespace truepeak {
+
+struct Unit {
+  std::string_view name;
+  int64_t bytes;
+};
+
+inline constexpr Unit kAutoUnit{"auto", 0};
+inline constexpr Unit kUnits[] = {
+    kAutoUnit,        {"B", 1},     {"KiB", 1 << 10},  {"MiB", 1 << 20},
+    {"GiB", 1 << 30}, {"kB", 1000}, {"MB", 1'000'000}, {"GB", 1'000'000'000},
+};
+
+// "1.53 GiB".
+std::string FormatSize(int64_t bytes, Unit unit);
+
+// "1 step", "2 steps".
+std::string Count(size_t count, const std::string& singular, const std::string& plural = "");
+
+// Replaces control characters, which could drive a terminal, and bytes that are not UTF-8.
+std::string Printable(std::string_view text);
+
+// Cuts it between characters, and adds "...".
+std::string Shorten(std::string_view text, size_t max_bytes);
+
+// Quoted for a shell, if need be.
+std::string ShellWord(const std::string& word);
+
+// The name, followed by its accuracy unless that is exact.
+std::string SeriesLabel(const std::string& name, Accuracy accuracy);
+std::string SeriesLabel(Series series, Accuracy accuracy);
+
+// The start of the command line, and the pid.
+std::string ProcessLabel(const ProcessReport& process);
+
+std::string_view RoleName(ProcessRole role);
+std::string_view EndKindName(ProcessEnd::Kind kind);
+
+// "exit 0", "killed by SIGKILL".
+std::string EndLabel(const ProcessEnd& end);
+
+// One line for each, with those that say the same thing folded together. Past `max_lines` the rest
+// are counted, and those that make a report incomplete come first.
+std::vector<std::string> WarningLines(const std::vector<Warning>& warnings,
+                                      size_t max_lines = SIZE_MAX);
+
+}  // namespace truepeak
