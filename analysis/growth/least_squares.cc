@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kLeastFittedLevels = 6;
 // How much better than a line each shape must fit, as twice the logarithm of a likelihood ratio.
-// tests/unit/trend_test.cc measures what these give.
+// tests/unit/analysis/growth/trend_test.cc measures what these give.
 constexpr double kPriceOfALateStart = 3;
 constexpr double kPriceOfAJump = 4;
 constexpr double kPriceOfFilling = 7;

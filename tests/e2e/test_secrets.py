@@ -1,6 +1,6 @@
 """Secrets stay out of a run's files and of all that is made from them.
 
-tests/unit/secrets_test.cc has what counts as a secret.
+tests/unit/base/secrets_test.cc has what counts as a secret.
 """
 
 import gzip

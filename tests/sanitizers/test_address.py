@@ -6,7 +6,7 @@ from harness import BUILD, ROOT, execute
 
 PROGRAMS = BUILD / "sanitizers" / "address" / "tests"
 REPLAY = PROGRAMS / "fuzz" / "fuzz_replay"
-UNIT_TESTS = [PROGRAMS / "unit" / name for name in ("unit_test", "device_unit_test")]
+UNIT_TEST = PROGRAMS / "unit" / "unit_test"
 
 
 def assert_passes(*command):
@@ -14,7 +14,7 @@ def assert_passes(*command):
     assert result.returncode == 0, result.stdout[-3000:] + result.stderr
 
 
-@pytest.mark.parametrize("program", [REPLAY, *UNIT_TESTS], ids=lambda path: path.name)
+@pytest.mark.parametrize("program", [REPLAY, UNIT_TEST], ids=lambda path: path.name)
 def test_the_programs_are_instrumented(program):
     symbols = execute("nm", "--dynamic", program).stdout
     assert "__asan_load8" in symbols
@@ -26,6 +26,5 @@ def test_corpus(target):
     assert_passes(REPLAY, target, ROOT / "tests" / "fuzz" / "corpus" / target)
 
 
-@pytest.mark.parametrize("program", UNIT_TESTS, ids=lambda path: path.name)
-def test_unit_tests(program):
-    assert_passes(program, "--gtest_brief=1")
+def test_unit_tests():
+    assert_passes(UNIT_TEST, "--gtest_brief=1")

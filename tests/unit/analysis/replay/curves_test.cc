@@ -6,7 +6,7 @@
 
 #include <random>
 
-#include "tests/unit/trace_builder.h"
+#include "tests/unit/support/trace_builder.h"
 
 namespace truepeak {
 namespace {

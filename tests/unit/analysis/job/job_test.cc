@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_format.h"
-#include "tests/unit/trace_builder.h"
+#include "tests/unit/support/trace_builder.h"
 
 namespace truepeak {
 namespace {

@@ -4,7 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_cat.h"
-#include "tests/unit/device_support.h"
+#include "tests/unit/support/device_support.h"
 
 namespace truepeak::device_test {
 namespace {

@@ -14,7 +14,7 @@
 #include "analysis/job/analyze.h"
 #include "analysis/model/narrow.h"
 #include "analysis/replay/reduce.h"
-#include "tests/unit/trace_builder.h"
+#include "tests/unit/support/trace_builder.h"
 #include "tools/writers/formats.h"
 #include "tools/writers/overview.h"
 

@@ -6,7 +6,7 @@
 #include <initializer_list>
 
 #include "absl/strings/str_format.h"
-#include "tests/unit/device_support.h"
+#include "tests/unit/support/device_support.h"
 
 namespace truepeak::device_test {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/unit/trace_builder.h"
+#include "tests/unit/support/trace_builder.h"
 
 #include <google/protobuf/text_format.h>
 

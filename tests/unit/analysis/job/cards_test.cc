@@ -1,14 +1,15 @@
 // Several processes on one card: its totals, and who has no business there.
 
+#include "analysis/job/cards.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <random>
 
 #include "absl/strings/str_format.h"
-#include "analysis/job/cards.h"
 #include "analysis/model/narrow.h"
-#include "tests/unit/device_support.h"
+#include "tests/unit/support/device_support.h"
 
 namespace truepeak::device_test {
 namespace {

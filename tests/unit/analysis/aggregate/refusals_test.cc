@@ -1,12 +1,13 @@
 // Which refusals were failures that the program saw.
 
+#include "analysis/aggregate/refusals.h"
+
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_format.h"
-#include "analysis/aggregate/refusals.h"
 #include "analysis/explain/out_of_memory.h"
-#include "tests/unit/device_support.h"
+#include "tests/unit/support/device_support.h"
 
 namespace truepeak::device_test {
 namespace {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tests/unit/trace_builder.h"
+#include "tests/unit/support/trace_builder.h"
 
 namespace truepeak {
 namespace {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tests/unit/device_support.h"
+#include "tests/unit/support/device_support.h"
 
 namespace truepeak::device_test {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/unit/trace_builder.h"
+#include "tests/unit/support/trace_builder.h"
 
 // Device events for TraceBuilder::Add, and the figures that come of them. `more` is further fields,
 // in protobuf's text format.

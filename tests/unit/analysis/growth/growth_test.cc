@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "tests/unit/trace_builder.h"
+#include "tests/unit/support/trace_builder.h"
 
 namespace truepeak {
 namespace {

@@ -1,4 +1,4 @@
-#include "tests/unit/device_support.h"
+#include "tests/unit/support/device_support.h"
 
 #include "absl/strings/str_format.h"
 
