@@ -1,4 +1,4 @@
-"""Times `report` and `check` on the summaries of many ranks. docs/clusters.md has the method.
+"""Times `report` and `check` on the summaries of many ranks. docs/performance.md has the method.
 
 Run it with the tests' interpreter, after scripts/build and the setup that the page names.
 """

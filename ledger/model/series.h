@@ -8,7 +8,7 @@
 
 namespace truepeak {
 
-// A byte count over time within one process, as a small index. docs/series.md defines each.
+// A byte count over time within one process, as a small index. docs/concepts.md defines each.
 using Series = size_t;
 
 inline constexpr Series kHostHeap = 0;

@@ -7,7 +7,7 @@
 namespace truepeak {
 
 struct Warning {
-  // Stable, for programs; docs/reports.md lists them.
+  // Stable, for programs; docs/warnings.md lists them.
   std::string code;
   std::optional<uint32_t> pid;
   std::string message;

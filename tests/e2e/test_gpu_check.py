@@ -75,7 +75,7 @@ class TestTable:
         assert whole_run.details["JAX"] == f"{sys.executable} has no jax"
 
     def test_the_manual_lists_every_check(self, whole_run):
-        manual = (ROOT / "docs" / "gpu-check.md").read_text()
+        manual = (ROOT / "docs" / "performance.md").read_text()
         parts = {part for name in whole_run.results for part in name.split(": ")}
         assert [part for part in parts if part not in manual] == []
 
