@@ -7,7 +7,7 @@ target_include_directories(truepeak_tools SYSTEM PRIVATE
   ${HTTPLIB_INCLUDE_DIR} ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_link_libraries(truepeak_tools
   PUBLIC truepeak_analysis
-  PRIVATE absl::time nlohmann_json::nlohmann_json truepeak_cuda_headers ZLIB::ZLIB ${ISAL_LIBRARY}
+  PRIVATE absl::time CLI11::CLI11 nlohmann_json::nlohmann_json truepeak_cuda_headers ZLIB::ZLIB ${ISAL_LIBRARY}
     $<TARGET_NAME_IF_EXISTS:PkgConfig::HTTPLIB> ${CMAKE_DL_LIBS})
 target_compile_options(truepeak_tools PRIVATE -O1)
 
@@ -30,8 +30,7 @@ set_source_files_properties(html/page_template.cc PROPERTIES
   OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS TRUEPEAK_PAGE_PATH="${page}")
 
 add_executable(truepeak main.cc)
-target_compile_options(truepeak PRIVATE -O1)
-target_link_libraries(truepeak PRIVATE truepeak_tools CLI11::CLI11)
+target_link_libraries(truepeak PRIVATE truepeak_tools)
 target_link_options(truepeak PRIVATE
   LINKER:--dynamic-list=${CMAKE_CURRENT_SOURCE_DIR}/exports.list)
 set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

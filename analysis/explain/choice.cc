@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/model/narrow.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak {
 namespace {
@@ -17,7 +18,7 @@ absl::Status KeepRank(Processes& processes, const Report& report, std::optional<
   if (!rank) return absl::OkStatus();
   RankSet wanted;
   wanted.Add(*rank);
-  if (absl::Status status = CheckRanks(wanted, report); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckRanks(wanted, report));
   std::erase_if(processes, [&](const ProcessReport* process) { return process->rank != rank; });
   if (!processes.empty()) return absl::OkStatus();
   return absl::NotFoundError(absl::StrCat("nothing was measured in rank ", *rank));
@@ -88,7 +89,7 @@ absl::StatusOr<Processes> ChooseProcesses(const Report& report, const Choice& ch
   if (processes.empty()) return absl::NotFoundError("nothing was measured in this run");
   absl::Status status = KeepRank(processes, report, choice.rank);
   status.Update(KeepPid(processes, choice.pid));
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(status);
   return processes;
 }
 
@@ -125,15 +126,13 @@ std::vector<Series> MatchingSeries(const ProcessReport& process, const std::stri
 }
 
 absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choice) {
-  const absl::StatusOr<Processes> processes = ChooseProcesses(report, choice);
-  if (!processes.ok()) return processes.status();
-  if (absl::Status status = CheckSeries(*processes, choice.series); !status.ok()) return status;
-  const absl::StatusOr<StepPattern> pattern = ParseStep(choice.step, *processes);
-  if (!pattern.ok()) return pattern.status();
+  ASSIGN_OR_RETURN(const Processes processes, ChooseProcesses(report, choice));
+  RETURN_IF_ERROR(CheckSeries(processes, choice.series));
+  ASSIGN_OR_RETURN(const StepPattern pattern, ParseStep(choice.step, processes));
 
-  const IntervalFilter matches = *pattern;
+  const IntervalFilter matches = pattern;
   std::optional<PeakLocation> best;
-  for (const ProcessReport* process : *processes) {
+  for (const ProcessReport* process : processes) {
     for (const Series series : MatchingSeries(*process, choice.series)) {
       const std::optional<PeakLocation> location = LocatePeak(*process, series, matches);
       if (location && (!best || Outranks(*location, *best))) best = location;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/job/job_totals.h"
 #include "analysis/model/narrow.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak {
 namespace {
@@ -215,11 +216,10 @@ std::vector<Series> SeriesToSearch(const ProcessReport& process, const std::stri
 absl::StatusOr<GrowthSum> ChooseGrowth(const Report& report, const Choice& typed) {
   Choice choice = typed;
   if (choice.series.starts_with(kJobPrefix)) choice.series.erase(0, kJobPrefix.size());
-  const absl::StatusOr<ChosenProcesses> processes = ChooseLeaders(report, choice);
-  if (!processes.ok()) return processes.status();
+  ASSIGN_OR_RETURN(const ChosenProcesses processes, ChooseLeaders(report, choice));
   const auto has_it = [&](auto* one) { return !SeriesToSearch(*one, choice.series).empty(); };
-  if (std::ranges::none_of(*processes, has_it)) {
-    if (absl::Status status = CheckSeries(*processes, typed.series); !status.ok()) return status;
+  if (std::ranges::none_of(processes, has_it)) {
+    RETURN_IF_ERROR(CheckSeries(processes, typed.series));
   }
   for (const bool only_growing : {true, false}) {
     std::optional<GrowthSum> best;
@@ -228,19 +228,19 @@ absl::StatusOr<GrowthSum> ChooseGrowth(const Report& report, const Choice& typed
       return std::tuple(sum.lead().process->role == ProcessRole::kMain,
                         counts ? sum.bytes_per_step() : 0, Precedence(sum.lead().process));
     };
-    for (const ProcessReport* process : *processes) {
+    for (const ProcessReport* process : processes) {
       std::optional<GrowthSum> own = FastestOf(*process, choice, only_growing);
       if (own && (!best || weight(*own) > weight(*best))) best = std::move(own);
     }
     if (!best) continue;
     if (choice.series != typed.series ||
         std::ranges::any_of(best->parts, &GrowthPart::of_workers)) {
-      WidenToJob(report, *processes, *best);
+      WidenToJob(report, processes, *best);
     }
     best->is_negligible = !only_growing && choice.series.empty();
     return *std::move(best);
   }
-  return WhyNoGrowth(*processes, choice);
+  return WhyNoGrowth(processes, choice);
 }
 
 }  // namespace truepeak

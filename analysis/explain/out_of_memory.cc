@@ -5,6 +5,8 @@
 #include <map>
 #include <utility>
 
+#include "analysis/model/status_macros.h"
+
 namespace truepeak {
 namespace {
 
@@ -162,7 +164,7 @@ absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& 
     return absl::NotFoundError(
         "no request failed and no process was killed; leave out --oom to explain the peak");
   }
-  if (absl::Status status = CheckSeries({&process}, choice.series); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckSeries({&process}, choice.series));
   const FailedAllocation* request = RequestOf(process);
   return OutOfMemory{&process, request, request != nullptr && CarriedOn(process, *request),
                      StepAt(process, request),

@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/gate/baseline.h"
 #include "analysis/gate/json_file.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak::gate {
 namespace {
@@ -240,15 +241,14 @@ Profile ReadProfile(const Field& top) {
 }
 
 absl::StatusOr<Profile> ReadUnnamed(const std::filesystem::path& path) {
-  const absl::StatusOr<Json> json = ReadJsonFile(path);
-  if (!json.ok()) return json.status();
-  if (!json->contains(kBaselineKey)) {
+  ASSIGN_OR_RETURN(const Json json, ReadJsonFile(path));
+  if (!json.contains(kBaselineKey)) {
     return absl::InvalidArgumentError(
         absl::StrCat("it has no \"", kBaselineKey, "\": ", kBaselineVersion,
                      ", so it is not a baseline; `truepeak baseline RUN... -o FILE` writes one"));
   }
   absl::Status status;
-  const Field top(*json, "", status);
+  const Field top(json, "", status);
   const Field version = top.Required(kBaselineKey);
   if (version.Whole() == 0) version.Fail("versions begin at 1");
   if (version.Whole() > kBaselineVersion) {
@@ -256,7 +256,7 @@ absl::StatusOr<Profile> ReadUnnamed(const std::filesystem::path& path) {
         absl::StrCat("this truepeak reads versions up to ", kBaselineVersion, "; upgrade it"));
   }
   Profile baseline = ReadProfile(top);
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(status);
   return baseline;
 }
 

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak::gate {
 namespace {
@@ -92,7 +93,7 @@ absl::Status CheckShape(const std::string& text) {
 
 absl::StatusOr<Json> ParseJson(const std::string& text) {
   try {
-    if (absl::Status status = CheckShape(text); !status.ok()) return status;
+    RETURN_IF_ERROR(CheckShape(text));
     return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
     // Less the library's "[json.exception.parse_error.101] ".

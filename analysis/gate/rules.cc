@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/gate/allowances.h"
 #include "analysis/model/narrow.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak::gate {
 namespace {
@@ -32,24 +33,22 @@ absl::StatusOr<Limit> ParseLimit(const std::string& text, bool of_growth) {
   }
   // A phase's name may have a colon too.
   const auto [phase, series] = SplitAtLast(name, ':');
-  if (absl::Status status = CheckSeriesName(series); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckSeriesName(series));
   if (series.starts_with(kJobPrefix) && (of_growth || !phase.empty())) {
     return absl::InvalidArgumentError("a job total has only one figure: its peak in the whole run");
   }
   if (of_growth && std::ranges::count(kOutsideNames, phase) != 0) {
     return absl::InvalidArgumentError("growth is by the step, and " + phase + " has no steps");
   }
-  const absl::StatusOr<int64_t> bytes = ParseSize(size);
-  if (!bytes.ok()) return bytes.status();
-  return Limit{of_growth, phase, series, *bytes, text};
+  ASSIGN_OR_RETURN(const int64_t bytes, ParseSize(size));
+  return Limit{of_growth, phase, series, bytes, text};
 }
 
 absl::StatusOr<ToleranceRule> ParseToleranceRule(const std::string& text, bool of_growth) {
   const auto [series, amount] = SplitAtLast(text, '=');
   if (absl::Status status = CheckSeriesName(series); !series.empty() && !status.ok()) return status;
-  const absl::StatusOr<Tolerance> tolerance = ParseTolerance(amount);
-  if (!tolerance.ok()) return tolerance.status();
-  return ToleranceRule{of_growth, series, *tolerance};
+  ASSIGN_OR_RETURN(const Tolerance tolerance, ParseTolerance(amount));
+  return ToleranceRule{of_growth, series, tolerance};
 }
 
 int64_t Rules::AllowanceFor(const Figure& figure, const Figure& now, const Profile& run) const {

@@ -12,6 +12,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "analysis/model/status_macros.h"
 #include "analysis/symbols/libraries.h"
 #include "base/secrets.h"
 #include "base/sys.h"
@@ -83,7 +84,7 @@ absl::Status Expand(const std::string& stored, symbols::SymbolsFile& file) {
 }
 
 absl::Status ReadSymbolsFile(const fs::path& path, symbols::SymbolsFile& content) {
-  if (absl::Status status = Expand(ReadWhole(path), content); !status.ok()) return status;
+  RETURN_IF_ERROR(Expand(ReadWhole(path), content));
   for (symbols::FileSymbols& file : *content.mutable_files()) {
     for (auto& [position, places] : *file.mutable_positions()) {
       for (symbols::Place& place : *places.mutable_places()) {
@@ -223,7 +224,7 @@ std::string Symbols::NewFileFor(const RunFiles& run) {
 
 absl::StatusOr<std::string> MaskedSymbolsFile(const fs::path& path) {
   symbols::SymbolsFile content;
-  if (absl::Status status = ReadSymbolsFile(path, content); !status.ok()) return status;
+  RETURN_IF_ERROR(ReadSymbolsFile(path, content));
   return Compress(SerializeInOrder(content));
 }
 

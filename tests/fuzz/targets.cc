@@ -12,7 +12,8 @@
 #include "analysis/gate/baseline.h"
 #include "analysis/job/analyze.h"
 #include "tests/fuzz/run_folder.h"
-#include "tools/commands/commands.h"
+#include "tools/commands/command_line.h"
+#include "tools/terminal/messages.h"
 #include "tools/writers/formats.h"
 #include "tools/writers/overview.h"
 
@@ -98,40 +99,15 @@ class Sandbox {
   std::streambuf* errors_ = std::cerr.rdbuf(&sink_);
 };
 
-template <typename Options>
-Options OptionsFor(const char* run) {
-  Options options;
-  options.jobs = 1;
-  options.runs = {run};
-  return options;
-}
-
-int ReportAs(const char* format, bool no_steps = false, const char* run = kRun) {
-  auto options = OptionsFor<ReportOptions>(run);
-  options.format = format;
-  options.no_steps = no_steps;
-  return ReportCommand(options);
-}
-
-// Each grouping is a command of its own, and half of them print JSON.
-int Explain(bool ExplainOptions::*question, Grouping grouping) {
-  auto options = OptionsFor<ExplainOptions>(kRun);
-  if (question != nullptr) options.*question = true;
-  options.grouping = grouping;
-  options.json = grouping == Grouping::kLayer || grouping == Grouping::kScope;
-  return ExplainCommand(options);
-}
-
-int ExportTo(const char* format) {
-  auto options = OptionsFor<ExportOptions>(kRun);
-  options.format = format;
-  options.output = fs::path("input") / format;
-  return ExportCommand(options);
+// Runs a command that takes --jobs, on one thread.
+int Truepeak(std::vector<std::string> arguments) {
+  arguments.emplace_back("--jobs=1");
+  return RunCommandLine(arguments);
 }
 
 int Reduce() {
-  const int code = ReduceCommand({kRun, "input/reduced"});
-  return code != 0 ? code : ReportAs("json", false, "input/reduced");
+  const int code = RunCommandLine({"reduce", kRun, "-o", "input/reduced"});
+  return code != 0 ? code : Truepeak({"report", "input/reduced", "--format=json"});
 }
 
 // What `truepeak run` prints at the end, with ranks abridged as those of a large job are.
@@ -154,55 +130,55 @@ int Follow() {
   return kExitBadInput;
 }
 
-int Check(const char* run, const char* baseline) {
-  auto options = OptionsFor<CheckOptions>(run);
-  options.baseline = baseline;
-  if (options.baseline.empty()) options.limits = {"host.heap=1MiB", "cuda.used=1MiB"};
-  options.junit = "input/junit.xml";
-  options.markdown = "input/page.md";
-  return CheckCommand(options);
+int Check(const char* run, std::vector<std::string> rules) {
+  rules.insert(rules.begin(),
+               {"check", run, "--junit=input/junit.xml", "--markdown=input/page.md"});
+  return Truepeak(rules);
 }
 
-int Diff(const char* before, const char* after, const char* format) {
-  DiffOptions options;
-  options.jobs = 1;
-  options.sides = {before, after};
-  options.format = format;
-  return DiffCommand(options);
-}
+int CheckAgainstBaseline(const char* run) { return Check(run, {"--baseline", kBaseline}); }
 
 int LearnBaseline(const char* run) {
-  auto options = OptionsFor<BaselineOptions>(run);
-  options.output = kBaseline;
-  const int code = BaselineCommand(options);
+  const int code = Truepeak({"baseline", run, "-o", kBaseline});
   Require(code != 0 || gate::ReadBaseline(kBaseline).ok(), "a baseline that is written is valid");
   return code;
 }
 
+// An input chooses its command by the index in this list.
 std::vector<std::function<int()>> RunCommands() {
   std::vector<std::function<int()>> commands = {
-      [] { return DumpCommand(kRun); },
-      [] { return ReportAs("markdown", /*no_steps=*/true); },
-      [] { return Check(kRun, ""); },
-      [] { return LearnBaseline(kRun) == 0 ? Check(kRun, kBaseline) : kExitBadInput; },
-      [] { return Diff(kFixedRun, kRun, "text"); },
+      [] {
+        return RunCommandLine({"dump", kRun});
+      },
+      [] {
+        return Truepeak({"report", kRun, "--format=markdown", "--no-steps"});
+      },
+      [] {
+        return Check(kRun, {"--max=host.heap=1MiB", "--max=cuda.used=1MiB"});
+      },
+      [] { return LearnBaseline(kRun) == 0 ? CheckAgainstBaseline(kRun) : kExitBadInput; },
+      [] {
+        return Truepeak({"diff", kFixedRun, kRun});
+      },
       Reduce,
       SummarizeAsLargeJob,
       Follow};
-  for (const char* format : {"text", "json", "csv", "html"}) {
-    commands.emplace_back([=] { return ReportAs(format); });
+  const auto add = [&](const std::vector<std::string>& arguments) {
+    commands.emplace_back([=] { return Truepeak(arguments); });
+  };
+  for (const char* format : {"text", "json", "csv", "html"})
+    add({"report", kRun, "--format", format});
+  for (const std::string format : {"pprof", "perfetto", "tensorboard"}) {
+    add({"export", kRun, "--to", format, "-o", "input/" + format});
   }
-  for (const char* format : {"pprof", "perfetto", "tensorboard"}) {
-    commands.emplace_back([=] { return ExportTo(format); });
-  }
-  for (const Grouping grouping :
-       {Grouping::kLine, Grouping::kLayer, Grouping::kStack, Grouping::kScope}) {
-    commands.emplace_back([=] { return Explain(nullptr, grouping); });
-  }
-  for (const Grouping grouping : {Grouping::kLine, Grouping::kScope}) {
-    commands.emplace_back([=] { return Explain(&ExplainOptions::growth, grouping); });
-    commands.emplace_back([=] { return Explain(&ExplainOptions::oom, grouping); });
-  }
+  add({"explain", kRun, "--by=line"});
+  add({"explain", kRun, "--by=layer", "--format=json"});
+  add({"explain", kRun, "--by=stack"});
+  add({"explain", kRun, "--by=scope", "--format=json"});
+  add({"explain", kRun, "--growth"});
+  add({"explain", kRun, "--oom"});
+  add({"explain", kRun, "--growth", "--by=scope", "--format=json"});
+  add({"explain", kRun, "--oom", "--by=scope", "--format=json"});
   return commands;
 }
 
@@ -224,9 +200,9 @@ bool FuzzBaseline(std::string_view input) {
   const Sandbox sandbox;
   std::ofstream(kBaseline) << input;
   if (!gate::ReadBaseline(kBaseline).ok()) return false;
-  Check(kFixedRun, kBaseline);
-  Diff(kBaseline, kFixedRun, "text");
-  Diff(kFixedRun, kBaseline, "json");
+  CheckAgainstBaseline(kFixedRun);
+  Truepeak({"diff", kBaseline, kFixedRun});
+  Truepeak({"diff", kFixedRun, kBaseline, "--format=json"});
   LearnBaseline(kFixedRun);
   return true;
 }

@@ -14,10 +14,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
+struct BaselineOptions : GateOptions {
+  // Each folder is a whole run.
+  std::vector<std::filesystem::path> runs;
+  std::filesystem::path output;
+};
+
 // The baseline that is being replaced, if any. No other file may be.
 absl::StatusOr<std::optional<Profile>> ReadEarlier(const fs::path& path) {
   if (IsStandardStream(path)) return std::nullopt;
-  if (absl::Status status = CheckNotOfARun(path); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckNotOfARun(path));
   std::error_code ignored;
   if (!fs::is_regular_file(path, ignored) || fs::is_empty(path, ignored)) return std::nullopt;
   absl::StatusOr<Profile> earlier = ReadBaseline(path);
@@ -39,15 +45,14 @@ Plan PlanToRenew(const Profile& earlier) {
 
 absl::StatusOr<Profile> MeasureSoundRun(const fs::path& path, const Plan& plan,
                                         const GateOptions& options) {
-  absl::StatusOr<MeasuredRun> run = MeasureRun({&path, 1}, plan, options);
-  if (!run.ok()) return run.status();
-  PrintWarnings(run->warnings);
-  if (run->flaws.empty() && run->profile.figures.empty()) {
-    run->flaws.push_back("it has none of " + absl::StrJoin(plan.series, ", "));
+  ASSIGN_OR_RETURN(MeasuredRun run, MeasureRun({&path, 1}, plan, options));
+  PrintWarnings(run.warnings);
+  if (run.flaws.empty() && run.profile.figures.empty()) {
+    run.flaws.push_back("it has none of " + absl::StrJoin(plan.series, ", "));
   }
-  if (run->flaws.empty()) return std::move(run->profile);
+  if (run.flaws.empty()) return std::move(run.profile);
   return absl::InvalidArgumentError(
-      absl::StrCat(path.string(), " cannot be a baseline: ", absl::StrJoin(run->flaws, "; ")));
+      absl::StrCat(path.string(), " cannot be a baseline: ", absl::StrJoin(run.flaws, "; ")));
 }
 
 absl::StatusOr<Profile> Learn(const BaselineOptions& options, const Plan& plan) {
@@ -59,9 +64,8 @@ absl::StatusOr<Profile> Learn(const BaselineOptions& options, const Plan& plan) 
       return absl::InvalidArgumentError(path.string() +
                                         " is given twice, which would hide the noise");
     }
-    absl::StatusOr<Profile> run = MeasureSoundRun(path, plan, options);
-    if (!run.ok()) return run.status();
-    runs.push_back(*std::move(run));
+    ASSIGN_OR_RETURN(Profile run, MeasureSoundRun(path, plan, options));
+    runs.push_back(std::move(run));
     if (const absl::Status alike = CheckAlike(runs.front(), runs.back()); !alike.ok()) {
       return absl::InvalidArgumentError(
           absl::StrCat(paths.front().string(), " and ", path.string(),
@@ -93,37 +97,32 @@ std::vector<Warning> Weaknesses(const Profile& baseline) {
   return warnings;
 }
 
-absl::Status WriteBaseline(const BaselineOptions& options) {
-  const absl::StatusOr<std::optional<Profile>> earlier = ReadEarlier(options.output);
-  if (!earlier.ok()) return earlier.status();
-  Plan plan = *earlier ? PlanToRenew(**earlier) : Plan();
-  if (absl::Status status = Amend(plan, options.series, options.warmup_steps); !status.ok()) {
-    return status;
-  }
+absl::StatusOr<int> WriteBaseline(const BaselineOptions& options) {
+  ASSIGN_OR_RETURN(const std::optional<Profile> earlier, ReadEarlier(options.output));
+  Plan plan = earlier ? PlanToRenew(*earlier) : Plan();
+  RETURN_IF_ERROR(Amend(plan, options.series, options.warmup_steps));
   if (plan.series_were_chosen) plan.side_series.clear();
-  absl::StatusOr<Profile> baseline = Learn(options, plan);
-  if (!baseline.ok()) return baseline.status();
+  ASSIGN_OR_RETURN(Profile baseline, Learn(options, plan));
   for (const std::string& series : options.series) {
-    if (baseline->Measured(series)) continue;
+    if (baseline.Measured(series)) continue;
     return absl::InvalidArgumentError(series + " was not measured in " +
                                       options.runs.front().string());
   }
-  if (*earlier) KeepEdits(**earlier, *baseline);
-  const OutputFile file{options.output, BaselineText(*baseline)};
-  if (absl::Status status = WriteFiles({&file, 1}); !status.ok()) return status;
+  if (earlier) KeepEdits(*earlier, baseline);
+  RETURN_IF_ERROR(WriteFile({options.output, BaselineText(baseline)}));
 
-  PrintWarnings(Weaknesses(*baseline));
+  PrintWarnings(Weaknesses(baseline));
   std::erase_if(plan.series, [&](const std::string& name) {
-    const Figure* peak = baseline->Find({Kind::kRun, "", name});
+    const Figure* peak = baseline.Find({Kind::kRun, "", name});
     return peak == nullptr ||
            (plan.side_series.contains(name) && (peak->bytes == 0 || peak->subject.is_job_total()));
   });
   std::cerr << Printable(absl::StrCat("truepeak: wrote ", options.output.string(), ": ",
-                                      Count(baseline->figures.size(), "figure"), " of ",
+                                      Count(baseline.figures.size(), "figure"), " of ",
                                       absl::StrJoin(plan.series, ", "), ", from ",
-                                      Count(baseline->runs, "run")))
+                                      Count(baseline.runs, "run")))
             << "\n";
-  return absl::OkStatus();
+  return 0;
 }
 
 }  // namespace
@@ -131,9 +130,24 @@ absl::Status WriteBaseline(const BaselineOptions& options) {
 
 namespace truepeak {
 
-int BaselineCommand(const BaselineOptions& options) {
-  const absl::Status status = gate::WriteBaseline(options);
-  return status.ok() ? 0 : Refuse(status);
+Subcommand AddBaseline(CLI::App& app) {
+  const auto options = std::make_shared<gate::BaselineOptions>();
+  CLI::App& command =
+      *app.add_subcommand("baseline", "Write a job's peaks to a small file, for check");
+  command.add_option("RUN", options->runs, "Run folders, each a whole run of the same job")
+      ->required()
+      ->type_name("");
+  AddValue(command, "-o,--output", options->output, "FILE", "The JSON file to write")->required();
+  AddGateOptions(command, *options,
+                 "The series to gate; by default each kind of memory, and the job's totals");
+  command.footer(R"(
+Three runs or more teach it the noise. A baseline that is replaced passes on its series,
+its warm-up, and the tolerances that were set in it.
+
+Examples:
+  truepeak baseline run-1 run-2 run-3 -o memory.json
+  truepeak baseline truepeak-run --series cuda.reserved,job.host.heap -o memory.json)");
+  return {&command, [options] { return gate::WriteBaseline(*options); }};
 }
 
 }  // namespace truepeak

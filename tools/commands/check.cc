@@ -14,6 +14,18 @@
 namespace truepeak::gate {
 namespace {
 
+struct CheckOptions : GateOptions {
+  std::vector<std::filesystem::path> runs;
+  std::filesystem::path baseline;
+  // The limits and tolerances are as they were typed.
+  std::vector<std::string> limits;
+  std::vector<std::string> growth_limits;
+  std::vector<std::string> tolerances;
+  std::vector<std::string> growth_tolerances;
+  std::filesystem::path junit;
+  std::filesystem::path markdown;
+};
+
 constexpr int kExitRegression = 1;
 constexpr int kExitCannotJudge = 3;
 
@@ -40,18 +52,17 @@ absl::StatusOr<Rules> RulesOf(const CheckOptions& options) {
       ParseEach("--tolerance", options.tolerances, false, ParseToleranceRule, rules.tolerances));
   status.Update(ParseEach("--growth-tolerance", options.growth_tolerances, true, ParseToleranceRule,
                           rules.tolerances));
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(status);
   if (options.baseline.empty()) {
     if (!rules.limits.empty()) return rules;
     return absl::InvalidArgumentError(
         "there is nothing to check against; give --baseline FILE, --max or --max-growth");
   }
-  absl::StatusOr<Profile> baseline = ReadBaseline(options.baseline);
-  if (!baseline.ok()) return baseline.status();
-  rules.baseline = *std::move(baseline);
+  ASSIGN_OR_RETURN(Profile baseline, ReadBaseline(options.baseline));
+  rules.baseline = std::move(baseline);
   status.Update(NarrowBaseline(*rules.baseline, options.series, options.warmup_steps));
   status.Update(CheckTolerances(rules));
-  if (!status.ok()) return status;
+  RETURN_IF_ERROR(status);
   return rules;
 }
 
@@ -93,7 +104,7 @@ absl::Status WriteReports(const CheckOptions& options, const Findings& findings,
   absl::Status status;
   for (const OutputFile& file : {OutputFile{options.junit, JUnitXml(findings)},
                                  OutputFile{options.markdown, markdown.str()}}) {
-    if (!file.path.empty()) status.Update(WriteFiles({&file, 1}));
+    if (!file.path.empty()) status.Update(WriteFile(file));
   }
   return status;
 }
@@ -109,11 +120,10 @@ bool HoldsNoRecording(const std::filesystem::path& run) {
 }
 
 absl::StatusOr<int> Check(const CheckOptions& options) {
-  if (absl::Status status = CheckReportPaths(options); !status.ok()) return status;
-  const absl::StatusOr<Rules> rules = RulesOf(options);
-  if (!rules.ok()) return rules.status();
+  RETURN_IF_ERROR(CheckReportPaths(options));
+  ASSIGN_OR_RETURN(const Rules rules, RulesOf(options));
   const absl::StatusOr<MeasuredRun> run =
-      MeasureRun(options.runs, PlanFor(*rules, options), options);
+      MeasureRun(options.runs, PlanFor(rules, options), options);
   if (!run.ok()) {
     if (std::ranges::none_of(options.runs, HoldsNoRecording)) return run.status();
     Refuse(run.status());
@@ -121,13 +131,13 @@ absl::StatusOr<int> Check(const CheckOptions& options) {
   }
   PrintWarnings(run->warnings);
   // A job that stopped early may not have reached the phase.
-  if (absl::Status status = CheckPhases(*rules, run->profile); !status.ok() && run->flaws.empty()) {
+  if (absl::Status status = CheckPhases(rules, run->profile); !status.ok() && run->flaws.empty()) {
     return status;
   }
-  const Findings findings = FindingsOf(*run, *rules);
+  const Findings findings = FindingsOf(*run, rules);
   WriteText(Scorecard(findings, *run, options.runs), std::cout);
   const int output_code = FinishOutput(std::cout, "the result");
-  if (absl::Status status = WriteReports(options, findings, *run); !status.ok()) return status;
+  RETURN_IF_ERROR(WriteReports(options, findings, *run));
   if (findings.outcome == Outcome::kPass) return output_code;
   return findings.outcome == Outcome::kFail ? kExitRegression : kExitCannotJudge;
 }
@@ -137,9 +147,35 @@ absl::StatusOr<int> Check(const CheckOptions& options) {
 
 namespace truepeak {
 
-int CheckCommand(const CheckOptions& options) {
-  const absl::StatusOr<int> code = gate::Check(options);
-  return code.ok() ? *code : Refuse(code.status());
+Subcommand AddCheck(CLI::App& app) {
+  const auto options = std::make_shared<gate::CheckOptions>();
+  CLI::App& command =
+      *app.add_subcommand("check", "Fail if a run took more than a baseline or a limit");
+  AddRuns(command, options->runs);
+  CLI::Option* baseline =
+      AddValue(command, "--baseline", options->baseline, "FILE", "From truepeak baseline");
+  AddList(command, "--max", options->limits, "[PHASE:]SERIES=SIZE", "A limit on the peak");
+  AddList(command, "--max-growth", options->growth_limits, "[PHASE:]SERIES=SIZE",
+          "A limit on what each step adds");
+  AddList(command, "--tolerance", options->tolerances, "[SERIES=]AMOUNT",
+          "How far a peak may rise, such as 2% or 50MiB; by default it follows the noise")
+      ->needs(baseline);
+  AddList(command, "--growth-tolerance", options->growth_tolerances, "[SERIES=]AMOUNT",
+          "The same for growth per step")
+      ->needs(baseline);
+  AddGateOptions(command, *options, "Only these of the baseline's series");
+  command.get_option("--series")->needs(baseline);
+  AddValue(command, "--junit", options->junit, "FILE", "Also write the result as JUnit XML");
+  AddValue(command, "--markdown", options->markdown, "FILE", "Also write the result as Markdown");
+  command.footer(R"(
+Sizes: 4096, 512MiB, 10 GB, 1.5g. kB to TB are decimal; KiB to TiB, and k to t, are binary.
+Exit codes: 0 passed; 1 a regression; 2 wrong usage or unreadable input; 3 cannot judge.
+
+Examples:
+  truepeak check truepeak-run --baseline memory.json
+  truepeak check truepeak-run --baseline memory.json --tolerance 5% --junit memory.xml
+  truepeak check truepeak-run --max train:cuda.used=10GiB --max-growth host.heap=64KiB)");
+  return {&command, [options] { return gate::Check(*options); }};
 }
 
 }  // namespace truepeak

@@ -13,6 +13,15 @@
 namespace truepeak::gate {
 namespace {
 
+struct DiffOptions : GateOptions {
+  // Before and after. Each is a run or a baseline.
+  std::array<std::filesystem::path, 2> sides;
+  std::vector<std::string> phases;
+  std::string format = "text";
+  // How many lines to list for a figure; 0 for all.
+  uint32_t top = 10;
+};
+
 using Sides = std::array<Profile, 2>;
 
 bool NamesABaseline(const std::filesystem::path& path) {
@@ -25,17 +34,13 @@ bool NamesABaseline(const std::filesystem::path& path) {
 absl::StatusOr<Plan> ReadBaselines(const DiffOptions& options, Sides& sides) {
   Plan plan;
   std::optional<uint64_t> warmup_steps = options.warmup_steps;
-  if (absl::Status status = Amend(plan, options.series, warmup_steps); !status.ok()) return status;
+  RETURN_IF_ERROR(Amend(plan, options.series, warmup_steps));
   if (plan.series_were_chosen) plan.side_series.clear();
   for (size_t i = 0; i < sides.size(); ++i) {
     if (!NamesABaseline(options.sides[i])) continue;
-    absl::StatusOr<Profile> baseline = ReadBaseline(options.sides[i]);
-    if (!baseline.ok()) return baseline.status();
-    if (absl::Status status = NarrowBaseline(*baseline, options.series, warmup_steps);
-        !status.ok()) {
-      return status;
-    }
-    sides[i] = *std::move(baseline);
+    ASSIGN_OR_RETURN(Profile baseline, ReadBaseline(options.sides[i]));
+    RETURN_IF_ERROR(NarrowBaseline(baseline, options.series, warmup_steps));
+    sides[i] = std::move(baseline);
     plan = Plan(sides[i]);
     warmup_steps = plan.warmup_steps;
   }
@@ -47,14 +52,13 @@ absl::Status MeasureRuns(const DiffOptions& options, const Plan& plan, Sides& si
   for (size_t i = 0; i < sides.size(); ++i) {
     if (sides[i].runs != 0) continue;
     const std::filesystem::path& path = options.sides[i];
-    absl::StatusOr<MeasuredRun> run = MeasureRun({&path, 1}, plan, options);
-    if (!run.ok()) return run.status();
-    PrintWarnings(run->warnings);
-    for (const std::string& flaw : run->flaws) {
+    ASSIGN_OR_RETURN(MeasuredRun run, MeasureRun({&path, 1}, plan, options));
+    PrintWarnings(run.warnings);
+    for (const std::string& flaw : run.flaws) {
       comparison.complete = false;
       comparison.notes.push_back(absl::StrCat("INCOMPLETE: ", path.string(), ": ", flaw));
     }
-    sides[i] = std::move(run->profile);
+    sides[i] = std::move(run.profile);
   }
   for (const std::string& series : options.series) {
     if (sides[0].Measured(series) || sides[1].Measured(series)) continue;
@@ -97,17 +101,14 @@ absl::Status KeepPhases(const std::vector<std::string>& lists, std::vector<Chang
   return absl::OkStatus();
 }
 
-absl::Status Diff(const DiffOptions& options) {
+absl::StatusOr<int> Diff(const DiffOptions& options) {
   Sides sides;
   Comparison comparison;
-  const absl::StatusOr<Plan> plan = ReadBaselines(options, sides);
-  if (!plan.ok()) return plan.status();
-  if (absl::Status status = MeasureRuns(options, *plan, sides, comparison); !status.ok())
-    return status;
+  ASSIGN_OR_RETURN(const Plan plan, ReadBaselines(options, sides));
+  RETURN_IF_ERROR(MeasureRuns(options, plan, sides, comparison));
   NoteDifferences(sides[0], sides[1], comparison.notes);
   comparison.changes = Compare(sides[0], sides[1]);
-  if (absl::Status status = KeepPhases(options.phases, comparison.changes); !status.ok())
-    return status;
+  RETURN_IF_ERROR(KeepPhases(options.phases, comparison.changes));
 
   if (options.format == "json") {
     std::cout << ComparisonJson(comparison) << "\n";
@@ -115,7 +116,7 @@ absl::Status Diff(const DiffOptions& options) {
     const auto write = options.format == "markdown" ? WriteMarkdown : WriteText;
     write(ComparisonDocument(comparison, options.top == 0 ? SIZE_MAX : options.top), std::cout);
   }
-  return absl::OkStatus();
+  return FinishOutput(std::cout, "the comparison");
 }
 
 }  // namespace
@@ -123,9 +124,25 @@ absl::Status Diff(const DiffOptions& options) {
 
 namespace truepeak {
 
-int DiffCommand(const DiffOptions& options) {
-  const absl::Status status = gate::Diff(options);
-  return status.ok() ? FinishOutput(std::cout, "the comparison") : Refuse(status);
+Subcommand AddDiff(CLI::App& app) {
+  const auto options = std::make_shared<gate::DiffOptions>();
+  CLI::App& command =
+      *app.add_subcommand("diff", "Compare two runs or baselines, by phase and by line");
+  AddValue(command, "A", options->sides[0], "", "Before: a run or a baseline")->required();
+  AddValue(command, "B", options->sides[1], "", "After: a run or a baseline")->required();
+  AddList(command, "--phase", options->phases, "NAME", "Only these phases");
+  AddGateOptions(command, *options,
+                 "By default the baseline's, or cuda.used, host.heap and host.tensors");
+  AddNumber(command, "--top", options->top, "N",
+            "How many lines to list for a figure, or 0 for all. JSON has all")
+      ->capture_default_str();
+  command.add_option("--format", options->format, "By default text")
+      ->check(CLI::IsMember({"text", "json", "markdown"}));
+  command.footer(R"(
+Examples:
+  truepeak diff truepeak-run truepeak-run-2
+  truepeak diff memory.json truepeak-run --phase train --format markdown)");
+  return {&command, [options] { return gate::Diff(*options); }};
 }
 
 }  // namespace truepeak

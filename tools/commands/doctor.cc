@@ -8,6 +8,12 @@ namespace truepeak {
 namespace doctor {
 namespace {
 
+struct DoctorOptions {
+  // The CMD to examine; empty if none was given.
+  std::vector<std::string> command;
+  int timeout_seconds = 30;
+};
+
 // CMD is Python, so the interpreter is the program to examine.
 std::optional<Interpreter> ExaminePython(const Command& command, std::chrono::seconds limit,
                                          Findings& findings) {
@@ -62,12 +68,34 @@ Findings Examine(const DoctorOptions& options) {
   return findings;
 }
 
+int RunDoctor(const DoctorOptions& options) {
+  WriteScreen(Examine(options), std::cout);
+  return FinishOutput(std::cout, "the findings");
+}
+
 }  // namespace
 }  // namespace doctor
 
-int DoctorCommand(const DoctorOptions& options) {
-  doctor::WriteScreen(doctor::Examine(options), std::cout);
-  return FinishOutput(std::cout, "the findings");
+Subcommand AddDoctor(CLI::App& app) {
+  const auto options = std::make_shared<doctor::DoctorOptions>();
+  CLI::App& command = *app.add_subcommand(
+      "doctor", "Say what can and cannot be seen here, and what to do about it");
+  command
+      .add_option("--timeout", options->timeout_seconds,
+                  "How long the driver or Python may take to answer")
+      ->check(CLI::Range(1, 3600).description(""))
+      ->transform(AsDecimal)
+      ->capture_default_str()
+      ->type_name("SECONDS");
+  command.prefix_command()->footer(R"(
+A command may follow the options:  truepeak doctor [OPTIONS] -- CMD...
+It is examined, not run. Its Python, or else python3, is asked where the frameworks are.
+
+Examples:
+  truepeak doctor
+  truepeak doctor -- .venv/bin/python train.py
+  CUDA_VISIBLE_DEVICES=2,3 truepeak doctor -- torchrun --nproc_per_node=2 train.py)");
+  return {&command, [options] { return doctor::RunDoctor(*options); }, &options->command};
 }
 
 }  // namespace truepeak

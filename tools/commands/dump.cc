@@ -1,95 +1,30 @@
-#include <google/protobuf/util/json_util.h>
-
-#include <algorithm>
-
-#include "absl/strings/str_cat.h"
-#include "analysis/read/event_reader.h"
 #include "analysis/read/run_files.h"
-#include "ledger/model/series.h"
 #include "tools/commands/commands.h"
 #include "tools/writers/formats.h"
 
 namespace truepeak {
 namespace {
 
-void PrintLine(const trace::DumpLine& line) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
-  std::string json;
-  if (!google::protobuf::util::MessageToJsonString(line, &json, options).ok()) {
-    std::cout.setstate(std::ios::failbit);
-  }
-  std::cout << json << '\n';
-}
-
-// The same form as libprotobuf's, which is too slow for nearly all of the lines.
-void PrintHeapLine(const std::string& quoted_id, const Event& event) {
-  std::cout << absl::StrCat(R"({"id":)", quoted_id, R"(,"time_ns":")", event.time_ns,
-                            R"(","stream":)", event.stream, R"(,"heap":{"kind":")",
-                            trace::RecordKind_Name(event.kind), R"(","address":")", event.address);
-  if (event.size_bytes != 0) std::cout << R"(","size_bytes":")" << event.size_bytes;
-  std::cout << "\"}";
-  if (event.stack != kNoStack) std::cout << R"(,"stack":)" << event.stack;
-  std::cout << "}\n";
-}
-
-void Describe(const Event& event, trace::SummaryRecord& described) {
-  const SummaryRecord record = event.summary();
-  described.set_kind(event.kind);
-  described.set_series(SeriesName(record.series));
-  event.kind == trace::KEEP ? described.set_levels_ago(record.value)
-                            : described.set_bytes(record.value);
-  if (event.kind == trace::HOLD) described.set_count(record.detail);
-  if (event.kind == trace::LEVEL && record.detail != 0) described.set_scope(record.detail - 1);
-}
-
-void Dump(const TraceFile& file, std::vector<Warning>& warnings) {
-  const auto line_at = [&](uint64_t time_ns) {
-    trace::DumpLine line;
-    line.set_id(Printable(file.id()));
-    line.set_time_ns(time_ns);
-    return line;
-  };
-  trace::DumpLine first = line_at(file.process.start_ns());
-  *first.mutable_process() = file.process;
-  PrintLine(first);
-
-  const std::string quoted_id = JsonString(first.id());
-  EventReader reader(file);
-  uint64_t latest_ns = file.process.start_ns();
-  for (const Event* event = reader.Next(); event != nullptr && std::cout; event = reader.Next()) {
-    latest_ns = event->time_ns;
-    if (event->detail == nullptr && !IsSummaryKind(event->kind)) {
-      PrintHeapLine(quoted_id, *event);
-      continue;
-    }
-    trace::DumpLine line = line_at(event->time_ns);
-    line.set_stream(event->stream);
-    line.set_stack(event->stack);
-    if (event->detail != nullptr) {
-      *line.mutable_event() = *event->detail;
-    } else {
-      Describe(*event, *line.mutable_summary());
-    }
-    PrintLine(line);
-  }
-  if (file.end) {
-    trace::DumpLine last = line_at(std::max(latest_ns, file.end->time_ns()));
-    *last.mutable_end() = *file.end;
-    PrintLine(last);
-  }
-  warnings.insert(warnings.end(), file.warnings.begin(), file.warnings.end());
-  warnings.insert(warnings.end(), reader.warnings().begin(), reader.warnings().end());
+absl::StatusOr<int> DumpCommand(const std::filesystem::path& run) {
+  ASSIGN_OR_RETURN(RunFiles files, OpenRuns({&run, 1}));
+  for (const TraceFile& file : files.traces) WriteDump(file, files.warnings, std::cout);
+  PrintWarnings(files.warnings);
+  return FinishOutput(std::cout, "the dump");
 }
 
 }  // namespace
 
-int DumpCommand(const std::filesystem::path& run) {
-  absl::StatusOr<RunFiles> files = OpenRuns({&run, 1});
-  if (!files.ok()) return Refuse(files.status());
-  for (const TraceFile& file : files->traces) Dump(file, files->warnings);
-  PrintWarnings(files->warnings);
-  return FinishOutput(std::cout, "the dump");
+Subcommand AddDump(CLI::App& app) {
+  const auto run = std::make_shared<std::filesystem::path>();
+  CLI::App& command = *app.add_subcommand("dump", "Print a run's traces as protobuf JSON lines");
+  command.add_option("RUN", *run, "A run folder or a trace")->required()->type_name("");
+  command.footer(R"(
+Each line is a DumpLine of trace.proto; events are in time order within each process.
+
+Examples:
+  truepeak dump truepeak-run | head
+  truepeak dump truepeak-run | jq -c 'select(.event.step_begin)')");
+  return {&command, [run] { return DumpCommand(*run); }};
 }
 
 }  // namespace truepeak

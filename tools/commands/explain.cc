@@ -8,6 +8,20 @@
 namespace truepeak {
 namespace {
 
+struct ExplainOptions {
+  std::vector<std::filesystem::path> runs;
+  Choice choice;
+  bool growth = false;
+  bool oom = false;
+  Grouping grouping = Grouping::kLine;
+  bool library_frames = false;
+  bool json = false;
+  Unit unit = kAutoUnit;
+  // How many holders to list; 0 for all.
+  uint32_t top = 20;
+  uint32_t jobs = 0;
+};
+
 class Explainer {
  public:
   Explainer(const ExplainOptions& options, const Report& report, Symbols& symbols)
@@ -17,32 +31,28 @@ class Explainer {
         style_{options.unit, options.top == 0 ? SIZE_MAX : options.top} {}
 
   absl::Status Peak() const {
-    const absl::StatusOr<PeakLocation> peak = ChoosePeak(report_, options_.choice);
-    if (!peak.ok()) return peak.status();
-    Attribution attribution(*peak->process->file, symbols_, options_.library_frames);
-    const std::vector<Holder> holders = attribution.Group(TakeSnapshot(*peak), options_.grouping);
-    const std::optional<Spread> spread = SpreadOfChoice(report_, options_.choice, *peak);
+    ASSIGN_OR_RETURN(const PeakLocation peak, ChoosePeak(report_, options_.choice));
+    Attribution attribution(*peak.process->file, symbols_, options_.library_frames);
+    const std::vector<Holder> holders = attribution.Group(TakeSnapshot(peak), options_.grouping);
+    const std::optional<Spread> spread = SpreadOfChoice(report_, options_.choice, peak);
     if (options_.json) {
-      WritePeakJson(report_, *peak, spread, holders, std::cout);
+      WritePeakJson(report_, peak, spread, holders, std::cout);
     } else {
-      Print(ExplainPeak(report_, *peak, spread, holders, style_), *peak->process, holders);
+      Print(ExplainPeak(report_, peak, spread, holders, style_), *peak.process, holders);
     }
     return absl::OkStatus();
   }
 
   absl::Status Growth(const ParallelRunner& runner) const {
-    const absl::StatusOr<GrowthSum> sum = ChooseGrowth(report_, options_.choice);
-    if (!sum.ok()) return sum.status();
+    ASSIGN_OR_RETURN(const GrowthSum sum, ChooseGrowth(report_, options_.choice));
     GrowerFinder finder(report_, symbols_, options_.grouping, options_.library_frames);
-    const std::vector<GrowthAnswer> answers =
-        AnswersOfGrowth(*sum, options_.choice, finder, runner);
+    const std::vector<GrowthAnswer> answers = AnswersOfGrowth(sum, options_.choice, finder, runner);
     if (options_.json) {
       WriteGrowthJson(report_, answers, options_.choice, std::cout);
     } else {
       std::vector<Holder> holders;
       for (const Grower& grower : answers.front().growers) holders.push_back(grower.holder);
-      Print(ExplainGrowth(report_, answers, options_.choice, style_), *sum->lead().process,
-            holders);
+      Print(ExplainGrowth(report_, answers, options_.choice, style_), *sum.lead().process, holders);
     }
     return absl::OkStatus();
   }
@@ -89,12 +99,10 @@ class Explainer {
   HolderStyle style_;
 };
 
-}  // namespace
-
-int ExplainCommand(const ExplainOptions& options) {
+absl::StatusOr<int> ExplainCommand(const ExplainOptions& options) {
   const ParallelRunner runner = RunnerOf(options.jobs);
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, runner);
-  if (!run.ok()) return Refuse(run.status());
+  if (!run.ok()) return run.status();
   Report report =
       Analyze(*run, runner, options.growth ? StepRetentionPolicy() : RetentionFor(options.choice));
   if (options.choice.rank || options.choice.pid) ExcuseMissingRanks(report);
@@ -104,10 +112,62 @@ int ExplainCommand(const ExplainOptions& options) {
   PrintWarnings(report.warnings);
 
   const Explainer explain(options, report, symbols);
-  const absl::Status status = options.growth ? explain.Growth(runner)
-                              : options.oom  ? explain.OutOfMemory()
-                                             : explain.Peak();
-  return status.ok() ? FinishOutput(std::cout, "the explanation") : Refuse(status);
+  RETURN_IF_ERROR(options.growth ? explain.Growth(runner)
+                  : options.oom  ? explain.OutOfMemory()
+                                 : explain.Peak());
+  return FinishOutput(std::cout, "the explanation");
+}
+
+}  // namespace
+
+Subcommand AddExplain(CLI::App& app) {
+  const auto options = std::make_shared<ExplainOptions>();
+  CLI::App& command =
+      *app.add_subcommand("explain", "Say which lines and layers held the memory at a peak");
+  AddRuns(command, options->runs);
+  Choice& choice = options->choice;
+  AddValue(command, "--step", choice.step, "PHASE:N",
+           "A step; or a phase, for its highest. By default the run's highest");
+  AddValue(command, "--series", choice.series, "NAME",
+           "By default the headline; cuda.X means the fullest device");
+  AddNumber(command, "--rank", choice.rank, "N", "By default the worst");
+  AddNumber(command, "--pid", choice.pid, "PID", "One process, such as a worker");
+  CLI::Option* growth =
+      command.add_flag("--growth", options->growth,
+                       "What keeps growing from step to step; --step may name the phase");
+  command
+      .add_flag("--oom", options->oom,
+                "What was live when a request failed or a process was killed")
+      ->excludes(growth, "--step");
+
+  // In the order of Grouping.
+  static const std::vector<std::string> kGroupings = {"line", "layer", "stack", "scope"};
+  const auto set_grouping = [options](const std::string& name) {
+    options->grouping =
+        static_cast<Grouping>(std::ranges::find(kGroupings, name) - kGroupings.begin());
+  };
+  command
+      .add_option_function<std::string>("--by", set_grouping,
+                                        "What makes one holder; by default line")
+      ->check(CLI::IsMember(kGroupings));
+  command.add_flag("--library-frames", options->library_frames,
+                   "Show the frames of frameworks and libraries too");
+  AddNumber(command, "--top", options->top, "N",
+            "How many holders to list, or 0 for all. JSON has all")
+      ->capture_default_str();
+  const auto set_format = [options](const std::string& name) { options->json = name == "json"; };
+  command.add_option_function<std::string>("--format", set_format, "By default text")
+      ->check(CLI::IsMember({"text", "json"}));
+  AddUnit(command, options->unit);
+  AddJobs(command, options->jobs);
+  command.footer(R"(
+Examples:
+  truepeak explain truepeak-run
+  truepeak explain truepeak-run --step train:37 --series cuda.reserved --by layer
+  truepeak explain truepeak-run --by stack --top 3 --library-frames
+  truepeak explain truepeak-run --growth
+  truepeak explain truepeak-run --oom --format json)");
+  return {&command, [options] { return ExplainCommand(*options); }};
 }
 
 }  // namespace truepeak

@@ -10,7 +10,16 @@
 namespace truepeak {
 namespace {
 
-absl::Status WriteFile(const OutputFile& file) { return WriteFiles({&file, 1}); }
+struct ExportOptions {
+  std::vector<std::filesystem::path> runs;
+  std::string format;
+  std::filesystem::path output;
+  Selection selection;
+  // `step` and `pid` are only for pprof.
+  std::string step;
+  std::optional<uint32_t> pid;
+  uint32_t jobs = 0;
+};
 
 Choice ChoiceOf(const ExportOptions& options) {
   Choice choice{options.step, "", std::nullopt, options.pid};
@@ -22,27 +31,24 @@ Choice ChoiceOf(const ExportOptions& options) {
 
 absl::Status ExportPprof(const ExportOptions& options, const RunFiles& run, Report& report,
                          const RunClock& clock) {
-  const absl::StatusOr<PeakLocation> peak = ChoosePeak(report, ChoiceOf(options));
-  if (!peak.ok()) return peak.status();
+  ASSIGN_OR_RETURN(const PeakLocation peak, ChoosePeak(report, ChoiceOf(options)));
   Symbols symbols(run);
   std::vector<Warning> warnings = symbols.warnings();
-  if (peak->process->info.stacks() == trace::NO_STACKS) {
+  if (peak.process->info.stacks() == trace::NO_STACKS) {
     warnings.push_back(
         {"no_stacks", std::nullopt, "this run has no stacks; record it without --stacks none"});
   }
   PrintWarnings(warnings);
   report.warnings.insert(report.warnings.end(), warnings.begin(), warnings.end());
-  absl::StatusOr<std::string> profile = PprofProfile(report, *peak, clock, symbols);
-  if (!profile.ok()) return profile.status();
-  return WriteFile({options.output, *std::move(profile)});
+  ASSIGN_OR_RETURN(std::string profile, PprofProfile(report, peak, clock, symbols));
+  return WriteFile({options.output, std::move(profile)});
 }
 
 absl::Status ExportTensorBoard(const std::filesystem::path& folder, const Report& report,
                                const RunClock& clock) {
-  const absl::StatusOr<std::vector<OutputFile>> files = TensorBoardFiles(report, clock, folder);
-  if (!files.ok()) return files.status();
-  PrintWarnings(EarlierExports(folder, *files));
-  return WriteFiles(*files);
+  ASSIGN_OR_RETURN(const std::vector<OutputFile> files, TensorBoardFiles(report, clock, folder));
+  PrintWarnings(EarlierExports(folder, files));
+  return WriteFiles(files);
 }
 
 absl::Status CheckUsage(const ExportOptions& options) {
@@ -62,7 +68,7 @@ absl::Status CheckUsage(const ExportOptions& options) {
 }
 
 absl::Status Export(const ExportOptions& options) {
-  if (absl::Status status = CheckUsage(options); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckUsage(options));
   const ParallelRunner runner = RunnerOf(options.jobs);
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, runner);
   if (!run.ok()) return run.status();
@@ -72,16 +78,40 @@ absl::Status Export(const ExportOptions& options) {
   const RunClock clock(report);
   if (options.format == "pprof") return ExportPprof(options, *run, report, clock);
 
-  if (absl::Status status = Narrow(options.selection, report); !status.ok()) return status;
+  RETURN_IF_ERROR(Narrow(options.selection, report));
   if (options.format == "tensorboard") return ExportTensorBoard(options.output, report, clock);
   return WriteFile({options.output, PerfettoTrace(report, clock)});
 }
 
 }  // namespace
 
-int ExportCommand(const ExportOptions& options) {
-  const absl::Status status = Export(options);
-  return status.ok() ? 0 : Refuse(status);
+Subcommand AddExport(CLI::App& app) {
+  const auto options = std::make_shared<ExportOptions>();
+  CLI::App& command =
+      *app.add_subcommand("export", "Write a run for Perfetto, pprof or TensorBoard");
+  AddRuns(command, options->runs);
+  command.add_option("--to", options->format, "The viewer")
+      ->required()
+      ->check(CLI::IsMember({"perfetto", "pprof", "tensorboard"}));
+  AddValue(command, "-o,--output", options->output, "PATH",
+           "The file, or for TensorBoard the folder")
+      ->required();
+  AddSelection(command, options->selection);
+  AddValue(command, "--step", options->step, "PHASE:N",
+           "For pprof: the peak of this step, or of this phase");
+  AddNumber(command, "--pid", options->pid, "PID", "For pprof: the peak of this process");
+  AddJobs(command, options->jobs);
+  command.footer(R"(
+Formats:
+  perfetto      a file: every series over time, with the steps; open it in Perfetto's UI
+  pprof         a file: what was live at one peak, by default the run's headline
+  tensorboard   a folder: each step's peak and end, with a run for each rank
+
+Examples:
+  truepeak export truepeak-run --to perfetto -o memory.pftrace
+  truepeak export truepeak-run --to pprof --step train:37 -o peak.pb.gz
+  truepeak export truepeak-run --to tensorboard --series cuda.used -o logs/memory)");
+  return {&command, [options] { return ExitCodeOf(Export(*options)); }};
 }
 
 }  // namespace truepeak

@@ -6,6 +6,16 @@
 
 namespace truepeak {
 
+void AddFollowOptions(CLI::App& command, FollowOptions& options) {
+  AddValue(command, "RUN", options.run, "", "The job's run folder; it need not exist yet")
+      ->required();
+  command
+      .add_option("--window", options.window,
+                  "How long a peak counts as recent; for scrapers, more than their interval")
+      ->capture_default_str()
+      ->type_name("DURATION");
+}
+
 absl::StatusOr<uint64_t> ParseLength(const char* option, const std::string& text,
                                      const char* shortest) {
   absl::Duration length;
@@ -19,7 +29,7 @@ absl::StatusOr<uint64_t> ParseLength(const char* option, const std::string& text
 }
 
 absl::StatusOr<uint64_t> WindowOf(const FollowOptions& options) {
-  if (absl::Status status = CheckFollowable(options.run); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckFollowable(options.run));
   return ParseLength("--window", options.window, "1s");
 }
 

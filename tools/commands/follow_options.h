@@ -4,9 +4,17 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "tools/commands/commands.h"
+#include "tools/commands/options.h"
 
 namespace truepeak {
+
+// The options that `serve` and `watch` share.
+struct FollowOptions {
+  std::filesystem::path run;
+  std::string window = "2m";
+};
+
+void AddFollowOptions(CLI::App& command, FollowOptions& options);
 
 // The nanoseconds of "500ms", "90s" or "1h30m". An error names the `option`.
 absl::StatusOr<uint64_t> ParseLength(const char* option, const std::string& text,

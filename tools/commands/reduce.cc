@@ -18,6 +18,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
+struct ReduceOptions {
+  fs::path run;
+  fs::path output;
+};
+
 struct Sizes {
   uint64_t before_bytes = 0;
   uint64_t after_bytes = 0;
@@ -60,8 +65,7 @@ absl::Status CopyFile(const fs::path& source, const AtomicFileSet::Append& appen
   while (true) {
     const ssize_t count = read(file.get(), part.data(), part.size());
     if (count <= 0) return count == 0 ? absl::OkStatus() : cannot_read(std::strerror(errno));
-    if (absl::Status status = append(std::string_view(part.data(), count)); !status.ok())
-      return status;
+    RETURN_IF_ERROR(append(std::string_view(part.data(), count)));
   }
 }
 
@@ -73,15 +77,14 @@ absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, AtomicFile
   std::set<fs::path> folders;
   for (const TraceFile& file : run.traces) folders.insert(file.path.parent_path());
   for (const fs::path& folder : folders) {
-    const absl::StatusOr<std::vector<fs::path>> symbols = ListFiles(folder, kSymbolsSuffix);
-    if (!symbols.ok()) return symbols.status();
-    paths.insert(paths.end(), symbols->begin(), symbols->end());
+    ASSIGN_OR_RETURN(const std::vector<fs::path> symbols, ListFiles(folder, kSymbolsSuffix));
+    paths.insert(paths.end(), symbols.begin(), symbols.end());
   }
   for (const fs::path& path : paths) {
     absl::Status status = drafts.AddInParts(
         output / path.filename(),
         [&](const AtomicFileSet::Append& append) { return CopyFile(path, append); });
-    if (!status.ok()) return status;
+    RETURN_IF_ERROR(status);
   }
   return absl::OkStatus();
 }
@@ -101,15 +104,10 @@ absl::Status Reduce(const ReduceOptions& options) {
   AtomicFileSet drafts(AtomicFileSet::kRefuse);
   Sizes sizes;
   for (const ProcessReport& process : report.processes) {
-    if (absl::Status status = AddSummary(report, process, options.output, drafts, sizes);
-        !status.ok()) {
-      return status;
-    }
+    RETURN_IF_ERROR(AddSummary(report, process, options.output, drafts, sizes));
   }
-  if (absl::Status status = CopyTheRest(*run, options.output, drafts); !status.ok()) {
-    return status;
-  }
-  if (absl::Status status = drafts.Commit(); !status.ok()) return status;
+  RETURN_IF_ERROR(CopyTheRest(*run, options.output, drafts));
+  RETURN_IF_ERROR(drafts.Commit());
   std::cerr << "truepeak: reduced " << Count(report.processes.size(), "trace") << " from "
             << FormatSize(static_cast<int64_t>(sizes.before_bytes), kAutoUnit) << " to "
             << FormatSize(static_cast<int64_t>(sizes.after_bytes), kAutoUnit) << ", in "
@@ -119,9 +117,21 @@ absl::Status Reduce(const ReduceOptions& options) {
 
 }  // namespace
 
-int ReduceCommand(const ReduceOptions& options) {
-  const absl::Status status = Reduce(options);
-  return status.ok() ? 0 : Refuse(status);
+Subcommand AddReduce(CLI::App& app) {
+  const auto options = std::make_shared<ReduceOptions>();
+  CLI::App& command =
+      *app.add_subcommand("reduce", "Make summaries of a run's traces, to keep or to merge");
+  command.add_option("RUN", options->run, "A run folder")->required()->type_name("");
+  AddValue(command, "-o,--output", options->output, "FOLDER",
+           "Where they go; the nodes of a job may share it")
+      ->required();
+  command.footer(R"(
+The summaries have the same start, peak and end in every step. RUN is left as it is.
+
+Examples:
+  truepeak reduce truepeak-run -o kept/run-17
+  srun --ntasks-per-node=1 truepeak reduce /tmp/run -o /shared/run)");
+  return {&command, [options] { return ExitCodeOf(Reduce(*options)); }};
 }
 
 }  // namespace truepeak

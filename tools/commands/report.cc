@@ -15,6 +15,17 @@
 namespace truepeak {
 namespace {
 
+struct ReportOptions {
+  std::vector<std::filesystem::path> runs;
+  // If `format` is empty, the extension of `output` decides.
+  std::string format;
+  std::filesystem::path output;
+  Selection selection;
+  Unit unit = kAutoUnit;
+  bool no_steps = false;
+  uint32_t jobs = 0;
+};
+
 // With more, text is one screen.
 constexpr size_t kMostRanksInFull = 8;
 
@@ -42,23 +53,19 @@ void Write(const Report& report, Symbols& symbols, const ReportOptions& options,
   format == "markdown" ? WriteMarkdown(document, out) : WriteText(document, out);
 }
 
-}  // namespace
-
-int ReportCommand(const ReportOptions& options) {
+absl::StatusOr<int> ReportCommand(const ReportOptions& options) {
   if (HasNameOfARunFile(options.output)) {
-    return Refuse(absl::InvalidArgumentError("-o names the report to write, and " +
-                                             options.output.string() + " is a trace's name"));
+    return absl::InvalidArgumentError("-o names the report to write, and " +
+                                      options.output.string() + " is a trace's name");
   }
   if (options.no_steps && (FormatOf(options) == "csv" || FormatOf(options) == "html")) {
-    return Refuse(absl::InvalidArgumentError("--no-steps is only for text, Markdown and JSON"));
+    return absl::InvalidArgumentError("--no-steps is only for text, Markdown and JSON");
   }
   const ParallelRunner runner = RunnerOf(options.jobs);
   const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, runner);
-  if (!run.ok()) return Refuse(run.status());
+  if (!run.ok()) return run.status();
   Report report = Analyze(*run, runner);
-  if (const absl::Status status = Narrow(options.selection, report); !status.ok()) {
-    return Refuse(status);
-  }
+  RETURN_IF_ERROR(Narrow(options.selection, report));
   Symbols symbols(*run);
   if (FormatOf(options) != "json" && FormatOf(options) != "csv") {
     std::ranges::copy(symbols.warnings(), std::back_inserter(report.warnings));
@@ -74,9 +81,30 @@ int ReportCommand(const ReportOptions& options) {
   }
   std::ostringstream contents;
   Write(report, symbols, options, contents);
-  const OutputFile file{options.output, std::move(contents).str()};
-  const absl::Status status = WriteFiles({&file, 1});
-  return status.ok() ? 0 : Refuse(status);
+  return ExitCodeOf(WriteFile({options.output, std::move(contents).str()}));
+}
+
+}  // namespace
+
+Subcommand AddReport(CLI::App& app) {
+  const auto options = std::make_shared<ReportOptions>();
+  CLI::App& command = *app.add_subcommand("report", "Print the peaks of every step of a run");
+  AddRuns(command, options->runs);
+  command.add_option("--format", options->format, "By default text, or as -o's extension says")
+      ->check(CLI::IsMember({"text", "json", "csv", "markdown", "html"}));
+  AddValue(command, "-o,--output", options->output, "FILE", "Write to a file");
+  AddSelection(command, options->selection);
+  AddUnit(command, options->unit);
+  command.add_flag("--no-steps", options->no_steps,
+                   "Leave out the single steps, as text does for more than 8 ranks");
+  AddJobs(command, options->jobs);
+  command.footer(R"(
+Examples:
+  truepeak report truepeak-run
+  truepeak report truepeak-run --phase train --series host.heap --unit MiB
+  truepeak report truepeak-run --format json | jq .job.peaks
+  truepeak report node1/ node2/ --rank 3 -o rank3.csv)");
+  return {&command, [options] { return ReportCommand(*options); }};
 }
 
 }  // namespace truepeak

@@ -7,6 +7,7 @@
 #include <functional>
 #include <new>
 
+#include "base/amounts.h"
 #include "base/host_name.h"
 #include "base/pid_namespace.h"
 #include "base/program_kind.h"
@@ -23,6 +24,34 @@
 
 namespace truepeak {
 namespace {
+
+struct RunOptions {
+  std::vector<std::string> command;
+  std::filesystem::path output;
+  std::string run_id;
+  std::string steps = "auto";
+  std::string stacks = "large";
+  std::string max_size = "2GiB";
+  bool summary = false;
+  bool sync_steps = false;
+  bool cupti = false;
+  bool quiet = false;
+};
+
+std::string KnownStepSource(const std::string& value) {
+  const bool names_a_range = value.starts_with("nvtx:") && value != "nvtx:";
+  if (value == "auto" || value == "none" || names_a_range) return "";
+  if (!value.starts_with(kClockStepsPrefix)) {
+    return "'" + value + "' is not one of auto, none, nvtx:NAME and every:DURATION";
+  }
+  if (ParseStepInterval(value)) return "";
+  return "'" + value + "' needs a duration from 10ms to 365d, such as 500ms, 30s, 5m or 1h";
+}
+
+std::string KnownSizeLimit(const std::string& value) {
+  if (ParseSizeLimit(value)) return "";
+  return "'" + value + "' is neither none nor a size of at least 1MiB, such as 500MiB or 10GB";
+}
 
 int RefuseToExecute(const std::string& program, int error) {
   const bool searched = error == ENOENT && program.find('/') == std::string::npos;
@@ -65,20 +94,19 @@ int ExitAs(const ChildResult& child) {
   return 128 + WTERMSIG(status);
 }
 
-}  // namespace
-
-int RunCommand(const RunOptions& options) {
-  const absl::StatusOr<std::filesystem::path> library = FindRecorder();
-  if (!library.ok()) return Refuse(library.status());
+absl::StatusOr<int> RunCommand(const RunOptions& options) {
+  if (options.command.empty()) {
+    return absl::InvalidArgumentError("no command to run: truepeak run -- CMD...");
+  }
+  ASSIGN_OR_RETURN(const std::filesystem::path library, FindRecorder());
   const LaunchFilter launch = NewLaunch();
   const Job job = FindJob(options.run_id, launch);
-  const absl::StatusOr<OutputFolder> folder = ClaimOutputFolder(options.output, job);
-  if (!folder.ok()) return Refuse(folder.status());
+  ASSIGN_OR_RETURN(const OutputFolder folder, ClaimOutputFolder(options.output, job));
 
-  const std::filesystem::path absolute = std::filesystem::absolute(folder->path);
+  const std::filesystem::path absolute = std::filesystem::absolute(folder.path);
   const ProgramKind kind = InspectCommand(FindProgram(options.command.front().c_str()).c_str(),
                                           ArgvOf(options.command).data(), environ);
-  Variables variables = IsHarmedByPreload(kind) ? Variables() : PreloadVariables(*library);
+  Variables variables = IsHarmedByPreload(kind) ? Variables() : PreloadVariables(library);
   variables["TRUEPEAK_OUTPUT"] = absolute;
   variables["TRUEPEAK_LAUNCH_ID"] = launch.launch_id;
   char boot_id[64];
@@ -89,7 +117,7 @@ int RunCommand(const RunOptions& options) {
   // The recorder sets it too, but only after the constructors of the command's libraries have run.
   if (options.steps.starts_with("nvtx:") && !IsHarmedByPreload(kind) &&
       std::getenv("NVTX_INJECTION64_PATH") == nullptr) {
-    variables["NVTX_INJECTION64_PATH"] = *library;
+    variables["NVTX_INJECTION64_PATH"] = library;
   }
   variables["TRUEPEAK_SYNC_STEPS"] = std::to_string(static_cast<int>(options.sync_steps));
   variables["TRUEPEAK_SUMMARY"] = std::to_string(static_cast<int>(options.summary));
@@ -99,7 +127,7 @@ int RunCommand(const RunOptions& options) {
   const bool had_folder = sys::Exists(absolute.c_str());
   const ChildResult child = RunChild(options.command, variables);
   if (child.exec_error != 0) {
-    Abandon(*folder, job);
+    Abandon(folder, job);
     return RefuseToExecute(options.command.front(), child.exec_error);
   }
   // From here on, nothing may change the exit code that the command earned.
@@ -113,11 +141,72 @@ int RunCommand(const RunOptions& options) {
     if (options.quiet && options.stacks == "none") return;
     // The other ranks may be writing to the same terminal.
     const ParallelRunner runner = options.quiet || job.shared ? ParallelRunner() : RunnerOf(0);
-    MakeExitReport(folder->path, launch, options.quiet, runner);
+    MakeExitReport(folder.path, launch, options.quiet, runner);
   };
-  FinishInChild(finish, options.quiet ? "save the run's symbols" : "make the summary",
-                folder->path);
+  FinishInChild(finish, options.quiet ? "save the run's symbols" : "make the summary", folder.path);
   return ExitAs(child);
+}
+
+}  // namespace
+
+Subcommand AddRun(CLI::App& app) {
+  const auto options = std::make_shared<RunOptions>();
+  CLI::App& command =
+      *app.add_subcommand("run", "Record a command and all that it starts, then print a summary");
+  AddValue(command, "-o,--output", options->output, "RUN",
+           "Folder for the traces; by default a new truepeak-run[-N]");
+  command.add_flag("-q,--quiet", options->quiet, "Print no summary");
+  command
+      .add_option("--run-id", options->run_id,
+                  "Lets commands with the same id share a folder; by default the launcher's job")
+      ->envname("TRUEPEAK_RUN_ID")
+      ->type_name("ID");
+  command
+      .add_option(
+          "--steps", options->steps,
+          "auto: find the steps of PyTorch, JAX, Keras and trainers; none: only explicit markers; "
+          "nvtx:NAME: each NVTX range of that name is a step; every:30s: a step by the clock")
+      ->envname("TRUEPEAK_STEPS")
+      ->check(KnownStepSource)
+      ->type_name("auto|none|nvtx:NAME|every:DURATION");
+  command
+      .add_option("--stacks", options->stacks,
+                  "Which blocks get a stack. large: device and pool blocks, and host blocks of "
+                  "64 KiB or more. Every block is counted either way")
+      ->envname("TRUEPEAK_STACKS")
+      ->check(CLI::IsMember({"none", "large", "all"}).description(""))
+      ->type_name("none|large|all");
+  command
+      .add_flag("--summary", options->summary,
+                "For runs of days: keep each step's figures and the holders of the highest peaks, "
+                "and no timeline")
+      ->envname("TRUEPEAK_SUMMARY");
+  command
+      .add_option("--max-size", options->max_size,
+                  "Carry on as a summary once a host's traces have this size; by default 2GiB")
+      ->envname("TRUEPEAK_MAX_SIZE")
+      ->check(KnownSizeLimit)
+      ->type_name("SIZE|none");
+  command
+      .add_flag("--sync-steps", options->sync_steps,
+                "Wait for queued work at each step's end (for JAX); this can lower the peak")
+      ->envname("TRUEPEAK_SYNC_STEPS");
+  command
+      .add_flag("--cupti", options->cupti,
+                "Add CUPTI's records; this takes the slot that torch.profiler needs")
+      ->envname("TRUEPEAK_CUPTI");
+  command.prefix_command()->footer(R"(
+The command follows the options:  truepeak run [OPTIONS] -- CMD...
+It keeps its input, output and terminal, and truepeak exits as it did.
+
+Examples:
+  truepeak run -- python train.py --epochs 1
+  truepeak run -o runs/ddp -- torchrun --nproc_per_node=2 train.py
+  srun truepeak run -o runs/job -- python train.py
+  truepeak run --steps nvtx:iteration -- ./solver
+  truepeak run --summary --steps every:1m -- python server.py
+  KERAS_BACKEND=jax truepeak run --sync-steps -- python train.py)");
+  return {&command, [options] { return RunCommand(*options); }, &options->command};
 }
 
 }  // namespace truepeak

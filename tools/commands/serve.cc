@@ -14,6 +14,10 @@
 namespace truepeak {
 namespace {
 
+struct ServeOptions : FollowOptions {
+  std::string listen = "127.0.0.1:9464";
+};
+
 // A scrape only reads it, so no scraper takes anything from another or waits for the follower.
 class LatestView {
  public:
@@ -50,8 +54,6 @@ void PrintNewWarnings(const JobView& job, std::set<std::string>& said) {
   said = std::move(standing);
 }
 
-}  // namespace
-
 int ServeCommand(const ServeOptions& options) {
   const absl::StatusOr<uint64_t> window_ns = WindowOf(options);
   if (!window_ns.ok()) return Refuse(window_ns.status());
@@ -77,6 +79,24 @@ int ServeCommand(const ServeOptions& options) {
     PrintNewWarnings(*latest.Get(), said);
   } while (signals.Wait(keeps_up ? JobFollower::kPollMs : 0) == 0);
   return 0;
+}
+
+}  // namespace
+
+Subcommand AddServe(CLI::App& app) {
+  const auto options = std::make_shared<ServeOptions>();
+  CLI::App& command = *app.add_subcommand("serve", "Give Prometheus the memory of a running job");
+  AddFollowOptions(command, *options);
+  command.add_option("--listen", options->listen, "A port alone is on loopback; 0 is any free one")
+      ->capture_default_str()
+      ->type_name("[HOST:]PORT");
+  command.footer(R"(
+It answers at /metrics until it is stopped, and may be started before the job.
+
+Examples:
+  truepeak serve truepeak-run
+  truepeak serve runs/server --listen 0.0.0.0:9464 --window 30s)");
+  return {&command, [options] { return ServeCommand(*options); }};
 }
 
 }  // namespace truepeak

@@ -13,6 +13,12 @@
 namespace truepeak {
 namespace {
 
+struct WatchOptions : FollowOptions {
+  // Empty for the default, which depends on whether the output is a terminal.
+  std::string interval;
+  Unit unit = kAutoUnit;
+};
+
 class Watcher {
  public:
   Watcher(const WatchOptions& options, uint64_t window_ns, uint64_t interval_ns)
@@ -99,8 +105,6 @@ class Watcher {
   bool wants_to_quit_ = false;
 };
 
-}  // namespace
-
 int WatchCommand(const WatchOptions& options) {
   const absl::StatusOr<uint64_t> window_ns = WindowOf(options);
   if (!window_ns.ok()) return Refuse(window_ns.status());
@@ -115,6 +119,25 @@ int WatchCommand(const WatchOptions& options) {
     return Refuse(absl::DataLossError(options.run.string() + ": no trace can be read"));
   }
   return FinishOutput(std::cout, "the output");
+}
+
+}  // namespace
+
+Subcommand AddWatch(CLI::App& app) {
+  const auto options = std::make_shared<WatchOptions>();
+  CLI::App& command =
+      *app.add_subcommand("watch", "Show the memory of a running job in the terminal");
+  AddFollowOptions(command, *options);
+  AddValue(command, "--interval", options->interval, "DURATION",
+           "Between frames; by default 500ms on a terminal, and else 5s");
+  AddUnit(command, options->unit)->description("By default, as suits each figure");
+  command.footer(R"(
+It ends with the job, or at q. The arrow keys choose a process.
+
+Examples:
+  truepeak watch truepeak-run
+  truepeak watch truepeak-run --interval 1m >> memory.log)");
+  return {&command, [options] { return WatchCommand(*options); }};
 }
 
 }  // namespace truepeak

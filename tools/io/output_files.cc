@@ -5,6 +5,7 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/model/status_macros.h"
 #include "analysis/read/run_files.h"
 #include "base/sys.h"
 #include "proto/frame.h"
@@ -43,23 +44,24 @@ bool IsStandardStream(const fs::path& path) {
 }
 
 absl::Status WriteFiles(std::span<const OutputFile> files) {
-  if (files.size() == 1) {
-    const OutputFile& file = files.front();
-    // These may lead to a job's log, which must not be replaced.
-    if (IsStandardStream(file.path)) {
-      return WriteTo(file.path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO, file);
-    }
-    // Nor must a pipe or a device.
-    if (std::error_code ignored; fs::is_other(file.path, ignored)) {
-      return WriteTo(sys::Descriptor(sys::Open(file.path.c_str(), O_WRONLY)).get(), file);
-    }
-  }
   AtomicFileSet drafts(AtomicFileSet::kReplace);
   for (const OutputFile& file : files) {
-    if (absl::Status status = CheckNotOfARun(file.path); !status.ok()) return status;
-    if (absl::Status status = drafts.Add(file.path, file.contents); !status.ok()) return status;
+    RETURN_IF_ERROR(CheckNotOfARun(file.path));
+    RETURN_IF_ERROR(drafts.Add(file.path, file.contents));
   }
   return drafts.Commit();
+}
+
+absl::Status WriteFile(const OutputFile& file) {
+  // A standard stream may lead to a job's log, which must not be replaced.
+  if (IsStandardStream(file.path)) {
+    return WriteTo(file.path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO, file);
+  }
+  // A pipe or a device is written to, and not replaced.
+  if (std::error_code ignored; fs::is_other(file.path, ignored)) {
+    return WriteTo(sys::Descriptor(sys::Open(file.path.c_str(), O_WRONLY)).get(), file);
+  }
+  return WriteFiles({&file, 1});
 }
 
 }  // namespace truepeak

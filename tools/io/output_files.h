@@ -23,4 +23,7 @@ bool IsStandardStream(const std::filesystem::path& path);
 // full disk or a Ctrl-C leaves earlier files as they were, and no part of a new one.
 absl::Status WriteFiles(std::span<const OutputFile> files);
 
+// The same for one file, which may also be a standard stream, a pipe or a device.
+absl::Status WriteFile(const OutputFile& file);
+
 }  // namespace truepeak

@@ -2,8 +2,8 @@
 
 #include "analysis/job/analyze.h"
 #include "proto/frame.h"
-#include "tools/commands/commands.h"
 #include "tools/io/atomic_file_set.h"
+#include "tools/terminal/messages.h"
 #include "tools/writers/formats.h"
 #include "tools/writers/overview.h"
 

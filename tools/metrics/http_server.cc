@@ -13,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak {
 namespace {
@@ -134,10 +135,9 @@ HttpServer::~HttpServer() {
 }
 
 absl::Status HttpServer::Listen(const std::string& text) {
-  const absl::StatusOr<Address> address = ParseAddress(text);
-  if (!address.ok()) return address.status();
-  const auto& [host, wanted_port] = *address;
-  if (absl::Status status = CheckHost(host); !status.ok()) return status;
+  ASSIGN_OR_RETURN(const Address address, ParseAddress(text));
+  const auto& [host, wanted_port] = address;
+  RETURN_IF_ERROR(CheckHost(host));
   const std::string prefix = host.find(':') == std::string::npos ? host + ":" : "[" + host + "]:";
 
   int port = wanted_port;

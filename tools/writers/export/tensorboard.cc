@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/aggregate/step_retention.h"
 #include "analysis/model/statistics.h"
+#include "analysis/model/status_macros.h"
 #include "tools/writers/export/names.h"
 #include "tools/writers/words.h"
 
@@ -255,7 +256,7 @@ absl::StatusOr<std::vector<OutputFile>> TensorBoardFiles(const Report& report,
     std::string name = RankName(process);
     if (processes_of_rank[name] > 1) absl::StrAppend(&name, "-", Printable(process.id));
     const fs::path run = folder / Unique(name, names);
-    if (absl::Status status = CheckNoOtherEvents(run); !status.ok()) return status;
+    RETURN_IF_ERROR(CheckNoOtherEvents(run));
     files.push_back({run / kEventFileName, EventsOf(*WithAllSteps(process), report, clock)});
   }
   return files;

@@ -6,6 +6,8 @@
 #include "analysis/gate/measure.h"
 #include "analysis/gate/run_validity.h"
 #include "analysis/job/analyze.h"
+#include "analysis/model/narrow.h"
+#include "analysis/model/status_macros.h"
 #include "tools/terminal/progress_bar.h"
 #include "tools/writers/explanation.h"
 #include "tools/writers/words.h"
@@ -88,7 +90,7 @@ absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> pa
   const absl::StatusOr<RunFiles> files = OpenRuns(paths, nullptr, runner);
   if (!files.ok()) return files.status();
   Report report = Analyze(*files, runner, RetentionFor(plan));
-  if (absl::Status status = Narrow({{}, options.ranks, {}}, report); !status.ok()) return status;
+  RETURN_IF_ERROR(Narrow({{}, options.ranks, {}}, report));
   Symbols symbols(*files);
   const Flaws flaws = FindFlaws(report);
   MeasuredRun run{Measure(report, symbols, plan, runner), report.warnings,
@@ -100,7 +102,7 @@ absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> pa
 absl::Status Amend(Plan& plan, const std::vector<std::string>& series,
                    std::optional<uint64_t> warmup_steps) {
   for (const std::string& name : series) {
-    if (absl::Status status = CheckSeriesName(name); !status.ok()) return status;
+    RETURN_IF_ERROR(CheckSeriesName(name));
   }
   if (!series.empty()) {
     plan.series = {series.begin(), series.end()};
@@ -118,7 +120,7 @@ absl::Status NarrowBaseline(Profile& baseline, const std::vector<std::string>& s
   }
   std::set<std::string> had = baseline.series;
   std::erase_if(had, [&](const std::string& name) { return !baseline.Measured(name); });
-  if (absl::Status status = Amend(baseline, series, warmup_steps); !status.ok()) return status;
+  RETURN_IF_ERROR(Amend(baseline, series, warmup_steps));
   for (const std::string& name : series) {
     if (had.contains(name)) continue;
     return absl::InvalidArgumentError(

@@ -8,9 +8,17 @@
 
 #include "absl/status/statusor.h"
 #include "analysis/gate/profile.h"
-#include "tools/commands/commands.h"
 
 namespace truepeak::gate {
+
+// The options that `baseline`, `check` and `diff` share.
+struct GateOptions {
+  // Empty for all ranks.
+  RankSet ranks;
+  std::vector<std::string> series;
+  std::optional<uint32_t> warmup_steps;
+  uint32_t jobs = 0;
+};
 
 // All that the gate keeps of a run.
 struct MeasuredRun {

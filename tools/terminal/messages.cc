@@ -1,8 +1,9 @@
+#include "tools/terminal/messages.h"
+
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "tools/commands/commands.h"
 
 namespace truepeak {
 
