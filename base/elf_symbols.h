@@ -6,6 +6,9 @@
 #include <span>
 #include <string_view>
 
+// The linker defines this at the ELF header of the executable or library that uses it.
+extern "C" __attribute__((visibility("hidden"))) const Elf64_Ehdr __ehdr_start;
+
 namespace truepeak {
 
 // One symbol table of a 64-bit ELF file. It never allocates, and is empty if the file is missing,

@@ -1,12 +1,12 @@
 #include "base/program_kind.h"
 
-#include <elf.h>
 #include <fcntl.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
 
+#include "base/elf_symbols.h"
 #include "base/sanitizers.h"
 #include "base/sys.h"
 #include "base/variables.h"
@@ -46,7 +46,7 @@ ProgramKind InspectBinary(const char* path, std::string_view library_path) {
       std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
     return ProgramKind::kRecordable;
   }
-  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != __ehdr_start.e_machine) {
     return ProgramKind::kForeign;
   }
   // The loader can be run as a program, and then preloads as usual.

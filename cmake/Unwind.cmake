@@ -4,7 +4,7 @@ set(TRUEPEAK_UNWIND_LIBRARY libtruepeak-unwind.so)
 set(unwind_copy ${PROJECT_BINARY_DIR}/lib/truepeak/${TRUEPEAK_UNWIND_LIBRARY})
 set(TRUEPEAK_UNWIND_FILES ${unwind_copy})
 
-# interpose/stacks/libunwind.cc knows the layout of a structure that libunwind keeps private.
+# interpose/arch/unwind.cc knows the layout of a structure that libunwind keeps private.
 file(STRINGS ${UNWIND_INCLUDE_DIR}/libunwind-common.h unwind_version
   REGEX "^#define UNW_VERSION_M(AJOR|INOR)")
 list(TRANSFORM unwind_version REPLACE "[^0-9]" "")

@@ -4,9 +4,9 @@ add_library(truepeak_preload SHARED load.cc)
 # What is inlined in the separate folders decides the time that each malloc takes, and how much of
 # the program's stack.
 truepeak_add_folders(truepeak_preload
-  BATCHED api frameworks frameworks/tensorflow frameworks/torch frameworks/xla loader nvidia/driver
-    nvidia/monitors nvidia/nvtx scopes
-  SEPARATE arch libc recorder runtime stacks)
+  BATCHED api arch frameworks frameworks/tensorflow frameworks/torch frameworks/xla loader
+    nvidia/driver nvidia/monitors nvidia/nvtx scopes
+  SEPARATE libc recorder runtime stacks)
 add_dependencies(truepeak_preload truepeak_unwind)
 target_include_directories(truepeak_preload SYSTEM PRIVATE
   ${UNWIND_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

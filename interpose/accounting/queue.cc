@@ -49,7 +49,7 @@ struct Books {
 };
 
 // All zero at the start of a process.
-struct alignas(4096) Queue {
+struct alignas(arch::kPageBytes) Queue {
   std::atomic<uint64_t> next_ticket;
   std::atomic<bool> out_of_memory;
   std::atomic<bool> is_behind;
@@ -74,7 +74,7 @@ constinit bool forked = false;
 // posted, or after its stream was marked.
 uint64_t FindHorizon(uint64_t given_up_before) {
   uint64_t horizon = Ticks();
-  _mm_lfence();
+  arch::FenceCycleCounter();
   for (const Stream& stream : recorder::Streams()) {
     const uint64_t since = stream.unposted_since;
     if (since != 0 && since >= given_up_before) horizon = std::min(horizon, since);

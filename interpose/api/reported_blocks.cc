@@ -16,7 +16,7 @@ Pool ReportedPool(const void* pool) {
 }  // namespace
 
 TRUEPEAK_EXPORT void truepeak_pool_alloc(const void* pool, const void* block, size_t size_bytes) {
-  constexpr uint64_t kMostBytes = uint64_t{1} << 47;
+  constexpr uint64_t kMostBytes = uint64_t{1} << arch::kAddressBits;
   static constinit std::atomic_flag warned;
   if (block == nullptr || size_bytes == 0) return;
   if (size_bytes < kMostBytes && size_bytes <= ~reinterpret_cast<uintptr_t>(block)) {

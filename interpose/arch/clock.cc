@@ -7,9 +7,10 @@ namespace truepeak {
 
 void ChooseClock() {
   char buffer[16];
-  ticks_are_tsc = GetVariable("TRUEPEAK_CLOCK") != "monotonic" &&
-                  sys::ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource",
-                                buffer) == "tsc\n";
+  ticks_are_cycles =
+      GetVariable("TRUEPEAK_CLOCK") != "monotonic" &&
+      sys::ReadFile("/sys/devices/system/clocksource/clocksource0/current_clocksource", buffer) ==
+          "tsc\n";
 }
 
 ClockPair ReadClocks() {
@@ -24,7 +25,7 @@ ClockPair ReadClocks() {
     best = {before + gap / 2, ns};
     best_gap = gap;
   }
-  return ticks_are_tsc ? best : ClockPair{best.ns, best.ns};
+  return ticks_are_cycles ? best : ClockPair{best.ns, best.ns};
 }
 
 }  // namespace truepeak

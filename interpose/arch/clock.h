@@ -1,14 +1,13 @@
 #pragma once
 
-#include <emmintrin.h>
-
 #include <cstdint>
 
 #include "base/clock.h"
+#include "interpose/arch/cpu.h"
 
 namespace truepeak {
 
-inline constinit bool ticks_are_tsc = false;
+inline constinit bool ticks_are_cycles = false;
 
 // The counter's low bits are finer than any hand-over between threads, and would not compress.
 inline constexpr int kDroppedBits = 3;
@@ -17,17 +16,16 @@ inline constexpr int kDroppedBits = 3;
 void ChooseClock();
 
 // For a thread that has been handed nothing since its last Ticks(). Half the cost, or less.
-// Not __rdtsc(), whose header takes longer to compile than most files that include this one.
-inline uint64_t UnfencedTicks() { return __builtin_ia32_rdtsc() >> kDroppedBits; }
+inline uint64_t UnfencedTicks() { return arch::ReadCycleCounter() >> kDroppedBits; }
 
 // The time that events are stamped with. A tick is between one and a few nanoseconds.
 inline uint64_t Ticks() {
-  if (!ticks_are_tsc) [[unlikely]] {
+  if (!ticks_are_cycles) [[unlikely]] {
     return ClockNs();
   }
   // Without the fence the counter may be read before the load that hands this thread an address,
   // and the event would sort ahead of the other thread's.
-  _mm_lfence();
+  arch::FenceCycleCounter();
   return UnfencedTicks();
 }
 

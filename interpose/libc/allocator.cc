@@ -30,7 +30,7 @@ size_t UnknownSize(void*) { return live::heap::kAlwaysListedBytes; }
 
 size_t SizeByReplacement(void* block) {
   // The replacement may have left valloc and pvalloc to glibc.
-  if (reinterpret_cast<uintptr_t>(block) % 4096 == 0) return UnknownSize(block);
+  if (reinterpret_cast<uintptr_t>(block) % arch::kPageBytes == 0) return UnknownSize(block);
   return CallReplacement<&Allocator::usable_size, size_t>(block);
 }
 

@@ -60,7 +60,7 @@ constinit std::atomic<uint32_t> root_count = 0;
 
 // After any dlclose, another library may have the same address.
 uint64_t KeyOf(const link_map& root) {
-  return reinterpret_cast<uintptr_t>(&root) ^ loaded_objects::UnloadCount() << 47;
+  return reinterpret_cast<uintptr_t>(&root) ^ loaded_objects::UnloadCount() << arch::kAddressBits;
 }
 
 bool IsOperator(std::string_view name) {

@@ -40,41 +40,12 @@ void* LookUpFirstDefinition(void*, const char* symbol) {
 
 }  // namespace
 
-extern "C" __attribute__((used)) DlsymFunction TruepeakSelectDlsym(void* handle, const char* symbol,
-                                                                   const void* caller) {
+// Returns the function that our dlsym, in arch/assembly.cc, jumps to.
+extern "C" DlsymFunction TruepeakSelectDlsym(void* handle, const char* symbol, const void* caller) {
   plugins::BeforeLookup(handle, symbol, caller);
   if (symbol == nullptr || !IsHooked(symbol)) return RealDlsym();
   if (handle != RTLD_NEXT) return &LookUpHookedSymbol;
   return NextDefinitionIsOurs(symbol, caller) ? &LookUpFirstDefinition : RealDlsym();
 }
-
-// dlsym decides what RTLD_NEXT and RTLD_DEFAULT mean from its return address, so it has to be
-// reached by a jump, which C++ cannot promise.
-asm(R"(
-  .pushsection .text
-  .globl dlsym
-  .type dlsym, @function
-dlsym:
-  .cfi_startproc
-  endbr64
-  mov (%rsp), %rdx
-  push %rdi
-  .cfi_adjust_cfa_offset 8
-  push %rsi
-  .cfi_adjust_cfa_offset 8
-  sub $8, %rsp
-  .cfi_adjust_cfa_offset 8
-  call TruepeakSelectDlsym
-  add $8, %rsp
-  .cfi_adjust_cfa_offset -8
-  pop %rsi
-  .cfi_adjust_cfa_offset -8
-  pop %rdi
-  .cfi_adjust_cfa_offset -8
-  jmp *%rax
-  .cfi_endproc
-  .size dlsym, . - dlsym
-  .popsection
-)");
 
 }  // namespace truepeak::cuda

@@ -5,11 +5,10 @@
 #include <mutex>
 #include <optional>
 
+#include "base/elf_symbols.h"
 #include "base/sys.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/runtime/locks.h"
-
-extern "C" __attribute__((visibility("hidden"))) const Elf64_Ehdr __ehdr_start;
 
 namespace truepeak {
 namespace {

@@ -6,6 +6,8 @@
 #include <span>
 #include <string_view>
 
+#include "interpose/arch/cpu.h"
+
 namespace truepeak {
 
 struct Import {
@@ -35,11 +37,11 @@ class Imports {
     for (const std::span<const Elf64_Rela> table : relocations_) {
       for (const Elf64_Rela& entry : table) {
         const uint32_t type = ELF64_R_TYPE(entry.r_info);
-        const bool is_call = type == R_X86_64_JUMP_SLOT;
-        if (is_call || type == R_X86_64_GLOB_DAT || (type == R_X86_64_64 && entry.r_addend == 0)) {
+        const bool is_call = type == arch::kCallRelocation;
+        const bool is_variable = type == arch::kVariableRelocation && entry.r_addend == 0;
+        if (is_call || is_variable || type == arch::kAddressRelocation) {
           visit(Import{names_ + symbols_[ELF64_R_SYM(entry.r_info)].st_name,
-                       reinterpret_cast<void**>(bias_ + entry.r_offset), is_call,
-                       type == R_X86_64_64});
+                       reinterpret_cast<void**>(bias_ + entry.r_offset), is_call, is_variable});
         }
       }
     }

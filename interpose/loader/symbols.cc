@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "interpose/arch/cpu.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/runtime/thread_state.h"
 
@@ -14,7 +15,7 @@ DlsymFunction RealDlsym() {
   static constinit std::atomic<void*> real = nullptr;
   if (real.load(std::memory_order_relaxed) == nullptr) {
     const InternalScope internal;
-    real.store(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"), std::memory_order_relaxed);
+    real.store(dlvsym(RTLD_NEXT, "dlsym", arch::kFirstGlibcVersion), std::memory_order_relaxed);
   }
   return reinterpret_cast<DlsymFunction>(real.load(std::memory_order_relaxed));
 }

@@ -6,12 +6,16 @@
 #include <algorithm>
 
 #include "base/sys.h"
+#include "interpose/arch/cpu.h"
 #include "interpose/recorder/disk_room.h"
 #include "interpose/runtime/fork_safety.h"
 #include "proto/frame.h"
 
 namespace truepeak {
 namespace {
+
+// mmap takes only offsets that are whole pages.
+static_assert(SlotOffset(0) % arch::kPageBytes == 0 && sizeof(Slot) % arch::kPageBytes == 0);
 
 using Reason = FixedString<sizeof BuffersHeader::loss>;
 

@@ -60,7 +60,7 @@ bool EventWriter::FlushAndSample(Stream& stream) {
   if (slot.size() > kFlushAbove) {
     // Before the flush, which outlasts the stamps of any thread that has just missed this store,
     // and is far longer than a coarse tick.
-    const bool was_alone = ticks_are_tsc && HasOwnStream() && &stream == thread_state.stream &&
+    const bool was_alone = ticks_are_cycles && HasOwnStream() && &stream == thread_state.stream &&
                            recorder::state.lone_thread.exchange(&thread_state) == &thread_state;
     if (!recorder::Flush(stream, was_alone ? TickGrain::kCoarse : TickGrain::kFine)) return false;
   }

@@ -117,10 +117,12 @@ class EventWriter {
   // Leaves room for a sample and two events, or smaller ones and their stacks.
   static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
 
-  // The fence in Ticks() only keeps an event behind other threads' events, so a thread goes without
-  // while there are none. Any other thread ends that after its stamp and before it can hand
-  // anything over; and x86 keeps stores, and loads, in order.
+  // The present ticks. The fence in Ticks() only keeps an event behind other threads' events, so
+  // the
+  // `lone_thread` goes without. Any other thread clears `lone_thread` after its own stamp and
+  // before it can hand an address over, so whoever has that address also sees the cleared pointer.
   static uint64_t Stamp() {
+    static_assert(arch::kHasTotalStoreOrder, "the hand-over could be seen before the clearing");
     std::atomic<const ThreadState*>& lone_thread = recorder::state.lone_thread;
     if (lone_thread.load(std::memory_order_acquire) == &thread_state) return UnfencedTicks();
     const uint64_t ticks = Ticks();

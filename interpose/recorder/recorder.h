@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 
+#include "interpose/arch/cpu.h"
 #include "interpose/recorder/streams.h"
 #include "interpose/recorder/summary_tail.h"
 #include "interpose/runtime/thread_state.h"
@@ -22,7 +23,7 @@ namespace truepeak::recorder {
 enum class Phase : uint32_t { kUnstarted, kStarting, kRecording, kOver };
 
 // All zero again in a child, which therefore starts a recording of its own.
-struct alignas(4096) State {
+struct alignas(arch::kPageBytes) State {
   // What every event checks: nonzero only while recording, and never the same as in a parent.
   std::atomic<uint32_t> generation;
   std::atomic<Phase> phase;

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <emmintrin.h>
-
 #include <atomic>
 #include <cstdint>
 
 #include "base/clock.h"
 #include "base/sys.h"
+#include "interpose/arch/cpu.h"
 #include "interpose/recorder/recorder.h"
 #include "interpose/runtime/thread_state.h"
 
@@ -20,7 +19,7 @@ class SpinLock {
     recorder::EnsureStarted();
     const pid_t self = recorder::state.pid;
     for (int attempt = 0; holder_.exchange(self, std::memory_order_acquire) == self; ++attempt) {
-      attempt < 200 ? _mm_pause() : sys::Pause();
+      attempt < 200 ? arch::PauseInSpinLoop() : sys::Pause();
     }
   }
 
@@ -45,7 +44,7 @@ class ImpatientLock {
       const ThreadState* nobody = nullptr;
       if (holder_.compare_exchange_weak(nobody, &thread_state)) return;
       if (attempt < 200) {
-        _mm_pause();
+        arch::PauseInSpinLoop();
         continue;
       }
       if (deadline_ns == 0) deadline_ns = ClockNs() + kPatienceNs;

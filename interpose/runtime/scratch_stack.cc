@@ -6,6 +6,8 @@
 #include <iterator>
 
 #include "base/sys.h"
+#include "interpose/arch/assembly.h"
+#include "interpose/arch/cpu.h"
 #include "interpose/runtime/fork_safety.h"
 
 namespace truepeak {
@@ -13,7 +15,7 @@ namespace {
 
 // Zeroed pages are a valid one, so only the pages in use cost memory.
 struct Worker {
-  char guard_page[4096];
+  char guard_page[arch::kPageBytes];
   char stack[128 * 1024];
   ScratchStack scratch;
 };
@@ -44,23 +46,6 @@ Worker* NewWorker() {
   return static_cast<Worker*>(memory);
 }
 
-// swapcontext would cost three system calls, and a summary comes here for each event.
-[[gnu::naked, gnu::noinline]] void CallOnStack(ScratchStack* /*scratch*/, void* /*argument*/,
-                                               void (* /*work*/)(ScratchStack&, void*),
-                                               char* /*stack_top*/) {
-  asm(R"(
-    push %rbp
-    .cfi_def_cfa_offset 16
-    .cfi_offset %rbp, -16
-    mov %rsp, %rbp
-    .cfi_def_cfa_register %rbp
-    mov %rcx, %rsp
-    call *%rdx
-    leave
-    .cfi_def_cfa %rsp, 8
-    ret)");
-}
-
 }  // namespace
 
 bool RunOnScratchStack(void (*work)(ScratchStack&, void*), void* argument) {
@@ -69,7 +54,10 @@ bool RunOnScratchStack(void (*work)(ScratchStack&, void*), void* argument) {
   Worker*& worker = seats[seat].worker;
   if (worker == nullptr) worker = NewWorker();
   const bool ready = worker != nullptr;
-  if (ready) CallOnStack(&worker->scratch, argument, work, std::end(worker->stack));
+  if (ready) {
+    arch::CallOnStack(&worker->scratch, argument, reinterpret_cast<void*>(work),
+                      std::end(worker->stack));
+  }
   seats[seat].taken.store(false, std::memory_order_release);
   return ready;
 }

@@ -3,12 +3,14 @@
 #include <array>
 #include <cstdint>
 
+#include "interpose/arch/cpu.h"
 #include "interpose/runtime/export.h"
 #include "ledger/model/stack_id.h"
 
 namespace truepeak::scopes {
 
 using Word = uintptr_t;
+static_assert(arch::kResultAddressIsFirstArgument, "HookedCall would lose the address of a result");
 
 // A call of a framework's function that takes up to ten words and returns at most one. Words that
 // it does not take are passed on too, which does no harm. The address of a result in memory comes

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "base/sys.h"
+#include "interpose/arch/assembly.h"
 #include "interpose/runtime/export.h"
 #include "interpose/scopes/python_context.h"
 #include "interpose/stacks/python_frames.h"
@@ -78,37 +79,16 @@ void Assign(ScopeId scope) {
   if (!IsProgramsThread()) thread.assigned = scope;
 }
 
-// The recorder has no exception runtime, and so no destructor of its runs during unwinding. But the
-// unwinder calls a frame's personality routine as it passes, and this frame has ours.
-extern "C" void CallWithPersonality(void* argument, void (*function)(void*));
-asm(R"(
-  .pushsection .text
-  .globl CallWithPersonality
-  .hidden CallWithPersonality
-  .type CallWithPersonality, @function
-CallWithPersonality:
-  .cfi_startproc
-  .cfi_personality 0x1b, LeaveScopeWhileUnwinding
-  sub $8, %rsp
-  .cfi_adjust_cfa_offset 8
-  call *%rsi
-  add $8, %rsp
-  .cfi_adjust_cfa_offset -8
-  ret
-  .cfi_endproc
-  .size CallWithPersonality, . - CallWithPersonality
-  .popsection
-)");
-
-extern "C" [[gnu::used]] _Unwind_Reason_Code LeaveScopeWhileUnwinding(int /*version*/,
-                                                                      _Unwind_Action actions) {
+// The recorder has no exception runtime, so its destructors do not run during unwinding. Instead,
+// the unwinder calls this personality routine as an exception passes arch::CallWithPersonality.
+extern "C" _Unwind_Reason_Code LeaveScopeWhileUnwinding(int /*version*/, _Unwind_Action actions) {
   if ((actions & _UA_CLEANUP_PHASE) != 0) Leave();
   return _URC_CONTINUE_UNWIND;
 }
 
 void CallIn(ScopeId scope, void (*function)(void*), void* argument) {
   Enter(scope);
-  CallWithPersonality(argument, function);
+  arch::CallWithPersonality(argument, function);
   Leave();
 }
 

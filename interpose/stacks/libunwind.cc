@@ -51,45 +51,6 @@ bool Prepare(void* library) {
          Resolve(list_rows, library, SYMBOL_OF(unw_reg_states_iterate));
 }
 
-// A row of a function's unwind table. libunwind calls it opaque, so all that can be checked is.
-struct Row {
-  enum Column : uint8_t { kRbp = 6, kRsp = 7, kRip = 16, kFrameRegister, kFrameOffset, kColumns };
-  enum Where : uint8_t { kUndefined, kSame, kBelowFrame, kRegister, kExpression };
-
-  uint64_t return_column;
-  Where where[kColumns];
-  uint64_t value[kColumns];
-};
-
-// GCC's rule for a function that realigns its stack. No expression is ever evaluated.
-UnwindRule InterpretExpression(const Row& row) {
-  constexpr uint8_t kRbpPlus = 0x76, kDereference = 0x06;
-  const auto* frame = reinterpret_cast<const uint8_t*>(row.value[Row::kFrameRegister]);
-  const auto* rbp = reinterpret_cast<const uint8_t*>(row.value[Row::kRbp]);
-  const bool is_known = row.where[Row::kRbp] == Row::kExpression && rbp[0] == 2 &&
-                        rbp[1] == kRbpPlus && rbp[2] == 0 && frame[0] == 3 &&
-                        frame[1] == kRbpPlus && frame[2] >> 6 == 1 && frame[3] == kDereference;
-  return is_known ? UnwindRule{UnwindRule::kThroughRbp, 0x80U - frame[2]} : UnwindRule{};
-}
-
-UnwindRule Interpret(const Row& row) {
-  if (row.return_column != Row::kRip) return {};
-  if (row.where[Row::kRip] == Row::kUndefined) return {UnwindRule::kOutermost};
-  if (row.where[Row::kRip] == Row::kExpression) return {UnwindRule::kSignal};
-  if (row.where[Row::kRip] != Row::kBelowFrame || -row.value[Row::kRip] != sizeof(void*)) return {};
-  if (row.where[Row::kFrameRegister] == Row::kExpression) return InterpretExpression(row);
-
-  const uint64_t base = row.value[Row::kFrameRegister];
-  const bool saves_rbp = row.where[Row::kRbp] == Row::kBelowFrame;
-  if (row.where[Row::kFrameRegister] != Row::kRegister ||
-      (base != Row::kRsp && base != Row::kRbp) ||
-      (!saves_rbp && row.where[Row::kRbp] != Row::kSame)) {
-    return {};
-  }
-  return {base == Row::kRsp ? UnwindRule::kFromRsp : UnwindRule::kFromRbp,
-          row.value[Row::kFrameOffset], saves_rbp ? -row.value[Row::kRbp] : 0};
-}
-
 struct Search {
   uintptr_t address;
   uintptr_t function = 0;
@@ -100,13 +61,13 @@ int VisitRow(void* argument, void* row, size_t size_bytes, unw_word_t start, unw
   Search& search = *static_cast<Search*>(argument);
   if (search.function == 0) search.function = start;
   if (search.address >= end) return 0;
-  if (size_bytes == sizeof(Row)) search.rule = Interpret(*static_cast<const Row*>(row));
+  search.rule = arch::RuleFromRow(row, size_bytes);
   return -UNW_ESTOPUNWIND;
 }
 
 UnwindRule Ask(uintptr_t return_address) {
   unw_context_t context = {};
-  context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(return_address);
+  arch::SetInstructionPointer(context, return_address);
   Search search{return_address - 1};
   if (unw_cursor_t cursor; start_cursor(&cursor, &context) == 0)
     list_rows(&cursor, &VisitRow, &search);

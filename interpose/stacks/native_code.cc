@@ -3,6 +3,7 @@
 #include <cstring>
 #include <span>
 
+#include "base/elf_symbols.h"
 #include "base/fixed_string.h"
 #include "base/sys.h"
 #include "interpose/loader/loaded_objects.h"
@@ -10,8 +11,6 @@
 #include "interpose/runtime/export.h"
 #include "interpose/stacks/python_runtime.h"
 #include "proto/fields.h"
-
-extern "C" __attribute__((visibility("hidden"))) const Elf64_Ehdr __ehdr_start;
 
 namespace truepeak::stacks {
 namespace {
@@ -72,9 +71,9 @@ ReturnAddress NativeCode::Learn(uintptr_t address, uint64_t key) {
   const UnwindRule rule = RuleAt(address, *object);
   ReturnAddress learnt = {0, rule.kind, 0, 0, OwnerOf(*object, rule)};
   learnt.offset = rule.offset / sizeof address;
-  learnt.rbp_offset = rule.rbp_offset / sizeof address;
-  if (learnt.offset * sizeof address != rule.offset ||
-      learnt.rbp_offset * sizeof address != rule.rbp_offset) {
+  learnt.frame_pointer_offset = rule.frame_pointer_offset / sizeof address;
+  if (learnt.rule().offset != rule.offset ||
+      learnt.rule().frame_pointer_offset != rule.frame_pointer_offset) {
     learnt.kind = UnwindRule::kUnknown;
   }
   if (learnt.owner != ReturnAddress::kRecorder) {

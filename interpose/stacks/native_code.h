@@ -17,8 +17,13 @@ struct ReturnAddress {
   // An UnwindRule, with its offsets in words.
   uint32_t kind : 3;
   uint32_t offset : 20;
-  uint32_t rbp_offset : 7;
+  uint32_t frame_pointer_offset : 7;
   uint32_t owner : 2;
+
+  UnwindRule rule() const {
+    return {static_cast<UnwindRule::Kind>(kind), offset * sizeof(void*),
+            frame_pointer_offset * sizeof(void*)};
+  }
 };
 
 class NativeCode {

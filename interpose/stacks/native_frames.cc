@@ -10,67 +10,23 @@
 namespace truepeak::stacks {
 namespace {
 
-constexpr uintptr_t kWordBytes = sizeof(uintptr_t);
-
 // From a parent and the hash of a walk, to their stack.
 constinit Table stacks_of_walks;
 
-// Steps from a frame to its caller's. `readings`, if any, gets the words that decide the way.
-class Unwinder {
- public:
-  // Starts in the caller of the function that has this frame pointer.
-  Unwinder(uintptr_t frame_pointer, walk_memo::Readings* readings)
-      : stack_(frame_pointer),
-        readings_(readings),
-        rip_(Read(frame_pointer + kWordBytes)),
-        rsp_(frame_pointer + 2 * kWordBytes),
-        rbp_address_(frame_pointer) {}
-
-  uintptr_t rip() const { return rip_; }
-  uintptr_t rsp() const { return rsp_; }
-
-  // Whether there is a caller.
-  bool Step(const ReturnAddress& rule) {
-    const uintptr_t offset = rule.offset * kWordBytes;
-    uintptr_t frame = 0;
-    if (rule.kind == UnwindRule::kFromRsp) {
-      frame = rsp_ + offset;
-    } else if (rule.kind == UnwindRule::kFromRbp) {
-      frame = Read(rbp_address_) + offset;
-    } else if (rule.kind == UnwindRule::kThroughRbp) {
-      rbp_address_ = Read(rbp_address_);
-      frame = Read(rbp_address_ - offset);
-    } else if (rule.kind == UnwindRule::kUnknown && readings_ != nullptr) {
-      // A library may yet be loaded there.
-      readings_->Spoil();
-    }
-    if (frame <= rsp_) return false;
-    if (rule.rbp_offset != 0) rbp_address_ = frame - rule.rbp_offset * kWordBytes;
-    rip_ = Read(frame - kWordBytes);
-    rsp_ = frame;
-    return rip_ != 0;
-  }
-
- private:
-  uintptr_t Read(uintptr_t address) {
-    const uintptr_t value = stack_.Read(address);
-    if (readings_ != nullptr) readings_->Add(address, value);
-    return value;
-  }
-
-  StackMemory stack_;
-  walk_memo::Readings* readings_;
-  uintptr_t rip_;
-  uintptr_t rsp_;
-  // It is read only when a rule needs it, since most functions keep other values in rbp.
-  uintptr_t rbp_address_;
-};
-
-// Gives `add` each call, from the inside out. The result has no hash.
-NativeWalk Walk(Unwinder& unwinder, uintptr_t hook_frame, auto add) {
+// Walks up from the caller of the function that has `frame_pointer`, and gives `add` each call.
+// `readings`, if not null, gets every word that is read from the stack. The result has no hash.
+NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readings* readings,
+                auto add) {
   constexpr size_t kMaxCalls = 128;
+  StackMemory stack(frame_pointer);
+  const auto read = [&](uintptr_t address) {
+    const uintptr_t value = stack.Read(address);
+    if (readings != nullptr) readings->Add(address, value);
+    return value;
+  };
+  arch::FrameCursor cursor(frame_pointer, read);
   NativeWalk walk;
-  if (hook_frame != 0 && hook_frame <= unwinder.rsp()) {
+  if (hook_frame != 0 && hook_frame <= cursor.stack_pointer) {
     walk.hook_is_gone = true;
     hook_frame = 0;
   }
@@ -81,7 +37,7 @@ NativeWalk Walk(Unwinder& unwinder, uintptr_t hook_frame, auto add) {
   // Past that point the walk goes on only to look for the hook.
   bool adding = true;
   while (adding || hook_frame != 0) {
-    const ReturnAddress here = code.At(unwinder.rip());
+    const ReturnAddress here = code.At(cursor.return_address);
     if (here.owner == ReturnAddress::kXla) walk.through_xla = true;
     if (here.kind == UnwindRule::kSignal) walk.in_signal_handler = true;
     adding &= here.owner != ReturnAddress::kPythonInterpreter;
@@ -90,9 +46,11 @@ NativeWalk Walk(Unwinder& unwinder, uintptr_t hook_frame, auto add) {
       ++count;
     }
 
-    const bool has_caller = unwinder.Step(here);
-    if (has_caller && hook_frame != 0 && unwinder.rsp() >= hook_frame) {
-      if (unwinder.rsp() == hook_frame && here.owner == ReturnAddress::kRecorder) break;
+    // A library may yet be loaded at an unknown address, and the same walk would then go further.
+    if (here.kind == UnwindRule::kUnknown && readings != nullptr) readings->Spoil();
+    const bool has_caller = cursor.Step(here.rule(), read);
+    if (has_caller && hook_frame != 0 && cursor.stack_pointer >= hook_frame) {
+      if (cursor.stack_pointer == hook_frame && here.owner == ReturnAddress::kRecorder) break;
       walk.hook_is_gone = true;
       hook_frame = 0;
     }
@@ -109,9 +67,9 @@ NativeWalk Walk(Unwinder& unwinder, uintptr_t hook_frame, auto add) {
                                              uintptr_t hook_frame) {
   walk_memo::Readings readings(frame_pointer);
   if (!HasLibunwind()) readings.Spoil();
-  Unwinder unwinder(frame_pointer, &readings);
   uint64_t hash = 0;
-  NativeWalk walk = Walk(unwinder, hook_frame, [&](CallId call) { hash = Mix(hash, call) | 1; });
+  NativeWalk walk =
+      Walk(frame_pointer, hook_frame, &readings, [&](CallId call) { hash = Mix(hash, call) | 1; });
   walk.hash = hash;
   walk_memo::Remember(key, readings, std::bit_cast<uint64_t>(walk));
   return walk;
@@ -119,8 +77,8 @@ NativeWalk Walk(Unwinder& unwinder, uintptr_t hook_frame, auto add) {
 
 [[gnu::noinline]] StackId WalkAndDefine(StackId parent, uintptr_t hook_frame) {
   CallList calls;
-  Unwinder unwinder(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), nullptr);
-  Walk(unwinder, hook_frame, [&](CallId call) { calls.Add(call); });
+  Walk(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), hook_frame, nullptr,
+       [&](CallId call) { calls.Add(call); });
   return calls.Below(parent);
 }
 

@@ -19,7 +19,7 @@ bool StackMemory::Extend(uintptr_t address) {
   const sys::SignalBlock no_signals;
   while (known_.end <= address) {
     if (!IsReadable(known_.end)) return false;
-    known_.end += kPageBytes;
+    known_.end += arch::kPageBytes;
   }
   remembered_ = known_;
   return true;

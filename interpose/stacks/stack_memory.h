@@ -2,6 +2,8 @@
 
 #include <cstdint>
 
+#include "interpose/arch/cpu.h"
+
 namespace truepeak::stacks {
 
 // Reads the calling thread's stack without ever faulting, whatever a wrong unwind table says.
@@ -9,8 +11,8 @@ class StackMemory {
  public:
   explicit StackMemory(uintptr_t stack_pointer) : lowest_(stack_pointer), known_(remembered_) {
     if (stack_pointer - known_.start >= known_.end - known_.start) {
-      known_.start = stack_pointer & ~(kPageBytes - 1);
-      known_.end = known_.start + kPageBytes;
+      known_.start = stack_pointer & ~(arch::kPageBytes - 1);
+      known_.end = known_.start + arch::kPageBytes;
     }
   }
 
@@ -30,8 +32,6 @@ class StackMemory {
   }
 
  private:
-  static constexpr uintptr_t kPageBytes = 4096;
-
   // Pages that have been found readable.
   struct Range {
     uintptr_t start;

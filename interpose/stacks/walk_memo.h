@@ -18,7 +18,7 @@ class Readings {
  public:
   static constexpr size_t kCapacity = 124;
   // A reading is the word, and above these bits its distance from the start, in words.
-  static constexpr int kValueBits = 47;
+  static constexpr int kValueBits = arch::kAddressBits;
 
   explicit Readings(uintptr_t start) : start_(start) {}
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <mutex>
 
+#include "interpose/arch/assembly.h"
 #include "interpose/runtime/locks.h"
 #include "interpose/scopes/hooked_call.h"
 #include "interpose/stacks/scopes.h"
@@ -17,29 +18,10 @@ struct Task {
   Word invoker;
 };
 
-// A task has no room for a scope, and a wrapper would need memory. So its invoker is replaced with
-// one of these, of which each scope has one. They find the real invoker by the task's manager.
-constexpr size_t kInvokerBytes = 16;
-extern "C" [[gnu::visibility("hidden")]] const char kScopedInvokers[kLastScope + 1][kInvokerBytes];
-static_assert(kLastScope + 1 == 1023);
-asm(R"(
-  .pushsection .text
-  .balign 16
-  .globl kScopedInvokers
-  .hidden kScopedInvokers
-kScopedInvokers:
-  .cfi_startproc
-  .set .Lscope, 0
-  .rept 1023
-  endbr64
-  mov $.Lscope, %esi
-  jmp InvokeInScope
-  .balign 16
-  .set .Lscope, .Lscope + 1
-  .endr
-  .cfi_endproc
-  .popsection
-)");
+// A Task has no room for a scope, and a wrapper would need memory. So the Task's invoker is
+// replaced with the scope's own stub, which calls InvokeInScope; the Task's manager leads to the
+// real invoker.
+static_assert(std::size(arch::kScopedInvokers) == kLastScope + 1);
 
 namespace {
 
@@ -61,10 +43,10 @@ bool RememberInvoker(const Task& task) {
 template <int kTaskArgument>
 Word HandOn(const HookedCall& call) {
   Task& task = call.Argument<Task>(kTaskArgument);
-  const auto invokers = reinterpret_cast<Word>(kScopedInvokers);
-  if (InUse() && task.manager != 0 && task.invoker - invokers >= sizeof kScopedInvokers &&
+  const auto invokers = reinterpret_cast<Word>(arch::kScopedInvokers);
+  if (InUse() && task.manager != 0 && task.invoker - invokers >= sizeof arch::kScopedInvokers &&
       RememberInvoker(task)) {
-    task.invoker = invokers + Current() * kInvokerBytes;
+    task.invoker = reinterpret_cast<Word>(arch::kScopedInvokers[Current()]);
   }
   return call.Forward();
 }
@@ -74,7 +56,7 @@ Word WorkForAnyScope(const HookedCall& call) { return call.ForwardIn(kUnknown); 
 
 }  // namespace
 
-extern "C" [[gnu::used]] void InvokeInScope(Task* task, ScopeId scope) {
+extern "C" void InvokeInScope(Task* task, ScopeId scope) {
   CallIn(scope, std::bit_cast<void (*)(void*)>(real_invokers.Get(KeyOf(*task))), task);
 }
 
