@@ -44,10 +44,10 @@ constexpr bool IsSummarized(uint32_t event_field) {
   constexpr auto bits = [](auto... kinds) { return ((uint64_t{1} << kinds) | ...); };
   constexpr uint64_t kSummarized =
       bits(kSample, kMap, kUnmap, kProtect, kRemapFrom, kRemapTo, kCudaAllocate, kCudaFree,
-           kCudaContextEnd, kStepBegin, kStepEnd, kScopePush, kScopePop, kCudaFailure, kCudaCreate,
-           kCudaRetain, kCudaRelease, kCudaMap, kCudaUnmap, kCudaPoolSize, kCudaPoolEnd,
-           kGraphBegin, kGraphNode, kGraphEdge, kGraphLaunch, kPoolAllocate, kPoolFree,
-           kPoolFailure, kTorchSample, kDeviceSample, kCuptiMemory, kCuptiProgress, kHeapFailure);
+           kCudaContextEnd, kStepBegin, kStepEnd, kCudaFailure, kCudaCreate, kCudaRetain,
+           kCudaRelease, kCudaMap, kCudaUnmap, kCudaPoolSize, kCudaPoolEnd, kGraphBegin, kGraphNode,
+           kGraphEdge, kGraphLaunch, kPoolAllocate, kPoolFree, kPoolFailure, kTorchSample,
+           kDeviceSample, kCuptiMemory, kCuptiProgress, kHeapFailure);
   return event_field < 64 && (kSummarized >> event_field & 1) != 0;
 }
 

@@ -3,7 +3,8 @@
 
 #include "interpose/api/markers.h"
 
-#include "base/sys.h"
+#include <cstring>
+
 #include "interpose/nvidia/monitors/monitors.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/export.h"
@@ -28,19 +29,6 @@ std::string_view Name(const char* name, std::string_view fallback) {
 void RecordStepMarker(const Event& marker) {
   SampleAtStepBoundary();
   RecordEvent(marker);
-}
-
-void RecordScopePush(const char* name) {
-  Event push(field::Event::kScopePush);
-  push.Uint(field::ScopePush::kThread, sys::Call(SYS_gettid))
-      .Text(field::ScopePush::kName, Name(name, ""));
-  RecordEvent(push);
-}
-
-void RecordScopePop() {
-  Event pop(field::Event::kScopePop);
-  pop.Uint(field::ScopePop::kThread, sys::Call(SYS_gettid));
-  RecordEvent(pop);
 }
 
 }  // namespace
@@ -82,24 +70,18 @@ TRUEPEAK_EXPORT void truepeak_step_end() {
   truepeak_source_step_end(field::StepSource::kExplicit, 0);
 }
 
-TRUEPEAK_EXPORT void truepeak_scope_push(const char* name) {
-  RecordScopePush(name);
-  scopes::Push(Name(name, ""));
-}
+TRUEPEAK_EXPORT void truepeak_scope_push(const char* name) { scopes::Push(Name(name, "")); }
 
-TRUEPEAK_EXPORT void truepeak_scope_pop() {
-  RecordScopePop();
-  scopes::Leave();
-}
+TRUEPEAK_EXPORT void truepeak_scope_pop() { scopes::Leave(); }
 
-// Python keeps its scope in a context variable, so these two leave the thread's as it is.
+// Returns the scope's id without entering it: Python keeps its scope in a context variable.
 
 TRUEPEAK_EXPORT ScopeId truepeak_scope_begin(const char* name) {
-  RecordScopePush(name);
   return scopes::Find(scopes::Current(), Name(name, ""));
 }
 
-TRUEPEAK_EXPORT void truepeak_scope_end() { RecordScopePop(); }
+// Does nothing. The Python package of the first release calls it.
+TRUEPEAK_EXPORT void truepeak_scope_end() {}
 
 TRUEPEAK_EXPORT void truepeak_notice(const char* code, const char* message) {
   RecordNotice(Name(code, "notice"), Name(message, ""));

@@ -30,8 +30,7 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, ScratchStack& 
       .Uint(process::kStartNs, identity.start.ns)
       .Uint(process::kStartUnixNs, ClockNs(CLOCK_REALTIME))
       .Uint(process::kStacks, GetSettings().stacks)
-      .Text(process::kLaunchId, GetSettings().launch_id.view())
-      .Text(process::kRecorderVersion, TRUEPEAK_VERSION);
+      .Text(process::kLaunchId, GetSettings().launch_id.view());
   if (pid_namespace::Own() != 0 || outer.own != 0) {
     message.Uint(process::kPidNamespace, pid_namespace::Own())
         .Uint(process::kParentPidNamespace, pid_namespace::OfParent())

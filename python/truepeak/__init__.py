@@ -77,11 +77,8 @@ def _scope(name: str) -> Iterator[None]:
         return
     from truepeak import _scopes
 
-    try:
-        with _scopes.inside(_recorder.begin_scope(name)):
-            yield
-    finally:
-        _recorder.end_scope()
+    with _scopes.inside(_recorder.begin_scope(name)):
+        yield
 
 
 def _check_name(parameter: str, value: object) -> None:

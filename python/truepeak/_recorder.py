@@ -66,10 +66,6 @@ def begin_scope(name: str) -> int:
     return _call("truepeak_scope_begin", _encode(name))
 
 
-def end_scope() -> None:
-    _call("truepeak_scope_end")
-
-
 def scope_of_model(path: str) -> int:
     """The id of the scope for a SavedModel, or 0 if another is open."""
     return _call("truepeak_scope_of_model", _encode(path))

@@ -43,23 +43,6 @@ def test_an_exception_cuts_the_step_short_and_reaches_the_program(record):
     assert [step["partial"] for step in run.main["steps"]] == [True]
 
 
-def test_scopes_are_recorded_in_order(record):
-    run = record(
-        *python("""
-            import truepeak
-            with truepeak.scope("outer"), truepeak.scope("inner"):
-                pass
-        """)
-    )
-
-    scopes = [
-        event["scope_push"]["name"] if "scope_push" in event else "pop"
-        for event in run.events
-        if event.keys() & {"scope_push", "scope_pop"}
-    ]
-    assert scopes == ["outer", "inner", "pop", "pop"]
-
-
 def test_the_package_does_nothing_in_a_process_that_is_not_recorded(record):
     command = python("""
         import truepeak

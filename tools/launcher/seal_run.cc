@@ -90,7 +90,6 @@ void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
       .Uint(process::kParentPid, getpid())
       .Uint(process::kStartNs, child.start_ns)
       .Text(process::kLaunchId, launch.launch_id)
-      .Text(process::kRecorderVersion, TRUEPEAK_VERSION)
       .Uint(process::kVisibility, visibility);
   MaskCommand(command);
   for (const std::string& word : command) message.Text(process::kArgv, word);
