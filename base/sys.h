@@ -45,6 +45,12 @@ inline void Pause() {
   Call(SYS_nanosleep, &pause, nullptr);
 }
 
+// Whether the 8 bytes at `address` can be read without a fault. The kernel reads the signal mask
+// before it rejects this invalid operation, so the error number tells.
+inline bool IsReadable(auto address) {
+  return Call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) == -EINVAL;
+}
+
 // Whether all `size` bytes could be read.
 bool ReadAt(int fd, void* data, size_t size, uint64_t offset);
 

@@ -11,6 +11,7 @@
 #include "interpose/loader/deep_binding.h"
 #include "interpose/loader/library_path.h"
 #include "interpose/loader/loaded_objects.h"
+#include "interpose/loader/search_order.h"
 #include "interpose/nvidia/nvtx/injection.h"
 #include "interpose/nvidia/nvtx/ranges.h"
 #include "interpose/recorder/event_writer.h"
@@ -84,6 +85,11 @@ __attribute__((constructor)) void OnLoad() {
   recorder::SealPreviousProgram();
   if (recording) {
     ReportMalformedSettings();
+    if (!plugins::KnowsSearchOrder()) {
+      RecordUnknownLayout("glibc's link_map",
+                          "libraries that are opened with RTLD_DEEPBIND or dlmopen go unnoticed, "
+                          "and what they allocate is missing");
+    }
     stacks::Start();
     nvtx::InjectIfWanted();
   }

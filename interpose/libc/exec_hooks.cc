@@ -35,6 +35,10 @@ constinit Next<SpawnFunction> real_posix_spawn("posix_spawn");
 constinit Next<SpawnFunction> real_posix_spawnp("posix_spawnp");
 constinit Next<int(const char*)> real_system("system");
 constinit Next<FILE*(const char*, const char*)> real_popen("popen");
+constinit Optional<int(posix_spawn_file_actions_t*, const char*)> add_chdir(
+    "posix_spawn_file_actions_addchdir_np");
+constinit Optional<int(posix_spawn_file_actions_t*, int)> add_fchdir(
+    "posix_spawn_file_actions_addfchdir_np");
 
 // A vfork child writes to its parent's trace, and may be the first of a new pid namespace.
 pid_t PidForLaunch() {
@@ -113,14 +117,45 @@ struct SpawnAction {
   };
 };
 
+std::span<const SpawnAction> ListOf(const posix_spawn_file_actions_t& actions) {
+  return {reinterpret_cast<const SpawnAction*>(actions.__actions),
+          static_cast<size_t>(actions.__used)};
+}
+
+// Has glibc write both kinds of change of directory, and compares its records with SpawnAction.
+bool CheckSpawnActions() {
+  const InternalScope internal;
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  add_fchdir.get()(&actions, STDERR_FILENO);
+  add_chdir.get()(&actions, "/");
+  const std::span<const SpawnAction> list = ListOf(actions);
+  const bool matches = list.size() == 2 && list[0].kind == SpawnAction::kFchdir &&
+                       list[0].descriptor == STDERR_FILENO && list[1].kind == SpawnAction::kChdir &&
+                       sys::IsReadable(list[1].folder) && list[1].folder == std::string_view("/");
+  posix_spawn_file_actions_destroy(&actions);
+  return matches;
+}
+
+// Whether changes of directory can be read from file actions. Before glibc 2.29 there are none.
+bool KnowsSpawnActions() {
+  static constinit std::atomic<bool> checked = false, known = false;
+  if (checked || add_chdir.get() == nullptr || add_fchdir.get() == nullptr) return known;
+  known = CheckSpawnActions();
+  if (!checked.exchange(true) && !known) {
+    RecordUnknownLayout("glibc's record of a posix_spawn action",
+                        "a program that is spawned by a relative path in another directory is not "
+                        "checked for a sanitizer or static linking");
+  }
+  return known;
+}
+
 // How this process can reach the file that the child will know as `path`. The child may change its
 // directory first, as posix_spawn_file_actions_addchdir_np asks.
 ProgramPath PathAfterActions(std::string_view path, const posix_spawn_file_actions_t* actions) {
   ProgramPath result;
-  if (actions == nullptr || path.starts_with('/')) return result << path;
-  for (const SpawnAction& action :
-       std::span(reinterpret_cast<const SpawnAction*>(actions->__actions),
-                 static_cast<size_t>(actions->__used))) {
+  if (actions == nullptr || path.starts_with('/') || !KnowsSpawnActions()) return result << path;
+  for (const SpawnAction& action : ListOf(*actions)) {
     if (action.kind == SpawnAction::kFchdir) {
       result.Clear() << "/proc/self/fd/" << action.descriptor << "/";
     } else if (action.kind == SpawnAction::kChdir) {

@@ -190,16 +190,6 @@ void WarnIfItFindsLibcs(const char* symbol, const void* caller) {
   }
 }
 
-using Announce = void();
-
-// Another preloaded library may listen in the same way.
-Announce* NextListener() {
-  static constinit std::atomic<bool> looked_up = false;
-  static constinit std::atomic<void*> next = nullptr;
-  if (!looked_up.exchange(true)) next = FindNext("__gmon_start__");
-  return reinterpret_cast<Announce*>(next.load());
-}
-
 }  // namespace
 
 void BeforeLookup(void* handle, const char* symbol, const void* caller) {
@@ -223,7 +213,9 @@ TRUEPEAK_EXPORT void __gmon_start__() {
     if (link_map* root = DeepRootAround(__builtin_return_address(0)))
       Adopt(*root, /*in_time=*/true);
   }
-  if (Announce* next = NextListener()) next();
+  // Another preloaded library may listen in the same way.
+  static constinit Optional<void()> next_listener("__gmon_start__");
+  if (auto* next = next_listener.get()) next();
 }
 
 }  // namespace truepeak::plugins

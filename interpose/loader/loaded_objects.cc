@@ -7,15 +7,16 @@
 #include <cstring>
 #include <span>
 
-#include "base/clock.h"
-#include "base/sys.h"
 #include "interpose/loader/symbols.h"
+#include "interpose/runtime/use_count.h"
 
 namespace truepeak::loaded_objects {
 namespace {
 
-constinit std::atomic<int> listings = 0;
-constinit std::atomic<int> forks = 0;
+constinit UseCount listings;
+constinit UseCount forks;
+// The same for every fork of one process.
+constinit std::atomic<UseCount::Ticket> fork_ticket = 0;
 
 // glibc's dl_find_object, which older headers lack.
 struct FoundObject {
@@ -28,26 +29,18 @@ struct FoundObject {
 using FindObject = int(const void* address, FoundObject* found);
 constinit FindObject* find_object = nullptr;
 
-// Not for ever: the other side may be this very thread, interrupted by a signal.
-void WaitForNone(const std::atomic<int>& count) {
-  constexpr uint64_t kPatienceNs = 1'000'000'000;
-  for (const uint64_t start_ns = ClockNs(); count > 0 && ClockNs() - start_ns < kPatienceNs;) {
-    sys::Pause();
-  }
-}
-
 }  // namespace
 
 void Iterate(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
-  ++listings;
+  UseCount::Ticket ticket = listings.Enter();
   // A few times at most, so that a stream of forks cannot starve this thread.
-  for (int attempt = 0; forks > 0 && attempt < 3; ++attempt) {
-    --listings;
-    WaitForNone(forks);
-    ++listings;
+  for (int attempt = 0; forks.any() && attempt < 3; ++attempt) {
+    listings.Leave(ticket);
+    forks.WaitForNone();
+    ticket = listings.Enter();
   }
   dl_iterate_phdr(visit, argument);
-  --listings;
+  listings.Leave(ticket);
 }
 
 uint64_t UnloadCount() {
@@ -95,12 +88,15 @@ std::optional<dl_phdr_info> Around(const void* address) {
 void PrepareLookups() { Resolve(find_object, RTLD_DEFAULT, "_dl_find_object"); }
 
 void BeforeFork() {
-  ++forks;
-  WaitForNone(listings);
+  fork_ticket = forks.Enter();
+  listings.WaitForNone();
 }
 
-void AfterForkInParent() { --forks; }
+void AfterForkInParent() { forks.Leave(fork_ticket); }
 
-void AfterForkInChild() { listings = forks = 0; }
+void AfterForkInChild() {
+  listings.Forget();
+  forks.Forget();
+}
 
 }  // namespace truepeak::loaded_objects

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "base/sys.h"
+#include "interpose/arch/cpu.h"
 #include "interpose/loader/loaded_objects.h"
 
 namespace truepeak::plugins {
@@ -28,14 +30,18 @@ const Scopes& ScopesAt(const link_map& library, size_t offset) {
   return *reinterpret_cast<const Scopes*>(AddressOf(library) + offset);
 }
 
-// The program searches its own list first, which lies earlier in its link_map.
+// The offset of Scopes in a link_map, or 0. In the program's own link_map, the first list searched
+// is its own, which lies earlier in that link_map and starts with the program.
 size_t FindScopes(const link_map& program) {
   constexpr size_t kMostBytes = 1200;
   for (size_t offset = sizeof program; offset < kMostBytes; offset += sizeof(void*)) {
     const Scopes& scopes = ScopesAt(program, offset);
+    const auto last_field = reinterpret_cast<uintptr_t>(&scopes.own_list);
+    if (last_field % arch::kPageBytes == 0 && !sys::IsReadable(last_field)) break;
     if (scopes.in_use == scopes.lists && scopes.capacity == std::size(scopes.lists) &&
         scopes.lists[0] == scopes.own_list && scopes.own_list - AddressOf(program) < offset) {
-      return offset;
+      const auto& list = *reinterpret_cast<const SearchList*>(scopes.own_list);
+      return sys::IsReadable(list.libraries) && list.libraries[0] == &program ? offset : 0;
     }
   }
   return 0;
@@ -48,6 +54,10 @@ const Scopes* ScopesOf(const link_map& library) {
 }
 
 }  // namespace
+
+bool KnowsSearchOrder() {
+  return _r_debug.r_map != nullptr && ScopesOf(*_r_debug.r_map) != nullptr;
+}
 
 link_map* DeepRootOf(const link_map& library) {
   const Scopes* scopes = ScopesOf(library);

@@ -5,9 +5,11 @@
 #include <span>
 
 // Where the loader looks first for a library's imports. No interface tells, so this reads a private
-// part of glibc's link_map, which it finds by its shape. Where that fails, every library seems
-// ordinary.
+// part of glibc's link_map, which it finds by its shape.
 namespace truepeak::plugins {
+
+// False if that part of link_map was not found. Every library then seems ordinary.
+bool KnowsSearchOrder();
 
 // The library whose dependencies are searched ahead of the program's, and so ahead of our hooks:
 // the one that was opened with RTLD_DEEPBIND or dlmopen, and brought `library` in. Null for an

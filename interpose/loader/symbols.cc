@@ -2,11 +2,14 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <atomic>
 
+#include "base/fixed_string.h"
 #include "interpose/arch/cpu.h"
 #include "interpose/loader/loaded_objects.h"
+#include "interpose/runtime/standard_error.h"
 #include "interpose/runtime/thread_state.h"
 
 namespace truepeak {
@@ -20,6 +23,12 @@ DlsymFunction RealDlsym() {
   return reinterpret_cast<DlsymFunction>(real.load(std::memory_order_relaxed));
 }
 
+void* OpenLibrary(const char* path, int flags) {
+  void* library = dlopen(path, flags);
+  if (library == nullptr) dlerror();
+  return library;
+}
+
 void* FindSymbol(void* handle, const char* name) {
   const InternalScope internal;
   void* symbol = RealDlsym()(handle, name);
@@ -30,10 +39,8 @@ void* FindSymbol(void* handle, const char* name) {
 void* FindInLoadedLibrary(const char* library, const char* name) {
   const InternalScope internal;
   // Never closed: callers keep the address.
-  void* handle = dlopen(library, RTLD_LAZY | RTLD_NOLOAD);
-  if (handle != nullptr) return FindSymbol(handle, name);
-  dlerror();
-  return nullptr;
+  void* handle = OpenLibrary(library, RTLD_LAZY | RTLD_NOLOAD);
+  return handle != nullptr ? FindSymbol(handle, name) : nullptr;
 }
 
 void* FindNext(const char* name) { return FindSymbol(RTLD_NEXT, name); }
@@ -49,11 +56,8 @@ void* FindInAnyLibrary(const char* name) {
       return path != nullptr;
     });
     if (path == nullptr) return nullptr;
-    void* handle = dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
-    if (handle == nullptr) {
-      dlerror();
-      continue;
-    }
+    void* handle = OpenLibrary(path, RTLD_LAZY | RTLD_NOLOAD);
+    if (handle == nullptr) continue;
     if (void* found = FindSymbol(handle, name); found != nullptr && !IsOurs(found)) return found;
     dlclose(handle);
   }
@@ -62,6 +66,21 @@ void* FindInAnyLibrary(const char* name) {
 void* FindNear(const void* address, const char* name) {
   void* found = FindInLoadedLibrary(SegmentOf(address).path, name);
   return found != nullptr && !IsOurs(found) ? found : FindInAnyLibrary(name);
+}
+
+void ExitForLackOf(const char* name, const void* caller) {
+  const std::string_view path = SegmentOf(caller).path;
+  FixedString<1024> line;
+  line << "truepeak: symbol lookup error: " << (path.empty() ? "the program" : Basename(path))
+       << ": undefined symbol: " << name << "\n";
+  standard_error::Say(line.view());
+  _exit(127);
+}
+
+void* RequireInAnyLibrary(const char* name) {
+  void* function = FindInAnyLibrary(name);
+  if (function == nullptr) ExitForLackOf(name);
+  return function;
 }
 
 Segment SegmentOf(const void* address) {

@@ -10,6 +10,9 @@ using DlsymFunction = void* (*)(void* handle, const char* name);
 // The dlsym that ours stands in front of.
 DlsymFunction RealDlsym();
 
+// dlopen for the recorder. A failure is not left for the program's dlerror.
+void* OpenLibrary(const char* path, int flags);
+
 // Looks a symbol up for the recorder. A miss is not left for the program's dlerror.
 void* FindSymbol(void* handle, const char* name);
 
@@ -24,6 +27,12 @@ void* FindNear(const void* address, const char* name);
 
 // The definition that the program would have got without us.
 void* FindNext(const char* name);
+
+// For a hook that was called though no library defines its symbol. Our export has hidden that from
+// the loader, so this ends the program as the loader would have.
+[[noreturn]] void ExitForLackOf(const char* name, const void* caller = nullptr);
+// FindInAnyLibrary for a hook that cannot do without the real function.
+void* RequireInAnyLibrary(const char* name);
 
 template <typename Function>
 void ResolveNext(Function*& function, const char* name) {
@@ -52,6 +61,24 @@ class Next {
  private:
   const char* name_;
   std::atomic<Function*> function_ = nullptr;
+};
+
+// A function that may be missing. Unlike Next, it also remembers a miss, so that only the first
+// get() takes the loader's lock.
+template <typename Function, auto kFind = FindNext>
+class Optional : Next<Function, kFind> {
+ public:
+  using Next<Function, kFind>::Next;
+
+  Function* get() {
+    if (is_missing_) return nullptr;
+    Function* function = Next<Function, kFind>::get();
+    if (function == nullptr) is_missing_ = true;
+    return function;
+  }
+
+ private:
+  std::atomic<bool> is_missing_ = false;
 };
 
 struct AddressRange {

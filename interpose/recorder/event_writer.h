@@ -185,4 +185,10 @@ void RecordNoticeOfParts(std::string_view code, auto... parts) {
   RecordNotice(code, message.view());
 }
 
+// Warns that a library's private `structure` has failed the recorder's check of its layout.
+inline void RecordUnknownLayout(std::string_view structure, std::string_view consequence) {
+  RecordNoticeOfParts("unknown_layout", structure, " has a layout that truepeak does not know, so ",
+                      consequence, ". Upgrade truepeak");
+}
+
 }  // namespace truepeak

@@ -8,6 +8,7 @@
 
 #include "interpose/loader/imports.h"
 #include "interpose/loader/library_path.h"
+#include "interpose/loader/loaded_objects.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/locks.h"
@@ -75,27 +76,39 @@ UnwindRule Ask(uintptr_t return_address) {
   return search.rule;
 }
 
+[[gnu::noinline]] void* ReturnAddressOfThisCall() { return __builtin_return_address(0); }
+
+// Whether libunwind's private rows are decoded correctly, tried on a frame whose answer is known.
+[[gnu::noinline]] bool UnderstandsRows() {
+  void* address = ReturnAddressOfThisCall();
+  const UnwindRule rule = RuleAt(reinterpret_cast<uintptr_t>(address),
+                                 loaded_objects::Around(address).value_or(dl_phdr_info{}));
+  return rule.kind == UnwindRule::kFromFramePointer &&
+         static_cast<char*>(__builtin_frame_address(0)) + rule.offset == __builtin_dwarf_cfa();
+}
+
 }  // namespace
 
 void LoadLibunwind() {
   static constinit Path path;
   const std::string_view self = LibraryPath();
   path << std::string_view(self.data(), self.rfind('/') + 1) << "truepeak/" TRUEPEAK_UNWIND_LIBRARY;
+  // Deep, so that it does not call into a libunwind of the program's. Sanitizers forbid that.
+  const bool may_bind_deeply = FindSymbol(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr;
+  void* library = nullptr;
   {
     const InternalScope internal;
-    // Deep, so that it does not call into a libunwind of the program's. Sanitizers forbid that.
-    const bool may_bind_deeply =
-        FindSymbol(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr;
-    void* library =
-        dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | (may_bind_deeply ? RTLD_DEEPBIND : 0));
-    if (library == nullptr) dlerror();
-    loaded = library != nullptr && Prepare(library);
+    library = OpenLibrary(path.c_str(), RTLD_NOW | (may_bind_deeply ? RTLD_DEEPBIND : 0));
   }
-  if (loaded) return;
-  RecordNoticeOfParts("native_stacks_missing",
-                      "stacks have no native frames: keep the folder lib/truepeak beside "
-                      "libtruepeak.so, since this could not be loaded: ",
-                      path.view());
+  if (library == nullptr || !Prepare(library)) {
+    return RecordNoticeOfParts("native_stacks_missing",
+                               "stacks have no native frames: keep the folder lib/truepeak beside "
+                               "libtruepeak.so, since this could not be loaded: ",
+                               path.view());
+  }
+  loaded = UnderstandsRows();
+  if (!loaded)
+    RecordUnknownLayout("libunwind's row of an unwind table", "stacks have no native frames");
 }
 
 bool HasLibunwind() { return loaded.load(std::memory_order_acquire); }

@@ -90,9 +90,9 @@ void NativeCode::AfterDlclose() { unloads_ = loaded_objects::UnloadCount(); }
 
 TRUEPEAK_EXPORT int dlclose(void* handle) noexcept {
   static constinit Next<int(void*)> real_dlclose("dlclose");
-  python::BeforeDlclose();
+  const UseCount::Ticket ticket = python::BeforeDlclose();
   const int result = real_dlclose.get()(handle);
-  python::AfterDlclose();
+  python::AfterDlclose(ticket);
   if (HasLibunwind()) NativeCode::AfterDlclose();
   return result;
 }

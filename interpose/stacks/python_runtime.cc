@@ -5,9 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "base/clock.h"
 #include "base/elf_symbols.h"
-#include "base/sys.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/recorder/event_writer.h"
@@ -19,15 +17,12 @@ namespace {
 constinit std::atomic<bool> examined = false;
 // Only one that was loaded later can be unloaded.
 constinit std::atomic<bool> may_be_unloaded = false;
-constinit std::atomic<int> users = 0;
-constinit std::atomic<int> dlcloses = 0;
+constinit UseCount readers;
+constinit UseCount dlcloses;
 
-// Not for ever: the user may be this very thread, interrupted by a signal.
-void WaitForUsers() {
-  constexpr uint64_t kPatienceNs = 1'000'000'000;
-  for (const uint64_t start_ns = ClockNs(); users > 0; sys::Pause()) {
-    if (ClockNs() - start_ns > kPatienceNs) users = 0;
-  }
+// A reader that was waited for in vain is written off, or each later munmap would wait for it too.
+void WaitForReaders() {
+  if (!readers.WaitForNone()) readers.Forget();
 }
 
 // As PY_VERSION_HEX.
@@ -82,40 +77,43 @@ RuntimeInUse::RuntimeInUse() {
   const Runtime* python = runtime.load(std::memory_order_acquire);
   // Threads that are not Python's leave the counter alone, where it is safe to ask.
   if (python == nullptr || (!may_be_unloaded && python->this_thread() == nullptr)) return;
-  counted_ = true;
-  ++users;
-  if (!may_be_unloaded || dlcloses == 0) python_ = runtime;
+  ticket_ = readers.Enter();
+  if (!may_be_unloaded || !dlcloses.any()) python_ = runtime;
 }
 
 RuntimeInUse::~RuntimeInUse() {
-  if (counted_) --users;
+  if (ticket_) readers.Leave(*ticket_);
 }
 
 void BeforeUnmap() {
-  if (users <= 0) return;
+  if (!readers.any()) return;
   const auto is_exiting = [] {
     const RuntimeInUse python;
     return python.get() != nullptr && python.get()->is_finalizing() != 0;
   };
-  if (is_exiting()) WaitForUsers();
+  if (is_exiting()) WaitForReaders();
 }
 
-void BeforeDlclose() {
-  ++dlcloses;
-  if (may_be_unloaded) WaitForUsers();
+UseCount::Ticket BeforeDlclose() {
+  const UseCount::Ticket ticket = dlcloses.Enter();
+  if (may_be_unloaded) WaitForReaders();
+  return ticket;
 }
 
-void AfterDlclose() {
+void AfterDlclose(UseCount::Ticket ticket) {
   const Runtime* python = runtime;
   if (may_be_unloaded && python != nullptr &&
       !loaded_objects::Around(reinterpret_cast<void*>(python->evaluator))) {
     runtime = nullptr;
     examined = false;
   }
-  --dlcloses;
+  dlcloses.Leave(ticket);
 }
 
-void AfterForkInChild() { users = dlcloses = 0; }
+void AfterForkInChild() {
+  readers.Forget();
+  dlcloses.Forget();
+}
 
 void AttachAtLoad() {
   Attach([](const char* name) { return FindSymbol(RTLD_DEFAULT, name); });

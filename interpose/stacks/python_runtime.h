@@ -4,7 +4,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 
+#include "interpose/runtime/use_count.h"
 #include "interpose/stacks/python_layouts.h"
 
 // Finds the process's Python interpreter. Only functions that need no GIL are called.
@@ -34,7 +36,7 @@ class RuntimeInUse {
   const Runtime* get() const { return python_; }
 
  private:
-  bool counted_ = false;
+  std::optional<UseCount::Ticket> ticket_;
   const Runtime* python_ = nullptr;
 };
 
@@ -42,8 +44,8 @@ class RuntimeInUse {
 // reading.
 void BeforeUnmap();
 
-void BeforeDlclose();
-void AfterDlclose();
+UseCount::Ticket BeforeDlclose();
+void AfterDlclose(UseCount::Ticket ticket);
 void AfterForkInChild();
 
 // For one that the executable has or is linked to. Call it at load.

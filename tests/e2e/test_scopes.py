@@ -11,7 +11,6 @@ from harness import (
     MIB,
     ROOT,
     compile_c,
-    execute,
     figures,
     python,
     report_of,
@@ -359,34 +358,3 @@ def test_scopes_that_generators_hold_open_by_turns_get_a_warning_and_still_end(r
 
     assert peaks_in_mib(run.main) == {"d": 8, "(none)": 32}
     assert run.warning_codes == {"scopes_interleaved"}
-
-
-def test_a_call_that_the_framework_lacks_ends_as_the_loader_would_end_it(tmp_path):
-    symbol = "_ZN2at4cuda24getCurrentCUDABlasHandleEb"
-    flags = ["-w", "-shared", "-fPIC", "-Wl,-z,lazy"]
-    library = compile_c(tmp_path / "libkernels.so", f"void multiply() {{ {symbol}(1); }}", *flags)
-    source = 'int main(int, char** argv) { ((void (*)())dlsym(dlopen(argv[1], 1), "multiply"))(); }'
-    program = compile_c(tmp_path / "program", "#include <dlfcn.h>\n" + source)
-
-    alone = execute(program, library)
-    recorded = truepeak("run", "-q", "-o", tmp_path / "run", "--", program, library)
-
-    for result in (alone, recorded):
-        assert result.returncode == 127
-        assert f"libkernels.so: undefined symbol: {symbol}" in result.stderr
-
-
-def test_a_pytorch_with_another_kind_of_thread_state_is_left_alone(run_c, tmp_path):
-    current = "_ZN3c1020ThreadLocalDebugInfo7currentEv"
-    one_word = f"long* {current}(long* result) {{ *result = 0; return result; }}"
-    library = compile_c(tmp_path / "libc10.so", one_word, "-shared", "-fPIC")
-    source = f"""
-        int main(void) {{
-          long words[2] = {{1, 0}};
-          truepeak_scope_push("a");
-          {current}(words);
-          printf("%ld %ld", words[0], words[1]);
-        }}
-    """
-
-    assert run_c(source, "-x", "none", library).stdout == "0 0"

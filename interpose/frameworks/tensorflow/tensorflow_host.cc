@@ -120,6 +120,8 @@ TRUEPEAK_EXPORT void* ChooseHostAllocator(void*) __asm__(TRUEPEAK_TENSORFLOW_HOS
 // TensorFlow calls this once, and keeps the answer.
 void* ChooseHostAllocator(void* registry) {
   void* real = FindNear(__builtin_return_address(0), TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR);
+  if (real == nullptr)
+    ExitForLackOf(TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR, __builtin_return_address(0));
   void* allocator = reinterpret_cast<void* (*)(void*)>(real)(registry);
   if (allocator != nullptr && recorder::EnsureStarted() && !examined.exchange(true)) {
     Examine(allocator);

@@ -1,7 +1,6 @@
 #include "interpose/frameworks/tensorflow/tensorflow_ops.h"
 
-#include <atomic>
-
+#include "interpose/frameworks/pointer_check.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/stacks/context.h"
 
@@ -18,28 +17,28 @@ union Annotation {
   const char* text;
 };
 
-using GetAnnotation = const Annotation*();
-
-GetAnnotation* FindGetter() {
-  static constinit std::atomic<GetAnnotation*> getter = nullptr;
-  static constinit std::atomic<bool> searched = false;
-  if (!searched && !searched.exchange(true)) {
-    getter = reinterpret_cast<GetAnnotation*>(FindInLoadedLibrary(
-        "libtensorflow_framework.so.2",
-        "_ZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEv"));
-  }
-  return getter;
+void* FindInTensorFlow(const char* name) {
+  return FindInLoadedLibrary("libtensorflow_framework.so.2", name);
 }
+
+constinit Optional<const Annotation*(), FindInTensorFlow> get_annotation(
+    "_ZN3tsl8profiler27ScopedMemoryDebugAnnotation27ThreadMemoryDebugAnnotationEv");
 
 }  // namespace
 
 std::string_view CurrentOperation() {
   constexpr size_t kLowestAddress = 64 << 10;
-  GetAnnotation* getter = FindGetter();
+  auto* getter = get_annotation.get();
   const Annotation* annotation = getter != nullptr ? getter() : nullptr;
   if (annotation == nullptr || annotation->view.size == 0) return context.operation;
-  if (annotation->view.size >= kLowestAddress) return annotation->text;
-  return {annotation->view.data, annotation->view.size};
+  const bool is_c_string = annotation->view.size >= kLowestAddress;
+  const char* name = is_c_string ? annotation->text : annotation->view.data;
+  static constinit PointerCheck check("TensorFlow's MemoryDebugAnnotation",
+                                      "stacks do not name TensorFlow's ops");
+  // The word that holds the first byte: a longer read could pass the end of the page.
+  if (!check.Passes(name - reinterpret_cast<uintptr_t>(name) % sizeof name))
+    return context.operation;
+  return is_c_string ? name : std::string_view(name, annotation->view.size);
 }
 
 }  // namespace truepeak::stacks

@@ -2,6 +2,7 @@
 // functions that libtorch_cpu.so exports. Python is not involved, so torch.compile sees nothing of
 // it.
 
+#include "interpose/frameworks/pointer_check.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/runtime/export.h"
 #include "interpose/stacks/context.h"
@@ -26,11 +27,13 @@ struct AutogradEdge {
 
 namespace {
 
-constinit Next<void(void*, AutogradEdge*), FindInAnyLibrary> real_set_edge(SET_GRADIENT_EDGE);
-constinit Next<void(void*, void*, AutogradNode*, void*, void*), FindInAnyLibrary> real_evaluate(
+constinit Next<void(void*, AutogradEdge*), RequireInAnyLibrary> real_set_edge(SET_GRADIENT_EDGE);
+constinit Next<void(void*, void*, AutogradNode*, void*, void*), RequireInAnyLibrary> real_evaluate(
     EVALUATE_FUNCTION);
 
 constinit Table forward_stacks;
+constinit PointerCheck edge_check("PyTorch's autograd Edge",
+                                  "the backward pass is not tied to the lines of the forward pass");
 
 // With its class, since some kinds of node are made elsewhere, and may get a dead one's address.
 uint64_t KeyOf(const AutogradNode& node) {
@@ -46,7 +49,7 @@ TRUEPEAK_EXPORT void EvaluateFunction(void*, void*, AutogradNode*, void*,
 
 // The forward pass calls this for each result that needs a gradient.
 void SetGradientEdge(void* tensor, AutogradEdge* edge) {
-  if (edge->node != nullptr) {
+  if (edge->node != nullptr && edge_check.Passes(edge->node)) {
     const StackId stack = CaptureWithoutNativeFrames();
     const uint64_t key = KeyOf(*edge->node);
     if (forward_stacks.Get(key) != stack) forward_stacks.Set(key, stack);

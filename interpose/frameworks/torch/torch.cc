@@ -19,16 +19,14 @@ struct TorchDevice {
 
 namespace {
 
-// libc10.so is usually loaded privately. Whoever called us was linked to it, so it is there.
-template <typename Function>
-using TorchFunction = Next<Function, FindInAnyLibrary>;
-
-constinit TorchFunction<void(void*, int64_t, size_t, size_t, TorchDevice)> real_report_usage(
-    TRUEPEAK_TORCH_REPORT_USAGE);
-constinit TorchFunction<void(int64_t, size_t, size_t, TorchDevice)> real_report_failure(
+// libc10.so is usually loaded privately, where RTLD_NEXT does not look. The first two only inform
+// PyTorch's profiler, so the program can do without them.
+constinit Next<void(void*, int64_t, size_t, size_t, TorchDevice), FindInAnyLibrary>
+    real_report_usage(TRUEPEAK_TORCH_REPORT_USAGE);
+constinit Next<void(int64_t, size_t, size_t, TorchDevice), FindInAnyLibrary> real_report_failure(
     TRUEPEAK_TORCH_REPORT_FAILURE);
-constinit TorchFunction<void*(size_t)> real_allocate_cpu(TRUEPEAK_TORCH_ALLOCATE_CPU);
-constinit TorchFunction<void(void*)> real_free_cpu(TRUEPEAK_TORCH_FREE_CPU);
+constinit Next<void*(size_t), RequireInAnyLibrary> real_allocate_cpu(TRUEPEAK_TORCH_ALLOCATE_CPU);
+constinit Next<void(void*), RequireInAnyLibrary> real_free_cpu(TRUEPEAK_TORCH_FREE_CPU);
 
 constexpr Pool kCpuPool{1, field::PoolPlace::kOnHost};
 
@@ -57,13 +55,16 @@ void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes
     CudaPool(device).RecordFree(block);
     OnDeviceTensorFreed();
   }
-  real_report_usage.get()(block, change_bytes, total_allocated_bytes, total_reserved_bytes, device);
+  auto* real = real_report_usage.get();
+  if (real != nullptr)
+    real(block, change_bytes, total_allocated_bytes, total_reserved_bytes, device);
 }
 
 void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t total_reserved_bytes,
                    TorchDevice device) {
   if (device.is_cuda()) CudaPool(device).RecordFailure(size_bytes);
-  real_report_failure.get()(size_bytes, total_allocated_bytes, total_reserved_bytes, device);
+  auto* real = real_report_failure.get();
+  if (real != nullptr) real(size_bytes, total_allocated_bytes, total_reserved_bytes, device);
 }
 
 // CPU tensors are reported only while memory profiling is on. To claim that it always is would

@@ -4,10 +4,15 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
 
 #include "interpose/loader/imports.h"
 #include "interpose/loader/symbols.h"
+#include "interpose/runtime/locks.h"
 #include "interpose/runtime/thread_state.h"
 #include "interpose/scopes/hooked_call.h"
 #include "interpose/stacks/scopes.h"
@@ -15,54 +20,67 @@
 #define DEBUG_INFO "_ZN3c1020ThreadLocalDebugInfo"
 #define FORCE_DEBUG_INFO DEBUG_INFO "22_forceCurrentDebugInfoESt10shared_ptrIS0_E"
 
+namespace c10 {
+class ThreadLocalDebugInfo;
+}
+
 namespace truepeak::scopes {
 namespace {
 
-// PyTorch sends an at::ThreadLocalState with each piece of work for another thread. That has a
-// shared_ptr to the profiler's state, which is null unless one runs. A null shared_ptr may still
-// have an owner, which every copy keeps: so each scope has one, whose count never reaches zero.
-struct ControlBlock {
-  const void* vtable;
-  std::atomic<int> uses;
-  int weak_uses;
+// PyTorch sends an at::ThreadLocalState with each piece of work for another thread. That includes
+// this pointer to the profiler's state, which is null unless a profiler runs. A null shared_ptr may
+// have an owner, which every copy keeps. So each scope has a tag: a real shared_ptr that owns null.
+using DebugInfo = std::shared_ptr<c10::ThreadLocalDebugInfo>;
+
+// Keeps the control blocks of the tags out of the program's heap, and in the order of their scopes.
+template <typename Block>
+struct TagAllocator {
+  using value_type = Block;
+  explicit TagAllocator(ScopeId scope) : scope(scope) {}
+  template <typename Other>
+  explicit TagAllocator(const TagAllocator<Other>& other) : scope(other.scope) {}
+
+  Block* allocate(size_t) const {
+    alignas(Block) static constinit char blocks[kLastScope + 1][sizeof(Block)] = {};
+    return reinterpret_cast<Block*>(blocks[scope]);
+  }
+  void deallocate(Block*, size_t) const {}
+
+  ScopeId scope;
 };
 
-struct SharedPointer {
-  const void* object;
-  ControlBlock* owner;
-};
-
-constinit ControlBlock owners[kLastScope + 1] = {};
-
-// A symbol does not name the type of its result, but the other one's names that of its argument.
-bool StateIsASharedPointer(const void* caller) {
-  enum Answer : uint8_t { kNotAsked, kNo, kYes };
-  static constinit std::atomic<Answer> answer = kNotAsked;
-  if (answer == kNotAsked) answer = FindNear(caller, FORCE_DEBUG_INFO) != nullptr ? kYes : kNo;
-  return answer == kYes;
-}
-
-Word SaveState(const HookedCall& call) {
-  constexpr int kManyUses = 1 << 30;
-  const Word result = call.Forward();
-  if (!InUse() || !StateIsASharedPointer(call.caller)) return result;
-  auto& state = call.Argument<SharedPointer>(0);
-  if (state.object == nullptr && state.owner == nullptr) {
-    state.owner = &owners[Current()];
-    if (int unused = 0; !state.owner->uses.compare_exchange_strong(unused, kManyUses)) {
-      ++state.owner->uses;
+// By scope. They are never destroyed.
+std::span<const DebugInfo> Tags() {
+  alignas(DebugInfo) static constinit char storage[kLastScope + 1][sizeof(DebugInfo)] = {};
+  static constinit std::atomic<ScopeId> count = 0;
+  static constinit SpinLock lock;
+  while (count <= kLastScope) {
+    const std::lock_guard held(lock);
+    for (; count <= kLastScope; ++count) {
+      new (storage[count]) DebugInfo(
+          nullptr, [](auto) {}, TagAllocator<char>(count));
     }
   }
+  return {reinterpret_cast<const DebugInfo*>(storage), kLastScope + 1};
+}
+
+// For ThreadLocalDebugInfo::current(), whose symbol does not name the type of its result. The
+// result is taken for a DebugInfo only if it is returned in memory, and the setter's symbol names
+// that type.
+Word SaveState(const HookedCall& call) {
+  static constinit Optional<void(), FindInAnyLibrary> setter(FORCE_DEBUG_INFO);
+  const Word result = call.Forward();
+  if (!InUse() || result != call.words[0] || setter.get() == nullptr) return result;
+  if (auto& state = call.Argument<DebugInfo>(0); state == nullptr) state = Tags()[Current()];
   return result;
 }
 
-Word RestoreState(HookedCall call) {
-  const Word offset = reinterpret_cast<Word>(call.Argument<SharedPointer>(0).owner) -
-                      reinterpret_cast<Word>(owners);
-  const bool is_ours = offset < sizeof owners;
-  if (InUse()) Assign(is_ours ? offset / sizeof(ControlBlock) : kUnknown);
-  SharedPointer null = {};
-  if (is_ours) call.words[0] = reinterpret_cast<Word>(&null);
+// Work that carries no tag, as under PyTorch's profiler, is in kUnknown.
+Word RestoreState(const HookedCall& call) {
+  if (!InUse()) return call.Forward();
+  const auto& state = call.Argument<DebugInfo>(0);
+  const auto tag = std::ranges::lower_bound(Tags(), state, std::owner_less<>());
+  Assign(tag != Tags().end() && !state.owner_before(*tag) ? tag - Tags().begin() : kUnknown);
   return call.Forward();
 }
 
@@ -81,9 +99,8 @@ void RunInParallel(void (*body)(void*), void* data, unsigned thread_count, unsig
 void RedirectLoops() {
   constexpr const char* kName = "GOMP_parallel";
   const InternalScope internal;
-  void* library = dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
-  if (library == nullptr) return static_cast<void>(dlerror());
-  void** slot = Imports(library).SlotOf(kName);
+  void* library = OpenLibrary("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+  void** slot = library != nullptr ? Imports(library).SlotOf(kName) : nullptr;
   if (slot == nullptr) return;
   void* real = *slot;
   const bool is_bound = SegmentOf(real).path != SegmentOf(slot).path;

@@ -99,6 +99,7 @@ bool RegisterBfcClass(const void* vtable, const BfcMethods& methods) {
 
 void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* attributes) {
   const BfcMethods methods = MethodsOf(self);
+  if (methods.allocate == nullptr) ExitForLackOf(TRUEPEAK_BFC_ALLOCATE);
   const std::optional<Pool> pool = PoolOf(self, methods);
   const auto allocate = [&] {
     // The slabs and tables that the allocator takes meanwhile serve all scopes.
@@ -134,6 +135,7 @@ void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* a
 
 void BfcFree(void* self, void* block) {
   const BfcMethods methods = MethodsOf(self);
+  if (methods.free == nullptr) ExitForLackOf(TRUEPEAK_BFC_FREE);
   const std::optional<Pool> pool = PoolOf(self, methods);
   if (!pool || block == nullptr) return methods.free(self, block);
   const Turn turn(self);

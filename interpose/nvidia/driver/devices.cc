@@ -43,8 +43,8 @@ Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type) {
 
 void LookUpDeviceCalls() {
   LookUpDriverCalls();
-  get_uuid.LookUp();
-  get_uuid_before_11_4.LookUp();
+  get_uuid.get();
+  get_uuid_before_11_4.get();
 }
 
 void UseDevice(uint32_t ordinal) {

@@ -23,9 +23,9 @@ void* FindDriverSymbol(const char* name) {
 }
 
 void LookUpDriverCalls() {
-  [](auto&... calls) { (calls.LookUp(), ...); }(get_context, get_context_device, get_device,
-                                                get_state, get_stream_device, is_capturing,
-                                                exchange_capture_mode);
+  [](auto&... calls) { (calls.get(), ...); }(get_context, get_context_device, get_device, get_state,
+                                             get_stream_device, is_capturing,
+                                             exchange_capture_mode);
 }
 
 RelaxedCapture::RelaxedCapture() : exchanged_(exchange_capture_mode(&mode_)) {}

@@ -3,9 +3,11 @@
 #include <cuda.h>
 #include <cudaTypedefs.h>
 
-#include <atomic>
 #include <cstdint>
 #include <optional>
+#include <type_traits>
+
+#include "interpose/loader/symbols.h"
 
 // Questions to the driver. None of them loads it, creates a context or waits for the device.
 namespace truepeak::cuda {
@@ -18,29 +20,16 @@ inline constinit thread_local const void* hook_caller __attribute__((tls_model("
 // The driver's own export, or that of an interposer after us. Null while no driver is loaded.
 void* FindDriverSymbol(const char* name);
 
-template <typename Function>
-class DriverCall {
- public:
-  explicit constexpr DriverCall(const char* symbol) : symbol_(symbol) {}
+// `Pointer` is NVIDIA's PFN_ type for the function.
+template <typename Pointer>
+struct DriverCall : Optional<std::remove_pointer_t<Pointer>, FindDriverSymbol> {
+  using DriverCall::Optional::Optional;
 
   // Whether the driver has the function and the call succeeded.
-  template <typename... Args>
-  bool operator()(Args... args) {
-    LookUp();
-    return function_ != nullptr && function_.load()(args...) == CUDA_SUCCESS;
+  bool operator()(auto... arguments) {
+    const Pointer function = this->get();
+    return function != nullptr && function(arguments...) == CUDA_SUCCESS;
   }
-
-  // The first time, this takes the loader's lock.
-  void LookUp() {
-    if (looked_up_) return;
-    function_ = reinterpret_cast<Function>(FindDriverSymbol(symbol_));
-    looked_up_ = true;
-  }
-
- private:
-  const char* symbol_;
-  std::atomic<Function> function_ = nullptr;
-  std::atomic<bool> looked_up_ = false;
 };
 
 // Looks up all that the functions below ask for.

@@ -27,9 +27,9 @@ constinit std::atomic<size_t> pool_count = 0;
 // Whoever waits for it may be in a library's constructor, so its holder must not need the loader.
 std::lock_guard<SpinLock> Lock() {
   LookUpDeviceCalls();
-  get_pool_attribute.LookUp();
-  get_graph_attribute.LookUp();
-  get_pointer_attributes.LookUp();
+  get_pool_attribute.get();
+  get_graph_attribute.get();
+  get_pointer_attributes.get();
   return std::lock_guard(lock);
 }
 

@@ -133,7 +133,7 @@ void Finish() {
 }
 
 bool Load() {
-  void* library = OpenLibrary();
+  void* library = OpenCupti();
   if (library == nullptr) {
     return Refuse(
         "libcupti.so was not found. Install NVIDIA's nvidia-cuda-cupti package or the "

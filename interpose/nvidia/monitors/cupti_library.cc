@@ -6,6 +6,7 @@
 
 #include "base/fixed_string.h"
 #include "interpose/loader/loaded_objects.h"
+#include "interpose/loader/symbols.h"
 #include "interpose/runtime/settings.h"
 
 namespace truepeak::monitors::cupti {
@@ -25,9 +26,7 @@ template <typename... Parts>
 void* Open(Parts... parts) {
   static constinit Path path;
   (path.Clear() << ... << parts);
-  void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) dlerror();
-  return library;
+  return OpenLibrary(path.c_str(), RTLD_LAZY);
 }
 
 void* Search(std::string_view name, std::string_view runtime_folder) {
@@ -49,7 +48,7 @@ void* Search(std::string_view name, std::string_view runtime_folder) {
 
 }  // namespace
 
-void* OpenLibrary() {
+void* OpenCupti() {
   if (const std::string_view loaded = LoadedPath("libcupti"); !loaded.empty()) return Open(loaded);
 
   std::string_view runtime = LoadedPath("libcudart");

@@ -29,11 +29,8 @@ std::string_view ErrorOf(nvmlReturn_t status) {
 }  // namespace
 
 std::string_view Load() {
-  void* library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
-  if (library == nullptr) {
-    dlerror();
-    return "libnvidia-ml.so.1 cannot be loaded";
-  }
+  void* library = OpenLibrary("libnvidia-ml.so.1", RTLD_LAZY);
+  if (library == nullptr) return "libnvidia-ml.so.1 cannot be loaded";
 #define RESOLVE(name) \
   if (!Resolve(api.name, library, #name)) return "it lacks " #name;
   NVML_FUNCTIONS(RESOLVE)
