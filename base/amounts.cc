@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/ascii.h"
+
 namespace truepeak {
 namespace {
 
@@ -13,10 +15,8 @@ std::string_view Trimmed(std::string_view text) {
   return text;
 }
 
-char Lower(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
-
 bool Is(std::string_view text, std::string_view lower_case) {
-  return std::ranges::equal(text, lower_case, {}, Lower);
+  return std::ranges::equal(text, lower_case, {}, ascii::ToLower);
 }
 
 }  // namespace
@@ -30,9 +30,9 @@ std::optional<Amount> SplitAmount(std::string_view text) {
       if (std::exchange(amount.has_point, true)) return std::nullopt;
       continue;
     }
-    if (text.front() < '0' || text.front() > '9') break;
+    if (!ascii::IsDigit(text.front())) break;
     has_digit = true;
-    // Further decimals are beyond a double, and would in the end overflow it.
+    // Further decimals are beyond a double's precision, and would in the end overflow `divisor`.
     if (divisor > 1e20) continue;
     amount.number = amount.number * 10 + (text.front() - '0');
     if (amount.has_point) divisor *= 10;
@@ -45,7 +45,7 @@ std::optional<Amount> SplitAmount(std::string_view text) {
 
 std::optional<double> BytesIn(std::string_view unit) {
   if (unit.empty() || Is(unit, "b")) return 1;
-  const size_t prefix = std::string_view("kmgt").find(Lower(unit.front()));
+  const size_t prefix = std::string_view("kmgt").find(ascii::ToLower(unit.front()));
   unit.remove_prefix(1);
   const bool is_binary = unit.empty() || Is(unit, "i") || Is(unit, "ib");
   if (prefix == std::string_view::npos || (!is_binary && !Is(unit, "b"))) return std::nullopt;

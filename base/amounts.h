@@ -10,14 +10,14 @@ namespace truepeak {
 struct Amount {
   double number = 0;
   bool has_point = false;
-  // Points into the text.
+  // Points into the text that was split.
   std::string_view unit;
 };
 
-// "1.5 GiB". Space around either part is ignored.
+// Splits a text such as "1.5 GiB" into number and unit. Space around either part is ignored.
 std::optional<Amount> SplitAmount(std::string_view text);
 
-// kB to TB are decimal; KiB, Ki and k to TiB, Ti and t are binary. Case does not matter.
+// The bytes in a unit, of any case. kB to TB are decimal; KiB, Ki, k and so on are binary.
 std::optional<double> BytesIn(std::string_view unit);
 
 inline constexpr uint64_t kLeastSizeLimitBytes = uint64_t{1} << 20;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Unlike those of <cctype>, these do not depend on the traced program's locale.
+// Character classes that, unlike <cctype>, do not depend on the traced program's locale.
 namespace truepeak::ascii {
 
 constexpr bool IsLower(char c) { return c >= 'a' && c <= 'z'; }

@@ -38,7 +38,7 @@ class ElfSymbols {
   // The symbols that may have this name: those of its bucket, or all if there is no hash table.
   std::span<const Elf64_Sym> Candidates(std::string_view name) const;
 
-  // Empty unless all of it is inside the file.
+  // An array of `count` items at `offset` in the file; empty unless all of it is inside the file.
   template <typename Item>
   std::span<const Item> Items(uint64_t offset, uint64_t count) const;
 

@@ -7,7 +7,7 @@
 
 namespace truepeak {
 
-// A NUL-terminated string that never allocates. What does not fit is dropped and remembered.
+// A NUL-terminated string that never allocates. Text that does not fit sets overflowed().
 template <size_t kCapacity>
 class FixedString {
  public:

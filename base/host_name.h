@@ -13,7 +13,7 @@ namespace truepeak {
 // other machines to which a launcher may pass the variable on.
 inline constexpr char kHostVariable[] = "TRUEPEAK_HOST";
 
-// Empty if /proc does not tell.
+// The id of this boot of the kernel. Empty if /proc does not tell.
 inline std::string_view ReadBootId(std::span<char> buffer) {
   std::string_view content = sys::ReadFile("/proc/sys/kernel/random/boot_id", buffer);
   return TakeUntil(content, "\n");

@@ -20,5 +20,5 @@
 // How TensorFlow chooses its CPU allocator, and the choice that has a BFC allocator inside.
 #define TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR "_ZN3tsl24AllocatorFactoryRegistry12GetAllocatorEv"
 #define TRUEPEAK_ONEDNN_VTABLE "_ZTVN10tensorflow15MklCPUAllocatorE"
-// The other choice, which is private.
+// TensorFlow's CPU allocator without oneDNN, which is a private class.
 #define TRUEPEAK_TENSORFLOW_PLAIN_VTABLE "_ZTVN3tsl12_GLOBAL__N_112CPUAllocatorE"

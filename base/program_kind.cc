@@ -33,7 +33,7 @@ bool NamesALoader(int fd, const Elf64_Ehdr& header) {
   return false;
 }
 
-// By name, which also serves for the 32-bit loader that ldd tries.
+// Recognises ld.so by name, which also serves for the 32-bit loader that ldd tries.
 bool IsLoader(std::string_view path) {
   const std::string_view name = Basename(path);
   return name.starts_with("ld.so") || (name.starts_with("ld-") && name.find(".so") != name.npos);
@@ -54,7 +54,7 @@ ProgramKind InspectBinary(const char* path, std::string_view library_path) {
   return HasSanitizer(path, library_path) ? ProgramKind::kSanitized : ProgramKind::kRecordable;
 }
 
-// Empty unless the file starts with a #! line.
+// The interpreter in a script's #! line. Empty for any other file.
 FixedString<256> InterpreterOf(const char* path) {
   char start[255];
   FixedString<256> interpreter;
@@ -66,7 +66,7 @@ FixedString<256> InterpreterOf(const char* path) {
 }
 
 ProgramKind Inspect(const char* path, char* const* environment) {
-  // An interpreter may be a script in turn, as far as the kernel goes along.
+  // An interpreter may be a script in turn, to the depth that the kernel allows.
   constexpr int kMostScripts = 5;
   FixedString<256> interpreter;
   for (int scripts = 0; scripts <= kMostScripts; ++scripts) {

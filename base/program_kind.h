@@ -15,7 +15,7 @@ enum class ProgramKind {
   kLoaderQuery,  // the loader only prints something, as it does for ldd, and runs no program
 };
 
-// Whether the recorder must be kept out of LD_PRELOAD. ldd would list it as a library of the file.
+// Whether the recorder must be kept out of LD_PRELOAD. ldd would list it as a needed library.
 constexpr bool IsHarmedByPreload(ProgramKind kind) {
   return kind == ProgramKind::kSanitized || kind == ProgramKind::kLoaderQuery;
 }
@@ -23,7 +23,7 @@ constexpr bool IsHarmedByPreload(ProgramKind kind) {
 // What the loader splits LD_PRELOAD at.
 inline constexpr std::string_view kPreloadSeparators = ": ";
 
-// Short enough for the stack of a vfork child.
+// A path that is small enough for the stack of a vfork child.
 using ProgramPath = FixedString<1024>;
 
 // The file that execvp would run for `name`, or `name` itself if there is none.
@@ -32,7 +32,7 @@ ProgramPath FindProgram(const char* name);
 // Looks through a script to its interpreter. A file that cannot be read counts as recordable.
 ProgramKind InspectProgram(const char* path);
 
-// The same for the arguments of execve, which may preload a sanitizer or give the loader a program.
+// InspectProgram for a whole execve, which may preload a sanitizer or give ld.so a program.
 ProgramKind InspectCommand(const char* path, char* const* argv, char* const* environment);
 
 }  // namespace truepeak

@@ -102,7 +102,7 @@ class LibrarySearch {
   }
 
   std::string_view library_path_;
-  // Hashes of the libraries' names.
+  // Hashes of the names of the libraries that have been visited.
   uint32_t seen_[kMostLibraries] = {};
   size_t seen_count_ = 0;
 };
@@ -131,8 +131,8 @@ bool ListsSanitizer(std::string_view libraries) {
 
 bool HasSanitizer(const char* executable, std::string_view library_path) {
   const LinkedFile file(executable, nullptr);
-  // A runtime that is linked in may be stripped of its own names, but must export the functions of
-  // libc that it takes over. An allocator alone takes over neither threads nor signals.
+  // A static sanitizer runtime may be stripped of its own names, but must export the functions of
+  // libc that it takes over. A plain allocator takes over neither threads nor signals.
   return (file.elf.Find("malloc") != nullptr && file.elf.Find("pthread_create") != nullptr &&
           file.elf.Find("sigaction") != nullptr) ||
          LibrarySearch(library_path).ReachesSanitizer(file);

@@ -6,13 +6,13 @@
 // allocates, so it works between vfork and exec.
 namespace truepeak {
 
-// For the path or the name of a shared library.
+// `library` is the path or the name of a shared library.
 bool IsSanitizerRuntime(std::string_view library);
 
-// For a list of libraries such as LD_PRELOAD's.
+// Whether a list of libraries, such as LD_PRELOAD's value, has a sanitizer's runtime.
 bool ListsSanitizer(std::string_view libraries);
 
-// Whether the runtime is linked into the executable, or needed by it or by one of its libraries.
+// Whether a sanitizer's runtime is linked into the executable, or needed by it or its libraries.
 // `library_path` is the LD_LIBRARY_PATH that the program will have. The system's own libraries are
 // not opened: they have no sanitizer, and to find them would slow every exec.
 bool HasSanitizer(const char* executable, std::string_view library_path);

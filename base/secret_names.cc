@@ -15,7 +15,7 @@ constexpr std::string_view kSecretEndings[] = {
     "password",    "passwd",        "passphrase", "secret",   "apikey",
     "accesskey",   "secretkey",     "privatekey", "authkey",  "credential",
     "credentials", "authorization", "cookie",     "passcode", "webhook"};
-// These are too short for that: they count only as a whole last word.
+// Words that mark a secret only as a name's whole last word, being too short to match as endings.
 constexpr std::string_view kSecretLastWords[] = {"auth", "pat",   "jwt", "bearer",
                                                  "cred", "creds", "pw"};
 // A name also holds a secret if it has one of these anywhere, unless its last word only describes
@@ -25,7 +25,7 @@ constexpr std::string_view kSecretWords[] = {"password", "passwords", "passwd", 
 constexpr std::string_view kDescriptions[] = {"file",  "path", "dir",   "name",  "id",     "env",
                                               "stdin", "type", "size",  "len",   "length", "dim",
                                               "bits",  "ids",  "count", "limit", "budget"};
-// Before "token" or "pass", these make a term of machine learning.
+// Words that make a following "token" or "pass" a term of machine learning, as in eos_token.
 constexpr std::string_view kModelTerms[] = {
     "bos",     "eos",    "eot",     "pad",         "unk",         "sep",      "cls",     "class",
     "mask",    "blank",  "special", "start",       "end",         "stop",     "next",    "last",
@@ -33,22 +33,22 @@ constexpr std::string_view kModelTerms[] = {
     "image",   "video",  "audio",   "placeholder", "initializer", "modifier", "forward", "backward",
     "single",  "one",    "two",     "multi",       "sos",         "query",    "prefix",  "think",
     "predict", "low",    "high",    "band"};
-// With "pass" after them, these make an ordinary word.
+// Prefixes that make an ordinary word of "pass", as in "bypass".
 constexpr std::string_view kStartsOfWords[] = {"by", "com", "encom", "sur", "over", "under"};
-// After these, a key is that of a dictionary, as in --text_key. Any other may open something.
+// Words that make a following "key" a dictionary's, as in --text_key. Any other key is a secret.
 constexpr std::string_view kDictionaryKeys[] = {
     "text",    "label",   "labels",   "target",   "input",  "output",  "image",   "audio",  "video",
     "caption", "prompt",  "response", "question", "answer", "content", "feature", "column", "field",
     "metric",  "monitor", "loss",     "score",    "reward", "sort",    "group",   "split",  "index",
     "join",    "cache",   "dataset",  "state",    "dict",   "mask",    "obs",     "action", "rng",
     "prng",    "num",     "query",    "stage",    "length", "weight",  "id",      "name"};
-// These say what a key or a token opens, so that it is a secret wherever it stands in the name.
+// Words that say what a key or a token opens, which makes it a secret anywhere in a name.
 constexpr std::string_view kKindsOfKey[] = {
     "api",        "access",  "private",   "auth",    "account",      "app",     "client", "license",
     "encryption", "signing", "master",    "session", "subscription", "service", "hf",     "wandb",
     "comet",      "openai",  "anthropic", "aws",     "azure",        "gemini",  "google", "github",
     "gitlab",     "slack",   "hub",       "ssh",     "bot",          "refresh"};
-// These say which of several secrets is meant, as in TOKEN_PROD.
+// Words that say which of several secrets is meant, as in TOKEN_PROD.
 constexpr std::string_view kVariants[] = {"prod",  "production", "dev",   "staging", "test",
                                           "ci",    "read",       "write", "ro",      "rw",
                                           "admin", "value",      "old",   "backup"};
@@ -86,7 +86,7 @@ bool SaysWhichSecret(std::string_view word) {
   return IsListed(word, kKindsOfKey) || IsListed(word, kVariants);
 }
 
-// For the word that ends a name. `kind` is the word before it, or empty.
+// Whether a name that ends in the words `kind` (or none) and `last` holds a secret.
 bool EndsASecretName(std::string_view kind, std::string_view last, bool is_upper_case) {
   if (EndsWithWord(last, "token") || IsWord(last, "pass")) return !IsListed(kind, kModelTerms);
   if (EndsWithWord(last, "pass")) {
@@ -154,7 +154,7 @@ size_t TokenPrefixLength(std::string_view word) {
   if (prefix == std::end(kTokenPrefixes)) return 0;
   word.remove_prefix(prefix->size());
   const std::string_view random = TakeUntil(word, ".");
-  // Only these two also begin ordinary names, such as hf_Llama-2-7b-chat-finetuned.
+  // "hf_" and "sk-" also begin ordinary names, such as hf_Llama-2-7b-chat-finetuned.
   const bool is_made_of_words = (*prefix == "hf_" || *prefix == "sk-") &&
                                 LongestRunOfLettersAndDigits(random) <= kLongestPlainWordBytes;
   const bool is_random = random.size() >= kLeastRandomBytes && !is_made_of_words &&

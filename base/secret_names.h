@@ -8,7 +8,7 @@ namespace truepeak {
 // `apiKey` do; `--max_tokens`, `eos_token` and `--password-file` do not.
 bool IsSecretName(std::string_view name);
 
-// The same for a word that only a space parts from the next. `--hf-token` and the setting
+// IsSecretName for a name that only a space parts from the next word. `--hf-token` and the setting
 // `wandb.api_key` have a value there; the switch `--no-auth` and the module `pkg.auth` do not.
 bool IsFollowedBySecret(std::string_view name);
 

@@ -22,7 +22,7 @@ bool IsSecretOperand(std::string_view name, std::string_view next) {
   // As in `wandb login KEY`, which is far longer than a user's name.
   if (name == "login")
     return next.size() >= 32 && std::ranges::all_of(next, ascii::IsLetterOrDigit);
-  // Then `name` was a switch, such as --use_auth_token.
+  // If another option follows, `name` was a switch, such as --use_auth_token.
   if (next.starts_with("--") || (next.starts_with('-') && next.size() == 2)) return false;
   return std::ranges::all_of(name, IsNameCharacter) && IsFollowedBySecret(name);
 }
@@ -33,7 +33,7 @@ size_t StartOfUsersPassword(std::string_view option, std::string_view value) {
   if ((option != "-u" && option != "--user" && option != "--proxy-user") || colon == value.npos) {
     return value.npos;
   }
-  // Docker's is a user and a group, as in 1000:1000, and Python's -u is followed by a path.
+  // Docker's -u takes a user and a group, as in 1000:1000, and Python's is followed by a path.
   const std::string_view user(value.data(), colon);
   const bool is_other = (!user.empty() && user.find_first_not_of(kDigits) == user.npos) ||
                         user.find('/') != user.npos || value.find("://") == colon;
@@ -94,7 +94,7 @@ class Masker {
     return position;
   }
 
-  // Returns how many characters it has dealt with.
+  // Tracks quotes, comments and URLs. Returns how many characters to move on by.
   size_t VisitPunctuation(size_t position) {
     const char c = At(position);
     if (From(position).starts_with("://")) MaskPasswordOfUrl(position + 3);
@@ -115,7 +115,7 @@ class Masker {
     }
     const bool signs_a_url =
         begin > 0 && IsOneOf(At(begin - 1), "?&") && (name == "sig" || name.ends_with("Signature"));
-    // add_argument("--token", default="abc"), and token = args.token or "abc".
+    // A secret's default value: add_argument("--token", default="abc"), or token = x or "abc".
     const bool is_fallback =
         has_secret_name_ && (name == "default" || name == "or" || name == "else");
     const bool is_secret = signs_a_url || is_fallback || IsSecretName(name);
@@ -135,7 +135,7 @@ class Masker {
       // A header may have several words: "Authorization: Bearer abc".
       Mask(value, value + std::min(From(value).find_first_of("\"'\\\n"), From(value).size()));
     } else if (is_secret && At(end) == ':' && !IsOneOf(At(end + 1), ":/*")) {
-      // "X-Api-Key:abc", but not the user of a URL whose password has just been masked.
+      // Masks "X-Api-Key:abc", but not the user of a URL whose password has just been masked.
       Mask(end + 1, EndOfWord(end + 1));
     } else if (IsOneOf(At(end), " \t") && (is_secret || name == "login")) {
       const size_t value_end = EndOfWord(value);
@@ -153,7 +153,7 @@ class Masker {
     const size_t after_quote = Skip(position, "\\\"'");
     const bool is_quoted = after_quote != position;
     position = Skip(after_quote + (From(after_quote).starts_with("[]") ? 2 : 0), "] \t");
-    // ["--token", "abc"] and get("token", "abc"), but not the columns ["token", "label"].
+    // Skips the comma in ["--token", "abc"] and get("token", "abc"), but not in ["token", "label"].
     if (is_quoted && At(position) == ',' &&
         (is_first_argument || name.starts_with('-') ||
          std::ranges::none_of(name, ascii::IsLower))) {
@@ -164,7 +164,7 @@ class Masker {
       position = SkipAnnotation(position + 1);
     }
     position = Skip(position, " \t=!({");
-    // A list of secrets, but not the index in secrets["name"].
+    // Skips the bracket that opens a list of secrets, but not that of the index in secrets["name"].
     if (At(position) == '[' && IsOneOf(At(position - 1), " =:(")) ++position;
     if (const size_t call = EndOfName(position);
         At(call) == '(' && IsConversion(Slice(position, call))) {
@@ -175,13 +175,13 @@ class Masker {
     return !is_quoted && At(position) == open_quote_ ? text_.size() : position;
   }
 
-  // As in rb"abc".
+  // Skips the prefix of a string literal, as in rb"abc".
   size_t SkipStringPrefix(size_t position) const {
     const size_t quote = Skip(position, "rbfuRBFL8$");
     return quote - position <= 2 && IsOneOf(At(quote), kQuotes) ? quote : position;
   }
 
-  // A short number is more likely an index or a size.
+  // Masks a number, such as a PIN. A short one stays: it is more likely an index or a size.
   void MaskNumber(size_t position) {
     constexpr size_t kLeastDigits = 4;
     if (Skip(position, kDigits) >= position + kLeastDigits) Mask(position, EndOfName(position));
@@ -204,8 +204,8 @@ class Masker {
     return has_literal ? end : position;
   }
 
-  // Masks the string at `position`, or all those of a tuple, list or sum: auth=("me", "abc"). False
-  // if none.
+  // Masks the string at `position`, or all strings of a tuple, list or sum: auth=("me", "abc").
+  // False if no string starts there.
   bool MaskLiterals(size_t position) {
     size_t end = MaskLiteral(position);
     if (end == position) return false;
@@ -220,9 +220,9 @@ class Masker {
     }
   }
 
-  // Returns where the string ends, which is `position` if none starts there.
+  // Masks a string literal and returns its end, which is `position` if none starts there.
   size_t MaskLiteral(size_t position) {
-    // Besides " and ', that is """ in Python, and \" or '\'' in a script within a script.
+    // A quote is " or ', Python's """, or \" or '\'' in a script within a script.
     size_t begin = Skip(position, "\\\"'");
     while (begin > position && At(begin - 1) == '\\') --begin;
     if (begin == position) return position;
@@ -265,7 +265,7 @@ class Masker {
            port == "8000" || port == "8080";
   }
 
-  // `begin` is just after "://".
+  // Masks the password in SCHEME://user:password@host. `begin` is just after "://".
   void MaskPasswordOfUrl(size_t begin) {
     size_t end = begin;
     while (end < text_.size() && !IsOneOf(At(end), " \t\n\"'") && !From(end).starts_with("://")) {
@@ -274,8 +274,8 @@ class Masker {
     const std::string_view url = Slice(begin, end);
     const size_t path = std::min(url.find('/'), url.size());
     const size_t colon = url.find(':');
-    // People forget to escape a slash or an @ in a password, so it lasts until the last @. The one
-    // before the digest of an image is no such.
+    // People forget to escape a slash or an @ in a password, so a password lasts until the last @,
+    // other than the one before a container image's digest.
     size_t at = url.rfind('@', url.find("@sha256:") - 1);
     if (colon >= path || IsPort(begin, begin + colon)) at = url.rfind('@', std::min(colon, path));
     if (at == url.npos || From(begin + at).starts_with("@sha256:")) return;

@@ -14,15 +14,15 @@
 // Text is masked in place and never gets longer. Masking it again changes nothing.
 namespace truepeak {
 
-// For one argument of a command, which may be a whole script. `previous` is the argument before it,
-// or empty. Returns the start of `argument`, where the masked text now is.
+// Masks one argument of a command, which may be a whole script. `previous` is the argument before,
+// or empty. Returns the masked text, which is now at the start of `argument`.
 std::string_view MaskArgument(std::string_view previous, std::span<char> argument);
 
-// For a line of Python or C++. Only strings and comments can hold a secret there, so that
-// `token = model(x)` stays readable. Returns the start of `line`, where the masked text now is.
+// Masks a line of Python or C++. Only strings and comments can hold a secret there, so that `token
+// = model(x)` stays readable. Returns the masked text, which is now at the start of `line`.
 std::string_view MaskSourceLine(std::span<char> line);
 
-// For a command that is a list of std::string.
+// Masks a whole command, given as a list of std::string.
 template <typename Strings>
 void MaskCommand(Strings& arguments) {
   std::string_view previous;

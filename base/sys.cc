@@ -9,7 +9,7 @@
 namespace truepeak::sys {
 namespace {
 
-// These errors come with a signal that would kill the program once it is unblocked.
+// EFBIG and EPIPE come with a signal that would kill the program once unblocked. Discards it.
 int WithoutSignal(int result) {
   if (result != -EFBIG && result != -EPIPE) return result;
   const uint64_t set = uint64_t{1} << ((result == -EFBIG ? SIGXFSZ : SIGPIPE) - 1);
@@ -47,7 +47,7 @@ std::string_view ReadFile(const char* path, std::span<char> buffer) {
 }
 
 int Write(int fd, std::string_view data) {
-  // A short write leaves its cause to the next one.
+  // A short write reports no error; the next write does.
   while (!data.empty()) {
     const int64_t count = Call(SYS_write, fd, data.data(), data.size());
     if (count <= 0) return count == 0 ? -EIO : WithoutSignal(count);

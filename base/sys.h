@@ -39,7 +39,7 @@ inline uint64_t ModifiedNs(const struct stat& status) {
   return status.st_mtim.tv_sec * uint64_t{1'000'000'000} + status.st_mtim.tv_nsec;
 }
 
-// Lets another thread finish something short, whatever its priority.
+// Sleeps for a moment, so that another thread can finish something short, whatever its priority.
 inline void Pause() {
   const timespec pause{.tv_sec = 0, .tv_nsec = 20'000};
   Call(SYS_nanosleep, &pause, nullptr);
@@ -57,7 +57,7 @@ bool ReadAt(int fd, void* data, size_t size, uint64_t offset);
 // As much of a file as fits in `buffer`; empty if it cannot be read.
 std::string_view ReadFile(const char* path, std::span<char> buffer);
 
-// One write, so that concurrent appends never interleave. Call it under a SignalBlock.
+// Uses a single write, so that concurrent appends never interleave. Call it under a SignalBlock.
 int Write(int fd, std::string_view data);
 
 // Takes disk space for a range of a file. Call it under a SignalBlock.

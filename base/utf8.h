@@ -23,4 +23,12 @@ constexpr size_t Utf8CharacterLength(std::string_view text) {
   return code < kSmallest[length] || code > 0x10ffff || surrogate ? 0 : length;
 }
 
+// Calls `take(byte)` for each byte of a character's UTF-8 form. wcrtomb would depend on the locale.
+constexpr void EncodeUtf8(uint32_t code, auto take) {
+  constexpr uint8_t kLeadBits[] = {0x00, 0xc0, 0xe0, 0xf0};
+  int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  take(static_cast<char>(kLeadBits[following] | code >> 6 * following));
+  while (following-- > 0) take(static_cast<char>(0x80 | (code >> 6 * following & 0x3f)));
+}
+
 }  // namespace truepeak

@@ -3,7 +3,7 @@
 #include <cstring>
 #include <string_view>
 
-// Looks into a list of NAME=VALUE entries, such as the one that exec is given. It may be null.
+// Looks into an environment: a list of NAME=VALUE entries, as exec takes it, or a null pointer.
 namespace truepeak {
 
 // The entry of this name, or null.

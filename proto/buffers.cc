@@ -47,7 +47,7 @@ bool ReadSlot(int fd, uint32_t stream, Slot* slot) {
                                   offset + offsetof(Slot, records));
   if (!sys::ReadAt(fd, &first_afterwards, sizeof first_afterwards, offset)) return false;
 
-  // A flush in between may have overwritten the copy, but then its records are in the trace.
+  // A flush during the copy may have overwritten the records, but then they are in the trace.
   const bool flushed = first_afterwards != first;
   slot->first_record = first_afterwards;
   slot->end_record = flushed ? first_afterwards : end;

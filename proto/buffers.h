@@ -18,12 +18,12 @@ inline constexpr std::string_view kBuffersMagic = "\x89TPKBUF\n";
 inline constexpr std::string_view kBuffersSuffix = ".buffers";
 inline constexpr uint32_t kMaxStreams = 16384;
 
-// The records of a summary that are not final: see TailPage.
+// Lists the TailPages that hold a summary's tail: its latest records, which may still change.
 struct TailPlan {
-  // They replace any in the trace from this one on.
+  // The number of the tail's first record. The tail replaces the trace's records from there on.
   uint64_t first_record;
   std::atomic<uint32_t> page_count;
-  // The streams whose places they take.
+  // For each page, the number of the stream whose slot it occupies in the file.
   uint16_t pages[510];
 };
 
@@ -34,8 +34,7 @@ struct BuffersHeader {
   uint64_t trace_id;
   // Why this file does not account for every event, or empty. Ends with a NUL.
   char loss[256];
-  // 0 without a summary. Otherwise its lowest bit says which plan holds, while the other is
-  // rebuilt.
+  // 0 without a summary. Otherwise the lowest bit picks the valid plan; the other is being rebuilt.
   std::atomic<uint64_t> tail_version;
   TailPlan tail_plans[2];
 
@@ -45,8 +44,8 @@ struct BuffersHeader {
 inline constexpr size_t kBuffersHeaderBytes = 4096;
 static_assert(sizeof(TailPlan) == 1032 && sizeof(BuffersHeader) <= kBuffersHeaderBytes);
 
-// A heap event; or a stack, whose id is `size`; or the head of an Event, where `address` is its
-// field number and `size` the length of its message, which fills the next records.
+// An allocation or a free; or a stack, whose id is `size`; or the head of an Event, where `address`
+// is its field number and `size` the length of its message, which fills the next records.
 struct Record {
   uint64_t ticks;
   uint64_t address;
@@ -63,14 +62,15 @@ constexpr size_t RecordsForEvent(size_t message_bytes) {
   return 1 + (message_bytes + sizeof(Record) - 1) / sizeof(Record);
 }
 
-// One stream's open records. Each counter changes by a single store, after the data it covers.
+// A stream's records that are not yet in the trace. Each counter changes by a single store, after
+// the data that it covers.
 struct Slot {
   static constexpr size_t kCapacity = 8191;
 
-  // records[0] is this record of the stream; all earlier ones are in the trace.
+  // The number of records[0] within the stream. All earlier records are in the trace.
   std::atomic<uint64_t> first_record;
   std::atomic<uint64_t> end_record;
-  // The owner's, and of no meaning to readers: see interpose/accounting/heap.h.
+  // The stream's share of the heap's estimate (interpose/accounting/heap.h). Readers ignore it.
   int64_t pending_heap_bytes;
   Record records[kCapacity];
 
@@ -79,7 +79,7 @@ struct Slot {
            first_record.load(std::memory_order_relaxed);
   }
 
-  // Only for the stream's owner, who has made sure of the room.
+  // Only for the thread that holds the stream, which has checked that there is room.
   void Append(uint8_t kind, uint64_t ticks, uint64_t address, uint64_t size_bytes) {
     records[size()] = {ticks, address, size_bytes << 8 | kind};
     Commit(1);
@@ -99,17 +99,17 @@ struct Slot {
 };
 static_assert(sizeof(Slot) == 192 * 1024);
 
-// Takes the place of a slot, which then reads as empty.
+// Part of a summary's tail. It lies in place of a Slot, and reads as an empty one by its zeros.
 struct TailPage {
   uint64_t zeros[2];
-  // It changes by a single store, after the data that it covers.
+  // The number of records. It changes by a single store, after the data that it covers.
   std::atomic<uint64_t> count;
   Record records[Slot::kCapacity];
 };
 static_assert(sizeof(TailPage) == sizeof(Slot));
 
-// As many of the first records as make at most `limit`, and part neither an event nor a record from
-// its stack.
+// The longest prefix of at most `limit` records that splits neither an Event, nor a STACK record
+// from the record that it belongs to.
 std::span<const Record> WholeRecords(std::span<const Record> records, size_t limit);
 
 constexpr uint64_t SlotOffset(uint32_t stream) {

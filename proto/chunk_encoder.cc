@@ -25,8 +25,8 @@ class Column {
     }
   }
 
-  // Lengths are as good as random, so a loop over the bytes would be mispredicted all the time.
-  // These two have no branch on the length, and may write past the value.
+  // A varint's length is as good as random, so a loop over its bytes would be mispredicted. This
+  // and AddUsuallyFourBytes have no branch on the length, and may write past the value.
   void AddUsuallyTwoBytes(uint64_t value) {
     if (value >> 14 != 0) [[unlikely]] {
       return Add(value);
@@ -151,7 +151,7 @@ ChunkEncoder::Columns ChunkEncoder::MakeColumns(std::span<const Record> records,
 }
 
 EncodedChunk ChunkEncoder::Encode(std::span<const Record> records, TickGrain grain) {
-  // To make a record small takes some 5 ticks.
+  // To compress a record well takes some 5 ticks: too much if records came this fast.
   constexpr uint64_t kHurriedTicksPerRecord = 32;
   constexpr int kCoarseTickShift = 6;
 

@@ -15,16 +15,16 @@ enum class TickGrain : uint8_t { kFine, kCoarse };
 struct EncodedChunk {
   struct Part {
     size_t end;
-    // It is not worth a search for runs that have been seen before.
+    // The part looks random, so compression need not search it for repeated runs.
     bool is_noisy;
   };
 
   std::string_view message;
   // The message, cut after its largest columns, since each compresses better alone.
   std::array<Part, 5> parts;
-  // Whether it defines any part of a stack.
+  // Whether the chunk defines any part of a stack.
   bool has_definitions;
-  // Its thread did little but allocate, so time counts for more than size.
+  // The chunk's thread did little but allocate, so speed counts for more than size.
   bool is_hurried;
 };
 
@@ -49,7 +49,7 @@ class ChunkEncoder {
   char addresses_[kMaxColumnBytes];
   char sizes_[kMaxColumnBytes];
   char stacks_[kMaxColumnBytes];
-  // The chunk's addresses so far; and by the hash of one, its latest place there or a stale one.
+  // The chunk's addresses so far; and by hash, an address's latest index among them, maybe stale.
   uint64_t earlier_[Slot::kCapacity];
   uint16_t places_[1 << kHashBits];
   // A heap record takes at most 31 bytes, and an Event less for each of its records.

@@ -26,7 +26,7 @@ FrameHeader HeaderFor(FrameType type) {
 struct FrameEncoder::Effort {
   // How many bytes the search for repeated runs skips at a time, or 0.
   int stride = 0;
-  // Whether the other bytes get Huffman codes.
+  // Whether the bytes outside repeated runs get Huffman codes.
   bool codes_bytes = true;
 };
 
@@ -50,7 +50,7 @@ std::string_view FrameEncoder::ChunkFrame(uint32_t stream, uint64_t first_record
   header.first_record = first_record;
   header.record_count = records.size();
 
-  // About a fifteenth of the time, for a third more bytes.
+  // Compresses in about a fifteenth of the time, to a third more bytes.
   constexpr Effort kHurried{.stride = 200, .codes_bytes = false};
   constexpr Effort kForNoise{.stride = 1000};
   constexpr size_t kLeastPartBytes = 2048;
@@ -86,7 +86,7 @@ bool FrameEncoder::Compress(std::string_view part, const Effort& effort, FrameHe
     if (compressor_ == nullptr) return false;
     ZSTD_CCtx_setParameter(compressor_, ZSTD_c_compressionLevel, 1);
     ZSTD_CCtx_setParameter(compressor_, ZSTD_c_targetLength, effort.stride);
-    // The names of these two values differ between releases.
+    // 1 is on and 2 is off. The enumerators' names differ between releases of zstd.
     ZSTD_CCtx_setParameter(compressor_, ZSTD_c_literalCompressionMode, effort.codes_bytes ? 1 : 2);
     const size_t stored =
         ZSTD_compress2(compressor_, room.data(), room.size(), part.data(), part.size());
@@ -96,8 +96,8 @@ bool FrameEncoder::Compress(std::string_view part, const Effort& effort, FrameHe
     return true;
   };
   if (attempt()) return true;
-  // The context is kept, since making one runs cpuid, which traps in a virtual machine. Some
-  // releases of zstd in the end try to shrink it, which fails for a static one.
+  // The context is made anew only after a failure, since that runs cpuid, which traps in a virtual
+  // machine. Some releases of zstd in the end try to shrink a context, and fail for a static one.
   compressor_ = ZSTD_initStaticCCtx(compressor_memory_, sizeof compressor_memory_);
   return attempt();
 }

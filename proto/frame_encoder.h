@@ -19,8 +19,8 @@ struct Ending {
   static Ending FromWaitStatus(int status, uint64_t time_ns);
 };
 
-// Builds the frames of a trace. Zeroed memory is a valid one. It never allocates, and is too large
-// for a stack. Each result is valid until the next call, and is empty if compression failed.
+// Builds the frames of a trace. It is valid when zeroed, never allocates, and is too large for a
+// stack. Each result is valid until the next call, and is empty if compression failed.
 class FrameEncoder {
  public:
   std::string_view ProcessFrame(std::string_view message);

@@ -4,14 +4,14 @@
 
 namespace truepeak {
 
-// How a launcher tells a process which of how many it is.
+// The variables in which a launcher tells a process its rank and the number of ranks.
 struct LauncherVariables {
   std::string_view rank;
   std::string_view world_size;
 };
 
-// With the two below, the only environment variables that a trace holds. Launchers nest, as in
-// `srun torchrun`, so the innermost kind comes first.
+// A trace holds no environment variables but those of this file. Launchers nest, as in `srun
+// torchrun`, so the innermost kind comes first.
 inline constexpr LauncherVariables kLaunchers[] = {
     {"RANK", "WORLD_SIZE"},                            // torchrun
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},  // Open MPI

@@ -12,7 +12,7 @@ namespace truepeak {
 namespace {
 
 bool LockOnceWriterIsGone(int fd) {
-  // A reader shares the lock for a moment, to see whether the process runs.
+  // A reader takes the lock shared, for a moment, to see whether the process still runs.
   for (int attempt = 0; attempt < 1000; ++attempt) {
     if (sys::Call(SYS_flock, fd, LOCK_EX | LOCK_NB) != -EWOULDBLOCK) return true;
     if (sys::Call(SYS_flock, fd, LOCK_SH | LOCK_NB) == -EWOULDBLOCK) return false;

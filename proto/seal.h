@@ -6,7 +6,7 @@
 
 namespace truepeak {
 
-// The memory that sealing needs. Zeroed memory is a valid one.
+// The memory that sealing needs. It is valid when zeroed.
 struct SealScratch {
   FrameEncoder encoder;
   BuffersHeader header;

@@ -8,14 +8,14 @@
 // they mean.
 namespace truepeak {
 
-// No thread has this stream.
+// The stream that holds a summary's records. No thread has it.
 inline constexpr uint32_t kSummaryStream = kMaxStreams;
 
 struct SummaryRecord {
   uint32_t series = 0;
   // LEVEL: 0 for the whole series, and else a scope's id plus 1. HOLD: the change in blocks.
   int64_t detail = 0;
-  // LEVEL: the bytes. HOLD: the change in bytes. KEEP: how many of the series' levels ago.
+  // LEVEL: the bytes. HOLD: the change in bytes. KEEP: how many LEVELs back the holders belong.
   int64_t value = 0;
 
   static SummaryRecord From(uint64_t address, uint64_t size) {

@@ -1,24 +1,9 @@
 #include "interpose/stacks/python_objects.h"
 
+#include "base/utf8.h"
 #include "interpose/stacks/definitions.h"
 
 namespace truepeak::stacks::python {
-namespace {
-
-void AppendUtf8(uint32_t point, Objects::Text& text) {
-  char bytes[4];
-  const bool is_escaped_byte = point >= 0xdc80 && point <= 0xdcff;
-  const size_t size = point < 0x80 || is_escaped_byte ? 1
-                      : point < 0x800                 ? 2
-                      : point < 0x10000               ? 3
-                                                      : 4;
-  for (size_t i = size - 1; i > 0; --i, point >>= 6)
-    bytes[i] = static_cast<char>(0x80 | (point & 0x3f));
-  bytes[0] = static_cast<char>(size == 1 ? point : point | 0xff00 >> size);
-  text << std::string_view(bytes, size);
-}
-
-}  // namespace
 
 std::pair<std::string_view, size_t> Objects::Characters(const void* string) const {
   const uint32_t state = FieldAt<uint32_t>(string, header_ + 16) >> layout_.string_kind_bit;
@@ -43,7 +28,9 @@ void Objects::CopyString(const void* string, Text& text) const {
   for (size_t at = 0; at < characters.size() && !text.overflowed(); at += width) {
     uint32_t point = 0;
     std::memcpy(&point, characters.data() + at, width);
-    AppendUtf8(point, text);
+    const bool is_escaped_byte = point >= 0xdc80 && point <= 0xdcff;
+    const auto append = [&](char byte) { text << std::string_view(&byte, 1); };
+    is_escaped_byte ? append(static_cast<char>(point)) : EncodeUtf8(point, append);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/fixed_string.h"
+#include "base/utf8.h"
 #include "interpose/recorder/event_writer.h"
 
 namespace truepeak::nvtx {
@@ -13,15 +14,8 @@ void ForEachByte(const char* text, auto take) {
   for (; *text != '\0'; ++text) take(static_cast<uint8_t>(*text));
 }
 
-// Not wcrtomb, which depends on the locale.
 void ForEachByte(const wchar_t* text, auto take) {
-  constexpr uint8_t kLeadBits[] = {0x00, 0xc0, 0xe0, 0xf0};
-  for (; *text != L'\0'; ++text) {
-    const auto code = std::bit_cast<uint32_t>(*text);
-    int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    take(kLeadBits[following] | code >> 6 * following);
-    while (following-- > 0) take(0x80 | (code >> 6 * following & 0x3f));
-  }
+  for (; *text != L'\0'; ++text) EncodeUtf8(std::bit_cast<uint32_t>(*text), take);
 }
 
 // FNV-1a.
