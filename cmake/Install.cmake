@@ -9,7 +9,7 @@ install(TARGETS truepeak truepeak_header EXPORT truepeak RUNTIME DESTINATION bin
 install(TARGETS truepeak_preload LIBRARY DESTINATION lib)
 install(FILES ${TRUEPEAK_UNWIND_FILES} DESTINATION lib/truepeak)
 install(DIRECTORY python/ DESTINATION lib/truepeak/python
-  FILES_MATCHING PATTERN "*.py" PATTERN py.typed PATTERN __pycache__ EXCLUDE)
+  FILES_MATCHING PATTERN "*.py" PATTERN "*.inc" PATTERN py.typed PATTERN __pycache__ EXCLUDE)
 install(FILES include/truepeak.h DESTINATION include)
 
 install(EXPORT truepeak NAMESPACE truepeak:: FILE truepeakConfig.cmake

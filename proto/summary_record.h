@@ -12,6 +12,9 @@ namespace truepeak {
 inline constexpr uint32_t kSummaryStream = kMaxStreams;
 
 struct SummaryRecord {
+  static constexpr uint64_t kSeriesLimit = 1 << 14;
+
+  // The stored number of the series: see ledger/model/series.h.
   uint32_t series = 0;
   // LEVEL: 0 for the whole series, and else a scope's id plus 1. HOLD: the change in blocks.
   int64_t detail = 0;
@@ -27,8 +30,6 @@ struct SummaryRecord {
   uint64_t size() const { return Unsigned(value); }
 
  private:
-  static constexpr uint64_t kSeriesLimit = 1 << 14;
-
   // Protobuf's zigzag form.
   static uint64_t Unsigned(int64_t value) {
     return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63);

@@ -1,5 +1,5 @@
 # The recorder finds its Python side at lib/truepeak/python, beside itself.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py py.typed)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.py *.inc py.typed)
 set(copies "")
 foreach(source IN LISTS sources)
   set(copy ${PROJECT_BINARY_DIR}/lib/truepeak/python/${source})

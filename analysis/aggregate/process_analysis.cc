@@ -16,16 +16,14 @@ namespace {
 
 // The recorder gives the reason where it knows one. This is for the other cases.
 void AddNvmlWarnings(const ProcessReport& process, std::vector<Warning>& warnings) {
-  const auto is_explained = [](const Warning& warning) {
-    return warning.code == "nvml_unavailable";
-  };
+  const auto is_explained = [](const Warning& warning) { return warning.Is("nvml_unavailable"); };
   if (process.end.kind == ProcessEnd::kRunning || std::ranges::any_of(warnings, is_explained))
     return;
   for (const auto& [ordinal, device] : process.devices) {
-    if (device.uuid.empty() || !process.peaks.contains(CudaSeries(ordinal, kDriver))) continue;
+    if (device.uuid.empty() || !process.peaks.contains(DeviceSeries(ordinal, kDriver))) continue;
     std::vector<std::string> absent;
-    for (const DeviceSeries which : {kProcess, kUnattributed, kFree}) {
-      const Series series = CudaSeries(ordinal, which);
+    for (const DeviceKind which : {kProcess, kUnattributed, kFree}) {
+      const Series series = DeviceSeries(ordinal, which);
       if (!process.peaks.contains(series)) absent.push_back(SeriesName(series));
     }
     if (absent.empty()) continue;
@@ -49,9 +47,9 @@ void AddStateWarnings(const ProcessReport& process, std::vector<Warning>& warnin
   }
   for (const auto& [series, peak] : process.peaks) {
     if (std::cmp_less(peak.bytes, kMaxMemoryBytes)) continue;
-    warnings.push_back(Loss("corrupt_trace", pid,
-                            absl::StrCat(process.file->path.string(), ": corrupt: ",
-                                         SeriesName(series), " passes the limit of 1 PiB")));
+    warnings.push_back(Warning("corrupt_trace", pid,
+                               absl::StrCat(process.file->path.string(), ": corrupt: ",
+                                            SeriesName(series), " passes the limit of 1 PiB")));
     break;
   }
   if (!process.peaks.empty() && !process.peaks.contains(kHostResident)) {
@@ -94,15 +92,13 @@ bool ProcessAnalysis::RunSome() {
 }
 
 void ProcessAnalysis::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
-  if (event.has_step_begin() && HasRoomForSteps()) steps_.Begin(time_ns, event.step_begin());
-  if (event.has_step_end()) steps_.End(time_ns, event.step_end());
+  if (!event.has_step_begin() || HasRoomForSteps()) steps_.ApplyMarker(time_ns, event);
   DescribeDevices(event, devices_);
   if (event.has_cuda_device()) {
     member_.NameCard(event.cuda_device().ordinal(), event.cuda_device().uuid());
   }
-  if (event.has_notice()) {
-    notices_.push_back({event.notice().code(), file_.process.pid(), event.notice().message()});
-  }
+  if (event.has_notice())
+    notices_.push_back(Warning::OfNotice(event.notice(), file_.process.pid()));
   if (event.has_scope()) scopes_.Define(event.scope());
   if (event.has_summary_begin() && !summary_) {
     steps_.SiftAfter(most_steps_, {retention_.warmup_steps, retention_.named_index});
@@ -117,7 +113,7 @@ bool ProcessAnalysis::HasRoomForSteps() {
   const uint64_t limit = MostStepFigures(file_.size_bytes);
   if (steps_.figure_count() <= limit) return true;
   if (!std::exchange(lacks_steps_, true)) {
-    notices_.push_back(Loss(
+    notices_.push_back(Warning(
         "corrupt_trace", file_.process.pid(),
         absl::StrCat(file_.path.string(), ": corrupt: its steps have more than the limit of ",
                      limit, " figures for a trace of its size, so the later ones are left out")));

@@ -15,7 +15,7 @@ bool MayBeARetry(uint64_t size_bytes, uint64_t refused_bytes) {
 
 // Where a pool gets the memory of this series from.
 Series SourceOfPool(Series series) {
-  return IsCuda(series) ? CudaSeries(OrdinalOf(series), kDriver) : kHostHeap;
+  return IsOnDevice(series) ? DeviceSeries(OrdinalOf(series), kDriver) : kHostHeap;
 }
 
 }  // namespace

@@ -54,14 +54,10 @@ void StepPeaks::OnFailure(Series series, uint64_t size_bytes) {
   refusals_.Add(std::move(refusal));
 }
 
-void StepPeaks::Begin(uint64_t time_ns, const trace::StepBegin& begin) {
-  markers_.Begin(begin, time_ns, [&](uint64_t cut_ns, StepMarkers::Cut cut) {
+void StepPeaks::ApplyMarker(uint64_t time_ns, const trace::Event& event) {
+  markers_.Apply(event, time_ns, [&](uint64_t cut_ns, StepMarkers::Cut cut) {
     EndInterval(cut_ns, std::move(cut));
   });
-}
-
-void StepPeaks::End(uint64_t time_ns, const trace::StepEnd& end) {
-  if (auto cut = markers_.End(end)) EndInterval(time_ns, std::move(*cut));
 }
 
 Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {

@@ -31,8 +31,8 @@ class StepPeaks : public MemoryListener {
     now_ns_ = time_ns;
     stack_ = stack;
   }
-  void Begin(uint64_t time_ns, const trace::StepBegin& begin);
-  void End(uint64_t time_ns, const trace::StepEnd& end);
+  // Ignores events other than step markers.
+  void ApplyMarker(uint64_t time_ns, const trace::Event& event);
 
   // From now on, once it has more than `most_steps`, it keeps only those that the sieve lets
   // through.

@@ -42,9 +42,10 @@ void NoteSummaryFact(uint64_t time_ns, const trace::Event& event,
     facts->limit_bytes = event.summary_begin().limit_bytes();
   } else if (event.has_host_peak() && facts) {
     const trace::HostPeak& peak = event.host_peak();
-    facts->host_peaks[peak.series()] = {
-        static_cast<int64_t>(peak.bytes()),
-        peak.approximate() ? Accuracy::kApproximate : Accuracy::kExact};
+    if (const std::optional<Series> series = SeriesStoredAs(peak.series())) {
+      facts->host_peaks[*series] = {static_cast<int64_t>(peak.bytes()),
+                                    peak.approximate() ? Accuracy::kApproximate : Accuracy::kExact};
+    }
     facts->host_process_count = peak.process_count();
   }
 }
@@ -66,7 +67,9 @@ void QualifyBySummary(ProcessReport& process, std::vector<Warning>& warnings) {
                                  ? absl::StrCat("the recording reached --max-size (",
                                                 (facts.limit_bytes + (1 << 19)) >> 20, " MiB), and")
                                  : "little disk space was left, so the recording";
-  warnings.push_back({std::string(CauseName(facts.cause)), process.info.pid(),
+  const WarningCode code = facts.cause == trace::SIZE_LIMIT ? WarningCode("size_limit")
+                                                            : WarningCode("little_disk_space");
+  warnings.push_back({code, process.info.pid(),
                       absl::StrCat(reason,
                                    " carried on as a summary. Later steps have their peaks, but "
                                    "only some have their holders, and host.heap is an estimate")});

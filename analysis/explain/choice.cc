@@ -100,9 +100,9 @@ absl::Status CheckSeries(const Processes& processes, const std::string& pattern)
     for (const auto& [series, peak] : process->peaks) {
       if (SeriesMatches(series, pattern)) {
         if (!IsSampled(series)) return absl::OkStatus();
-        return absl::InvalidArgumentError(
-            absl::StrCat(pattern, " is sampled, and so has no holders; try ",
-                         IsCuda(series) ? "cuda.used or cuda.driver" : "host.heap or host.mapped"));
+        return absl::InvalidArgumentError(absl::StrCat(
+            pattern, " is sampled, and so has no holders; try ",
+            IsOnDevice(series) ? "cuda.used or cuda.driver" : "host.heap or host.mapped"));
       }
       if (!IsSampled(series)) valid.insert(series);
     }

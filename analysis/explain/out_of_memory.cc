@@ -121,11 +121,12 @@ const ProcessReport& FirstInTrouble(const Report& report,
 Series SeriesToShow(const ProcessReport& process, const FailedAllocation* request,
                     const std::string& pattern) {
   Series series = request != nullptr ? request->series : LargestAtTheEnd(process).first;
-  if (IsCuda(series) && !IsCuda(series, kManaged)) series = CudaSeries(OrdinalOf(series), kUsed);
+  if (IsOnDevice(series) && !IsOnDevice(series, kManaged))
+    series = DeviceSeries(OrdinalOf(series), kUsed);
   const std::vector<Series> matching = MatchingSeries(process, pattern);
   if (matching.empty() || (pattern.empty() && process.peaks.contains(series))) return series;
   const auto on_its_device = std::ranges::find_if(matching, [&](Series one) {
-    return IsCuda(one) && IsCuda(series) && OrdinalOf(one) == OrdinalOf(series);
+    return IsOnDevice(one) && IsOnDevice(series) && OrdinalOf(one) == OrdinalOf(series);
   });
   return on_its_device != matching.end() ? *on_its_device : matching.front();
 }

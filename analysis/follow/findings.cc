@@ -21,7 +21,7 @@ void Findings::ApplyDetail(uint64_t time_ns, const trace::Event& event) {
   cupti_.Apply(event);
   DescribeDevices(event, devices_);
   NoteSummaryFact(time_ns, event, summary_);
-  if (event.has_notice()) Warn({event.notice().code(), pid_, event.notice().message()});
+  if (event.has_notice()) Warn(Warning::OfNotice(event.notice(), pid_));
   if (event.launch_failed().pid() == pid_) replaces_itself_ = false;
   if (!event.has_launch()) return;
   const trace::Launch& launch = event.launch();

@@ -34,12 +34,7 @@ void Gauges::OnScopeLevel(ScopeId scope, Series series, int64_t bytes) {
 
 void Gauges::Apply(const trace::Event& event) {
   if (event.has_scope()) names_.Define(event.scope());
-  if (event.has_step_begin()) {
-    markers_.Begin(event.step_begin(), /*time_ns=*/0,
-                   [&](uint64_t, StepMarkers::Cut cut) { EndInterval(std::move(cut)); });
-  } else if (event.has_step_end()) {
-    if (auto cut = markers_.End(event.step_end())) EndInterval(std::move(*cut));
-  }
+  markers_.Apply(event, 0, [&](uint64_t, StepMarkers::Cut cut) { EndInterval(std::move(cut)); });
 }
 
 void Gauges::EndInterval(StepMarkers::Cut cut) {

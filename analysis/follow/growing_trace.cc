@@ -267,8 +267,8 @@ GrowingTrace::Stream& GrowingTrace::StreamAt(uint32_t stream) {
   return streams_[stream];
 }
 
-void GrowingTrace::Lose(const char* code, const std::string& cause) {
-  Warn(Loss(code, file_.process.pid(), absl::StrCat(file_.path.string(), ": ", cause)));
+void GrowingTrace::Lose(WarningCode code, const std::string& cause) {
+  Warn(Warning(code, file_.process.pid(), absl::StrCat(file_.path.string(), ": ", cause)));
 }
 
 }  // namespace truepeak

@@ -82,7 +82,7 @@ class GrowingTrace {
   void NoteEnd();
   void NoteLackOfBuffers();
   Stream& StreamAt(uint32_t stream);
-  void Lose(const char* code, const std::string& cause);
+  void Lose(WarningCode code, const std::string& cause);
 
   TraceFile file_;
   State state_ = State::kOutOfReach;

@@ -75,8 +75,8 @@ struct ProcessView {
 
   // What a device's pools hold and have not handed out. Nothing if there is no pool.
   std::optional<Reading> PoolFree(uint32_t ordinal) const {
-    const Reading* reserved = Whole(CudaSeries(ordinal, kReserved));
-    const Reading* allocated = Whole(CudaSeries(ordinal, kAllocated));
+    const Reading* reserved = Whole(DeviceSeries(ordinal, kReserved));
+    const Reading* allocated = Whole(DeviceSeries(ordinal, kAllocated));
     if (reserved == nullptr || allocated == nullptr || !reserved->current || reserved->peak == 0) {
       return std::nullopt;
     }

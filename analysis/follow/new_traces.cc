@@ -99,7 +99,7 @@ bool NewTraces::is_waiting() const {
 std::vector<Warning> NewTraces::Warnings() const {
   std::vector<Warning> warnings;
   const auto lose = [&](std::string_view message) {
-    warnings.push_back(Loss("unreadable_trace", std::nullopt, std::string(message)));
+    warnings.push_back(Warning("unreadable_trace", std::nullopt, std::string(message)));
   };
   if (!listing_status_.ok()) lose(std::string(listing_status_.message()));
   for (const auto& [name, unread] : unread_) {

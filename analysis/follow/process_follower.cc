@@ -28,7 +28,7 @@ void LimitByLaterPeaks(ProcessView& view, const ProcessView& later) {
   for (const Reading& reading : later.readings)
     peaks[{reading.series, reading.scope}] = *reading.peak;
   for (Reading& reading : view.readings) {
-    if (!IsCuda(reading.series, kUsed) && !IsCuda(reading.series, kAllocated)) continue;
+    if (!IsOnDevice(reading.series, kUsed) && !IsOnDevice(reading.series, kAllocated)) continue;
     // A scope that held nothing but the slab has no reading any more, and so gets 0.
     const int64_t peak = peaks[{reading.series, reading.scope}];
     for (std::optional<int64_t>* bytes : {&reading.current, &reading.peak, &reading.recent_peak}) {

@@ -36,7 +36,7 @@ RunningReplay::RunningReplay(const std::filesystem::path& path, const trace::Pro
     : reader_(path, process, kWritingLagNs + kScoutingLeadNs),
       findings_(process),
       memory_(trace().file(), {&findings_.gauges()},
-              SlabClassifier::Asking([this](SlabClassifier::BlockId block) {
+              SlabClassifier([this](SlabClassifier::BlockId block) {
                 return lookahead_ && lookahead_->IsSlab(block);
               })),
       recent_from_ns_(TimeAgo(process, window_ns)) {}

@@ -33,7 +33,7 @@ class SlabLookahead : private VerdictListener {
   DeviceLedger replay_;
   uint64_t reached_ns_ = 0;
   // Only those that have not been asked for.
-  SlabClassifier::SlabSet backers_;
+  std::set<SlabClassifier::BlockId> backers_;
   SlabClassifier::BlockId answered_count_ = 0;
   bool has_erred_ = false;
 };

@@ -28,7 +28,7 @@ std::map<std::string, std::vector<Arrival>> ArrivalsOf(const Report& report,
     for (const auto& [series, peak] : process.peaks) {
       if (!SeriesMatches(series, pattern)) continue;
       const auto device = process.devices.find(OrdinalOf(series));
-      const bool on_a_card = IsCuda(series) && device != process.devices.end();
+      const bool on_a_card = IsOnDevice(series) && device != process.devices.end();
       std::vector<Arrival>& arrivals =
           all[process.info.host() + (on_a_card ? device->second.uuid : "")];
       const int count =
@@ -45,17 +45,12 @@ std::optional<SeriesPeak> TotalOf(const Report& report, const std::string& patte
     if (SeriesMatches(series, pattern)) return peak;
   }
   for (const auto& [kind, peak] : report.CardPeaks()) {
-    if (NameOnAnyDevice(CudaSeries(0, kind)) == pattern) return peak;
+    if (NameOnAnyDevice(DeviceSeries(0, kind)) == pattern) return peak;
   }
   return std::nullopt;
 }
 
 }  // namespace
-
-bool HasJobTotal(Series series) {
-  return JobTotals::Sums(series) ||
-         (IsCuda(series) && std::ranges::count(JobTotals::kCardSeries, KindOf(series)) != 0);
-}
 
 std::optional<Figure> MeasureJobTotal(const Report& report, const std::string& name) {
   const std::string pattern = name.substr(kJobPrefix.size());

@@ -7,9 +7,6 @@
 
 namespace truepeak::gate {
 
-// Whether the series is summed over a host's processes, or over those on a card.
-bool HasJobTotal(Series series);
-
 // The figure of a job total such as "job.host.heap", on the fullest host or card. Compilers are
 // left out, since they run only while a cache is cold. Nothing if the series was not measured.
 std::optional<Figure> MeasureJobTotal(const Report& report, const std::string& name);

@@ -323,7 +323,8 @@ class Measurer {
     if (process.role != ProcessRole::kMain || (!process.rank && main_processes_ > 1)) {
       origin.pid = process.info.pid();
     }
-    if (IsCuda(series) && subject.series != SeriesName(series)) origin.device = OrdinalOf(series);
+    if (IsOnDevice(series) && subject.series != SeriesName(series))
+      origin.device = OrdinalOf(series);
     return candidate;
   }
 

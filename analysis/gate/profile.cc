@@ -10,7 +10,7 @@ namespace truepeak::gate {
 namespace {
 
 std::optional<Series> FindSeries(const std::string& name) {
-  for (Series series = 0; series < CudaSeries(kMaxDevices, kUsed); ++series) {
+  for (Series series = 0; series < kSeriesCount; ++series) {
     if (SeriesMatches(series, name)) return series;
   }
   return std::nullopt;
@@ -78,18 +78,18 @@ std::vector<std::string> Profile::Parts() const {
 absl::Status CheckSeriesName(const std::string& name) {
   const bool of_the_job = name.starts_with(kJobPrefix);
   if (const auto series = FindSeries(name.substr(of_the_job ? kJobPrefix.size() : 0))) {
-    if (IsCuda(*series, kFree)) {
+    if (IsOnDevice(*series, kFree)) {
       return absl::InvalidArgumentError(name + " cannot be gated, since more of it is better");
     }
     // Processes know a card by different ordinals.
     const bool is_a_total =
-        HasJobTotal(*series) && name == std::string(kJobPrefix) + NameOnAnyDevice(*series);
+        HasTrait(*series, kHasTotal) && name == std::string(kJobPrefix) + NameOnAnyDevice(*series);
     if (!of_the_job || is_a_total) return absl::OkStatus();
   }
   std::vector<std::string> valid, totals;
-  for (Series series = 0; series < CudaSeries(0, kFree); ++series) {
+  for (Series series = 0; series < DeviceSeries(0, kFree); ++series) {
     valid.push_back(NameOnAnyDevice(series));
-    if (HasJobTotal(series)) totals.push_back(std::string(kJobPrefix) + valid.back());
+    if (HasTrait(series, kHasTotal)) totals.push_back(std::string(kJobPrefix) + valid.back());
   }
   return absl::InvalidArgumentError(
       absl::StrCat("there is no series '", name, "'; there are ", absl::StrJoin(valid, ", "), ", ",
@@ -98,7 +98,7 @@ absl::Status CheckSeriesName(const std::string& name) {
 
 bool Covers(const std::string& pattern, const std::string& name) {
   const std::optional<Series> series = FindSeries(name);
-  return pattern == name || (series && IsCuda(*series) && pattern == NameOnAnyDevice(*series));
+  return pattern == name || (series && IsOnDevice(*series) && pattern == NameOnAnyDevice(*series));
 }
 
 }  // namespace truepeak::gate

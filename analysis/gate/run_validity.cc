@@ -27,8 +27,8 @@ bool DiedOf(const ProcessEnd& end, uint32_t signal) {
 }
 
 bool IsOfAnUnrecordedProgram(const Warning& warning) {
-  return warning.code.ends_with("_binary") || warning.code == "unrecorded_shell" ||
-         warning.code == kFailedToStart;
+  return warning.code.ends_with("_binary") || warning.Is("unrecorded_shell") ||
+         warning.Is("failed_to_start");
 }
 
 // Whether the program does what a script or its arguments say, so that its size so far tells
@@ -168,7 +168,7 @@ Flaws FindFlaws(const Report& report) {
   flaws.only_helpers =
       tree.all_small() && std::ranges::any_of(report.warnings, IsOfAnUnrecordedProgram);
   for (const Warning& warning : report.warnings) {
-    if (warning.code == kFailedToStart && !tree.has_steps()) {
+    if (warning.Is("failed_to_start") && !tree.has_steps()) {
       flaws.failures_to_start.push_back(warning.message);
     }
   }

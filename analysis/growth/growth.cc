@@ -18,8 +18,8 @@ int64_t LeastRiseBytes(Series series, int64_t level_bytes) {
 
 // Such memory is a cache or a queue, and takes some steps to reach its working size.
 bool SettlesSlowly(Series series) {
-  return IsCuda(series) ? KindOf(series) >= kReserved
-                        : series != kHostHeap && series != kHostTensors;
+  return IsOnDevice(series) ? KindOf(series) >= kReserved
+                            : series != kHostHeap && series != kHostTensors;
 }
 
 size_t CountRises(std::span<const StepLevel> levels) {
@@ -74,9 +74,9 @@ std::vector<Series> SeriesThatGrow(const std::map<Series, Growth>& growths) {
       return rate_of(kHostHeap) + rate_of(kHostMapped) + rate_of(kHostShared) +
              rate_of(kHostPinned);
     }
-    if (!IsCuda(series, kReserved) && !IsCuda(series, kProcess)) return 0;
-    const auto beside = [&](DeviceSeries kind) { return CudaSeries(OrdinalOf(series), kind); };
-    return rate_of(beside(kUsed)) + (IsCuda(series, kProcess) ? rate_of(beside(kReserved)) : 0);
+    if (!IsOnDevice(series, kReserved) && !IsOnDevice(series, kProcess)) return 0;
+    const auto beside = [&](DeviceKind kind) { return DeviceSeries(OrdinalOf(series), kind); };
+    return rate_of(beside(kUsed)) + (IsOnDevice(series, kProcess) ? rate_of(beside(kReserved)) : 0);
   };
   std::vector<Series> growing;
   for (const auto& [series, growth] : growths) {

@@ -63,8 +63,8 @@ struct Growth {
 
 // A device's other series are parts or sums of these, and so tell nothing more.
 constexpr bool CanLeadGrowth(Series series) {
-  return !IsCuda(series) || IsCuda(series, kUsed) || IsCuda(series, kReserved) ||
-         IsCuda(series, kManaged) || IsCuda(series, kProcess);
+  return !IsOnDevice(series) || IsOnDevice(series, kUsed) || IsOnDevice(series, kReserved) ||
+         IsOnDevice(series, kManaged) || IsOnDevice(series, kProcess);
 }
 
 // What else moves a series' level, so that a rise proves less.

@@ -61,9 +61,9 @@ std::vector<StepLevel> GrowthTracker::Samples::LevelsOf(Series series, uint64_t 
 
 int64_t GrowthTracker::PhaseSamples::SwingInside(Series series) const {
   const bool holds_a_pool =
-      IsCuda(series, kReserved) || IsCuda(series, kDriver) || IsCuda(series, kProcess);
+      IsOnDevice(series, kReserved) || IsOnDevice(series, kDriver) || IsOnDevice(series, kProcess);
   if (series != kHostResident && !holds_a_pool) return 0;
-  const Series inner = holds_a_pool ? CudaSeries(OrdinalOf(series), kUsed) : kHostHeap;
+  const Series inner = holds_a_pool ? DeviceSeries(OrdinalOf(series), kUsed) : kHostHeap;
   for (size_t place = 0; place < latest.columns.size(); ++place) {
     if (latest.columns[place].first == inner) return 2 * largest_swing_bytes[place];
   }
@@ -115,7 +115,7 @@ GrowthByPhase GrowthTracker::Measure(bool process_has_ended) const {
     for (size_t place = 0; place < spread.columns.size(); ++place) {
       const Series series = spread.columns[place].first;
       const std::vector<StepLevel> levels = spread.LevelsOf(series, last_index);
-      if (levels.size() < kLeastSamples || IsCuda(series, kFree)) continue;
+      if (levels.size() < kLeastSamples || IsOnDevice(series, kFree)) continue;
       growth.own[series] = MeasureGrowth(
           series, levels, phase.latest.LevelsOf(series, phase.stride > 1 ? last_index : 0),
           {.swing_bytes = phase.SwingInside(series)});

@@ -110,7 +110,7 @@ void AddWorker(const std::map<Series, Curve>& curves, TimeRange life, Team& team
   for (const auto& [name, phase] : team.leader->growth) {
     if (!Overlap(life, SpanOf(phase))) continue;
     for (const auto& [series, curve] : curves) {
-      if (!IsCuda(series)) AddCurve(curve, life, phase.ends, team.sums[name][series]);
+      if (!IsOnDevice(series)) AddCurve(curve, life, phase.ends, team.sums[name][series]);
     }
   }
 }

@@ -21,14 +21,14 @@ std::vector<CardUser> CardsOf(const ProcessReport& process) {
 // Such memory is on one of the host's cards, and missing from its total.
 bool UsesAnUnknownCard(const ProcessReport& process) {
   return std::ranges::any_of(process.peaks, [&](const auto& entry) {
-    if (!IsCuda(entry.first, kUsed) || entry.second.bytes == 0) return false;
+    if (!IsOnDevice(entry.first, kUsed) || entry.second.bytes == 0) return false;
     const auto device = process.devices.find(OrdinalOf(entry.first));
     return device == process.devices.end() || device->second.uuid.empty();
   });
 }
 
 // Nothing if a user's part was not measured. One that has only a context adds only to kProcess.
-std::optional<Accuracy> AccuracyOfSum(std::span<const CardUser> users, DeviceSeries which) {
+std::optional<Accuracy> AccuracyOfSum(std::span<const CardUser> users, DeviceKind which) {
   std::optional<Accuracy> worst;
   for (const CardUser& user : users) {
     const auto peak = user.process->peaks.find(user.SeriesOf(which));
@@ -82,7 +82,7 @@ std::vector<CardReport> SumCards(std::span<const ProcessReport> processes,
   std::vector<CardReport> cards;
   for (const auto& [uuid, users] : users_by_card) {
     CardReport& card = cards.emplace_back(CardReport{uuid, users.size(), {}});
-    for (const DeviceSeries which : JobTotals::kCardSeries) {
+    for (const DeviceKind which : JobTotals::kCardSeries) {
       const std::optional<int64_t> bytes = totals.PeakOnCard(uuid, which);
       const std::optional<Accuracy> accuracy = AccuracyOfSum(users, which);
       if (bytes && accuracy) card.peaks[which] = {*bytes, std::max(*accuracy, at_best)};

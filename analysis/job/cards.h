@@ -17,8 +17,8 @@ struct CardUser {
   const ProcessReport* process = nullptr;
   uint32_t ordinal = 0;
 
-  Series SeriesOf(DeviceSeries which) const { return CudaSeries(ordinal, which); }
-  int64_t PeakOf(DeviceSeries which) const { return process->PeakOf(SeriesOf(which)); }
+  Series SeriesOf(DeviceKind which) const { return DeviceSeries(ordinal, which); }
+  int64_t PeakOf(DeviceKind which) const { return process->PeakOf(SeriesOf(which)); }
   const Device& device() const { return process->devices.at(ordinal); }
 };
 

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kTotalsPerCard = JobTotals::kCardSeries.size();
 
 // Its place in kCardSeries, or kTotalsPerCard if it has none.
-size_t PlaceAmongCardSeries(DeviceSeries which) {
+size_t PlaceAmongCardSeries(DeviceKind which) {
   return std::ranges::find(JobTotals::kCardSeries, which) - JobTotals::kCardSeries.begin();
 }
 
@@ -35,7 +35,7 @@ void JobTotals::Member::OnLevel(Series series, int64_t bytes) {
     AddChange(series, static_cast<int64_t>(views_told_ - told));
   } else if (Sums(series)) {
     AddChange(series, bytes - std::exchange(levels_[series], bytes));
-  } else if (IsCuda(series)) {
+  } else if (IsOnDevice(series)) {
     OnDeviceLevel(series, bytes);
   }
 }
@@ -96,7 +96,7 @@ size_t JobTotals::ApplyBefore(uint64_t time_ns) {
   return count;
 }
 
-std::optional<int64_t> JobTotals::PeakOnCard(const std::string& uuid, DeviceSeries which) const {
+std::optional<int64_t> JobTotals::PeakOnCard(const std::string& uuid, DeviceKind which) const {
   const auto card = cards_.find(uuid);
   const size_t place = PlaceAmongCardSeries(which);
   if (card == cards_.end() || card->second == kMostCards || place == kTotalsPerCard) {

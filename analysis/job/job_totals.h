@@ -22,7 +22,16 @@ namespace truepeak {
 // The totals are numbered: first the host's series, then kCardSeries for one card after another.
 class JobTotals {
  public:
-  static constexpr std::array kCardSeries = {kUsed, kReserved, kDriver, kProcess};
+  // The device kinds that have a total.
+  static constexpr auto kCardSeries = [] {
+    constexpr auto has_total = [](const SeriesRow& row) { return (row.traits & kHasTotal) != 0; };
+    constexpr std::span kDeviceRows = std::span(kSeriesTable).subspan(kHostSeriesCount);
+    std::array<DeviceKind, std::ranges::count_if(kDeviceRows, has_total)> kinds{};
+    for (size_t kind = 0, count = 0; kind < kDeviceKindCount; ++kind) {
+      if (has_total(kDeviceRows[kind])) kinds[count++] = static_cast<DeviceKind>(kind);
+    }
+    return kinds;
+  }();
 
   // What an interval of one process's time did to the totals, in time order.
   struct Batch {
@@ -83,7 +92,7 @@ class JobTotals {
   };
 
   // Whether the host has a total of this series.
-  static bool Sums(Series series) { return !IsCuda(series) && series != kHostResident; }
+  static bool Sums(Series series) { return !IsOnDevice(series) && HasTrait(series, kHasTotal); }
 
   // A member's batches must come in order. Of changes at one time, a lower `member`'s are first.
   void Add(size_t member, Batch batch);
@@ -94,7 +103,7 @@ class JobTotals {
   int64_t PeakOf(Series series) const { return peaks_[series]; }
 
   // Nothing for a card that no member named, or a series that is not in kCardSeries.
-  std::optional<int64_t> PeakOnCard(const std::string& uuid, DeviceSeries which) const;
+  std::optional<int64_t> PeakOnCard(const std::string& uuid, DeviceKind which) const;
 
  private:
   // Far more than a host has, and few enough for Batch::Change::total.

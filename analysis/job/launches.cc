@@ -96,7 +96,7 @@ std::optional<Warning> FailureToStart(const Launches& process, const trace::Laun
   const std::string how =
       Crashed(end) ? absl::StrCat("crashed (", strsignal(static_cast<int>(*end.code)), ")")
                    : absl::StrCat("exited with code ", *end.code);
-  return Warning{kFailedToStart, launch.pid(),
+  return Warning{"failed_to_start", launch.pid(),
                  absl::StrCat(launch.path(), " ", how, " while its libraries were being loaded")};
 }
 
@@ -233,7 +233,7 @@ void Launches::Apply(const trace::Event& event) {
 }
 
 Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::string& path) {
-  const auto warning = [&](const char* code, const char* cause) {
+  const auto warning = [&](WarningCode code, const char* cause) {
     return Warning{code, pid, absl::StrCat(path, " was not recorded: ", cause)};
   };
   switch (visibility) {
@@ -272,9 +272,9 @@ std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const R
     const std::string name = absl::StrFormat("%s-%d-%d%s", key.first, key.second, absence.sequence,
                                              std::string(kTraceSuffix));
     warnings.push_back(
-        Loss("missing_trace", key.second,
-             absl::StrCat((processes.front().file->path.parent_path() / name).string(),
-                          ": the file is missing, though ", absence.evidence)));
+        Warning("missing_trace", key.second,
+                absl::StrCat((processes.front().file->path.parent_path() / name).string(),
+                             ": the file is missing, though ", absence.evidence)));
   }
   return warnings;
 }

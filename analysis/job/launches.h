@@ -15,9 +15,6 @@
 
 namespace truepeak {
 
-// The code of the warning about a program that failed before the recorder started in it.
-inline constexpr char kFailedToStart[] = "failed_to_start";
-
 // What one process knows of the programs that it started.
 struct Launches {
   explicit Launches(const TraceFile& file) : file(&file) {}

@@ -51,7 +51,7 @@ void SetCompilersApart(std::span<ProcessReport> processes,
     const bool has_marked_steps =
         !process.steps.empty() && process.steps.back().source != trace::CLOCK;
     const bool uses_a_device = std::ranges::any_of(process.peaks, [](const auto& one) {
-      return IsCuda(one.first, kUsed) && one.second.bytes > 0;
+      return IsOnDevice(one.first, kUsed) && one.second.bytes > 0;
     });
     compiles[i] = (IsCompiler(process.info) || (origins[i] && compiles[*origins[i]])) &&
                   !has_marked_steps && !uses_a_device;

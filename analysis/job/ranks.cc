@@ -145,9 +145,9 @@ void NoteMissing(Report& report) {
     if (missing.empty()) continue;
     report.missing_ranks.Add(missing);
     report.warnings.push_back(
-        Loss(kMissingRank, std::nullopt,
-             absl::StrCat(missing.Phrase(), " of ", size, missing.size() == 1 ? " has" : " have",
-                          " no trace. Give every node's folder, or choose ranks with --rank")));
+        Warning("missing_rank", std::nullopt,
+                absl::StrCat(missing.Phrase(), " of ", size, missing.size() == 1 ? " has" : " have",
+                             " no trace. Give every node's folder, or choose ranks with --rank")));
   }
 }
 

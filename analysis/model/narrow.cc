@@ -76,7 +76,8 @@ absl::Status KeepSeries(const std::vector<std::string>& wanted, Report& report) 
     for (ScopeReport& scope : process.scopes) std::erase_if(scope.shares, dropped);
   }
   const auto dropped_on_cards = [&](const auto& entry) {
-    return std::ranges::none_of(kept, [&](Series series) { return IsCuda(series, entry.first); });
+    return std::ranges::none_of(kept,
+                                [&](Series series) { return IsOnDevice(series, entry.first); });
   };
   for (HostReport& host : report.hosts) {
     std::erase_if(host.peaks, dropped);
@@ -99,7 +100,7 @@ std::vector<std::string> SplitPhases(const std::vector<std::string>& lists,
 }
 
 void ExcuseMissingRanks(Report& report) {
-  std::erase_if(report.warnings, [](const Warning& one) { return one.code == kMissingRank; });
+  std::erase_if(report.warnings, [](const Warning& one) { return one.Is("missing_rank"); });
 }
 
 absl::Status CheckRanks(const RankSet& wanted, const Report& report) {

@@ -69,8 +69,9 @@ class SpreadTable {
 
   void Add(Part part, size_t number, const ProcessReport& process, Series series, int64_t bytes) {
     // The most that was ever free says nothing of which rank is worst.
-    if (IsCuda(series, kFree)) return;
-    Cell& cell = cells_[{part, number, IsCuda(series) ? CudaSeries(0, KindOf(series)) : series}];
+    if (IsOnDevice(series, kFree)) return;
+    Cell& cell =
+        cells_[{part, number, IsOnDevice(series) ? DeviceSeries(0, KindOf(series)) : series}];
     cell.figures.Add(process, bytes);
     cell.accuracy = std::max(cell.accuracy, process.peaks.at(series).accuracy);
   }

@@ -78,7 +78,7 @@ struct FailedAllocation {
   // How many steps had ended.
   uint64_t steps_before = 0;
 
-  bool is_of_a_pool() const { return IsCuda(series, kAllocated) || series == kHostTensors; }
+  bool is_of_a_pool() const { return IsOnDevice(series, kAllocated) || series == kHostTensors; }
 };
 
 struct TimeRange {
@@ -243,7 +243,7 @@ struct CardReport {
   std::string uuid;
   size_t process_count = 0;
   // Those of JobTotals::kCardSeries that were measured.
-  std::map<DeviceSeries, SeriesPeak> peaks;
+  std::map<DeviceKind, SeriesPeak> peaks;
 };
 
 // The highest that the sum over a host's processes was at any one moment.
@@ -253,9 +253,6 @@ struct HostReport {
   // In order of UUID.
   std::vector<CardReport> cards;
 };
-
-// The code of the warning about `Report::missing_ranks`.
-inline constexpr char kMissingRank[] = "missing_rank";
 
 struct Report {
   std::vector<Warning> warnings;
@@ -279,7 +276,7 @@ struct Report {
   // Whether figures may be wrong, and not merely those of fewer ranks than there were.
   bool lost_events() const {
     return std::ranges::any_of(warnings, [](const Warning& warning) {
-      return warning.events_lost && warning.code != kMissingRank;
+      return warning.events_lost && !warning.Is("missing_rank");
     });
   }
 
@@ -311,8 +308,8 @@ struct Report {
   }
 
   // The totals of the worst card.
-  std::map<DeviceSeries, SeriesPeak> CardPeaks() const {
-    std::map<DeviceSeries, SeriesPeak> worst;
+  std::map<DeviceKind, SeriesPeak> CardPeaks() const {
+    std::map<DeviceKind, SeriesPeak> worst;
     for (const HostReport& host : hosts) {
       for (const CardReport& card : host.cards) {
         for (const auto& [which, peak] : card.peaks) worst[which].RaiseTo(peak);

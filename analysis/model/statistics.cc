@@ -21,7 +21,7 @@ int64_t Median(std::vector<int64_t> values) {
 std::vector<Series> HeadlineSeries(const ProcessReport& process) {
   std::vector<Series> headline;
   for (const auto& [series, peak] : process.peaks) {
-    if (IsCuda(series, kUsed) && peak.bytes > 0) headline.push_back(series);
+    if (IsOnDevice(series, kUsed) && peak.bytes > 0) headline.push_back(series);
   }
   SortByPeak(process, headline);
   const bool trains_on_the_host = headline.empty() && process.PeakOf(kHostTensors) > 0;
@@ -31,17 +31,12 @@ std::vector<Series> HeadlineSeries(const ProcessReport& process) {
 
   const Series first = process.peaks.begin()->first;
   for (const auto& [series, peak] : process.peaks) {
-    if (series == first || (IsCuda(first) && IsCuda(series, KindOf(first)))) {
+    if (series == first || (IsOnDevice(first) && IsOnDevice(series, KindOf(first)))) {
       headline.push_back(series);
     }
   }
   SortByPeak(process, headline);
   return headline;
-}
-
-std::string NameOnAnyDevice(Series series) {
-  const std::string name = SeriesName(series);
-  return IsCuda(series) ? "cuda" + name.substr(name.find('.')) : name;
 }
 
 std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
@@ -65,7 +60,7 @@ std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series seri
 
 bool Outranks(const PeakLocation& one, const PeakLocation& other) {
   const auto weight = [](const PeakLocation& location) {
-    return std::tuple(!location.process->is_incidental(), IsCuda(location.series),
+    return std::tuple(!location.process->is_incidental(), IsOnDevice(location.series),
                       location.series == kHostHeap, location.figures.peak,
                       Precedence(location.process));
   };

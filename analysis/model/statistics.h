@@ -21,9 +21,6 @@ inline constexpr std::string_view kJobPrefix = "job.";
 // the heap, and with no device its tensors. If it has none of these, its first kind.
 std::vector<Series> HeadlineSeries(const ProcessReport& process);
 
-// Its name, but for a device's series `cuda.X`.
-std::string NameOnAnyDevice(Series series);
-
 // Where a series was highest.
 struct PeakLocation {
   const ProcessReport* process = nullptr;

@@ -67,12 +67,13 @@ bool ChunkDecoder::ColumnsAgree() const {
 }
 
 Warning UndecodableChunk(const TraceFile& file, const ChunkLocation& location) {
-  return Loss("corrupt_trace", file.process.pid(),
-              location.from_buffers.empty()
-                  ? absl::StrFormat("%s: corrupt at byte %d: a chunk cannot be decoded, or has a "
-                                    "size or a name beyond the limit",
-                                    file.path.string(), location.offset)
-                  : file.buffers_path.string() + ": corrupt: its events cannot be decoded");
+  return Warning(
+      "corrupt_trace", file.process.pid(),
+      location.from_buffers.empty()
+          ? absl::StrFormat("%s: corrupt at byte %d: a chunk cannot be decoded, or has a "
+                            "size or a name beyond the limit",
+                            file.path.string(), location.offset)
+          : file.buffers_path.string() + ": corrupt: its events cannot be decoded");
 }
 
 }  // namespace truepeak

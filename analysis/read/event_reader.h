@@ -24,7 +24,18 @@ struct Event {
   const trace::Event* detail = nullptr;
 
   // For the kinds LEVEL, HOLD and KEEP.
-  SummaryRecord summary() const { return SummaryRecord::From(address, size_bytes); }
+  struct Summary {
+    // Nothing if only a later version knows the series, or the record is of another kind.
+    std::optional<Series> series;
+    // As in SummaryRecord.
+    int64_t detail = 0;
+    int64_t value = 0;
+  };
+  Summary summary() const {
+    if (!IsSummaryKind(kind)) return {};
+    const SummaryRecord record = SummaryRecord::From(address, size_bytes);
+    return {SeriesStoredAs(record.series), record.detail, record.value};
+  }
 
   // Whether a reader must pass over it once a summary has begun, since that tells of it too.
   bool is_summarized() const {

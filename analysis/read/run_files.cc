@@ -15,10 +15,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const char* CodeFor(const absl::Status& status) {
+WarningCode CodeFor(const absl::Status& status) {
   if (absl::IsUnimplemented(status)) return "newer_version";
   if (absl::IsOutOfRange(status)) return "truncated_trace";
-  return absl::IsDataLoss(status) ? "corrupt_trace" : "unreadable_trace";
+  if (absl::IsDataLoss(status)) return "corrupt_trace";
+  return "unreadable_trace";
 }
 
 bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
@@ -44,9 +45,9 @@ void AddTrace(const fs::path& path, std::optional<absl::StatusOr<TraceFile>> ope
   if (!opened) return;
   absl::StatusOr<TraceFile>& file = *opened;
   if (!file.ok()) {
-    run.warnings.push_back(Loss(CodeFor(file.status()),
-                                named.pid() != 0 ? std::optional(named.pid()) : std::nullopt,
-                                std::string(file.status().message())));
+    run.warnings.push_back(Warning(CodeFor(file.status()),
+                                   named.pid() != 0 ? std::optional(named.pid()) : std::nullopt,
+                                   std::string(file.status().message())));
     run.unusable_files.push_back(path);
     return;
   }
@@ -97,9 +98,9 @@ absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths, Ru
     const fs::path path = fs::path(buffers_path).replace_extension(kTraceSuffix);
     if (std::ranges::binary_search(*traces, path)) continue;
     run.unusable_files.push_back(buffers_path);
-    run.warnings.push_back(
-        Loss("missing_trace", ProcessFromName(path).pid(),
-             absl::StrCat(path.string(), ": the file is missing, though its .buffers is there")));
+    run.warnings.push_back(Warning(
+        "missing_trace", ProcessFromName(path).pid(),
+        absl::StrCat(path.string(), ": the file is missing, though its .buffers is there")));
   }
   return absl::OkStatus();
 }

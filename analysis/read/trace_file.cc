@@ -145,11 +145,12 @@ std::string Describe(const Damage& damage) {
 void AssessLosses(TraceFile& file, const std::optional<OpenBuffers>& buffers,
                   const std::optional<Damage>& damage, uint64_t missing_records) {
   const uint32_t pid = file.process.pid();
-  const auto lose = [&](const char* code, const std::string& cause) {
-    file.warnings.push_back(Loss(code, pid, absl::StrCat(file.path.string(), ": ", cause)));
+  const auto lose = [&](WarningCode code, const std::string& cause) {
+    file.warnings.push_back(Warning(code, pid, absl::StrCat(file.path.string(), ": ", cause)));
   };
   const bool cut = damage && absl::IsOutOfRange(damage->cause);
-  const char* damage_code = cut ? "truncated_trace" : "corrupt_trace";
+  const WarningCode damage_code =
+      cut ? WarningCode("truncated_trace") : WarningCode("corrupt_trace");
   const std::string loss = file.end ? file.end->loss() : buffers ? buffers->loss : "";
   if (!loss.empty()) lose("events_lost", loss);
 
@@ -168,9 +169,8 @@ void AssessLosses(TraceFile& file, const std::optional<OpenBuffers>& buffers,
     lose("corrupt_trace", absl::StrFormat("corrupt: %d records are missing", missing_records));
   } else if (damage && file.end && file.end->kind() == trace::EXITED && loss.empty()) {
     // After a kill or an exec, damage that lost nothing is only a write that was interrupted.
-    file.warnings.push_back(
-        {"corrupt_trace", pid,
-         absl::StrCat(file.path.string(), ": ", Describe(*damage), "; no event is missing")});
+    lose("corrupt_trace", Describe(*damage) + "; no event is missing");
+    file.warnings.back().events_lost = false;
   }
 }
 

@@ -11,15 +11,16 @@ void KeptHolders::ApplyOther(const Event& event) {
     for (Count& count : counts_) count.kept_level = 0;
     return;
   }
-  const SummaryRecord record = event.summary();
-  Count& count = CountOf(record.series);
+  const Event::Summary record = event.summary();
+  if (!record.series) return;
+  Count& count = CountOf(*record.series);
   if (event.kind == trace::HOLD) {
-    holdings_.Add(record.series, {event.stack, record.value, record.detail});
+    holdings_.Add(*record.series, {event.stack, record.value, record.detail});
     count.kept_level = 0;
   } else if (event.kind == trace::KEEP) {
     count.kept_level = count.levels - record.value;
-    const auto [first, last] = questions_.equal_range({record.series, count.kept_level});
-    std::for_each(first, last, [&](auto& question) { Answer(record.series, *question.second); });
+    const auto [first, last] = questions_.equal_range({*record.series, count.kept_level});
+    std::for_each(first, last, [&](auto& question) { Answer(*record.series, *question.second); });
     questions_.erase(first, last);
   }
 }

@@ -17,8 +17,8 @@ class KeptHolders {
   // The events of the summary's stream, in order.
   void Apply(const Event& event) {
     if (event.kind != trace::LEVEL) return ApplyOther(event);
-    const SummaryRecord level = event.summary();
-    if (level.detail == 0) ++CountOf(level.series).levels;
+    const Event::Summary level = event.summary();
+    if (level.series && level.detail == 0) ++CountOf(*level.series).levels;
   }
 
   // Asks who holds the series' latest level. Until that is told, `answer` has one holder that

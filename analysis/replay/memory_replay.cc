@@ -1,19 +1,18 @@
 #include "analysis/replay/memory_replay.h"
 
+#include <set>
 #include <utility>
-
-#include "ledger/accounting/host_events.h"
 
 namespace truepeak {
 namespace {
 
 // Replays a whole trace, for a second replay to know.
-SlabClassifier::SlabSet FindSlabs(const TraceFile& file) {
+std::set<SlabClassifier::BlockId> FindSlabs(const TraceFile& file) {
   struct : VerdictListener {
     void OnRevision(SlabClassifier::BlockId block, Series, const Holding&) override {
       found.insert(block);
     }
-    SlabClassifier::SlabSet found;
+    std::set<SlabClassifier::BlockId> found;
   } revisions;
   Levels levels({});
   levels.TellVerdictsTo(revisions);
@@ -28,17 +27,20 @@ SlabClassifier::SlabSet FindSlabs(const TraceFile& file) {
 }  // namespace
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners)
-    : MemoryReplay(file, std::move(listeners),
-                   SlabClassifier([&file] { return FindSlabs(file); })) {}
+    : MemoryReplay(
+          file, std::move(listeners),
+          SlabClassifier([&file, known = std::optional<std::set<SlabClassifier::BlockId>>()](
+                             SlabClassifier::BlockId block) mutable {
+            if (!known) known = FindSlabs(file);
+            return known->contains(block);
+          })) {}
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners,
                            SlabClassifier slabs)
-    : levels_(std::move(listeners)),
-      scopes_(levels_.listeners()),
-      mappings_(file.process.trace_id(), levels_),
-      devices_(levels_, std::move(slabs), file.process.forked()) {
-  levels_.DivideAmong(scopes_);
-  for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
+    : ledger_(file.process.trace_id(), file.process.forked(), listeners, std::move(slabs)),
+      scopes_(std::move(listeners)) {
+  levels().DivideAmong(scopes_);
+  ledger_.Begin();
 }
 
 void MemoryReplay::Apply(const Event& event) {
@@ -46,10 +48,10 @@ void MemoryReplay::Apply(const Event& event) {
     case trace::ALLOCATE:
       return InsertHeapBlock(event);
     case trace::FREE:
-      return levels_.Change(kHostHeap, heap_blocks_.Take(event.address).Ended());
+      return levels().Change(kHostHeap, heap_blocks_.Take(event.address).Ended());
     case trace::REALLOCATE_FROM:
       // One is still there only if its second half was lost.
-      return levels_.Change(
+      return levels().Change(
           kHostHeap,
           std::exchange(reallocating_[event.stream], heap_blocks_.Take(event.address)).Ended());
     case trace::REALLOCATE_TO:
@@ -64,36 +66,26 @@ void MemoryReplay::Apply(const Event& event) {
   }
 }
 
-void MemoryReplay::ReleaseAll() {
-  mappings_.Clear();
-  levels_.ClearAll();
-}
-
 void MemoryReplay::InsertHeapBlock(const Event& event, const HostBlock& replaced) {
   const HostBlock block{static_cast<int64_t>(event.size_bytes), event.stack};
-  const HostBlock overwritten = heap_blocks_.Exchange(event.address, block);
-  if (replaced.size_bytes != 0) levels_.Hold(kHostHeap, replaced.Ended());
-  if (overwritten.size_bytes != 0) levels_.Hold(kHostHeap, overwritten.Ended());
-  levels_.Hold(kHostHeap, block.Begun());
-  levels_.Change(kHostHeap, block.size_bytes - overwritten.size_bytes - replaced.size_bytes);
+  ledger_.ReplaceHeapBlocks(block, replaced, heap_blocks_.Exchange(event.address, block));
 }
 
-void MemoryReplay::SetLevel(const SummaryRecord& level) {
-  if (level.series >= kSeriesCount) return;
-  if (level.detail == 0) return levels_.SetTotal(level.series, level.value);
+void MemoryReplay::SetLevel(const Event::Summary& level) {
+  if (!level.series) return;
+  if (level.detail == 0) return levels().SetTotal(*level.series, level.value);
   if (level.detail < 0 || level.detail > kSmallBlocksScope + 1) return;
-  for (MemoryListener* listener : levels_.listeners()) {
-    listener->OnScopeLevel(level.detail - 1, level.series, level.value);
+  for (MemoryListener* listener : levels().listeners()) {
+    listener->OnScopeLevel(level.detail - 1, *level.series, level.value);
   }
 }
 
 void MemoryReplay::ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack) {
   if (event.has_scope()) return scopes_.Define(event.scope().id(), event.scope().parent());
-  if (stream != kSummaryStream) {
-    if (ApplyHostEvent(event, levels_) || mappings_.Apply(stream, event, stack)) return;
-    devices_.Apply(event, stack);
-  } else if (event.has_series_failure() && event.series_failure().series() < kSeriesCount) {
-    levels_.Fail(event.series_failure().series(), event.series_failure().size_bytes());
+  if (stream != kSummaryStream) return ledger_.Apply(stream, event, stack);
+  if (!event.has_series_failure()) return;
+  if (const std::optional<Series> series = SeriesStoredAs(event.series_failure().series())) {
+    levels().Fail(*series, event.series_failure().size_bytes());
   }
 }
 

@@ -6,9 +6,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "analysis/read/event_reader.h"
 #include "analysis/replay/heap_blocks.h"
-#include "ledger/accounting/levels.h"
-#include "ledger/accounting/mappings.h"
-#include "ledger/device/device_ledger.h"
+#include "ledger/ledger.h"
 
 namespace truepeak {
 
@@ -27,26 +25,24 @@ class MemoryReplay {
   void Apply(const Event& event);
 
   // The process is gone.
-  void ReleaseAll();
+  void ReleaseAll() { ledger_.ReleaseAll(); }
 
-  Levels& levels() { return levels_; }
-  const DeviceLedger& devices() const { return devices_; }
+  Levels& levels() { return ledger_.levels(); }
+  const DeviceLedger& devices() const { return ledger_.devices(); }
 
   // They have no pid.
-  std::vector<Warning> Warnings() const { return devices_.Warnings(); }
+  std::vector<Warning> Warnings() const { return devices().Warnings(); }
 
  private:
   void InsertHeapBlock(const Event& event, const HostBlock& replaced = {});
-  void SetLevel(const SummaryRecord& level);
+  void SetLevel(const Event::Summary& level);
   void ApplyDetail(uint32_t stream, const trace::Event& event, StackId stack);
 
-  Levels levels_;
+  Ledger ledger_;
   ScopeLevels scopes_;
   HeapBlocks heap_blocks_;
   // By stream: the old block of a realloc that is under way.
   absl::flat_hash_map<uint32_t, HostBlock> reallocating_;
-  Mappings mappings_;
-  DeviceLedger devices_;
 };
 
 }  // namespace truepeak

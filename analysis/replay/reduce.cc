@@ -57,8 +57,9 @@ class TraceReducer : public MemoryListener {
 
   void OnLevel(Series /*series*/, int64_t /*bytes*/) override {}
   void OnFailure(Series series, uint64_t size_bytes) override {
-    reducer_.Fail(series, size_bytes, stack_,
-                  IsCuda(series) ? memory_->devices().LargestGap(OrdinalOf(series)) : std::nullopt);
+    reducer_.Fail(
+        series, size_bytes, stack_,
+        IsOnDevice(series) ? memory_->devices().LargestGap(OrdinalOf(series)) : std::nullopt);
   }
 
  private:
@@ -101,14 +102,10 @@ class TraceReducer : public MemoryListener {
     const trace::Event& detail = *event.detail;
     cupti_.Apply(detail);
     bool passes = filter_.Passes(detail);
-    const auto end_stretch = [&](uint64_t /*time_ns*/, const StepMarkers::Cut& cut) {
+    markers_.Apply(detail, now_ns_, [&](uint64_t /*time_ns*/, const StepMarkers::Cut& cut) {
       reducer_.EndInterval(cut);
       passes = true;
-    };
-    if (detail.has_step_begin()) markers_.Begin(detail.step_begin(), now_ns_, end_stretch);
-    if (detail.has_step_end()) {
-      if (const auto cut = markers_.End(detail.step_end())) end_stretch(now_ns_, *cut);
-    }
+    });
     if (!passes && IsSummarized(detail.kind_case())) return;
     if (const std::optional<std::string> message = MessageOf(detail)) {
       others_.MoveTo(now_ns_);
@@ -120,15 +117,13 @@ class TraceReducer : public MemoryListener {
   // For what is a summary already.
   void Copy(const Event& event) {
     SummaryRecords& out = Closed();
-    const SummaryRecord record = event.summary();
-    if (event.kind == trace::LEVEL) {
-      record.detail == 0 ? out.AddLevel(record.series, record.value)
-                         : out.AddScopeLevel(record.detail - 1, record.series, record.value);
-    } else if (event.kind == trace::HOLD) {
-      out.AddHold(record.series, {event.stack, record.value, record.detail});
-    } else if (event.kind == trace::KEEP) {
-      out.AddKeep(record.series, record.value);
-    } else if (event.detail != nullptr && !event.detail->has_host_peak()) {
+    if (event.detail == nullptr) {
+      const auto [series, detail, value] = event.summary();
+      if (!series) return;
+      if (event.kind == trace::HOLD) return out.AddHold(*series, {event.stack, value, detail});
+      if (event.kind == trace::KEEP) return out.AddKeep(*series, value);
+      detail == 0 ? out.AddLevel(*series, value) : out.AddScopeLevel(detail - 1, *series, value);
+    } else if (!event.detail->has_host_peak()) {
       if (const std::optional<std::string> message = MessageOf(*event.detail)) {
         out.AddEvent(event.detail->kind_case(), *message, event.stack);
       }
@@ -220,7 +215,7 @@ std::vector<trace::HostPeak> HostPeaksOf(const Report& report, const ProcessRepo
   }
   for (const auto& [series, total] : totals) {
     trace::HostPeak& peak = peaks.emplace_back();
-    peak.set_series(series);
+    peak.set_series(StoredNumberOf(series));
     peak.set_bytes(total.bytes);
     peak.set_process_count(process_count);
     peak.set_approximate(total.accuracy != Accuracy::kExact);

@@ -146,9 +146,9 @@ Snapshot TakeSnapshot(const PeakLocation& peak) {
   return std::move(TakeSnapshots(*peak.process->file, {&moment, 1}).front());
 }
 
-std::optional<int64_t> FullSnapshot::OnDevice(DeviceSeries which) const {
-  if (!IsCuda(series)) return std::nullopt;
-  const auto level = levels.find(CudaSeries(OrdinalOf(series), which));
+std::optional<int64_t> FullSnapshot::OnDevice(DeviceKind which) const {
+  if (!IsOnDevice(series)) return std::nullopt;
+  const auto level = levels.find(DeviceSeries(OrdinalOf(series), which));
   return level != levels.end() ? std::optional(level->second) : std::nullopt;
 }
 
@@ -167,7 +167,7 @@ FullSnapshot TakeFullSnapshot(const ProcessReport& process, Series series, uint6
   for (const auto& [one, peak] : process.peaks) {
     if (one < latest.bytes.size() && latest.bytes[one]) snapshot.levels[one] = *latest.bytes[one];
   }
-  if (IsCuda(series)) snapshot.largest_gap_bytes = replay.LargestGap(OrdinalOf(series));
+  if (IsOnDevice(series)) snapshot.largest_gap_bytes = replay.LargestGap(OrdinalOf(series));
   replay.Finish();
   return snapshot;
 }

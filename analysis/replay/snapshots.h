@@ -54,7 +54,7 @@ struct FullSnapshot : Snapshot {
   std::optional<int64_t> largest_gap_bytes;
 
   // The level of another series of the same device.
-  std::optional<int64_t> OnDevice(DeviceSeries which) const;
+  std::optional<int64_t> OnDevice(DeviceKind which) const;
   // What that device's pools hold but have not handed out.
   std::optional<int64_t> CachedBytes() const;
 };

@@ -4,20 +4,16 @@
 #include <utility>
 
 #include "interpose/recorder/recorder.h"
-#include "ledger/accounting/host_events.h"
-#include "ledger/model/blind_spots.h"
 
 namespace truepeak::live {
 
 LiveLedger::LiveLedger(bool forked)
-    : summary_(&devices_),
-      levels_({&journal_, &summary_}),
-      mappings_(0, levels_),
-      devices_(levels_, SlabClassifier(), forked) {
-  levels_.KeepHoldingsIn(summary_);
-  levels_.TellVerdictsTo(journal_);
-  levels_.TellVerdictsTo(summary_);
-  for (const Series series : {kHostHeap, kHostMapped, kHostShared}) levels_.Set(series, 0);
+    : summary_(&ledger_),
+      ledger_(/*trace_id=*/0, forked, {&journal_, &summary_}, SlabClassifier()) {
+  ledger_.levels().KeepHoldingsIn(summary_);
+  ledger_.levels().TellVerdictsTo(journal_);
+  ledger_.levels().TellVerdictsTo(summary_);
+  ledger_.Begin();
 }
 
 void LiveLedger::Apply(const PostedEvent& posted) {
@@ -45,20 +41,19 @@ void LiveLedger::Apply(const PostedEvent& posted) {
     case field::Event::kScope:
       return summary_.Define(event.scope().id(), event.scope().parent());
     default:
-      if (!ApplyHostEvent(event, levels_) && !mappings_.Apply(posted.stream, event, posted.stack)) {
-        devices_.Apply(event, posted.stack);
-      }
+      ledger_.Apply(posted.stream, event, posted.stack);
       summary_.PassIfOfUse(event, posted.message());
   }
 }
 
 void LiveLedger::BeginSummary(uint32_t cause, uint64_t ticks) {
-  summary_.Begin(cause, ticks, devices_.Warnings());
+  summary_.Begin(cause, ticks, ledger_.devices().Warnings());
 }
 
 void LiveLedger::PublishSummary(ScratchStack& scratch) {
   if (!summary_.has_begun()) return;
-  for (const Warning& warning : devices_.Warnings()) summary_.Warn(warning.code, warning.message);
+  for (const Warning& warning : ledger_.devices().Warnings())
+    summary_.Warn(warning.code, warning.message);
   if (is_in_doubt_[kKernel]) {
     summary_.Warn(
         "mapping_order",
@@ -77,18 +72,19 @@ std::optional<std::vector<SeriesFigures>> LiveLedger::FiguresOf(IntervalId id) c
   const std::optional<Interval> span = journal_.Find(id);
   if (!span) return std::nullopt;
   std::set<std::string> codes = notice_codes_;
-  for (const Warning& warning : devices_.Warnings()) codes.insert(warning.code);
+  for (const Warning& warning : ledger_.devices().Warnings()) codes.insert(warning.code);
 
   std::vector<SeriesFigures> measured;
   for (Series series = 0; series < span->size(); ++series) {
     const std::optional<IntervalFigures>& figures = (*span)[series];
     if (!figures || (series == kHostHeap && !heap::IsSound())) continue;
-    const auto hides = [&](const std::string& code) { return Hides(code, series, figures->peak); };
-    const auto blurs = [&](const std::string& code) { return MakesApproximate(code, series); };
-    if (std::ranges::any_of(codes, hides)) continue;
-    const bool exact = series != kHostHeap && !IsInDoubt(series) && !figures->is_blurred &&
-                       std::ranges::none_of(codes, blurs);
-    measured.push_back({series, *figures, exact ? Accuracy::kExact : Accuracy::kApproximate});
+    const bool is_exact = series != kHostHeap && !IsInDoubt(series) && !figures->is_blurred;
+    std::optional<Accuracy> accuracy = is_exact ? Accuracy::kExact : Accuracy::kApproximate;
+    for (const std::string& code : codes) {
+      const std::optional<Accuracy> best = AccuracyDespite(code, series, figures->peak);
+      accuracy = accuracy && best ? std::max(accuracy, best) : std::nullopt;
+    }
+    if (accuracy) measured.push_back({series, *figures, *accuracy});
   }
   return measured;
 }
@@ -100,7 +96,7 @@ bool LiveLedger::IsInDoubt(Series series) const {
 
 void LiveLedger::SetSmallBlocks(int64_t bytes) {
   const int64_t change = bytes - std::exchange(small_blocks_bytes_, bytes);
-  if (change != 0) levels_.Change(kHostHeap, Holding{kNoStack, change, 0});
+  if (change != 0) ledger_.levels().Change(kHostHeap, Holding{kNoStack, change, 0});
 }
 
 void LiveLedger::SwapLargeBlocks(const MessageView& blocks) {
@@ -108,23 +104,16 @@ void LiveLedger::SwapLargeBlocks(const MessageView& blocks) {
                         static_cast<StackId>(blocks.Number<kEndedStackField>())};
   const HostBlock begun{static_cast<int64_t>(blocks.Number<kBegunBytesField>()),
                         static_cast<StackId>(blocks.Number<kBegunStackField>())};
-  if (ended.size_bytes != 0) levels_.Hold(kHostHeap, ended.Ended());
-  if (begun.size_bytes != 0) levels_.Hold(kHostHeap, begun.Begun());
-  levels_.Change(kHostHeap, begun.size_bytes - ended.size_bytes);
+  ledger_.ReplaceHeapBlocks(begun, ended);
 }
 
 void LiveLedger::ApplyMarker(const PostedEvent& posted, const trace::Event& event) {
   bool has_cut = false;
-  const auto end_stretch = [&](uint64_t time_ns, StepMarkers::Cut cut) {
+  markers_.Apply(event, posted.time_ns, [&](uint64_t time_ns, StepMarkers::Cut cut) {
     has_cut = true;
     summary_.EndInterval(cut);
     EndInterval(time_ns, std::move(cut));
-  };
-  if (posted.kind == field::Event::kStepBegin) {
-    markers_.Begin(event.step_begin(), posted.time_ns, end_stretch);
-  } else if (std::optional<StepMarkers::Cut> cut = markers_.End(event.step_end())) {
-    end_stretch(posted.time_ns, std::move(*cut));
-  }
+  });
   // An earlier one is in its thread's stream.
   if (has_cut && recorder::IsInSummary(posted.ticks)) summary_.Pass(posted.kind, posted.message());
 }

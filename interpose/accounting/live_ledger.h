@@ -9,9 +9,8 @@
 #include "interpose/accounting/journal.h"
 #include "interpose/accounting/posted_event.h"
 #include "interpose/accounting/summary.h"
-#include "ledger/accounting/mappings.h"
 #include "ledger/accounting/step_markers.h"
-#include "ledger/device/device_ledger.h"
+#include "ledger/ledger.h"
 
 namespace truepeak::live {
 
@@ -61,9 +60,7 @@ class LiveLedger {
 
   Journal journal_;
   Summary summary_;
-  Levels levels_;
-  Mappings mappings_;
-  DeviceLedger devices_;
+  Ledger ledger_;
   StepMarkers markers_;
   int64_t small_blocks_bytes_ = 0;
   // The time since the last marker. These ids count down, and measurements' count up.

@@ -52,7 +52,7 @@ void Summary::OnFailure(Series series, uint64_t size_bytes) {
   if (state_ != kOpen) return;
   List(SummaryEntry::Failure{
       series, size_bytes, stack_,
-      IsCuda(series) ? devices_->LargestGap(OrdinalOf(series)) : std::nullopt});
+      IsOnDevice(series) ? ledger_->devices().LargestGap(OrdinalOf(series)) : std::nullopt});
 }
 
 void Summary::OnDependentChange(SlabClassifier::BlockId block, Series series, const Holding& change,

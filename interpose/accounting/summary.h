@@ -10,7 +10,7 @@
 
 #include "interpose/accounting/summary_entry.h"
 #include "interpose/runtime/scratch_stack.h"
-#include "ledger/device/device_ledger.h"
+#include "ledger/ledger.h"
 #include "ledger/summary/summary_filter.h"
 
 namespace truepeak::live {
@@ -23,7 +23,7 @@ namespace truepeak::live {
 // change.
 class Summary : public MemoryListener, public HoldingListener, public VerdictListener {
  public:
-  explicit Summary(const DeviceLedger* devices) : devices_(devices) {}
+  explicit Summary(const Ledger* ledger) : ledger_(ledger) {}
 
   // A reader has the `earlier` warnings from the events before.
   void Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> earlier);
@@ -59,7 +59,7 @@ class Summary : public MemoryListener, public HoldingListener, public VerdictLis
   void Settle(size_t count);
   void Write(std::vector<Record>& records, ScratchStack& scratch);
 
-  const DeviceLedger* devices_;
+  const Ledger* ledger_;
   State state_ = kWaiting;
   uint64_t ticks_ = 0;
   StackId stack_ = kNoStack;

@@ -84,7 +84,7 @@ TRUEPEAK_EXPORT ScopeId truepeak_scope_begin(const char* name) {
 TRUEPEAK_EXPORT void truepeak_scope_end() {}
 
 TRUEPEAK_EXPORT void truepeak_notice(const char* code, const char* message) {
-  RecordNotice(Name(code, "notice"), Name(message, ""));
+  RecordNoticeOfAnyCode(Name(code, "notice"), Name(message, ""));
 }
 
 }  // namespace truepeak

@@ -21,7 +21,7 @@ namespace {
 // A warning, of which the first instance is kept for forked children.
 class BlindSpot {
  public:
-  explicit constexpr BlindSpot(std::string_view code) : code_(code) {}
+  explicit constexpr BlindSpot(WarningCode code) : code_(code) {}
 
   void Warn(const link_map& library, auto... parts) {
     FixedString<kMaxEventBytes> message;
@@ -40,7 +40,7 @@ class BlindSpot {
   }
 
  private:
-  std::string_view code_;
+  WarningCode code_;
   // By hash. A collision costs a library's name, and never the warning.
   std::atomic<uint64_t> said_[64] = {};
   std::atomic<bool> claimed_ = false;

@@ -76,7 +76,7 @@ void RecordSample() {
   const EventWriter takes_the_sample;
 }
 
-void RecordNotice(std::string_view code, std::string_view message) {
+void RecordNoticeOfAnyCode(std::string_view code, std::string_view message) {
   Event notice(field::Event::kNotice);
   notice.Text(field::Notice::kCode, code).Text(field::Notice::kMessage, message);
   RecordEvent(notice);

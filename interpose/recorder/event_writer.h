@@ -11,6 +11,7 @@
 #include "interpose/arch/clock.h"
 #include "interpose/recorder/recorder.h"
 #include "interpose/runtime/thread_state.h"
+#include "ledger/model/warning_table.h"
 #include "proto/message_writer.h"
 #include "proto/summary_record.h"
 
@@ -176,10 +177,14 @@ inline void RecordEvent(const Event& event) { EventWriter().Add(event); }
 void RecordSample();
 
 // Reports something that the recorder cannot see, as a warning with this code.
-void RecordNotice(std::string_view code, std::string_view message);
+void RecordNoticeOfAnyCode(std::string_view code, std::string_view message);
+
+inline void RecordNotice(WarningCode code, std::string_view message) {
+  RecordNoticeOfAnyCode(code.view(), message);
+}
 
 // The same, for a message that is made of texts and numbers.
-void RecordNoticeOfParts(std::string_view code, auto... parts) {
+void RecordNoticeOfParts(WarningCode code, auto... parts) {
   FixedString<kMaxEventBytes> message;
   (message << ... << parts);
   RecordNotice(code, message.view());

@@ -27,7 +27,7 @@ ScopeLevels::Shares& ScopeLevels::SharesOf(Series series) {
 }
 
 void ScopeLevels::HoldWithStack(Series series, const Holding& change) {
-  if (!IsDividedAmongScopes(series)) return;
+  if (!HasTrait(series, kHasScopes)) return;
   Shares& shares = SharesOf(series);
   shares.is_unsettled = true;
   shares.with_stack_bytes += change.bytes;
@@ -42,7 +42,7 @@ void ScopeLevels::HoldWithStack(Series series, const Holding& change) {
 }
 
 void ScopeLevels::SettleAll(Series series, int64_t bytes) {
-  if (!IsDividedAmongScopes(series)) return;
+  if (!HasTrait(series, kHasScopes)) return;
   Shares& shares = SharesOf(series);
   shares.is_unsettled = false;
   for (const ScopeId scope : shares.changed) Tell(scope, series, shares.bytes[scope]);

@@ -8,11 +8,6 @@
 
 namespace truepeak {
 
-// Whether scopes have parts of a series. A pool's slabs serve all scopes, whichever made it grow.
-constexpr bool IsDividedAmongScopes(Series series) {
-  return !IsSampled(series) && !IsCuda(series, kReserved) && !IsCuda(series, kDriver);
-}
-
 // Divides each series among the scopes. A block stays with the scope that allocated it, and counts
 // for those around that one too. The rest is kNoScope's, and in the heap also kSmallBlocksScope's.
 class ScopeLevels {

@@ -36,26 +36,13 @@ class StepMarkers {
     std::optional<StepFacts> step;
   };
 
-  // Calls `on_cut` with the time of each cut that the marker makes, and the cut. One that is
-  // ignored makes none, and one of the clock's makes up for the intervals in which the program was
-  // idle.
-  void Begin(const trace::StepBegin& begin, uint64_t time_ns, auto on_cut) {
-    const bool was_due = begin.source() == trace::CLOCK && begin.due_ns() != 0;
-    // The last of these stands for all the rest.
-    const uint64_t most = idle_steps_ < kMostIdleStepsInAll ? kMostIdleSteps : 1;
-    const uint64_t missed = was_due ? std::min<uint64_t>(begin.missed(), most) : 0;
-    idle_steps_ += missed;
-    for (uint64_t i = 0; i <= missed; ++i) {
-      const uint64_t intervals = i == missed ? begin.missed() : i;
-      const uint64_t due_ns = begin.due_ns() + intervals * begin.interval_ns();
-      if (std::optional<Cut> cut = BeginOne(begin)) {
-        on_cut(was_due ? std::min(due_ns, time_ns) : time_ns, std::move(*cut));
-      }
-    }
+  // Calls `on_cut` with the time of each cut that the event makes, and the cut. Most events make
+  // none, and so does a marker that a source of higher rank overrides.
+  void Apply(const trace::Event& event, uint64_t time_ns, auto on_cut) {
+    if (event.kind_case() == trace::Event::kStepBegin) Begin(event.step_begin(), time_ns, on_cut);
+    if (event.kind_case() != trace::Event::kStepEnd) return;
+    if (std::optional<Cut> cut = End(event.step_end())) on_cut(time_ns, std::move(*cut));
   }
-
-  // Nothing for a marker that is ignored.
-  std::optional<Cut> End(const trace::StepEnd& end);
 
   // After a `normal` end of the process, a step that was only begun provisionally is no step.
   Cut Finish(bool normal);
@@ -68,6 +55,23 @@ class StepMarkers {
   // Or else a few kilobytes of markers could claim billions.
   static constexpr uint64_t kMostIdleStepsInAll = 1'000'000;
 
+  // A marker of the clock also stands for the steps that were due while the program was idle.
+  void Begin(const trace::StepBegin& begin, uint64_t time_ns, auto& on_cut) {
+    const bool was_due = begin.source() == trace::CLOCK && begin.due_ns() != 0;
+    // Past the limit, one long step stands for the rest of the idle time.
+    const uint64_t most = idle_steps_ < kMostIdleStepsInAll ? kMostIdleSteps : 1;
+    const uint64_t missed = was_due ? std::min<uint64_t>(begin.missed(), most) : 0;
+    idle_steps_ += missed;
+    for (uint64_t i = 0; i <= missed; ++i) {
+      const uint64_t intervals = i == missed ? begin.missed() : i;
+      const uint64_t due_ns = begin.due_ns() + intervals * begin.interval_ns();
+      if (std::optional<Cut> cut = BeginOne(begin)) {
+        on_cut(was_due ? std::min(due_ns, time_ns) : time_ns, std::move(*cut));
+      }
+    }
+  }
+
+  std::optional<Cut> End(const trace::StepEnd& end);
   std::optional<Cut> BeginOne(const trace::StepBegin& begin);
   Cut Commit(bool partial);
 

@@ -22,7 +22,7 @@ struct Place {
   // The series of all that is owned there.
   Series owned() const {
     if (memory == trace::PINNED) return kHostPinned;
-    return CudaSeries(ordinal, memory == trace::MANAGED ? kManaged : kDriver);
+    return DeviceSeries(ordinal, memory == trace::MANAGED ? kManaged : kDriver);
   }
 };
 
@@ -55,17 +55,17 @@ struct DeviceBlock : SlabClassifier::Verdict {
   // A pool has cut a block from it.
   void BecomeSlab(Levels& levels) {
     if (std::exchange(is_slab, true) || place.memory != trace::DEVICE) return;
-    levels.Revise(id, CudaSeries(place.ordinal, kUsed), Held(-1));
-    levels.Revise(id, CudaSeries(place.ordinal, is_pooled ? kAllocated : kReserved),
+    levels.Revise(id, DeviceSeries(place.ordinal, kUsed), Held(-1));
+    levels.Revise(id, DeviceSeries(place.ordinal, is_pooled ? kAllocated : kReserved),
                   Held(is_pooled ? -1 : 1));
   }
 
  private:
   Holding Held(int sign) const { return Holding::OfBlock(stack, size_bytes, sign); }
 
-  void CountIf(bool counts, Levels& levels, DeviceSeries which, int sign) const {
+  void CountIf(bool counts, Levels& levels, DeviceKind which, int sign) const {
     if (place.memory != trace::DEVICE) return;
-    levels.ChangeIf(counts, id, CudaSeries(place.ordinal, which), Held(sign));
+    levels.ChangeIf(counts, id, DeviceSeries(place.ordinal, which), Held(sign));
   }
 };
 

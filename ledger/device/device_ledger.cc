@@ -95,8 +95,8 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
 
     case trace::Event::kTorchSample:
       if (const trace::TorchSample& sample = event.torch_sample(); UseDevice(sample.ordinal())) {
-        levels_.Set(CudaSeries(sample.ordinal(), kActive), sample.active_bytes());
-        levels_.Set(CudaSeries(sample.ordinal(), kInactive), sample.inactive_bytes());
+        levels_.Set(DeviceSeries(sample.ordinal(), kActive), sample.active_bytes());
+        levels_.Set(DeviceSeries(sample.ordinal(), kInactive), sample.inactive_bytes());
       }
       return;
     case trace::Event::kDeviceSample:
@@ -127,8 +127,8 @@ bool DeviceLedger::UseDevice(uint32_t ordinal) {
   if (device_is_used_[ordinal]) return true;
   device_is_used_[ordinal] = true;
   levels_.Change(kHostPinned, 0);
-  for (const DeviceSeries which : {kUsed, kAllocated, kReserved, kDriver, kManaged}) {
-    levels_.Change(CudaSeries(ordinal, which), 0);
+  for (const DeviceKind which : {kUsed, kAllocated, kReserved, kDriver, kManaged}) {
+    levels_.Change(DeviceSeries(ordinal, which), 0);
   }
   return true;
 }
@@ -160,7 +160,7 @@ void DeviceLedger::Launch(const trace::GraphLaunch& launch, StackId stack) {
       if (!node.frees()) wanted[node.ordinal()] += node.size_bytes();
     }
     for (const auto& [ordinal, bytes] : wanted) {
-      if (UseDevice(ordinal)) levels_.Fail(CudaSeries(ordinal, kDriver), bytes);
+      if (UseDevice(ordinal)) levels_.Fail(DeviceSeries(ordinal, kDriver), bytes);
     }
     return;
   }
@@ -180,7 +180,7 @@ void DeviceLedger::Launch(const trace::GraphLaunch& launch, StackId stack) {
 
 void DeviceLedger::Sample(const trace::DeviceSample& sample) {
   if (!UseDevice(sample.ordinal())) return;
-  const auto series = [&](DeviceSeries which) { return CudaSeries(sample.ordinal(), which); };
+  const auto series = [&](DeviceKind which) { return DeviceSeries(sample.ordinal(), which); };
   if (sample.has_free_bytes()) levels_.Set(series(kFree), sample.free_bytes());
   if (!sample.has_process_bytes()) return;
   const auto process_bytes = static_cast<int64_t>(sample.process_bytes());
@@ -192,7 +192,7 @@ void DeviceLedger::Sample(const trace::DeviceSample& sample) {
 // Between samples it is `unattributed` that is taken to stand still, so the three always add up.
 void DeviceLedger::FollowDriver() {
   for (const uint32_t ordinal : listed_devices_) {
-    const auto series = [&](DeviceSeries which) { return CudaSeries(ordinal, which); };
+    const auto series = [&](DeviceKind which) { return DeviceSeries(ordinal, which); };
     const int64_t driver_bytes = levels_.Of(series(kDriver));
     // Bytes that NVML had not counted cannot outlast the blocks that they were part of.
     if (levels_.Of(series(kUnattributed)) < -driver_bytes) {

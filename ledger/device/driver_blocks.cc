@@ -87,7 +87,7 @@ void DriverBlocks::Resize(Pool& pool, int64_t reserved_bytes) {
   const int64_t change = reserved_bytes - std::exchange(pool.reserved_bytes, reserved_bytes);
   levels_.Change(pool.place.owned(), Holding{kCudaPools, change, 0});
   if (pool.place.memory == trace::DEVICE) {
-    levels_.Change(CudaSeries(pool.place.ordinal, kReserved), Holding{kCudaPools, change, 0});
+    levels_.Change(DeviceSeries(pool.place.ordinal, kReserved), Holding{kCudaPools, change, 0});
   }
 }
 

@@ -6,7 +6,7 @@
 namespace truepeak {
 namespace {
 
-Warning PoolWarning(const char* code, auto... parts) {
+Warning PoolWarning(WarningCode code, auto... parts) {
   FixedString<512> message;
   (message << ... << parts);
   return {code, std::nullopt, std::string(message.view())};
@@ -49,7 +49,7 @@ void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId sta
   block.CountAsPooled(levels_, 1);
   pool.device_blocks.emplace(address, block);
   pool.series =
-      place.memory == trace::DEVICE ? CudaSeries(place.ordinal, kAllocated) : place.owned();
+      place.memory == trace::DEVICE ? DeviceSeries(place.ordinal, kAllocated) : place.owned();
   Check(allocation, pool);
 }
 
@@ -64,7 +64,7 @@ void FrameworkPools::Free(const trace::PoolFree& free) {
 Series FrameworkPools::SeriesOf(const trace::PoolFailure& failure) const {
   const auto pool = pools_.find(failure.pool());
   if (pool != pools_.end() && pool->second.series) return *pool->second.series;
-  return failure.place() == trace::ON_DEVICE ? CudaSeries(failure.ordinal(), kAllocated)
+  return failure.place() == trace::ON_DEVICE ? DeviceSeries(failure.ordinal(), kAllocated)
                                              : kHostTensors;
 }
 
@@ -118,8 +118,8 @@ void FrameworkPools::Check(const trace::PoolAllocate& allocation, const Pool& po
                     ", so the figures for tensors are approximate");
   }
   const uint32_t ordinal = allocation.ordinal();
-  const auto owned_bytes = static_cast<uint64_t>(levels_.Of(CudaSeries(ordinal, kDriver)) +
-                                                 levels_.Of(CudaSeries(ordinal, kManaged)));
+  const auto owned_bytes = static_cast<uint64_t>(levels_.Of(DeviceSeries(ordinal, kDriver)) +
+                                                 levels_.Of(DeviceSeries(ordinal, kManaged)));
   if (!gap_ && allocation.total_reserved_bytes() > owned_bytes) {
     gap_ = Gap("a pool held ", allocation.total_reserved_bytes(), " bytes of cuda", ordinal,
                " when the driver was seen to have given ", owned_bytes);

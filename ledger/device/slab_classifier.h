@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <set>
 #include <utility>
 
 #include "ledger/model/holdings.h"
@@ -10,54 +9,51 @@
 
 namespace truepeak {
 
-// Which blocks back a pool. That shows only when a tensor is cut from one, yet it holds from the
-// block's start: otherwise a slab would be the peak of `used`. So a trace is replayed twice, and
-// blocks are known by the order in which they were made. The recorder has no second replay, and
-// revises what it has counted.
+// Decides which driver blocks are slabs: blocks that a framework's pool cuts into tensors. A slab
+// counts as `reserved`, and only its tensors as `used`. That must hold from the slab's start, yet
+// it shows only at the first tensor:
+//
+//   event                 used, taking the block for plain   used, knowing that it is a slab
+//   cuMemAlloc of 8 GiB   8 GiB, a false peak                0
+//   a tensor of 1 GiB     1 GiB                              1 GiB
+//
+// There are two ways to know in time. The analyzer reads ahead in the trace, with a SlabLookahead.
+// The recorder cannot, so it takes each block for plain, and a VerdictListener corrects the latest
+// changes when a tensor proves otherwise.
 class SlabClassifier {
  public:
+  // Blocks are numbered in the order in which they were made, which is the same in every replay.
   using BlockId = uint64_t;
-  using SlabSet = std::set<BlockId>;
-
-  // `look_ahead` gives what a whole replay finds. It is called only if there is a block.
-  explicit SlabClassifier(std::function<SlabSet()> look_ahead = nullptr)
-      : look_ahead_(std::move(look_ahead)) {}
-
-  // For a trace that is still growing: `ask` gives each block's verdict as the block is made.
-  static SlabClassifier Asking(std::function<bool(BlockId)> ask) {
-    SlabClassifier slabs;
-    slabs.ask_ = std::move(ask);
-    return slabs;
-  }
 
   struct Verdict {
     BlockId id;
     bool is_slab;
   };
 
+  // `is_slab` is asked about each block as the block is made. Without it, all start as plain.
+  explicit SlabClassifier(std::function<bool(BlockId)> is_slab = nullptr)
+      : is_slab_(std::move(is_slab)) {}
+
   Verdict OnNewBlock() {
-    if (look_ahead_ != nullptr) known_ = std::exchange(look_ahead_, nullptr)();
     const BlockId id = block_count_++;
-    return {id, ask_ != nullptr ? ask_(id) : known_.contains(id)};
+    return {id, is_slab_ != nullptr && is_slab_(id)};
   }
 
  private:
-  std::function<SlabSet()> look_ahead_;
-  std::function<bool(BlockId)> ask_;
-  SlabSet known_;
+  std::function<bool(BlockId)> is_slab_;
   BlockId block_count_ = 0;
 };
 
-// Hears of the changes that depend on a block's verdict, each before the level changes.
+// Hears of each change that depends on whether a block is a slab, before the level changes.
 class VerdictListener {
  public:
   virtual ~VerdictListener() = default;
 
-  // With the other verdict, `counts` would be the opposite.
+  // The change applies only if it `counts`. With the other verdict, `counts` would be the opposite.
   virtual void OnDependentChange(SlabClassifier::BlockId /*block*/, Series /*series*/,
                                  const Holding& /*change*/, bool /*counts*/) {}
 
-  // The block turns out to back a pool, so the series is off by -`correction`.
+  // A block that was taken for plain is a slab. Adding `correction` makes the series right again.
   virtual void OnRevision(SlabClassifier::BlockId block, Series series,
                           const Holding& correction) = 0;
 };

@@ -1,38 +1,40 @@
 #include "ledger/model/series.h"
 
+#include <cstdlib>
+
 #include "base/fixed_string.h"
+#include "proto/summary_record.h"
 
 namespace truepeak {
 namespace {
 
-constexpr const char* kHostNames[kHostSeriesCount] = {"heap",    "mapped", "shared",
-                                                      "tensors", "pinned", "resident"};
-constexpr const char* kDeviceNames[kDeviceSeriesCount] = {
-    "used",   "allocated", "reserved", "driver",       "managed",
-    "active", "inactive",  "process",  "unattributed", "free"};
-
-const char* DeviceSuffix(Series series) { return kDeviceNames[KindOf(series)]; }
-
-std::string NameOfParts(auto... parts) {
-  FixedString<32> name;
-  (name << ... << parts);
-  return std::string(name.view());
-}
+// The inverse of StoredNumberOf, with kSeriesCount for unused numbers. It does not compile if two
+// series have one number, or a number does not fit in a record.
+constexpr auto kSeriesByStoredNumber = [] {
+  std::array<uint16_t, SummaryRecord::kSeriesLimit> table{};
+  table.fill(kSeriesCount);
+  for (Series series = 0; series < kSeriesCount; ++series) {
+    if (table[StoredNumberOf(series)] != kSeriesCount) std::abort();
+    table[StoredNumberOf(series)] = series;
+  }
+  return table;
+}();
 
 }  // namespace
 
+std::optional<Series> SeriesStoredAs(uint32_t number) {
+  if (number >= kSeriesByStoredNumber.size() || kSeriesByStoredNumber[number] == kSeriesCount) {
+    return std::nullopt;
+  }
+  return kSeriesByStoredNumber[number];
+}
+
 std::string SeriesName(Series series) {
-  if (!IsCuda(series)) return NameOfParts("host.", kHostNames[series]);
-  return NameOfParts("cuda", OrdinalOf(series), ".", DeviceSuffix(series));
-}
-
-bool SeriesMatches(Series series, std::string_view pattern) {
-  return pattern == SeriesName(series) ||
-         (IsCuda(series) && pattern == NameOfParts("cuda.", DeviceSuffix(series)));
-}
-
-std::string_view AccuracyName(Accuracy accuracy) {
-  return kAccuracyNames[static_cast<size_t>(accuracy)];
+  const std::string_view name = kSeriesTable[RowOf(series)].name;
+  if (!IsOnDevice(series)) return std::string(name);
+  FixedString<32> numbered;
+  numbered << name.substr(0, name.find('.')) << OrdinalOf(series) << name.substr(name.find('.'));
+  return std::string(numbered.view());
 }
 
 }  // namespace truepeak

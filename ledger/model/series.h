@@ -1,74 +1,141 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
+// A series is one byte count of a process over time, such as host.heap or cuda1.used.
+// docs/concepts.md says what each one measures.
 namespace truepeak {
-
-// A byte count over time within one process, as a small index. docs/concepts.md defines each.
-using Series = size_t;
-
-inline constexpr Series kHostHeap = 0;
-inline constexpr Series kHostMapped = 1;
-inline constexpr Series kHostShared = 2;
-inline constexpr Series kHostTensors = 3;
-inline constexpr Series kHostPinned = 4;
-inline constexpr Series kHostResident = 5;
-inline constexpr size_t kHostSeriesCount = 6;
-
-enum DeviceSeries : size_t {
-  kUsed,
-  kAllocated,
-  kReserved,
-  kDriver,
-  kManaged,
-  // The rest are sampled.
-  kActive,
-  kInactive,
-  kProcess,
-  kUnattributed,
-  kFree,
-  kDeviceSeriesCount
-};
 
 inline constexpr uint32_t kMaxDevices = 1024;
 
-constexpr Series CudaSeries(uint32_t ordinal, DeviceSeries which) {
-  return kHostSeriesCount + ordinal * kDeviceSeriesCount + which;
+enum SeriesTrait : uint32_t {
+  // Read from a counter now and then, so it has no holders and may miss a spike.
+  kIsSampled = 1,
+  // Its sum over the processes of a host, or over those on one card, is a true figure.
+  kHasTotal = 2,
+  // Scopes have parts of it. A pool's slabs serve all scopes, whichever made the pool grow.
+  kHasScopes = 4,
+  // Every process has it from its start, at 0. Other series are absent until their first level.
+  kAlwaysMeasured = 8,
+};
+
+struct SeriesRow {
+  // A device's series is named here without the device's ordinal.
+  std::string_view name;
+  // How summary traces name the series: by `first + ordinal * stride`. Like the numbers of protobuf
+  // fields these never change, and a new row takes unused ones, from 10246 to 16383.
+  struct {
+    uint32_t first;
+    uint32_t stride = 0;
+  } stored_number;
+  uint32_t traits;
+};
+
+inline constexpr SeriesRow kSeriesTable[] = {
+#include "python/truepeak/series_table.inc"
+};
+
+// Does not compile for a name that the table lacks.
+consteval size_t SeriesRowNamed(std::string_view name) {
+  size_t row = 0;
+  while (kSeriesTable[row].name != name) ++row;
+  return row;
 }
 
-inline constexpr size_t kSeriesCount = CudaSeries(kMaxDevices, kUsed);
+// An index for arrays: the host's rows, then the device rows for one device after another. A new
+// row changes it, so it is never stored.
+using Series = size_t;
 
-constexpr bool IsCuda(Series series) { return series >= kHostSeriesCount; }
+inline constexpr size_t kHostSeriesCount = SeriesRowNamed("cuda.used");
+inline constexpr size_t kDeviceKindCount = std::size(kSeriesTable) - kHostSeriesCount;
+inline constexpr size_t kSeriesCount = kHostSeriesCount + kMaxDevices * kDeviceKindCount;
 
-// These two are for a series that is CUDA's.
+inline constexpr Series kHostHeap = SeriesRowNamed("host.heap");
+inline constexpr Series kHostMapped = SeriesRowNamed("host.mapped");
+inline constexpr Series kHostShared = SeriesRowNamed("host.shared");
+inline constexpr Series kHostTensors = SeriesRowNamed("host.tensors");
+inline constexpr Series kHostPinned = SeriesRowNamed("host.pinned");
+inline constexpr Series kHostResident = SeriesRowNamed("host.resident");
+
+// Which of a device's series.
+enum DeviceKind : size_t {
+  kUsed = SeriesRowNamed("cuda.used") - kHostSeriesCount,
+  kAllocated = SeriesRowNamed("cuda.allocated") - kHostSeriesCount,
+  kReserved = SeriesRowNamed("cuda.reserved") - kHostSeriesCount,
+  kDriver = SeriesRowNamed("cuda.driver") - kHostSeriesCount,
+  kManaged = SeriesRowNamed("cuda.managed") - kHostSeriesCount,
+  kActive = SeriesRowNamed("cuda.active") - kHostSeriesCount,
+  kInactive = SeriesRowNamed("cuda.inactive") - kHostSeriesCount,
+  kProcess = SeriesRowNamed("cuda.process") - kHostSeriesCount,
+  kUnattributed = SeriesRowNamed("cuda.unattributed") - kHostSeriesCount,
+  kFree = SeriesRowNamed("cuda.free") - kHostSeriesCount,
+};
+
+constexpr Series DeviceSeries(uint32_t ordinal, DeviceKind kind) {
+  return kHostSeriesCount + ordinal * kDeviceKindCount + kind;
+}
+
+constexpr bool IsOnDevice(Series series) { return series >= kHostSeriesCount; }
+
+// OrdinalOf and KindOf are only for a device's series.
 constexpr uint32_t OrdinalOf(Series series) {
-  return (series - kHostSeriesCount) / kDeviceSeriesCount;
+  return (series - kHostSeriesCount) / kDeviceKindCount;
 }
 
-constexpr DeviceSeries KindOf(Series series) {
-  return static_cast<DeviceSeries>((series - kHostSeriesCount) % kDeviceSeriesCount);
+constexpr DeviceKind KindOf(Series series) {
+  return static_cast<DeviceKind>((series - kHostSeriesCount) % kDeviceKindCount);
 }
 
-constexpr bool IsCuda(Series series, DeviceSeries which) {
-  return IsCuda(series) && KindOf(series) == which;
+constexpr bool IsOnDevice(Series series, DeviceKind kind) {
+  return IsOnDevice(series) && KindOf(series) == kind;
 }
 
-constexpr bool IsSampled(Series series) {
-  return IsCuda(series) ? KindOf(series) >= kActive : series == kHostResident;
+// The series' index in kSeriesTable. It is also the series of that kind on device 0.
+constexpr size_t RowOf(Series series) {
+  return IsOnDevice(series) ? kHostSeriesCount + KindOf(series) : series;
 }
 
-// After a refusal, a rise by this much means that the request was met after all. Pools ask the
-// driver for less when it refuses, and the heap grows a little all the time.
+constexpr bool HasTrait(Series series, SeriesTrait trait) {
+  return (kSeriesTable[RowOf(series)].traits & trait) != 0;
+}
+
+constexpr bool IsSampled(Series series) { return HasTrait(series, kIsSampled); }
+
+constexpr uint32_t StoredNumberOf(Series series) {
+  const auto [first, stride] = kSeriesTable[RowOf(series)].stored_number;
+  return IsOnDevice(series) ? first + OrdinalOf(series) * stride : first;
+}
+
+// Nothing for a number that only a later version of truepeak knows.
+std::optional<Series> SeriesStoredAs(uint32_t number);
+
+// "host.heap", "cuda1.used".
+std::string SeriesName(Series series);
+
+// "host.heap", "cuda.used".
+inline std::string NameOnAnyDevice(Series series) {
+  return std::string(kSeriesTable[RowOf(series)].name);
+}
+
+// Whether `pattern` is either of those names of the series.
+inline bool SeriesMatches(Series series, std::string_view pattern) {
+  return pattern == kSeriesTable[RowOf(series)].name || pattern == SeriesName(series);
+}
+
+// After a refused request, a rise by this much means that the request was met after all. Pools ask
+// the driver for less when it refuses, and the heap grows a little all the time.
 constexpr int64_t LeastRetryBytes(Series series, uint64_t refused_bytes) {
   if (series != kHostHeap) return 1;
-  return refused_bytes < INT64_MAX ? static_cast<int64_t>(refused_bytes) : INT64_MAX;
+  return static_cast<int64_t>(std::min<uint64_t>(refused_bytes, INT64_MAX));
 }
 
-// A series over an interval of time.
+// The bytes of a series over an interval of time.
 struct Figures {
   int64_t start = 0;
   int64_t peak = 0;
@@ -77,16 +144,13 @@ struct Figures {
   bool operator==(const Figures&) const = default;
 };
 
-std::string SeriesName(Series series);
-
-// Whether `pattern` is the series' name, or its `cuda.X` form.
-bool SeriesMatches(Series series, std::string_view pattern);
-
 // From best to worst.
 enum class Accuracy { kExact, kApproximate, kSampled };
 inline constexpr std::array<std::string_view, 3> kAccuracyNames = {"exact", "approximate",
                                                                    "sampled"};
 
-std::string_view AccuracyName(Accuracy accuracy);
+constexpr std::string_view AccuracyName(Accuracy accuracy) {
+  return kAccuracyNames[static_cast<size_t>(accuracy)];
+}
 
 }  // namespace truepeak

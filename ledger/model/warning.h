@@ -3,20 +3,36 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
+
+#include "ledger/model/warning_table.h"
 
 namespace truepeak {
 
 struct Warning {
-  // Stable, for programs; docs/warnings.md lists them.
+  Warning() = default;
+  Warning(WarningCode code, std::optional<uint32_t> pid, std::string message)
+      : code(code.view()),
+        pid(pid),
+        message(std::move(message)),
+        events_lost(code.row().severity == WarningRow::kIncomplete) {}
+
+  // For a Notice in a trace, whose code may be of another version.
+  static Warning OfNotice(const auto& notice, std::optional<uint32_t> pid) {
+    Warning warning;
+    warning.code = notice.code();
+    warning.pid = pid;
+    warning.message = notice.message();
+    return warning;
+  }
+
+  bool Is(WarningCode known) const { return code == known.view(); }
+
   std::string code;
   std::optional<uint32_t> pid;
   std::string message;
-  // Whether it makes the report incomplete.
+  // Whether it makes the report incomplete. A few cases depart from their code's severity.
   bool events_lost = false;
 };
-
-inline Warning Loss(std::string code, std::optional<uint32_t> pid, std::string message) {
-  return {std::move(code), pid, std::move(message), /*events_lost=*/true};
-}
 
 }  // namespace truepeak

@@ -9,11 +9,11 @@ namespace truepeak {
 
 void SummaryRecords::AddLevel(Series series, int64_t bytes) {
   ++WrittenOf(series).last_level;
-  Add(field::RecordKind::kLevel, {Narrow(series), 0, bytes});
+  Add(field::RecordKind::kLevel, {StoredNumberOf(series), 0, bytes});
 }
 
 void SummaryRecords::AddScopeLevel(ScopeId scope, Series series, int64_t bytes) {
-  Add(field::RecordKind::kLevel, {Narrow(series), int64_t{scope} + 1, bytes});
+  Add(field::RecordKind::kLevel, {StoredNumberOf(series), int64_t{scope} + 1, bytes});
 }
 
 void SummaryRecords::AddEvent(uint32_t event_field, std::string_view message, StackId stack) {
@@ -28,7 +28,7 @@ void SummaryRecords::AddFailure(Series series, uint64_t size_bytes, StackId stac
                                 std::optional<int64_t> largest_gap_bytes) {
   char buffer[48];
   MessageWriter failure(buffer);
-  failure.Uint(field::SeriesFailure::kSeries, series)
+  failure.Uint(field::SeriesFailure::kSeries, StoredNumberOf(series))
       .Uint(field::SeriesFailure::kSizeBytes, size_bytes);
   if (largest_gap_bytes) failure.Uint(field::SeriesFailure::kLargestGapBytes, *largest_gap_bytes);
   AddEvent(field::Event::kSeriesFailure, failure.view(), stack);
@@ -60,7 +60,7 @@ void SummaryRecords::Keep(Series series, uint64_t level, const SharedHolders& ho
 void SummaryRecords::AddHold(Series series, const Holding& change) {
   if (change.bytes == 0 && change.count == 0) return;
   AddStack(change.stack);
-  Add(field::RecordKind::kHold, {Narrow(series), change.count, change.bytes});
+  Add(field::RecordKind::kHold, {StoredNumberOf(series), change.count, change.bytes});
 }
 
 SummaryRecords::Written& SummaryRecords::WrittenOf(Series series) {

@@ -37,7 +37,7 @@ class SummaryRecords {
   // The other way, for a writer that tells of every change. Keep may not follow.
   void AddHold(Series series, const Holding& change);
   void AddKeep(Series series, int64_t levels_ago) {
-    Add(field::RecordKind::kKeep, {Narrow(series), 0, levels_ago});
+    Add(field::RecordKind::kKeep, {StoredNumberOf(series), 0, levels_ago});
   }
 
   // Whoever has stored them removes them.
@@ -50,7 +50,6 @@ class SummaryRecords {
     SharedHolders holders;
   };
 
-  static uint32_t Narrow(Series series) { return static_cast<uint32_t>(series); }
   Written& WrittenOf(Series series);
   void Add(uint8_t kind, const SummaryRecord& record);
   void AddStack(StackId stack);

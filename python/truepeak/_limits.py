@@ -5,17 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from truepeak import _sizes
 from truepeak.live import Figures
 
-_HOST = ("heap", "tensors", "mapped", "shared", "pinned")
-_DEVICE = ("used", "allocated", "reserved", "driver", "managed")
-_VALID = (*(f"host.{kind}" for kind in _HOST), *(f"cuda.{kind}" for kind in _DEVICE))
-_SAMPLED = (
-    "host.resident",
-    *(f"cuda.{kind}" for kind in ("active", "inactive", "process", "unattributed", "free")),
-)
+_TABLE = Path(__file__).with_name("series_table.inc").read_text().splitlines()
+_ROWS = {row.split('"')[1]: row for row in _TABLE if row.startswith("{")}
+_SAMPLED = [name for name, row in _ROWS.items() if "kIsSampled" in row]
+_VALID = [name for name in _ROWS if name not in _SAMPLED]
 # Not host.mapped, where libraries reserve far more address space than they ever touch.
 _DEFAULT = ("cuda.used", "cuda.managed", "host.heap", "host.tensors", "host.shared", "host.pinned")
 _USAGE = 'Write peak_memory("200MiB"), or peak_memory("host.heap=1GiB", "cuda.used=10GiB")'

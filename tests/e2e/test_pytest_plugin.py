@@ -246,7 +246,7 @@ def test_without_a_recording_it_says_what_to_do(suite):
 
 
 def test_a_wrong_marker_is_an_error_that_says_what_is_right(suite):
-    valid = "Use one of host.heap, host.tensors, "
+    valid = "Use one of host.heap, host.mapped, "
     expected = {
         'limit("host.haep=1GiB")': f"there is no series 'host.haep'. {valid}",
         'limit("=1GiB")': f"there is no series ''. {valid}",

@@ -5,6 +5,7 @@ target_link_libraries(unit_test PRIVATE
   truepeak_tools truepeak_cuda_headers GTest::gmock GTest::gtest_main)
 # Optimising GoogleTest's macros takes far longer than running them.
 target_compile_options(unit_test PRIVATE -O0)
+target_compile_definitions(unit_test PRIVATE TRUEPEAK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 gtest_discover_tests(unit_test TEST_PREFIX unit.)
 
 # GoogleTest's headers take longer than a folder's tests, so there are only three batches.

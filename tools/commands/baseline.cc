@@ -79,7 +79,7 @@ absl::StatusOr<Profile> Learn(const BaselineOptions& options, const Plan& plan) 
 std::vector<Warning> Weaknesses(const Profile& baseline) {
   std::vector<Warning> warnings;
   const auto warn = [&](const auto&... parts) {
-    warnings.push_back({"", std::nullopt, absl::StrCat(parts...)});
+    warnings.emplace_back().message = absl::StrCat(parts...);
   };
   if (baseline.steps.empty()) warn("the job has no steps, so only its whole peak is gated");
   const uint64_t needed = StepsForGrowth(baseline.warmup_steps);

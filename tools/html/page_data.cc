@@ -36,7 +36,7 @@ std::vector<Series> StepSeries(const ProcessReport& process, bool every_series) 
 std::vector<Series> CurveSeries(const ProcessReport& process, const std::vector<Series>& stepped) {
   std::vector<Series> shown;
   for (const auto& [series, peak] : process.peaks) {
-    const bool telling = peak.bytes != 0 && !IsCuda(series, kFree);
+    const bool telling = peak.bytes != 0 && !IsOnDevice(series, kFree);
     if (telling || std::ranges::count(stepped, series) != 0) shown.push_back(series);
   }
   return shown;

@@ -19,7 +19,8 @@ constexpr size_t kMaxDetailedOthers = 16;
 std::tuple<bool, bool, int64_t> Weight(const ProcessReport* process) {
   const std::vector<Series> headline = HeadlineSeries(*process);
   if (headline.empty()) return {};
-  return {process->role == ProcessRole::kMain, IsCuda(headline[0]), process->PeakOf(headline[0])};
+  return {process->role == ProcessRole::kMain, IsOnDevice(headline[0]),
+          process->PeakOf(headline[0])};
 }
 
 bool HasCharts(const ProcessReport& process) {

@@ -84,7 +84,7 @@ class MetricsPage {
     for (const Reading& reading : process.readings) {
       const std::string labels = absl::StrCat(
           Label("series", SeriesName(reading.series)), process_labels,
-          IsCuda(reading.series) ? DeviceLabels(process, OrdinalOf(reading.series)) : "",
+          IsOnDevice(reading.series) ? DeviceLabels(process, OrdinalOf(reading.series)) : "",
           Label("scope", reading.scope), Label("accuracy", AccuracyName(reading.accuracy)));
       // A total beside its parts would make every sum count the bytes twice.
       if (reading.current && !(reading.scope.empty() && divided.contains(reading.series))) {
@@ -97,7 +97,7 @@ class MetricsPage {
 
   void AddDevices(const ProcessView& process, const std::string& process_labels) {
     for (const Reading& reading : process.readings) {
-      if (!IsCuda(reading.series, kReserved)) continue;
+      if (!IsOnDevice(reading.series, kReserved)) continue;
       const uint32_t ordinal = OrdinalOf(reading.series);
       const std::string labels = process_labels + DeviceLabels(process, ordinal);
       if (const std::optional<Reading> free = process.PoolFree(ordinal)) {

@@ -85,8 +85,8 @@ StyledLines WarningsOf(const JobView& job, size_t columns) {
 // The series that answer "does it fit" come first, and those that are there to compare come last.
 int PlaceInTable(const Reading& reading) {
   const Series series = reading.series;
-  if (IsSampled(series) || IsCuda(series, kDriver) || IsCuda(series, kAllocated)) return 3;
-  if (IsCuda(series)) return 0;
+  if (IsSampled(series) || IsOnDevice(series, kDriver) || IsOnDevice(series, kAllocated)) return 3;
+  if (IsOnDevice(series)) return 0;
   return series == kHostHeap || series == kHostTensors ? 1 : 2;
 }
 
@@ -152,7 +152,7 @@ struct Drawing {
       const Reading* headline = HeadlineOf(process);
       if (headline == nullptr) continue;
       const Series series = headline->series;
-      const auto free = IsCuda(series) ? process.PoolFree(OrdinalOf(series)) : std::nullopt;
+      const auto free = IsOnDevice(series) ? process.PoolFree(OrdinalOf(series)) : std::nullopt;
       row.insert(row.end(),
                  {SeriesLabel(series, headline->accuracy), Size(headline->current),
                   Size(headline->recent_peak), Size(headline->peak),
@@ -214,9 +214,9 @@ struct Drawing {
     for (const Reading& reading : process.readings) {
       const Series series = reading.series;
       if (reading.peak.value_or(0) == 0 && series != kHostHeap) continue;
-      if (!reading.peak || (!reading.scope.empty() && IsCuda(series, kAllocated))) continue;
+      if (!reading.peak || (!reading.scope.empty() && IsOnDevice(series, kAllocated))) continue;
       readings.push_back(&reading);
-      int64_t& scale = scale_bytes[IsCuda(series) ? 1 : 0];
+      int64_t& scale = scale_bytes[IsOnDevice(series) ? 1 : 0];
       if (PlaceInTable(reading) <= 1) scale = std::max(scale, *reading.peak);
     }
     if (readings.empty()) return {};
@@ -225,12 +225,13 @@ struct Drawing {
     Table table{"lrrrl", {{"series, scope", "now", recent_header, "peak", ""}}};
     for (const Reading* reading : readings) {
       const Series series = reading->series;
-      table.rows.push_back(
-          {reading->scope.empty() ? SeriesLabel(series, reading->accuracy)
-                                  : "  " + Shorten(reading->scope, kLongestName),
-           Size(reading->current), Size(reading->recent_peak), Size(reading->peak),
-           PlaceInTable(*reading) <= 1 ? Bar(*reading, scale_bytes[IsCuda(series) ? 1 : 0]) : ""});
-      if (!IsCuda(series, kReserved)) continue;
+      table.rows.push_back({reading->scope.empty() ? SeriesLabel(series, reading->accuracy)
+                                                   : "  " + Shorten(reading->scope, kLongestName),
+                            Size(reading->current), Size(reading->recent_peak), Size(reading->peak),
+                            PlaceInTable(*reading) <= 1
+                                ? Bar(*reading, scale_bytes[IsOnDevice(series) ? 1 : 0])
+                                : ""});
+      if (!IsOnDevice(series, kReserved)) continue;
       if (const std::optional<Reading> free = process.PoolFree(OrdinalOf(series))) {
         table.rows.push_back(
             {SeriesLabel("  free in the pool", free->accuracy), Size(free->current)});
@@ -288,9 +289,10 @@ size_t Screen::ChosenOf(const std::vector<const ProcessView*>& listed) const {
       listed, [](const ProcessView* process) { return process->state != ProcessView::kEnded; });
   const auto claim = [&](const ProcessView* process) {
     const Reading* headline = HeadlineOf(*process);
-    return std::tuple(
-        IdentityOf(*process) == chosen_, any_runs && process->state != ProcessView::kEnded,
-        headline != nullptr && IsCuda(headline->series), headline != nullptr ? *headline->peak : 0);
+    return std::tuple(IdentityOf(*process) == chosen_,
+                      any_runs && process->state != ProcessView::kEnded,
+                      headline != nullptr && IsOnDevice(headline->series),
+                      headline != nullptr ? *headline->peak : 0);
   };
   return std::ranges::max_element(listed, {}, claim) - listed.begin();
 }

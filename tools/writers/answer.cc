@@ -49,8 +49,8 @@ std::string SizeAndPlace(const Report& report, const PeakLocation& peak, Unit un
 
 std::string Managed(const Report& report, const PeakLocation& peak, Unit unit) {
   const std::optional<PeakLocation> managed =
-      HighestWhere(report, [](Series series) { return IsCuda(series, kManaged); });
-  if (!managed || IsCuda(peak.series, kManaged)) return "";
+      HighestWhere(report, [](Series series) { return IsOnDevice(series, kManaged); });
+  if (!managed || IsOnDevice(peak.series, kManaged)) return "";
   return absl::StrCat("apart from that, unified memory reached ",
                       SizeAndPlace(report, *managed, unit), ", in use or cached");
 }
@@ -97,7 +97,7 @@ std::string OverRanks(const Report& report, const PeakLocation& peak, Unit unit)
 }
 
 std::string JobTotal(const Report& report, const PeakLocation& peak, Unit unit) {
-  if (IsCuda(peak.series) && !HasSeveralProcesses(report)) return "";
+  if (IsOnDevice(peak.series) && !HasSeveralProcesses(report)) return "";
   const std::map<Series, SeriesPeak> totals = report.JobPeaks();
   if (report.processes.size() < 2 || !totals.contains(kHostHeap)) return "";
   const SeriesPeak& total = totals.at(kHostHeap);

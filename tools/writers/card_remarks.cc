@@ -13,12 +13,12 @@ namespace {
 
 // Whether a series reached the figure of `highest` in the headline's own step.
 bool AlsoAtTheHeadline(const PeakLocation& highest, const PeakLocation& headline) {
-  const Series own = CudaSeries(OrdinalOf(headline.series), KindOf(highest.series));
+  const Series own = DeviceSeries(OrdinalOf(headline.series), KindOf(highest.series));
   return headline.interval().Of(own).peak == highest.figures.peak;
 }
 
 std::optional<PeakLocation> HighestInNvidiaSmi(const Report& report) {
-  return HighestWhere(report, [](Series series) { return IsCuda(series, kProcess); });
+  return HighestWhere(report, [](Series series) { return IsOnDevice(series, kProcess); });
 }
 
 std::string RankOrPid(const ProcessReport& process) {
@@ -26,7 +26,7 @@ std::string RankOrPid(const ProcessReport& process) {
                       : absl::StrCat("pid ", process.info.pid());
 }
 
-int64_t TotalOf(const CardReport& card, DeviceSeries which) {
+int64_t TotalOf(const CardReport& card, DeviceKind which) {
   const auto total = card.peaks.find(which);
   return total != card.peaks.end() ? total->second.bytes : 0;
 }
@@ -49,10 +49,10 @@ const CardReport* FullestSharedCard(const Report& report) {
 }  // namespace
 
 std::string ReservedText(const PeakLocation& peak, Unit unit) {
-  if (!IsCuda(peak.series, kUsed)) return "";
+  if (!IsOnDevice(peak.series, kUsed)) return "";
   const uint32_t ordinal = OrdinalOf(peak.series);
   const std::optional<PeakLocation> reserved =
-      LocatePeak(*peak.process, CudaSeries(ordinal, kReserved));
+      LocatePeak(*peak.process, DeviceSeries(ordinal, kReserved));
   if (!reserved || reserved->figures.peak == 0) return "";
   std::string text =
       absl::StrCat(", pool reserved ", AlsoAtTheHeadline(*reserved, peak) ? "" : "up to ",
@@ -66,10 +66,10 @@ std::string ReservedText(const PeakLocation& peak, Unit unit) {
 
 std::string NvidiaSmiLine(const Report& report, const PeakLocation& peak, Unit unit) {
   const std::optional<PeakLocation> shown = HighestInNvidiaSmi(report);
-  if (!IsCuda(peak.series) || !shown) return "";
+  if (!IsOnDevice(peak.series) || !shown) return "";
   const bool at_headline = AlsoAtTheHeadline(*shown, peak);
   const PeakLocation& place = at_headline ? peak : *shown;
-  const Series rest = CudaSeries(OrdinalOf(place.series), kUnattributed);
+  const Series rest = DeviceSeries(OrdinalOf(place.series), kUnattributed);
   if (!place.process->peaks.contains(rest) || !place.interval().Knows(rest)) return "";
   const bool on_another_device = OrdinalOf(place.series) != OrdinalOf(peak.series);
   return absl::StrCat("nvidia-smi showed up to ", FormatSize(shown->figures.peak, unit),
@@ -81,10 +81,10 @@ std::string NvidiaSmiLine(const Report& report, const PeakLocation& peak, Unit u
 
 std::string CardTotalLine(const Report& report, const PeakLocation& peak, Unit unit) {
   const CardReport* card = FullestSharedCard(report);
-  if (card == nullptr || !IsCuda(peak.series)) return "";
+  if (card == nullptr || !IsOnDevice(peak.series)) return "";
   const std::vector<CardUser> users = UsersOf(card->uuid, report.processes);
   if (users.empty()) return "";
-  const auto passes_each_user = [&](DeviceSeries which) {
+  const auto passes_each_user = [&](DeviceKind which) {
     return std::ranges::all_of(
         users, [&](const CardUser& user) { return TotalOf(*card, which) > user.PeakOf(which); });
   };
@@ -107,7 +107,7 @@ std::string CardTotalLine(const Report& report, const PeakLocation& peak, Unit u
 std::string MisplacedMemoryLine(const Report& report, const PeakLocation& peak, Symbols& symbols,
                                 Unit unit) {
   const std::vector<MisplacedMemory> all = FindMisplacedMemory(report);
-  if (all.empty() || !IsCuda(peak.series)) return "";
+  if (all.empty() || !IsOnDevice(peak.series)) return "";
   const auto& [taker, owner] = all.front();
   const ProcessReport& process = *taker.process;
   const std::optional<PeakLocation> used = LocatePeak(process, taker.SeriesOf(kUsed));

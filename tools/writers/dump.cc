@@ -32,9 +32,9 @@ void PrintHeapLine(const std::string& quoted_id, const Event& event, std::ostrea
 }
 
 void Describe(const Event& event, trace::SummaryRecord& described) {
-  const SummaryRecord record = event.summary();
+  const Event::Summary record = event.summary();
   described.set_kind(event.kind);
-  described.set_series(SeriesName(record.series));
+  described.set_series(record.series ? SeriesName(*record.series) : "unknown");
   event.kind == trace::KEEP ? described.set_levels_ago(record.value)
                             : described.set_bytes(record.value);
   if (event.kind == trace::HOLD) described.set_count(record.detail);

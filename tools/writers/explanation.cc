@@ -52,7 +52,7 @@ std::string OtherSeries(const OutOfMemory& failure, Unit unit) {
   std::vector<std::string> parts;
   for (const auto& [series, bytes] : failure.snapshot.levels) {
     const bool is_beside = series != failure.snapshot.series && series != kHostTensors && bytes > 0;
-    if (is_beside && (!IsCuda(series) || IsCuda(series, kUsed))) {
+    if (is_beside && (!IsOnDevice(series) || IsOnDevice(series, kUsed))) {
       parts.push_back(SizeOfSeries(*failure.process, series, bytes, unit));
     }
   }

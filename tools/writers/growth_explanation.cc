@@ -81,14 +81,14 @@ std::string UnfollowedWorkers(const Report& report, const GrowthSum& sum) {
 std::string MeaningOfSeries(const GrowthSum& sum) {
   const GrowthPart& lead = sum.lead();
   if (sum.bytes_per_step() == 0) return "";
-  if (IsCuda(lead.series, kReserved) &&
-      2 * lead.phase_growth().RateOf(CudaSeries(OrdinalOf(lead.series), kUsed)) <
+  if (IsOnDevice(lead.series, kReserved) &&
+      2 * lead.phase_growth().RateOf(DeviceSeries(OrdinalOf(lead.series), kUsed)) <
           sum.bytes_per_step()) {
     return "the tensors do not grow: the pool caches blocks that it does not reuse, as with a new "
            "stream or size in each step";
   }
   if (!IsSampled(lead.series)) return "";
-  return IsCuda(lead.series)
+  return IsOnDevice(lead.series)
              ? "the driver takes that for itself, as for new kernels, so it has no holders"
              : "RSS has no holders: blocks may be filling up, or malloc may be keeping freed ones";
 }
@@ -135,7 +135,7 @@ std::vector<GrowthAnswer> AnswersOfGrowth(const GrowthSum& chosen, const Choice&
   const GrowthPart& lead = chosen.lead();
   std::vector<GrowthSum> sums = {chosen};
   std::vector<Series> others = SeriesToSearch(*lead.process, choice.series);
-  if (chosen.bytes_per_step() == 0 && !IsCuda(lead.series) && !choice.series.empty()) {
+  if (chosen.bytes_per_step() == 0 && !IsOnDevice(lead.series) && !choice.series.empty()) {
     others.push_back(kHostResident);
   }
   for (const Series series : others) {

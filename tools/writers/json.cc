@@ -156,7 +156,7 @@ Json CardsJson(const Report& report, const HostReport& host) {
   for (const CardReport& card : host.cards) {
     Json peaks = Json::object(), accuracy = Json::object();
     for (const auto& [which, total] : card.peaks) {
-      const std::string name = NameOnAnyDevice(CudaSeries(0, which));
+      const std::string name = NameOnAnyDevice(DeviceSeries(0, which));
       peaks[name] = total.bytes;
       accuracy[name] = AccuracyName(report.Qualified(total).accuracy);
     }

@@ -92,7 +92,7 @@ Table WholeRunTable(const ProcessReport& process, Unit unit, bool with_zeros) {
   Table table{"lr", {{"whole run", "peak"}}};
   for (const auto& [series, peak] : process.peaks) {
     // The most that was ever free would only reassure.
-    if ((peak.bytes == 0 && !with_zeros) || IsCuda(series, kFree)) continue;
+    if ((peak.bytes == 0 && !with_zeros) || IsOnDevice(series, kFree)) continue;
     table.rows.push_back({Label(process, series), FormatSize(peak.bytes, unit)});
   }
   return table;
@@ -127,8 +127,9 @@ const ProcessReport* Featured(const Report& report, const std::optional<PeakLoca
 std::vector<Series> SummarySeries(const ProcessReport& process) {
   std::vector<Series> shown = HeadlineSeries(process);
   const int64_t least_bytes = process.PeakOf(shown.front()) / 100;
-  std::erase_if(
-      shown, [&](Series series) { return IsCuda(series) && process.PeakOf(series) < least_bytes; });
+  std::erase_if(shown, [&](Series series) {
+    return IsOnDevice(series) && process.PeakOf(series) < least_bytes;
+  });
   for (const Series series : {kHostShared, kHostPinned}) {
     const bool is_large = process.PeakOf(series) > process.PeakOf(kHostHeap) / 2;
     if (is_large && std::ranges::count(shown, series) == 0) shown.push_back(series);

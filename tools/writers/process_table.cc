@@ -15,7 +15,7 @@ using Row = std::vector<std::string>;
 std::pair<bool, int64_t> Weight(const ProcessReport* process) {
   const std::vector<Series> headline = HeadlineSeries(*process);
   if (headline.empty()) return {};
-  return {IsCuda(headline.front()), process->PeakOf(headline.front())};
+  return {IsOnDevice(headline.front()), process->PeakOf(headline.front())};
 }
 
 Row RowOf(const std::string& label, const ProcessReport& process, Unit unit) {

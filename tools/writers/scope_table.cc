@@ -51,7 +51,7 @@ std::vector<ScopeRow> ScopeRows(const ProcessReport& process, const std::vector<
   }
   std::string context = "(context)";
   for (const auto& [series, peak] : process.peaks) {
-    if (!IsCuda(series, kUnattributed)) continue;
+    if (!IsOnDevice(series, kUnattributed)) continue;
     rows.push_back({std::exchange(context, ""), label(series), std::nullopt, peak.bytes});
   }
   if (!left_out.empty()) rows.push_back({Count(left_out.size(), "smaller scope"), "", {}, 0});

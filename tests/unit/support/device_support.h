@@ -11,11 +11,11 @@
 // in protobuf's text format.
 namespace truepeak::device_test {
 
-inline constexpr Series kUsed0 = CudaSeries(0, kUsed);
-inline constexpr Series kAllocated0 = CudaSeries(0, kAllocated);
-inline constexpr Series kReserved0 = CudaSeries(0, kReserved);
-inline constexpr Series kDriver0 = CudaSeries(0, kDriver);
-inline constexpr Series kManaged0 = CudaSeries(0, kManaged);
+inline constexpr Series kUsed0 = DeviceSeries(0, kUsed);
+inline constexpr Series kAllocated0 = DeviceSeries(0, kAllocated);
+inline constexpr Series kReserved0 = DeviceSeries(0, kReserved);
+inline constexpr Series kDriver0 = DeviceSeries(0, kDriver);
+inline constexpr Series kManaged0 = DeviceSeries(0, kManaged);
 
 // Far enough apart for any block of these tests.
 inline constexpr uint64_t kA = 0x100000;

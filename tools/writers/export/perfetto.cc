@@ -187,7 +187,7 @@ class ProcessTracks {
     const bool has_ended = end != ProcessEnd::kRunning && end != ProcessEnd::kUnknown;
     for (auto& [series, curve] : TraceCurves(process_, bucket_ns)) {
       // The viewer draws the last level on to the end of the whole trace.
-      if (has_ended && !curve.empty() && curve.back().bytes != 0 && !IsCuda(series, kFree)) {
+      if (has_ended && !curve.empty() && curve.back().bytes != 0 && !IsOnDevice(series, kFree)) {
         curve.push_back({clock_.EndNs(process_), 0});
       }
       const TrackId track =

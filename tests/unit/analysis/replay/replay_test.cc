@@ -107,10 +107,10 @@ TEST(Cuda, KeepsDevicesAndKindsOfMemoryApart) {
   trace.Add("cuda_allocate { address: 3 size_bytes: 3 ordinal: 1 memory: MANAGED }");
   trace.Add("cuda_context_end { context: 7 }").End();
   const ProcessReport process = AnalyzeProcess(trace);
-  EXPECT_THAT(StepFigures(process, CudaSeries(1, kUsed)),
+  EXPECT_THAT(StepFigures(process, DeviceSeries(1, kUsed)),
               ElementsAre(Figures{0, 0, 0}, Figures{0, 120, 20}));
-  EXPECT_EQ(process.PeakOf(CudaSeries(1, kManaged)), 3);
-  EXPECT_FALSE(process.peaks.contains(CudaSeries(0, kUsed)));
+  EXPECT_EQ(process.PeakOf(DeviceSeries(1, kManaged)), 3);
+  EXPECT_FALSE(process.peaks.contains(DeviceSeries(0, kUsed)));
 }
 
 TEST(Steps, CountFromZeroWithinEachPhaseAcrossEpochs) {

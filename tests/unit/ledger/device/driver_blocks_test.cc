@@ -40,7 +40,7 @@ TEST(DriverBlocks, IgnoresAnOrdinalThatNoMachineHas) {
   trace.Add(DriverAlloc(kA, 100, "ordinal: 4000000000"));
   trace.Add(Create(1, 100, "ordinal: 4000000000")).Add(PoolSize(1, 100, "ordinal: 4000000000"));
   trace.Add(Tensor(1, kB, 100, "place: ON_DEVICE ordinal: 4000000000"));
-  for (const auto& [series, peak] : AnalyzeProcess(trace).peaks) EXPECT_FALSE(IsCuda(series));
+  for (const auto& [series, peak] : AnalyzeProcess(trace).peaks) EXPECT_FALSE(IsOnDevice(series));
 }
 
 TEST(DriverBlocks, AContextEndsItsOwnBlocksAndArraysOnly) {
@@ -74,7 +74,7 @@ TEST(DriverBlocks, AFailureIsListedAndNotCounted) {
   trace.Add("cuda_failure { size_bytes: 3 memory: PINNED }");
   EXPECT_THAT(Failures(trace),
               ElementsAre("cuda1.driver 100", "cuda0.managed 20", "host.pinned 3"));
-  EXPECT_EQ(Peak(trace, CudaSeries(1, kDriver)), 0);
+  EXPECT_EQ(Peak(trace, DeviceSeries(1, kDriver)), 0);
 }
 
 TEST(MemoryPools, WhatAPoolHoldsIsOwnedAndOnlyItsBlocksAreUsed) {
@@ -103,7 +103,7 @@ TEST(MemoryPools, EachDeviceHasGraphMemoryOfItsOwn) {
   TraceBuilder trace;
   trace.Add(PoolSize(0, 1000)).Add(PoolSize(0, 200, "ordinal: 1"));
   EXPECT_EQ(Peak(trace, kReserved0), 1000);
-  EXPECT_EQ(Peak(trace, CudaSeries(1, kReserved)), 200);
+  EXPECT_EQ(Peak(trace, DeviceSeries(1, kReserved)), 200);
 }
 
 }  // namespace

@@ -100,7 +100,7 @@ TEST(FrameworkPools, APoolOfUnknownPlaceCountsWhereItsMemoryIs) {
   trace.Add(Tensor(1, kA, 30, "place: PLACE_NOT_KNOWN"));
   trace.Add(Tensor(2, kB, 400, "place: PLACE_NOT_KNOWN"))
       .Add(Tensor(3, kC, 5000, "place: ON_HOST"));
-  EXPECT_EQ(Peak(trace, CudaSeries(1, kUsed)), 30);
+  EXPECT_EQ(Peak(trace, DeviceSeries(1, kUsed)), 30);
   EXPECT_EQ(Peak(trace, kHostTensors), 5400);
   EXPECT_FALSE(AnalyzeProcess(trace).peaks.contains(kUsed0));
 }

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "ledger/accounting/levels.h"
+#include "ledger/accounting/mappings.h"
+#include "ledger/device/device_ledger.h"
+
+namespace truepeak {
+
+// Keeps one process's live mappings, driver blocks and pool blocks, and tells listeners what each
+// event does to each series. The analyzer and the recorder both count with this class, so reports
+// and live figures cannot follow different rules. Its memory follows the live blocks.
+class Ledger {
+ public:
+  // `trace_id` tells the process from the others of its host.
+  Ledger(uint64_t trace_id, bool forked, std::vector<MemoryListener*> listeners,
+         SlabClassifier slabs)
+      : levels_(std::move(listeners)),
+        mappings_(trace_id, levels_),
+        devices_(levels_, std::move(slabs), forked) {}
+  Ledger(const Ledger&) = delete;
+  Ledger& operator=(const Ledger&) = delete;
+
+  // Tells the listeners of the series that every process has. Call it before the first event.
+  void Begin() {
+    for (Series series = 0; series < kHostSeriesCount; ++series) {
+      if (HasTrait(series, kAlwaysMeasured)) levels_.Set(series, 0);
+    }
+  }
+
+  // Events must come in time order. Those that change no series are ignored.
+  void Apply(uint32_t stream, const trace::Event& event, StackId stack) {
+    if (event.kind_case() == trace::Event::kHeapFailure) {
+      levels_.Fail(kHostHeap, event.heap_failure().size_bytes());
+    } else if (event.kind_case() == trace::Event::kSample) {
+      const auto bytes = static_cast<int64_t>(event.sample().resident_bytes());
+      if (bytes != 0) levels_.Set(kHostResident, bytes);
+    } else if (!mappings_.Apply(stream, event, stack)) {
+      devices_.Apply(event, stack);
+    }
+  }
+
+  // The heap's blocks are too many for one way to keep them, so the caller looks them up. The level
+  // changes once, so that a realloc never counts both its old and its new block.
+  void ReplaceHeapBlocks(const HostBlock& begun, const auto&... ended) {
+    ((ended.size_bytes != 0 ? levels_.Hold(kHostHeap, ended.Ended()) : void()), ...);
+    if (begun.size_bytes != 0) levels_.Hold(kHostHeap, begun.Begun());
+    levels_.Change(kHostHeap, (begun.size_bytes - ... - ended.size_bytes));
+  }
+
+  // The process is gone, and every series falls to 0.
+  void ReleaseAll() {
+    mappings_.Clear();
+    levels_.ClearAll();
+  }
+
+  Levels& levels() { return levels_; }
+  const DeviceLedger& devices() const { return devices_; }
+
+ private:
+  Levels levels_;
+  Mappings mappings_;
+  DeviceLedger devices_;
+};
+
+}  // namespace truepeak
