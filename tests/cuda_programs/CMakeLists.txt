@@ -11,28 +11,12 @@ add_library(cuda_program_support STATIC calls.cc driver.cc graph_builder.cc step
 target_link_libraries(cuda_program_support
   PUBLIC cudasim_headers Threads::Threads ${CMAKE_DL_LIBS}
   PRIVATE host_support truepeak::header)
+truepeak_compile_in_batches(cuda_program_support)
 
-add_library(cuda_scenarios OBJECT
-  array_scenarios.cc
-  concurrent_scenario.cc
-  cross_family_scenarios.cc
-  graph_scenarios.cc
-  import_scenarios.cc
-  mapping_scenarios.cc
-  planted_scenarios.cc
-  pool_scenarios.cc
-  random/arrays.cc
-  random/blocks.cc
-  random/graphs.cc
-  random/imports.cc
-  random/mappings.cc
-  random/pools.cc
-  random/scenario.cc
-  random/world.cc
-  scenarios_main.cc)
+add_library(cuda_scenarios OBJECT)
+truepeak_add_folders(cuda_scenarios BATCHED random scenarios)
 target_include_directories(cuda_scenarios PRIVATE .)
 target_link_libraries(cuda_scenarios PUBLIC cuda_program_support)
-truepeak_compile_in_batches(cuda_scenarios)
 
 add_custom_target(cuda_programs)
 
@@ -47,8 +31,11 @@ add_cuda_program(linked routes_linked.cc cuda_scenarios cudasim_driver)
 add_cuda_program(loaded routes_loaded.cc cuda_scenarios)
 add_cuda_program(lookups lookups.cc)
 add_cuda_program(probe probe.cc)
-add_cuda_program(cudart_shared cudart_slots.cc ${TRUEPEAK_CUDART_SHARED})
-add_cuda_program(cudart_static cudart_slots.cc ${TRUEPEAK_CUDART_STATIC} rt)
+
+add_library(cudart_slots OBJECT cudart_slots.cc)
+target_link_libraries(cudart_slots PRIVATE cuda_program_support)
+add_cuda_program(cudart_shared $<TARGET_OBJECTS:cudart_slots> ${TRUEPEAK_CUDART_SHARED})
+add_cuda_program(cudart_static $<TARGET_OBJECTS:cudart_slots> ${TRUEPEAK_CUDART_STATIC} rt)
 
 add_library(cuda_forwarding_interposer MODULE forwarding_interposer.cc)
 set_target_properties(cuda_forwarding_interposer PROPERTIES OUTPUT_NAME forwarding_interposer)

@@ -12,7 +12,7 @@ namespace cuda_programs {
 
 // The tests know these scenarios' sizes by heart.
 
-// planted_scenarios.cc
+// scenarios/planted.cc
 void EveryKind(const Driver& cuda, const std::string& unused);
 void FailingCalls(const Driver& cuda, const std::string& unused);
 void Teardown(const Driver& cuda, const std::string& export_name);
@@ -21,17 +21,17 @@ void BesideAHostMapping(const Driver& cuda, const std::string& unused);
 void Legacy(const Driver& cuda, const std::string& unused);
 void FreedInStreamOrder(const Driver& cuda, const std::string& unused);
 
-// pool_scenarios.cc
+// scenarios/pools.cc
 void PoolLifecycle(const Driver& cuda, const std::string& unused);
 void PoolPlaces(const Driver& cuda, const std::string& unused);
 void ManagedPool(const Driver& cuda, const std::string& unused);
 void OwnHighWaterMarks(const Driver& cuda, const std::string& unused);
 
-// mapping_scenarios.cc
+// scenarios/mappings.cc
 void Mappings(const Driver& cuda, const std::string& unused);
 void TilePool(const Driver& cuda, const std::string& unused);
 
-// graph_scenarios.cc
+// scenarios/graphs.cc
 void CapturedGraphs(const Driver& cuda, const std::string& unused);
 void BuiltGraphs(const Driver& cuda, const std::string& unused);
 void CallsBesideACapture(const Driver& cuda, const std::string& unused);
@@ -39,13 +39,13 @@ void InstantiatedAgain(const Driver& cuda, const std::string& unused);
 void ChildGraphs(const Driver& cuda, const std::string& unused);
 void ParallelBranches(const Driver& cuda, const std::string& unused);
 
-// array_scenarios.cc
+// scenarios/arrays.cc
 void Arrays(const Driver& cuda, const std::string& unused);
 
-// import_scenarios.cc
+// scenarios/imports.cc
 void Imports(const Driver& cuda, const std::string& unused);
 
-// cross_family_scenarios.cc
+// scenarios/cross_family.cc
 void Survivors(const Driver& cuda, const std::string& ending);
 void OutOfMemory(const Driver& cuda, const std::string& unused);
 
@@ -53,7 +53,7 @@ void OutOfMemory(const Driver& cuda, const std::string& unused);
 
 // random/scenario.cc: the argument is "SEED" for every family, or "SEED:pools,graphs" for some.
 void Random(const Driver& cuda, const std::string& argument);
-// concurrent_scenario.cc
+// scenarios/concurrent.cc
 void Concurrent(const Driver& cuda, const std::string& seed);
 
 }  // namespace cuda_programs

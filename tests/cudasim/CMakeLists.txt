@@ -5,52 +5,10 @@ target_include_directories(cudasim_headers INTERFACE include)
 target_compile_definitions(cudasim_headers INTERFACE __CUDA_API_VERSION_INTERNAL)
 target_link_libraries(cudasim_headers INTERFACE truepeak_cuda_headers)
 
-add_library(cudasim_driver SHARED
-  driver/arrays.cc
-  driver/calls.cc
-  driver/contexts.cc
-  driver/device_memory.cc
-  driver/devices.cc
-  driver/entry_points.cc
-  driver/errors.cc
-  driver/events.cc
-  driver/graph_building.cc
-  driver/graph_launch.cc
-  driver/graph_queries.cc
-  driver/host_memory.cc
-  driver/init.cc
-  driver/ledger_access.cc
-  driver/pointers.cc
-  driver/pools.cc
-  driver/primary_contexts.cc
-  driver/sharing.cc
-  driver/stream_capture.cc
-  driver/stream_ordered_memory.cc
-  driver/streams.cc
-  driver/synchronization.cc
-  driver/tables/contexts.cc
-  driver/tables/graphs.cc
-  driver/tables/memory.cc
-  driver/tables/streams.cc
-  driver/virtual_memory.cc
-  state/accounts.cc
-  state/address_space.cc
-  state/arrays.cc
-  state/captures.cc
-  state/cards.cc
-  state/config.cc
-  state/contexts.cc
-  state/graph_memory.cc
-  state/graphs.cc
-  state/ledger.cc
-  state/memory.cc
-  state/pool.cc
-  state/pools.cc
-  state/streams.cc
-  state/virtual_memory.cc)
+add_library(cudasim_driver SHARED)
+truepeak_add_folders(cudasim_driver BATCHED driver driver/graphs driver/tables execution state)
 target_include_directories(cudasim_driver PRIVATE .)
 target_link_libraries(cudasim_driver PUBLIC cudasim_headers)
-truepeak_compile_in_batches(cudasim_driver)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/driver/exports.map)
 target_link_options(cudasim_driver PRIVATE
   LINKER:--version-script=${exports}
@@ -66,18 +24,11 @@ set_target_properties(cudasim_driver PROPERTIES
   LINK_DEPENDS ${exports}
   CXX_VISIBILITY_PRESET default)
 
-add_executable(cudasim_test
-  driver_tests/arrays_test.cc
-  driver_tests/blocks_test.cc
-  driver_tests/capture_test.cc
-  driver_tests/contexts_test.cc
-  driver_tests/graphs_test.cc
-  driver_tests/init_test.cc
-  driver_tests/pools_test.cc
-  driver_tests/sharing_test.cc
-  driver_tests/virtual_memory_test.cc)
+add_executable(cudasim_test)
+truepeak_add_folders(cudasim_test BATCHED driver_tests)
 target_include_directories(cudasim_test PRIVATE .)
-truepeak_compile_in_batches(cudasim_test)
+# Optimising GoogleTest's macros takes far longer than running them.
+target_compile_options(cudasim_test PRIVATE -O0)
 target_link_libraries(cudasim_test PRIVATE cudasim_driver GTest::gtest_main ${CMAKE_DL_LIBS})
 set_target_properties(cudasim_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/tests/cudasim)
@@ -87,6 +38,5 @@ include(GoogleTest)
 gtest_discover_tests(cudasim_test TEST_PREFIX cudasim.)
 
 add_subdirectory(cupti)
-add_subdirectory(execution)
 add_subdirectory(nvml)
 add_subdirectory(runtime)

@@ -26,6 +26,9 @@ endfunction()
 add_gpu_program(linked programs/route_linked.cc $<TARGET_FILE:cudasim_driver>)
 add_dependencies(gpu_linked cudasim_driver)
 add_gpu_program(loaded programs/routes_loaded.cc)
-add_gpu_program(cudart_shared programs/routes_runtime.cc ${TRUEPEAK_CUDART_SHARED})
-add_gpu_program(cudart_static programs/routes_runtime.cc
+
+add_library(gpu_runtime_routes OBJECT programs/routes_runtime.cc)
+target_link_libraries(gpu_runtime_routes PRIVATE gpu_scenarios)
+add_gpu_program(cudart_shared $<TARGET_OBJECTS:gpu_runtime_routes> ${TRUEPEAK_CUDART_SHARED})
+add_gpu_program(cudart_static $<TARGET_OBJECTS:gpu_runtime_routes>
   ${TRUEPEAK_CUDART_STATIC} Threads::Threads ${CMAKE_DL_LIBS} rt)

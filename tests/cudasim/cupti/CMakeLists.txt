@@ -1,5 +1,6 @@
 add_library(cudasim_cupti SHARED activity.cc library.cc memory_records.cc)
 target_include_directories(cudasim_cupti PUBLIC ..)
+truepeak_compile_in_batches(cudasim_cupti)
 target_link_libraries(cudasim_cupti PUBLIC truepeak_cuda_tools_headers
   PRIVATE cudasim_headers ${CMAKE_DL_LIBS})
 add_dependencies(cudasim_cupti cudasim_driver)

@@ -17,6 +17,7 @@ set_target_properties(cudasim_nvml PROPERTIES
 
 add_executable(cudasim_nvml_test nvml_test.cc)
 target_link_libraries(cudasim_nvml_test PRIVATE cudasim_nvml GTest::gtest_main)
+target_compile_options(cudasim_nvml_test PRIVATE -O0)
 # LD_LIBRARY_PATH may name the real library; an RPATH comes before it, where a RUNPATH would not.
 target_link_options(cudasim_nvml_test PRIVATE LINKER:--disable-new-dtags)
 gtest_discover_tests(cudasim_nvml_test TEST_PREFIX cudasim.)

@@ -34,7 +34,7 @@ function(add_stand_in name major prefix)
 
   add_library(${target} SHARED ${target}.c ${ARGN})
   target_include_directories(${target} PRIVATE .)
-  truepeak_compile_in_batches(${target})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_definitions(${target} PRIVATE CUDASIM_MAJOR_VERSION=${major})
   if(name STREQUAL cudart AND major EQUAL 12)
     target_link_libraries(${target} PRIVATE truepeak_cuda12_headers)
@@ -50,19 +50,7 @@ function(add_stand_in name major prefix)
   add_dependencies(cudasim_runtime ${target})
 endfunction()
 
-set(cudart_sources
-  cudart/contexts.cc
-  cudart/copies.cc
-  cudart/devices.cc
-  cudart/driver.cc
-  cudart/errors.cc
-  cudart/events.cc
-  cudart/graphs.cc
-  cudart/kernels.cc
-  cudart/memory.cc
-  cudart/pools.cc
-  cudart/streams.cc
-  cudart/versions.cc)
+file(GLOB cudart_sources CONFIGURE_DEPENDS cudart/*.cc)
 set(majors 13)
 if(TARGET truepeak_cuda12_headers)
   list(APPEND majors 12)

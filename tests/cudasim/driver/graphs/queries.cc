@@ -13,7 +13,7 @@ using cudasim::WithGraph;
 
 namespace {
 
-using Nodes = std::vector<CUgraphNode>;
+using NodeList = std::vector<CUgraphNode>;
 
 template <typename Body>
 CUresult WithNode(CUgraphNode handle, Body body) {
@@ -23,8 +23,8 @@ CUresult WithNode(CUgraphNode handle, Body body) {
 }
 
 // No order is promised, so give one that is of no use either forwards or backwards.
-Nodes Scrambled(const Nodes& nodes) {
-  Nodes scrambled;
+NodeList Scrambled(const NodeList& nodes) {
+  NodeList scrambled;
   for (const size_t first : {1, 0}) {
     for (size_t index = first; index < nodes.size(); index += 2) scrambled.push_back(nodes[index]);
   }
@@ -32,7 +32,7 @@ Nodes Scrambled(const Nodes& nodes) {
 }
 
 // `*count` is the room in `out` on the way in. With no `out`, only the number is wanted.
-CUresult StoreList(const Nodes& nodes, CUgraphNode* out, size_t* count) {
+CUresult StoreList(const NodeList& nodes, CUgraphNode* out, size_t* count) {
   if (count == nullptr) return CUDA_ERROR_INVALID_VALUE;
   if (out == nullptr) return Store(count, nodes.size());
   std::fill_n(out, *count, nullptr);
@@ -58,7 +58,7 @@ CUresult cuGraphGetNodes(CUgraph handle, CUgraphNode* nodes, size_t* count) {
 
 CUresult cuGraphGetRootNodes(CUgraph handle, CUgraphNode* nodes, size_t* count) {
   return WithGraph(handle, [&](Machine& /*machine*/, Graph& graph) {
-    Nodes roots = Scrambled(graph.nodes);
+    NodeList roots = Scrambled(graph.nodes);
     std::erase_if(roots, [](const Node* node) { return !node->dependencies.empty(); });
     return StoreList(roots, nodes, count);
   });
@@ -67,8 +67,8 @@ CUresult cuGraphGetRootNodes(CUgraph handle, CUgraphNode* nodes, size_t* count) 
 CUresult cuGraphGetEdges(CUgraph handle, CUgraphNode* from, CUgraphNode* to, size_t* count) {
   return WithGraph(handle, [&](Machine& /*machine*/, Graph& graph) {
     if (count == nullptr || (from == nullptr) != (to == nullptr)) return CUDA_ERROR_INVALID_VALUE;
-    Nodes sources;
-    Nodes targets;
+    NodeList sources;
+    NodeList targets;
     for (Node* node : Scrambled(graph.nodes)) {
       sources.insert(sources.end(), node->dependencies.begin(), node->dependencies.end());
       targets.resize(sources.size(), node);
