@@ -5,14 +5,11 @@
 
 #include "interpose/api/python_hooks.h"
 #include "interpose/libc/allocator.h"
-#include "interpose/libc/mmap_hooks.h"
-#include "interpose/libc/new_hooks.h"
-#include "interpose/libc/process_hooks.h"
+#include "interpose/libc/hooks.h"
 #include "interpose/loader/deep_binding.h"
-#include "interpose/loader/library_path.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/loader/search_order.h"
-#include "interpose/nvidia/nvtx/injection.h"
+#include "interpose/loader/symbols.h"
 #include "interpose/nvidia/nvtx/ranges.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/settings.h"
@@ -31,25 +28,6 @@ void RecordFirstEvents() {
                  "host.heap is not measured: the program has a malloc of its own, or another "
                  "allocator comes before libtruepeak.so in LD_PRELOAD. Link the allocator as a "
                  "shared library, and preload truepeak first");
-  }
-}
-
-void ReportMalformedSettings() {
-  const Settings& settings = GetSettings();
-  if (settings.summary_is_malformed) {
-    RecordNotice("bad_option", "TRUEPEAK_SUMMARY is neither 0 nor 1, so 0 was used");
-  }
-  if (settings.summary && (settings.cupti || settings.stacks == field::StackMode::kAllStacks)) {
-    RecordNotice("bad_option", "--cupti and --stacks all have no effect with --summary");
-  }
-  if (settings.max_size_is_malformed) {
-    RecordNotice("bad_option",
-                 "TRUEPEAK_MAX_SIZE is neither none nor a size of at least 1MiB, so 2GiB was used");
-  }
-  if (settings.step_interval_is_malformed) {
-    RecordNotice("bad_option",
-                 "TRUEPEAK_STEPS has no duration of at least 10ms after every:, such as 30s or 5m, "
-                 "so none was used");
   }
 }
 
@@ -84,7 +62,7 @@ __attribute__((constructor)) void OnLoad() {
   RecordFirstEvents();
   recorder::SealPreviousProgram();
   if (recording) {
-    ReportMalformedSettings();
+    for (const char* complaint : GetSettings().complaints) RecordNotice("bad_option", complaint);
     if (!plugins::KnowsSearchOrder()) {
       RecordUnknownLayout("glibc's link_map",
                           "libraries that are opened with RTLD_DEEPBIND or dlmopen go unnoticed, "

@@ -10,7 +10,7 @@ namespace {
 
 constexpr std::string_view kNoScopeName = "(none)";
 constexpr std::string_view kSmallBlocksName = "(small blocks)";
-// As in interpose/stacks/scopes.cc.
+// As in interpose/scopes/scopes.cc.
 constexpr std::string_view kSharedScopeName = "(shared)";
 constexpr std::string_view kUnknownScopeName = "(unknown)";
 constexpr ScopeId kUnknownScope = 1;

@@ -6,8 +6,9 @@ namespace truepeak::live {
 
 bool BlockTable::Insert(uintptr_t address, CountedBlock value) {
   for (int level = 0; level < kLevels; ++level) {
-    Bucket* buckets = levels_[level].load(std::memory_order_acquire);
-    if (buckets == nullptr && (buckets = MakeLevel(level)) == nullptr) return false;
+    const size_t count = size_t{1} << (kFirstLevelBits + level);
+    Bucket* buckets = MapOnce(levels_[level], count, /*is_for_children_too=*/false);
+    if (buckets == nullptr) return false;
     Bucket& bucket = buckets[IndexOf(address, level)];
     for (int i = 0; i < Bucket::kSize; ++i) {
       uintptr_t vacant = 0;
@@ -42,17 +43,6 @@ uint64_t BlockTable::IndexOf(uintptr_t address, int level) {
   uint64_t hash = (address + level) * 0xbf58476d1ce4e5b9;
   hash = (hash ^ hash >> 32) * 0x94d049bb133111eb;
   return hash >> (64 - kFirstLevelBits - level);
-}
-
-BlockTable::Bucket* BlockTable::MakeLevel(int level) {
-  const size_t size_bytes = sizeof(Bucket) << (kFirstLevelBits + level);
-  auto* made = static_cast<Bucket*>(sys::MapMemory(size_bytes));
-  if (made == nullptr) return nullptr;
-  KeepFromChildren(made, size_bytes);
-  Bucket* earlier = nullptr;
-  if (levels_[level].compare_exchange_strong(earlier, made)) return made;
-  sys::Call(SYS_munmap, made, size_bytes);
-  return earlier;
 }
 
 }  // namespace truepeak::live

@@ -38,7 +38,6 @@ class BlockTable {
   static constexpr int kLevels = 24;
 
   static uint64_t IndexOf(uintptr_t address, int level);
-  Bucket* MakeLevel(int level);
 
   std::atomic<Bucket*> levels_[kLevels];
 };

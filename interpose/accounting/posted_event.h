@@ -54,7 +54,7 @@ constexpr bool Acquires(uint32_t kind) {
          kind == kCudaMap || kind == kGraphLaunch;
 }
 
-// Whether it is added under a ReleaseLease, and so may be posted long after its stamp.
+// Whether it is added under a ReleaseWriter, and so may be posted long after its stamp.
 constexpr bool Releases(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   return kind == kRemapFrom || kind == kCudaFree || kind == kCudaContextEnd ||

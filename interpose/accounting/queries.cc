@@ -44,9 +44,9 @@ void SetText(char (&field)[kSize], std::string_view text) {
 bool PostForMeasurement(uint32_t kind, int id) {
   Event event(kind);
   event.Uint(kMeasurementIdField, id);
-  EventWriter lease;
-  lease.PostLive(event);
-  return lease.slot() != nullptr;
+  EventWriter writer;
+  writer.PostLive(event);
+  return writer.slot() != nullptr;
 }
 
 int FillRows(const LiveLedger& accounts, IntervalId span, Row* rows, int capacity) {

@@ -8,7 +8,7 @@
 #include "interpose/nvidia/monitors/monitors.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/export.h"
-#include "interpose/stacks/scopes.h"
+#include "interpose/scopes/scopes.h"
 
 namespace truepeak {
 namespace {
@@ -26,21 +26,17 @@ std::string_view Name(const char* name, std::string_view fallback) {
   return {name, strnlen(name, kMaxNameBytes)};
 }
 
-void RecordStepMarker(const Event& marker) {
-  SampleAtStepBoundary();
-  RecordEvent(marker);
-}
-
 }  // namespace
 
 void SampleAtStepBoundary() {
-  monitors::AtStepBoundary();
+  monitors::nvml::Sample(monitors::Budget::kLarge);
+  monitors::cupti::Flush();
   RecordSample();
 }
 
 TRUEPEAK_EXPORT int truepeak_is_recording() { return recorder::EnsureStarted() ? 1 : 0; }
 
-// `source` is a StepSource. A negative `epoch` is unknown.
+// `source` is a field::StepSource. A negative `epoch` is unknown.
 TRUEPEAK_EXPORT void truepeak_source_step_begin(const char* phase, int source, int64_t epoch,
                                                 int flags) {
   Event begin(field::Event::kStepBegin);
@@ -50,7 +46,8 @@ TRUEPEAK_EXPORT void truepeak_source_step_begin(const char* phase, int source, i
       .Uint(field::StepBegin::kAsynchronous, (flags & kAsynchronous) != 0 ? 1 : 0);
   if (epoch >= 0) begin.Uint(field::StepBegin::kEpoch, epoch);
   begin.Text(field::StepBegin::kPhase, Name(phase, "train"));
-  RecordStepMarker(begin);
+  SampleAtStepBoundary();
+  RecordEvent(begin);
 }
 
 TRUEPEAK_EXPORT void truepeak_source_step_end(int source, int flags) {
@@ -59,7 +56,8 @@ TRUEPEAK_EXPORT void truepeak_source_step_end(int source, int flags) {
       .Uint(field::StepEnd::kAsynchronous, (flags & kAsynchronous) != 0 ? 1 : 0)
       .Uint(field::StepEnd::kCutShort, (flags & kCutShort) != 0 ? 1 : 0)
       .Uint(field::StepEnd::kCancel, (flags & kCancel) != 0 ? 1 : 0);
-  RecordStepMarker(end);
+  SampleAtStepBoundary();
+  RecordEvent(end);
 }
 
 TRUEPEAK_EXPORT void truepeak_step_begin(const char* phase) {

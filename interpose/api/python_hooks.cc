@@ -5,7 +5,6 @@
 #include <cstdlib>
 
 #include "base/sys.h"
-#include "interpose/loader/library_path.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/runtime/settings.h"
 #include "interpose/runtime/thread_state.h"

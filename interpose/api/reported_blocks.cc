@@ -1,4 +1,4 @@
-// The blocks of any other pool, which reports them through truepeak.h.
+// The blocks of a pool that has no hooks of its own, and reports them through truepeak.h.
 
 #include <atomic>
 

@@ -9,13 +9,13 @@ namespace truepeak {
 
 inline constinit bool ticks_are_cycles = false;
 
-// The counter's low bits are finer than any hand-over between threads, and would not compress.
+// The cycle counter's low bits are finer than any hand-over between threads, and do not compress.
 inline constexpr int kDroppedBits = 3;
 
-// Uses the TSC only where the kernel does, since only then do all cores agree on it.
+// Uses the cycle counter only where the kernel does, since only then do all cores agree on it.
 void ChooseClock();
 
-// For a thread that has been handed nothing since its last Ticks(). Half the cost, or less.
+// Ticks() at half the cost, for a thread that no other has handed anything since its last Ticks().
 inline uint64_t UnfencedTicks() { return arch::ReadCycleCounter() >> kDroppedBits; }
 
 // The time that events are stamped with. A tick is between one and a few nanoseconds.

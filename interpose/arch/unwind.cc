@@ -3,7 +3,7 @@
 namespace truepeak::arch {
 namespace {
 
-// A row of a function's unwind table. libunwind calls it opaque, so all that can be checked is.
+// libunwind's private dwarf_reg_state: where each register is saved, at one range of addresses.
 struct Row {
   enum Column : uint8_t { kRbp = 6, kRsp = 7, kRip = 16, kFrameRegister, kFrameOffset, kColumns };
   enum Where : uint8_t { kUndefined, kSame, kBelowFrame, kRegister, kExpression };
@@ -13,7 +13,7 @@ struct Row {
   uint64_t value[kColumns];
 };
 
-// GCC's rule for a function that realigns its stack. No expression is ever evaluated.
+// Recognises GCC's rule for a function that realigns its stack. No DWARF expression is evaluated.
 UnwindRule InterpretExpression(const Row& row) {
   constexpr uint8_t kRbpPlus = 0x76, kDereference = 0x06;
   const auto* frame = reinterpret_cast<const uint8_t*>(row.value[Row::kFrameRegister]);

@@ -11,11 +11,11 @@ namespace truepeak::pools {
 // A framework's pool, as its events name it.
 struct Pool {
   uint64_t id;
-  // A PoolPlace.
+  // A field::PoolPlace.
   uint32_t place;
   uint32_t ordinal = 0;
 
-  void AddAllocation(EventWriter& lease, const void* block, uint64_t size_bytes,
+  void AddAllocation(EventWriter& writer, const void* block, uint64_t size_bytes,
                      std::optional<uint64_t> total_allocated_bytes = std::nullopt,
                      std::optional<uint64_t> total_reserved_bytes = std::nullopt) const {
     namespace fields = field::PoolAllocate;
@@ -28,20 +28,19 @@ struct Pool {
     }
     if (total_allocated_bytes) event.Uint(fields::kTotalAllocatedBytes, *total_allocated_bytes);
     if (total_reserved_bytes) event.Uint(fields::kTotalReservedBytes, *total_reserved_bytes);
-    lease.Add(event);
+    writer.Add(event);
   }
 
-  // For a pool whose counters are not known.
+  // AddAllocation with the present stack, for a pool whose counters are not known.
   void RecordAllocation(const void* block, uint64_t size_bytes) const {
-    const stacks::StackId stack = stacks::Capture();
+    const StackId stack = stacks::Capture();
     AddAllocation(EventWriter().AddStack(stack), block, size_bytes);
   }
 
   void RecordFree(const void* block) const {
-    Event event(field::Event::kPoolFree);
-    event.Uint(field::PoolFree::kPool, id)
-        .Uint(field::PoolFree::kAddress, reinterpret_cast<uintptr_t>(block));
-    RecordEvent(event);
+    RecordEvent(Event(field::Event::kPoolFree)
+                    .Uint(field::PoolFree::kPool, id)
+                    .Uint(field::PoolFree::kAddress, reinterpret_cast<uintptr_t>(block)));
   }
 
   void RecordFailure(uint64_t size_bytes) const {

@@ -8,7 +8,6 @@
 #include "base/fixed_string.h"
 #include "interpose/frameworks/pool_events.h"
 #include "interpose/frameworks/xla/bfc.h"
-#include "interpose/frameworks/xla/bfc_vtables.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/runtime/locks.h"
 
@@ -31,7 +30,7 @@ constexpr std::string_view kBfcNames[] = {"tensorflow", "xla", "pjrt"};
 constexpr std::string_view kTorchCuda = "libc10_cuda";
 
 constinit std::atomic<bool> unseen_pool_noted = false;
-// A client of the driver whose BFC allocator was not recognised.
+// The name of a TensorFlow or JAX library whose BFC allocator was not recognised, or null.
 constinit std::atomic<const char*> closed_bfc_owner = nullptr;
 
 bool Has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
@@ -52,34 +51,6 @@ bool IsNew(const Segment& code) {
   return place != std::end(examined) && std::exchange(*place, code.start) != code.start;
 }
 
-struct LoadedPools {
-  const char* closed_owner = nullptr;
-  const char* torch_path = nullptr;
-};
-
-LoadedPools ListLoadedPools() {
-  LoadedPools loaded;
-  loaded_objects::Find([&](const dl_phdr_info& object) {
-    for (const Library& library : kClosedPools) {
-      if (Has(object.dlpi_name, library.part_of_path)) loaded.closed_owner = library.owner;
-    }
-    if (Has(object.dlpi_name, kTorchCuda)) loaded.torch_path = object.dlpi_name;
-    return false;
-  });
-  return loaded;
-}
-
-// Whether a library has been loaded since the last call.
-bool LibrariesHaveChanged() {
-  static constinit std::atomic<unsigned long long> last_count = 0;
-  unsigned long long count = 0;
-  loaded_objects::Find([&](const dl_phdr_info& object) {
-    count = object.dlpi_adds;
-    return true;
-  });
-  return last_count.exchange(count) != count;
-}
-
 }  // namespace
 
 void ExamineDriverClient(const void* caller) {
@@ -88,9 +59,9 @@ void ExamineDriverClient(const void* caller) {
   const bool is_executable = code.path[0] == '\0';
   const char* name = NameOf(code);
   const bool expected = IsXla(name);
-  // Asked before the lock, since it needs the loader's.
+  // BfcIsBoundToUs needs the loader's lock, so it is called before ours is taken.
   if ((!expected && !is_executable) || BfcIsBoundToUs(code)) return;
-  // Held throughout, so that another thread cannot go on to allocate before the hooks are in.
+  // The lock keeps another thread from going on to allocate before the hooks are in.
   static constinit SpinLock lock;
   const std::lock_guard held(lock);
   if (IsNew(code) && !HookBfcVtables(code) && expected) closed_bfc_owner = name;
@@ -104,11 +75,16 @@ bool IsCallFromXla(const void* caller) { return IsXla(NameOf(SegmentOf(caller)))
 
 void NoteUnrecognisedPools() {
   if (const char* owner = closed_bfc_owner) return NoteUnseenPool(owner);
-  if (unseen_pool_noted || !LibrariesHaveChanged()) return;
-  const LoadedPools loaded = ListLoadedPools();
-  if (loaded.closed_owner != nullptr) return NoteUnseenPool(loaded.closed_owner);
-  if (loaded.torch_path != nullptr &&
-      FindInLoadedLibrary(loaded.torch_path, TRUEPEAK_TORCH_REPORT_USAGE) == nullptr) {
+  if (unseen_pool_noted) return;
+  static constinit std::atomic<uint64_t> last_load_count = 0;
+  const uint64_t load_count = loaded_objects::Program().dlpi_adds;
+  if (last_load_count.exchange(load_count) == load_count) return;
+
+  for (const auto& [part_of_path, owner] : kClosedPools) {
+    if (loaded_objects::PathWith(part_of_path) != nullptr) return NoteUnseenPool(owner);
+  }
+  const char* torch = loaded_objects::PathWith(kTorchCuda);
+  if (torch != nullptr && FindInLoadedLibrary(torch, TRUEPEAK_TORCH_REPORT_USAGE) == nullptr) {
     NoteUnseenPool("this build of PyTorch");
   }
 }

@@ -19,7 +19,8 @@ Result CallReplacement(Args... arguments) {
   return (replacement.*kFunction)(arguments...);
 }
 
-// It may map memory through other libraries, as tcmalloc does through libunwind.
+// Has each call of the replacement allocator set `in_allocator`. Its address alone would not tell:
+// it may map memory through other libraries, as tcmalloc does through libunwind.
 template <auto... kFunctions>
 void MarkCallsTo() {
   replacement = real_allocator;
@@ -29,12 +30,12 @@ void MarkCallsTo() {
 size_t UnknownSize(void*) { return live::heap::kAlwaysListedBytes; }
 
 size_t SizeByReplacement(void* block) {
-  // The replacement may have left valloc and pvalloc to glibc.
+  // A page-aligned block may be glibc's, if the replacement leaves valloc and pvalloc to glibc.
   if (reinterpret_cast<uintptr_t>(block) % arch::kPageBytes == 0) return UnknownSize(block);
   return CallReplacement<&Allocator::usable_size, size_t>(block);
 }
 
-// Only an allocator that has made a block can be asked for its size.
+// Whether all functions are of one library. Only a block's own allocator can be asked for its size.
 bool IsOneAllocator(const Allocator& real, AddressRange code) {
   const auto in_code = [&](auto... functions) {
     return (code.Contains(reinterpret_cast<void*>(functions)) && ...);
@@ -72,8 +73,8 @@ void ResolveAllocator() {
 
 void CountIfUnrecorded(void* block) {
   if (!thread_state.unrecorded) return;
-  if (const EventWriter lease; lease.slot() != nullptr) {
-    CountListedBlock(lease.heap_caller(), Measure(block), 0, kNoStack);
+  if (const EventWriter writer; writer.slot() != nullptr) {
+    CountListedBlock(writer.heap_caller(), Measure(block), 0, kNoStack);
   }
 }
 
@@ -83,21 +84,19 @@ void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t
 }
 
 void RecordBlockWithStack(void* block, size_t size_bytes) {
-  const stacks::StackId stack = stacks::CaptureForHostBlock(size_bytes);
-  EventWriter lease(EventWriter::kNewHostBlock);
-  AddHeapBlock(lease, block, size_bytes, stack);
+  const StackId stack = stacks::CaptureForHostBlock(size_bytes);
+  EventWriter writer(EventWriter::kNewHostBlock);
+  AddHeapBlock(writer, block, size_bytes, stack);
 }
 
 void RecordHeapFailure(size_t size_bytes) {
   if (size_bytes == 0 || thread_state.unrecorded) return;
-  const stacks::StackId stack = stacks::Capture();
+  const StackId stack = stacks::Capture();
   AddHeapFailure(EventWriter().AddStack(stack), size_bytes);
 }
 
-void AddHeapFailure(EventWriter& lease, size_t size_bytes) {
-  Event failure(field::Event::kHeapFailure);
-  failure.Uint(field::HeapFailure::kSizeBytes, size_bytes);
-  lease.Add(failure);
+void AddHeapFailure(EventWriter& writer, size_t size_bytes) {
+  writer.Add(Event(field::Event::kHeapFailure).Uint(field::HeapFailure::kSizeBytes, size_bytes));
 }
 
 bool ProgramUsesOurMalloc() {

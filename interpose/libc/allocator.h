@@ -21,11 +21,11 @@ struct Allocator {
   int (*posix_memalign)(void**, size_t, size_t);
   void* (*valloc)(size_t);
   void* (*pvalloc)(size_t);
-  // For a live::heap::Block. Null for glibc's allocator, which keeps the size before the block.
+  // Null for glibc's allocator, which keeps a block's size in the word before it.
   size_t (*usable_size)(void*);
 
-  // The code of a replacement allocator such as jemalloc. What it calls is its own business: its
-  // mappings are not the program's. Empty for glibc's, which calls no hook.
+  // The code of a replacement allocator such as jemalloc, whose own calls of malloc and mmap are
+  // not the program's. Empty for glibc's allocator, which calls no hook.
   AddressRange replacement_code;
   bool resolved;
 };
@@ -34,7 +34,7 @@ inline constinit Allocator real_allocator = {};
 
 void ResolveAllocator();
 
-// Not while an InternalScope lives: resolving the allocator opens one.
+// Do not call it under an InternalScope: it may be that of ResolveAllocator itself.
 inline const Allocator& RealAllocator() {
   if (!real_allocator.resolved) [[unlikely]] {
     ResolveAllocator();
@@ -42,7 +42,7 @@ inline const Allocator& RealAllocator() {
   return real_allocator;
 }
 
-// `block` must still be allocated.
+// The address and the usable size of a block that is still allocated.
 inline live::heap::Block Measure(void* block) {
   const auto address = reinterpret_cast<uintptr_t>(block);
   if (real_allocator.usable_size != nullptr) [[unlikely]] {
@@ -52,27 +52,27 @@ inline live::heap::Block Measure(void* block) {
   return {address, (static_cast<const size_t*>(block)[-1] & ~kFlagBits) - sizeof(size_t)};
 }
 
-// In an UnrecordedScope, tells the live figures of an empty block. Its free will be counted, and
-// they would drift if the same address were only ever seen to end.
+// In an UnrecordedScope, counts `block` as empty in the heap's estimate. Its free will be counted,
+// and the estimate would drift if the same address were only ever seen to end.
 void CountIfUnrecorded(void* block);
 
 void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t size_bytes,
                       StackId stack);
 
-inline void AddHeapBlock(EventWriter& lease, void* block, size_t size_bytes,
+inline void AddHeapBlock(EventWriter& writer, void* block, size_t size_bytes,
                          StackId stack = kNoStack) {
-  if (lease.slot() == nullptr) return CountIfUnrecorded(block);
-  lease.AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
+  if (writer.slot() == nullptr) return CountIfUnrecorded(block);
+  writer.AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
   if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
-    CountListedBlock(lease.heap_caller(), measured, size_bytes, stack);
+    CountListedBlock(writer.heap_caller(), measured, size_bytes, stack);
   } else {
-    live::heap::Add(*lease.slot(), static_cast<int64_t>(measured.usable_bytes));
+    live::heap::Add(*writer.slot(), static_cast<int64_t>(measured.usable_bytes));
   }
 }
 
 void RecordBlockWithStack(void* block, size_t size_bytes);
 void RecordHeapFailure(size_t size_bytes);
-void AddHeapFailure(EventWriter& lease, size_t size_bytes);
+void AddHeapFailure(EventWriter& writer, size_t size_bytes);
 
 // Records a block that the allocator has just returned to `caller`, or that it returned none.
 inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
@@ -80,8 +80,8 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
     if (stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
       RecordBlockWithStack(block, size_bytes);
     } else {
-      EventWriter lease(EventWriter::kNewHostBlock);
-      AddHeapBlock(lease, block, size_bytes);
+      EventWriter writer(EventWriter::kNewHostBlock);
+      AddHeapBlock(writer, block, size_bytes);
     }
   } else if (block == nullptr && errno == ENOMEM &&
              !real_allocator.replacement_code.Contains(caller)) {
@@ -92,15 +92,15 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
 
 inline void Free(void* block) {
   const Allocator& real = RealAllocator();
-  // The block's size is wanted next, and can arrive while the clock is read.
+  // Fetches the word with the block's size while the EventWriter reads the clock.
   __builtin_prefetch(static_cast<const size_t*>(block) - 1, /*rw=*/1);
   // Record first: once the block is released, another thread may be handed the same address.
-  if (EventWriter lease; lease.slot() != nullptr) {
-    lease.Add(field::RecordKind::kFree, block);
+  if (EventWriter writer; writer.slot() != nullptr) {
+    writer.Add(field::RecordKind::kFree, block);
     if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
-      live::heap::Swap(lease.heap_caller(), live::heap::End(measured), {});
+      live::heap::Swap(writer.heap_caller(), live::heap::End(measured), {});
     } else {
-      live::heap::Add(*lease.slot(), -static_cast<int64_t>(measured.usable_bytes));
+      live::heap::Add(*writer.slot(), -static_cast<int64_t>(measured.usable_bytes));
     }
   }
   real.free(block);

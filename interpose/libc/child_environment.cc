@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "interpose/loader/library_path.h"
+#include "interpose/loader/symbols.h"
 #include "interpose/runtime/settings.h"
 
 namespace truepeak {

@@ -19,7 +19,7 @@ class ChildEnvironment {
   // How much pointer-aligned memory Build needs.
   size_t StorageBytes() const;
 
-  // The given environment itself, if it needs no change.
+  // The child's environment, built in `storage`; or the given one, if that needs no change.
   char* const* Build(void* storage) const;
 
  private:

@@ -14,7 +14,7 @@
 #include "base/program_kind.h"
 #include "base/sys.h"
 #include "interpose/libc/child_environment.h"
-#include "interpose/libc/process_hooks.h"
+#include "interpose/libc/hooks.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/export.h"
@@ -40,7 +40,8 @@ constinit Optional<int(posix_spawn_file_actions_t*, const char*)> add_chdir(
 constinit Optional<int(posix_spawn_file_actions_t*, int)> add_fchdir(
     "posix_spawn_file_actions_addfchdir_np");
 
-// A vfork child writes to its parent's trace, and may be the first of a new pid namespace.
+// The pid that a Launch event names. A vfork child, which writes to its parent's trace, may be in a
+// new pid namespace, and then needs the pid that its parent sees.
 pid_t PidForLaunch() {
   const bool has_own_trace = recorder::EnsureStarted() && recorder::IsRecordingThisProcess();
   const pid_t seen_by_parent = has_own_trace ? 0 : pid_namespace::ReadOuterPids().own;
@@ -57,12 +58,12 @@ void RecordLaunch(pid_t pid, const char* path, ProgramKind kind, bool joins_this
   RecordEvent(launch);
 }
 
-// `exec` takes the environment to use, and returns only on failure.
+// `exec` makes the real call with the environment that it is given, and returns only on failure.
 template <typename Exec>
 int HookedExec(const char* path, Strings argv, Strings given, Exec exec) {
   const ProgramKind kind = InspectCommand(path, argv, given);
   const ChildEnvironment environment(given, kind);
-  // Callers that search PATH themselves try many files that do not exist.
+  // No event for a missing file: callers that search PATH themselves try many.
   if (kind != ProgramKind::kMissing) {
     RecordLaunch(PidForLaunch(), path, kind, environment.joins_this_run());
   }
@@ -181,7 +182,7 @@ int Spawn(SpawnFunction* spawn, const char* path_in_child, pid_t* pid, const cha
   return 0;
 }
 
-// libc starts the shell for system and popen by itself, with `environ` as it is.
+// libc starts the shell for system and popen past our hooks, with `environ` as it is.
 void WarnIfShellIsUnrecorded() {
   if (ChildEnvironment(environ, ProgramKind::kRecordable).StorageBytes() == 0) return;
   RecordNotice("unrecorded_shell",
@@ -192,9 +193,7 @@ void WarnIfShellIsUnrecorded() {
 }  // namespace
 
 void RecordLaunchFailed() {
-  Event failed(field::Event::kLaunchFailed);
-  failed.Uint(field::LaunchFailed::kPid, PidForLaunch());
-  RecordEvent(failed);
+  RecordEvent(Event(field::Event::kLaunchFailed).Uint(field::LaunchFailed::kPid, PidForLaunch()));
 }
 
 void ResolveExecCalls() {

@@ -1,8 +1,8 @@
-// Finishes the trace at a normal end. After any other, the buffers file has what is missing.
+// Finishes the trace at a normal exit. After any other end, the buffers file has what is missing.
 
 #include <cstdlib>
 
-#include "interpose/libc/process_hooks.h"
+#include "interpose/libc/hooks.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/export.h"
@@ -15,7 +15,7 @@ constinit Next<void(int)> real_exit("_exit");
 void OnExit(int status, void* = nullptr) {
   // A child made without pthread_atfork's handlers may have had no event to start it.
   if (!recorder::EnsureStarted()) return;
-  // A vfork child, which still writes to its parent's trace.
+  // A vfork child still writes to its parent's trace, which it must not finish.
   if (!recorder::IsRecordingThisProcess()) return RecordLaunchFailed();
   RecordSample();
   recorder::Finish({field::EndKind::kExited, static_cast<uint32_t>(status & 0xff), ClockNs()});
@@ -25,7 +25,7 @@ void OnExit(int status, void* = nullptr) {
 
 void InstallExitHooks() {
   real_exit.get();
-  // Registered before the loader's handler, this runs after it, and so after every destructor.
+  // OnExit is registered before the loader's handler, so it runs after that and every destructor.
   on_exit(&OnExit, nullptr);
 }
 

@@ -39,26 +39,26 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
   const Allocator& real = RealAllocator();
   if (real.replacement_code.Contains(caller)) return real.realloc(block, size_bytes);
 
-  const stacks::StackId stack =
+  const StackId stack =
       stacks::MayWantHostBlock(size_bytes) ? stacks::CaptureForHostBlock(size_bytes) : 0;
-  EventWriter lease;
-  if (lease.slot() == nullptr) return real.realloc(block, size_bytes);
+  EventWriter writer;
+  if (writer.slot() == nullptr) return real.realloc(block, size_bytes);
   const live::heap::Block old_block = Measure(block);
   const live::CountedBlock ended = live::heap::End(old_block);
   void* moved = real.realloc(block, size_bytes);
   if (moved == nullptr && size_bytes != 0) {
     live::heap::UndoEnd(old_block, ended);
-    AddHeapFailure(lease.AddStack(stack), size_bytes);
+    AddHeapFailure(writer.AddStack(stack), size_bytes);
     return nullptr;
   }
   if (moved != nullptr && !thread_state.unrecorded) {
-    lease.Add(field::RecordKind::kReallocateFrom, block);
-    lease.Restamp();
-    lease.AddStack(stack).Add(field::RecordKind::kReallocateTo, moved, size_bytes);
+    writer.Add(field::RecordKind::kReallocateFrom, block);
+    writer.Restamp();
+    writer.AddStack(stack).Add(field::RecordKind::kReallocateTo, moved, size_bytes);
   } else {
-    lease.Add(field::RecordKind::kFree, block);
+    writer.Add(field::RecordKind::kFree, block);
   }
-  const live::heap::Caller own = lease.heap_caller();
+  const live::heap::Caller own = writer.heap_caller();
   const size_t counted_bytes = thread_state.unrecorded ? 0 : size_bytes;
   live::heap::Swap(own, ended,
                    moved != nullptr ? live::heap::Begin(own, Measure(moved), counted_bytes, stack)

@@ -1,7 +1,5 @@
 // mmap and its relatives. The ledger works out what each call does to the series.
 
-#include "interpose/libc/mmap_hooks.h"
-
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
@@ -9,6 +7,7 @@
 
 #include "base/sys.h"
 #include "interpose/libc/allocator.h"
+#include "interpose/libc/hooks.h"
 #include "interpose/runtime/export.h"
 #include "interpose/stacks/python_runtime.h"
 
@@ -29,8 +28,8 @@ bool IsTheProgram(const void* caller) {
          !RealAllocator().replacement_code.Contains(caller);
 }
 
-// Every mapping message starts with these two fields.
-MessageWriter& AddRange(Event& event, const void* address, size_t size_bytes) {
+// Adds the address and the size, which have the same field numbers in every event of a mapping.
+Event& AddRange(Event& event, const void* address, size_t size_bytes) {
   const size_t page = getpagesize();
   return event.Uint(field::Map::kAddress, reinterpret_cast<uintptr_t>(address))
       .Uint(field::Map::kSizeBytes, (size_bytes + page - 1) / page * page);
@@ -68,7 +67,7 @@ TRUEPEAK_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, i
   Event map(field::Event::kMap);
   AddRange(map, address, size).Uint(field::Map::kProtection, protection & kAccessBits);
   AddBacking(map, flags, fd, offset);
-  const stacks::StackId stack = stacks::CaptureForHostBlock(size);
+  const StackId stack = stacks::CaptureForHostBlock(size);
   EventWriter(EventWriter::kNewHostBlock).AddStack(stack).Add(map);
   return address;
 }
@@ -79,20 +78,20 @@ TRUEPEAK_EXPORT void* mmap64(void*, size_t, int, int, int, off64_t) noexcept
 TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
   stacks::python::BeforeUnmap();
   if (!IsTheProgram(__builtin_return_address(0))) return real_munmap.get()(address, size);
-  // A misplaced or empty range is refused, and any other almost never. So the live figures are told
-  // at once, and need not hold other threads' events back for however long the call takes.
+  // The kernel refuses a misaligned or empty range, and almost no other. So the live ledger is told
+  // before the call, and need not hold other threads' events back for as long as the call takes.
   if (reinterpret_cast<uintptr_t>(address) % getpagesize() != 0 || size == 0) {
     return real_munmap.get()(address, size);
   }
   Event unmap(field::Event::kUnmap);
   AddRange(unmap, address, size);
-  EventWriter lease;
-  lease.PostLive(unmap);
+  EventWriter writer;
+  writer.PostLive(unmap);
   const int result = real_munmap.get()(address, size);
   if (result == 0) {
-    lease.AddToTrace(unmap);
+    writer.AddToTrace(unmap);
   } else {
-    lease.PostLive(Event(live::kUnmapRefused));
+    writer.PostLive(Event(live::kUnmapRefused));
   }
   return result;
 }
@@ -111,18 +110,17 @@ TRUEPEAK_EXPORT void* mremap(void* old_address, size_t old_size, size_t new_size
   };
   if (!IsTheProgram(__builtin_return_address(0))) return remap();
 
-  const stacks::StackId stack = stacks::CaptureForHostBlock(new_size);
-  ReleaseLease lease;
+  const StackId stack = stacks::CaptureForHostBlock(new_size);
+  ReleaseWriter writer;
   void* address = remap();
   if (address == MAP_FAILED) return address;
   Event from(field::Event::kRemapFrom);
   AddRange(from, old_address, old_size)
       .Uint(field::RemapFrom::kStaysMapped, (flags & kRemapWithoutUnmap) != 0 ? 1 : 0);
-  lease.Add(from);
-  lease.Restamp();
+  writer.Add(from);
+  writer.Restamp();
   Event to(field::Event::kRemapTo);
-  AddRange(to, address, new_size);
-  lease.AddStack(stack).Add(to);
+  writer.AddStack(stack).Add(AddRange(to, address, new_size));
   return address;
 }
 
@@ -130,8 +128,8 @@ TRUEPEAK_EXPORT int mprotect(void* address, size_t size, int protection) noexcep
   const int result = real_mprotect.get()(address, size, protection);
   if (result != 0 || !IsTheProgram(__builtin_return_address(0))) return result;
   Event protect(field::Event::kProtect);
-  AddRange(protect, address, size).Uint(field::Protect::kProtection, protection & kAccessBits);
-  RecordEvent(protect);
+  RecordEvent(
+      AddRange(protect, address, size).Uint(field::Protect::kProtection, protection & kAccessBits));
   return result;
 }
 

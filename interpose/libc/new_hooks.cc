@@ -1,12 +1,10 @@
 // C++ new and delete.
 //
-// The C++ runtime's and a replacement allocator's operators are equivalent to malloc and free, and
-// are served by them: jemalloc's would otherwise go unseen. Any other operator is the program's own
-// and has behaviour to keep, so it is called as it is, and we see what it takes from malloc.
+// The operators of the C++ runtime and of a replacement allocator are equivalent to malloc and
+// free, so the hooks call those instead: jemalloc's would otherwise go unseen. Any other operator
+// is the program's own, and is called as it is; we see what it takes from malloc.
 //
 // No hook holds any state while it calls an operator that may throw.
-
-#include "interpose/libc/new_hooks.h"
 
 #include <dlfcn.h>
 
@@ -15,6 +13,7 @@
 #include <new>
 
 #include "interpose/libc/allocator.h"
+#include "interpose/libc/hooks.h"
 #include "interpose/runtime/export.h"
 
 namespace truepeak {
@@ -58,7 +57,7 @@ enum FormId { NEW_FORMS(FORM_ID) DELETE_FORMS(FORM_ID) kFormCount };
 constexpr const char* kSymbols[] = {NEW_FORMS(FORM_NAME) DELETE_FORMS(FORM_NAME)};
 
 struct Form {
-  // Null in a C program, whose C++ libraries come later and privately.
+  // The real operator. Null in a C program, whose C++ libraries are loaded later and privately.
   void* next;
   bool served_by_malloc;
 };
@@ -107,7 +106,7 @@ template <FormId kId, typename... Rest>
   if (ServedByMalloc(kId)) [[likely]] {
     if (void* block = TryAllocate(size_bytes, rest...)) return Allocated(block, size_bytes, caller);
   }
-  // Also after a failure: the real operator runs the new-handler, and throws.
+  // A failed malloc comes here too: the real operator runs the new-handler, and throws.
   void* next = NextOperator(kId, caller);
   if (next == nullptr) {
     if constexpr ((std::is_const_v<Rest> || ...)) return nullptr;

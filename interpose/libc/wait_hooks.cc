@@ -1,4 +1,4 @@
-// The wait family. Only a parent learns which signal ended a process, so it completes that trace.
+// The wait family. Only a parent learns which signal ended a child, so it seals the child's trace.
 // kill is here too: a child that is killed as it starts leaves no trace, and may never be reaped.
 
 #include <sys/resource.h>
@@ -7,7 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "interpose/libc/process_hooks.h"
+#include "interpose/libc/hooks.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/recorder/run_folder.h"
@@ -29,8 +29,8 @@ void RecordChildEnded(pid_t child, int status) {
   RecordEvent(ended);
 }
 
-// Whether the signal may keep a child from ever having a trace. The recorder blocks signals while
-// it creates one, and a program that has got so far often handles those that a terminal sends.
+// Whether the signal may keep a child from ever having a trace. A terminal's signals count only if
+// the child has none yet: a program that has got that far often handles them and runs on.
 bool MayEndAtStart(pid_t child, int signal) {
   if (signal == SIGKILL || signal == SIGTERM) return true;
   if (signal != SIGINT && signal != SIGHUP && signal != SIGQUIT) return false;

@@ -18,7 +18,7 @@
 namespace truepeak::plugins {
 namespace {
 
-// A warning, of which the first instance is kept for forked children.
+// The warnings of one code. The first message is kept, for a forked child to repeat.
 class BlindSpot {
  public:
   explicit constexpr BlindSpot(WarningCode code) : code_(code) {}
@@ -26,7 +26,7 @@ class BlindSpot {
   void Warn(const link_map& library, auto... parts) {
     FixedString<kMaxEventBytes> message;
     ((message << Basename(library.l_name)) << ... << parts);
-    // A library is looked at anew after each dlclose.
+    // A library is examined anew after each dlclose, so skip a message that was given before.
     const uint64_t bit = Checksum(message.view()) % (64 * std::size(said_));
     if ((said_[bit / 64].fetch_or(uint64_t{1} << bit % 64) >> bit % 64 & 1) != 0) return;
     RecordNotice(code_, message.view());
@@ -41,7 +41,7 @@ class BlindSpot {
 
  private:
   WarningCode code_;
-  // By hash. A collision costs a library's name, and never the warning.
+  // A bit for each message given, by its hash. A collision loses a message, but never the first.
   std::atomic<uint64_t> said_[64] = {};
   std::atomic<bool> claimed_ = false;
   std::atomic<bool> kept_ = false;
@@ -54,11 +54,11 @@ constexpr std::string_view kRemedy = ". Drop that flag while you record";
 constinit BlindSpot heap_bypassed("heap_bypassed");
 constinit BlindSpot hooks_bypassed("hooks_bypassed");
 
-// The roots that were dealt with lately. To deal with one again only costs time.
+// The RTLD_DEEPBIND libraries that were handled lately. To handle one again only costs time.
 constinit std::atomic<uint64_t> recent_roots[64] = {};
 constinit std::atomic<uint32_t> root_count = 0;
 
-// After any dlclose, another library may have the same address.
+// Includes the count of unloads, since after a dlclose another library may have the same address.
 uint64_t KeyOf(const link_map& root) {
   return reinterpret_cast<uintptr_t>(&root) ^ loaded_objects::UnloadCount() << arch::kAddressBits;
 }
@@ -72,24 +72,25 @@ bool IsOfTheHeap(std::string_view name) {
          (!name.starts_with("_Z") && name.find("alloc") != std::string_view::npos);
 }
 
-// The hooks for processes are left out: a child inherits the variables that record it anyway.
+// Whether figures suffer if this hook, which is not the heap's, is bypassed. exec and wait do not
+// matter: a child inherits the variables that record it anyway.
 bool BearsOnFigures(std::string_view name) {
   return name.starts_with("_ZN") || name.starts_with("m") || name == "dlsym";
 }
 
-// Points the imports of one root's libraries at the hooks.
+// Points the imports of one RTLD_DEEPBIND library, and of those that it brought in, at the hooks.
 class Adoption {
  public:
   explicit Adoption(link_map& root) : root_(root) {}
 
-  // `in_time`: no library has got past its call of __gmon_start__.
+  // `in_time` says that this runs from __gmon_start__, and so before the root's constructors.
   void Run(bool in_time) {
     for (link_map* library : SearchListOf(root_)) {
       if (DeepRootOf(*library) != &root_) continue;
       const Imports imports(library);
       bool changed = false;
       imports.ForEach([&](const Import& import) { changed |= Redirect(*library, import); });
-      // The root's constructors come last. Another's have run if it does not announce them.
+      // The root's constructors run last. A dependency's have run if it calls no __gmon_start__.
       const bool waits = in_time && (library == &root_ || imports.SlotOf("__gmon_start__"));
       missed_constructors_ |= changed && !waits && imports.has_constructors();
     }
@@ -100,7 +101,7 @@ class Adoption {
   bool Redirect(const link_map& library, const Import& import) {
     void* hook = FindOwnExport(import.name);
     if (hook == nullptr || *import.slot == hook) return false;
-    // Without a definition of its own, the loader goes on to the program's, and so to ours.
+    // If the root's libraries lack the function, the loader goes on to the program, and finds ours.
     void* own = FindSymbol(&root_, import.name);
     if (own == nullptr || own == hook) return false;
     // The C++ runtime's operators call malloc, and are counted there.
@@ -111,7 +112,7 @@ class Adoption {
       }
       return false;
     }
-    // The program has put a function of its own there, as into libcurl's pointer to malloc.
+    // The program has stored a function of its own in the variable, as in libcurl's malloc pointer.
     if (import.is_variable && *import.slot != own) return false;
     const bool is_cuda = cuda::IsHooked(import.name);
     if (is_cuda) hook = cuda::WrapExport(import.name, own);
@@ -177,7 +178,7 @@ bool HasANamespaceOfItsOwn(link_map& root) {
   errno = saved_errno;
 }
 
-// A search that starts in a deep library passes the hooks by. The driver's functions are wrapped.
+// dlsym from an RTLD_DEEPBIND library finds libc ahead of the hooks. CUDA's results are wrapped.
 void WarnIfItFindsLibcs(const char* symbol, const void* caller) {
   if (symbol == nullptr || thread_state.internal || FindOwnExport(symbol) == nullptr ||
       cuda::IsHooked(symbol) || !(IsOfTheHeap(symbol) || BearsOnFigures(symbol))) {
@@ -206,8 +207,8 @@ void RepeatWarnings() {
   hooks_bypassed.Repeat();
 }
 
-// The start files of every toolchain call gprof's entry point, if there is one, after the library
-// has been relocated and ahead of its constructors.
+// The start files of every toolchain call gprof's entry point, if one is defined, after a library
+// has been relocated and before its constructors. That is the moment to patch its imports.
 TRUEPEAK_EXPORT void __gmon_start__() {
   if (!thread_state.internal) {
     if (link_map* root = DeepRootAround(__builtin_return_address(0)))

@@ -1,4 +1,4 @@
-// dlsym, which is how most libraries reach the driver, and most programs a plugin.
+// The hook of dlsym, by which most libraries reach the CUDA driver, and most programs a plugin.
 
 #include <dlfcn.h>
 
@@ -23,8 +23,8 @@ void* LookUpHookedSymbol(void* handle, const char* symbol) {
   if (found == nullptr) return nullptr;
   if (!IsOurs(found)) return WrapExport(symbol, found);
   if (ExistsWithoutUs(symbol, handle, __builtin_return_address(0))) return found;
-  // Fails, and so sets dlerror. `volatile` rules out a tail call, which would search from the
-  // caller and find our export again.
+  // This lookup fails, and so sets dlerror. `volatile` rules out a tail call, which would search
+  // from the caller and find our export again.
   void* volatile missing = RealDlsym()(RTLD_NEXT, symbol);
   return missing;
 }

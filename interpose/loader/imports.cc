@@ -15,25 +15,15 @@ namespace {
 
 // The protection that the loader left the page of `address` with.
 std::optional<int> ProtectionOf(const void* address) {
-  const auto wanted = reinterpret_cast<uintptr_t>(address);
-  std::optional<int> protection;
-  loaded_objects::Find([&](const dl_phdr_info& object) {
-    bool relro = false;
-    for (const ElfW(Phdr) & segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
-      const uintptr_t start = object.dlpi_addr + segment.p_vaddr;
-      const uintptr_t end = start + segment.p_memsz;
-      if (wanted < start || wanted >= end) continue;
-      // The loader protects only the whole pages of this range.
-      relro |= segment.p_type == PT_GNU_RELRO && wanted < end - end % getpagesize();
-      if (segment.p_type == PT_LOAD) {
-        protection = PROT_READ | ((segment.p_flags & PF_W) != 0 ? PROT_WRITE : 0) |
-                     ((segment.p_flags & PF_X) != 0 ? PROT_EXEC : 0);
-      }
-    }
-    if (relro) protection = PROT_READ;
-    return protection.has_value();
-  });
-  return protection;
+  const std::optional<dl_phdr_info> object = loaded_objects::Search(address);
+  if (!object) return std::nullopt;
+  if (const Elf64_Phdr* relro = loaded_objects::SegmentAround(*object, address, PT_GNU_RELRO)) {
+    // The loader protects only the whole pages of this range.
+    const uintptr_t end = object->dlpi_addr + relro->p_vaddr + relro->p_memsz;
+    if (reinterpret_cast<uintptr_t>(address) < end - end % getpagesize()) return PROT_READ;
+  }
+  const uint32_t flags = loaded_objects::SegmentAround(*object, address)->p_flags;
+  return PROT_READ | ((flags & PF_W) != 0 ? PROT_WRITE : 0) | ((flags & PF_X) != 0 ? PROT_EXEC : 0);
 }
 
 // An entry of a dynamic section, or 0.
@@ -102,11 +92,19 @@ void* FindOwnExport(std::string_view name) {
   return nullptr;
 }
 
+Vtable VtableOf(const Segment& library, const Elf64_Sym& symbol) {
+  const Vtable vtable(reinterpret_cast<void**>(library.bias + symbol.st_value),
+                      symbol.st_size / sizeof(void*));
+  const bool is_loaded =
+      vtable.size() > kVtableHeaderSlots && SegmentOf(&vtable.front()).Contains(&vtable.back());
+  return is_loaded ? vtable : Vtable();
+}
+
 bool Overwrite(void** slot, void* function) {
   const std::optional<int> protection = ProtectionOf(slot);
   const size_t page_bytes = getpagesize();
   const uintptr_t page = reinterpret_cast<uintptr_t>(slot) / page_bytes * page_bytes;
-  // Another thread could protect the page again before this one has written.
+  // Without the lock, another thread could protect the page again before this one has written.
   static constinit SpinLock lock;
   const std::lock_guard held(lock);
   if (!protection || sys::Call(SYS_mprotect, page, page_bytes, *protection | PROT_WRITE) != 0) {

@@ -7,13 +7,14 @@
 #include <string_view>
 
 #include "interpose/arch/cpu.h"
+#include "interpose/loader/symbols.h"
 
 namespace truepeak {
 
 struct Import {
   const char* name;
   void** slot;
-  // Such a slot may be filled only at the first call, and until then points into its own library.
+  // A slot of the PLT. With lazy binding, it points into its own library until the first call.
   bool is_call;
   // The slot is a variable of the library's, which only starts out with the address.
   bool is_variable;
@@ -22,7 +23,7 @@ struct Import {
 // The functions that a library takes from others.
 class Imports {
  public:
-  // A handle from dlopen.
+  // `library` is a handle from dlopen.
   explicit Imports(void* library);
 
   // Where the library keeps the function's address, or null if it has no such import.
@@ -53,16 +54,25 @@ class Imports {
   uintptr_t bias_ = 0;
   const Elf64_Sym* symbols_ = nullptr;
   const char* names_ = nullptr;
-  // Those of calls, and those of data.
+  // The relocations for calls (DT_JMPREL), and those for data (DT_RELA).
   std::span<const Elf64_Rela> relocations_[2];
   bool has_constructors_ = false;
 };
 
-// Our own definition, whichever the program uses; or null. Unlike dlsym, it is quick to miss.
+// libtruepeak.so's export of that name, whether or not the program uses it; or null. Quick to miss.
 void* FindOwnExport(std::string_view name);
 
 // Stores a pointer in a loaded file, and leaves the page's protection as it was. False if it could
 // not be written.
 bool Overwrite(void** slot, void* function);
+
+using Vtable = std::span<void*>;
+
+// An object points past the offset and the type information that its vtable starts with.
+inline constexpr size_t kVtableHeaderSlots = 2;
+
+// The vtable that a symbol of `library` names, for Overwrite(). Empty if it is not in memory: the
+// file may have been replaced since it was loaded.
+Vtable VtableOf(const Segment& library, const Elf64_Sym& symbol);
 
 }  // namespace truepeak

@@ -2,7 +2,6 @@
 
 #include <dlfcn.h>
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
 #include <span>
@@ -33,7 +32,7 @@ constinit FindObject* find_object = nullptr;
 
 void Iterate(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
   UseCount::Ticket ticket = listings.Enter();
-  // A few times at most, so that a stream of forks cannot starve this thread.
+  // Gives way to forks a few times at most, so that a stream of them cannot starve this thread.
   for (int attempt = 0; forks.any() && attempt < 3; ++attempt) {
     listings.Leave(ticket);
     forks.WaitForNone();
@@ -43,21 +42,27 @@ void Iterate(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
   listings.Leave(ticket);
 }
 
-uint64_t UnloadCount() {
-  uint64_t count = 0;
-  Find([&](const dl_phdr_info& object) {
-    count = object.dlpi_subs;
-    return true;
-  });
-  return count;
+dl_phdr_info Program() {
+  return FirstThat([](const dl_phdr_info&) { return true; }).value_or(dl_phdr_info{});
 }
 
-bool Holds(const dl_phdr_info& object, const void* address) {
-  return std::ranges::any_of(
-      std::span(object.dlpi_phdr, object.dlpi_phnum), [&](const Elf64_Phdr& segment) {
-        return segment.p_type == PT_LOAD &&
-               AddressRange{object.dlpi_addr + segment.p_vaddr, segment.p_memsz}.Contains(address);
-      });
+const char* PathWith(std::string_view part) {
+  const auto object = FirstThat([&](const dl_phdr_info& one) {
+    return std::string_view(one.dlpi_name).find(part) != part.npos;
+  });
+  return object ? object->dlpi_name : nullptr;
+}
+
+const Elf64_Phdr* SegmentAround(const dl_phdr_info& object, const void* address, uint32_t type) {
+  for (const Elf64_Phdr& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+    const AddressRange range{object.dlpi_addr + segment.p_vaddr, segment.p_memsz};
+    if (segment.p_type == type && range.Contains(address)) return &segment;
+  }
+  return nullptr;
+}
+
+std::optional<dl_phdr_info> Search(const void* address) {
+  return FirstThat([&](const dl_phdr_info& object) { return Holds(object, address); });
 }
 
 std::optional<dl_phdr_info> Around(const void* address) {
@@ -65,7 +70,7 @@ std::optional<dl_phdr_info> Around(const void* address) {
   if (FoundObject found; find_object != nullptr) {
     if (find_object(address, &found) != 0) return around;
     const Elf64_Ehdr& header = *found.start;
-    // Nearly every file starts with its headers. Any other has to be searched for.
+    // Nearly every file starts with its ELF and program headers. Any other needs Search().
     if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 &&
         header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) <=
             static_cast<size_t>(getpagesize())) {
@@ -78,11 +83,7 @@ std::optional<dl_phdr_info> Around(const void* address) {
       return around;
     }
   }
-  Find([&](const dl_phdr_info& object) {
-    if (Holds(object, address)) around = object;
-    return around.has_value();
-  });
-  return around;
+  return Search(address);
 }
 
 void PrepareLookups() { Resolve(find_object, RTLD_DEFAULT, "_dl_find_object"); }

@@ -16,7 +16,7 @@ struct SearchList {
   unsigned count;
 };
 
-// The fields from l_scope_mem to l_local_scope.
+// The private fields of glibc's link_map from l_scope_mem to l_local_scope.
 struct Scopes {
   uintptr_t lists[4];
   size_t capacity;
@@ -64,7 +64,7 @@ link_map* DeepRootOf(const link_map& library) {
   if (scopes == nullptr) return nullptr;
   const uintptr_t global_list = ScopesOf(*_r_debug.r_map)->own_list;
   const uintptr_t first_list = scopes->lists[0];
-  // DT_SYMBOLIC puts a list of the library alone first, which lies after its full one.
+  // DT_SYMBOLIC puts first a list of the library alone, which lies just after its own full list.
   const bool is_symbolic = first_list == scopes->own_list + sizeof(SearchList);
   if (first_list == global_list || first_list == 0 || is_symbolic) return nullptr;
   return reinterpret_cast<link_map*>(first_list - (global_list - AddressOf(*_r_debug.r_map)));
@@ -72,8 +72,8 @@ link_map* DeepRootOf(const link_map& library) {
 
 link_map* DeepRootAround(const void* code) {
   link_map* root = nullptr;
-  // Only for the lock. The headers of every library would take far longer to read than its links.
-  loaded_objects::Find([&](const dl_phdr_info&) {
+  // The listing only serves to hold the loader's lock. To follow the link_maps is far quicker.
+  loaded_objects::FirstThat([&](const dl_phdr_info&) {
     const link_map* holder = nullptr;
     for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {
       if (library->l_addr > reinterpret_cast<uintptr_t>(code)) continue;

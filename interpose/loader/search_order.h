@@ -16,10 +16,10 @@ bool KnowsSearchOrder();
 // ordinary library. The result may have been unloaded since, unless it is `library` itself.
 link_map* DeepRootOf(const link_map& library);
 
-// The same for the library that holds this code, and only if the result is still loaded.
+// DeepRootOf for the library that holds this code. Null if the root is no longer loaded.
 link_map* DeepRootAround(const void* code);
 
-// A root and all of its dependencies.
+// A result of DeepRootOf and all of its dependencies, in the order in which they are searched.
 std::span<link_map* const> SearchListOf(const link_map& root);
 
 }  // namespace truepeak::plugins

@@ -9,6 +9,7 @@
 #include "base/fixed_string.h"
 #include "interpose/arch/cpu.h"
 #include "interpose/loader/loaded_objects.h"
+#include "interpose/runtime/settings.h"
 #include "interpose/runtime/standard_error.h"
 #include "interpose/runtime/thread_state.h"
 
@@ -38,7 +39,7 @@ void* FindSymbol(void* handle, const char* name) {
 
 void* FindInLoadedLibrary(const char* library, const char* name) {
   const InternalScope internal;
-  // Never closed: callers keep the address.
+  // The handle is never closed, since callers keep the symbol's address.
   void* handle = OpenLibrary(library, RTLD_LAZY | RTLD_NOLOAD);
   return handle != nullptr ? FindSymbol(handle, name) : nullptr;
 }
@@ -50,13 +51,10 @@ void* FindInAnyLibrary(const char* name) {
   const InternalScope internal;
   // One library at a time, because dlopen may not be called while they are being listed.
   for (int wanted = 0;; ++wanted) {
-    const char* path = nullptr;
-    loaded_objects::Find([&, to_skip = wanted](const dl_phdr_info& object) mutable {
-      if (to_skip-- == 0) path = object.dlpi_name;
-      return path != nullptr;
-    });
-    if (path == nullptr) return nullptr;
-    void* handle = OpenLibrary(path, RTLD_LAZY | RTLD_NOLOAD);
+    const auto object =
+        loaded_objects::FirstThat([to_skip = wanted](auto&) mutable { return to_skip-- == 0; });
+    if (!object) return nullptr;
+    void* handle = OpenLibrary(object->dlpi_name, RTLD_LAZY | RTLD_NOLOAD);
     if (handle == nullptr) continue;
     if (void* found = FindSymbol(handle, name); found != nullptr && !IsOurs(found)) return found;
     dlclose(handle);
@@ -85,15 +83,13 @@ void* RequireInAnyLibrary(const char* name) {
 
 Segment SegmentOf(const void* address) {
   Segment found;
-  loaded_objects::Find([&](const dl_phdr_info& object) {
-    for (int i = 0; i < object.dlpi_phnum; ++i) {
-      const ElfW(Phdr)& segment = object.dlpi_phdr[i];
-      const AddressRange range{object.dlpi_addr + segment.p_vaddr, segment.p_memsz};
-      if (segment.p_type != PT_LOAD || !range.Contains(address)) continue;
-      found = {range, object.dlpi_name, object.dlpi_addr};
-      return true;
-    }
-    return false;
+  loaded_objects::FirstThat([&](const dl_phdr_info& object) {
+    const Elf64_Phdr* segment = loaded_objects::SegmentAround(object, address);
+    if (segment == nullptr) return false;
+    found = {{object.dlpi_addr + segment->p_vaddr, segment->p_memsz},
+             object.dlpi_name,
+             object.dlpi_addr};
+    return true;
   });
   return found;
 }
@@ -113,6 +109,14 @@ bool IsLoadedBeforeUs(const void* code) {
     if (earlier == wanted) return true;
   }
   return false;
+}
+
+std::string_view LibraryPath() {
+  static constinit Path path;
+  if (Dl_info self; path.empty() && dladdr(reinterpret_cast<void*>(&LibraryPath), &self) != 0) {
+    MakeAbsolute(self.dli_fname, &path);
+  }
+  return path.view();
 }
 
 }  // namespace truepeak

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <string_view>
 
 namespace truepeak {
 
@@ -16,13 +17,13 @@ void* OpenLibrary(const char* path, int flags);
 // Looks a symbol up for the recorder. A miss is not left for the program's dlerror.
 void* FindSymbol(void* handle, const char* name);
 
-// The same, in a library that the program has already loaded, even privately.
+// FindSymbol in a library that the program has already loaded, even privately.
 void* FindInLoadedLibrary(const char* library, const char* name);
 
-// The same, in whichever loaded library defines it, other than ours.
+// FindSymbol in whichever loaded library defines the name, other than ours.
 void* FindInAnyLibrary(const char* name);
 
-// The same, preferring the library that holds `address`, since a process can hold several copies.
+// FindInAnyLibrary, preferring the library that holds `address`: a process can hold several copies.
 void* FindNear(const void* address, const char* name);
 
 // The definition that the program would have got without us.
@@ -39,7 +40,7 @@ void ResolveNext(Function*& function, const char* name) {
   function = reinterpret_cast<Function*>(FindNext(name));
 }
 
-// Whether the library has the function.
+// Sets `function` to the library's symbol of that name. False if there is none.
 template <typename Function>
 bool Resolve(Function*& function, void* library, const char* name) {
   function = reinterpret_cast<Function*>(FindSymbol(library, name));
@@ -98,7 +99,7 @@ struct Segment : AddressRange {
   uintptr_t bias = 0;
 };
 
-// The one that holds `address`; empty if there is none.
+// The segment that holds `address`; empty if there is none.
 Segment SegmentOf(const void* address);
 
 // Whether `code` is part of libtruepeak.so.
@@ -106,5 +107,8 @@ bool IsOurs(const void* code);
 
 // Whether `code` is part of the executable, or of a library preloaded ahead of ours.
 bool IsLoadedBeforeUs(const void* code);
+
+// The absolute path of libtruepeak.so. The first call is made at load, before any chdir.
+std::string_view LibraryPath();
 
 }  // namespace truepeak

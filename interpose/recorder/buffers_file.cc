@@ -34,7 +34,7 @@ void Lock(int fd) {
   }
 }
 
-// These two return 0 or a negative error number.
+// Like MapLockedHeader, returns 0 or a negative error number.
 int ReserveAndMap(int fd, uint64_t offset, size_t size, void*& view) {
   if (const int error = sys::Reserve(fd, offset, size); error < 0) return error;
   view = sys::MapFile(fd, offset, size);
@@ -73,7 +73,7 @@ int WriteLossHeader(int fd, uint64_t trace_id, int error) {
 }  // namespace
 
 void BuffersFile::Create(const char* path, mode_t mode, uint64_t trace_id) {
-  // The name is ours since the trace is; a file that has it is left from a deleted run.
+  // This process owns the trace's name, so a buffers file of that name is left from a deleted run.
   sys::Unlink(path);
   if (file_.Open(path, O_RDWR | O_NOFOLLOW, O_CREAT | O_EXCL, mode) < 0) return;
   exists_ = true;

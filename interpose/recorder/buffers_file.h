@@ -9,9 +9,9 @@
 
 namespace truepeak {
 
-// The writing side of a buffers file. Disk space is taken before it is mapped, since a full disk
-// would otherwise be a SIGBUS. Where the file cannot be had, slots are plain memory: a normal exit
-// then loses nothing, and any other end reads as incomplete. Call it with signals blocked.
+// Writes the buffers file of proto/buffers.h. Disk space is taken before it is mapped, since a full
+// disk would otherwise be a SIGBUS. Without the file, slots are plain memory: a normal exit then
+// loses nothing, and any other end reads as incomplete. Call all methods with signals blocked.
 class BuffersFile {
  public:
   void Create(const char* path, mode_t mode, uint64_t trace_id);
@@ -19,7 +19,7 @@ class BuffersFile {
   // Null only when there is no memory at all. May be called from several threads at once.
   Slot* NewSlot(uint32_t stream);
 
-  // These two are null if there is no file, or no room in it.
+  // The page is null if there is no room in the file. Both are null if there is no file.
   TailPage* NewTailPage(uint32_t stream);
   BuffersHeader* header() const { return header_; }
 
@@ -28,7 +28,7 @@ class BuffersFile {
 
   void Remove();
 
-  // For a new process: lets go of the parent's file.
+  // For a forked child: lets go of the parent's file.
   void Forget();
 
  private:

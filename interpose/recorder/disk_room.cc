@@ -24,7 +24,7 @@ constinit std::atomic<Room> latest = Room::kEnough;
 constinit std::atomic<bool> passed_the_limit = false;
 
 struct Space {
-  // What may be taken at all, and by a full recording.
+  // The free bytes that any recording may take, and the fewer that a full recording may.
   uint64_t usable_bytes = UINT64_MAX;
   uint64_t ample_bytes = UINT64_MAX;
   bool has_inodes = true;
@@ -39,14 +39,14 @@ Space SpaceOf(int call, auto file) {
   const auto above = [&](uint64_t most_bytes, uint64_t share) {
     return free_bytes - std::min({free_bytes, most_bytes, status.f_blocks * block_bytes / share});
   };
-  // Where inodes are made on demand, both figures are 0.
+  // On a file system that makes inodes on demand, f_ffree and f_files are both 0.
   return {above(64 << 20, 100), above(1 << 30, 20),
           status.f_ffree >= std::min<uint64_t>(10'000, status.f_files / 20)};
 }
 
 Space SpaceOfTheRun() { return SpaceOf(SYS_statfs, GetSettings().output.c_str()); }
 
-// Returns how many bytes the host's processes have claimed, these included.
+// Claims `units` in the host's counter file. Returns the bytes that all its processes have claimed.
 uint64_t AddToCounter(uint64_t units) {
   static constexpr char kZeros[2 * kMostUnitsAhead] = {};
   const sys::Descriptor file(
@@ -84,10 +84,10 @@ Room Start() {
 Room Claim(uint64_t size_bytes) {
   const uint64_t written = written_bytes += size_bytes;
   const uint64_t claimed = claimed_units;
-  // Most processes write less than a unit, and need not make a file for that.
+  // Most processes write less than a unit, and need not create the counter file for that.
   if (written <= kUnitBytes) return latest;
   if (written <= claimed * kUnitBytes) {
-    // A summary writes so little that the disk could fill many times over before its next claim.
+    // A summary trace grows so slowly that the disk could fill many times before its next claim.
     return recorder::HasSummary() ? Judge(SpaceOfTheRun(), size_bytes, 0) : latest.load();
   }
   const Space space = SpaceOfTheRun();

@@ -6,13 +6,13 @@
 // together: each claims room by lengthening one file, by a byte for every 16 KiB.
 namespace truepeak::disk {
 
-// From best to worst. It never gets better within a process.
+// How much room the recording has, from best to worst. It never gets better within a process.
 enum class Room : uint8_t { kEnough, kOverTheLimit, kLittle, kNone };
 
-// For a new process, before it writes anything.
+// Call it in each new process, before anything is written.
 Room Start();
 
-// Before the process adds this much to its trace. It may be called from several threads at once.
+// Call it before the process adds this much to its trace. Several threads may call it at once.
 Room Claim(uint64_t size_bytes);
 
 Room Latest();

@@ -10,7 +10,7 @@ namespace {
 
 // A thread keeps a stream only after this many events. glibc frees a few blocks after a thread's
 // last destructor, and a stream kept from then on would never come back.
-constexpr uint8_t kLeasesBeforeKeeping = 64;
+constexpr uint8_t kBorrowsBeforeKeeping = 64;
 
 bool HasOwnStream() { return thread_state.generation == recorder::state.generation; }
 
@@ -40,8 +40,8 @@ Stream* EventWriter::Borrow(Purpose purpose) {
 
 void EventWriter::GiveBackOrKeep(Stream* stream) {
   ThreadState& thread = thread_state;
-  if (!thread.exiting && thread.borrowed_leases < kLeasesBeforeKeeping) {
-    if (thread.borrowed_leases++ == 0) WatchForThreadExit();
+  if (!thread.exiting && thread.borrow_count < kBorrowsBeforeKeeping) {
+    if (thread.borrow_count++ == 0) WatchForThreadExit();
   } else if (!thread.exiting && !HasOwnStream()) {
     const sys::SignalBlock no_signals;
     if (const uint32_t generation = recorder::state.generation;
@@ -58,13 +58,14 @@ void EventWriter::GiveBackOrKeep(Stream* stream) {
 bool EventWriter::FlushAndSample(Stream& stream) {
   Slot& slot = *stream.slot;
   if (slot.size() > kFlushAbove) {
-    // Before the flush, which outlasts the stamps of any thread that has just missed this store,
-    // and is far longer than a coarse tick.
+    // A thread that is still the `lone_thread` since its last flush had the only events, and needs
+    // no fine ticks. It claims that role before the flush, which outlasts the stamps of any thread
+    // that has just missed this store, and is far longer than a coarse tick.
     const bool was_alone = ticks_are_cycles && HasOwnStream() && &stream == thread_state.stream &&
                            recorder::state.lone_thread.exchange(&thread_state) == &thread_state;
     if (!recorder::Flush(stream, was_alone ? TickGrain::kCoarse : TickGrain::kFine)) return false;
   }
-  // Beside a summary the slot hardly fills, yet the stacks in it must reach the trace some time.
+  // In summary mode a slot hardly fills, yet the stacks' definitions in it must reach the trace.
   constexpr size_t kFlushBesideSummary = 512;
   const bool is_stale =
       SampleIfDue(stream) && recorder::HasSummary() && slot.size() > kFlushBesideSummary;

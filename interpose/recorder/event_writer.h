@@ -17,13 +17,17 @@
 
 namespace truepeak {
 
-// An Event being built.
-class Event : public MessageWriter {
+// Builds an Event message of the trace. `event_field` says which kind, as in field::Event::kMap.
+class Event : MessageWriter {
  public:
   explicit Event(uint32_t event_field) : MessageWriter(buffer_), field_(event_field) {}
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
 
+  Event& Uint(uint32_t number, uint64_t value) {
+    return static_cast<Event&>(MessageWriter::Uint(number, value));
+  }
+  using MessageWriter::Bytes, MessageWriter::Text, MessageWriter::view;
   uint32_t field() const { return field_; }
 
  private:
@@ -31,16 +35,15 @@ class Event : public MessageWriter {
   char buffer_[kMaxEventBytes];
 };
 
-// The right to append up to two events to a stream, stamped with the time at which the lease was
-// taken. A hook that releases something takes it before the real call, and one that acquires takes
-// it after, so that a reused address replays in order.
+// Appends up to two events to a stream, stamped with the time at which the writer was made. A hook
+// that releases memory makes its writer before the real call, and a hook that acquires memory makes
+// it afterwards, so that a reused address replays in order.
 //
-// It never waits for a lock, keeps errno, and is safe in a signal handler: a thread that has no
-// stream, or has interrupted its own lease, borrows one. When nothing is being recorded it does
-// nothing.
+// A writer keeps errno and is safe in a signal handler: a thread that has no stream, or has
+// interrupted its own writer, borrows one. When nothing is being recorded, a writer does nothing.
 class EventWriter {
  public:
-  // A lease for a new host block does nothing in an UnrecordedScope.
+  // A writer for a new host block does nothing in an UnrecordedScope.
   enum Purpose : uint8_t { kAnyEvent, kNewHostBlock };
 
   explicit EventWriter(Purpose purpose = kAnyEvent) {
@@ -82,7 +85,7 @@ class EventWriter {
     slot_->Append(kind, ticks_, reinterpret_cast<uintptr_t>(address), size_bytes);
   }
 
-  // For the record that is added next. 0 is no stack.
+  // Gives the record that is added next its stack. 0 is no stack.
   EventWriter& AddStack(StackId stack) {
     stack_ = stack;
     if (stack != 0) Add(field::RecordKind::kStack, nullptr, stack);
@@ -94,28 +97,28 @@ class EventWriter {
     if (live::IsFollowed(event.field())) PostLive(event);
   }
 
-  // For the trace alone.
+  // The half of Add() that writes to the trace.
   void AddToTrace(const Event& event) {
     if (slot_ == nullptr || (recorder::IsInSummary(ticks_) && IsSummarized(event.field()))) return;
     slot_->AppendEvent(ticks_, event.field(), event.view());
   }
 
-  // For the live figures alone.
+  // The half of Add() that tells the live ledger.
   void PostLive(const Event& event) {
     if (slot_ == nullptr) return;
     live::Post(event.field(), event.view(), ticks_, std::exchange(stack_, kNoStack), stream());
   }
 
-  // Only for a lease that has a slot.
+  // Only for a writer whose slot() is not null.
   live::heap::Caller heap_caller() const { return {&stream(), ticks_}; }
 
-  // Null if the lease does nothing.
+  // Null if the writer does nothing.
   Slot* slot() const { return slot_; }
 
  private:
-  friend class ReleaseLease;
+  friend class ReleaseWriter;
 
-  // Leaves room for a sample and two events, or smaller ones and their stacks.
+  // A fuller slot is flushed. That leaves room for a sample and two events with their stacks.
   static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
 
   // The present ticks. The fence in Ticks() only keeps an event behind other threads' events, so
@@ -152,16 +155,16 @@ class EventWriter {
   StackId stack_ = kNoStack;
 };
 
-// For a call that gives up an address or a handle, and whose event is added once it has succeeded.
-// Meanwhile another thread may get the same one, and the live figures hold that thread's event
-// back.
-class ReleaseLease : public EventWriter {
+// An EventWriter for a call that gives up an address or a handle, and whose event is added once the
+// call has succeeded. Meanwhile another thread may be given the same address, so the live ledger
+// holds later events back until this writer ends.
+class ReleaseWriter : public EventWriter {
  public:
-  ReleaseLease() : stream_(slot_ != nullptr ? &stream() : nullptr) {
+  ReleaseWriter() : stream_(slot_ != nullptr ? &stream() : nullptr) {
     if (stream_ != nullptr) stream_->unposted_since = ticks_;
   }
 
-  ~ReleaseLease() {
+  ~ReleaseWriter() {
     if (stream_ == nullptr) return;
     stream_->unposted_since.store(0, std::memory_order_release);
     if (recorder::HasSummary()) live::CatchUp();
@@ -183,7 +186,7 @@ inline void RecordNotice(WarningCode code, std::string_view message) {
   RecordNoticeOfAnyCode(code.view(), message);
 }
 
-// The same, for a message that is made of texts and numbers.
+// RecordNotice for a message that is joined from texts and numbers.
 void RecordNoticeOfParts(WarningCode code, auto... parts) {
   FixedString<kMaxEventBytes> message;
   (message << ... << parts);

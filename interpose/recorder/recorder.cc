@@ -28,7 +28,7 @@ constinit BuffersFile buffers;
 constinit StreamPool streams;
 constinit SummaryTail tail(buffers, streams);
 constinit uint32_t own_sequence = 0;
-// A child inherits these four.
+// A forked child inherits these four, so that a family of processes prints each message once.
 constinit std::atomic<bool> summary_said = false;
 constinit std::atomic<bool> failure_said = false;
 constinit pid_t last_started_pid = 0;
@@ -75,8 +75,8 @@ void LeaveUnrecordedMarker(ScratchStack& scratch) {
   const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
 }
 
-// The first frame comes last, so a trace without it is of a process that was killed in here, before
-// any event: see DiscardIfUnstarted.
+// Creates the trace and the buffers file. The Process frame is written last, so a trace without one
+// is of a process that was killed in here, before any event: see DiscardIfUnstarted.
 void CreateFiles(ProcessIdentity identity, ScratchStack& scratch) {
   // The name can be taken in between by a container with the same host name and pids.
   int error = -EEXIST;
@@ -92,7 +92,7 @@ void CreateFiles(ProcessIdentity identity, ScratchStack& scratch) {
   buffers.Create(scratch.buffers_path.c_str(), run_folder::BuffersAreElsewhere() ? 0600 : 0666,
                  identity.trace_id);
   if (Append(scratch.encoder.ProcessFrame(DescribeProcess(identity, scratch)))) return;
-  // This process runs on unrecorded. Unlike a new file, a new name needs no room.
+  // The trace becomes the marker of an unrecorded process, since a rename needs no disk space.
   buffers.Remove();
   NameUnrecordedMarker(scratch.trace_path);
   sys::Call(SYS_rename, trace.path(), scratch.trace_path.c_str());
@@ -273,7 +273,7 @@ void Finish(const Ending& ending) {
       buffers.Remove();
     }
   });
-  // Later processes start as summaries, and only the one that passed the limit says so.
+  // Later processes start in summary mode silently, so the one that passed the limit must say so.
   if (disk::PassedTheLimit()) AnnounceSummary(disk::Room::kOverTheLimit);
 }
 

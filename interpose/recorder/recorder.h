@@ -22,16 +22,15 @@ namespace truepeak::recorder {
 
 enum class Phase : uint32_t { kUnstarted, kStarting, kRecording, kOver };
 
-// All zero again in a child, which therefore starts a recording of its own.
+// The kernel zeroes this in a forked child, which therefore starts a recording of its own.
 struct alignas(arch::kPageBytes) State {
   // What every event checks: nonzero only while recording, and never the same as in a parent.
   std::atomic<uint32_t> generation;
   std::atomic<Phase> phase;
   std::atomic<uint64_t> next_sample_ticks;
-  // The ticks from which a summary stands in for the events of memory and steps.
+  // The ticks from which the trace is a summary trace, without each event of memory and steps.
   std::atomic<uint64_t> summary_from;
-  // The thread whose own stream is the only one to have had an event since it put itself here, or
-  // null. See EventWriter::Stamp.
+  // The only thread to have had events lately, which may stamp them without a fence; or null.
   std::atomic<const ThreadState*> lone_thread;
   pid_t pid;
 };
@@ -43,7 +42,7 @@ inline bool IsInSummary(uint64_t ticks) {
 
 inline bool HasSummary() { return IsInSummary(UINT64_MAX - 1); }
 
-// Starts if need be. Whether events are being recorded.
+// Starts the recording if need be. Returns whether events are being recorded.
 bool EnsureStarted();
 
 // After an exec, moves the previous program's last events from its buffers to its trace. Call it
@@ -69,10 +68,10 @@ void WriteSummary(uint64_t first_record, std::span<const Record> records, Scratc
 
 SummaryTail& Tail();
 
-// Ends the recording, and says why.
+// Ends the recording. Tells stderr and readers that it "cannot `action`", for the negative `error`.
 void Fail(std::string_view action, int error);
 
-// Writes all streams and the End. Events that other threads make from here on are dropped.
+// Writes all streams and the End message. Other threads' events from here on are dropped.
 void Finish(const Ending& ending);
 
 }  // namespace truepeak::recorder

@@ -20,7 +20,7 @@ constinit utsname system_names = {};
 // The start of a buffers file's path, when it is not in the run folder.
 constinit Path local_prefix;
 
-// `mode` is for the last of them. Returns 0 or the first negative error number.
+// As `mkdir -p`, with `mode` for the innermost folder. Returns 0 or a negative error number.
 int CreateFolders(const Path& folder, mode_t mode) {
   if (folder.empty() || sys::Exists(folder.c_str())) return 0;
   int error = 0;
@@ -34,7 +34,7 @@ int CreateFolders(const Path& folder, mode_t mode) {
   return error;
 }
 
-// On these a shared mapping is slow, missing, or a SIGBUS when the server has a bad moment.
+// On a network file system a shared mapping is slow, missing, or a SIGBUS when the server stalls.
 bool IsOnNetwork(const char* folder) {
   constexpr uint32_t kNetworkTypes[] = {
       0x6969,      // NFS
@@ -93,7 +93,7 @@ int Prepare() {
   sys::Call(SYS_uname, &system_names);
   AdoptHostNameOfTheRun();
   std::ranges::replace(system_names.nodename, '/', '_');
-  // `truepeak run` has made the folder. To make it again would pass the rest off as a whole run.
+  // `truepeak run` has made the folder. If it is gone, a new one would pass a part off as the run.
   const int error = settings.launch_id.empty() ? CreateFolders(settings.output, 0777) : 0;
   CreateFolders(settings.buffer_dir, 0700);
   KeepBuffersIn(settings.buffer_dir.view());

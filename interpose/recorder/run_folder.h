@@ -14,8 +14,8 @@ namespace truepeak::run_folder {
 // Returns 0 or a negative error number.
 int Prepare();
 
-// Tries on a new trace, which is open for reading and writing, whether the folder's file system
-// can map and lock a file. If not, buffers go to local storage, and the scratch's paths say so.
+// Tests, on a new trace that is open for reading and writing, whether the folder's file system can
+// map and lock a file. If not, buffers go to local storage, and the paths in `scratch` change.
 void MoveBuffersIfNeeded(int trace_fd, pid_t pid, uint32_t sequence, ScratchStack& scratch);
 
 std::string_view HostName();
@@ -23,7 +23,7 @@ std::string_view HostName();
 // Whether buffers files are on local storage instead of beside their traces.
 bool BuffersAreElsewhere();
 
-// Sets the scratch's two paths to those of a process's trace.
+// Sets `scratch.trace_path` and `scratch.buffers_path` to the files of a process.
 void NameFiles(pid_t pid, uint32_t sequence, ScratchStack& scratch);
 
 // How many traces this pid already has.
@@ -32,7 +32,7 @@ uint32_t CountTraces(pid_t pid, ScratchStack& scratch);
 // Seals a trace of this pid, unless it is complete or still being written.
 void Seal(pid_t pid, uint32_t sequence, const Ending& ending, ScratchStack& scratch);
 
-// For a child that has ended: seals the latest of its traces that was started.
+// For a child that has ended: seals its latest trace, after discarding one that it never started.
 void SealLatest(pid_t pid, const Ending& ending, ScratchStack& scratch);
 
 }  // namespace truepeak::run_folder

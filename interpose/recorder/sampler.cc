@@ -16,7 +16,7 @@
 namespace truepeak {
 namespace {
 
-// About 10 ms with the TSC, and 4 ms without.
+// About 10 ms with the cycle counter, and 4 ms without.
 constexpr uint64_t kSampleIntervalTicks = uint64_t{1} << 22;
 
 constinit KeptFile statm;
@@ -43,7 +43,7 @@ void Emit(Stream& stream, uint32_t event_field, std::string_view message) {
   }
 }
 
-// Its marker comes before the first event after its time, so each event is in the right step.
+// A clock step's marker precedes the first event after its time, so each event is in its own step.
 void BeginStepIfDue(Stream& stream, uint64_t interval_ns) {
   const ClockPair now = ReadClocks();
   uint64_t due_ns = next_step_ns;

@@ -11,11 +11,11 @@ namespace truepeak {
 struct Stream {
   // Null until the stream is ready.
   std::atomic<Slot*> slot;
-  // Set while no thread may append.
+  // Set while no thread holds the stream, so that any may take it.
   std::atomic<bool> available;
   // Set while the slot is being written to the trace, and for good once the trace is finished.
   std::atomic<bool> flushing;
-  // The ticks of an event that the live figures should wait for, such as a ReleaseLease's, or 0.
+  // The ticks of an event that this stream has yet to post, which the live ledger waits for; or 0.
   std::atomic<uint64_t> unposted_since;
 };
 
@@ -26,7 +26,7 @@ class StreamPool {
   // Null if no stream is available and none can be made.
   Stream* Take(BuffersFile& file);
 
-  // The number of a stream that no thread will get. It may be past the last.
+  // Reserves a stream's number, and so its slot, for a TailPage. It may be kMaxStreams or more.
   uint32_t SetOneAside() { return count_++; }
 
   static void GiveBack(Stream* stream) { stream->available.store(true, std::memory_order_release); }
@@ -34,7 +34,7 @@ class StreamPool {
   std::span<Stream> all() { return {streams_, std::min(count_.load(), kMaxStreams)}; }
   uint32_t IndexOf(const Stream* stream) const { return stream - streams_; }
 
-  // For a new process: forgets the parent's streams.
+  // For a forked child: forgets the parent's streams.
   void Reset();
 
  private:

@@ -7,8 +7,16 @@
 
 namespace truepeak {
 
-// Keeps the end of a summary in the buffers file, where it outlives a kill. Readers see either all
-// of a rewrite or none of it. For one thread at a time, with signals blocked.
+// Keeps the tail of a summary trace, the records that may still change, in the buffers file, where
+// they outlive a kill. The file has two lists of pages, called plans. A rewrite fills the idle plan
+// and then switches over, so that readers see all of it or none:
+//
+//   call                  plan 0   plan 1     a reader takes
+//   Rewrite(0, {a, b})             a b        plan 1
+//   Append({c})                    a b c      plan 1
+//   Rewrite(2, {d})       d        a b c      records 0 and 1 from the trace, then plan 0
+//
+// For one thread at a time, with signals blocked.
 class SummaryTail {
  public:
   constexpr SummaryTail(BuffersFile& file, StreamPool& streams) : file_(file), streams_(streams) {}
@@ -16,7 +24,7 @@ class SummaryTail {
   void Rewrite(uint64_t first_record, std::span<const Record> records);
   void Append(std::span<const Record> records);
 
-  // For a new process.
+  // For a forked child: forgets the parent's pages.
   void Forget();
 
  private:
@@ -25,9 +33,9 @@ class SummaryTail {
 
   BuffersFile& file_;
   StreamPool& streams_;
-  // By plan: as many as it has ever needed.
+  // The pages of each plan. A rewrite reuses them.
   TailPage* pages_[2][std::size(TailPlan{}.pages)] = {};
-  // Once records are missing, what follows them would mislead.
+  // Set once records could not be stored. No more are added, since they would mislead a reader.
   bool is_broken_ = false;
 };
 

@@ -14,7 +14,7 @@ inline bool Owns(const void* block) {
   return reinterpret_cast<uintptr_t>(block) - reinterpret_cast<uintptr_t>(memory) < kSizeBytes;
 }
 
-// Zeroed. Null when the heap is used up.
+// Returns zeroed memory, or null when this heap is used up.
 void* Allocate(size_t size_bytes);
 
 size_t SizeOf(const void* block);

@@ -8,7 +8,7 @@
 namespace truepeak {
 namespace {
 
-// Programs expect the lowest free number from open, and shells use the low ones by name.
+// Moves a descriptor to a high number: programs and shells count on the low ones being free.
 int MoveOutOfTheWay(int fd) {
   rlimit limit{};
   sys::Call(SYS_getrlimit, RLIMIT_NOFILE, &limit);
@@ -47,7 +47,7 @@ int KeptFile::Get() {
     return -ESTALE;
   }
   fd = MoveOutOfTheWay(fd);
-  // A vfork child shares this object but not the descriptors. Its exec closes the new one.
+  // A vfork child shares this object but not the descriptors, so it must not store its new one.
   if (sys::Pid() != owner_ || fd_.compare_exchange_strong(kept, fd) || kept == fd) return fd;
   sys::Close(fd);
   return kept;

@@ -15,7 +15,7 @@ namespace truepeak {
 class SpinLock {
  public:
   void lock() {
-    // The holder is known by its process, so a child takes over from a thread of its parent.
+    // The lock holds a pid, so a forked child finds free a lock that its parent's thread held.
     recorder::EnsureStarted();
     const pid_t self = recorder::state.pid;
     for (int attempt = 0; holder_.exchange(self, std::memory_order_acquire) == self; ++attempt) {
@@ -23,7 +23,7 @@ class SpinLock {
     }
   }
 
-  // These two are for a process that has started.
+  // Unlike lock(), try_lock() and is_held() need the recorder to have started in this process.
   bool try_lock() { return holder_.exchange(recorder::state.pid) != recorder::state.pid; }
   bool is_held() const { return holder_ == recorder::state.pid; }
 
@@ -33,8 +33,8 @@ class SpinLock {
   std::atomic<pid_t> holder_ = -1;
 };
 
-// Keeps short calls into the program's code in order, without making anyone wait for a long one,
-// which may itself be waiting for them: after a while, the lock is taken from its holder.
+// Keeps short calls into the program's code in order. A long call may itself be waiting for another
+// thread, so after 2 ms a waiter takes the lock from its holder.
 class ImpatientLock {
  public:
   void lock() {

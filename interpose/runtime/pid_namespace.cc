@@ -10,7 +10,7 @@
 namespace truepeak::pid_namespace {
 namespace {
 
-// A child of fork inherits these.
+// Inode numbers of pid namespaces. A forked child inherits the values.
 constinit uint64_t of_the_run = 0;
 constinit uint64_t own = 0;
 constinit uint64_t of_parent = 0;

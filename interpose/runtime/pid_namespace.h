@@ -11,19 +11,17 @@ namespace truepeak::pid_namespace {
 // Call it as each program starts, and in each child of fork.
 void Update(bool forked);
 
-// As the Process message has them: 0 is the namespace of `truepeak run`, and any without that
-// command.
+// Namespaces as inode numbers. 0 is that of `truepeak run`, and any in a run without that command.
 uint64_t Own();
 uint64_t OfParent();
 
-// Pids in the parent's namespace.
+// The pids of this process and of its parent, as the parent's namespace numbers them.
 struct OuterPids {
   pid_t own = 0;
   pid_t parent = 0;
 };
 
-// Zeros if the parent is in the caller's own namespace, or /proc does not show the outer one. It
-// uses only the stack.
+// Zeros if the parent shares this namespace, or /proc hides the outer one. Safe in a vfork child.
 OuterPids ReadOuterPids();
 
 }  // namespace truepeak::pid_namespace

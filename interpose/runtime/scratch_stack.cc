@@ -13,59 +13,59 @@
 namespace truepeak {
 namespace {
 
-// Zeroed pages are a valid one, so only the pages in use cost memory.
-struct Worker {
+// A ScratchStack with its call stack. It is valid when zeroed, so only pages in use cost memory.
+struct Mapping {
   char guard_page[arch::kPageBytes];
   char stack[128 * 1024];
   ScratchStack scratch;
 };
 
-struct Seat {
+struct PoolEntry {
   std::atomic<bool> taken;
   // Guarded by `taken`.
-  Worker* worker;
+  Mapping* mapping;
 };
 
-// Each takes up to about 1 MiB once used.
-constinit Seat seats[12] = {};
+// Each entry takes up to about 1 MiB once used.
+constinit PoolEntry pool[12] = {};
 
-int TakeSeat() {
+PoolEntry& TakeEntry() {
   while (true) {
-    for (Seat& seat : seats) {
-      if (!seat.taken.exchange(true, std::memory_order_acquire)) return &seat - seats;
+    for (PoolEntry& entry : pool) {
+      if (!entry.taken.exchange(true, std::memory_order_acquire)) return entry;
     }
     sys::Pause();
   }
 }
 
-Worker* NewWorker() {
-  void* memory = sys::MapMemory(sizeof(Worker));
+Mapping* NewMapping() {
+  void* memory = sys::MapMemory(sizeof(Mapping));
   if (memory == nullptr) return nullptr;
-  KeepFromChildren(memory, sizeof(Worker));
-  sys::Call(SYS_mprotect, memory, sizeof Worker::guard_page, PROT_NONE);
-  return static_cast<Worker*>(memory);
+  KeepFromChildren(memory, sizeof(Mapping));
+  sys::Call(SYS_mprotect, memory, sizeof Mapping::guard_page, PROT_NONE);
+  return static_cast<Mapping*>(memory);
 }
 
 }  // namespace
 
 bool RunOnScratchStack(void (*work)(ScratchStack&, void*), void* argument) {
   const sys::SignalBlock no_signals;
-  const int seat = TakeSeat();
-  Worker*& worker = seats[seat].worker;
-  if (worker == nullptr) worker = NewWorker();
-  const bool ready = worker != nullptr;
+  PoolEntry& entry = TakeEntry();
+  Mapping*& mapping = entry.mapping;
+  if (mapping == nullptr) mapping = NewMapping();
+  const bool ready = mapping != nullptr;
   if (ready) {
-    arch::CallOnStack(&worker->scratch, argument, reinterpret_cast<void*>(work),
-                      std::end(worker->stack));
+    arch::CallOnStack(&mapping->scratch, argument, reinterpret_cast<void*>(work),
+                      std::end(mapping->stack));
   }
-  seats[seat].taken.store(false, std::memory_order_release);
+  entry.taken.store(false, std::memory_order_release);
   return ready;
 }
 
 void ResetScratchStacks() {
-  for (Seat& seat : seats) {
-    seat.worker = nullptr;
-    seat.taken = false;
+  for (PoolEntry& entry : pool) {
+    entry.mapping = nullptr;
+    entry.taken = false;
   }
 }
 

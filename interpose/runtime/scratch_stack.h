@@ -5,7 +5,7 @@
 
 namespace truepeak {
 
-// Memory for the recorder's slow work.
+// Buffers for the recorder's slow work, such as compressing a chunk. Each comes with a call stack.
 struct ScratchStack : SealScratch {
   Path trace_path;
   Path buffers_path;
@@ -13,9 +13,9 @@ struct ScratchStack : SealScratch {
   char message[256 * 1024];
 };
 
-// Calls `work` with a scratch to itself, with signals blocked, and on a stack of our own, since
-// the program's may be tiny. Scratch stacks are few, so it may wait for one; `work` must not ask
-// for a second. False if there is no memory for one.
+// Calls `work` with a ScratchStack to itself, with signals blocked, and on that call stack, since
+// the program's may be tiny. There are 12, so this may wait for one, and `work` must not ask for a
+// second. False if there is no memory for one.
 bool RunOnScratchStack(void (*work)(ScratchStack&, void*), void* argument);
 
 template <typename Work>
@@ -25,7 +25,7 @@ bool OnScratchStack(Work work) {
       &work);
 }
 
-// For a new process: forgets the parent's workspaces.
+// For a forked child: forgets the parent's scratch stacks.
 void ResetScratchStacks();
 
 }  // namespace truepeak

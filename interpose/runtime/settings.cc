@@ -21,7 +21,7 @@ char** Environment() {
   return frame + reinterpret_cast<uintptr_t>(frame[0]) + 2;
 }
 
-// Copies, since programs that set their title overwrite the originals.
+// The variables are copied, since programs that set their title overwrite the originals.
 std::span<const char* const> CopyOurVariables() {
   static constinit char storage[16384] = {};
   static constinit const char* entries[32] = {};
@@ -34,12 +34,6 @@ std::span<const char* const> CopyOurVariables() {
     used += text.size() + 1;
   }
   return {entries, count};
-}
-
-bool ReadSwitch(std::string_view name, bool& is_malformed) {
-  const std::string_view value = GetVariable(name);
-  is_malformed = !value.empty() && value != "0" && value != "1";
-  return value == "1";
 }
 
 void Load(Settings& settings) {
@@ -56,21 +50,41 @@ void Load(Settings& settings) {
     MakeAbsolute(folder, &settings.buffer_dir);
   }
   settings.launch_id << GetVariable("TRUEPEAK_LAUNCH_ID");
+  static constinit const char* complaints[6] = {};
+  const auto complain_unless = [&](bool is_valid, const char* message) {
+    if (is_valid) return;
+    complaints[settings.complaints.size()] = message;
+    settings.complaints = {complaints, settings.complaints.size() + 1};
+  };
+  const auto read_switch = [&](std::string_view name, const char* complaint) {
+    const std::string_view value = GetVariable(name);
+    complain_unless(value.empty() || value == "0" || value == "1", complaint);
+    return value == "1";
+  };
+
   const std::string_view stacks = GetVariable("TRUEPEAK_STACKS");
   settings.stacks = stacks == "none"  ? field::StackMode::kNoStacks
                     : stacks == "all" ? field::StackMode::kAllStacks
                                       : field::StackMode::kLargeStacks;
-  settings.stacks_are_malformed =
-      settings.stacks == field::StackMode::kLargeStacks && !stacks.empty() && stacks != "large";
-  settings.cupti = ReadSwitch("TRUEPEAK_CUPTI", settings.cupti_is_malformed);
-  settings.summary = ReadSwitch("TRUEPEAK_SUMMARY", settings.summary_is_malformed);
+  complain_unless(
+      settings.stacks != field::StackMode::kLargeStacks || stacks.empty() || stacks == "large",
+      "TRUEPEAK_STACKS is not one of none, large and all, so large was used");
+  settings.cupti =
+      read_switch("TRUEPEAK_CUPTI", "TRUEPEAK_CUPTI is neither 0 nor 1, so CUPTI was not used");
+  settings.summary =
+      read_switch("TRUEPEAK_SUMMARY", "TRUEPEAK_SUMMARY is neither 0 nor 1, so 0 was used");
+  complain_unless(!settings.summary || (!settings.cupti && stacks != "all"),
+                  "--cupti and --stacks all have no effect with --summary");
   const std::string_view max_size = GetVariable("TRUEPEAK_MAX_SIZE");
   settings.max_size_bytes = ParseSizeLimit(max_size).value_or(kDefaultSizeLimitBytes);
-  settings.max_size_is_malformed = !max_size.empty() && !ParseSizeLimit(max_size);
+  complain_unless(
+      max_size.empty() || ParseSizeLimit(max_size),
+      "TRUEPEAK_MAX_SIZE is neither none nor a size of at least 1MiB, so 2GiB was used");
   const std::string_view steps = GetVariable("TRUEPEAK_STEPS");
   settings.step_interval_ns = ParseStepInterval(steps).value_or(0);
-  settings.step_interval_is_malformed =
-      steps.starts_with(kClockStepsPrefix) && settings.step_interval_ns == 0;
+  complain_unless(!steps.starts_with(kClockStepsPrefix) || settings.step_interval_ns != 0,
+                  "TRUEPEAK_STEPS has no duration of at least 10ms after every:, such as 30s or "
+                  "5m, so none was used");
   settings.variables = CopyOurVariables();
 }
 

@@ -11,26 +11,22 @@ namespace truepeak {
 
 // The TRUEPEAK_* variables as this program was given them. It may change its environment later.
 struct Settings {
-  // Absolute. Empty when nothing is to be recorded.
+  // The run's folder, as an absolute path. Empty when nothing is to be recorded.
   Path output;
   Path buffer_dir;
   FixedString<128> launch_id;
-  // A StackMode.
+  // A field::StackMode.
   uint32_t stacks = 0;
-  bool stacks_are_malformed = false;
   bool cupti = false;
-  // Whether TRUEPEAK_CUPTI is other than 0, 1 or empty.
-  bool cupti_is_malformed = false;
   bool summary = false;
-  bool summary_is_malformed = false;
   uint64_t max_size_bytes = 0;
-  bool max_size_is_malformed = false;
   // 0 unless steps go by the clock.
   uint64_t step_interval_ns = 0;
-  bool step_interval_is_malformed = false;
 
-  // Each as NAME=VALUE, for children that are started without them.
+  // All TRUEPEAK_* variables as NAME=VALUE, for children that are started without them.
   std::span<const char* const> variables;
+  // A message for each variable that was ignored, to be recorded as a warning.
+  std::span<const char* const> complaints;
 };
 
 // Reads the environment on the first call, which is made before there are other threads.

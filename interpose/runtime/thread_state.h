@@ -10,19 +10,19 @@ struct Stream;
 
 // Touched only by its thread and that thread's signal handlers.
 struct ThreadState {
-  // The recording that `stream` belongs to. The initial value matches none.
+  // The recorder::State::generation that `stream` belongs to. The initial value matches none.
   uint32_t generation = 1;
-  // `stream` is leased, or an UnrecordedScope lives. A hook that finds this set borrows another.
+  // An EventWriter is using `stream`, or an UnrecordedScope lives. A hook then borrows a stream.
   bool busy = false;
   // The recorder itself is calling into libc.
   bool internal = false;
-  // A library that the recorder has brought along is at work. It implies `busy`.
+  // An UnrecordedScope lives: NVML or CUPTI is working for the recorder. It implies `busy`.
   bool unrecorded = false;
-  // A replacement allocator is at work.
+  // A replacement allocator, such as jemalloc, is at work: its mappings are not the program's.
   bool in_allocator = false;
   // The thread's destructors have begun.
   bool exiting = false;
-  uint8_t borrowed_leases = 0;
+  uint8_t borrow_count = 0;
   Stream* stream = nullptr;
   Slot* slot = nullptr;
 };
@@ -30,8 +30,8 @@ struct ThreadState {
 // Initial-exec, because the other TLS models may call malloc.
 inline constinit thread_local ThreadState thread_state __attribute__((tls_model("initial-exec")));
 
-// While one lives, what libc allocates for this thread is neither recorded nor taken from the
-// program's allocator.
+// While an InternalScope lives, what libc allocates for this thread is neither recorded nor taken
+// from the program's allocator.
 class InternalScope {
  public:
   InternalScope() : was_internal_(thread_state.internal) { Set(true); }

@@ -10,9 +10,9 @@
 
 namespace truepeak {
 
-// For calls into a library that the recorder has brought along, which needs more memory than an
-// InternalScope has. While one lives, this thread's allocations and mappings are served as usual,
-// but not recorded. Frees still are, since they may be of the program's blocks.
+// For calls into NVML or CUPTI, which need more memory than an InternalScope has. While an
+// UnrecordedScope lives, this thread's allocations and mappings are served as usual, but not
+// recorded. Frees still are, since they may be of the program's blocks.
 //
 // It keeps errno, and holds signals back: what their handlers allocate is the program's.
 class UnrecordedScope {
@@ -23,7 +23,7 @@ class UnrecordedScope {
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &signals_);
-    // `busy` sends leases down their slow path, so that the fast one need not ask about this scope.
+    // `busy` sends an EventWriter down its slow path, so its fast path need not test `unrecorded`.
     Set(/*unrecorded=*/true, /*busy=*/true);
   }
   UnrecordedScope(const UnrecordedScope&) = delete;
@@ -35,7 +35,7 @@ class UnrecordedScope {
   }
 
  private:
-  // Fenced for the same reason as InternalScope.
+  // The fences matter: libc declares many functions `leaf`, though they call back into our malloc.
   static void Set(bool unrecorded, bool busy) {
     std::atomic_signal_fence(std::memory_order_seq_cst);
     thread_state.unrecorded = unrecorded;

@@ -4,13 +4,13 @@
 #include <tuple>
 
 #include "interpose/loader/symbols.h"
-#include "interpose/stacks/scopes.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/table.h"
 
 namespace truepeak::scopes {
 namespace {
 
-// By symbol and caller, since a process can hold several copies of a framework's code.
+// The real functions, by symbol and caller, since a process can hold several copies of a framework.
 constinit stacks::Table real_functions;
 
 }  // namespace

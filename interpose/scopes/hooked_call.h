@@ -12,9 +12,9 @@ namespace truepeak::scopes {
 using Word = uintptr_t;
 static_assert(arch::kResultAddressIsFirstArgument, "HookedCall would lose the address of a result");
 
-// A call of a framework's function that takes up to ten words and returns at most one. Words that
-// it does not take are passed on too, which does no harm. The address of a result in memory comes
-// first, then `this`; a class that is not trivial is passed by its address.
+// A call of a framework's function that takes up to ten words and returns at most one. All ten are
+// passed on, which does no harm. In `words`, the address of a result in memory comes first, then
+// `this`; an argument of a class that is not trivial is passed by its address.
 struct HookedCall {
   const char* symbol;
   const void* caller;

@@ -1,9 +1,8 @@
-#include "interpose/scopes/python_context.h"
-
 #include <algorithm>
 #include <atomic>
 
 #include "interpose/runtime/export.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/python_objects.h"
 #include "interpose/stacks/python_runtime.h"
 
@@ -15,7 +14,7 @@ using python::FieldAt;
 
 constinit std::atomic<const void*> variable = nullptr;
 
-// Null if the thread has none.
+// The thread's contextvars.Context, or null.
 const void* ContextOfThisThread(const python::Runtime* runtime) {
   if (runtime == nullptr) return nullptr;
   const void* thread = runtime->this_thread();
@@ -23,7 +22,7 @@ const void* ContextOfThisThread(const python::Runtime* runtime) {
   return FieldAt(thread, runtime->layout->thread_context);
 }
 
-// Searches all of a node of Python's hamt.c, since a context has few variables.
+// The value of `variable` in a node of Python's hamt.c, or null. A context is small enough to scan.
 const void* ValueIn(const void* node, const python::Layout& layout) {
   constexpr int kWord = sizeof(void*), kArrayNodeChildren = 32;
   const python::Objects objects(layout);
@@ -35,8 +34,8 @@ const void* ValueIn(const void* node, const python::Layout& layout) {
     }
     return value;
   }
-  // The other two kinds have a size, a bitmap or a hash, and then keys and values by turns. Without
-  // a key, the value is a further node.
+  // Bitmap and collision nodes have a size, a bitmap or a hash, and then keys and values by turns.
+  // The value of a null key is a further node.
   const auto size = FieldAt<int64_t>(node, header);
   for (int i = 0; i < size && value == nullptr; i += 2) {
     const void* key = FieldAt(node, header + (2 + i) * kWord);
@@ -56,7 +55,7 @@ ScopeId OfPythonContext() {
   if (context == nullptr) return kNoScope;
   const python::Layout& layout = *runtime.get()->layout;
   const int header = 16 + layout.header_extra();
-  // A context has the one before it, and then its map, which starts with its root.
+  // A context holds the previous context and then its map, which starts with its root node.
   const void* map = FieldAt(context, header + 8);
   const void* value = map != nullptr ? ValueIn(FieldAt(map, header), layout) : nullptr;
   if (value == nullptr) return kNoScope;
@@ -64,7 +63,8 @@ ScopeId OfPythonContext() {
   return std::min<ScopeId>(FieldAt<uint16_t>(bytes.data(), 0), kLastScope);
 }
 
-// Whether the variable will be read. `context` is the calling thread's, to test the layout against.
+// Has scopes read from the ContextVar `wanted`. `context` is the calling thread's, to test the
+// layout against. Returns 0 if that test fails, or another variable is already being read.
 TRUEPEAK_EXPORT int truepeak_scope_follow(const void* wanted, const void* context) {
   const python::RuntimeInUse runtime;
   const void* none = nullptr;

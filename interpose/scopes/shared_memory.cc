@@ -1,11 +1,10 @@
-#include "interpose/scopes/shared_memory.h"
 
 #include <algorithm>
 
 #include "base/fixed_string.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/scopes/hooked_call.h"
-#include "interpose/stacks/scopes.h"
+#include "interpose/scopes/scopes.h"
 
 namespace truepeak::scopes {
 namespace {
@@ -27,7 +26,7 @@ bool AllocatesForAll(const void* caller) {
          });
 }
 
-// PyTorch takes cuBLAS's workspaces from its own pool in these, and keeps them.
+// In these functions PyTorch takes cuBLAS's workspaces from its own pool, and keeps them for good.
 TRUEPEAK_HOOK_CALL(GetBlasHandle, WorkForAllScopes, "_ZN2at4cuda24getCurrentCUDABlasHandleEv");
 TRUEPEAK_HOOK_CALL(GetBlasHandleWithSetup, WorkForAllScopes,
                    "_ZN2at4cuda24getCurrentCUDABlasHandleEb");

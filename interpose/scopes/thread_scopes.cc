@@ -8,19 +8,18 @@
 #include "base/sys.h"
 #include "interpose/arch/assembly.h"
 #include "interpose/runtime/export.h"
-#include "interpose/scopes/python_context.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/python_frames.h"
-#include "interpose/stacks/scopes.h"
 
 namespace truepeak::scopes {
 namespace {
 
-// One that is entered beyond these counts as the one around it.
+// A scope that is entered deeper than this counts as the scope around it.
 constexpr uint32_t kMaxEntries = 16;
 
 struct Entry {
   uint16_t scope;
-  // Python's at that time. If that changes, it is the newer of the two.
+  // Python's scope when `scope` was entered. If Python's has changed since, it is newer, and wins.
   uint16_t of_python;
 };
 
@@ -35,7 +34,8 @@ struct ThreadScopes {
 
 constinit thread_local ThreadScopes thread __attribute__((tls_model("initial-exec")));
 
-// Such a thread would have opened a scope if it worked for one.
+// Whether this is the main thread, a Python thread, or one that has pushed a scope. Such a thread
+// would have opened a scope if it worked for one, so without one it is in kNoScope, not kUnknown.
 bool IsProgramsThread() {
   if (thread.owner == Owner::kNotAsked) {
     const bool is_main = sys::Call(SYS_gettid) == sys::Call(SYS_getpid);
@@ -92,9 +92,9 @@ void CallIn(ScopeId scope, void (*function)(void*), void* argument) {
   Leave();
 }
 
-// These three are for python/truepeak/_scopes.py.
+// The exports below are for python/truepeak/_scopes.py.
 
-// kNoScope unless it is one of the program's.
+// The thread's scope if the program opened it, and otherwise kNoScope.
 TRUEPEAK_EXPORT ScopeId truepeak_scope_current() {
   const ScopeId scope = Current();
   return IsOfTheProgram(scope) ? scope : kNoScope;

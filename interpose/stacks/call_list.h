@@ -9,15 +9,15 @@
 
 namespace truepeak::stacks {
 
-// The call that stands for missing ones.
+// The placeholder for calls that are left out of a stack.
 inline CallId IdOfOmission() { return IdOfCall(field::CallKind::kOmittedCalls, ""); }
 
-// A stack as it is gathered, from the inside out. It is small, since it lives on the program's own.
+// The calls of a stack as they are gathered, innermost first. Small, for the program's stack.
 class CallList {
  public:
   static constexpr size_t kMaxFrames = 300;
 
-  // Frames stop at that limit or sooner, which leaves room for any label.
+  // Callers stop adding frames at kMaxFrames, which leaves room for the labels.
   void Add(CallId call) { calls_[size_++] = call; }
   void AddLabel(uint32_t kind, std::string_view name) { Add(IdOfCall(kind, name)); }
 

@@ -11,11 +11,11 @@ namespace truepeak::stacks {
 
 // A node of PyTorch's autograd graph that is being run.
 struct Backward {
-  // The frame address of the hook that runs it; 0 if there is none.
+  // The frame address of the hook that runs the node; 0 if no node is being run.
   uintptr_t hook_frame = 0;
-  // Where the node was made, if that is known.
+  // The stack of the forward call that made the node, or 0.
   StackId forward = 0;
-  // The innermost at its start.
+  // The thread's innermost Python frame when the node started.
   const void* python_frame = nullptr;
 };
 
@@ -27,11 +27,11 @@ struct Context {
 
 inline constinit thread_local Context context __attribute__((tls_model("initial-exec")));
 
-// XLA's own threads have no way to tell whose work they do. They go by the latest call of a jitted
-// function: this is its stack, below the generation of the trace.
+// XLA's own threads cannot tell whose work they do, and go by the latest call of a jitted function.
+// This has that call's StackId in its low half, and the recording's generation in its high half.
 inline constinit std::atomic<uint64_t> latest_dispatch = 0;
 
-// Labels the thread's stacks while it lives. No exception may pass it.
+// Labels the thread's stacks with an operation while it lives. No exception may unwind through it.
 class OperationScope {
  public:
   explicit OperationScope(std::string_view name) : outer_(std::exchange(context.operation, name)) {}

@@ -16,7 +16,8 @@ constinit Table paths;
 constinit std::atomic<uint32_t> next_id = 1;
 constinit std::atomic<uint32_t> taken_in_scope[kLastScope + 1] = {};
 
-// An id is published only once it is in the trace, so a kill cannot part it from its definition.
+// The id of the part with this hash. A new id is shared with other threads only after `define` has
+// put it in the trace, so a kill cannot leave a use without its definition.
 uint32_t IdOf(uint32_t event_field, uint64_t hash, auto define) {
   const uint64_t key = Mix(Mix(KeyOfThisTrace(), event_field), hash);
   if (const uint64_t known = parts.Get(key)) return known;
@@ -30,19 +31,19 @@ uint32_t IdOfText(std::string_view text) {
   if (text.empty()) return 0;
   return IdOf(field::Event::kText, HashOf(text), [&](uint32_t id) {
     constexpr size_t kPartBytes = kMaxEventBytes - 16;
-    // Two parts are the most that one lease takes, and another might be of another stream.
-    EventWriter lease;
+    // A text is cut after two events: a second EventWriter might get another stream, out of order.
+    EventWriter writer;
     for (int i = 0; i < 2 && !text.empty(); ++i) {
       const std::string_view part(text.data(), std::min(text.size(), kPartBytes));
       Event event(field::Event::kText);
       event.Uint(field::Text::kId, id).Bytes(field::Text::kPart, part);
-      lease.Add(event);
+      writer.Add(event);
       text.remove_prefix(part.size());
     }
   });
 }
 
-// The first of `count` new ones, or none if the scope has run out of them.
+// The first of `count` new stack ids in a scope, or kNoStack if the scope has run out of ids.
 StackId TakeStackIds(ScopeId scope, uint32_t count) {
   if (scope == kNoScope) return next_id.fetch_add(count);
   std::atomic<uint32_t>& taken = taken_in_scope[scope];

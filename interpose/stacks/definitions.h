@@ -8,13 +8,12 @@
 #include "interpose/stacks/table.h"
 #include "ledger/model/stack_id.h"
 
-// Gives ids to the parts of stacks, and writes each to the trace the first time. Two threads that
-// meet one at the same moment may both write it. Ids hold for one trace: a child has its own.
+// Gives ids to the parts of stacks, and writes each part to the trace when it is first seen. Two
+// threads may both write the same part. Ids hold for one trace: a forked child has its own.
 namespace truepeak::stacks {
 
 using CallId = uint32_t;
 using FileId = uint32_t;
-using truepeak::StackId;
 
 // Every key of a table of ids starts from this, which hides a parent's entries from its child.
 inline uint64_t KeyOfThisTrace() {
@@ -26,7 +25,7 @@ uint64_t HashOf(std::string_view text);
 // `path` ends with a NUL.
 FileId IdOfFile(std::string_view path, std::string_view build_id);
 
-// `kind` is a CallKind.
+// `kind` is a field::CallKind, and `position` a Python line or an address in the ELF file.
 CallId IdOfCall(uint32_t kind, std::string_view name, FileId file = 0, uint64_t position = 0);
 
 // The stack of `parent` and then `calls`, which are innermost first.

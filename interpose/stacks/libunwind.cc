@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "interpose/loader/imports.h"
-#include "interpose/loader/library_path.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/recorder/event_writer.h"
@@ -28,17 +27,16 @@ constinit SpinLock lock;
 // Guarded by `lock`.
 constinit const dl_phdr_info* object_in_question = nullptr;
 
-// The loader's lock may be held by a thread that waits for this one.
+// Replaces libunwind's dl_iterate_phdr, whose lock may be held by a thread that waits for this one.
 int ListOneObject(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
   dl_phdr_info object = *object_in_question;
   return visit(&object, sizeof object, argument);
 }
 
-// It would keep a pipe to probe addresses with, and use the numbers even once they are the
-// program's.
+// Replaces libunwind's pipe, whose descriptors it would go on using once they are the program's.
 int RefusePipe() { return -1; }
 
-// Its own locks could be left held by a fork. Ours takes their place.
+// Replaces libunwind's mutexes, which a fork could leave held. `lock` takes their place.
 int SkipLock() { return 0; }
 
 bool Prepare(void* library) {
@@ -93,7 +91,7 @@ void LoadLibunwind() {
   static constinit Path path;
   const std::string_view self = LibraryPath();
   path << std::string_view(self.data(), self.rfind('/') + 1) << "truepeak/" TRUEPEAK_UNWIND_LIBRARY;
-  // Deep, so that it does not call into a libunwind of the program's. Sanitizers forbid that.
+  // RTLD_DEEPBIND keeps our copy from calling into the program's. Sanitizers forbid that flag.
   const bool may_bind_deeply = FindSymbol(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr;
   void* library = nullptr;
   {

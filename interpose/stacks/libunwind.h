@@ -12,12 +12,12 @@ namespace truepeak::stacks {
 
 using arch::UnwindRule;
 
-// Call it once, at load. A failure becomes a warning.
+// Loads the recorder's private copy of libunwind. Call it once, at load. A failure is a warning.
 void LoadLibunwind();
 
 bool HasLibunwind();
 
-// `object` holds the address.
+// Asks libunwind about an address in the loaded file `object`. It takes a process-wide lock.
 UnwindRule RuleAt(uintptr_t return_address, const dl_phdr_info& object);
 
 }  // namespace truepeak::stacks

@@ -1,11 +1,9 @@
 #include "interpose/stacks/names.h"
 
 #include <cstring>
-#include <mutex>
 
-#include "base/sys.h"
 #include "interpose/runtime/export.h"
-#include "interpose/runtime/locks.h"
+#include "interpose/runtime/fork_safety.h"
 #include "interpose/stacks/definitions.h"
 
 namespace truepeak::stacks {
@@ -16,23 +14,17 @@ constexpr size_t kMaxNameBytes = 300;
 constinit Table by_text;
 constinit Table by_object;
 
-// Null if there is no room.
+// Memory for a name, which is never freed. Null if there is no room.
 char* Allocate(size_t size_bytes) {
   constexpr size_t kChunkBytes = 64 << 10;
-  constexpr size_t kMaxChunks = 256;
-  static constinit SpinLock lock;
-  static constinit char* chunks[kMaxChunks] = {};
-  static constinit size_t used_bytes = 0;
-
-  const sys::SignalBlock no_signals;
-  const std::lock_guard held(lock);
-  const size_t index = (used_bytes + size_bytes) / kChunkBytes;
-  if (index >= kMaxChunks) return nullptr;
-  if (chunks[index] == nullptr) chunks[index] = static_cast<char*>(sys::MapMemory(kChunkBytes));
-  if (chunks[index] == nullptr) return nullptr;
-  const size_t start = std::max(used_bytes, index * kChunkBytes);
-  used_bytes = start + size_bytes;
-  return chunks[index] + start % kChunkBytes;
+  static constinit std::atomic<char*> chunks[256] = {};
+  static constinit std::atomic<size_t> used_bytes = 0;
+  const size_t start = used_bytes.fetch_add(size_bytes);
+  if (start >= kChunkBytes * std::size(chunks)) return nullptr;
+  // The margin is for a name that starts near the end of its chunk.
+  char* chunk = MapOnce(chunks[start / kChunkBytes], kChunkBytes + kMaxNameBytes,
+                        /*is_for_children_too=*/true);
+  return chunk != nullptr ? chunk + start % kChunkBytes : nullptr;
 }
 
 uint64_t KeyOf(const void* object) { return Mix(0, reinterpret_cast<uintptr_t>(object)); }
@@ -58,13 +50,13 @@ void SetName(const void* object, const char* name) {
   by_object.Set(KeyOf(object), name != nullptr ? reinterpret_cast<uintptr_t>(Keep(name)) : 0);
 }
 
-// These two are for python/truepeak/_recorder.py.
+// The exports below are for python/truepeak/_recorder.py.
 
 TRUEPEAK_EXPORT void truepeak_name_object(const void* object, const char* name) {
   SetName(object, name);
 }
 
-// A weak reference's callback, which is given that reference.
+// Serves as a weak reference's callback, so its second argument is that reference.
 TRUEPEAK_EXPORT void truepeak_forget_object(const void* object, const void*) {
   SetName(object, nullptr);
 }

@@ -36,7 +36,7 @@ std::string_view BuildIdOf(const dl_phdr_info& object) {
   return "";
 }
 
-// The loader has no name for the executable.
+// The loader's list has no path for the executable, so this reads /proc/self/exe.
 [[gnu::noinline]] FileId IdOfExecutable(std::string_view build_id) {
   static constinit std::atomic<uint64_t> known = 0;
   const uint64_t generation = recorder::state.generation;
@@ -63,7 +63,7 @@ ReturnAddress::Owner OwnerOf(const dl_phdr_info& object, const UnwindRule& rule)
 ReturnAddress NativeCode::Learn(uintptr_t address, uint64_t key) {
   const std::optional<dl_phdr_info> object =
       loaded_objects::Around(reinterpret_cast<void*>(address - 1));
-  // Generated code. It is not remembered, since a library may yet be loaded there.
+  // An address in no file is generated code. It is not remembered: a library may be loaded there.
   if (!object)
     return {IdOfCall(field::CallKind::kNativeCall, ""), UnwindRule::kUnknown, 0, 0,
             ReturnAddress::kProgram};

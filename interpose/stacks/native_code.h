@@ -14,7 +14,7 @@ struct ReturnAddress {
   enum Owner : uint8_t { kProgram, kRecorder, kPythonInterpreter, kXla };
 
   CallId call;
-  // An UnwindRule, with its offsets in words.
+  // An UnwindRule, packed so that all fits in a Table's value. The offsets are in words.
   uint32_t kind : 3;
   uint32_t offset : 20;
   uint32_t frame_pointer_offset : 7;
@@ -30,7 +30,7 @@ class NativeCode {
  public:
   NativeCode() : key_(Mix(KeyOfThisTrace(), unloads_.load(std::memory_order_relaxed))) {}
 
-  // It changes whenever what is known may.
+  // A value that changes whenever the answers of At() may: after a fork or an unload.
   uint64_t key() const { return key_; }
 
   ReturnAddress At(uintptr_t address) const {
@@ -39,7 +39,7 @@ class NativeCode {
     return known != 0 ? std::bit_cast<ReturnAddress>(known) : Learn(address, key);
   }
 
-  // Another library may take the addresses of one that is gone.
+  // Forgets all addresses if a library was unloaded, since another may take its place.
   static void AfterDlclose();
 
  private:

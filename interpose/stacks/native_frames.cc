@@ -10,7 +10,7 @@
 namespace truepeak::stacks {
 namespace {
 
-// From a parent and the hash of a walk, to their stack.
+// Maps a parent stack and the hash of a walk to the stack that they make together.
 constinit Table stacks_of_walks;
 
 // Walks up from the caller of the function that has `frame_pointer`, and gives `add` each call.
@@ -34,7 +34,7 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
 
   const NativeCode code;
   size_t count = 0;
-  // Past that point the walk goes on only to look for the hook.
+  // Once `adding` is false, the walk goes on only to look for `hook_frame`.
   bool adding = true;
   while (adding || hook_frame != 0) {
     const ReturnAddress here = code.At(cursor.return_address);

@@ -4,17 +4,17 @@
 
 #include "interpose/stacks/definitions.h"
 
-// The calling thread's native frames, less the recorder's, up to the Python interpreter or to the
-// frame of a hook of ours. `hook_frame` is that frame's address, or 0.
+// Walks the calling thread's native frames, less the recorder's, up to the Python interpreter or to
+// the hook that runs an autograd node. `hook_frame` is that hook's frame address, or 0.
 namespace truepeak::stacks {
 
 struct NativeWalk {
-  // Of the calls; 0 if there are none.
+  // The hash of the calls; 0 if there are none.
   uint64_t hash : 61 = 0;
   // A signal has interrupted the thread, so Python's frames may be half made.
   uint64_t in_signal_handler : 1 = 0;
   uint64_t through_xla : 1 = 0;
-  // The hook's frame is no longer on the stack.
+  // `hook_frame` is no longer on the stack.
   uint64_t hook_is_gone : 1 = 0;
 };
 

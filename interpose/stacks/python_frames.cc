@@ -1,14 +1,13 @@
 #include "interpose/stacks/python_frames.h"
 
 #include "interpose/stacks/names.h"
-#include "interpose/stacks/python_lines.h"
 #include "interpose/stacks/python_objects.h"
 #include "interpose/stacks/python_runtime.h"
 
 namespace truepeak::stacks::python {
 namespace {
 
-// From a code object and an instruction, to a CallId and this flag.
+// Maps a code object and an instruction to a CallId, with kCallsALayer set if that applies.
 constinit Table known_calls;
 constexpr uint64_t kCallsALayer = uint64_t{1} << 32;
 
@@ -29,14 +28,14 @@ class Reader {
   const void* Innermost() const {
     const void* pointer = python_.this_thread();
     for (const int offset : {layout_.thread_frame, layout_.cframe_frame}) {
-      // Python frees other threads' states only after it has said so.
+      // At exit, Python frees other threads' states, but only once is_finalizing() is true.
       if (pointer == nullptr || python_.is_finalizing() != 0) return nullptr;
       if (offset != kNone) pointer = FieldAt(pointer, offset);
     }
     return python_.is_finalizing() != 0 ? nullptr : pointer;
   }
 
-  // Null unless it is still among the callers.
+  // Returns `wanted` if it is `frame` or one of its callers, and otherwise null.
   const void* Find(const void* frame, const void* wanted) const {
     while (frame != nullptr && frame != wanted) frame = FieldAt(frame, layout_.frame_previous);
     return frame;
@@ -50,7 +49,7 @@ class Reader {
       if (code == nullptr) continue;
       if (calls.size() >= CallList::kMaxFrames) return calls.Add(IdOfOmission());
       const uint64_t call = CallAt(trace_key, code, InstructionOf(frame, code));
-      // A Keras layer is also a module of PyTorch.
+      // A Keras layer is also a PyTorch module, so two frames call it. It is labelled once.
       const void* layer =
           (call & kCallsALayer) != 0 ? ReferenceAt(frame, layout_.frame_locals) : nullptr;
       if (layer != nullptr && layer != std::exchange(last_layer, layer)) AddLayer(calls, layer);
@@ -59,7 +58,7 @@ class Reader {
   }
 
  private:
-  // Null for the frames that the interpreter keeps for itself.
+  // A frame's code object. Null for the frames that the interpreter keeps for itself.
   const void* CodeOf(const void* frame) const {
     constexpr int kFirstInternalOwner = 3;
     if (layout_.frame_owner != kNone &&
@@ -73,7 +72,7 @@ class Reader {
       if (std::strcmp(objects_.NameOfType(type), "code") != 0) return nullptr;
       code_type = type;
     }
-    // From 3.13 on, one lies under a call of __init__, with that as its file's name too.
+    // From 3.13 on, __init__ is called from an internal frame whose file has the function's name.
     return FieldAt(code, layout_.code_file) != FieldAt(code, layout_.code_name) ? code : nullptr;
   }
 
@@ -86,7 +85,7 @@ class Reader {
   }
 
   uint64_t CallAt(uint64_t key, const void* code, int64_t instruction) const {
-    // By content, since another code object may take the address of a freed one.
+    // The key is of the code's content, since another code object may take a freed one's address.
     key = Mix(key, objects_.HashOfString(FieldAt(code, layout_.code_file)));
     key = Mix(key, objects_.HashOfString(FieldAt(code, layout_.code_name)));
     key = Mix(key, HashOf(objects_.Bytes(FieldAt(code, layout_.code_lines))));
@@ -109,7 +108,7 @@ class Reader {
     return call;
   }
 
-  // A layer that is part of no other has no path, and goes by its class.
+  // A layer that is part of no other has no path as its name, and goes by its class.
   void AddLayer(CallList& calls, const void* layer) const {
     const char* name = NameOf(layer);
     calls.AddLabel(field::CallKind::kLayerLabel,

@@ -2,9 +2,8 @@
 
 #include <cstdint>
 
-// Where CPython keeps what a stack needs, in bytes from the start of each structure. They are not
-// public, so each version has a row, and a test runs that version. All are of x86-64 release
-// builds.
+// Where CPython keeps what a stack needs, in bytes from the start of each structure. The offsets
+// are private, so each version has a row, and a test runs it. All are of 64-bit release builds.
 namespace truepeak::stacks::python {
 
 struct Layout {
@@ -31,7 +30,7 @@ struct Layout {
   // The bit of a string's state at which its `kind` starts.
   int string_kind_bit;
 
-  // How much larger than in an ordinary build the header of every object is.
+  // How many bytes larger every object's header is than in a build with the GIL.
   int header_extra() const { return free_threaded ? 16 : 0; }
 };
 

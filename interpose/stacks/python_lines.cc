@@ -1,9 +1,9 @@
-#include "interpose/stacks/python_lines.h"
+#include "interpose/stacks/python_objects.h"
 
 namespace truepeak::stacks::python {
 namespace {
 
-// 3.10: pairs of a length and a change of line.
+// Python 3.10's table: pairs of bytes, each a length of code and a change of line.
 int LineFromPairs(std::string_view table, int line, int64_t instruction) {
   constexpr int kNoLine = -128;
   for (size_t i = 0; i + 1 < table.size() && instruction >= 0; i += 2) {
@@ -13,7 +13,7 @@ int LineFromPairs(std::string_view table, int line, int64_t instruction) {
   return line;
 }
 
-// Six bits a byte, the lowest first. The sign is the lowest bit of the whole.
+// Python's varint: six bits a byte, the lowest first. The sign is the lowest bit of the whole.
 int SignedVarint(std::string_view bytes) {
   uint32_t value = 0;
   for (size_t i = 0; i < bytes.size() && i < 5; ++i) {
@@ -23,7 +23,7 @@ int SignedVarint(std::string_view bytes) {
   return static_cast<int>(value >> 1) * ((value & 1) != 0 ? -1 : 1);
 }
 
-// From 3.11 on: only the first byte of an entry has its top bit set. It holds a form and a length.
+// The table from 3.11 on. Only an entry's first byte has its top bit set, with a form and a length.
 int LineFromLocations(std::string_view table, int line, int64_t instruction) {
   for (; !table.empty() && instruction >= 0; table.remove_prefix(1)) {
     const auto head = static_cast<uint8_t>(table.front());

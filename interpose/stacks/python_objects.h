@@ -36,18 +36,22 @@ class Objects {
     return {static_cast<const char*>(bytes) + header_ + 16, FieldAt<size_t>(bytes, header_)};
   }
 
-  // Of its content. It may change once, when Python first hashes the string.
+  // A hash of the string's content. It may change once, when Python first hashes the string.
   uint64_t HashOfString(const void* string) const;
 
-  // As UTF-8. The bytes that Python could not decode in a path come back as they were.
+  // Copies a string as UTF-8. The bytes that Python could not decode in a path come back unchanged.
   void CopyString(const void* string, Text& text) const;
 
  private:
-  // Its characters, and the size of each. Empty for an instance of a subclass of str.
+  // A string's characters, and the bytes in each. Empty for an instance of a subclass of str.
   std::pair<std::string_view, size_t> Characters(const void* string) const;
 
   const Layout& layout_;
   int header_;
 };
+
+// The source line of the instruction at that offset in bytes, by a code object's co_linetable. An
+// instruction that has no line of its own gets that of the last before it.
+int LineOf(int minor_version, std::string_view table, int first_line, int64_t instruction);
 
 }  // namespace truepeak::stacks::python

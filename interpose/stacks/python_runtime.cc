@@ -15,7 +15,7 @@ namespace truepeak::stacks::python {
 namespace {
 
 constinit std::atomic<bool> examined = false;
-// Only one that was loaded later can be unloaded.
+// Set if the interpreter was loaded by dlopen: only then can it be unloaded.
 constinit std::atomic<bool> may_be_unloaded = false;
 constinit UseCount readers;
 constinit UseCount dlcloses;
@@ -25,7 +25,7 @@ void WaitForReaders() {
   if (!readers.WaitForNone()) readers.Forget();
 }
 
-// As PY_VERSION_HEX.
+// The interpreter's version, in the form of PY_VERSION_HEX.
 uint64_t VersionOf(auto find) {
   if (const void* version = find("Py_Version")) return *static_cast<const uint64_t*>(version);
   const auto describe = reinterpret_cast<const char* (*)()>(find("Py_GetVersion"));
@@ -75,7 +75,7 @@ void Attach(auto find) {
 
 RuntimeInUse::RuntimeInUse() {
   const Runtime* python = runtime.load(std::memory_order_acquire);
-  // Threads that are not Python's leave the counter alone, where it is safe to ask.
+  // A thread that is not Python's leaves `readers` alone, if the interpreter is safe to ask.
   if (python == nullptr || (!may_be_unloaded && python->this_thread() == nullptr)) return;
   ticket_ = readers.Enter();
   if (!may_be_unloaded || !dlcloses.any()) python_ = runtime;
@@ -122,7 +122,7 @@ void AttachAtLoad() {
 void AttachIfItIs(const dl_phdr_info& object) {
   if (examined || !Basename(object.dlpi_name).starts_with("libpython")) return;
   may_be_unloaded = true;
-  // From the file, since dlsym is not safe inside malloc.
+  // The symbols are read from the file, since dlsym is not safe inside malloc.
   const ElfSymbols symbols(object.dlpi_name, ElfSymbols::kExported);
   Attach([&](const char* name) {
     const Elf64_Sym* symbol = symbols.Find(name);

@@ -21,10 +21,10 @@ struct Runtime {
   uintptr_t evaluator;
 };
 
-// Null until one is found, and if its version is not known.
+// Null until an interpreter is found, and if its version is not known.
 inline constinit std::atomic<const Runtime*> runtime = nullptr;
 
-// While one lives, the interpreter is not unloaded, and the frames that it has stay mapped.
+// While a RuntimeInUse lives, the interpreter is not unloaded, and its frames stay mapped.
 class RuntimeInUse {
  public:
   RuntimeInUse();
@@ -32,7 +32,7 @@ class RuntimeInUse {
   RuntimeInUse& operator=(const RuntimeInUse&) = delete;
   ~RuntimeInUse();
 
-  // Null if there is none.
+  // Null if there is no interpreter that this thread may read.
   const Runtime* get() const { return python_; }
 
  private:
@@ -40,18 +40,17 @@ class RuntimeInUse {
   const Runtime* python_ = nullptr;
 };
 
-// As Python exits, it unmaps the frames of its daemon threads. This waits for those that are
-// reading.
+// As Python exits, it unmaps its daemon threads' frames. This waits until no hook is reading them.
 void BeforeUnmap();
 
 UseCount::Ticket BeforeDlclose();
 void AfterDlclose(UseCount::Ticket ticket);
 void AfterForkInChild();
 
-// For one that the executable has or is linked to. Call it at load.
+// Finds an interpreter that the executable contains or is linked to. Call it at load.
 void AttachAtLoad();
 
-// For one that is loaded later, and shows up in a stack.
+// Finds an interpreter that was loaded later, if `object`, which is in a stack, is a libpython.
 void AttachIfItIs(const dl_phdr_info& object);
 
 // Whether this is the function that runs Python frames.

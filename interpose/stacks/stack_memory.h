@@ -25,7 +25,7 @@ class StackMemory {
     return *reinterpret_cast<const uintptr_t*>(address);
   }
 
-  // The same, but only within the pages that earlier reads have come to.
+  // Read(), but only within the pages that earlier reads have found readable.
   uintptr_t ReadKnown(uintptr_t address) const {
     return address - lowest_ < known_.end - lowest_ ? *reinterpret_cast<const uintptr_t*>(address)
                                                     : 0;

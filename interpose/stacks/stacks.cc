@@ -4,12 +4,12 @@
 
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/runtime/settings.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/context.h"
 #include "interpose/stacks/libunwind.h"
 #include "interpose/stacks/native_frames.h"
 #include "interpose/stacks/python_frames.h"
 #include "interpose/stacks/python_runtime.h"
-#include "interpose/stacks/scopes.h"
 
 namespace truepeak::stacks {
 namespace {
@@ -21,10 +21,11 @@ bool IsWanted() {
          recorder::EnsureStarted() && !IdsAreUsedUp();
 }
 
-// Scopes do not depend on stacks being taken.
+// The stack that has only the thread's scope. Scopes work even when no stacks are taken.
 StackId ScopeAlone() { return thread_state.internal ? 0 : scopes::CurrentRoot(); }
 
-// Adds the Python frames and what lies outside them, and returns the stack that all of it is below.
+// Adds the Python frames and labels to `calls`. Returns the stack that they continue: the scope's,
+// that of an autograd node's forward call, or that of JAX's latest dispatch.
 StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   const StackId root = scopes::CurrentRoot();
   const Backward backward = walk.in_signal_handler ? Backward{} : context.backward;
@@ -44,7 +45,7 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   return root;
 }
 
-// All but the native frames. Apart, so that its list is not on the program's stack during a walk.
+// The stack without its native frames. Not inlined, so that a walk does not carry its CallList.
 [[gnu::noinline]] StackId OuterStack(std::string_view operation, const NativeWalk& walk) {
   CallList calls;
   if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
@@ -55,25 +56,20 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
 }  // namespace
 
 void Start() {
-  const Settings& settings = GetSettings();
-  if (settings.stacks_are_malformed) {
-    RecordNotice("bad_option",
-                 "TRUEPEAK_STACKS is not one of none, large and all, so large was used");
-  }
-  // Scopes need these two as well.
+  // Even with --stacks none, scopes need the loader's lookups and the Python interpreter.
   loaded_objects::PrepareLookups();
   python::AttachAtLoad();
-  if (settings.stacks != field::StackMode::kNoStacks) LoadLibunwind();
+  if (GetSettings().stacks != field::StackMode::kNoStacks) LoadLibunwind();
 }
 
 StackId Capture() {
   if (!IsWanted()) return ScopeAlone();
   const uintptr_t hook_frame = context.backward.hook_frame;
   const NativeWalk walk = WalkNativeFrames(hook_frame);
-  // An exception has left the hook.
+  // An exception has unwound the hook of an autograd node, which could not clean up.
   if (walk.hook_is_gone) context.backward = {};
   const StackId outer = OuterStack(walk.in_signal_handler ? "" : context.operation, walk);
-  // Such as before libunwind is loaded. With no stack at all, the block would pass for a small one.
+  // No frame was found, as before libunwind is loaded. Without a stack, a block passes for small.
   if (walk.hash == 0 && outer == scopes::CurrentRoot()) {
     const CallId omission = IdOfOmission();
     return IdOfStack(outer, {&omission, 1});

@@ -8,23 +8,20 @@
 #include "interpose/recorder/event_writer.h"
 #include "ledger/model/stack_id.h"
 
-// The stack of an allocation. Take it before the lease that records the allocation. Like a lease,
-// it keeps errno and is safe in a signal handler; it waits only for another thread's first look at
-// an address.
+// Captures the stack of an allocation. Do that before making the EventWriter that records it. A
+// capture keeps errno and is safe in a signal handler. Only an address that is new takes a lock.
 namespace truepeak::stacks {
-
-using truepeak::StackId;
 
 // Call it once, at load.
 void Start();
 
-// 0 if none is wanted.
+// The calling thread's stack. With --stacks none, only its scope, or 0 outside any.
 StackId Capture();
 
-// For a block that serves all scopes, whichever it is allocated in.
+// Capture() for a block that serves all scopes, whichever scope it is allocated in.
 StackId CaptureAsShared();
 
-// No host block below this has a stack. It is 0 until the settings have been read.
+// No host block smaller than this has a stack. It is 0 until the settings have been read.
 inline constinit std::atomic<size_t> least_host_bytes = 0;
 
 inline bool MayWantHostBlock(size_t size_bytes) {
@@ -33,7 +30,7 @@ inline bool MayWantHostBlock(size_t size_bytes) {
 
 StackId CaptureForHostBlock(size_t size_bytes);
 
-// Only the scopes, Python frames and layers, and then the operation if there is one.
+// A stack of only the scopes, Python frames and layers, and then `operation` if there is one.
 StackId CaptureWithoutNativeFrames(std::string_view operation = "");
 
 inline void RecordWithStack(const Event& event) {

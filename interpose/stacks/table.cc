@@ -1,12 +1,12 @@
 #include "interpose/stacks/table.h"
 
-#include "base/sys.h"
+#include "interpose/runtime/fork_safety.h"
 
 namespace truepeak::stacks {
 
 void Table::Set(uint64_t key, uint64_t value) {
   for (size_t level = 0; level < kLevels; ++level) {
-    Entry* entries = EnsureLevel(level);
+    Entry* entries = MapOnce(levels_[level], SizeOf(level), /*is_for_children_too=*/true);
     if (entries == nullptr) return;
     for (size_t probe = 0; probe < kProbes; ++probe) {
       Entry& entry = entries[IndexOf(key, level, probe)];
@@ -16,16 +16,6 @@ void Table::Set(uint64_t key, uint64_t value) {
       }
     }
   }
-}
-
-Table::Entry* Table::EnsureLevel(size_t level) {
-  Entry* entries = levels_[level].load(std::memory_order_acquire);
-  if (entries != nullptr) return entries;
-  const size_t size_bytes = SizeOf(level) * sizeof(Entry);
-  auto* fresh = static_cast<Entry*>(sys::MapMemory(size_bytes));
-  if (fresh == nullptr || levels_[level].compare_exchange_strong(entries, fresh)) return fresh;
-  sys::Call(SYS_munmap, fresh, size_bytes);
-  return entries;
 }
 
 }  // namespace truepeak::stacks

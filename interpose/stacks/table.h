@@ -17,7 +17,7 @@ inline uint64_t Mix(uint64_t hash, uint64_t value) {
 // signal handler and across a fork. It never removes a key; once it is full, new ones are dropped.
 class Table {
  public:
-  // 0 if there is none.
+  // 0 if the key has no value.
   uint64_t Get(uint64_t key) const {
     for (size_t level = 0; level < kLevels; ++level) {
       const Entry* entries = levels_[level].load(std::memory_order_acquire);
@@ -51,8 +51,6 @@ class Table {
   static size_t IndexOf(uint64_t key, size_t level, size_t probe) {
     return ((key >> (1 + 7 * level)) ^ probe) & (SizeOf(level) - 1);
   }
-
-  Entry* EnsureLevel(size_t level);
 
   std::atomic<Entry*> levels_[kLevels] = {};
 };

@@ -6,12 +6,12 @@ namespace truepeak::stacks::walk_memo {
 namespace {
 
 constexpr size_t kSets = 64;
-// Different stacks may start at one place, and then have one key.
+// Entries in a set. Several are needed, since different stacks that start at one place share a key.
 constexpr size_t kWays = 8;
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
 struct alignas(64) Entry {
-  // Odd while it is being written.
+  // Odd while the entry is being written.
   std::atomic<uint64_t> version;
   std::atomic<uint64_t> key;
   std::atomic<uint64_t> result;
@@ -20,7 +20,7 @@ struct alignas(64) Entry {
 };
 
 struct Set {
-  // Hints, which spare a look at most entries.
+  // Half of each entry's key, which spares a look at most entries.
   std::atomic<uint32_t> tags[kWays];
   std::atomic<uint32_t> next_way;
 };
@@ -30,7 +30,8 @@ constinit Entry entries[kWays][kSets] = {};
 
 uint32_t TagOf(uint64_t key) { return key >> 32; }
 
-// Another thread may be rewriting the entry, so its distances must not widen what counts as stack.
+// Whether the stack still has the entry's words. Another thread may be rewriting the entry, so its
+// distances may be wrong, and only pages that are known to be readable are read.
 bool StillHolds(const Entry& entry, uintptr_t start, const StackMemory& stack) {
   constexpr uint64_t kValueMask = (uint64_t{1} << Readings::kValueBits) - 1;
   for (const std::atomic<uint64_t>& stored : std::span(entry.readings, entry.size.load(kRelaxed))) {

@@ -7,17 +7,17 @@
 
 #include "interpose/stacks/stack_memory.h"
 
-// A walk depends only on where it starts, and on the words that it reads from the stack. To compare
-// those is several times as fast as to walk again, since no load waits for another.
+// A cache of stack walks. A walk depends only on where it starts, and on the words that it reads.
+// To compare those words is several times as fast as to walk again: no load waits for another.
 //
-// The memo is for all threads. It takes no lock, and is safe in a signal handler and across a fork.
+// All threads share the cache. It takes no lock, and is safe in a signal handler and across a fork.
 namespace truepeak::stacks::walk_memo {
 
 // The words that one walk has read, in order.
 class Readings {
  public:
   static constexpr size_t kCapacity = 124;
-  // A reading is the word, and above these bits its distance from the start, in words.
+  // A reading has the word in its low kValueBits, and above them its distance from the start.
   static constexpr int kValueBits = arch::kAddressBits;
 
   explicit Readings(uintptr_t start) : start_(start) {}
@@ -31,7 +31,7 @@ class Readings {
     readings_[size_++] = distance << kValueBits | value;
   }
 
-  // The same words may not give the same walk another time.
+  // Keeps this walk out of the cache: the same words may not give the same walk another time.
   void Spoil() { is_spoilt_ = true; }
 
   bool is_spoilt() const { return is_spoilt_; }
@@ -44,7 +44,7 @@ class Readings {
   uint64_t readings_[kCapacity];
 };
 
-// `key` must cover the start, and all else that the result depends on.
+// Caches a walk's result. `key` must cover the walk's start, and all else that `result` depends on.
 void Remember(uint64_t key, const Readings& readings, uint64_t result);
 
 // The result of an earlier walk whose words are still there.

@@ -18,7 +18,7 @@ from truepeak import _recorder
 from truepeak._auto.imports import after_import
 
 NONE = 0
-# As in interpose/stacks/scopes.h.
+# As in interpose/scopes/scopes.h.
 _UNKNOWN = 1
 
 

@@ -54,14 +54,13 @@ void AddBlock(uint64_t address) {
 // These also go through the queue of the live figures.
 void AddDeviceBlocks(uint64_t address) {
   for (const uint64_t block : {address * 2, address * 2 + 1}) {
-    Event allocation(field::Event::kCudaAllocate);
-    allocation.Uint(field::CudaAllocate::kAddress, block * kDeviceBlockBytes)
-        .Uint(field::CudaAllocate::kSizeBytes, kDeviceBlockBytes);
-    RecordEvent(allocation);
+    RecordEvent(Event(field::Event::kCudaAllocate)
+                    .Uint(field::CudaAllocate::kAddress, block * kDeviceBlockBytes)
+                    .Uint(field::CudaAllocate::kSizeBytes, kDeviceBlockBytes));
   }
   Event free(field::Event::kCudaFree);
   free.Uint(field::CudaFree::kAddress, address * 2 * kDeviceBlockBytes);
-  ReleaseLease().Add(free);
+  ReleaseWriter().Add(free);
 }
 
 void* Write(void* argument) {
@@ -73,7 +72,7 @@ void* Write(void* argument) {
       continue;
     }
     {
-      // As in a signal handler, the inner lease must borrow a stream.
+      // As in a signal handler, the inner writer must borrow a stream.
       const EventWriter interrupted;
       AddBlock(address);
     }

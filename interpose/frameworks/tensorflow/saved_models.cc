@@ -5,7 +5,7 @@
 
 #include "base/fixed_string.h"
 #include "interpose/scopes/hooked_call.h"
-#include "interpose/stacks/scopes.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/table.h"
 
 namespace truepeak::scopes {
@@ -31,12 +31,12 @@ std::string_view NameOfModel(std::string_view path) {
   return is_version && !names[0].empty() ? names[0] : names[1];
 }
 
-// kNoScope if the program has opened one itself.
+// The scope for the model at `path`, or kNoScope if the program has opened a scope itself.
 ScopeId ScopeOfModel(std::string_view path) {
   return IsOfTheProgram(Current()) ? kNoScope : Find(kNoScope, NameOfModel(path));
 }
 
-// All of these return a Status, in memory.
+// The key of a session method's `this`, which is word 1: these methods return a Status in memory.
 uint64_t KeyOfSession(const HookedCall& call) { return stacks::Mix(0, call.words[1]); }
 
 Word Load(const HookedCall& call) {
@@ -49,7 +49,7 @@ Word Load(const HookedCall& call) {
   return status;
 }
 
-// For every session, since one may have the address of an earlier one.
+// Notes a scope even for a session without one, which may have the address of an earlier session.
 Word CreateSession(const HookedCall& call) {
   const uint64_t key = KeyOfSession(call);
   if (scopes_of_sessions.Get(key) != being_loaded) scopes_of_sessions.Set(key, being_loaded);
@@ -68,7 +68,7 @@ Word UseSession(const HookedCall& call) {
   "_ZN10tensorflow14LoadSavedModelERKNS_14SessionOptionsERKNS_10RunOptionsERK" STRING \
   "RKSt13unordered_setISB_St4hashISB_ESt8equal_toISB_ESaISB_EEPNS_"
 #define SESSION "_ZN10tensorflow13DirectSession"
-// The overloads without these call those with them.
+// The last parameters of the overloads that are hooked. The shorter overloads call those.
 #define AND_POOL_OPTIONS "PNS_11RunMetadataERKN3tsl6thread17ThreadPoolOptionsE"
 
 TRUEPEAK_HOOK_CALL(LoadBundle, Load, LOAD_SAVED_MODEL "16SavedModelBundleE");

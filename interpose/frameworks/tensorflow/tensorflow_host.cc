@@ -12,7 +12,6 @@
 #include "interpose/frameworks/tensorflow/tensorflow_ops.h"
 #include "interpose/frameworks/xla/bfc.h"
 #include "interpose/loader/imports.h"
-#include "interpose/loader/vtable_slots.h"
 #include "interpose/runtime/export.h"
 #include "interpose/stacks/context.h"
 
@@ -23,7 +22,7 @@ constexpr std::string_view kVtableName = TRUEPEAK_TENSORFLOW_PLAIN_VTABLE;
 constexpr std::string_view kMethodPrefix = "_ZN3tsl12_GLOBAL__N_112CPUAllocator";
 constexpr size_t kMostSlots = 32;
 
-// Some frees also take an alignment and a size, which are passed on whether or not they are there.
+// Some forms of DeallocateRaw take an alignment and a size too. Both words are always passed on.
 using Allocate = void*(void* self, size_t alignment, size_t size_bytes);
 using Free = void(void* self, void* block, size_t, size_t);
 
@@ -38,7 +37,7 @@ template <size_t kSlot>
 void* HookedAllocate(void* self, size_t alignment, size_t size_bytes) {
   const stacks::OperationScope operation(stacks::CurrentOperation());
   void* block = reinterpret_cast<Allocate*>(real_methods[kSlot])(self, alignment, size_bytes);
-  // A pool's slab is not a tensor.
+  // A block that a BFC allocator takes here is its slab, and not a tensor.
   if (block != nullptr && !IsInsideBfc()) HostPool(self).RecordAllocation(block, size_bytes);
   return block;
 }
@@ -66,12 +65,12 @@ Method KindOf(std::string_view name) {
   if (name.find("DeallocateRaw") != name.npos) {
     return name.ends_with("EPv") || name.ends_with("EPvmm") ? Method::kFree : Method::kUnknown;
   }
-  // The forms that take attributes call these.
+  // The forms of AllocateRaw that take attributes call this plain one, so they need no hook.
   const bool allocates = name.find("AllocateRaw") != name.npos && name.ends_with("Emm");
   return allocates ? Method::kAllocate : Method::kOther;
 }
 
-// Changes nothing unless every way to free is understood.
+// Patches the allocator's vtable. It changes nothing unless every method that frees is understood.
 bool Hook(Vtable vtable, const Segment& library, const ElfSymbols& symbols) {
   if (vtable.size() > kMostSlots) return false;
   std::array<Method, kMostSlots> kinds = {};
@@ -117,7 +116,7 @@ void Examine(const void* allocator) {
 
 TRUEPEAK_EXPORT void* ChooseHostAllocator(void*) __asm__(TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR);
 
-// TensorFlow calls this once, and keeps the answer.
+// The hook of AllocatorFactoryRegistry::GetAllocator. TensorFlow calls it once, for good.
 void* ChooseHostAllocator(void* registry) {
   void* real = FindNear(__builtin_return_address(0), TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR);
   if (real == nullptr)

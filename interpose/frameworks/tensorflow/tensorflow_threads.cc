@@ -6,7 +6,7 @@
 #include "interpose/arch/assembly.h"
 #include "interpose/runtime/locks.h"
 #include "interpose/scopes/hooked_call.h"
-#include "interpose/stacks/scopes.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/table.h"
 
 namespace truepeak::scopes {
@@ -29,7 +29,7 @@ constinit stacks::Table real_invokers;
 
 uint64_t KeyOf(const Task& task) { return stacks::Mix(0, task.manager); }
 
-// False if the linker has given two kinds of task one manager, and the other came first.
+// False if the linker has given two kinds of task one manager, and the other kind was seen first.
 bool RememberInvoker(const Task& task) {
   if (real_invokers.Get(KeyOf(task)) == 0) {
     static constinit SpinLock lock;
@@ -39,7 +39,7 @@ bool RememberInvoker(const Task& task) {
   return real_invokers.Get(KeyOf(task)) == task.invoker;
 }
 
-// A task that is queued a second time keeps its first scope.
+// Gives a task this thread's scope. A task that is queued a second time keeps its first scope.
 template <int kTaskArgument>
 Word HandOn(const HookedCall& call) {
   Task& task = call.Argument<Task>(kTaskArgument);
@@ -51,7 +51,7 @@ Word HandOn(const HookedCall& call) {
   return call.Forward();
 }
 
-// The loop that waits for a device is a task too, but it queues the callbacks of every scope.
+// EventMgr's loop that waits for a device is a task too, but queues the callbacks of every scope.
 Word WorkForAnyScope(const HookedCall& call) { return call.ForwardIn(kUnknown); }
 
 }  // namespace

@@ -1,13 +1,12 @@
 // Ties PyTorch's backward pass to the line, layer and scope of its forward pass, through two
-// functions that libtorch_cpu.so exports. Python is not involved, so torch.compile sees nothing of
-// it.
+// functions that libtorch_cpu.so exports. Python is not involved, so torch.compile sees nothing.
 
 #include "interpose/frameworks/pointer_check.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/runtime/export.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/context.h"
 #include "interpose/stacks/python_frames.h"
-#include "interpose/stacks/scopes.h"
 #include "interpose/stacks/stacks.h"
 
 #define SET_GRADIENT_EDGE "_ZN5torch8autograd4impl17set_gradient_edgeERKN2at6TensorENS0_4EdgeE"
@@ -35,7 +34,7 @@ constinit Table forward_stacks;
 constinit PointerCheck edge_check("PyTorch's autograd Edge",
                                   "the backward pass is not tied to the lines of the forward pass");
 
-// With its class, since some kinds of node are made elsewhere, and may get a dead one's address.
+// A node's key includes its class: some kinds are made unseen, and may get a dead node's address.
 uint64_t KeyOf(const AutogradNode& node) {
   return Mix(Mix(KeyOfThisTrace(), reinterpret_cast<uintptr_t>(&node)),
              reinterpret_cast<uintptr_t>(node.vtable));
@@ -57,7 +56,7 @@ void SetGradientEdge(void* tensor, AutogradEdge* edge) {
   real_set_edge.get()(tensor, edge);
 }
 
-// An exception skips the last line. Capture() notices that the frame is gone.
+// Runs one node of the backward pass. An exception skips the last line; Capture() notices that.
 void EvaluateFunction(void* engine, void* task, AutogradNode* node, void* inputs, void* queue) {
   const Backward outer = context.backward;
   context.backward = {reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()),

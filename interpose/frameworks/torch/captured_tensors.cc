@@ -15,7 +15,7 @@ constinit std::atomic<bool> warned = false;
 
 void OnCaptureBegun() { ++open_captures; }
 
-// Never below 0, since not every way to begin is hooked.
+// The count never goes below 0, since not every way to begin a capture is hooked.
 void OnCaptureEnded() {
   for (int open = open_captures;
        open > 0 && !open_captures.compare_exchange_weak(open, open - 1);) {

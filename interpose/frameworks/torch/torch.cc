@@ -44,11 +44,11 @@ TRUEPEAK_EXPORT void ReportFailure(int64_t, size_t, size_t,
 TRUEPEAK_EXPORT void* AllocateCpu(size_t) __asm__(TRUEPEAK_TORCH_ALLOCATE_CPU);
 TRUEPEAK_EXPORT void FreeCpu(void*) __asm__(TRUEPEAK_TORCH_FREE_CPU);
 
-// The CUDA allocator calls this under its lock, with or without a profiler.
+// PyTorch's CUDA allocator calls this for each block, under its lock, with or without a profiler.
 void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes,
                  size_t total_reserved_bytes, TorchDevice device) {
   if (device.is_cuda() && change_bytes > 0) {
-    const stacks::StackId stack = stacks::Capture();
+    const StackId stack = stacks::Capture();
     CudaPool(device).AddAllocation(EventWriter().AddStack(stack), block, change_bytes,
                                    total_allocated_bytes, total_reserved_bytes);
   } else if (device.is_cuda() && change_bytes < 0) {
@@ -67,7 +67,7 @@ void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t tota
   if (real != nullptr) real(size_bytes, total_allocated_bytes, total_reserved_bytes, device);
 }
 
-// CPU tensors are reported only while memory profiling is on. To claim that it always is would
+// CPU tensors reach ReportUsage only while memory profiling is on. To pretend that it is would
 // change what torch.profiler sees, and put a lock around each tensor that a fork could leave held.
 void* AllocateCpu(size_t size_bytes) {
   scopes::FollowTorchLoops();

@@ -15,7 +15,7 @@
 #include "interpose/runtime/locks.h"
 #include "interpose/runtime/thread_state.h"
 #include "interpose/scopes/hooked_call.h"
-#include "interpose/stacks/scopes.h"
+#include "interpose/scopes/scopes.h"
 
 #define DEBUG_INFO "_ZN3c1020ThreadLocalDebugInfo"
 #define FORCE_DEBUG_INFO DEBUG_INFO "22_forceCurrentDebugInfoESt10shared_ptrIS0_E"
@@ -49,7 +49,7 @@ struct TagAllocator {
   ScopeId scope;
 };
 
-// By scope. They are never destroyed.
+// The tags, by scope. They are made at the first call, and never destroyed.
 std::span<const DebugInfo> Tags() {
   alignas(DebugInfo) static constinit char storage[kLastScope + 1][sizeof(DebugInfo)] = {};
   static constinit std::atomic<ScopeId> count = 0;
@@ -94,8 +94,8 @@ void RunInParallel(void (*body)(void*), void* data, unsigned thread_count, unsig
                 thread_count, flags);
 }
 
-// Only PyTorch's own import is changed. An export would come between every library and its copy of
-// the OpenMP runtime.
+// Redirects only PyTorch's own import of GOMP_parallel. An export would come between every library
+// and its copy of the OpenMP runtime.
 void RedirectLoops() {
   constexpr const char* kName = "GOMP_parallel";
   const InternalScope internal;

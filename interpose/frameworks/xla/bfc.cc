@@ -10,8 +10,8 @@
 #include "interpose/loader/symbols.h"
 #include "interpose/runtime/export.h"
 #include "interpose/runtime/locks.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/context.h"
-#include "interpose/stacks/scopes.h"
 
 namespace truepeak::pools {
 namespace {
@@ -24,45 +24,45 @@ struct BfcClass {
 constinit BfcClass classes[32] = {};
 constinit std::atomic<size_t> class_count = 0;
 
-// Allocators are assigned to these by address, so two may share one.
-struct alignas(64) Turnstile {
+// Keeps the calls of an allocator in order. Allocators get one by address, so two may share it.
+struct alignas(64) CallOrder {
   // The allocator's own lock is out of reach. Without this one, a free could be stamped ahead of an
   // allocation that came first, and the peak would be lower than the allocator's own.
   ImpatientLock lock;
-  // Calls that hold the lock or have lost it, and those that have ever begun.
+  // How many calls are under way, with the lock or after losing it, and how many have ever begun.
   std::atomic<uint32_t> under_way;
   std::atomic<uint64_t> begun;
 };
 
-constinit Turnstile turnstiles[61] = {};
+constinit CallOrder call_orders[61] = {};
 
 constinit thread_local bool inside_bfc __attribute__((tls_model("initial-exec"))) = false;
 
-class Turn {
+class OrderedCall {
  public:
-  explicit Turn(const void* allocator)
-      : turnstile_(turnstiles[reinterpret_cast<uintptr_t>(allocator) % std::size(turnstiles)]),
-        held_(turnstile_.lock),
-        alone_at_first_(turnstile_.under_way++ == 0),
-        number_(++turnstile_.begun) {}
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { --turnstile_.under_way; }
+  explicit OrderedCall(const void* allocator)
+      : order_(call_orders[reinterpret_cast<uintptr_t>(allocator) % std::size(call_orders)]),
+        held_(order_.lock),
+        alone_at_first_(order_.under_way++ == 0),
+        number_(++order_.begun) {}
+  OrderedCall(const OrderedCall&) = delete;
+  OrderedCall& operator=(const OrderedCall&) = delete;
+  ~OrderedCall() { --order_.under_way; }
 
   // Whether no other call has overlapped this one so far.
-  bool alone() const { return alone_at_first_ && turnstile_.begun == number_; }
+  bool alone() const { return alone_at_first_ && order_.begun == number_; }
 
-  // Often at first, and then now and then.
+  // Whether to ask the allocator for its own total, to check the replay: often at first, then less.
   bool is_due_a_check() const { return number_ < 256 || number_ % 251 == 0; }
 
  private:
-  Turnstile& turnstile_;
+  CallOrder& order_;
   std::lock_guard<ImpatientLock> held_;
   bool alone_at_first_;
   uint64_t number_;
 };
 
-// By the object's class, since a process can hold several copies of the allocator's code.
+// The real methods, by the object's vtable, since a process can hold several copies of the code.
 BfcMethods MethodsOf(const void* self) {
   const void* vtable = *static_cast<const void* const*>(self);
   for (const BfcClass& known : classes) {
@@ -74,7 +74,7 @@ BfcMethods MethodsOf(const void* self) {
   return methods;
 }
 
-// Nothing for pinned memory, which host.pinned already has.
+// The pool that an allocator's events name. None for pinned memory, which host.pinned already has.
 std::optional<Pool> PoolOf(const void* self, const BfcMethods& methods) {
   // tsl::AllocatorMemoryType.
   enum { kUnknown, kDevice, kHostPageable, kHostPinned };
@@ -110,10 +110,10 @@ void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* a
   };
   if (!pool || size_bytes == 0) return allocate();
   const stacks::OperationScope operation(stacks::CurrentOperation());
-  // Eigen's, one for each stream of a device.
+  // A ScratchBuffer is Eigen's, one for each stream of a device, and serves all scopes.
   const bool is_shared = stacks::context.operation == "ScratchBuffer";
-  const stacks::StackId stack = is_shared ? stacks::CaptureAsShared() : stacks::Capture();
-  const Turn turn(self);
+  const StackId stack = is_shared ? stacks::CaptureAsShared() : stacks::Capture();
+  const OrderedCall call(self);
   const bool was_inside = std::exchange(inside_bfc, true);
   void* block = allocate();
   inside_bfc = was_inside;
@@ -123,13 +123,13 @@ void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* a
   }
   const size_t chunk_bytes = methods.size(self, block);
   std::optional<uint64_t> total_bytes;
-  if (methods.statistics != nullptr && turn.is_due_a_check()) {
+  if (methods.statistics != nullptr && call.is_due_a_check()) {
     total_bytes = methods.statistics(self).bytes_in_use;
   }
-  // The total holds for the stamp only if no other call got in before it.
-  EventWriter lease;
-  pool->AddAllocation(lease.AddStack(stack), block, chunk_bytes,
-                      turn.alone() ? total_bytes : std::nullopt);
+  // The allocator's total matches this event's time only if no other call has got in between.
+  EventWriter writer;
+  pool->AddAllocation(writer.AddStack(stack), block, chunk_bytes,
+                      call.alone() ? total_bytes : std::nullopt);
   return block;
 }
 
@@ -138,7 +138,7 @@ void BfcFree(void* self, void* block) {
   if (methods.free == nullptr) ExitForLackOf(TRUEPEAK_BFC_FREE);
   const std::optional<Pool> pool = PoolOf(self, methods);
   if (!pool || block == nullptr) return methods.free(self, block);
-  const Turn turn(self);
+  const OrderedCall call(self);
   pool->RecordFree(block);
   methods.free(self, block);
 }

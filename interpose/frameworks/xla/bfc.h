@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/pool_symbols.h"
+#include "interpose/loader/symbols.h"
 
 // The BFC allocator of TensorFlow and JAX. Its calls reach us by symbol where a library exports
 // them, and otherwise through a patched vtable.
@@ -16,7 +17,7 @@ struct BfcStatistics {
   int64_t rest[126];
 };
 
-// The real methods of one class. The last two may be missing.
+// The real methods of one BFC allocator class. `statistics` and `memory_type` may be null.
 struct BfcMethods {
   void* (*allocate)(void* self, size_t alignment, size_t size_bytes, const void* attributes);
   void (*free)(void* self, void* block);
@@ -34,14 +35,22 @@ struct BfcMethods {
   }
 };
 
-// Says whom to call for objects with this vtable. False if there is no room for another.
+// Notes the real methods of objects with this vtable. False if there is no room for another class.
 bool RegisterBfcClass(const void* vtable, const BfcMethods& methods);
 
-// What a patched vtable points to.
+// The hooks of AllocateRaw and DeallocateRaw, which a patched vtable points to.
 void* BfcAllocate(void* self, size_t alignment, size_t size_bytes, const void* attributes);
 void BfcFree(void* self, void* block);
 
 // Whether this thread is inside a BFC allocation.
 bool IsInsideBfc();
+
+// Whether the loader has already put our exports into the BFC vtable of the file that has `code`.
+bool BfcIsBoundToUs(const Segment& code);
+
+// Makes the BFC allocators of the file that has `code` call our hooks, if they do not already.
+// Slots move between releases, so each is found by name in the file's symbol table, and is replaced
+// only if it holds the very function of that name. False if nothing was recognised or changed.
+bool HookBfcVtables(const Segment& code);
 
 }  // namespace truepeak::pools

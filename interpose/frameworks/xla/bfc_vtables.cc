@@ -1,4 +1,3 @@
-#include "interpose/frameworks/xla/bfc_vtables.h"
 
 #include <link.h>
 
@@ -8,7 +7,6 @@
 #include "base/elf_symbols.h"
 #include "interpose/frameworks/xla/bfc.h"
 #include "interpose/loader/imports.h"
-#include "interpose/loader/vtable_slots.h"
 
 namespace truepeak::pools {
 namespace {
@@ -24,13 +22,13 @@ bool Hook(Vtable vtable, BfcMethods methods) {
   if (allocate == nullptr || free == nullptr || slot_of(methods.size) == nullptr) return false;
   if (slot_of(methods.statistics) == nullptr) methods.statistics = nullptr;
   if (slot_of(methods.memory_type) == nullptr) methods.memory_type = nullptr;
-  // Frees first: one of a block that was never recorded does no harm.
+  // The free is hooked first: the free of a block that was never recorded does no harm.
   return RegisterBfcClass(&vtable[kVtableHeaderSlots], methods) &&
          Overwrite(free, reinterpret_cast<void*>(&BfcFree)) &&
          Overwrite(allocate, reinterpret_cast<void*>(&BfcAllocate));
 }
 
-// That of the allocator or of a subclass, such as TensorFlow's GPUBFCAllocator.
+// Whether this is the vtable of BFCAllocator or a subclass, such as TensorFlow's GPUBFCAllocator.
 bool IsBfcVtable(const ElfSymbols& symbols, const Elf64_Sym& symbol) {
   if (ELF64_ST_TYPE(symbol.st_info) != STT_OBJECT || symbol.st_shndx == SHN_UNDEF) return false;
   const std::string_view name = symbols.NameOf(symbol);

@@ -1,10 +1,10 @@
-// Labels what a jitted function allocates, and tells the Python package of its calls. Those never
-// pass through Python code, so its entry for Python's vectorcall protocol is wrapped.
+// Labels what a jitted JAX function allocates, and tells the Python package of its calls. The calls
+// never pass through Python code, so the function's vectorcall entry is wrapped.
 
 #include "interpose/runtime/export.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/context.h"
 #include "interpose/stacks/names.h"
-#include "interpose/stacks/scopes.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak::stacks {
@@ -12,19 +12,19 @@ namespace {
 
 using Vectorcall = void*(void* callable, void* const* arguments, size_t count, void* keywords);
 
-// All jitted functions have the same one.
+// The real vectorcall entry, which all jitted functions share.
 constinit std::atomic<Vectorcall*> real_call = nullptr;
 
 // The name of the program's function that was called last.
 constinit std::atomic<const char*> latest_function = nullptr;
 
-// One of JAX's own small functions is often called while the program's is still queued. Then it
-// could be either, and no line is known.
+// Sets `latest_dispatch`. One of JAX's own small functions is often called while the program's is
+// still queued. XLA's threads may then work for either, so the label says so, and has no line.
 [[gnu::noinline]] void NoteDispatch(const char* name, bool is_jaxs_own) {
   if (!is_jaxs_own) latest_function = name;
   const char* earlier = is_jaxs_own ? latest_function.load() : nullptr;
   FixedString<340> label;
-  // A label can say that it is inferred, but a scope's bytes cannot.
+  // A label can say that it is inferred, but a scope's bytes cannot, so they go to kUnknown.
   const ScopeId scope = scopes::InUse() ? scopes::kUnknown : kNoScope;
   uint64_t stack = 0;
   if (earlier != nullptr) {
@@ -44,7 +44,7 @@ template <bool kIsJaxsOwn>
 void* CallJitted(void* callable, void* const* arguments, size_t count, void* keywords) {
   Vectorcall* call = real_call.load(std::memory_order_relaxed);
   const char* name = NameOf(callable);
-  // One that is called by another is only being traced.
+  // A jitted function that is called by another is only being traced, not run.
   if (name == nullptr || !context.operation.empty())
     return call(callable, arguments, count, keywords);
   NoteDispatch(name, kIsJaxsOwn);
@@ -52,7 +52,7 @@ void* CallJitted(void* callable, void* const* arguments, size_t count, void* key
   return call(callable, arguments, count, keywords);
 }
 
-// Two functions of the Python package, and what it takes to call them.
+// The Python package's callbacks around a jitted call, and the C API functions for calling them.
 struct Observer {
   void* before;
   void* after;
@@ -63,7 +63,7 @@ struct Observer {
 
 constinit std::atomic<const Observer*> observer = nullptr;
 
-// False if the function raised an exception, which can only be one such as KeyboardInterrupt.
+// Calls one of the Observer's callbacks. False if it raised, as with a KeyboardInterrupt.
 bool Tell(void* Observer::*function, void* callable, void* const* arguments, size_t count,
           void* keywords) {
   const Observer* python = observer.load(std::memory_order_acquire);
@@ -88,7 +88,7 @@ void* CallObserved(void* callable, void* const* arguments, size_t count, void* k
 
 }  // namespace
 
-// These two are for python/truepeak/_recorder.py.
+// The exports below are for python/truepeak/_recorder.py.
 
 // `entry` is where the object keeps its vectorcall function. Without a name there is no label.
 TRUEPEAK_EXPORT void truepeak_watch_jitted(const void* callable, Vectorcall** entry,
@@ -100,7 +100,7 @@ TRUEPEAK_EXPORT void truepeak_watch_jitted(const void* callable, Vectorcall** en
   *entry = is_jaxs_own != 0 ? &CallJitted<true> : &CallObserved;
 }
 
-// Only the first call counts.
+// Sets the Observer. Only the first call counts.
 TRUEPEAK_EXPORT void truepeak_observe_jitted(void* before, void* after,
                                              void* (*new_method)(void*, void*),
                                              Vectorcall* call_method, void (*release)(void*)) {

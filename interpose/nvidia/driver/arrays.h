@@ -5,7 +5,7 @@
 // An array's layout is the driver's secret, so its size is estimated from its elements.
 namespace truepeak::cuda {
 
-// 0 for an array that gets its memory from elsewhere.
+// 0 for a sparse or deferred array, whose memory is mapped in from elsewhere.
 uint64_t EstimateBytes(const CUDA_ARRAY3D_DESCRIPTOR& array, unsigned levels = 1);
 
 inline uint64_t EstimateBytes(const CUDA_ARRAY_DESCRIPTOR& array) {

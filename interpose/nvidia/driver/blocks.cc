@@ -4,13 +4,13 @@
 
 #include "interpose/frameworks/recognition.h"
 #include "interpose/nvidia/driver/memory_pools.h"
-#include "interpose/scopes/shared_memory.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
 
 void RecordAllocation(const Event& event) {
-  const stacks::StackId stack =
+  const StackId stack =
       scopes::AllocatesForAll(hook_caller) ? stacks::CaptureAsShared() : stacks::Capture();
   EventWriter().AddStack(stack).Add(event);
 }
@@ -48,13 +48,6 @@ void RecordFailure(CUresult result, Place place, uint64_t size_bytes) {
       .Uint(field::CudaFailure::kMemory, place.memory)
       .Uint(field::CudaFailure::kOrdinal, place.ordinal);
   stacks::RecordWithStack(failure);
-}
-
-void AddFree(EventWriter& lease, uint64_t address) {
-  if (address == 0) return;
-  Event release(field::Event::kCudaFree);
-  release.Uint(field::CudaFree::kAddress, address);
-  lease.Add(release);
 }
 
 void NoteUncountedMemory() {

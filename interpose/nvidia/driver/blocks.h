@@ -8,11 +8,11 @@
 #include "interpose/nvidia/driver/driver.h"
 #include "interpose/recorder/event_writer.h"
 
-// Plain, pitched, managed and pinned blocks. Here and in the other families, a handler is given the
-// real function and its arguments, calls it once, and returns its result.
+// Handlers for plain, pitched, managed and pinned CUDA blocks. Each handler in hooked_functions.h
+// is given the real function and its arguments, calls it once, and returns its result.
 namespace truepeak::cuda {
 
-// With its stack.
+// Records an event that allocates, with the present stack.
 void RecordAllocation(const Event& event);
 
 // Records what came of a request for a block of the current context, a failure included.
@@ -22,10 +22,20 @@ void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t 
 // Does nothing unless the result is a lack of memory.
 void RecordFailure(CUresult result, Place place, uint64_t size_bytes);
 
-void AddFree(EventWriter& lease, uint64_t address);
-
-// Says once that the figures lack something.
+// Warns, once, that the program may have taken device memory that the figures lack.
 void NoteUncountedMemory();
+
+// Calls `then` if the driver call with this result has succeeded. Passes the result on.
+CUresult IfSuccess(CUresult result, auto then) {
+  if (result == CUDA_SUCCESS) then();
+  return result;
+}
+
+// Makes a driver call that gives up memory. If it succeeds, records `event` as of the call's start.
+CUresult RecordRelease(const Event& event, auto real, auto... arguments) {
+  ReleaseWriter writer;
+  return IfSuccess(real(arguments...), [&] { writer.Add(event); });
+}
 
 template <uint32_t kMemory>
 CUresult Allocate(auto real, auto* block, size_t size_bytes, auto... rest) {
@@ -48,11 +58,13 @@ CUresult Register(auto real, void* block, size_t size_bytes, unsigned flags) {
   return result;
 }
 
-CUresult Release(auto real, auto block) {
-  ReleaseLease lease;
-  const CUresult result = real(block);
-  if (result == CUDA_SUCCESS) AddFree(lease, AddressOf(block));
-  return result;
+// `stream` is that of a stream-ordered free, which frees nothing while it is being captured.
+CUresult Release(auto real, auto block, auto... stream) {
+  ReleaseWriter writer;
+  return IfSuccess(real(block, stream...), [&] {
+    if (AddressOf(block) == 0 || (WasCaptured(stream) || ...)) return;
+    writer.Add(Event(field::Event::kCudaFree).Uint(field::CudaFree::kAddress, AddressOf(block)));
+  });
 }
 
 }  // namespace truepeak::cuda

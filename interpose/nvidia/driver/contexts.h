@@ -4,18 +4,17 @@
 #include "interpose/nvidia/driver/blocks.h"
 #include "interpose/nvidia/driver/memory_pools.h"
 
-// A context's blocks end with it.
+// Handlers for CUDA contexts, whose blocks end with them.
 namespace truepeak::cuda {
 
-// `ended` says, after the call, which context it ended, if any.
+// Makes a driver call that may end a context. Afterwards, `ended()` gives that context, or null.
 CUresult EndContext(auto call, auto ended) {
   return MayResizePools([&] {
-    ReleaseLease lease;
+    ReleaseWriter writer;
     const CUresult result = call();
     if (CUcontext context = result == CUDA_SUCCESS ? ended() : nullptr) {
-      Event end(field::Event::kCudaContextEnd);
-      end.Uint(field::CudaContextEnd::kContext, AddressOf(context));
-      lease.Add(end);
+      writer.Add(Event(field::Event::kCudaContextEnd)
+                     .Uint(field::CudaContextEnd::kContext, AddressOf(context)));
     }
     return result;
   });

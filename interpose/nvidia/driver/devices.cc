@@ -24,7 +24,7 @@ DeviceState* StateOf(std::optional<uint32_t> ordinal) {
   return ordinal && *ordinal < kMaxDevices ? &devices[*ordinal] : nullptr;
 }
 
-// Empty if the driver will not say.
+// The device's UUID as nvidia-smi prints it, or empty if the driver will not say.
 FixedString<48> UuidOf(uint32_t ordinal) {
   const std::optional<CUdevice> device = DeviceAt(ordinal);
   CUuuid uuid;
@@ -55,7 +55,7 @@ void UseDevice(uint32_t ordinal) {
   description.Uint(field::CudaDevice::kOrdinal, ordinal)
       .Text(field::CudaDevice::kUuid, uuid.view());
   RecordEvent(description);
-  monitors::OnDeviceUsed(ordinal, uuid.view());
+  monitors::nvml::Watch(ordinal, uuid.view());
 }
 
 void RememberPrimaryContext(CUdevice device, CUcontext context) {

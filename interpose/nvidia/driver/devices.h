@@ -23,13 +23,13 @@ struct Place {
 
 Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type);
 
-// Describes the device in the trace, the first time. Call it before an event that names it.
+// Describes the device in the trace, the first time. Call it before any event with that ordinal.
 void UseDevice(uint32_t ordinal);
 
 void RememberPrimaryContext(CUdevice device, CUcontext context);
 CUcontext PrimaryContextOf(CUdevice device);
 
-// After it, nothing here or in driver.h needs the loader's lock.
+// After this call, no function of this file or of driver.h needs the loader's lock.
 void LookUpDeviceCalls();
 
 }  // namespace truepeak::cuda

@@ -9,7 +9,7 @@
 
 #include "interpose/loader/symbols.h"
 
-// Questions to the driver. None of them loads it, creates a context or waits for the device.
+// Questions to the CUDA driver. None of them loads it, creates a context or waits for the device.
 namespace truepeak::cuda {
 
 // Where the hooked driver call that this thread is in came from, or null outside one.
@@ -32,10 +32,10 @@ struct DriverCall : Optional<std::remove_pointer_t<Pointer>, FindDriverSymbol> {
   }
 };
 
-// Looks up all that the functions below ask for.
+// Looks up, ahead of time, all the driver's functions that this file calls.
 void LookUpDriverCalls();
 
-// While one lives, this thread's questions cannot invalidate a stream capture.
+// While a RelaxedCapture lives, this thread's driver calls cannot invalidate a stream capture.
 class RelaxedCapture {
  public:
   RelaxedCapture();

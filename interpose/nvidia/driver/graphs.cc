@@ -91,8 +91,8 @@ void RecordEdge(CUgraphExec executable, const void* from, const void* to) {
   RecordEvent(edge);
 }
 
-// A child graph is written as part of its parent. The graph's handle stands for its start, and its
-// node for its end.
+// The node that edges into `node` should point to. A child graph is recorded as part of its parent:
+// the child's handle stands for its start, and the node that holds it for its end.
 const void* StartOf(CUgraphNode node) {
   CUgraphNodeType type{};
   CUgraph child = nullptr;
@@ -146,10 +146,9 @@ void DescribeGraph(CUgraphExec executable, CUgraph graph) {
   const bool has_memory = !HasNoMemoryNodes(graph);
   if (has_memory) any_graph_has_memory = true;
   if (!any_graph_has_memory) return;
-  // Also for a graph without memory: its handle may have been that of one with some.
-  Event begin(field::Event::kGraphBegin);
-  begin.Uint(field::GraphBegin::kGraph, AddressOf(executable));
-  RecordEvent(begin);
+  // GraphBegin is recorded even for a graph without memory nodes, whose handle may be a reused one.
+  RecordEvent(
+      Event(field::Event::kGraphBegin).Uint(field::GraphBegin::kGraph, AddressOf(executable)));
   if (!has_memory) return;
   if (!RecordGraph(executable, graph)) NoteUncountedMemory();
   RefreshPools();

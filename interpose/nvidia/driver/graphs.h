@@ -14,30 +14,24 @@ void DescribeGraph(CUgraphExec executable, CUgraph graph);
 void RecordLaunch(CUresult result, CUgraphExec executable);
 
 CUresult BeginCapture(auto real, auto... arguments) {
-  const CUresult result = real(arguments...);
-  if (result == CUDA_SUCCESS) pools::OnCaptureBegun();
-  return result;
+  return IfSuccess(real(arguments...), pools::OnCaptureBegun);
 }
 
-// A capture that has been invalidated ends too, with an error.
+// The capture ends even if the call fails, as it does after the capture was invalidated.
 CUresult EndCapture(auto real, auto... arguments) {
   pools::OnCaptureEnded();
   return real(arguments...);
 }
 
 CUresult Instantiate(auto real, CUgraphExec* executable, CUgraph graph, auto... rest) {
-  const CUresult result = real(executable, graph, rest...);
-  if (result == CUDA_SUCCESS) DescribeGraph(*executable, graph);
-  return result;
+  return IfSuccess(real(executable, graph, rest...), [&] { DescribeGraph(*executable, graph); });
 }
 
 CUresult UpdateGraph(auto real, CUgraphExec executable, CUgraph graph, auto... rest) {
-  const CUresult result = real(executable, graph, rest...);
-  if (result == CUDA_SUCCESS) DescribeGraph(executable, graph);
-  return result;
+  return IfSuccess(real(executable, graph, rest...), [&] { DescribeGraph(executable, graph); });
 }
 
-// An upload takes a launch's memory ahead of time, and can be refused it in the same way.
+// An upload takes a launch's memory ahead of time, so a refusal is recorded as a failed launch.
 CUresult UploadGraph(auto real, CUgraphExec executable, CUstream stream) {
   const CUresult result = MayResizePools(real, executable, stream);
   if (result == CUDA_ERROR_OUT_OF_MEMORY) RecordLaunch(result, executable);
@@ -47,8 +41,7 @@ CUresult UploadGraph(auto real, CUgraphExec executable, CUstream stream) {
 CUresult LaunchGraph(auto real, CUgraphExec executable, CUstream stream) {
   const CUresult result = real(executable, stream);
   RecordLaunch(result, executable);
-  if (result == CUDA_SUCCESS) pools::OnGraphLaunched();
-  return result;
+  return IfSuccess(result, pools::OnGraphLaunched);
 }
 
 }  // namespace truepeak::cuda

@@ -24,9 +24,9 @@
     (CUdeviceptr* p, size_t n, unsigned o), (p, n, o))                                             \
   X(cuMemFree_v2, "cuMemFree", 3020, PFN_cuMemFree_v3020, FreeDevice,                              \
     (CUdeviceptr p), (p))                                                                          \
-  X(cuMemFreeAsync, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020, FreeAsync,                 \
+  X(cuMemFreeAsync, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020, Release,                   \
     (CUdeviceptr p, CUstream s), (p, s))                                                           \
-  X(cuMemFreeAsync_ptsz, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020_ptsz, FreeAsync,       \
+  X(cuMemFreeAsync_ptsz, "cuMemFreeAsync", 11020, PFN_cuMemFreeAsync_v11020_ptsz, Release,         \
     (CUdeviceptr p, CUstream s), (p, s))                                                           \
   X(cuMemAllocHost_v2, "cuMemAllocHost", 3020, PFN_cuMemAllocHost_v3020, Allocate<kPinned>,        \
     (void** p, size_t n), (p, n))                                                                  \

@@ -24,7 +24,8 @@ constinit SpinLock lock;
 constinit Pool storage[512];
 constinit std::atomic<size_t> pool_count = 0;
 
-// Whoever waits for it may be in a library's constructor, so its holder must not need the loader.
+// Takes `lock`. A waiter may be in a library's constructor, holding the loader's lock, so all that
+// the holder will call is looked up first.
 std::lock_guard<SpinLock> Lock() {
   LookUpDeviceCalls();
   get_pool_attribute.get();
@@ -71,7 +72,7 @@ void RecordSize(Pool& pool, uint64_t bytes) {
   RecordEvent(size);
 }
 
-// Those that shrank come first: one pool may have grown by what another gave up.
+// Records the pools whose size has changed; first those that shrank, whose memory others may have.
 void RefreshAll() {
   static constinit std::optional<uint64_t> sizes[std::size(storage)];
   for (size_t i = 0; i < pool_count; ++i) {
@@ -93,7 +94,7 @@ Pool* PoolOfBlock(CUdeviceptr block) {
     return nullptr;
   }
   if (Pool* known = Find(handle)) return known;
-  // No hook has seen it, so it is a device's default pool.
+  // No hook has seen this pool, so it is a device's default pool.
   return ordinal >= 0 ? Add({handle, {kDevice, static_cast<uint32_t>(ordinal)}}) : nullptr;
 }
 

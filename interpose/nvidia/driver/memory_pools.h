@@ -4,15 +4,15 @@
 
 #include "interpose/nvidia/driver/blocks.h"
 
-// Stream-ordered allocation. What a pool holds is read from the driver after each call that may
-// have changed it. Its high-water marks are the program's, and are left alone.
+// Handlers for stream-ordered allocation. What a CUDA memory pool holds is read from the driver
+// after each call that may change it. The pool's high-water marks are the program's: not reset.
 namespace truepeak::cuda {
 
 struct Pool {
   // Null for a device's graph memory.
   CUmemoryPool handle = nullptr;
   Place place;
-  // As last recorded.
+  // The pool's size in its latest CudaPoolSize event.
   std::optional<uint64_t> reserved_bytes = std::nullopt;
   bool has_had_a_block = false;
 };
@@ -23,20 +23,18 @@ void RefreshPools();
 // From now on, the graph memory of this device is refreshed like a pool.
 void WatchGraphMemory(uint32_t ordinal);
 
-// Does nothing if its handle is known.
+// Adds a pool to those that are refreshed, unless its handle is already known.
 void RememberPool(const Pool& pool);
 
 // Stops asking about a pool, so that it can be destroyed. Returns what was known of it.
 std::optional<Pool> ForgetPool(CUmemoryPool handle);
 
-// `pool` is null where the driver chose it.
+// Records what came of a stream-ordered request. `pool` is null where the driver chose the pool.
 void RecordAsyncRequest(CUresult result, const CUdeviceptr* block, size_t size_bytes,
                         CUmemoryPool pool, CUstream stream);
 
 CUresult MayResizePools(auto real, auto... arguments) {
-  const CUresult result = real(arguments...);
-  if (result == CUDA_SUCCESS) RefreshPools();
-  return result;
+  return IfSuccess(real(arguments...), RefreshPools);
 }
 
 // cuMemFree takes stream-ordered blocks too.
@@ -57,44 +55,31 @@ CUresult AllocateFromPool(auto real, CUdeviceptr* block, size_t size_bytes, CUme
   return result;
 }
 
-CUresult FreeAsync(auto real, CUdeviceptr block, CUstream stream) {
-  ReleaseLease lease;
-  const CUresult result = real(block, stream);
-  if (result == CUDA_SUCCESS && !WasCaptured(stream)) AddFree(lease, block);
-  return result;
-}
-
 CUresult CreatePool(auto real, CUmemoryPool* pool, const CUmemPoolProps* properties) {
-  const CUresult result = real(pool, properties);
-  if (result == CUDA_SUCCESS) {
+  return IfSuccess(real(pool, properties), [&] {
     RememberPool({*pool, PlaceOf(properties->location, properties->allocType)});
-  }
-  return result;
+  });
 }
 
 CUresult GetPool(auto real, CUmemoryPool* pool, CUmemLocation* location, CUmemAllocationType type) {
-  const CUresult result = real(pool, location, type);
-  if (result == CUDA_SUCCESS) RememberPool({*pool, PlaceOf(*location, type)});
-  return result;
+  return IfSuccess(real(pool, location, type), [&] {
+    RememberPool({*pool, PlaceOf(*location, type)});
+  });
 }
 
-// A request that fails leaves no block to ask about, so its pool has to be known beforehand.
+// A failed request leaves no block to ask about, so a device's pool is remembered here already.
 CUresult GetDevicePool(auto real, CUmemoryPool* pool, CUdevice device) {
-  const CUresult result = real(pool, device);
-  if (result != CUDA_SUCCESS) return result;
-  if (const auto ordinal = OrdinalOf(device)) RememberPool({*pool, {kDevice, *ordinal}});
-  return result;
+  return IfSuccess(real(pool, device), [&] {
+    if (const auto ordinal = OrdinalOf(device)) RememberPool({*pool, {kDevice, *ordinal}});
+  });
 }
 
 CUresult DestroyPool(auto real, CUmemoryPool pool) {
   const std::optional<Pool> known = pool != nullptr ? ForgetPool(pool) : std::nullopt;
   if (!known) return real(pool);
-  CUresult result = CUDA_SUCCESS;
-  if (ReleaseLease lease; (result = real(pool)) == CUDA_SUCCESS) {
-    Event end(field::Event::kCudaPoolEnd);
-    end.Uint(field::CudaPoolEnd::kPool, AddressOf(pool));
-    lease.Add(end);
-  }
+  const CUresult result = RecordRelease(
+      Event(field::Event::kCudaPoolEnd).Uint(field::CudaPoolEnd::kPool, AddressOf(pool)), real,
+      pool);
   if (result != CUDA_SUCCESS) RememberPool(*known);
   return result;
 }

@@ -37,8 +37,8 @@ struct HookName {
 #define HOOK_NAME(symbol, lookup_name, since_version, ...) {#symbol, lookup_name, since_version},
 constexpr HookName kNames[] = {TRUEPEAK_CUDA_HOOKS(HOOK_NAME)};
 
-// One name can stand for several real functions: the export, a per-thread-stream twin, another
-// interposer's. Each gets a wrapper of its own. The first is our export.
+// One name can stand for several real functions: the driver's export, a per-thread-stream twin,
+// another interposer's. Each gets a wrapper of its own. Wrapper 0 is our export.
 constexpr size_t kWrappersPerHook = 8;
 constinit std::atomic<void*> real_functions[kHookCount][kWrappersPerHook] = {};
 
@@ -71,7 +71,8 @@ CUresult GetProcAddress(auto real, const char* name, void** function, int versio
   }
   const std::optional<HookId> id = FindLookup(name, version);
   if (!id) return result;
-  // A later CUDA may bring an ABI that our headers do not know. The driver can tell us.
+  // A later CUDA may bring an ABI that our headers do not know. If so, the driver gives another
+  // function for our version than for the caller's.
   void* known = *function;
   if (version > CUDA_VERSION) real(name, &known, CUDA_VERSION, flags, decltype(status){}...);
   if (known == *function) {
@@ -82,23 +83,28 @@ CUresult GetProcAddress(auto real, const char* name, void** function, int versio
   return result;
 }
 
+// CUPTI starts before there is a context, so that it misses nothing.
 CUresult Initialize(auto real, unsigned flags) {
-  const CUresult result = real(flags);
-  if (result == CUDA_SUCCESS) monitors::AfterDriverInit();
-  return result;
+  return IfSuccess(real(flags), monitors::cupti::Start);
 }
 
-// Runs a handler, and lets the monitors have their moments around it.
+// Runs a handler, with NVML's sampling and CUPTI's start around it.
 template <HookId kId>
 CUresult Monitored(auto handle) {
   constexpr std::string_view kName = kNames[kId].lookup_name;
   if constexpr (kName == "cuGetProcAddress" || kName == "cuInit") return handle();
-  // A wait can shrink a pool too, but some thread may always be in one, and no sample would be
-  // taken.
+  // A wait can shrink a pool too. But some thread may always be waiting, so a wait must not hold
+  // NVML's samples back as other changes do. It only takes a sample that was put off.
   constexpr bool kWaits = kName.ends_with("Synchronize");
-  if (!kWaits) monitors::BeforeMemoryCall();
+  namespace nvml = monitors::nvml;
+  if (!kWaits) {
+    // A library may have started the driver in a way that no hook sees.
+    monitors::cupti::Start();
+    nvml::BeginChange();
+  }
   const CUresult result = handle();
-  kWaits ? monitors::CatchUp() : monitors::AfterMemoryCall();
+  if (!kWaits) nvml::EndChange();
+  if (!kWaits || nvml::IsStale()) nvml::Sample(monitors::Budget::kSmall);
   return result;
 }
 

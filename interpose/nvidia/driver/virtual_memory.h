@@ -4,7 +4,7 @@
 #include "interpose/nvidia/driver/blocks.h"
 #include "interpose/nvidia/driver/memory_pools.h"
 
-// Virtual memory management. The analyzer counts references and mappings.
+// Handlers for cuMemCreate, cuMemMap and their family. The ledger counts references and mappings.
 namespace truepeak::cuda {
 
 using Handle = CUmemGenericAllocationHandle;
@@ -25,62 +25,46 @@ CUresult CreateHandle(auto real, Handle* handle, size_t size_bytes,
       .Uint(field::CudaCreate::kOrdinal, place.ordinal)
       .Uint(field::CudaCreate::kByPool, pools::IsCallFromPool(hook_caller) ? 1 : 0);
   RecordAllocation(create);
-  // A sparse array may keep such a block after its release, by a mapping that is not followed.
+  // A sparse array may keep a tile pool's block after its release, by a mapping that is not hooked.
   if ((properties->allocFlags.usage & CU_MEM_CREATE_USAGE_TILE_POOL) != 0) NoteUncountedMemory();
   if (place.memory != kPinned) pools::NoteUnrecognisedPools();
   return result;
 }
 
 inline void RecordRetain(Handle handle, const void* address) {
-  Event retain(field::Event::kCudaRetain);
-  retain.Uint(field::CudaRetain::kHandle, handle)
-      .Uint(field::CudaRetain::kAddress, AddressOf(address));
-  RecordEvent(retain);
+  RecordEvent(Event(field::Event::kCudaRetain)
+                  .Uint(field::CudaRetain::kHandle, handle)
+                  .Uint(field::CudaRetain::kAddress, AddressOf(address)));
 }
 
 CUresult RetainHandle(auto real, Handle* handle, void* address) {
-  const CUresult result = real(handle, address);
-  if (result == CUDA_SUCCESS) RecordRetain(*handle, address);
-  return result;
+  return IfSuccess(real(handle, address), [&] { RecordRetain(*handle, address); });
 }
 
-// An import is not owned. But a process that imports its own block may get the same handle again.
+// An imported block is its exporter's. But a process that imports its own may get the same handle.
 CUresult ImportHandle(auto real, Handle* handle, auto... rest) {
-  const CUresult result = real(handle, rest...);
-  if (result == CUDA_SUCCESS) RecordRetain(*handle, nullptr);
-  return result;
+  return IfSuccess(real(handle, rest...), [&] { RecordRetain(*handle, nullptr); });
 }
 
 CUresult ReleaseHandle(auto real, Handle handle) {
-  ReleaseLease lease;
-  const CUresult result = real(handle);
-  if (result != CUDA_SUCCESS) return result;
-  Event release(field::Event::kCudaRelease);
-  release.Uint(field::CudaRelease::kHandle, handle);
-  lease.Add(release);
-  return result;
+  return RecordRelease(Event(field::Event::kCudaRelease).Uint(field::CudaRelease::kHandle, handle),
+                       real, handle);
 }
 
 CUresult MapHandle(auto real, CUdeviceptr address, size_t size_bytes, size_t offset, Handle handle,
                    auto flags) {
-  const CUresult result = real(address, size_bytes, offset, handle, flags);
-  if (result != CUDA_SUCCESS) return result;
-  Event map(field::Event::kCudaMap);
-  map.Uint(field::CudaMap::kAddress, address)
-      .Uint(field::CudaMap::kSizeBytes, size_bytes)
-      .Uint(field::CudaMap::kHandle, handle);
-  RecordEvent(map);
-  return result;
+  return IfSuccess(real(address, size_bytes, offset, handle, flags), [&] {
+    RecordEvent(Event(field::Event::kCudaMap)
+                    .Uint(field::CudaMap::kAddress, address)
+                    .Uint(field::CudaMap::kSizeBytes, size_bytes)
+                    .Uint(field::CudaMap::kHandle, handle));
+  });
 }
 
 CUresult UnmapRange(auto real, CUdeviceptr address, size_t size_bytes) {
-  ReleaseLease lease;
-  const CUresult result = real(address, size_bytes);
-  if (result != CUDA_SUCCESS) return result;
   Event unmap(field::Event::kCudaUnmap);
   unmap.Uint(field::CudaUnmap::kAddress, address).Uint(field::CudaUnmap::kSizeBytes, size_bytes);
-  lease.Add(unmap);
-  return result;
+  return RecordRelease(unmap, real, address, size_bytes);
 }
 
 }  // namespace truepeak::cuda

@@ -17,7 +17,7 @@ class Budget {
 
   bool Allows(Advance advance_ns) const { return paid_at_ns_ <= ClockNs() + advance_ns * kRatio; }
 
-  // By one thread at a time.
+  // Charges the work that began at `start_ns`. For one thread at a time.
   void ChargeSince(uint64_t start_ns) {
     paid_at_ns_ = std::max(paid_at_ns_.load(), start_ns) + (ClockNs() - start_ns) * kRatio;
   }

@@ -1,5 +1,3 @@
-#include "interpose/nvidia/monitors/cupti.h"
-
 #include <cupti_activity.h>
 #include <cupti_version.h>
 
@@ -9,9 +7,9 @@
 #include "base/cupti_versions.h"
 #include "base/sys.h"
 #include "interpose/loader/symbols.h"
-#include "interpose/nvidia/monitors/budget.h"
 #include "interpose/nvidia/monitors/cupti_library.h"
-#include "interpose/nvidia/monitors/turn.h"
+#include "interpose/nvidia/monitors/library_lock.h"
+#include "interpose/nvidia/monitors/monitors.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/settings.h"
 #include "interpose/runtime/unrecorded_scope.h"
@@ -39,7 +37,7 @@ constexpr size_t kBufferBytes = 256 * 1024 - 56;
 #define DECLARE(name) decltype(&::name) name;
 constinit struct { CUPTI_FUNCTIONS(DECLARE) } api = {};
 
-constinit Turnstile turnstile = {};
+constinit LibraryLock library_lock = {};
 constinit Budget budget;
 constinit std::atomic<bool> tried = false;
 constinit std::atomic<bool> running = false;
@@ -63,9 +61,7 @@ bool RefuseFor(CUptiResult status) {
 }
 
 void RecordProgress(uint32_t stage) {
-  Event progress(field::Event::kCuptiProgress);
-  progress.Uint(field::CuptiProgress::kStage, stage);
-  RecordEvent(progress);
+  RecordEvent(Event(field::Event::kCuptiProgress).Uint(field::CuptiProgress::kStage, stage));
 }
 
 void Record(const MemoryRecord& record) {
@@ -95,7 +91,7 @@ void NoteDroppedRecords() {
   if (dropped > 0) RecordProgress(field::CuptiStage::kCuptiDropped);
 }
 
-// From malloc, because a client that registers after us is handed this buffer, and may free it.
+// The buffer is from malloc: a CUPTI client that registers after us is handed it, and may free it.
 void OnBufferRequested(uint8_t** buffer, size_t* size_bytes, size_t* most_records) {
   const UnrecordedScope unrecorded;
   *buffer = static_cast<uint8_t*>(std::malloc(kBufferBytes));
@@ -106,8 +102,8 @@ void OnBufferRequested(uint8_t** buffer, size_t* size_bytes, size_t* most_record
 void OnBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t size_bytes,
                        size_t valid_bytes) {
   if (size_bytes != kBufferBytes) return;
-  // A forked child has a copy of its parent's records.
-  if (turnstile.generation == recorder::state.generation) {
+  // A forked child has a copy of its parent's records, which it must not record as its own.
+  if (library_lock.generation == recorder::state.generation) {
     CUpti_Activity* record = nullptr;
     CUptiResult status = CUPTI_SUCCESS;
     while (!(status = api.cuptiActivityGetNextRecord(buffer, valid_bytes, &record))) {
@@ -122,8 +118,8 @@ void OnBufferCompleted(CUcontext, uint32_t, uint8_t* buffer, size_t size_bytes,
 }
 
 void Finish() {
-  const Turn turn(turnstile);
-  if (!turn) return;
+  const LibraryAccess access(library_lock);
+  if (!access) return;
   running = false;
   const UnrecordedScope unrecorded;
   RecordProgress(field::CuptiStage::kCuptiFinishing);
@@ -166,26 +162,21 @@ bool Subscribe() {
 }  // namespace
 
 void Start() {
-  if (tried) return;
-  const Settings& settings = GetSettings();
-  if (settings.cupti_is_malformed && !tried.exchange(true)) {
-    RecordNotice("bad_option", "TRUEPEAK_CUPTI is neither 0 nor 1, so CUPTI was not used");
-  }
-  if (!settings.cupti || settings.summary) return;
-  const Turn turn(turnstile);
-  if (!turn || tried.exchange(true)) return;
+  if (tried || !GetSettings().cupti || GetSettings().summary) return;
+  const LibraryAccess access(library_lock);
+  if (!access || tried.exchange(true)) return;
   const UnrecordedScope unrecorded;
   if (!Load() || !Subscribe()) return;
   RecordProgress(field::CuptiStage::kCuptiStarted);
   running = true;
-  // Registered after CUPTI's own handlers, it runs before them. The recorder's runs after them.
+  // Registered after CUPTI's exit handlers, Finish runs before them, and before the recorder's.
   std::atexit(&Finish);
 }
 
 void Flush() {
   if (!running || !budget.Allows(Budget::kSmall)) return;
-  const Turn turn(turnstile);
-  if (!turn || !running) return;
+  const LibraryAccess access(library_lock);
+  if (!access || !running) return;
   const uint64_t start_ns = ClockNs();
   const UnrecordedScope unrecorded;
   api.cuptiActivityFlushAll(0);

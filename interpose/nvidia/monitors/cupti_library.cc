@@ -14,12 +14,9 @@ namespace {
 
 // The path of a loaded library whose file name starts with `name`; empty if there is none.
 std::string_view LoadedPath(std::string_view name) {
-  std::string_view path;
-  loaded_objects::Find([&](const dl_phdr_info& object) {
-    if (Basename(object.dlpi_name).starts_with(name)) path = object.dlpi_name;
-    return !path.empty();
-  });
-  return path;
+  const auto object = loaded_objects::FirstThat(
+      [&](const dl_phdr_info& one) { return Basename(one.dlpi_name).starts_with(name); });
+  return object ? object->dlpi_name : "";
 }
 
 template <typename... Parts>
@@ -30,8 +27,8 @@ void* Open(Parts... parts) {
 }
 
 void* Search(std::string_view name, std::string_view runtime_folder) {
-  // The runtime's own copy comes first, since the program may yet load it and would get ours.
-  // A toolkit or CUDA 13's wheels; CUDA 12's wheels; a toolkit from NVIDIA's installer.
+  // The copy beside the CUDA runtime comes first, since the program may yet load it and would get
+  // ours. The three places are for: a toolkit or CUDA 13's wheels; CUDA 12's; NVIDIA's installer.
   for (const char* relative : {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/"}) {
     if (runtime_folder.empty()) break;
     if (void* library = Open(runtime_folder, relative, name)) return library;
@@ -52,7 +49,7 @@ void* OpenCupti() {
   if (const std::string_view loaded = LoadedPath("libcupti"); !loaded.empty()) return Open(loaded);
 
   std::string_view runtime = LoadedPath("libcudart");
-  // The runtime's release is one that the driver supports.
+  // Prefer the CUPTI of the loaded runtime's release, which the driver is known to support.
   const bool prefer_12 = Basename(runtime).find(".so.12") != std::string_view::npos;
   runtime.remove_suffix(Basename(runtime).size());
   void* library = Search(prefer_12 ? "libcupti.so.12" : "libcupti.so.13", runtime);

@@ -3,24 +3,39 @@
 #include <cstdint>
 #include <string_view>
 
-// NVML and CUPTI give a second opinion on the hooks. The recorder has no thread, so they run at
-// these moments of the program's. Under a EventWriter they put their work off.
+#include "interpose/nvidia/monitors/budget.h"
+
+// NVML and CUPTI give a second opinion on the hooks. The recorder has no thread, so they run around
+// the program's driver calls and step markers. While the thread has an EventWriter, they do
+// nothing.
 namespace truepeak::monitors {
 
-// Before there is a context, so that CUPTI misses nothing.
-void AfterDriverInit();
+// Samples what nvidia-smi would show.
+namespace nvml {
 
-// Once for each device, when it has been described in the trace.
-void OnDeviceUsed(uint32_t ordinal, std::string_view uuid);
+// Adds a device to the samples, after its CudaDevice event. NVML is not loaded before the first.
+void Watch(uint32_t ordinal, std::string_view uuid);
 
-// Around a driver call that may take or give back memory, and the recording of it.
-void BeforeMemoryCall();
-void AfterMemoryCall();
+// Call these around a driver call that may take or give back memory, and the recording of its
+// event. A sample from between the two would not match cudaN.driver, and is not taken.
+void BeginChange();
+void EndChange();
+// Whether there has been such a change since the last sample.
+bool IsStale();
 
-// After any other driver call: a chance to take a sample that was put off.
-void CatchUp();
+// Samples every device, if the budget allows it.
+void Sample(Budget::Advance advance);
 
-// Before a step's marker is recorded.
-void AtStepBoundary();
+}  // namespace nvml
 
+// With TRUEPEAK_CUPTI=1, copies CUPTI's memory records into the trace, for the analyzer to compare
+// with the hooks' events.
+namespace cupti {
+
+// Loads CUPTI and subscribes to it. Only the first call does anything.
+void Start();
+// Asks CUPTI for its records so far, unless that has taken too much time lately.
+void Flush();
+
+}  // namespace cupti
 }  // namespace truepeak::monitors

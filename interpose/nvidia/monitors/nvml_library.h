@@ -7,8 +7,8 @@
 // nvml.h's name for what a device handle points at.
 struct nvmlDevice_st;
 
-// The calls into NVML. They need a Turn and an UnrecordedScope. An `error` is NVML's own wording,
-// and empty after a success.
+// The calls into NVML. They need a LibraryAccess and an UnrecordedScope. An error is a text in
+// NVML's own wording, and empty after a success.
 namespace truepeak::monitors::nvml {
 
 using Card = nvmlDevice_st*;
@@ -16,7 +16,7 @@ using Card = nvmlDevice_st*;
 // Loads the library privately and initializes it, for good. Returns the error.
 std::string_view Load();
 
-// By the driver's UUID, since NVML numbers the cards in its own way. Null if there is none.
+// Finds a card by the driver's UUID, since NVML numbers cards in its own way. Null if it has none.
 Card FindCard(std::string_view uuid);
 
 struct CardMemory {

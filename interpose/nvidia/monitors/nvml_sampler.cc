@@ -1,13 +1,12 @@
-#include "interpose/nvidia/monitors/nvml_sampler.h"
-
 #include <atomic>
 #include <cstdlib>
 #include <optional>
 
 #include "base/fixed_string.h"
 #include "interpose/nvidia/driver/devices.h"
+#include "interpose/nvidia/monitors/library_lock.h"
+#include "interpose/nvidia/monitors/monitors.h"
 #include "interpose/nvidia/monitors/nvml_library.h"
-#include "interpose/nvidia/monitors/turn.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/unrecorded_scope.h"
 
@@ -15,20 +14,20 @@ namespace truepeak::monitors::nvml {
 namespace {
 
 struct Device {
-  // Set once `uuid` is. The later fields are guarded by the turnstile.
+  // Set once `uuid` is. The later fields are guarded by `library_lock`.
   std::atomic<bool> watched = false;
   FixedString<48> uuid;
 
   bool looked_up = false;
   Card card = nullptr;
   bool was_listed = false;
-  // For good: under foreign pids, a later match would be another process.
+  // Never reset: if NVML lists another namespace's pids, a later match would be another process.
   bool process_unavailable = false;
 };
 
 enum class Library : uint8_t { kUntried, kReady, kUnavailable };
 
-constinit Turnstile turnstile = {};
+constinit LibraryLock library_lock = {};
 constinit Budget budget;
 constinit std::atomic<Library> library = Library::kUntried;
 constinit Device devices[cuda::kMaxDevices];
@@ -46,7 +45,7 @@ bool EnsureLoaded() {
     const std::string_view error = Load();
     library = error.empty() ? Library::kReady : Library::kUnavailable;
     if (error.empty()) {
-      // Registered after NVML's own handlers, it runs before them. The recorder's runs after them.
+      // Registered after NVML's exit handlers, this runs before them, and before the recorder's.
       std::atexit([] { Sample(Budget::kUnlimited); });
     } else {
       Warn("cudaN.process, cudaN.unattributed and cudaN.free are not measured: NVML is unusable (",
@@ -75,7 +74,7 @@ std::optional<uint64_t> ProcessBytes(uint32_t ordinal, Device& device) {
   if (device.process_unavailable) return std::nullopt;
   const Listing listing = ListingOn(device.card);
   device.was_listed |= listing.used_bytes > 0;
-  // A process leaves the list with its last context.
+  // NVML stops listing a process when its last context ends, which then means 0 bytes.
   if (listing.used_bytes > 0 || (device.was_listed && !listing.listed && listing.error.empty())) {
     return listing.used_bytes;
   }
@@ -99,7 +98,7 @@ std::optional<uint64_t> ProcessBytes(uint32_t ordinal, Device& device) {
   return std::nullopt;
 }
 
-// `changes` is how many had ended beforehand.
+// `changes` is `changes_ended` from before the sample. If another has begun, the sample is dropped.
 void SampleDevice(uint32_t ordinal, Device& device, uint64_t changes) {
   const std::optional<uint64_t> process_bytes = ProcessBytes(ordinal, device);
   const std::optional<CardMemory> memory = MemoryOf(device.card);
@@ -111,8 +110,8 @@ void SampleDevice(uint32_t ordinal, Device& device, uint64_t changes) {
         .Uint(field::DeviceSample::kTotalBytes, memory->total_bytes);
   }
   // Stamp first, so that a change that begins after the check also replays after the sample.
-  EventWriter lease;
-  if (changes_begun == changes) lease.Add(sample);
+  EventWriter writer;
+  if (changes_begun == changes) writer.Add(sample);
 }
 
 }  // namespace
@@ -134,8 +133,8 @@ void Sample(Budget::Advance advance) {
   // A new device is never put off: whether the pid is listed can be told only while it is in use.
   const bool has_new_device = looked_up_count != watched_count;
   if (!has_new_device && (changes_begun != changes_ended || !budget.Allows(advance))) return;
-  const Turn turn(turnstile);
-  if (!turn) return;
+  const LibraryAccess access(library_lock);
+  if (!access) return;
   const UnrecordedScope unrecorded;
   if (!EnsureLoaded()) return;
   if (has_new_device) LookUpNewDevices();

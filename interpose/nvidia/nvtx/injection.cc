@@ -1,14 +1,11 @@
 // NVTX is a header. Each library that includes it has a table of functions of its own, and asks
 // the tool named by NVTX_INJECTION64_PATH to fill that in at its first call.
 
-#include "interpose/nvidia/nvtx/injection.h"
-
 #include <nvtx3/nvToolsExt.h>
 
 #include <cstdlib>
 
 #include "base/fixed_string.h"
-#include "interpose/loader/library_path.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/nvidia/nvtx/names.h"
 #include "interpose/nvidia/nvtx/ranges.h"
@@ -24,7 +21,7 @@ constexpr NameId kDefaultDomain = 0;
 
 constinit NameId step_name = 0;
 
-// Empty unless TRUEPEAK_STEPS names a range. It ends in a NUL.
+// The NAME in TRUEPEAK_STEPS=nvtx:NAME, followed by a NUL; or empty.
 std::string_view WantedName() {
   constexpr std::string_view kPrefix = "nvtx:";
   std::string_view steps = GetVariable("TRUEPEAK_STEPS");
@@ -125,11 +122,11 @@ void InjectIfWanted() {
   static constinit FixedString<4200> entry;
   entry << kVariable << "=" << LibraryPath();
   const InternalScope internal;
-  // libc's own: bash has a putenv that is not ready before main.
+  // Calls libc's own putenv: bash defines one that is not ready before main.
   Next<int(const char*)>("putenv").get()(entry.c_str());
 }
 
-// Returns 0 to decline, in a process that has only inherited the variable.
+// NVTX calls this in its tool. Returns 0 to decline, in a process that wants no NVTX steps.
 TRUEPEAK_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
   // Another library's constructor may call NVTX before ours has run.
   if (step_name == 0 && !WantedName().empty()) step_name = IdOf(WantedName().data());

@@ -12,7 +12,7 @@ using NameId = uint64_t;
 NameId IdOf(const char* text);
 NameId IdOf(const wchar_t* text);
 
-// The same, for the name of a range. The first few go into the trace, so that a warning can say
+// IdOf for the name of a range. The first few names go into the trace, so that a warning can say
 // which names the program does use.
 NameId RangeIdOf(const char* text);
 NameId RangeIdOf(const wchar_t* text);

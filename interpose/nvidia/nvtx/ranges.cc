@@ -10,11 +10,11 @@
 namespace truepeak::nvtx {
 namespace {
 
-// Free for another domain while its depth is 0.
+// A thread's open ranges in one domain. While `depth` is 0, another domain may take the entry.
 struct Stack {
   NameId domain = 0;
   int depth = 0;
-  // The depth just inside the outermost step, or 0.
+  // The `depth` just inside the outermost range that is a step, or 0.
   int step_depth = 0;
 };
 
@@ -22,7 +22,7 @@ struct Stack {
 constinit thread_local Stack stacks[16] __attribute__((tls_model("initial-exec")));
 
 constinit std::atomic<int> open_steps = 0;
-// An id's lowest bit says whether the range is a step.
+// A range id's lowest bit says whether the range is a step.
 constinit std::atomic<uint64_t> next_range_id = 2;
 constinit uint64_t first_own_range_id = 2;
 
@@ -54,12 +54,12 @@ void EndStep() {
   Event end(field::Event::kStepEnd);
   end.Uint(field::StepEnd::kSource, field::StepSource::kNvtx);
   SampleAtStepBoundary();
-  // Stamp first, so that a step that another thread begins after the count also replays after this.
-  EventWriter lease;
+  // The writer stamps first, so a step that another thread begins after the count replays later.
+  EventWriter writer;
   int open = open_steps;
   // Never below 0, though a program may end a range twice.
   while (open > 0 && !open_steps.compare_exchange_weak(open, open - 1)) continue;
-  if (open == 1) lease.Add(end);
+  if (open == 1) writer.Add(end);
 }
 
 }  // namespace

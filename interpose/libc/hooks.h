@@ -2,7 +2,10 @@
 
 namespace truepeak {
 
-// The hooks of this folder run after fork and in signal handlers, too late to look anything up.
+// Call these at load. They look up the real functions, which takes the loader's lock: a hook may
+// run after fork or in a signal handler, where that is not safe.
+void ResolveNewAndDelete();
+void ResolveMappingCalls();
 void ResolveExecCalls();
 void ResolveWaitCalls();
 void InstallExitHooks();

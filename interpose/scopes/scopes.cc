@@ -1,6 +1,6 @@
-// The scopes' names and ids. scopes/thread_scopes.cc has the rest.
+// The scopes' names and ids. thread_scopes.cc says which scope a thread is in.
 
-#include "interpose/stacks/scopes.h"
+#include "interpose/scopes/scopes.h"
 
 #include <atomic>
 #include <mutex>
@@ -14,7 +14,7 @@
 namespace truepeak::scopes {
 namespace {
 
-// One that is nested deeper counts as the one around it.
+// A scope that is nested deeper than this counts as the scope around it.
 constexpr uint16_t kMaxDepth = 8;
 constexpr const char* kSharedName = "(shared)";
 
@@ -22,7 +22,7 @@ struct Scope {
   uint16_t parent;
   uint16_t depth;
   const char* name;
-  // The generation of the trace that has its definition.
+  // The recorder::State::generation of the trace that has this scope's definition.
   std::atomic<uint32_t> defined_in;
 };
 

@@ -1,7 +1,0 @@
-#pragma once
-
-namespace truepeak {
-
-void ResolveMappingCalls();
-
-}  // namespace truepeak
