@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "interpose/accounting/intervals.h"
-#include "ledger/device/slab_classifier.h"
+#include "ledger/device/slab_lookback.h"
 #include "ledger/model/memory_listener.h"
 
 namespace truepeak::live {
@@ -21,33 +21,26 @@ class Journal : public MemoryListener, public VerdictListener {
   void OnRevision(SlabClassifier::BlockId block, Series series, const Holding& correction) override;
 
   // As in Intervals.
-  void Open(IntervalId id) { Add({.action = &Intervals::Open, .value = id}); }
-  void Close(IntervalId id) { Add({.action = &Intervals::Close, .value = id}); }
-  void Drop(IntervalId id) { Add({.action = &Intervals::Drop, .value = id}); }
+  void Open(IntervalId id) { Add({{id, &Intervals::Open}}); }
+  void Close(IntervalId id) { Add({{id, &Intervals::Close}}); }
+  void Drop(IntervalId id) { Add({{id, &Intervals::Drop}}); }
   std::optional<Interval> Find(IntervalId id) const;
 
  private:
-  static constexpr SlabClassifier::BlockId kNoBlock = UINT64_MAX;
-
-  // An action on the span `value`, or else a change of a series by `value`.
-  struct Entry {
-    void (Intervals::*action)(IntervalId) = nullptr;
+  // An `action` on the interval whose id is `value`, or else a change by `value` bytes.
+  struct Change {
     int64_t value = 0;
-    Series series = 0;
-    SlabClassifier::BlockId block = kNoBlock;
-    bool counts = true;
-
-    void ApplyTo(Intervals& spans) const;
+    void (Intervals::*action)(IntervalId) = nullptr;
   };
+  using Entry = SlabLookback<Change>::Entry;
 
+  static void Apply(const Entry& entry, Intervals& intervals);
   void Add(const Entry& entry);
   std::optional<int64_t>& LevelOf(Series series);
 
   Intervals settled_;
-  // Blocks with lower ids began before the first of `entries_`.
-  SlabClassifier::BlockId first_open_verdict_ = 0;
-  std::vector<Entry> entries_;
-  // After the last entry.
+  SlabLookback<Change> latest_;
+  // By series, after the last change. Nothing for a series that has had none.
   std::vector<std::optional<int64_t>> levels_;
 };
 

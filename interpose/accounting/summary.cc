@@ -57,25 +57,20 @@ void Summary::OnFailure(Series series, uint64_t size_bytes) {
 
 void Summary::OnDependentChange(SlabClassifier::BlockId block, Series series, const Holding& change,
                                 bool counts) {
-  if (state_ == kWaiting) first_open_verdict_ = std::max(first_open_verdict_, block + 1);
-  List(SummaryEntry::Dependent{{series, change}, block, counts});
+  if (state_ == kWaiting) latest_.GiveUpOn(block);
+  List(SummaryEntry::Dependent{{series, change}}, block, series, counts);
   next_change_is_listed_ = counts;
 }
 
 void Summary::OnRevision(SlabClassifier::BlockId block, Series series,
                          const Holding& /*correction*/) {
-  if (block < first_open_verdict_) {
+  if (!latest_.HasAllOf(block)) {
     return Warn("pool_found_late",
                 "a block of the driver counts as used, and not as reserved, until a pool first "
                 "handed out a part of it, which was too long afterwards for a summary to go back. "
                 "A full recording has it right");
   }
-  for (SummaryEntry& entry : entries_) {
-    auto* change = std::get_if<SummaryEntry::Dependent>(&entry.what);
-    if (change != nullptr && change->block == block && change->series == series) {
-      change->counts = !change->counts;
-    }
-  }
+  latest_.Revise(block, series, [](auto&) {});
   next_change_is_listed_ = true;
   published_.reset();
 }
@@ -108,11 +103,11 @@ void Summary::Publish(ScratchStack& scratch) {
   // Under a minute.
   constexpr uint64_t kLongestWaitTicks = uint64_t{1} << 33;
   if (state_ != kOpen) return;
-  if (entries_.size() >= 2 * kEntriesKept) {
+  if (const std::span entries = latest_.entries(); entries.size() >= 2 * kEntriesKept) {
     const auto first_kept =
-        std::find_if(entries_.end() - kEntriesKept, entries_.end(),
-                     [](const SummaryEntry& entry) { return entry.begins_an_event; });
-    Settle(first_kept - entries_.begin());
+        std::find_if(entries.end() - kEntriesKept, entries.end(),
+                     [](const auto& entry) { return entry.change.begins_an_event; });
+    Settle(first_kept - entries.begin());
     std::vector<Record>& records = settled_.writer.records();
     if (records.size() >= kRecordsWorthAChunk || ticks_ > written_at_ + kLongestWaitTicks) {
       Write(records, scratch);
@@ -127,35 +122,31 @@ void Summary::Publish(ScratchStack& scratch) {
     tail_.ContinueFrom(settled_);
     tail_.writer.out = settled_.writer.Closed();
   }
-  for (size_t i = published_.value_or(0); i < entries_.size(); ++i) tail_.Play(entries_[i]);
+  for (const auto& entry : latest_.entries().subspan(published_.value_or(0))) tail_.Play(entry);
   std::vector<Record>& news = tail_.writer.out.records();
   published_ ? recorder::Tail().Append(news) : recorder::Tail().Rewrite(written_records_, news);
   news.clear();
-  published_ = entries_.size();
+  published_ = latest_.entries().size();
 }
 
 uint64_t Summary::Close(ScratchStack& scratch) {
   if (state_ == kOpen) {
-    Settle(entries_.size());
+    Settle(latest_.entries().size());
     Write(settled_.writer.Closed().records(), scratch);
     state_ = kClosed;
   }
   return written_records_;
 }
 
-void Summary::List(SummaryEntry::What what) {
+void Summary::List(SummaryEntry::What what, SlabClassifier::BlockId block, Series series,
+                   bool counts) {
   if (state_ != kOpen) return;
-  entries_.push_back({ticks_, !std::exchange(event_has_an_entry_, true), std::move(what)});
+  const bool begins_an_event = !std::exchange(event_has_an_entry_, true);
+  latest_.Add({{ticks_, begins_an_event, std::move(what)}, block, series, counts});
 }
 
 void Summary::Settle(size_t count) {
-  for (const SummaryEntry& entry : std::span(entries_).first(count)) {
-    settled_.Play(entry);
-    if (const auto* change = std::get_if<SummaryEntry::Dependent>(&entry.what)) {
-      first_open_verdict_ = std::max(first_open_verdict_, change->block + 1);
-    }
-  }
-  entries_.erase(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(count));
+  latest_.Settle(count, [&](const auto& entry) { settled_.Play(entry); });
   published_.reset();
 }
 

@@ -55,7 +55,8 @@ class Summary : public MemoryListener, public HoldingListener, public VerdictLis
  private:
   enum State : uint8_t { kWaiting, kOpen, kClosed };
 
-  void List(SummaryEntry::What what);
+  void List(SummaryEntry::What what, SlabClassifier::BlockId block = LatestEntries::kNoBlock,
+            Series series = 0, bool counts = true);
   void Settle(size_t count);
   void Write(std::vector<Record>& records, ScratchStack& scratch);
 
@@ -74,9 +75,7 @@ class Summary : public MemoryListener, public HoldingListener, public VerdictLis
 
   SummaryFilter filter_;
   std::set<std::string, std::less<>> warned_;
-  std::vector<SummaryEntry> entries_;
-  // Blocks with lower ids began before the first of `entries_`.
-  SlabClassifier::BlockId first_open_verdict_ = 0;
+  LatestEntries latest_;
   EntryPlayer<Reducer> settled_;
   EntryPlayer<TailWriter> tail_;
   // How many entries the tail has. Nothing if it must be rewritten.

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ledger/accounting/scope_levels.h"
-#include "ledger/device/slab_classifier.h"
+#include "ledger/device/slab_lookback.h"
 #include "ledger/summary/reducer.h"
 
 namespace truepeak::live {
@@ -22,11 +22,8 @@ struct SummaryEntry {
     Series series;
     int64_t change;
   };
-  // Both of those, or neither.
-  struct Dependent : Hold {
-    SlabClassifier::BlockId block;
-    bool counts;
-  };
+  // A Hold and a Level in one, which apply only if the verdict on a driver block says so.
+  struct Dependent : Hold {};
   struct Failure {
     Series series;
     uint64_t size_bytes;
@@ -48,6 +45,8 @@ struct SummaryEntry {
   bool begins_an_event;
   What what;
 };
+
+using LatestEntries = SlabLookback<SummaryEntry>;
 
 // Writes every change, where a Reducer would write a few.
 struct TailWriter : MemoryListener {
@@ -82,16 +81,17 @@ struct EntryPlayer {
     scopes.TellTo({&writer});
   }
 
-  void Play(const SummaryEntry& entry) {
-    writer.MoveTo(entry.ticks);
-    const SummaryEntry::What* what = &entry.what;
+  void Play(const LatestEntries::Entry& entry) {
+    writer.MoveTo(entry.change.ticks);
+    if (!entry.counts) return;
+    const SummaryEntry::What* what = &entry.change.what;
     if (const auto* hold = std::get_if<SummaryEntry::Hold>(what)) {
       Hold(*hold);
     } else if (const auto* level = std::get_if<SummaryEntry::Level>(what)) {
       Change(level->series, level->change);
     } else if (const auto* dependent = std::get_if<SummaryEntry::Dependent>(what)) {
-      if (dependent->counts) Hold(*dependent);
-      if (dependent->counts) Change(dependent->series, dependent->change.bytes);
+      Hold(*dependent);
+      Change(dependent->series, dependent->change.bytes);
     } else if (const auto* failure = std::get_if<SummaryEntry::Failure>(what)) {
       writer.Fail(failure->series, failure->size_bytes, failure->stack, failure->largest_gap_bytes);
     } else if (const auto* scope = std::get_if<SummaryEntry::Scope>(what)) {
