@@ -8,17 +8,17 @@
 
 #include "interpose/runtime/fork_safety.h"
 
-namespace truepeak::live::arena {
+namespace truepeak::accounting::arena {
 namespace {
 
-// A block starts with its class. That is 8 bytes off a multiple of 16, so what follows is aligned.
+// A block starts with its size class, 8 bytes before a multiple of 16, so its payload is aligned.
 struct Block {
   size_t size_class;
   Block* next_free;
 };
 
 constexpr size_t kHeaderBytes = sizeof(size_t);
-// Classes go up in steps of 16 bytes to this one, and then double.
+// Size classes go up in steps of 16 bytes to this class, and then double.
 constexpr size_t kLastFineClass = 32;
 constexpr size_t kChunkBytes = 256 * 1024;
 
@@ -84,4 +84,4 @@ void __wrap__ZdlPvm(void* payload, size_t) { Free(payload); }
 void ledger_give_up() { GiveUp(); }
 }
 
-}  // namespace truepeak::live::arena
+}  // namespace truepeak::accounting::arena

@@ -2,7 +2,7 @@
 
 #include "interpose/runtime/fork_safety.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
 bool BlockTable::Insert(uintptr_t address, CountedBlock value) {
   for (int level = 0; level < kLevels; ++level) {
@@ -38,11 +38,11 @@ std::optional<CountedBlock> BlockTable::Take(uintptr_t address) {
   return std::nullopt;
 }
 
-// Each level scatters anew, so that what overflows one bucket does not fill another.
+// Each level hashes differently, so that what overflows one bucket does not fill another.
 uint64_t BlockTable::IndexOf(uintptr_t address, int level) {
   uint64_t hash = (address + level) * 0xbf58476d1ce4e5b9;
   hash = (hash ^ hash >> 32) * 0x94d049bb133111eb;
   return hash >> (64 - kFirstLevelBits - level);
 }
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

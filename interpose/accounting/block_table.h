@@ -6,16 +6,16 @@
 
 #include "ledger/model/stack_id.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
-// What a heap block counts for, and where it was allocated.
+// The bytes that a heap block adds to the estimate of heap.h, and where it was allocated.
 struct CountedBlock {
   int64_t bytes = 0;
   StackId stack = kNoStack;
 };
 
-// Those of some heap blocks. It takes no lock, and relies on each address having one
-// owner at a time. All zero is an empty table.
+// Maps the addresses of listed heap blocks to their CountedBlock. It takes no lock, and relies on
+// each address having one owner at a time. All zero is an empty table.
 //
 // Nothing is ever moved: a block that finds its bucket full goes to the next level, which is twice
 // as large.
@@ -42,4 +42,4 @@ class BlockTable {
   std::atomic<Bucket*> levels_[kLevels];
 };
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -10,24 +10,24 @@
 #include "interpose/recorder/recorder.h"
 #include "proto/message_writer.h"
 
-namespace truepeak::live::heap {
+namespace truepeak::accounting::heap {
 namespace {
 
 constexpr int64_t kPendingBytesOfOne = 32 * 1024;
 constexpr int64_t kPendingBytesOfAll = 512 * 1024;
-constexpr int64_t kUntoldBytes = 1024 * 1024;
+constexpr int64_t kMostUnpostedBytes = 1024 * 1024;
 
 struct Totals {
   BlockTable listed;
   std::atomic<bool> lost_a_block;
   alignas(64) std::atomic<int64_t> level_bytes;
   std::atomic<int64_t> peak_bytes;
-  std::atomic<int64_t> bytes_at_cut;
+  std::atomic<int64_t> last_taken_bytes;
 };
 
 constinit Totals totals = {};
 
-// What a listed block counts for, given what it should have counted for by itself.
+// What a listed block counts for: its usable size, with the error of all blocks that it stands for.
 int64_t Corrected(Block block, int64_t true_bytes) {
   if (block.usable_bytes >= kAlwaysListedBytes) return true_bytes;
   const auto usable_bytes = static_cast<int64_t>(block.usable_bytes);
@@ -49,7 +49,7 @@ int64_t AddPending(Slot& slot) {
 
 CountedBlock Begin(Caller caller, Block block, size_t requested_bytes, StackId stack) {
   if (!block.is_listed()) return {static_cast<int64_t>(block.usable_bytes)};
-  // As in a replay, it replaces a block whose free was not seen.
+  // As in a replay, a new block replaces one at the same address whose free was not seen.
   if (const auto replaced = totals.listed.Take(block.address)) Swap(caller, *replaced, {});
   const CountedBlock counted{Corrected(block, static_cast<int64_t>(requested_bytes)), stack};
   List(block, counted);
@@ -85,22 +85,22 @@ void SetStreamCount(uint32_t count) {
 
 void Flush(Slot& slot) {
   const int64_t bytes = AddPending(slot);
-  // A kill takes with it what a summary has not been told.
-  if (recorder::HasSummary() && std::abs(bytes - totals.bytes_at_cut) > kUntoldBytes) {
+  // A kill loses what a summary trace has not been told, so a large move forces an early Sample.
+  if (recorder::HasSummary() && std::abs(bytes - totals.last_taken_bytes) > kMostUnpostedBytes) {
     recorder::state.next_sample_ticks = 0;
   }
 }
 
-Stretch Cut(Slot& slot) {
+PeakAndEnd TakePeakAndEnd(Slot& slot) {
   const int64_t bytes = AddPending(slot);
-  totals.bytes_at_cut.store(bytes, std::memory_order_relaxed);
+  totals.last_taken_bytes.store(bytes, std::memory_order_relaxed);
   const int64_t end_bytes = std::max<int64_t>(bytes, 0);
   const int64_t peak_bytes = totals.peak_bytes.exchange(end_bytes);
   return {std::max(peak_bytes, end_bytes), end_bytes};
 }
 
-bool IsSound() { return !totals.lost_a_block; }
+bool HasAllBlocks() { return !totals.lost_a_block; }
 
 void Reset() { new (&totals) Totals{}; }
 
-}  // namespace truepeak::live::heap
+}  // namespace truepeak::accounting::heap

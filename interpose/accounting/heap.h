@@ -8,26 +8,28 @@
 #include "interpose/recorder/streams.h"
 
 // A running estimate of host.heap. `free` is not told a block's size, and a table of all blocks
-// would double the cost of recording, so most blocks count by the size that the allocator gave
-// them.
+// would double the cost of recording, so most blocks count by the allocator's usable size.
 //
-// That alone would be too high by their padding, and too low by the frees of blocks that were never
-// counted, such as inherited ones. So some blocks are listed in a table: all large ones, and a
-// small one with a chance in proportion to its size. Each corrects the total for all those that it
-// stands for.
+// That alone would be too high by the padding, and too low by the frees of blocks that were never
+// counted, such as inherited ones. So some blocks are listed in a table with their true size: all
+// from 16 KiB, and smaller ones with a chance in proportion to their size. Each corrects the total
+// for all the blocks that it stands for. Of 16 blocks of 1,000 bytes, with 1,024 usable:
 //
-// The largest blocks are no part of this total: each is posted to the accounts, with its stack.
+//   15 are not listed, and count 1,024 each                       15,360
+//   1 is listed, and counts 1,024 less 16 times the padding of 24    640
+//                                                                 16,000
 //
-// The callers hold a EventWriter, which makes its slot theirs.
-namespace truepeak::live::heap {
+// Blocks from 64 KiB are no part of this total: each is posted to the LiveLedger, with its stack.
+// Every caller here holds an EventWriter, and so has its stream's Slot to itself.
+namespace truepeak::accounting::heap {
 
-// These have a stack by default.
+// Blocks from this size on have a stack by default, and are posted to the LiveLedger one by one.
 inline constexpr size_t kLargeBlockBytes = 64 << 10;
 
 inline constexpr int kSampleBits = 14;
 inline constexpr size_t kAlwaysListedBytes = size_t{1} << kSampleBits;
 
-// A block, with the size that the allocator gave it, or kAlwaysListedBytes if that is not known.
+// A heap block with the allocator's usable size, or kAlwaysListedBytes if that is not known.
 struct Block {
   uintptr_t address;
   size_t usable_bytes;
@@ -42,22 +44,22 @@ struct Caller {
   uint64_t ticks;
 };
 
-// Lists the block if it is one of those, and returns what it counts for.
+// For a new block: puts it in the table if is_listed(), and returns what it counts for.
 CountedBlock Begin(Caller caller, Block block, size_t requested_bytes, StackId stack);
 
-// Call it before the allocator has the block back.
+// For a block that is being freed: returns what it counted for. Call it before the real free.
 CountedBlock End(Block block);
 
-// For a block that outlives its End() after all.
+// For a block that outlives its End() after all, as when realloc fails.
 void UndoEnd(Block block, CountedBlock counted);
 
-// Counts the results of those in one move. For a block that is not listed, Add() is enough.
+// Applies the results of End() and Begin() as one change. For an unlisted block, Add() is enough.
 void Swap(Caller caller, CountedBlock ended, CountedBlock begun);
 
-// How far a stream's changes may add up before they reach the total.
+// How far a stream's changes may add up in its Slot before they are added to the shared total.
 inline constinit std::atomic<int64_t> pending_limit_bytes = 0;
 
-// The more there are, the lower the limit.
+// Lowers `pending_limit_bytes` as streams are added, to bound what is pending in all of them.
 void SetStreamCount(uint32_t count);
 
 void Flush(Slot& slot);
@@ -71,18 +73,18 @@ inline void Add(Slot& slot, int64_t change) {
   }
 }
 
-struct Stretch {
+struct PeakAndEnd {
   int64_t peak_bytes;
   int64_t end_bytes;
 };
 
-// The small blocks since the last call.
-Stretch Cut(Slot& slot);
+// The peak of the small blocks' total since the last call, and its present level.
+PeakAndEnd TakePeakAndEnd(Slot& slot);
 
 // False once a block could not be listed, for lack of memory.
-bool IsSound();
+bool HasAllBlocks();
 
-// For a new process, which counts only its own blocks.
+// For a forked child, which counts only its own blocks.
 void Reset();
 
-}  // namespace truepeak::live::heap
+}  // namespace truepeak::accounting::heap

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 namespace {
 
 // Before its first change a series is 0.
-IntervalFigures& FiguresIn(Interval& span, Series series) {
-  if (series >= span.size()) span.resize(series + 1);
-  return span[series] ? *span[series] : span[series].emplace(IntervalFigures{});
+IntervalFigures& FiguresIn(Interval& interval, Series series) {
+  if (series >= interval.size()) interval.resize(series + 1);
+  return interval[series] ? *interval[series] : interval[series].emplace(IntervalFigures{});
 }
 
 }  // namespace
@@ -21,39 +21,40 @@ void Intervals::Change(Series series, int64_t change) {
 
 void Intervals::Open(IntervalId id) {
   CatchUp();
-  spans_[id].figures = recent_;
+  intervals_[id].figures = recent_;
 }
 
 void Intervals::Close(IntervalId id) {
   CatchUp();
-  if (const auto span = spans_.find(id); span != spans_.end()) span->second.is_open = false;
+  if (const auto interval = intervals_.find(id); interval != intervals_.end())
+    interval->second.is_open = false;
 }
 
-void Intervals::Drop(IntervalId id) { spans_.erase(id); }
+void Intervals::Drop(IntervalId id) { intervals_.erase(id); }
 
 void Intervals::Correct(Series series, int64_t change) {
   Change(series, change);
   CatchUp();
-  for (auto& [id, span] : spans_) {
-    if (series < span.figures.size() && span.figures[series]) {
-      span.figures[series]->is_blurred = true;
+  for (auto& [id, interval] : intervals_) {
+    if (series < interval.figures.size() && interval.figures[series]) {
+      interval.figures[series]->is_approximate = true;
     }
   }
 }
 
 const Interval* Intervals::Find(IntervalId id) {
   CatchUp();
-  const auto span = spans_.find(id);
-  return span != spans_.end() ? &span->second.figures : nullptr;
+  const auto interval = intervals_.find(id);
+  return interval != intervals_.end() ? &interval->second.figures : nullptr;
 }
 
 void Intervals::CatchUp() {
   for (Series series = 0; series < recent_.size(); ++series) {
     if (!recent_[series]) continue;
     Figures& recent = *recent_[series];
-    for (auto& [id, span] : spans_) {
-      if (!span.is_open) continue;
-      Figures& figures = FiguresIn(span.figures, series);
+    for (auto& [id, interval] : intervals_) {
+      if (!interval.is_open) continue;
+      Figures& figures = FiguresIn(interval.figures, series);
       figures.peak = std::max(figures.peak, recent.peak);
       figures.end = recent.end;
     }
@@ -61,4 +62,4 @@ void Intervals::CatchUp() {
   }
 }
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

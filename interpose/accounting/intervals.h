@@ -7,32 +7,32 @@
 
 #include "ledger/model/series.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
-// A step or a measurement.
+// Identifies a step, or a measurement of truepeak.measure().
 using IntervalId = int64_t;
 
 struct IntervalFigures : Figures {
-  bool is_blurred = false;
+  bool is_approximate = false;
 };
 
-// By series; nothing for one that had not been heard of.
+// An interval's figures by series; nothing for a series that had no level yet.
 using Interval = std::vector<std::optional<IntervalFigures>>;
 
-// The figures of stretches of time that may overlap. A change costs the same however many are open.
+// The figures of intervals of time that may overlap. A change costs the same however many are open.
 class Intervals {
  public:
   void Change(Series series, int64_t change);
 
   void Open(IntervalId id);
-  // It keeps its figures until it is dropped.
+  // A closed interval keeps its figures until it is dropped.
   void Close(IntervalId id);
   void Drop(IntervalId id);
 
-  // The series has been off by -`change` for some time, so all spans so far are in doubt.
+  // Makes a `change` that was due long ago, and marks the series approximate in all intervals.
   void Correct(Series series, int64_t change);
 
-  // Null if it was never opened, or has been dropped.
+  // Null if the interval was never opened, or has been dropped.
   const Interval* Find(IntervalId id);
 
  private:
@@ -41,11 +41,11 @@ class Intervals {
     bool is_open = true;
   };
 
-  // Adds `recent_` to the open spans, and starts it anew.
+  // Folds `recent_`, the figures since the last call, into the open intervals, and starts it anew.
   void CatchUp();
 
   Interval recent_;
-  std::map<IntervalId, Entry> spans_;
+  std::map<IntervalId, Entry> intervals_;
 };
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

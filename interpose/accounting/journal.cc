@@ -1,6 +1,6 @@
 #include "interpose/accounting/journal.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
 void Journal::OnLevel(Series series, int64_t bytes) {
   if (IsSampled(series)) return;
@@ -28,10 +28,10 @@ void Journal::OnRevision(SlabClassifier::BlockId block, Series series, const Hol
 }
 
 std::optional<Interval> Journal::Find(IntervalId id) const {
-  Intervals spans = settled_;
-  for (const Entry& entry : latest_.entries()) Apply(entry, spans);
-  const Interval* span = spans.Find(id);
-  return span != nullptr ? std::optional(*span) : std::nullopt;
+  Intervals intervals = settled_;
+  for (const Entry& entry : latest_.entries()) Apply(entry, intervals);
+  const Interval* interval = intervals.Find(id);
+  return interval != nullptr ? std::optional(*interval) : std::nullopt;
 }
 
 void Journal::Apply(const Entry& entry, Intervals& intervals) {
@@ -53,4 +53,4 @@ std::optional<int64_t>& Journal::LevelOf(Series series) {
   return levels_[series];
 }
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

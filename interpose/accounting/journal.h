@@ -8,11 +8,10 @@
 #include "ledger/device/slab_lookback.h"
 #include "ledger/model/memory_listener.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
-// SlabClassifier without a second replay. The latest changes are kept as a list, where a slab can
-// still turn out to be one; older ones are settled into the spans' figures. A pool cuts its first
-// tensor in the call that takes the slab, so that is nearly always soon enough.
+// Turns a ledger's changes into the figures of steps and measurements. The latest 1,024 changes or
+// more wait in a SlabLookback, and are applied to a copy of the settled figures for each answer.
 class Journal : public MemoryListener, public VerdictListener {
  public:
   void OnLevel(Series series, int64_t bytes) override;
@@ -20,7 +19,7 @@ class Journal : public MemoryListener, public VerdictListener {
                          bool counts) override;
   void OnRevision(SlabClassifier::BlockId block, Series series, const Holding& correction) override;
 
-  // As in Intervals.
+  // These do what the methods of Intervals do, in order with the changes.
   void Open(IntervalId id) { Add({{id, &Intervals::Open}}); }
   void Close(IntervalId id) { Add({{id, &Intervals::Close}}); }
   void Drop(IntervalId id) { Add({{id, &Intervals::Drop}}); }
@@ -44,4 +43,4 @@ class Journal : public MemoryListener, public VerdictListener {
   std::vector<std::optional<int64_t>> levels_;
 };
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -5,7 +5,7 @@
 
 #include "interpose/recorder/recorder.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
 LiveLedger::LiveLedger(bool forked)
     : summary_(&ledger_),
@@ -18,7 +18,7 @@ LiveLedger::LiveLedger(bool forked)
 
 void LiveLedger::Apply(const PostedEvent& posted) {
   summary_.OnEvent(posted.ticks, posted.stack);
-  if (CutsTheHeap(posted.kind)) {
+  if (CarriesSmallBlocks(posted.kind)) {
     SetSmallBlocks(posted.heap.peak_bytes);
     SetSmallBlocks(posted.heap.end_bytes);
   }
@@ -42,7 +42,7 @@ void LiveLedger::Apply(const PostedEvent& posted) {
       return summary_.Define(event.scope().id(), event.scope().parent());
     default:
       ledger_.Apply(posted.stream, event, posted.stack);
-      summary_.PassIfOfUse(event, posted.message());
+      summary_.PassIfNeeded(event, posted.message());
   }
 }
 
@@ -54,13 +54,13 @@ void LiveLedger::PublishSummary(ScratchStack& scratch) {
   if (!summary_.has_begun()) return;
   for (const Warning& warning : ledger_.devices().Warnings())
     summary_.Warn(warning.code, warning.message);
-  if (is_in_doubt_[kKernel]) {
+  if (is_out_of_order_[kKernel]) {
     summary_.Warn(
         "mapping_order",
         "host.mapped and host.shared are estimates: a call to munmap failed, or one to "
         "mremap took too long for the summary to wait. A full recording has them exactly");
   }
-  if (is_in_doubt_[kCudaDriver]) {
+  if (is_out_of_order_[kCudaDriver]) {
     summary_.Warn("cuda_order",
                   "the CUDA series are estimates: a call that frees device memory took too long "
                   "for the summary to wait. A full recording has them exactly");
@@ -69,16 +69,16 @@ void LiveLedger::PublishSummary(ScratchStack& scratch) {
 }
 
 std::optional<std::vector<SeriesFigures>> LiveLedger::FiguresOf(IntervalId id) const {
-  const std::optional<Interval> span = journal_.Find(id);
-  if (!span) return std::nullopt;
+  const std::optional<Interval> interval = journal_.Find(id);
+  if (!interval) return std::nullopt;
   std::set<std::string> codes = notice_codes_;
   for (const Warning& warning : ledger_.devices().Warnings()) codes.insert(warning.code);
 
   std::vector<SeriesFigures> measured;
-  for (Series series = 0; series < span->size(); ++series) {
-    const std::optional<IntervalFigures>& figures = (*span)[series];
-    if (!figures || (series == kHostHeap && !heap::IsSound())) continue;
-    const bool is_exact = series != kHostHeap && !IsInDoubt(series) && !figures->is_blurred;
+  for (Series series = 0; series < interval->size(); ++series) {
+    const std::optional<IntervalFigures>& figures = (*interval)[series];
+    if (!figures || (series == kHostHeap && !heap::HasAllBlocks())) continue;
+    const bool is_exact = series != kHostHeap && !IsOutOfOrder(series) && !figures->is_approximate;
     std::optional<Accuracy> accuracy = is_exact ? Accuracy::kExact : Accuracy::kApproximate;
     for (const std::string& code : codes) {
       const std::optional<Accuracy> best = AccuracyDespite(code, series, figures->peak);
@@ -89,9 +89,9 @@ std::optional<std::vector<SeriesFigures>> LiveLedger::FiguresOf(IntervalId id) c
   return measured;
 }
 
-bool LiveLedger::IsInDoubt(Series series) const {
+bool LiveLedger::IsOutOfOrder(Series series) const {
   if (series == kHostTensors) return false;
-  return is_in_doubt_[series == kHostMapped || series == kHostShared ? kKernel : kCudaDriver];
+  return is_out_of_order_[series == kHostMapped || series == kHostShared ? kKernel : kCudaDriver];
 }
 
 void LiveLedger::SetSmallBlocks(int64_t bytes) {
@@ -114,21 +114,22 @@ void LiveLedger::ApplyMarker(const PostedEvent& posted, const trace::Event& even
     summary_.EndInterval(cut);
     EndInterval(time_ns, std::move(cut));
   });
-  // An earlier one is in its thread's stream.
+  // A marker from before the summary began is already in its thread's stream.
   if (has_cut && recorder::IsInSummary(posted.ticks)) summary_.Pass(posted.kind, posted.message());
 }
 
 void LiveLedger::EndInterval(uint64_t time_ns, StepMarkers::Cut cut) {
-  time_ns = std::max(time_ns, stretch_start_ns_);
+  time_ns = std::max(time_ns, interval_start_ns_);
   if (cut.step) {
-    if (last_step_) journal_.Drop(last_step_->span);
-    journal_.Close(stretch_);
-    last_step_.emplace(EndedStep{std::move(*cut.step), time_ns - stretch_start_ns_, stretch_});
+    if (last_step_) journal_.Drop(last_step_->interval);
+    journal_.Close(open_interval_);
+    last_step_.emplace(
+        EndedStep{std::move(*cut.step), time_ns - interval_start_ns_, open_interval_});
   } else {
-    journal_.Drop(stretch_);
+    journal_.Drop(open_interval_);
   }
-  journal_.Open(--stretch_);
-  stretch_start_ns_ = time_ns;
+  journal_.Open(--open_interval_);
+  interval_start_ns_ = time_ns;
 }
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -8,11 +8,11 @@
 
 #include "interpose/accounting/journal.h"
 #include "interpose/accounting/posted_event.h"
-#include "interpose/accounting/summary.h"
+#include "interpose/accounting/summary_writer.h"
 #include "ledger/accounting/step_markers.h"
 #include "ledger/ledger.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
 struct SeriesFigures {
   Series series;
@@ -23,11 +23,11 @@ struct SeriesFigures {
 struct EndedStep {
   StepFacts facts;
   uint64_t duration_ns;
-  IntervalId span;
+  IntervalId interval;
 };
 
-// The process's own replay, with the figures of its last step and its measurements, and its
-// summary. It lives in the arena.
+// The recorder's ledger of its own process. It gives the live figures, those of the last step and
+// of truepeak.measure(), and feeds the summary trace. It is allocated in the arena of arena.h.
 class LiveLedger {
  public:
   explicit LiveLedger(bool forked);
@@ -37,38 +37,38 @@ class LiveLedger {
   // Events must come in time order.
   void Apply(const PostedEvent& posted);
 
-  // Some have not, so no figure of this provider's memory is exact from here on.
-  void MarkApproximate(Provider provider) { is_in_doubt_[provider] = true; }
+  // Call when an event came out of order: this provider's series are approximate from now on.
+  void MarkApproximate(Provider provider) { is_out_of_order_[provider] = true; }
 
-  // `cause` is a SummaryCause.
+  // Turns the trace into a summary trace from `ticks` on. `cause` is a field::SummaryCause.
   void BeginSummary(uint32_t cause, uint64_t ticks);
-  // Makes what has been applied safe from a kill.
+  // In summary mode, stores what has been applied so far where it outlives a kill.
   void PublishSummary(ScratchStack& scratch);
-  Summary& summary() { return summary_; }
+  SummaryWriter& summary() { return summary_; }
 
   const std::optional<EndedStep>& last_step() const { return last_step_; }
 
-  // For the span of a step, or the id of a measurement. Series that are not measured are left out.
+  // `id` is an EndedStep's interval, or a measurement's. Series that are not measured are left out.
   std::optional<std::vector<SeriesFigures>> FiguresOf(IntervalId id) const;
 
  private:
-  bool IsInDoubt(Series series) const;
+  bool IsOutOfOrder(Series series) const;
   void SetSmallBlocks(int64_t bytes);
   void SwapLargeBlocks(const MessageView& blocks);
   void ApplyMarker(const PostedEvent& posted, const trace::Event& event);
   void EndInterval(uint64_t time_ns, StepMarkers::Cut cut);
 
   Journal journal_;
-  Summary summary_;
+  SummaryWriter summary_;
   Ledger ledger_;
   StepMarkers markers_;
   int64_t small_blocks_bytes_ = 0;
-  // The time since the last marker. These ids count down, and measurements' count up.
-  IntervalId stretch_ = -1;
-  uint64_t stretch_start_ns_ = 0;
+  // The interval since the last step marker. These ids count down, and measurements' count up.
+  IntervalId open_interval_ = -1;
+  uint64_t interval_start_ns_ = 0;
   std::optional<EndedStep> last_step_;
   std::set<std::string> notice_codes_;
-  bool is_in_doubt_[kProviderCount] = {};
+  bool is_out_of_order_[kProviderCount] = {};
 };
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -6,36 +6,36 @@
 #include "interpose/accounting/heap.h"
 #include "proto/buffers.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
-// Kinds of event that no trace has. Their one field is the id of a measurement.
+// Kinds from 1000 on go only to the LiveLedger, never to a trace. These have a measurement's id.
 inline constexpr uint32_t kBeginMeasurement = 1000;
 inline constexpr uint32_t kReadMeasurement = 1001;
 inline constexpr uint32_t kEndMeasurement = 1002;
 inline constexpr uint32_t kMeasurementIdField = 1;
-// Nor this one, which has no field: an Unmap that was posted ahead of its call did not happen.
+// An Unmap that was posted ahead of its call did not happen. It has no field.
 inline constexpr uint32_t kUnmapRefused = 1003;
-// Nor this one: a large heap block has ended, another has begun, or both.
+// A large heap block has ended, another has begun, or both.
 inline constexpr uint32_t kLargeBlocks = 1004;
 inline constexpr uint32_t kEndedBytesField = 1;
 inline constexpr uint32_t kEndedStackField = 2;
 inline constexpr uint32_t kBegunBytesField = 3;
 inline constexpr uint32_t kBegunStackField = 4;
 
-// Whether figures may begin or end at it.
+// Whether a step or a measurement may begin or end at an event of this kind.
 constexpr bool IsBoundary(uint32_t kind) {
   return kind == field::Event::kStepBegin || kind == field::Event::kStepEnd ||
          kind == kBeginMeasurement || kind == kReadMeasurement;
 }
 
-// Whether it brings news of the heap's small blocks.
-constexpr bool CutsTheHeap(uint32_t kind) {
+// Whether an event of this kind carries the estimate of the heap's small blocks.
+constexpr bool CarriesSmallBlocks(uint32_t kind) {
   return IsBoundary(kind) || kind == kLargeBlocks || kind == field::Event::kSample ||
          kind == field::Event::kHeapFailure;
 }
 
-// Whether it bears on the live figures, or on a summary that may yet begin.
-constexpr bool IsFollowed(uint32_t kind) {
+// Whether events of this kind bear on the live figures, or on a summary trace that may yet begin.
+constexpr bool IsForLedger(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   constexpr auto bits = [](auto... kinds) { return ((uint64_t{1} << kinds) | ...); };
   constexpr uint64_t kFollowed =
@@ -47,14 +47,14 @@ constexpr bool IsFollowed(uint32_t kind) {
   return kind < 64 && (kFollowed >> kind & 1) != 0;
 }
 
-// Whether it may be of an address or a handle that has just been given up.
+// Whether an event of this kind may be of an address or a handle that has just been given up.
 constexpr bool Acquires(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   return kind == kMap || kind == kRemapTo || kind == kCudaAllocate || kind == kCudaCreate ||
          kind == kCudaMap || kind == kGraphLaunch;
 }
 
-// Whether it is added under a ReleaseWriter, and so may be posted long after its stamp.
+// Whether events of this kind come from a ReleaseWriter, and so may be posted long after the stamp.
 constexpr bool Releases(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   return kind == kRemapFrom || kind == kCudaFree || kind == kCudaContextEnd ||
@@ -64,7 +64,7 @@ constexpr bool Releases(uint32_t kind) {
 // Who hands addresses out. The order of events matters only within one.
 enum Provider : uint8_t { kKernel, kCudaDriver, kProviderCount };
 
-// For an event that acquires or releases.
+// Only for a kind of which Acquires() or Releases() is true.
 constexpr Provider ProviderOf(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   return kind == kMap || kind == kRemapFrom || kind == kRemapTo ? kKernel : kCudaDriver;
@@ -75,14 +75,14 @@ struct PostedEvent {
   uint64_t ticks;
   // Orders events with the same ticks.
   uint64_t ticket;
-  // Its field number in Event.
+  // A field number of the Event message, or one of the kinds at the top of this file.
   uint32_t kind;
   uint32_t stream;
   StackId stack;
-  // Only for a boundary.
+  // Set only if IsBoundary(kind).
   uint64_t time_ns;
-  // Only if it cuts the heap.
-  heap::Stretch heap;
+  // Set only if CarriesSmallBlocks(kind).
+  heap::PeakAndEnd heap;
 
   uint32_t size_bytes;
   char bytes[kMaxEventBytes];
@@ -90,4 +90,4 @@ struct PostedEvent {
   std::string_view message() const { return {bytes, size_bytes}; }
 };
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -1,5 +1,5 @@
-// The functions behind truepeak.last_step() and truepeak.measure(). python/truepeak/_ledger.py has
-// the same layouts.
+// The functions behind truepeak.last_step() and truepeak.measure(). Row and StepRow must match the
+// structures in python/truepeak/_ledger.py.
 
 #include <algorithm>
 #include <atomic>
@@ -10,7 +10,7 @@
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/export.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
 struct Row {
   char series[24];
@@ -22,7 +22,7 @@ struct StepRow {
   char phase[kMaxEventBytes];
   char source[16];
   int64_t index;
-  // -1 where it is not known.
+  // -1 if the epoch is not known.
   int64_t epoch;
   int64_t duration_ns;
   bool partial;
@@ -45,12 +45,12 @@ bool PostForMeasurement(uint32_t kind, int id) {
   Event event(kind);
   event.Uint(kMeasurementIdField, id);
   EventWriter writer;
-  writer.PostLive(event);
+  writer.PostToLedger(event);
   return writer.slot() != nullptr;
 }
 
-int FillRows(const LiveLedger& accounts, IntervalId span, Row* rows, int capacity) {
-  const std::optional<std::vector<SeriesFigures>> all = accounts.FiguresOf(span);
+int FillRows(const LiveLedger& ledger, IntervalId interval, Row* rows, int capacity) {
+  const std::optional<std::vector<SeriesFigures>> all = ledger.FiguresOf(interval);
   if (!all) return kNoAnswer;
   const auto count = static_cast<int>(all->size());
   for (int i = 0; i < std::min(count, capacity); ++i) {
@@ -72,20 +72,20 @@ TRUEPEAK_EXPORT int truepeak_live_begin() {
 
 TRUEPEAK_EXPORT void truepeak_live_end(int id) { PostForMeasurement(kEndMeasurement, id); }
 
-// These two fill the rows that fit, and return how many there are, or -1.
+// This and truepeak_live_last_step fill the rows that fit, and return how many exist, or -1.
 TRUEPEAK_EXPORT int truepeak_live_read(int id, Row* rows, int capacity) {
   int count = kNoAnswer;
   if (!PostForMeasurement(kReadMeasurement, id)) return count;
-  Query([&](const LiveLedger& accounts) { count = FillRows(accounts, id, rows, capacity); });
+  Query([&](const LiveLedger& ledger) { count = FillRows(ledger, id, rows, capacity); });
   return count;
 }
 
 TRUEPEAK_EXPORT int truepeak_live_last_step(StepRow* step, Row* rows, int capacity) {
   int count = kNoAnswer;
   if (!recorder::EnsureStarted()) return count;
-  Query([&](const LiveLedger& accounts) {
-    if (!accounts.last_step()) return;
-    const auto& [facts, duration_ns, span] = *accounts.last_step();
+  Query([&](const LiveLedger& ledger) {
+    if (!ledger.last_step()) return;
+    const auto& [facts, duration_ns, interval] = *ledger.last_step();
     SetText(step->phase, facts.phase);
     SetText(step->source, SourceName(facts.source));
     step->index = static_cast<int64_t>(facts.index);
@@ -93,9 +93,9 @@ TRUEPEAK_EXPORT int truepeak_live_last_step(StepRow* step, Row* rows, int capaci
     step->duration_ns = static_cast<int64_t>(duration_ns);
     step->partial = facts.partial;
     step->asynchronous = facts.asynchronous;
-    count = FillRows(accounts, span, rows, capacity);
+    count = FillRows(ledger, interval, rows, capacity);
   });
   return count;
 }
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -16,15 +16,17 @@
 #include "interpose/runtime/locks.h"
 #include "interpose/runtime/scratch_stack.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 namespace {
 
 constexpr size_t kCellCount = 512;
-// How long events wait for a release that was stamped before them and is still under way.
+// A release under way is given up on once this many events wait for it, or a Query has for 100 ms.
 constexpr size_t kMaxBacklog = 4096;
 constexpr uint64_t kPatienceNs = 100'000'000;
 
-enum Urgency : uint8_t { kIfOfUse, kPatient, kImpatient };
+// What to do while a release holds the horizon back: nothing; move later events to the backlog; or
+// give up on that release and apply everything.
+enum Urgency : uint8_t { kOnlyIfUnblocked, kPatient, kImpatient };
 
 enum class CellState : uint32_t { kVacant, kBeingFilled, kFull };
 
@@ -33,17 +35,18 @@ struct alignas(64) Cell {
   PostedEvent event;
 };
 
-// In the arena.
-struct Books {
-  LiveLedger accounts;
+// The ledger, and the state of emptying the queue into it. It is allocated in the arena.
+struct Consumer {
+  LiveLedger ledger;
   // Events that an earlier one may still overtake.
   std::vector<PostedEvent> backlog = {};
-  // All before these ticks have been applied.
+  // All events with lower ticks have been applied.
   uint64_t applied_until = 0;
-  // A release that is older is no longer waited for.
+  // A release that was stamped before these ticks is no longer waited for.
   uint64_t given_up_before = 0;
+  // By provider, the ticks of the latest event that acquired an address.
   uint64_t last_acquired_at[kProviderCount] = {};
-  // Kept for their capacity.
+  // Scratch lists of ApplyPosted, kept so that it need not allocate.
   std::vector<const PostedEvent*> events = {};
   std::vector<Cell*> full_cells = {};
 };
@@ -52,26 +55,27 @@ struct Books {
 struct alignas(arch::kPageBytes) Queue {
   std::atomic<uint64_t> next_ticket;
   std::atomic<bool> out_of_memory;
+  // In summary mode: an event has been posted since the cells were last read.
   std::atomic<bool> is_behind;
-  // The holder of `books_lock` will not come back for more, so the next to post must wait for it.
-  std::atomic<bool> wants_relief;
+  // The holder of `ledger_lock` will not come back for more, so the next to post must wait for it.
+  std::atomic<bool> next_must_drain;
   // A bit for each cell that is full and has not been read.
   std::atomic<uint64_t> filled[kCellCount / 64];
-  // Guarded by `books_lock`.
-  Books* books;
+  // Guarded by `ledger_lock`.
+  Consumer* consumer;
   uint32_t summary_cause;
   Cell cells[kCellCount];
 };
 
 constinit Queue queue = {};
-constinit SpinLock books_lock;
+constinit SpinLock ledger_lock;
 constinit bool forked = false;
 
-// No event that is still to be posted has to come before one with lower ticks than these, unless it
-// is a release that has been given up on.
+// The ticks below which events can be applied: no event that is still to be posted has to come
+// before them, unless it is a release that has been given up on.
 //
-// Call it before the cells are read. An event that depends on another is stamped after that one was
-// posted, or after its stream was marked.
+// Call it before the cells are read. An event that depends on another is stamped after the other
+// was posted, or after the other's stream was marked with `unposted_since`.
 uint64_t FindHorizon(uint64_t given_up_before) {
   uint64_t horizon = Ticks();
   arch::FenceCycleCounter();
@@ -82,39 +86,40 @@ uint64_t FindHorizon(uint64_t given_up_before) {
   return horizon;
 }
 
-void BeginSummaryIfDue(Books& books, uint64_t ticks) {
-  if (recorder::IsInSummary(ticks) && !books.accounts.summary().has_begun()) {
-    books.accounts.BeginSummary(queue.summary_cause, recorder::state.summary_from);
+void BeginSummaryIfDue(Consumer& consumer, uint64_t ticks) {
+  if (recorder::IsInSummary(ticks) && !consumer.ledger.summary().has_begun()) {
+    consumer.ledger.BeginSummary(queue.summary_cause, recorder::state.summary_from);
   }
 }
 
-void Apply(Books& books, const PostedEvent& event) {
-  BeginSummaryIfDue(books, event.ticks);
+void Apply(Consumer& consumer, const PostedEvent& event) {
+  BeginSummaryIfDue(consumer, event.ticks);
   const Provider provider = ProviderOf(event.kind);
-  uint64_t& acquired_at = books.last_acquired_at[provider];
+  uint64_t& acquired_at = consumer.last_acquired_at[provider];
   if (Acquires(event.kind)) acquired_at = std::max(acquired_at, event.ticks);
-  // What it gave up may have been handed out again, and it would now end the new block.
-  if (Releases(event.kind) && event.ticks < std::min(books.given_up_before, acquired_at)) {
-    books.accounts.MarkApproximate(provider);
+  // A late release: its address may have been handed out again, and it would now end the new block.
+  if (Releases(event.kind) && event.ticks < std::min(consumer.given_up_before, acquired_at)) {
+    consumer.ledger.MarkApproximate(provider);
   }
-  books.accounts.Apply(event);
+  consumer.ledger.Apply(event);
 }
 
-void ApplyPosted(Books& books, Urgency urgency) {
-  if (urgency == kImpatient || books.backlog.size() > kMaxBacklog) books.given_up_before = Ticks();
-  const uint64_t horizon = FindHorizon(books.given_up_before);
+void ApplyPosted(Consumer& consumer, Urgency urgency) {
+  if (urgency == kImpatient || consumer.backlog.size() > kMaxBacklog)
+    consumer.given_up_before = Ticks();
+  const uint64_t horizon = FindHorizon(consumer.given_up_before);
   // A release is still under way, and to sort the backlog for each event would take ever longer.
-  if (urgency == kIfOfUse && horizon <= books.applied_until) return;
+  if (urgency == kOnlyIfUnblocked && horizon <= consumer.applied_until) return;
 
-  std::vector<const PostedEvent*>& events = books.events;
+  std::vector<const PostedEvent*>& events = consumer.events;
   events.clear();
-  for (const PostedEvent& event : books.backlog) events.push_back(&event);
-  books.full_cells.clear();
+  for (const PostedEvent& event : consumer.backlog) events.push_back(&event);
+  consumer.full_cells.clear();
   for (size_t word = 0; word < std::size(queue.filled); ++word) {
     if (queue.filled[word] == 0) continue;
     for (uint64_t bits = queue.filled[word].exchange(0); bits != 0; bits &= bits - 1) {
       Cell& cell = queue.cells[word * 64 + std::countr_zero(bits)];
-      books.full_cells.push_back(&cell);
+      consumer.full_cells.push_back(&cell);
       events.push_back(&cell.event);
     }
   }
@@ -123,64 +128,67 @@ void ApplyPosted(Books& books, Urgency urgency) {
   std::vector<PostedEvent> backlog;
   for (const PostedEvent* event : events) {
     if (event->ticks < horizon) {
-      Apply(books, *event);
+      Apply(consumer, *event);
     } else {
       backlog.push_back(*event);
     }
   }
-  BeginSummaryIfDue(books, horizon);
-  books.backlog = std::move(backlog);
-  books.applied_until = std::max(books.applied_until, horizon);
-  for (Cell* cell : books.full_cells) {
+  BeginSummaryIfDue(consumer, horizon);
+  consumer.backlog = std::move(backlog);
+  consumer.applied_until = std::max(consumer.applied_until, horizon);
+  for (Cell* cell : consumer.full_cells) {
     cell->state.store(CellState::kVacant, std::memory_order_release);
   }
 }
+
+constexpr auto kNothingMore = [](Consumer&, ScratchStack&) {};
 
 void RunOutOfMemory() {
   queue.out_of_memory = true;
   if (recorder::HasSummary()) recorder::Fail("get memory for its summary", -ENOMEM);
 }
 
-// For the holder of `books_lock`, which it releases.
+// Applies posted events, calls `then`, and releases `ledger_lock`, which the caller holds.
 void WorkAndUnlock(ScratchStack& scratch, Urgency urgency, auto then) {
   queue.is_behind = false;
   const auto work = [&] {
-    if (queue.books == nullptr) queue.books = new Books{LiveLedger(forked)};
-    ApplyPosted(*queue.books, urgency);
-    queue.books->accounts.PublishSummary(scratch);
-    then(*queue.books, scratch);
+    if (queue.consumer == nullptr) queue.consumer = new Consumer{LiveLedger(forked)};
+    ApplyPosted(*queue.consumer, urgency);
+    queue.consumer->ledger.PublishSummary(scratch);
+    then(*queue.consumer, scratch);
   };
-  const bool heap_is_lost = recorder::HasSummary() && !heap::IsSound();
+  const bool heap_is_lost = recorder::HasSummary() && !heap::HasAllBlocks();
   if (queue.out_of_memory || heap_is_lost || !arena::Run(work)) RunOutOfMemory();
-  books_lock.unlock();
-  // Whoever found the lock taken had set `is_behind` first.
+  ledger_lock.unlock();
+  // A thread that found the lock taken had set `is_behind` first, and the caller must now see that.
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void CatchUpIn(ScratchStack& scratch) {
-  // Other threads must not keep this one here for ever.
-  for (int rounds = 8; rounds > 0 && queue.is_behind && books_lock.try_lock(); --rounds) {
-    if (rounds == 1) queue.wants_relief = true;
-    WorkAndUnlock(scratch, kIfOfUse, [](Books&, ScratchStack&) {});
+  // A few rounds at most, so that other threads' events cannot keep this thread here for ever.
+  for (int rounds = 8; rounds > 0 && queue.is_behind && ledger_lock.try_lock(); --rounds) {
+    if (rounds == 1) queue.next_must_drain = true;
+    WorkAndUnlock(scratch, kOnlyIfUnblocked, kNothingMore);
   }
 }
 
-// Applies what can be, and calls `then` with the books, unless they are out of memory.
-void Drain(Urgency urgency, auto then) {
+// Waits for `ledger_lock`, applies what can be, and calls `then`, unless memory has run out.
+template <typename Then = decltype(kNothingMore)>
+void Drain(Urgency urgency, Then then = kNothingMore) {
   const bool ran = OnScratchStack([&](ScratchStack& scratch) {
-    books_lock.lock();
+    ledger_lock.lock();
     WorkAndUnlock(scratch, urgency, then);
     CatchUpIn(scratch);
   });
   if (!ran) RunOutOfMemory();
 }
 
-// Null if events are no longer wanted. It may leave `stream` marked as having one of these ticks.
+// A vacant cell, or null once the ledger is out of memory. It may leave `stream` marked at `ticks`.
 Cell* TakeCell(Stream& stream, uint64_t ticks) {
   while (!queue.out_of_memory.load(std::memory_order_relaxed)) {
     const uint64_t ticket = queue.next_ticket.fetch_add(1, std::memory_order_relaxed);
     Cell& cell = queue.cells[ticket % kCellCount];
-    // By its turn a cell has long left the cache, and the exchange would wait for it.
+    // The next cell has long left the cache, and the next exchange would wait for it.
     const Cell& next = queue.cells[(ticket + 1) % kCellCount];
     __builtin_prefetch(&next.state, /*rw=*/1);
     __builtin_prefetch(&next.event.bytes[32], /*rw=*/1);
@@ -189,11 +197,11 @@ Cell* TakeCell(Stream& stream, uint64_t ticks) {
       cell.event.ticket = ticket;
       return &cell;
     }
-    // One that is being filled is passed over: this may be a handler that has interrupted that.
+    // A cell that is being filled is skipped: its filler may be under this very signal handler.
     if (state != CellState::kFull) continue;
-    // This takes long, and other threads' later events must not overtake ours meanwhile.
+    // Draining takes long, and other threads' later events must not overtake this one meanwhile.
     if (stream.unposted_since == 0) stream.unposted_since = ticks;
-    Drain(kPatient, [](Books&, ScratchStack&) {});
+    Drain(kPatient);
   }
   return nullptr;
 }
@@ -211,21 +219,21 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack
   event.stream = reinterpret_cast<uintptr_t>(&slot) / sizeof(Slot);
   event.stack = stack;
   if (IsBoundary(kind)) event.time_ns = ClockNs();
-  if (CutsTheHeap(kind)) event.heap = heap::Cut(slot);
+  if (CarriesSmallBlocks(kind)) event.heap = heap::TakePeakAndEnd(slot);
   event.size_bytes = message.copy(event.bytes, sizeof event.bytes);
   cell->state.store(CellState::kFull, std::memory_order_release);
   const size_t index = cell - queue.cells;
   queue.filled[index / 64] |= uint64_t{1} << index % 64;
   stream.unposted_since.store(earlier_mark, std::memory_order_release);
-  // Under a mark, the event would only wait for it.
+  // Under a ReleaseWriter's mark the event would only wait. That writer catches up as it ends.
   if (earlier_mark == 0 && recorder::HasSummary()) CatchUp();
 }
 
 void CatchUp() {
   queue.is_behind = true;
-  if (queue.wants_relief && queue.wants_relief.exchange(false)) {
-    Drain(kIfOfUse, [](Books&, ScratchStack&) {});
-  } else if (!books_lock.is_held() && !OnScratchStack(CatchUpIn)) {
+  if (queue.next_must_drain && queue.next_must_drain.exchange(false)) {
+    Drain(kOnlyIfUnblocked);
+  } else if (!ledger_lock.is_held() && !OnScratchStack(CatchUpIn)) {
     RunOutOfMemory();
   }
 }
@@ -236,8 +244,8 @@ void StartAsSummary(uint32_t cause, uint64_t start_ticks) {
 }
 
 void BeginSummary(uint32_t cause) {
-  // Under the lock, so that no later event has been applied.
-  Drain(kPatient, [&](Books&, ScratchStack&) {
+  // The switch is made under the ledger's lock, so that no later event has been applied.
+  Drain(kPatient, [&](Consumer&, ScratchStack&) {
     if (!recorder::HasSummary()) StartAsSummary(cause, Ticks());
   });
   recorder::HasSummary() ? CatchUp() : recorder::Fail("get memory for a summary", -ENOMEM);
@@ -245,8 +253,8 @@ void BeginSummary(uint32_t cause) {
 
 uint64_t CloseSummary() {
   uint64_t record_count = 0;
-  Drain(kImpatient, [&](Books& books, ScratchStack& scratch) {
-    record_count = books.accounts.summary().Close(scratch);
+  Drain(kImpatient, [&](Consumer& consumer, ScratchStack& scratch) {
+    record_count = consumer.ledger.summary().Close(scratch);
   });
   return record_count;
 }
@@ -256,10 +264,11 @@ void Query(void (*read)(const LiveLedger&, void*), void* argument) {
   const uint64_t deadline_ns = ClockNs() + kPatienceNs;
   while (true) {
     bool is_behind = false;
-    Drain(ClockNs() > deadline_ns ? kImpatient : kPatient, [&](const Books& books, ScratchStack&) {
-      is_behind = books.applied_until <= asked_at;
-      if (!is_behind) read(books.accounts, argument);
-    });
+    Drain(ClockNs() > deadline_ns ? kImpatient : kPatient,
+          [&](const Consumer& consumer, ScratchStack&) {
+            is_behind = consumer.applied_until <= asked_at;
+            if (!is_behind) read(consumer.ledger, argument);
+          });
     if (!is_behind) return;
     sys::Pause();
   }
@@ -267,10 +276,10 @@ void Query(void (*read)(const LiveLedger&, void*), void* argument) {
 
 void RestartInChild() {
   forked = true;
-  // Zeroes it without copying the parent's pages.
+  // Zeroes the queue without copying the parent's pages.
   if (sys::Call(SYS_madvise, &queue, sizeof queue, MADV_DONTNEED) != 0) new (&queue) Queue{};
   arena::Reset();
   heap::Reset();
 }
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -6,38 +6,48 @@
 #include "interpose/recorder/streams.h"
 #include "ledger/model/stack_id.h"
 
-// Carries events from the hooks to the LiveLedger. A hook only fills a cell; whoever finds the
-// cells full, or wants an answer, applies them all in time order.
-namespace truepeak::live {
+// Carries events from the hooks to the LiveLedger. A hook only fills one of 512 cells, without a
+// lock. The thread that finds the cells full, or wants an answer, locks the ledger and applies the
+// events in time order, as far as the horizon: the stamp of the oldest release still under way.
+//
+//   ticks   thread A                                 thread B
+//   10      cuMemFree(x) begins: marks its stream
+//   20                                               cuMemAlloc returns x again: posts that
+//   25                                               empties the cells: the horizon is 10, so the
+//                                                    allocation waits in a backlog
+//   30      posts the free, stamped 10, and unmarks
+//
+// The next thread to empty the cells applies the free and then the allocation. In the order of
+// posting, the free would have ended B's new block.
+namespace truepeak::accounting {
 
 class LiveLedger;
 
-// For the holder of a EventWriter on `stream`. It is safe in a signal handler.
+// Queues an event. Only for the holder of an EventWriter on `stream`. Safe in a signal handler.
 void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack, Stream& stream);
 
-// Applies what has been posted, or leaves that to a thread that is already at it. A summary needs
-// it after each event, since a kill takes the cells with it.
+// Applies what has been posted, or leaves that to a thread that is already doing so. A summary
+// trace needs this after each event, since a kill loses the cells.
 void CatchUp();
 
-// `cause` is a SummaryCause. The first is for a process that has had no event yet.
+// Both switch to summary mode, for a field::SummaryCause: StartAsSummary before the first event.
 void StartAsSummary(uint32_t cause, uint64_t start_ticks);
 void BeginSummary(uint32_t cause);
 
-// Writes the rest of it to the trace. Returns how many records it has.
+// Writes the rest of the summary to the trace. Returns how many records the summary has.
 uint64_t CloseSummary();
 
-// Calls `read` in the arena, once all that happened before this call has been applied. It is not
-// called if the accounts have run out of memory.
+// Calls `read` with the locked ledger, once all earlier events have been applied. `read` may use
+// containers. It is not called if the ledger has run out of memory.
 void Query(void (*read)(const LiveLedger&, void*), void* argument);
 
 template <typename Read>
 void Query(Read read) {
-  Query(
-      [](const LiveLedger& accounts, void* argument) { (*static_cast<Read*>(argument))(accounts); },
-      &read);
+  Query([](const LiveLedger& ledger, void* argument) { (*static_cast<Read*>(argument))(ledger); },
+        &read);
 }
 
 // A forked child counts only what it does itself.
 void RestartInChild();
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -10,9 +10,9 @@
 #include "ledger/device/slab_lookback.h"
 #include "ledger/summary/reducer.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
-// One thing that a summary has been told, in a form that a later verdict can still change.
+// One thing that a SummaryWriter has been told, kept until it is passed to the Reducer.
 struct SummaryEntry {
   struct Hold {
     Series series;
@@ -41,14 +41,14 @@ struct SummaryEntry {
   using What = std::variant<Hold, Level, Dependent, Failure, Scope, Event, StepMarkers::Cut>;
 
   uint64_t ticks;
-  // Before such an entry, each series' holders add up to its level.
+  // The first entry of an event. Just before it, each series' holders add up to the series' level.
   bool begins_an_event;
   What what;
 };
 
 using LatestEntries = SlabLookback<SummaryEntry>;
 
-// Writes every change, where a Reducer would write a few.
+// Stands in for a Reducer in the summary's tail, and writes every change, not only a few.
 struct TailWriter : MemoryListener {
   void MoveTo(uint64_t ticks) { out.MoveTo(ticks); }
   void Add(Series series, const Holding& change) { out.AddHold(series, change); }
@@ -116,9 +116,9 @@ struct EntryPlayer {
   }
 
   Writer writer;
-  // By series.
+  // The present level of each series.
   std::vector<int64_t> levels;
   ScopeLevels scopes{std::vector<MemoryListener*>{&writer}};
 };
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

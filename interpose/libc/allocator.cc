@@ -27,7 +27,7 @@ void MarkCallsTo() {
   ((real_allocator.*kFunctions = &CallReplacement<kFunctions>), ...);
 }
 
-size_t UnknownSize(void*) { return live::heap::kAlwaysListedBytes; }
+size_t UnknownSize(void*) { return accounting::heap::kAlwaysListedBytes; }
 
 size_t SizeByReplacement(void* block) {
   // A page-aligned block may be glibc's, if the replacement leaves valloc and pvalloc to glibc.
@@ -78,9 +78,9 @@ void CountIfUnrecorded(void* block) {
   }
 }
 
-void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t size_bytes,
-                      StackId stack) {
-  live::heap::Swap(caller, {}, live::heap::Begin(caller, block, size_bytes, stack));
+void CountListedBlock(accounting::heap::Caller caller, accounting::heap::Block block,
+                      size_t size_bytes, StackId stack) {
+  accounting::heap::Swap(caller, {}, accounting::heap::Begin(caller, block, size_bytes, stack));
 }
 
 void RecordBlockWithStack(void* block, size_t size_bytes) {

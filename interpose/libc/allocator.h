@@ -43,7 +43,7 @@ inline const Allocator& RealAllocator() {
 }
 
 // The address and the usable size of a block that is still allocated.
-inline live::heap::Block Measure(void* block) {
+inline accounting::heap::Block Measure(void* block) {
   const auto address = reinterpret_cast<uintptr_t>(block);
   if (real_allocator.usable_size != nullptr) [[unlikely]] {
     return {address, real_allocator.usable_size(block)};
@@ -56,17 +56,17 @@ inline live::heap::Block Measure(void* block) {
 // and the estimate would drift if the same address were only ever seen to end.
 void CountIfUnrecorded(void* block);
 
-void CountListedBlock(live::heap::Caller caller, live::heap::Block block, size_t size_bytes,
-                      StackId stack);
+void CountListedBlock(accounting::heap::Caller caller, accounting::heap::Block block,
+                      size_t size_bytes, StackId stack);
 
 inline void AddHeapBlock(EventWriter& writer, void* block, size_t size_bytes,
                          StackId stack = kNoStack) {
   if (writer.slot() == nullptr) return CountIfUnrecorded(block);
   writer.AddStack(stack).Add(field::RecordKind::kAllocate, block, size_bytes);
-  if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
+  if (const accounting::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
     CountListedBlock(writer.heap_caller(), measured, size_bytes, stack);
   } else {
-    live::heap::Add(*writer.slot(), static_cast<int64_t>(measured.usable_bytes));
+    accounting::heap::Add(*writer.slot(), static_cast<int64_t>(measured.usable_bytes));
   }
 }
 
@@ -97,10 +97,11 @@ inline void Free(void* block) {
   // Record first: once the block is released, another thread may be handed the same address.
   if (EventWriter writer; writer.slot() != nullptr) {
     writer.Add(field::RecordKind::kFree, block);
-    if (const live::heap::Block measured = Measure(block); measured.is_listed()) [[unlikely]] {
-      live::heap::Swap(writer.heap_caller(), live::heap::End(measured), {});
+    if (const accounting::heap::Block measured = Measure(block); measured.is_listed())
+        [[unlikely]] {
+      accounting::heap::Swap(writer.heap_caller(), accounting::heap::End(measured), {});
     } else {
-      live::heap::Add(*writer.slot(), -static_cast<int64_t>(measured.usable_bytes));
+      accounting::heap::Add(*writer.slot(), -static_cast<int64_t>(measured.usable_bytes));
     }
   }
   real.free(block);

@@ -43,11 +43,11 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
       stacks::MayWantHostBlock(size_bytes) ? stacks::CaptureForHostBlock(size_bytes) : 0;
   EventWriter writer;
   if (writer.slot() == nullptr) return real.realloc(block, size_bytes);
-  const live::heap::Block old_block = Measure(block);
-  const live::CountedBlock ended = live::heap::End(old_block);
+  const accounting::heap::Block old_block = Measure(block);
+  const accounting::CountedBlock ended = accounting::heap::End(old_block);
   void* moved = real.realloc(block, size_bytes);
   if (moved == nullptr && size_bytes != 0) {
-    live::heap::UndoEnd(old_block, ended);
+    accounting::heap::UndoEnd(old_block, ended);
     AddHeapFailure(writer.AddStack(stack), size_bytes);
     return nullptr;
   }
@@ -58,11 +58,12 @@ void* Realloc(void* block, size_t size_bytes, const void* caller) {
   } else {
     writer.Add(field::RecordKind::kFree, block);
   }
-  const live::heap::Caller own = writer.heap_caller();
+  const accounting::heap::Caller own = writer.heap_caller();
   const size_t counted_bytes = thread_state.unrecorded ? 0 : size_bytes;
-  live::heap::Swap(own, ended,
-                   moved != nullptr ? live::heap::Begin(own, Measure(moved), counted_bytes, stack)
-                                    : live::CountedBlock{});
+  accounting::heap::Swap(own, ended,
+                         moved != nullptr
+                             ? accounting::heap::Begin(own, Measure(moved), counted_bytes, stack)
+                             : accounting::CountedBlock{});
   return moved;
 }
 

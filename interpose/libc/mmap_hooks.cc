@@ -86,12 +86,12 @@ TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
   Event unmap(field::Event::kUnmap);
   AddRange(unmap, address, size);
   EventWriter writer;
-  writer.PostLive(unmap);
+  writer.PostToLedger(unmap);
   const int result = real_munmap.get()(address, size);
   if (result == 0) {
     writer.AddToTrace(unmap);
   } else {
-    writer.PostLive(Event(live::kUnmapRefused));
+    writer.PostToLedger(Event(accounting::kUnmapRefused));
   }
   return result;
 }

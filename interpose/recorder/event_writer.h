@@ -94,7 +94,7 @@ class EventWriter {
 
   void Add(const Event& event) {
     AddToTrace(event);
-    if (live::IsFollowed(event.field())) PostLive(event);
+    if (accounting::IsForLedger(event.field())) PostToLedger(event);
   }
 
   // The half of Add() that writes to the trace.
@@ -104,13 +104,14 @@ class EventWriter {
   }
 
   // The half of Add() that tells the live ledger.
-  void PostLive(const Event& event) {
+  void PostToLedger(const Event& event) {
     if (slot_ == nullptr) return;
-    live::Post(event.field(), event.view(), ticks_, std::exchange(stack_, kNoStack), stream());
+    accounting::Post(event.field(), event.view(), ticks_, std::exchange(stack_, kNoStack),
+                     stream());
   }
 
   // Only for a writer whose slot() is not null.
-  live::heap::Caller heap_caller() const { return {&stream(), ticks_}; }
+  accounting::heap::Caller heap_caller() const { return {&stream(), ticks_}; }
 
   // Null if the writer does nothing.
   Slot* slot() const { return slot_; }
@@ -167,7 +168,7 @@ class ReleaseWriter : public EventWriter {
   ~ReleaseWriter() {
     if (stream_ == nullptr) return;
     stream_->unposted_since.store(0, std::memory_order_release);
-    if (recorder::HasSummary()) live::CatchUp();
+    if (recorder::HasSummary()) accounting::CatchUp();
   }
 
  private:

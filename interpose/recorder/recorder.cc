@@ -145,7 +145,7 @@ void Start() {
     streams.Reset();
     tail.Forget();
     ResetScratchStacks();
-    live::RestartInChild();
+    accounting::RestartInChild();
   }
   pid_namespace::Update(/*forked=*/forked_from != 0);
   const disk::Room room = disk::Start();
@@ -156,7 +156,7 @@ void Start() {
   const ClockPair start = ReadClocks();
   state.summary_from = UINT64_MAX;
   if (GetSettings().summary || room != disk::Room::kEnough) {
-    live::StartAsSummary(SummaryCauseFor(room), start.ticks);
+    accounting::StartAsSummary(SummaryCauseFor(room), start.ticks);
   }
   const ProcessIdentity identity{
       .pid = state.pid,
@@ -239,7 +239,7 @@ bool Flush(Stream& stream, TickGrain grain) {
   if (!ran) Fail("get memory", -ENOMEM);
   if (flushed && disk::Latest() != disk::Room::kEnough && !HasSummary()) {
     const disk::Room room = disk::Latest();
-    live::BeginSummary(SummaryCauseFor(room));
+    accounting::BeginSummary(SummaryCauseFor(room));
     AnnounceSummary(room);
   }
   return flushed;
@@ -257,7 +257,7 @@ void WriteSummary(uint64_t first_record, std::span<const Record> records, Scratc
 SummaryTail& Tail() { return tail; }
 
 void Finish(const Ending& ending) {
-  const uint64_t summary_records = HasSummary() ? live::CloseSummary() : 0;
+  const uint64_t summary_records = HasSummary() ? accounting::CloseSummary() : 0;
   // If anything here fails, the buffers file stays and readers lose nothing.
   OnScratchStack([&](ScratchStack& scratch) {
     if (!EndRecording()) return;

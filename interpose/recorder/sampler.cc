@@ -38,8 +38,8 @@ void Emit(Stream& stream, uint32_t event_field, std::string_view message) {
   const uint64_t ticks = Ticks();
   const bool is_in_summary = recorder::IsInSummary(ticks);
   if (!is_in_summary) stream.slot.load()->AppendEvent(ticks, event_field, message);
-  if (is_in_summary || live::IsFollowed(event_field)) {
-    live::Post(event_field, message, ticks, kNoStack, stream);
+  if (is_in_summary || accounting::IsForLedger(event_field)) {
+    accounting::Post(event_field, message, ticks, kNoStack, stream);
   }
 }
 

@@ -17,7 +17,7 @@ Stream* StreamPool::Take(BuffersFile& file) {
   Slot* slot = index < kMaxStreams ? file.NewSlot(index) : nullptr;
   if (slot == nullptr) return nullptr;
   streams_[index].slot = slot;
-  live::heap::SetStreamCount(all().size());
+  accounting::heap::SetStreamCount(all().size());
   return &streams_[index];
 }
 

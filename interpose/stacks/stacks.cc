@@ -88,7 +88,7 @@ StackId CaptureForHostBlock(size_t size_bytes) {
   const size_t least_bytes =
       GetSettings().stacks == field::StackMode::kAllStacks && !GetSettings().summary
           ? 0
-          : live::heap::kLargeBlockBytes;
+          : accounting::heap::kLargeBlockBytes;
   if (least_host_bytes != least_bytes) least_host_bytes = least_bytes;
   return size_bytes >= least_bytes && !thread_state.unrecorded ? Capture() : 0;
 }

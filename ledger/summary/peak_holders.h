@@ -6,8 +6,8 @@
 
 namespace truepeak {
 
-// Who holds a series now, and who did at a marked moment. A mark costs nothing: each holder notes
-// what it had when it first changes afterwards.
+// Which stacks hold a series now, and which did at a marked moment, such as its peak. A mark costs
+// nothing: each holder notes what it had when it first changes afterwards.
 class PeakHolders {
  public:
   void Add(const Holding& change) {
@@ -24,7 +24,7 @@ class PeakHolders {
  private:
   struct Holder {
     Holding now;
-    // Only if `mark` is the latest.
+    // Valid only if `mark` is the latest. Otherwise the holder is as it was at the latest mark.
     Holding at_mark;
     uint64_t mark = 0;
   };

@@ -21,7 +21,7 @@ void Reducer::OnLevel(Series series, int64_t bytes) {
   track.change.Set(bytes, now_);
   if (is_first || bytes > track.peak_bytes) {
     track.peak_bytes = bytes;
-    // The highest is the first of the two to be written.
+    // The peak will be this series' next record: the highest level is written before the last.
     track.peak_level = out_.LastLevel(series) + 1;
     track.holders.Mark();
   }
@@ -100,7 +100,7 @@ Reducer::Track& Reducer::TrackOf(Series series) {
 }
 
 void Reducer::WriteChanges(SummaryRecords& out, bool with_scopes) const {
-  // The ticks, whether it is a last level, the scope if it is of one, the series, and the bytes.
+  // Each is: ticks; whether it is a last level; the scope, for a scope's level; series; bytes.
   std::vector<std::tuple<uint64_t, bool, std::optional<ScopeId>, Series, int64_t>> levels;
   const auto list = [&](std::optional<ScopeId> scope, Series series, const Change& change) {
     if (change.highest_at) {
@@ -136,7 +136,7 @@ void Reducer::Offer(const std::string& phase, Series series) {
   constexpr size_t kPeaksKept = 3;
   constexpr size_t kPhasesKept = 64;
   Track& track = tracks_[series];
-  // Further phases compete with each other, so the run's peak is always kept.
+  // Phases beyond the limit share one list, so the run's peak is always kept.
   const bool has_own = highest_.size() < kPhasesKept || highest_.contains(phase);
   std::vector<std::vector<Kept>>& lists = highest_[has_own ? phase : std::string()];
   if (series >= lists.size()) lists.resize(series + 1);

@@ -13,19 +13,24 @@
 
 namespace truepeak {
 
-// Which steps of a phase have their holders in a summary, whatever their size. Both thin out as the
-// run goes on: of the ends, there are 16 for each doubling of the index.
+// Which steps of a phase have their holders in a summary trace, however low their peak. Both kinds
+// thin out as the run goes on: of the ends, there are 16 for each doubling of the index.
 constexpr bool KeepsPeakOfStep(uint64_t index) { return index < 8 || std::has_single_bit(index); }
 constexpr bool KeepsEndOfStep(uint64_t index) {
   return index % std::max<uint64_t>(std::bit_floor(index) / 16, 1) == 0;
 }
 
-// Boils every change of a process's memory down to a summary: between two events, only each
-// series' highest and last level. Replayed, that gives every step the same start, peak and end. Its
-// memory follows the number of holders, not of steps.
+// Boils every change of a process's memory down to a summary trace: between two events that are
+// copied, such as step markers, only each series' highest and last level.
+//
+//   told      begin   5   9   7   12   3   4   end
+//   written   begin               12       4   end
+//
+// Replayed, that gives every step the same start, peak and end. The holders are written for a few
+// peaks only. The Reducer's memory follows the number of holders, not of steps.
 class Reducer : public MemoryListener, public HoldingListener {
  public:
-  // The time of what follows.
+  // Sets the time of the calls that follow.
   void MoveTo(uint64_t ticks) { now_ = ticks; }
 
   void Add(Series series, const Holding& change) override { TrackOf(series).holders.Add(change); }
@@ -38,24 +43,23 @@ class Reducer : public MemoryListener, public HoldingListener {
   // Copies an event into the summary. Scopes' levels are written only before a Sample.
   void Pass(uint32_t event_field, std::string_view message);
 
-  // Call it before the marker that made the cut is passed.
+  // Ends a step, or the time between steps. Call it before Pass() of the marker that made the cut.
   void EndInterval(const StepMarkers::Cut& cut);
 
-  // What is final, and has not been taken yet.
+  // The records that are final. The caller removes those that it has stored.
   std::vector<Record>& records() { return out_.records(); }
 
-  // Those records, and all that would follow if the process ended now. The reader then has the
-  // present holders.
+  // records(), and all that would follow if the process ended now, including the present holders.
   SummaryRecords Closed();
 
  private:
-  // A level since it was last written.
+  // What has happened to a level since it was last written.
   struct Change {
     int64_t bytes = 0;
     int64_t highest_bytes = 0;
-    // Nothing unless it has risen above what was written.
+    // The ticks of `highest_bytes`; nothing unless the level has risen above what was written.
     std::optional<uint64_t> highest_at;
-    // Nothing unless it has changed since then, or since its highest.
+    // The ticks of `bytes`; nothing unless the level has changed since it was written or highest.
     std::optional<uint64_t> changed_at;
 
     void Set(int64_t level, uint64_t ticks);
@@ -63,11 +67,11 @@ class Reducer : public MemoryListener, public HoldingListener {
   struct Track {
     bool is_measured = false;
     Change change;
-    // Of the open interval. `holders` has its mark there.
+    // The open interval's peak, and the number of that level's record. `holders` is marked there.
     int64_t peak_bytes = 0;
     uint64_t peak_level = 0;
     PeakHolders holders;
-    // A rise by this much shows that a failed request was got over.
+    // After a refused request: the rise which shows that a retry has succeeded.
     std::optional<int64_t> refused_bytes;
   };
   struct Kept {
@@ -85,14 +89,14 @@ class Reducer : public MemoryListener, public HoldingListener {
 
   SummaryRecords out_;
   uint64_t now_ = 0;
-  // By series.
+  // Indexed by series.
   std::vector<Track> tracks_;
   std::map<std::pair<ScopeId, Series>, Change> scopes_;
   bool has_steps_ = false;
   // By phase and then series: the highest peaks, highest first.
   std::map<std::string, std::vector<std::vector<Kept>>> highest_;
-  // Of each series' latest refusals, oldest first. So the driver's, which a retry often meets,
-  // never displace a pool's.
+  // The holders at each series' latest refusals, oldest first. The lists are separate so that the
+  // driver's refusals, which a retry often gets over, never displace a pool's.
   std::map<Series, std::vector<std::vector<Kept>>> failures_;
 };
 

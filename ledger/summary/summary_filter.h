@@ -10,7 +10,7 @@
 
 namespace truepeak {
 
-// Decides which samples a summary has as events. Their figures are in its levels either way.
+// Decides which samples a summary trace copies as events. Its levels have their figures either way.
 class SummaryFilter {
  public:
   bool Passes(const trace::Event& event) {
@@ -35,7 +35,7 @@ class SummaryFilter {
     return std::exchange(known[ordinal], value) != value;
   }
 
-  // They come often at first, while a reader has little to tell the length of a tick by.
+  // Samples pass often at first, while a reader has little else to tell the length of a tick by.
   bool IsDue(uint64_t time_ns) {
     constexpr uint64_t kLongestGapNs = 10'000'000'000;
     if (time_ns < due_ns_) return false;

@@ -14,8 +14,8 @@ namespace truepeak {
 // Who held a series at one moment, in order of stack.
 using SharedHolders = std::shared_ptr<const std::vector<Holding>>;
 
-// Writes the records of a summary, and knows what their reader will have made of them. A record is
-// never stamped earlier than the one before it.
+// Writes the records of a summary trace, and tracks the state that their reader will have. A record
+// is never stamped earlier than the record before it.
 class SummaryRecords {
  public:
   void MoveTo(uint64_t ticks) { ticks_ = std::max(ticks_, ticks); }
@@ -26,21 +26,21 @@ class SummaryRecords {
   void AddFailure(Series series, uint64_t size_bytes, StackId stack,
                   std::optional<int64_t> largest_gap_bytes);
 
-  // Levels are numbered from 1 within their series.
+  // The number of the series' latest LEVEL record, from 1; or 0 if there is none.
   uint64_t LastLevel(Series series) const {
     return series < series_.size() ? series_[series].last_level : 0;
   }
 
-  // Says who held an earlier level. Only the difference from the last such list is written.
+  // Writes who held the series at the level of that number, as the difference from the last list.
   void Keep(Series series, uint64_t level, const SharedHolders& holders);
 
-  // The other way, for a writer that tells of every change. Keep may not follow.
+  // The parts of Keep(), for a writer that writes every change. It may not call Keep() afterwards.
   void AddHold(Series series, const Holding& change);
   void AddKeep(Series series, int64_t levels_ago) {
     Add(field::RecordKind::kKeep, {StoredNumberOf(series), 0, levels_ago});
   }
 
-  // Whoever has stored them removes them.
+  // The records so far. The caller removes those that it has stored.
   std::vector<Record>& records() { return records_; }
 
  private:

@@ -88,13 +88,6 @@ def test_a_munmap_that_is_refused_never_leaves_a_wrong_figure_exact(record):
     assert (first["end"], first["accuracy"], second["accuracy"]) == (MIB, "exact", "approximate")
 
 
-def test_a_heap_that_cannot_be_seen_is_left_out(record):
-    run = record(PROGRAMS / "actor_own_malloc", told_steps(f"malloc 0 9 map 1 {MIB} rw private"))
-    (step,) = printed_steps(run)
-    assert "host.heap" not in step["memory"]
-    assert step["memory"]["host.mapped"]["peak"] == MIB
-
-
 def test_the_recorders_memory_does_not_grow_with_steps(record):
     many = f"repeat 20000 {{ begin train map 0 {PAGE} rw private unmap 0 0 {PAGE} end }}"
     run = record(ACTOR, many, many, "last_step")

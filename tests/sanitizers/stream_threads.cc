@@ -88,7 +88,7 @@ void* FlushIdleStreams(void*) {
     Stream* stream = recorder::TakeStream();
     Expect(stream != nullptr && recorder::Flush(*stream), "a flush to succeed");
     StreamPool::GiveBack(stream);
-    live::Query([](const live::LiveLedger&) {});
+    accounting::Query([](const accounting::LiveLedger&) {});
     sys::Pause();
   }
   return nullptr;

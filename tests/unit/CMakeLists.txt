@@ -1,5 +1,6 @@
 # The folders here mirror the product's. support/ has the builders that the tests share.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+list(FILTER sources EXCLUDE REGEX "^interpose/accounting/")
 add_executable(unit_test ${sources} ${PROJECT_SOURCE_DIR}/interpose/nvidia/driver/arrays.cc)
 target_link_libraries(unit_test PRIVATE
   truepeak_tools truepeak_cuda_headers GTest::gmock GTest::gtest_main)
@@ -20,3 +21,14 @@ foreach(source IN LISTS sources)
   endif()
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${batch})
 endforeach()
+
+# The recorder's copy of the ledger cannot share a program with the analyzer's. This takes only the
+# objects of truepeak_accounting, whose link options would send GoogleTest's `new` to the arena.
+add_executable(live_ledger_test
+  interpose/accounting/live_ledger_test.cc $<TARGET_OBJECTS:truepeak_accounting>)
+target_link_libraries(live_ledger_test PRIVATE
+  truepeak_recorder_ledger GTest::gmock GTest::gtest_main)
+target_compile_options(live_ledger_test PRIVATE -O0)
+# The exports for Python, which the tests do not reach, would need the whole recorder.
+target_link_options(live_ledger_test PRIVATE LINKER:--gc-sections)
+gtest_discover_tests(live_ledger_test TEST_PREFIX unit.)

@@ -1,4 +1,4 @@
-#include "interpose/accounting/summary.h"
+#include "interpose/accounting/summary_writer.h"
 
 #include <algorithm>
 
@@ -6,9 +6,9 @@
 #include "interpose/runtime/settings.h"
 #include "proto/message_writer.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
-void Summary::Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> earlier) {
+void SummaryWriter::Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> earlier) {
   for (const Warning& warning : earlier) warned_.insert(warning.code);
   state_ = kOpen;
   char buffer[32];
@@ -17,7 +17,7 @@ void Summary::Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> ear
   if (cause == field::SummaryCause::kSizeLimit) {
     begin.Uint(field::SummaryBegin::kLimitBytes, GetSettings().max_size_bytes);
   }
-  // Among equal ticks, a reader takes the threads' streams first.
+  // The summary starts a tick early, since among equal ticks a reader takes threads' streams first.
   written_at_ = ticks_ = ticks - 1;
   Pass(field::Event::kSummaryBegin, begin.view());
   for (const SummaryEntry::Scope& scope : std::exchange(scopes_, {})) List(scope);
@@ -29,18 +29,18 @@ void Summary::Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> ear
   holdings_ = Holdings();
 }
 
-void Summary::OnEvent(uint64_t ticks, StackId stack) {
+void SummaryWriter::OnEvent(uint64_t ticks, StackId stack) {
   ticks_ = ticks;
   stack_ = stack;
   event_has_an_entry_ = false;
 }
 
-void Summary::Add(Series series, const Holding& change) {
+void SummaryWriter::Add(Series series, const Holding& change) {
   if (state_ == kWaiting) return holdings_.Add(series, change);
   if (!next_change_is_listed_) List(SummaryEntry::Hold{series, change});
 }
 
-void Summary::OnLevel(Series series, int64_t bytes) {
+void SummaryWriter::OnLevel(Series series, int64_t bytes) {
   if (series >= levels_.size()) levels_.resize(series + 1);
   const std::optional<int64_t> before = std::exchange(levels_[series], bytes);
   if (std::exchange(next_change_is_listed_, false) || (IsSampled(series) && before == bytes))
@@ -48,22 +48,22 @@ void Summary::OnLevel(Series series, int64_t bytes) {
   List(SummaryEntry::Level{series, bytes - before.value_or(0)});
 }
 
-void Summary::OnFailure(Series series, uint64_t size_bytes) {
+void SummaryWriter::OnFailure(Series series, uint64_t size_bytes) {
   if (state_ != kOpen) return;
   List(SummaryEntry::Failure{
       series, size_bytes, stack_,
       IsOnDevice(series) ? ledger_->devices().LargestGap(OrdinalOf(series)) : std::nullopt});
 }
 
-void Summary::OnDependentChange(SlabClassifier::BlockId block, Series series, const Holding& change,
-                                bool counts) {
+void SummaryWriter::OnDependentChange(SlabClassifier::BlockId block, Series series,
+                                      const Holding& change, bool counts) {
   if (state_ == kWaiting) latest_.GiveUpOn(block);
   List(SummaryEntry::Dependent{{series, change}}, block, series, counts);
   next_change_is_listed_ = counts;
 }
 
-void Summary::OnRevision(SlabClassifier::BlockId block, Series series,
-                         const Holding& /*correction*/) {
+void SummaryWriter::OnRevision(SlabClassifier::BlockId block, Series series,
+                               const Holding& /*correction*/) {
   if (!latest_.HasAllOf(block)) {
     return Warn("pool_found_late",
                 "a block of the driver counts as used, and not as reserved, until a pool first "
@@ -75,20 +75,20 @@ void Summary::OnRevision(SlabClassifier::BlockId block, Series series,
   published_.reset();
 }
 
-void Summary::Define(ScopeId scope, ScopeId parent) {
+void SummaryWriter::Define(ScopeId scope, ScopeId parent) {
   state_ == kWaiting ? scopes_.push_back({scope, parent})
                      : List(SummaryEntry::Scope{scope, parent});
 }
 
-void Summary::Pass(uint32_t event_field, std::string_view message) {
+void SummaryWriter::Pass(uint32_t event_field, std::string_view message) {
   List(SummaryEntry::Event{event_field, std::string(message)});
 }
 
-void Summary::PassIfOfUse(const trace::Event& event, std::string_view message) {
+void SummaryWriter::PassIfNeeded(const trace::Event& event, std::string_view message) {
   if (state_ == kOpen && filter_.Passes(event)) Pass(event.kind_case(), message);
 }
 
-void Summary::Warn(std::string_view code, std::string_view message) {
+void SummaryWriter::Warn(std::string_view code, std::string_view message) {
   if (state_ != kOpen || warned_.contains(code)) return;
   warned_.emplace(code);
   char buffer[kMaxEventBytes];
@@ -97,7 +97,7 @@ void Summary::Warn(std::string_view code, std::string_view message) {
   Pass(field::Event::kNotice, notice.view());
 }
 
-void Summary::Publish(ScratchStack& scratch) {
+void SummaryWriter::Publish(ScratchStack& scratch) {
   constexpr size_t kEntriesKept = 4096;
   constexpr size_t kRecordsWorthAChunk = 4096;
   // Under a minute.
@@ -112,7 +112,7 @@ void Summary::Publish(ScratchStack& scratch) {
     if (records.size() >= kRecordsWorthAChunk || ticks_ > written_at_ + kLongestWaitTicks) {
       Write(records, scratch);
     }
-    // If that failed, the tail as it is has more than the trace.
+    // If the write failed, the tail is left as it is: it has records that the trace lacks.
     if (recorder::state.phase != recorder::Phase::kRecording) {
       state_ = kClosed;
       return;
@@ -129,7 +129,7 @@ void Summary::Publish(ScratchStack& scratch) {
   published_ = latest_.entries().size();
 }
 
-uint64_t Summary::Close(ScratchStack& scratch) {
+uint64_t SummaryWriter::Close(ScratchStack& scratch) {
   if (state_ == kOpen) {
     Settle(latest_.entries().size());
     Write(settled_.writer.Closed().records(), scratch);
@@ -138,23 +138,23 @@ uint64_t Summary::Close(ScratchStack& scratch) {
   return written_records_;
 }
 
-void Summary::List(SummaryEntry::What what, SlabClassifier::BlockId block, Series series,
-                   bool counts) {
+void SummaryWriter::List(SummaryEntry::What what, SlabClassifier::BlockId block, Series series,
+                         bool counts) {
   if (state_ != kOpen) return;
   const bool begins_an_event = !std::exchange(event_has_an_entry_, true);
   latest_.Add({{ticks_, begins_an_event, std::move(what)}, block, series, counts});
 }
 
-void Summary::Settle(size_t count) {
+void SummaryWriter::Settle(size_t count) {
   latest_.Settle(count, [&](const auto& entry) { settled_.Play(entry); });
   published_.reset();
 }
 
-void Summary::Write(std::vector<Record>& records, ScratchStack& scratch) {
+void SummaryWriter::Write(std::vector<Record>& records, ScratchStack& scratch) {
   recorder::WriteSummary(written_records_, records, scratch);
   written_records_ += records.size();
   written_at_ = ticks_;
   records.clear();
 }
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting

@@ -13,19 +13,23 @@
 #include "ledger/ledger.h"
 #include "ledger/summary/summary_filter.h"
 
-namespace truepeak::live {
+namespace truepeak::accounting {
 
-// Makes the summary of this process. Until it begins, it only keeps what it would begin with.
+// Writes this process's summary trace. Until Begin(), it only keeps the levels and holders that a
+// summary would start from. After that, a change passes through three stages:
 //
-// The latest changes wait in a list, where a block can still turn out to be a pool's slab; older
-// ones go to the Reducer, and its records to the trace. All that is not in the trace yet is also in
-// the tail of the buffers file: the Reducer's records as if it were closed, then each waiting
-// change.
-class Summary : public MemoryListener, public HoldingListener, public VerdictListener {
+//   stage                                       where a reader finds it, also after a kill
+//   1. among the latest 4,096 entries or more   at the end of the tail, in the buffers file
+//   2. in the Reducer                           at the start of the tail, as if the process ended
+//   3. final                                    in the trace
+//
+// Stage 1 is a SlabLookback. After a cuMemAlloc of 8 GiB, the tail says "used is 8 GiB". When a
+// pool cuts 1 GiB from that block, the tail is rewritten to "reserved is 8 GiB, used is 1 GiB".
+class SummaryWriter : public MemoryListener, public HoldingListener, public VerdictListener {
  public:
-  explicit Summary(const Ledger* ledger) : ledger_(ledger) {}
+  explicit SummaryWriter(const Ledger* ledger) : ledger_(ledger) {}
 
-  // A reader has the `earlier` warnings from the events before.
+  // Starts the summary. The `earlier` warnings are not written: a reader finds them in the events.
   void Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> earlier);
   bool has_begun() const { return state_ != kWaiting; }
 
@@ -42,14 +46,14 @@ class Summary : public MemoryListener, public HoldingListener, public VerdictLis
   void Define(ScopeId scope, ScopeId parent);
   void EndInterval(const StepMarkers::Cut& cut) { List(cut); }
   void Pass(uint32_t event_field, std::string_view message);
-  void PassIfOfUse(const trace::Event& event, std::string_view message);
-  // Only the first of each code is kept.
+  void PassIfNeeded(const trace::Event& event, std::string_view message);
+  // Writes a Notice, unless there has been one with this code.
   void Warn(std::string_view code, std::string_view message);
 
-  // Brings the tail up to date, and now and then the trace.
+  // Brings the tail in the buffers file up to date, and now and then writes final records.
   void Publish(ScratchStack& scratch);
 
-  // Writes all the rest to the trace. Returns how many records that then has.
+  // Writes all the rest to the trace. Returns how many records the summary then has.
   uint64_t Close(ScratchStack& scratch);
 
  private:
@@ -65,11 +69,11 @@ class Summary : public MemoryListener, public HoldingListener, public VerdictLis
   uint64_t ticks_ = 0;
   StackId stack_ = kNoStack;
   bool event_has_an_entry_ = false;
-  // The ledger tells of a change that depends on a verdict twice.
+  // The ledger tells of a verdict's change twice, and the second time must not be listed again.
   bool next_change_is_listed_ = false;
-  // After the last entry. Nothing for a series that is not measured.
+  // By series, the level after the last entry. Nothing for a series that is not measured.
   std::vector<std::optional<int64_t>> levels_;
-  // These two are only for the wait.
+  // What the summary will start from. Both are used only before Begin().
   Holdings holdings_;
   std::vector<SummaryEntry::Scope> scopes_;
 
@@ -78,10 +82,10 @@ class Summary : public MemoryListener, public HoldingListener, public VerdictLis
   LatestEntries latest_;
   EntryPlayer<Reducer> settled_;
   EntryPlayer<TailWriter> tail_;
-  // How many entries the tail has. Nothing if it must be rewritten.
+  // How many of the latest entries the tail has. Nothing if the tail must be rewritten.
   std::optional<size_t> published_;
   uint64_t written_records_ = 0;
   uint64_t written_at_ = 0;
 };
 
-}  // namespace truepeak::live
+}  // namespace truepeak::accounting
