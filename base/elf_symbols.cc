@@ -38,7 +38,9 @@ ElfSymbols::ElfSymbols(const char* path, Table table) {
     if (section.sh_type == SHT_DYNAMIC) {
       dynamic_ = Items<Elf64_Dyn>(section.sh_offset, section.sh_size / sizeof(Elf64_Dyn));
     }
-    if (section.sh_type == SHT_GNU_HASH && table == kExported) ReadHashTable(section);
+    if (section.sh_type == SHT_GNU_HASH && table == kExported) {
+      hash_table_ = Items<uint32_t>(section.sh_offset, section.sh_size / sizeof(uint32_t));
+    }
     if (section.sh_type != table || section.sh_link >= sections.size()) continue;
     symbols_ = Items<Elf64_Sym>(section.sh_offset, section.sh_size / sizeof(Elf64_Sym));
     names_ = Items<char>(sections[section.sh_link].sh_offset, sections[section.sh_link].sh_size);
@@ -59,33 +61,27 @@ std::string_view ElfSymbols::NameAt(uint64_t offset) const {
   return {rest.data(), strnlen(rest.data(), rest.size())};
 }
 
-void ElfSymbols::ReadHashTable(const Elf64_Shdr& section) {
-  // The number of buckets, the first hashed symbol, and the size and shift of a Bloom filter.
-  constexpr uint64_t kHeaderWords = 4;
-  const auto words = Items<uint32_t>(section.sh_offset, section.sh_size / sizeof(uint32_t));
-  if (words.size() < kHeaderWords) return;
-  const uint64_t buckets_start = kHeaderWords + uint64_t{2} * words[2];
-  if (buckets_start + words[0] > words.size()) return;
-  buckets_ = words.subspan(buckets_start, words[0]);
-  chains_ = words.subspan(buckets_start + words[0]);
-  first_hashed_ = words[1];
-}
-
-std::span<const Elf64_Sym> ElfSymbols::Candidates(std::string_view name) const {
-  if (buckets_.empty()) return symbols_;
+std::pair<size_t, size_t> GnuHashBucket(std::span<const uint32_t> words, std::string_view name) {
+  // The words are: the number of buckets, the first hashed symbol, and the size and shift of a
+  // Bloom filter; that filter; each bucket's first symbol; a word a symbol, odd for the last of a
+  // bucket.
+  if (words.size() < 4 || words[0] == 0) return {};
+  const uint64_t buckets = 4 + uint64_t{2} * words[2], chains = buckets + words[0];
+  if (chains > words.size()) return {};
   uint32_t hash = 5381;
-  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
-  const size_t first = buckets_[hash % buckets_.size()];
-  if (first < first_hashed_) return {};
-  for (size_t last = first; last < symbols_.size() && last - first_hashed_ < chains_.size();
-       ++last) {
-    if (chains_[last - first_hashed_] % 2 != 0) return symbols_.subspan(first, last + 1 - first);
+  for (const unsigned char c : name) hash = hash * 33 + c;
+  const size_t first = words[buckets + hash % words[0]];
+  for (size_t last = first; last >= words[1] && chains + last - words[1] < words.size(); ++last) {
+    if (words[chains + last - words[1]] % 2 != 0) return {first, last + 1};
   }
   return {};
 }
 
 const Elf64_Sym* ElfSymbols::Find(std::string_view name) const {
-  for (const Elf64_Sym& symbol : Candidates(name)) {
+  const auto [first, end] = hash_table_.empty() ? std::pair(size_t{0}, symbols_.size())
+                                                : GnuHashBucket(hash_table_, name);
+  for (size_t i = first; i < std::min(end, symbols_.size()); ++i) {
+    const Elf64_Sym& symbol = symbols_[i];
     if (symbol.st_shndx != SHN_UNDEF && NameOf(symbol) == name) return &symbol;
   }
   return nullptr;

@@ -5,11 +5,16 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 // The linker defines this at the ELF header of the executable or library that uses it.
 extern "C" __attribute__((visibility("hidden"))) const Elf64_Ehdr __ehdr_start;
 
 namespace truepeak {
+
+// The symbols that may have this name, by a file's GNU hash table (DT_GNU_HASH), whose `words` may
+// be damaged. Returns the index of the first, and the index after the last.
+std::pair<size_t, size_t> GnuHashBucket(std::span<const uint32_t> words, std::string_view name);
 
 // One symbol table of a 64-bit ELF file. It never allocates, and is empty if the file is missing,
 // damaged or has no such table.
@@ -34,9 +39,6 @@ class ElfSymbols {
 
  private:
   std::string_view NameAt(uint64_t offset) const;
-  void ReadHashTable(const Elf64_Shdr& section);
-  // The symbols that may have this name: those of its bucket, or all if there is no hash table.
-  std::span<const Elf64_Sym> Candidates(std::string_view name) const;
 
   // An array of `count` items at `offset` in the file; empty unless all of it is inside the file.
   template <typename Item>
@@ -46,11 +48,7 @@ class ElfSymbols {
   std::span<const Elf64_Sym> symbols_;
   std::span<const char> names_;
   std::span<const Elf64_Dyn> dynamic_;
-  // The GNU hash table. A bucket holds the index of its first symbol. The chains have a word for
-  // each symbol from `first_hashed_` on, which is odd for the last of a bucket.
-  std::span<const uint32_t> buckets_;
-  std::span<const uint32_t> chains_;
-  uint32_t first_hashed_ = 0;
+  std::span<const uint32_t> hash_table_;
 };
 
 }  // namespace truepeak

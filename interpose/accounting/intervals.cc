@@ -7,8 +7,8 @@ namespace {
 
 // Before its first change a series is 0.
 IntervalFigures& FiguresIn(Interval& interval, Series series) {
-  if (series >= interval.size()) interval.resize(series + 1);
-  return interval[series] ? *interval[series] : interval[series].emplace(IntervalFigures{});
+  std::optional<IntervalFigures>& figures = GrownTo(series, interval);
+  return figures ? *figures : figures.emplace(IntervalFigures{});
 }
 
 }  // namespace

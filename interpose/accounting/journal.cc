@@ -4,7 +4,7 @@ namespace truepeak::accounting {
 
 void Journal::OnLevel(Series series, int64_t bytes) {
   if (IsSampled(series)) return;
-  std::optional<int64_t>& level = LevelOf(series);
+  std::optional<int64_t>& level = GrownTo(series, levels_);
   if (level == bytes) return;
   Add({.change = {bytes - level.value_or(0)}, .series = series});
   level = bytes;
@@ -13,13 +13,13 @@ void Journal::OnLevel(Series series, int64_t bytes) {
 void Journal::OnDependentChange(SlabClassifier::BlockId block, Series series, const Holding& change,
                                 bool counts) {
   Add({{change.bytes}, block, series, counts});
-  std::optional<int64_t>& level = LevelOf(series);
+  std::optional<int64_t>& level = GrownTo(series, levels_);
   level = level.value_or(0) + (counts ? change.bytes : 0);
 }
 
 void Journal::OnRevision(SlabClassifier::BlockId block, Series series, const Holding& revision) {
   int64_t correction = revision.bytes;
-  std::optional<int64_t>& level = LevelOf(series);
+  std::optional<int64_t>& level = GrownTo(series, levels_);
   level = level.value_or(0) + correction;
   latest_.Revise(block, series, [&](const Entry& entry) {
     correction -= entry.counts ? entry.change.value : -entry.change.value;
@@ -46,11 +46,6 @@ void Journal::Add(const Entry& entry) {
     latest_.Settle(kEntriesKept, [&](const Entry& old) { Apply(old, settled_); });
   }
   latest_.Add(entry);
-}
-
-std::optional<int64_t>& Journal::LevelOf(Series series) {
-  if (series >= levels_.size()) levels_.resize(series + 1);
-  return levels_[series];
 }
 
 }  // namespace truepeak::accounting

@@ -35,7 +35,6 @@ class Journal : public MemoryListener, public VerdictListener {
 
   static void Apply(const Entry& entry, Intervals& intervals);
   void Add(const Entry& entry);
-  std::optional<int64_t>& LevelOf(Series series);
 
   Intervals settled_;
   SlabLookback<Change> latest_;

@@ -61,7 +61,7 @@ constexpr bool Releases(uint32_t kind) {
          kind == kCudaPoolEnd || kind == kCudaRelease || kind == kCudaUnmap;
 }
 
-// Who hands addresses out. The order of events matters only within one.
+// Who hands out addresses. The order of two events matters only if they have the same provider.
 enum Provider : uint8_t { kKernel, kCudaDriver, kProviderCount };
 
 // Only for a kind of which Acquires() or Releases() is true.
@@ -73,7 +73,7 @@ constexpr Provider ProviderOf(uint32_t kind) {
 // An Event on its way to the ledger.
 struct PostedEvent {
   uint64_t ticks;
-  // Orders events with the same ticks.
+  // The order of posting, which decides between events with the same ticks.
   uint64_t ticket;
   // A field number of the Event message, or one of the kinds at the top of this file.
   uint32_t kind;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
-#include <cstring>
 #include <tuple>
 #include <vector>
 
@@ -38,7 +37,7 @@ struct alignas(64) Cell {
 // The ledger, and the state of emptying the queue into it. It is allocated in the arena.
 struct Consumer {
   LiveLedger ledger;
-  // Events that an earlier one may still overtake.
+  // Events at or past the horizon, which wait because an earlier event may still be posted.
   std::vector<PostedEvent> backlog = {};
   // All events with lower ticks have been applied.
   uint64_t applied_until = 0;

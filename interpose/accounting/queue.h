@@ -47,7 +47,7 @@ void Query(Read read) {
         &read);
 }
 
-// A forked child counts only what it does itself.
+// For a forked child, which counts only what it does itself: forgets the parent's ledger.
 void RestartInChild();
 
 }  // namespace truepeak::accounting

@@ -14,16 +14,12 @@ namespace truepeak::accounting {
 
 // One thing that a SummaryWriter has been told, kept until it is passed to the Reducer.
 struct SummaryEntry {
-  struct Hold {
+  // A change of a series' holders, of its level, or of both.
+  struct Change {
     Series series;
-    Holding change;
+    std::optional<Holding> holding;
+    std::optional<int64_t> bytes;
   };
-  struct Level {
-    Series series;
-    int64_t change;
-  };
-  // A Hold and a Level in one, which apply only if the verdict on a driver block says so.
-  struct Dependent : Hold {};
   struct Failure {
     Series series;
     uint64_t size_bytes;
@@ -38,7 +34,7 @@ struct SummaryEntry {
     uint32_t field;
     std::string message;
   };
-  using What = std::variant<Hold, Level, Dependent, Failure, Scope, Event, StepMarkers::Cut>;
+  using What = std::variant<Change, Failure, Scope, Event, StepMarkers::Cut>;
 
   uint64_t ticks;
   // The first entry of an event. Just before it, each series' holders add up to the series' level.
@@ -85,13 +81,8 @@ struct EntryPlayer {
     writer.MoveTo(entry.change.ticks);
     if (!entry.counts) return;
     const SummaryEntry::What* what = &entry.change.what;
-    if (const auto* hold = std::get_if<SummaryEntry::Hold>(what)) {
-      Hold(*hold);
-    } else if (const auto* level = std::get_if<SummaryEntry::Level>(what)) {
-      Change(level->series, level->change);
-    } else if (const auto* dependent = std::get_if<SummaryEntry::Dependent>(what)) {
-      Hold(*dependent);
-      Change(dependent->series, dependent->change.bytes);
+    if (const auto* change = std::get_if<SummaryEntry::Change>(what)) {
+      Play(*change);
     } else if (const auto* failure = std::get_if<SummaryEntry::Failure>(what)) {
       writer.Fail(failure->series, failure->size_bytes, failure->stack, failure->largest_gap_bytes);
     } else if (const auto* scope = std::get_if<SummaryEntry::Scope>(what)) {
@@ -103,16 +94,15 @@ struct EntryPlayer {
     }
   }
 
-  void Hold(const SummaryEntry::Hold& hold) {
-    writer.Add(hold.series, hold.change);
-    scopes.Hold(hold.series, hold.change);
-  }
-
-  void Change(Series series, int64_t change) {
-    if (series >= levels.size()) levels.resize(series + 1);
-    levels[series] += change;
-    writer.OnLevel(series, levels[series]);
-    scopes.Settle(series, levels[series]);
+  void Play(const SummaryEntry::Change& change) {
+    if (change.holding) {
+      writer.Add(change.series, *change.holding);
+      scopes.Hold(change.series, *change.holding);
+    }
+    if (!change.bytes) return;
+    const int64_t level = GrownTo(change.series, levels) += *change.bytes;
+    writer.OnLevel(change.series, level);
+    scopes.Settle(change.series, level);
   }
 
   Writer writer;

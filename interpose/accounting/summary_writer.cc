@@ -8,6 +8,8 @@
 
 namespace truepeak::accounting {
 
+using Change = SummaryEntry::Change;
+
 void SummaryWriter::Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> earlier) {
   for (const Warning& warning : earlier) warned_.insert(warning.code);
   state_ = kOpen;
@@ -23,8 +25,8 @@ void SummaryWriter::Begin(uint32_t cause, uint64_t ticks, std::span<const Warnin
   for (const SummaryEntry::Scope& scope : std::exchange(scopes_, {})) List(scope);
   for (Series series = 0; series < levels_.size(); ++series) {
     if (!levels_[series]) continue;
-    for (const Holding& holding : holdings_.Of(series)) List(SummaryEntry::Hold{series, holding});
-    List(SummaryEntry::Level{series, *levels_[series]});
+    for (const Holding& holding : holdings_.Of(series)) List(Change{series, holding, {}});
+    List(Change{series, {}, levels_[series]});
   }
   holdings_ = Holdings();
 }
@@ -37,15 +39,14 @@ void SummaryWriter::OnEvent(uint64_t ticks, StackId stack) {
 
 void SummaryWriter::Add(Series series, const Holding& change) {
   if (state_ == kWaiting) return holdings_.Add(series, change);
-  if (!next_change_is_listed_) List(SummaryEntry::Hold{series, change});
+  if (!next_change_is_listed_) List(Change{series, change, {}});
 }
 
 void SummaryWriter::OnLevel(Series series, int64_t bytes) {
-  if (series >= levels_.size()) levels_.resize(series + 1);
-  const std::optional<int64_t> before = std::exchange(levels_[series], bytes);
+  const std::optional<int64_t> before = std::exchange(GrownTo(series, levels_), bytes);
   if (std::exchange(next_change_is_listed_, false) || (IsSampled(series) && before == bytes))
     return;
-  List(SummaryEntry::Level{series, bytes - before.value_or(0)});
+  List(Change{series, {}, bytes - before.value_or(0)});
 }
 
 void SummaryWriter::OnFailure(Series series, uint64_t size_bytes) {
@@ -58,7 +59,7 @@ void SummaryWriter::OnFailure(Series series, uint64_t size_bytes) {
 void SummaryWriter::OnDependentChange(SlabClassifier::BlockId block, Series series,
                                       const Holding& change, bool counts) {
   if (state_ == kWaiting) latest_.GiveUpOn(block);
-  List(SummaryEntry::Dependent{{series, change}}, block, series, counts);
+  List(Change{series, change, change.bytes}, block, series, counts);
   next_change_is_listed_ = counts;
 }
 

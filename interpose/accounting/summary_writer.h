@@ -5,7 +5,6 @@
 #include <set>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "interpose/accounting/summary_entry.h"
@@ -33,7 +32,7 @@ class SummaryWriter : public MemoryListener, public HoldingListener, public Verd
   void Begin(uint32_t cause, uint64_t ticks, std::span<const Warning> earlier);
   bool has_begun() const { return state_ != kWaiting; }
 
-  // Call it before each event is applied.
+  // Sets the time and the stack of the changes that follow. Call it before each event is applied.
   void OnEvent(uint64_t ticks, StackId stack);
 
   void Add(Series series, const Holding& change) override;

@@ -22,9 +22,9 @@ TRUEPEAK_EXPORT void truepeak_pool_alloc(const void* pool, const void* block, si
   if (size_bytes < kMostBytes && size_bytes <= ~reinterpret_cast<uintptr_t>(block)) {
     ReportedPool(pool).RecordAllocation(block, size_bytes);
   } else if (!warned.test_and_set()) {
-    RecordNoticeOfParts("pool_mismatch", "truepeak_pool_alloc was given a block of ", size_bytes,
-                        " bytes, which cannot exist. It is left out, so the figures for pools are "
-                        "approximate");
+    RecordNotice("pool_mismatch", "truepeak_pool_alloc was given a block of ", size_bytes,
+                 " bytes, which cannot exist. It is left out, so the figures for pools are "
+                 "approximate");
   }
 }
 

@@ -14,7 +14,7 @@ void ChooseClock() {
 }
 
 ClockPair ReadClocks() {
-  // The tightest of a few tries, since any one may be interrupted.
+  // Of three tries, the one with the closest readings is taken, since any may be interrupted.
   ClockPair best{};
   uint64_t best_gap = UINT64_MAX;
   for (int attempt = 0; attempt < 3; ++attempt) {

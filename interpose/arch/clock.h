@@ -34,7 +34,7 @@ struct ClockPair {
   uint64_t ns;
 };
 
-// Both clocks at one moment.
+// The ticks and the monotonic nanoseconds of the same moment.
 ClockPair ReadClocks();
 
 }  // namespace truepeak

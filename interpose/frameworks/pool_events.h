@@ -31,10 +31,10 @@ struct Pool {
     writer.Add(event);
   }
 
-  // AddAllocation with the present stack, for a pool whose counters are not known.
-  void RecordAllocation(const void* block, uint64_t size_bytes) const {
+  // AddAllocation with a writer of its own, and the present stack.
+  void RecordAllocation(const void* block, uint64_t size_bytes, auto... totals) const {
     const StackId stack = stacks::Capture();
-    AddAllocation(EventWriter().AddStack(stack), block, size_bytes);
+    AddAllocation(EventWriter().AddStack(stack), block, size_bytes, totals...);
   }
 
   void RecordFree(const void* block) const {

@@ -91,11 +91,9 @@ void NoteUnrecognisedPools() {
 
 void NoteUnseenPool(std::string_view owner) {
   if (unseen_pool_noted.exchange(true)) return;
-  FixedString<300> message;
-  message << "the memory pool of " << owner
-          << " is not recognised, so for its memory cudaN.used falls back to cudaN.driver: it "
-             "counts all that the pool holds, in use or cached";
-  RecordNotice("cuda_pool_unseen", message.view());
+  RecordNotice("cuda_pool_unseen", "the memory pool of ", owner,
+               " is not recognised, so for its memory cudaN.used falls back to cudaN.driver: it "
+               "counts all that the pool holds, in use or cached");
 }
 
 }  // namespace truepeak::pools

@@ -1,5 +1,7 @@
 #include "interpose/libc/allocator.h"
 
+#include <dlfcn.h>
+
 #include <cstdlib>
 #include <utility>
 
@@ -48,16 +50,16 @@ bool IsOneAllocator(const Allocator& real, AddressRange code) {
 
 void ResolveAllocator() {
   Allocator& real = real_allocator;
-  ResolveNext(real.malloc, "malloc");
-  ResolveNext(real.calloc, "calloc");
-  ResolveNext(real.realloc, "realloc");
-  ResolveNext(real.free, "free");
-  ResolveNext(real.memalign, "memalign");
-  ResolveNext(real.aligned_alloc, "aligned_alloc");
-  ResolveNext(real.posix_memalign, "posix_memalign");
-  ResolveNext(real.valloc, "valloc");
-  ResolveNext(real.pvalloc, "pvalloc");
-  ResolveNext(real.usable_size, "malloc_usable_size");
+  Resolve(real.malloc, RTLD_NEXT, "malloc");
+  Resolve(real.calloc, RTLD_NEXT, "calloc");
+  Resolve(real.realloc, RTLD_NEXT, "realloc");
+  Resolve(real.free, RTLD_NEXT, "free");
+  Resolve(real.memalign, RTLD_NEXT, "memalign");
+  Resolve(real.aligned_alloc, RTLD_NEXT, "aligned_alloc");
+  Resolve(real.posix_memalign, RTLD_NEXT, "posix_memalign");
+  Resolve(real.valloc, RTLD_NEXT, "valloc");
+  Resolve(real.pvalloc, RTLD_NEXT, "pvalloc");
+  Resolve(real.usable_size, RTLD_NEXT, "malloc_usable_size");
   const AddressRange code = SegmentOf(reinterpret_cast<void*>(real.malloc));
   const bool knows_sizes = IsOneAllocator(real, code);
   const bool is_glibc = code.Contains(FindNext("gnu_get_libc_version"));

@@ -27,8 +27,8 @@ bool PreloadsRecorder(std::string_view libraries) {
   return false;
 }
 
-// Writes the entry that preloads `first`, if any, and then all of `others` but the recorder.
-// Returns whether it names a library.
+// Writes the LD_PRELOAD entry that has `first`, if any, and then all of `others` but the recorder.
+// Returns whether the entry names any library.
 bool WritePreload(std::string_view first, std::string_view others, char* out) {
   char* const value = std::ranges::copy(kPreloadPrefix, out).out;
   out = std::ranges::copy(first, value).out;

@@ -75,19 +75,12 @@ void* FindOwnExport(std::string_view name) {
   const auto bias = reinterpret_cast<uintptr_t>(&__ehdr_start);
   const auto* symbols = TableOf<Elf64_Sym>(_DYNAMIC, DT_SYMTAB, bias);
   const auto* names = TableOf<char>(_DYNAMIC, DT_STRTAB, bias);
-  const auto* header = TableOf<uint32_t>(_DYNAMIC, DT_GNU_HASH, bias);
-  const size_t bucket_count = header[0], first_symbol = header[1], filter_words = header[2];
-  const uint32_t* buckets = header + 4 + 2 * filter_words;
-  const uint32_t* chain = buckets + bucket_count;
-
-  uint32_t hash = 5381;
-  for (const unsigned char c : name) hash = hash * 33 + c;
-  for (size_t i = buckets[hash % bucket_count]; i != 0; ++i) {
+  // The table's length is not recorded, but our own table is whole.
+  const std::span hash_table(TableOf<uint32_t>(_DYNAMIC, DT_GNU_HASH, bias), UINT32_MAX);
+  for (auto [i, end] = GnuHashBucket(hash_table, name); i < end; ++i) {
     if (symbols[i].st_shndx != SHN_UNDEF && name == names + symbols[i].st_name) {
       return reinterpret_cast<void*>(bias + symbols[i].st_value);
     }
-    const bool ends_the_bucket = (chain[i - first_symbol] & 1) != 0;
-    if (ends_the_bucket) break;
   }
   return nullptr;
 }

@@ -97,18 +97,13 @@ Segment SegmentOf(const void* address) {
 bool IsOurs(const void* code) { return SegmentOf(reinterpret_cast<void*>(&IsOurs)).Contains(code); }
 
 bool IsLoadedBeforeUs(const void* code) {
-  const auto object_of = [](const void* address) {
-    Dl_info info;
-    void* object = nullptr;
-    dladdr1(address, &info, &object, RTLD_DL_LINKMAP);
-    return static_cast<const link_map*>(object);
+  const auto is_ours = [](const dl_phdr_info& object) {
+    return loaded_objects::Holds(object, reinterpret_cast<void*>(&IsOurs));
   };
-  const link_map* wanted = object_of(code);
-  const link_map* ours = object_of(reinterpret_cast<void*>(&IsOurs));
-  for (const link_map* earlier = ours->l_prev; earlier != nullptr; earlier = earlier->l_prev) {
-    if (earlier == wanted) return true;
-  }
-  return false;
+  const auto earlier = loaded_objects::FirstThat([&](const dl_phdr_info& object) {
+    return is_ours(object) || loaded_objects::Holds(object, code);
+  });
+  return earlier && !is_ours(*earlier);
 }
 
 std::string_view LibraryPath() {

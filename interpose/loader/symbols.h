@@ -35,11 +35,6 @@ void* FindNext(const char* name);
 // FindInAnyLibrary for a hook that cannot do without the real function.
 void* RequireInAnyLibrary(const char* name);
 
-template <typename Function>
-void ResolveNext(Function*& function, const char* name) {
-  function = reinterpret_cast<Function*>(FindNext(name));
-}
-
 // Sets `function` to the library's symbol of that name. False if there is none.
 template <typename Function>
 bool Resolve(Function*& function, void* library, const char* name) {

@@ -27,7 +27,7 @@ Reason KeptInMemory(int error) {
 }
 
 void Lock(int fd) {
-  // A reader holds the lock for a moment only, unless it has been stopped.
+  // A reader holds the flock for a moment only, unless it has been stopped, so do not wait long.
   for (int attempt = 0; attempt < 100; ++attempt) {
     if (sys::Call(SYS_flock, fd, LOCK_EX | LOCK_NB) != -EWOULDBLOCK) break;
     sys::Pause();

@@ -180,24 +180,19 @@ inline void RecordEvent(const Event& event) { EventWriter().Add(event); }
 // Takes a sample now, whether or not one is due.
 void RecordSample();
 
-// Reports something that the recorder cannot see, as a warning with this code.
+// For a code that comes from outside the recorder, and may not be in the table of warnings.
 void RecordNoticeOfAnyCode(std::string_view code, std::string_view message);
 
-inline void RecordNotice(WarningCode code, std::string_view message) {
-  RecordNoticeOfAnyCode(code.view(), message);
-}
-
-// RecordNotice for a message that is joined from texts and numbers.
-void RecordNoticeOfParts(WarningCode code, auto... parts) {
+// Reports something that the recorder cannot see, as a warning. The parts are texts and numbers.
+void RecordNotice(WarningCode code, auto... parts) {
   FixedString<kMaxEventBytes> message;
-  (message << ... << parts);
-  RecordNotice(code, message.view());
+  RecordNoticeOfAnyCode(code.view(), (message << ... << parts).view());
 }
 
 // Warns that a library's private `structure` has failed the recorder's check of its layout.
 inline void RecordUnknownLayout(std::string_view structure, std::string_view consequence) {
-  RecordNoticeOfParts("unknown_layout", structure, " has a layout that truepeak does not know, so ",
-                      consequence, ". Upgrade truepeak");
+  RecordNotice("unknown_layout", structure, " has a layout that truepeak does not know, so ",
+               consequence, ". Upgrade truepeak");
 }
 
 }  // namespace truepeak

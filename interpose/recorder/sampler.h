@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "interpose/arch/clock.h"
 #include "interpose/recorder/streams.h"
 

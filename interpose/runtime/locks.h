@@ -10,6 +10,10 @@
 #include "interpose/runtime/thread_state.h"
 
 // Locks for rare paths. Neither allocates, and neither can be left held by a fork.
+//
+// malloc can reach two SpinLocks: the live ledger's (accounting/queue.cc) and libunwind's
+// (stacks/libunwind.cc). Neither can deadlock: each is held only on a scratch stack, with signals
+// blocked, by code that takes no other lock and calls nothing of the program's.
 namespace truepeak {
 
 class SpinLock {

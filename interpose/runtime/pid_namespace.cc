@@ -48,7 +48,7 @@ OuterPids ReadOuterPids() {
     const std::string_view name = TakeUntil(values, "\t");
     if (name == "PPid:") pids.parent = static_cast<pid_t>(ToNumber(values));
     if (name != "NSpid:") continue;
-    // A pid for each namespace, from that of /proc inwards.
+    // NSpid lists a pid for each namespace, from that of /proc inwards. The last but one is wanted.
     for (pid_t inner = 0; !values.empty();) {
       pids.own = std::exchange(inner, static_cast<pid_t>(ToNumber(TakeUntil(values, "\t"))));
     }

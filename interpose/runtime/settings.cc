@@ -41,7 +41,7 @@ void Load(Settings& settings) {
   if (output.empty()) return;
   MakeAbsolute(output, &settings.output);
   if (!output.starts_with('/')) {
-    // Children must find the same folder after a chdir.
+    // The variable is made absolute, since children must find the same folder after a chdir.
     static constinit FixedString<4200> entry;
     entry << kOutputName << "=" << settings.output.view();
     *const_cast<const char**>(FindVariable(Environment(), kOutputName)) = entry.c_str();

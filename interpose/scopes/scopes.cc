@@ -58,9 +58,9 @@ void Define(ScopeId id, const Scope& scope) {
       .Uint(field::CallPath::kCalls, stacks::IdOfCall(field::CallKind::kScopeLabel, name));
   RecordEvent(path);
   if (id != kLastScope) return;
-  RecordNoticeOfParts("too_many_scopes", "the program opened more than ", kLastScope - 1 - kShared,
-                      " different scopes, and the rest are counted together. Name scopes after "
-                      "models, not requests");
+  RecordNotice("too_many_scopes", "the program opened more than ", kLastScope - 1 - kShared,
+               " different scopes, and the rest are counted together. Name scopes after "
+               "models, not requests");
 }
 
 }  // namespace

@@ -62,4 +62,8 @@ bool AllocatesForAll(const void* caller);
 // no GIL: a context's variables are an immutable tree, which only this thread can replace.
 ScopeId OfPythonContext();
 
+// Once scopes are in use, has the threads of PyTorch's OpenMP loops run in their caller's scope.
+// Call it from a hook of PyTorch, which shows that its libraries are loaded.
+void FollowTorchLoops();
+
 }  // namespace truepeak::scopes

@@ -13,7 +13,7 @@
 #include "interpose/runtime/locks.h"
 #include "interpose/runtime/scratch_stack.h"
 
-// libunwind's names are macros for its symbols.
+// libunwind's function names are macros. SYMBOL_OF gives the real symbol's name, for dlsym.
 #define QUOTE(symbol) #symbol
 #define SYMBOL_OF(name) QUOTE(name)
 
@@ -99,10 +99,10 @@ void LoadLibunwind() {
     library = OpenLibrary(path.c_str(), RTLD_NOW | (may_bind_deeply ? RTLD_DEEPBIND : 0));
   }
   if (library == nullptr || !Prepare(library)) {
-    return RecordNoticeOfParts("native_stacks_missing",
-                               "stacks have no native frames: keep the folder lib/truepeak beside "
-                               "libtruepeak.so, since this could not be loaded: ",
-                               path.view());
+    return RecordNotice("native_stacks_missing",
+                        "stacks have no native frames: keep the folder lib/truepeak beside "
+                        "libtruepeak.so, since this could not be loaded: ",
+                        path.view());
   }
   loaded = UnderstandsRows();
   if (!loaded)

@@ -4,7 +4,6 @@
 #include <span>
 
 #include "base/elf_symbols.h"
-#include "base/fixed_string.h"
 #include "base/sys.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/loader/symbols.h"

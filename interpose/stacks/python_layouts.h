@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 // Where CPython keeps what a stack needs, in bytes from the start of each structure. The offsets
 // are private, so each version has a row, and a test runs it. All are of 64-bit release builds.
 namespace truepeak::stacks::python {

@@ -64,11 +64,10 @@ void Attach(auto find) {
     return;
   }
   if (GetSettings().stacks == field::StackMode::kNoStacks) return;
-  RecordNoticeOfParts("python_stacks_missing",
-                      "stacks have no Python frames: this build of Python ", major, ".", minor,
-                      " is not known. Released versions from 3.",
-                      static_cast<uint64_t>(std::begin(kLayouts)->minor_version), " to 3.",
-                      static_cast<uint64_t>(std::rbegin(kLayouts)->minor_version), " are");
+  RecordNotice("python_stacks_missing", "stacks have no Python frames: this build of Python ",
+               major, ".", minor, " is not known. Released versions from 3.",
+               static_cast<uint64_t>(std::begin(kLayouts)->minor_version), " to 3.",
+               static_cast<uint64_t>(std::rbegin(kLayouts)->minor_version), " are");
 }
 
 }  // namespace

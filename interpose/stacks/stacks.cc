@@ -1,7 +1,5 @@
 #include "interpose/stacks/stacks.h"
 
-#include <algorithm>
-
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/runtime/settings.h"
 #include "interpose/scopes/scopes.h"

@@ -135,6 +135,12 @@ constexpr int64_t LeastRetryBytes(Series series, uint64_t refused_bytes) {
   return static_cast<int64_t>(std::min<uint64_t>(refused_bytes, INT64_MAX));
 }
 
+// The element of a vector that is indexed by series, which grows as far as need be.
+auto& GrownTo(Series series, auto& by_series) {
+  if (series >= by_series.size()) by_series.resize(series + 1);
+  return by_series[series];
+}
+
 // The bytes of a series over an interval of time.
 struct Figures {
   int64_t start = 0;

@@ -14,7 +14,7 @@ void Reducer::Change::Set(int64_t level, uint64_t ticks) {
 }
 
 void Reducer::OnLevel(Series series, int64_t bytes) {
-  Track& track = TrackOf(series);
+  Track& track = GrownTo(series, tracks_);
   const bool is_first = !std::exchange(track.is_measured, true);
   const bool is_retry = track.refused_bytes && bytes - track.change.bytes >= *track.refused_bytes;
   if (is_first || is_retry) Flush();
@@ -39,7 +39,7 @@ void Reducer::Fail(Series series, uint64_t size_bytes, StackId stack,
   Flush();
   out_.MoveTo(now_);
   out_.AddFailure(series, size_bytes, stack, largest_gap_bytes);
-  TrackOf(series).refused_bytes = LeastRetryBytes(series, size_bytes);
+  GrownTo(series, tracks_).refused_bytes = LeastRetryBytes(series, size_bytes);
   std::vector<std::vector<Kept>>& latest = failures_[series];
   if (latest.size() == kFailuresKept) latest.erase(latest.begin());
   std::vector<Kept>& all = latest.emplace_back();
@@ -94,11 +94,6 @@ SummaryRecords Reducer::Closed() {
   return out;
 }
 
-Reducer::Track& Reducer::TrackOf(Series series) {
-  if (series >= tracks_.size()) tracks_.resize(series + 1);
-  return tracks_[series];
-}
-
 void Reducer::WriteChanges(SummaryRecords& out, bool with_scopes) const {
   // Each is: ticks; whether it is a last level; the scope, for a scope's level; series; bytes.
   std::vector<std::tuple<uint64_t, bool, std::optional<ScopeId>, Series, int64_t>> levels;
@@ -138,9 +133,7 @@ void Reducer::Offer(const std::string& phase, Series series) {
   Track& track = tracks_[series];
   // Phases beyond the limit share one list, so the run's peak is always kept.
   const bool has_own = highest_.size() < kPhasesKept || highest_.contains(phase);
-  std::vector<std::vector<Kept>>& lists = highest_[has_own ? phase : std::string()];
-  if (series >= lists.size()) lists.resize(series + 1);
-  std::vector<Kept>& list = lists[series];
+  std::vector<Kept>& list = GrownTo(series, highest_[has_own ? phase : std::string()]);
   if ((list.size() == kPeaksKept && track.peak_bytes <= list.back().bytes) ||
       std::ranges::count(list, track.peak_level, &Kept::level) != 0) {
     return;

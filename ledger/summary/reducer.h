@@ -33,7 +33,9 @@ class Reducer : public MemoryListener, public HoldingListener {
   // Sets the time of the calls that follow.
   void MoveTo(uint64_t ticks) { now_ = ticks; }
 
-  void Add(Series series, const Holding& change) override { TrackOf(series).holders.Add(change); }
+  void Add(Series series, const Holding& change) override {
+    GrownTo(series, tracks_).holders.Add(change);
+  }
   void OnLevel(Series series, int64_t bytes) override;
   void OnScopeLevel(ScopeId scope, Series series, int64_t bytes) override;
 
@@ -81,7 +83,6 @@ class Reducer : public MemoryListener, public HoldingListener {
     SharedHolders holders;
   };
 
-  Track& TrackOf(Series series);
   bool HasHolders(Series series) const { return tracks_[series].is_measured && !IsSampled(series); }
   void WriteChanges(SummaryRecords& out, bool with_scopes) const;
   void Flush(bool with_scopes = false);

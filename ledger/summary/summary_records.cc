@@ -8,7 +8,7 @@
 namespace truepeak {
 
 void SummaryRecords::AddLevel(Series series, int64_t bytes) {
-  ++WrittenOf(series).last_level;
+  ++GrownTo(series, series_).last_level;
   Add(field::RecordKind::kLevel, {StoredNumberOf(series), 0, bytes});
 }
 
@@ -35,7 +35,7 @@ void SummaryRecords::AddFailure(Series series, uint64_t size_bytes, StackId stac
 }
 
 void SummaryRecords::Keep(Series series, uint64_t level, const SharedHolders& holders) {
-  Written& written = WrittenOf(series);
+  Written& written = GrownTo(series, series_);
   if (std::exchange(written.last_kept_level, level) == level) return;
   std::span<const Holding> before;
   if (written.holders != nullptr) before = *written.holders;
@@ -61,11 +61,6 @@ void SummaryRecords::AddHold(Series series, const Holding& change) {
   if (change.bytes == 0 && change.count == 0) return;
   AddStack(change.stack);
   Add(field::RecordKind::kHold, {StoredNumberOf(series), change.count, change.bytes});
-}
-
-SummaryRecords::Written& SummaryRecords::WrittenOf(Series series) {
-  if (series >= series_.size()) series_.resize(series + 1);
-  return series_[series];
 }
 
 void SummaryRecords::Add(uint8_t kind, const SummaryRecord& record) {

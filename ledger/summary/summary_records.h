@@ -50,7 +50,6 @@ class SummaryRecords {
     SharedHolders holders;
   };
 
-  Written& WrittenOf(Series series);
   void Add(uint8_t kind, const SummaryRecord& record);
   void AddStack(StackId stack);
 

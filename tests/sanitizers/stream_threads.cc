@@ -1,4 +1,4 @@
-// Drives the recorder's own streams, leases, flushes and live queue from many threads, without its
+// Drives the recorder's own streams, writers, flushes and queue from many threads, without its
 // hooks, which cannot run beside a sanitizer's. It records to TRUEPEAK_OUTPUT.
 //
 // Each writer adds the blocks 0, 1, 2 and so on, whose address is `writer << 32 | block` and whose

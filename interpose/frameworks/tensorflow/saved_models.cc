@@ -1,6 +1,5 @@
 // Gives a SavedModel a scope of its name, for its loading and for the runs of its session.
 
-#include <algorithm>
 #include <utility>
 
 #include "base/fixed_string.h"

@@ -3,9 +3,9 @@
 #include "base/pool_symbols.h"
 #include "interpose/frameworks/pool_events.h"
 #include "interpose/frameworks/torch/captured_tensors.h"
-#include "interpose/frameworks/torch/torch_threads.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/runtime/export.h"
+#include "interpose/scopes/scopes.h"
 
 namespace truepeak::pools {
 
@@ -48,9 +48,8 @@ TRUEPEAK_EXPORT void FreeCpu(void*) __asm__(TRUEPEAK_TORCH_FREE_CPU);
 void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes,
                  size_t total_reserved_bytes, TorchDevice device) {
   if (device.is_cuda() && change_bytes > 0) {
-    const StackId stack = stacks::Capture();
-    CudaPool(device).AddAllocation(EventWriter().AddStack(stack), block, change_bytes,
-                                   total_allocated_bytes, total_reserved_bytes);
+    CudaPool(device).RecordAllocation(block, change_bytes, total_allocated_bytes,
+                                      total_reserved_bytes);
   } else if (device.is_cuda() && change_bytes < 0) {
     CudaPool(device).RecordFree(block);
     OnDeviceTensorFreed();

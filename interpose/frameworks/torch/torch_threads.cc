@@ -1,7 +1,5 @@
 // Takes a thread's scope along to PyTorch's autograd, inter-op and intra-op threads.
 
-#include "interpose/frameworks/torch/torch_threads.h"
-
 #include <dlfcn.h>
 
 #include <algorithm>

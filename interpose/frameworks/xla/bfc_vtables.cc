@@ -1,5 +1,6 @@
 
-#include <link.h>
+
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <optional>

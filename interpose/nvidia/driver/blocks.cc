@@ -18,7 +18,7 @@ void RecordAllocation(const Event& event) {
 void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t size_bytes,
                    bool is_array) {
   if (result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY) return;
-  // The driver may have shrunk its pools to make room.
+  // The driver may have shrunk its memory pools to make room, and that must be recorded first.
   RefreshPools();
   const std::optional<uint32_t> ordinal = CurrentOrdinal();
   if (result != CUDA_SUCCESS)

@@ -5,9 +5,7 @@
 #include <cstdlib>
 
 #include "base/cupti_versions.h"
-#include "base/sys.h"
 #include "interpose/loader/symbols.h"
-#include "interpose/nvidia/monitors/cupti_library.h"
 #include "interpose/nvidia/monitors/library_lock.h"
 #include "interpose/nvidia/monitors/monitors.h"
 #include "interpose/recorder/event_writer.h"
@@ -44,7 +42,7 @@ constinit std::atomic<bool> running = false;
 
 template <typename... Parts>
 bool Refuse(Parts... parts) {
-  RecordNoticeOfParts("cupti_unavailable", "--cupti adds nothing: ", parts...);
+  RecordNotice("cupti_unavailable", "--cupti adds nothing: ", parts...);
   return false;
 }
 

@@ -1,5 +1,3 @@
-#include "interpose/nvidia/monitors/cupti_library.h"
-
 #include <dlfcn.h>
 
 #include <string_view>
@@ -7,6 +5,7 @@
 #include "base/fixed_string.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/loader/symbols.h"
+#include "interpose/nvidia/monitors/monitors.h"
 #include "interpose/runtime/settings.h"
 
 namespace truepeak::monitors::cupti {

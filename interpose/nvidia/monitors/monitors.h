@@ -37,5 +37,9 @@ void Start();
 // Asks CUPTI for its records so far, unless that has taken too much time lately.
 void Flush();
 
+// The program's own copy of CUPTI if it has loaded one, since two copies do not work together.
+// Otherwise the first that is found, loaded privately. Null if there is none.
+void* OpenCupti();
+
 }  // namespace cupti
 }  // namespace truepeak::monitors

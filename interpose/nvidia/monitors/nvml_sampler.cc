@@ -38,7 +38,7 @@ constinit std::atomic<uint64_t> changes_begun = 0;
 constinit std::atomic<uint64_t> changes_ended = 0;
 constinit std::atomic<uint64_t> changes_sampled = 0;
 
-void Warn(auto... parts) { RecordNoticeOfParts("nvml_unavailable", parts...); }
+void Warn(auto... parts) { RecordNotice("nvml_unavailable", parts...); }
 
 bool EnsureLoaded() {
   if (library == Library::kUntried) {

@@ -109,7 +109,7 @@ void InjectIfWanted() {
   if (name.empty()) return;
   if (const std::string_view tool = GetVariable(kVariable);
       !tool.empty() && Basename(tool) != Basename(LibraryPath())) {
-    return RecordNoticeOfParts(
+    return RecordNotice(
         "nvtx_unavailable",
         "NVTX ranges cannot be steps, because another tool has NVTX. Run without it, or unset ",
         kVariable, ", which is ", tool);
