@@ -1,18 +1,17 @@
-set(schema ${CMAKE_CURRENT_SOURCE_DIR}/trace.proto)
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated}/proto)
+set(protoc protobuf::protoc --experimental_allow_proto3_optional --proto_path=${PROJECT_SOURCE_DIR})
 
-function(generate_header name script)
-  set(script ${PROJECT_SOURCE_DIR}/cmake/${script})
-  add_custom_command(
-    OUTPUT ${generated}/proto/${name}
-    COMMAND ${CMAKE_COMMAND} -DPROTO=${schema} -DOUTPUT=${generated}/proto/${name} -P ${script}
-    DEPENDS ${schema} ${script})
-endfunction()
+add_executable(generate_headers generate_headers.cc)
+target_link_libraries(generate_headers PRIVATE protobuf::libprotobuf)
+# This replaces any sanitizer's options: the build itself runs the program.
+set_target_properties(generate_headers PROPERTIES COMPILE_OPTIONS -O0 LINK_OPTIONS "")
+add_custom_command(OUTPUT ${generated}/proto/fields.h ${generated}/proto/views.h
+  COMMAND ${protoc} --descriptor_set_out=trace.descriptors ${CMAKE_CURRENT_SOURCE_DIR}/trace.proto
+  COMMAND generate_headers ${generated}/proto < trace.descriptors
+  DEPENDS trace.proto generate_headers)
 
 # The writing side, which is safe inside the traced program.
-generate_header(fields.h FieldNumbers.cmake)
-generate_header(views.h MessageViews.cmake)
 add_library(truepeak_wire STATIC
   ${generated}/proto/fields.h ${generated}/proto/views.h
   buffers.cc chunk_encoder.cc frame.cc frame_encoder.cc message_writer.cc seal.cc)
@@ -31,8 +30,7 @@ foreach(name trace symbols)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
-    COMMAND protobuf::protoc --experimental_allow_proto3_optional
-            --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated} ${source}
+    COMMAND ${protoc} --cpp_out=${generated} ${source}
     DEPENDS ${source})
   target_sources(truepeak_schema PRIVATE ${generated}/proto/${name}.pb.cc)
 endforeach()
