@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/model/status_macros.h"
+#include "base/utf8.h"
 
 namespace truepeak::gate {
 namespace {
@@ -21,22 +22,12 @@ constexpr size_t kMaxValues = 2'000'000;
 // A holder's fields are at 5.
 constexpr int kMaxDepth = 16;
 
-// Windows PowerShell's `>` and Notepad's "Unicode" write UTF-16, with a byte order mark.
-absl::StatusOr<std::string> AsUtf8(std::string bytes) {
-  if (!bytes.starts_with("\xff\xfe") && !bytes.starts_with("\xfe\xff")) return bytes;
-  absl::Status broken = absl::InvalidArgumentError("its UTF-16 cannot be read; save it as UTF-8");
-  if (bytes.size() % 2 != 0) return broken;
-  const size_t low = bytes[0] == '\xff' ? 0 : 1;
-  std::u16string units;
-  for (size_t i = 2; i < bytes.size(); i += 2) {
-    units += static_cast<char16_t>(uint8_t(bytes[i + low]) | uint8_t(bytes[i + 1 - low]) << 8);
+// A NUL byte is valid UTF-8, but in a text file it is a sign of UTF-16.
+bool IsUtf8Text(std::string_view bytes) {
+  while (!bytes.empty() && bytes.front() != '\0' && Utf8CharacterLength(bytes) != 0) {
+    bytes.remove_prefix(Utf8CharacterLength(bytes));
   }
-  // iconv would need glibc's conversion modules, which small containers leave out.
-  try {
-    return std::filesystem::path(units).string();
-  } catch (const std::filesystem::filesystem_error&) {
-    return broken;
-  }
+  return bytes.empty();
 }
 
 // It may be a pipe, as in `--baseline <(git show main:memory.json)`.
@@ -55,7 +46,9 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
         std::strerror(errno), "; `truepeak baseline RUN... -o FILE` writes a baseline"));
   }
   if (bytes.empty()) return absl::InvalidArgumentError("it is empty");
-  return AsUtf8(std::move(bytes));
+  if (IsUtf8Text(bytes)) return bytes;
+  return absl::InvalidArgumentError(
+      "it is not UTF-8 text; save it as UTF-8, in PowerShell with `Out-File -Encoding utf8`");
 }
 
 // What the parser would let pass. It keeps no value: with a callback, the parser searches a list

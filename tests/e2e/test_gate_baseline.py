@@ -83,14 +83,12 @@ def test_version_1_is_still_read(gate):
     "save",
     [
         lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
-        lambda text: codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le"),
-        lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
         lambda text: json.dumps(json.loads(text), sort_keys=True, indent="\t").encode(),
         lambda text: json.dumps(json.loads(text, parse_int=float)).encode(),
         lambda text: json.dumps(json.loads(text, parse_int=str)).encode(),
         lambda text: ("// größer\n" + text.replace('"runs"', '/* two */ "runs"')).encode(),
     ],
-    ids=["bom-crlf", "utf-16-le", "utf-16-be", "reformatted", "floats", "quoted", "comments"],
+    ids=["bom-crlf", "reformatted", "floats", "quoted", "comments"],
 )
 def test_it_may_be_saved_by_other_tools(gate, save):
     gate.learn(job())
@@ -197,7 +195,7 @@ def test_making_it_again_keeps_what_was_chosen(gate):
     gate.learn(job(), options=["--series", "host.heap,host.resident", "--warmup-steps", 2])
     baseline = gate.read() | {"comment": "für A100 🚀"}
     figure(baseline, "train", "peak").update(tolerance="5 %", comment="padding varies")
-    gate.file.write_text(json.dumps(baseline, ensure_ascii=False), encoding="utf-16")
+    gate.file.write_text(json.dumps(baseline, ensure_ascii=False), encoding="utf-8-sig")
 
     gate.learn(job(extra=SPIKE))
 

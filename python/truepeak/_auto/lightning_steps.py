@@ -22,11 +22,9 @@ _EPOCH_ENDS = {f"on_{phase}_epoch_end" for phase in _PHASES}
 
 @harmless
 def install(module: ModuleType) -> None:
-    # Before Lightning 2, it was a method.
-    owner = module.Trainer if hasattr(module.Trainer, "_call_callback_hooks") else module.call
     # What the program's callbacks allocate is outside the step.
-    call_after(owner, "_call_callback_hooks", _after_callbacks)
-    call_before(owner, "_call_callback_hooks", _before_callbacks)
+    call_after(module.call, "_call_callback_hooks", _after_callbacks)
+    call_before(module.call, "_call_callback_hooks", _before_callbacks)
     hide_from_compiler(__name__)
 
 
