@@ -75,8 +75,10 @@ bool IsLibraryBinary(std::string_view path) {
 }
 
 bool IsLibraryFunction(std::string_view function, std::string_view source_path) {
+  // The functions of include/truepeak.h go by name, since users may copy that header anywhere.
   return function == "_start" ||
-         StartsWithAny(function, {"std::", "__gnu_cxx::", "operator new"}) ||
+         StartsWithAny(function, {"std::", "__gnu_cxx::", "operator new", "truepeak_pool_",
+                                  "truepeak_scope_", "truepeak_step_"}) ||
          StartsWithAny(source_path, {"/usr/include/", "/usr/lib/", "/usr/local/include/"}) ||
          HasAny(source_path, {"/include/c++/"}) || IsInstalled(source_path);
 }

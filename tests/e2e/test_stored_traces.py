@@ -77,6 +77,12 @@ def test_two_devices_in_format_1_give_the_figures_of_their_program(form):
     }
 
 
+def test_a_pools_block_is_put_down_to_the_caller_of_truepeaks_header():
+    found = holders(DATA / "devices-1" / "full")
+
+    assert [h["label"] for h in found if "truepeak" in h["label"] or not h["line"]] == []
+
+
 def test_a_run_can_be_moved_and_reading_leaves_it_as_it_was(tmp_path):
     def contents(folder):
         return {path.name: path.read_bytes() for path in folder.iterdir()}
