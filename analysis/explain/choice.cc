@@ -87,9 +87,8 @@ absl::StatusOr<Processes> ChooseProcesses(const Report& report, const Choice& ch
     if (!process.peaks.empty()) processes.push_back(&process);
   }
   if (processes.empty()) return absl::NotFoundError("nothing was measured in this run");
-  absl::Status status = KeepRank(processes, report, choice.rank);
-  status.Update(KeepPid(processes, choice.pid));
-  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(KeepRank(processes, report, choice.rank));
+  RETURN_IF_ERROR(KeepPid(processes, choice.pid));
   return processes;
 }
 

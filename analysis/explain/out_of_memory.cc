@@ -158,9 +158,8 @@ bool OutOfMemory::IsFragmentation() const {
 }
 
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice) {
-  const auto processes = ChooseProcesses(report, choice);
-  if (!processes.ok()) return processes.status();
-  const ProcessReport& process = FirstInTrouble(report, *processes);
+  ASSIGN_OR_RETURN(const auto processes, ChooseProcesses(report, choice));
+  const ProcessReport& process = FirstInTrouble(report, processes);
   if (EvidenceOf(report, process) == kNone) {
     return absl::NotFoundError(
         "no request failed and no process was killed; leave out --oom to explain the peak");
@@ -188,6 +187,12 @@ bool RanOutOfMemory(const Report& report) {
   return std::ranges::any_of(report.processes, [&](const ProcessReport& process) {
     return EvidenceOf(report, process) >= kRefusedByAPool;
   });
+}
+
+std::optional<OutOfMemory> FindSevereOutOfMemory(const Report& report) {
+  if (!RanOutOfMemory(report)) return std::nullopt;
+  absl::StatusOr<OutOfMemory> failure = FindOutOfMemory(report, {});
+  return failure.ok() ? std::optional(*std::move(failure)) : std::nullopt;
 }
 
 }  // namespace truepeak

@@ -47,4 +47,7 @@ std::optional<FailedRequest> FindFailedRequest(const Report& report);
 // Whether a process died of a request or of a kill, or a framework's pool refused a request.
 bool RanOutOfMemory(const Report& report);
 
+// What FindOutOfMemory finds in the whole job, but only if RanOutOfMemory.
+std::optional<OutOfMemory> FindSevereOutOfMemory(const Report& report);
+
 }  // namespace truepeak

@@ -8,7 +8,7 @@ namespace {
 // The spread of a few runs is less than that of all that will follow.
 constexpr int64_t kNoiseFactor = 2;
 // From this many on, the noise is known well enough for the defaults to be halved.
-constexpr uint64_t kRunsThatTeach = 3;
+constexpr uint64_t kRunsToKnowNoise = 3;
 
 int64_t BytesOfRun(const std::string& series, const Profile& baseline) {
   const Figure* whole = baseline.Find({Kind::kRun, "", series});
@@ -23,7 +23,7 @@ int64_t AllowanceBySize(const Figure& figure, uint64_t runs) {
     return std::max<int64_t>(ShareOf(figure.bytes, 10), coarse ? 1 << 20 : 64 << 10);
   }
   const bool exact = figure.accuracy == Accuracy::kExact;
-  const double percent = (exact ? 2.0 : 10.0) / (runs >= kRunsThatTeach ? 2 : 1);
+  const double percent = (exact ? 2.0 : 10.0) / (runs >= kRunsToKnowNoise ? 2 : 1);
   return std::max<int64_t>(ShareOf(figure.bytes, percent), 1 << 20);
 }
 
@@ -36,10 +36,10 @@ int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
   if (HasPhase(subject.kind)) {
     return subject.is_of_steps() ? 0 : ShareOf(BytesOfRun(subject.series, baseline), 5);
   }
-  if (!IsOnTheSide(figure, baseline)) return 0;
+  if (!IsSideFigure(figure, baseline)) return 0;
   // The processes' peaks may happen to coincide.
   int64_t bytes =
-      LargeBytes(baseline) + std::max<int64_t>(figure.sum_of_peaks_bytes - figure.bytes, 0);
+      SideAllowanceBytes(baseline) + std::max<int64_t>(figure.sum_of_peaks_bytes - figure.bytes, 0);
   // How many batches wait in shared memory, and are then pinned, depends on who is ahead.
   const bool holds_batches =
       subject.series.ends_with("host.shared") || subject.series.ends_with("host.pinned");
@@ -53,7 +53,7 @@ int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
 // A side series rises for a while as its caches and queues fill, so its growth counts by what it
 // adds in all, unless it never pauses. RSS also rises as malloc's free space spreads.
 int64_t AllowanceForSideGrowth(const Figure& before, const Profile& baseline, const Figure& now) {
-  const int64_t bytes = LargeBytes(baseline) * (now.accuracy == Accuracy::kSampled ? 8 : 1);
+  const int64_t bytes = SideAllowanceBytes(baseline) * (now.accuracy == Accuracy::kSampled ? 8 : 1);
   const int64_t rate_bytes =
       std::max(ShareOf(before.bytes, 10), bytes / now.origin.compared_steps());
   const bool is_a_leak = now.is_relentless && now.accuracy != Accuracy::kSampled;
@@ -97,7 +97,7 @@ int64_t ShareOf(int64_t bytes, double percent) {
 int64_t DefaultAllowance(const Figure& before, const Profile& baseline, const Figure& now,
                          const Profile& run) {
   const int64_t noise_bytes = kNoiseFactor * before.noise_bytes;
-  if (before.subject.is_rate() && IsOnTheSide(before, baseline)) {
+  if (before.subject.is_rate() && IsSideFigure(before, baseline)) {
     return std::max(AllowanceForSideGrowth(before, baseline, now), noise_bytes);
   }
   return std::max({AllowanceBySize(before, baseline.runs), AllowanceForTiming(before, baseline),
@@ -105,17 +105,17 @@ int64_t DefaultAllowance(const Figure& before, const Profile& baseline, const Fi
          (run.IsColderThan(baseline) ? AllowanceForColdCaches(before, now) : 0);
 }
 
-int64_t LargeBytes(const Profile& baseline) {
+int64_t SideAllowanceBytes(const Profile& baseline) {
   return std::max<int64_t>(ShareOf(BytesOfRun("host.heap", baseline), 5), 16 << 20);
 }
 
-bool IsOnTheSide(const Figure& figure, const Profile& baseline) {
+bool IsSideFigure(const Figure& figure, const Profile& baseline) {
   return baseline.side_series.contains(figure.subject.series) ||
          (figure.subject.kind == Kind::kWorkers && figure.bytes == 0);
 }
 
 bool IsNoisy(const Figure& figure, const Profile& baseline) {
-  if (figure.subject.is_rate() && IsOnTheSide(figure, baseline)) return false;
+  if (figure.subject.is_rate() && IsSideFigure(figure, baseline)) return false;
   return figure.noise_bytes >
          std::max(AllowanceBySize(figure, /*runs=*/1), AllowanceForTiming(figure, baseline));
 }

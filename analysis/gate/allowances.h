@@ -14,11 +14,11 @@ int64_t DefaultAllowance(const Figure& before, const Profile& baseline, const Fi
                          const Profile& run);
 
 // How much of a kind of memory that the baseline lacks, or has only on the side, is a regression.
-int64_t LargeBytes(const Profile& baseline);
+int64_t SideAllowanceBytes(const Profile& baseline);
 
 // Whether it is of a side series, or stands for workers that the baseline did not have. A share of
 // such a figure says nothing of its noise.
-bool IsOnTheSide(const Figure& figure, const Profile& baseline);
+bool IsSideFigure(const Figure& figure, const Profile& baseline);
 
 // Whether its runs differed so much that a small regression would pass.
 bool IsNoisy(const Figure& figure, const Profile& baseline);

@@ -15,10 +15,11 @@ int64_t UnlistedBytes(const Figure& figure, const Profile& profile) {
 void AddLines(const Profile& before, const Profile& after, Change& change) {
   const Figure &old = *change.before, &now = *change.after;
   // A figure that was written by hand has no lines, and a very small one needs none.
-  const auto is_told = [](const Figure& figure, const Figure& other) {
+  const auto has_enough_lines = [](const Figure& figure, const Figure& other) {
     return !figure.lines.empty() || figure.bytes <= other.bytes / 10;
   };
-  change.has_lines = before.stacks == after.stacks && is_told(old, now) && is_told(now, old);
+  change.has_lines =
+      before.stacks == after.stacks && has_enough_lines(old, now) && has_enough_lines(now, old);
   if (!change.has_lines) return;
   change.lines = CompareLines(old.lines, now.lines);
   const int64_t unlisted_before = UnlistedBytes(old, before);
@@ -32,7 +33,7 @@ void AddLines(const Profile& before, const Profile& after, Change& change) {
 
 // Whether a figure says nothing: there is next to no such memory, or a job total is one process's
 // figure.
-bool IsIdle(const Subject& subject, const Profile& profile) {
+bool IsUninformative(const Subject& subject, const Profile& profile) {
   constexpr int64_t kLeastBytes = 1 << 20;
   const Figure* figure = profile.Find(subject);
   if (figure == nullptr || figure->bytes < (subject.kind == Kind::kRun ? kLeastBytes : 1))
@@ -59,14 +60,14 @@ std::vector<Change> Compare(const Profile& before, const Profile& after) {
     const bool is_side =
         !before.series_were_chosen && !after.series_were_chosen &&
         (before.side_series.contains(subject.series) || after.side_series.contains(subject.series));
-    return (is_side || subject.kind == Kind::kWorkers) && IsIdle(subject, before) &&
-           IsIdle(subject, after);
+    return (is_side || subject.kind == Kind::kWorkers) && IsUninformative(subject, before) &&
+           IsUninformative(subject, after);
   });
   std::ranges::sort(changes, InReadingOrder, &Change::subject);
   return changes;
 }
 
-bool WaitDifferently(const Profile& one, const Profile& other) {
+bool DifferInStepSync(const Profile& one, const Profile& other) {
   return !one.steps.empty() && !other.steps.empty() && one.asynchronous != other.asynchronous;
 }
 

@@ -24,6 +24,6 @@ struct Change {
 std::vector<Change> Compare(const Profile& before, const Profile& after);
 
 // Whether one waited for queued work and the other did not, which changes what is live at once.
-bool WaitDifferently(const Profile& one, const Profile& other);
+bool DifferInStepSync(const Profile& one, const Profile& other);
 
 }  // namespace truepeak::gate

@@ -46,7 +46,7 @@ absl::StatusOr<Limit> ParseLimit(const std::string& text, bool of_growth) {
 
 absl::StatusOr<ToleranceRule> ParseToleranceRule(const std::string& text, bool of_growth) {
   const auto [series, amount] = SplitAtLast(text, '=');
-  if (absl::Status status = CheckSeriesName(series); !series.empty() && !status.ok()) return status;
+  if (!series.empty()) RETURN_IF_ERROR(CheckSeriesName(series));
   ASSIGN_OR_RETURN(const Tolerance tolerance, ParseTolerance(amount));
   return ToleranceRule{of_growth, series, tolerance};
 }
@@ -66,7 +66,7 @@ int64_t Rules::AllowanceFor(const Figure& figure, const Figure& now, const Profi
   // A tolerance for all series was chosen with the main ones in mind.
   const bool is_its_own = figure.tolerance || of_series;
   return std::max(set->bytes + ShareOf(figure.bytes, set->percent),
-                  !is_its_own && IsOnTheSide(figure, *baseline) ? default_bytes : 0);
+                  !is_its_own && IsSideFigure(figure, *baseline) ? default_bytes : 0);
 }
 
 absl::Status CheckTolerances(const Rules& rules) {

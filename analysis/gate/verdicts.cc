@@ -170,13 +170,13 @@ std::string WhyUnlike(const Change& change, const Profile& run, const Profile& b
     return absl::StrCat("this run has ", run.ranks, " of the baseline's ", baseline.ranks,
                         " ranks");
   }
-  if (WaitDifferently(run, baseline)) {
+  if (DifferInStepSync(run, baseline)) {
     return run.asynchronous ? kAsynchronous
                             : "the baseline's steps were asynchronous and this run's are not; make "
                               "the baseline again";
   }
   if (change.after->accuracy == Accuracy::kApproximate &&
-      change.before->accuracy == Accuracy::kExact && !IsOnTheSide(*change.before, baseline)) {
+      change.before->accuracy == Accuracy::kExact && !IsSideFigure(*change.before, baseline)) {
     return change.subject.series + " is approximate in this run and exact in the baseline";
   }
   return "";
@@ -196,7 +196,7 @@ bool IsGrowthOfNewSteps(const Subject& subject, const Profile& baseline) {
 void JudgeNewGrowth(Verdict& verdict, const Profile& run, const Rules& rules) {
   const Figure& figure = *verdict.figure;
   const Profile& baseline = *rules.baseline;
-  double known_bytes = static_cast<double>(LargeBytes(baseline));
+  double known_bytes = static_cast<double>(SideAllowanceBytes(baseline));
   for (const std::string& phase : run.growing_phases) {
     known_bytes += KnownGrowth({Kind::kRun, "", figure.subject.series}, phase, run, baseline) *
                    static_cast<double>(run.steps.at(phase));

@@ -5,8 +5,10 @@
 #include "absl/status/statusor.h"
 
 // Returns from the enclosing function if an absl::Status is an error.
-#define RETURN_IF_ERROR(expression) \
-  if (absl::Status status_ = (expression); !status_.ok()) return status_
+#define RETURN_IF_ERROR(expression)                                         \
+  do {                                                                      \
+    if (absl::Status status_ = (expression); !status_.ok()) return status_; \
+  } while (false)
 
 // The same for an absl::StatusOr, whose value is otherwise assigned:
 //

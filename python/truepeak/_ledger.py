@@ -6,6 +6,8 @@ import ctypes
 import functools
 from collections.abc import Callable
 
+from truepeak._recorder import _library
+
 
 class Row(ctypes.Structure):
     _fields_ = (
@@ -27,12 +29,6 @@ class StepFacts(ctypes.Structure):
         ("partial", ctypes.c_bool),
         ("asynchronous", ctypes.c_bool),
     )
-
-
-@functools.lru_cache(maxsize=None)
-def _library() -> ctypes.PyDLL | None:
-    library = ctypes.PyDLL(None)
-    return library if hasattr(library, "truepeak_live_last_step") else None
 
 
 def begin_interval() -> int | None:

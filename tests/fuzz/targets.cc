@@ -111,13 +111,13 @@ int Reduce() {
 }
 
 // What `truepeak run` prints at the end, with ranks abridged as those of a large job are.
-int SummarizeAsLargeJob() {
+int ExitReportOfLargeJob() {
   const fs::path folder = kRun;
   const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1});
   if (!run.ok()) return kExitBadInput;
   const Report report = Analyze(*run, ParallelRunner(), {.job_steps = 4});
   Symbols symbols(*run);
-  WriteText(truepeak::Summary(report, SummarizeCause(report, symbols), folder), std::cout);
+  WriteText(ExitReport(report, symbols, folder), std::cout);
   WriteJson(report, /*with_steps=*/true, std::cout);
   return 0;
 }
@@ -161,7 +161,7 @@ std::vector<std::function<int()>> RunCommands() {
         return Truepeak({"diff", kFixedRun, kRun});
       },
       Reduce,
-      SummarizeAsLargeJob,
+      ExitReportOfLargeJob,
       Follow};
   const auto add = [&](const std::vector<std::string>& arguments) {
     commands.emplace_back([=] { return Truepeak(arguments); });

@@ -16,8 +16,8 @@ namespace fs = std::filesystem;
 
 struct BaselineOptions : GateOptions {
   // Each folder is a whole run.
-  std::vector<std::filesystem::path> runs;
-  std::filesystem::path output;
+  std::vector<fs::path> runs;
+  fs::path output;
 };
 
 // The baseline that is being replaced, if any. No other file may be.
@@ -43,7 +43,7 @@ Plan PlanToRenew(const Profile& earlier) {
   return plan;
 }
 
-absl::StatusOr<Profile> MeasureSoundRun(const fs::path& path, const Plan& plan,
+absl::StatusOr<Profile> MeasureValidRun(const fs::path& path, const Plan& plan,
                                         const GateOptions& options) {
   ASSIGN_OR_RETURN(MeasuredRun run, MeasureRun({&path, 1}, plan, options));
   PrintWarnings(run.warnings);
@@ -64,7 +64,7 @@ absl::StatusOr<Profile> Learn(const BaselineOptions& options, const Plan& plan) 
       return absl::InvalidArgumentError(path.string() +
                                         " is given twice, which would hide the noise");
     }
-    ASSIGN_OR_RETURN(Profile run, MeasureSoundRun(path, plan, options));
+    ASSIGN_OR_RETURN(Profile run, MeasureValidRun(path, plan, options));
     runs.push_back(std::move(run));
     if (const absl::Status alike = CheckAlike(runs.front(), runs.back()); !alike.ok()) {
       return absl::InvalidArgumentError(

@@ -46,23 +46,20 @@ absl::Status ParseEach(const char* option, const std::vector<std::string>& texts
 
 absl::StatusOr<Rules> RulesOf(const CheckOptions& options) {
   Rules rules;
-  absl::Status status = ParseEach("--max", options.limits, false, ParseLimit, rules.limits);
-  status.Update(ParseEach("--max-growth", options.growth_limits, true, ParseLimit, rules.limits));
-  status.Update(
+  RETURN_IF_ERROR(ParseEach("--max", options.limits, false, ParseLimit, rules.limits));
+  RETURN_IF_ERROR(ParseEach("--max-growth", options.growth_limits, true, ParseLimit, rules.limits));
+  RETURN_IF_ERROR(
       ParseEach("--tolerance", options.tolerances, false, ParseToleranceRule, rules.tolerances));
-  status.Update(ParseEach("--growth-tolerance", options.growth_tolerances, true, ParseToleranceRule,
-                          rules.tolerances));
-  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(ParseEach("--growth-tolerance", options.growth_tolerances, true,
+                            ParseToleranceRule, rules.tolerances));
   if (options.baseline.empty()) {
     if (!rules.limits.empty()) return rules;
     return absl::InvalidArgumentError(
         "there is nothing to check against; give --baseline FILE, --max or --max-growth");
   }
-  ASSIGN_OR_RETURN(Profile baseline, ReadBaseline(options.baseline));
-  rules.baseline = std::move(baseline);
-  status.Update(NarrowBaseline(*rules.baseline, options.series, options.warmup_steps));
-  status.Update(CheckTolerances(rules));
-  RETURN_IF_ERROR(status);
+  ASSIGN_OR_RETURN(rules.baseline, ReadBaseline(options.baseline));
+  RETURN_IF_ERROR(NarrowBaseline(*rules.baseline, options.series, options.warmup_steps));
+  RETURN_IF_ERROR(CheckTolerances(rules));
   return rules;
 }
 
@@ -131,9 +128,7 @@ absl::StatusOr<int> Check(const CheckOptions& options) {
   }
   PrintWarnings(run->warnings);
   // A job that stopped early may not have reached the phase.
-  if (absl::Status status = CheckPhases(rules, run->profile); !status.ok() && run->flaws.empty()) {
-    return status;
-  }
+  if (run->flaws.empty()) RETURN_IF_ERROR(CheckPhases(rules, run->profile));
   const Findings findings = FindingsOf(*run, rules);
   WriteText(Scorecard(findings, *run, options.runs), std::cout);
   const int output_code = FinishOutput(std::cout, "the result");

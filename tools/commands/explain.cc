@@ -58,15 +58,14 @@ class Explainer {
   }
 
   absl::Status OutOfMemory() const {
-    const auto failure = FindOutOfMemory(report_, options_.choice);
-    if (!failure.ok()) return failure.status();
-    Attribution attribution(*failure->process->file, symbols_, options_.library_frames);
-    const std::vector<Holder> holders = attribution.Group(failure->snapshot, options_.grouping);
-    const Holder asker = failure->Asker(attribution);
+    ASSIGN_OR_RETURN(const auto failure, FindOutOfMemory(report_, options_.choice));
+    Attribution attribution(*failure.process->file, symbols_, options_.library_frames);
+    const std::vector<Holder> holders = attribution.Group(failure.snapshot, options_.grouping);
+    const Holder asker = failure.Asker(attribution);
     if (options_.json) {
-      WriteOutOfMemoryJson(report_, *failure, asker, holders, std::cout);
+      WriteOutOfMemoryJson(report_, failure, asker, holders, std::cout);
     } else {
-      Print(ExplainOutOfMemory(report_, *failure, asker, holders, style_), *failure->process,
+      Print(ExplainOutOfMemory(report_, failure, asker, holders, style_), *failure.process,
             holders);
     }
     return absl::OkStatus();

@@ -28,8 +28,8 @@ struct Sizes {
   uint64_t after_bytes = 0;
 };
 
-absl::Status AddSummary(const Report& report, const ProcessReport& process, const fs::path& output,
-                        AtomicFileSet& drafts, Sizes& sizes) {
+absl::Status AddSummaryTrace(const Report& report, const ProcessReport& process,
+                             const fs::path& output, AtomicFileSet& outputs, Sizes& sizes) {
   const fs::path& source = process.file->path;
   if (process.end.kind == ProcessEnd::kRunning) {
     return absl::FailedPreconditionError(
@@ -40,7 +40,7 @@ absl::Status AddSummary(const Report& report, const ProcessReport& process, cons
   if (struct stat status{}; sys::Stat(source.c_str(), &status) == 0) {
     sizes.before_bytes += status.st_size;
   }
-  return drafts.AddInParts(output / source.filename(), [&](const AtomicFileSet::Append& append) {
+  return outputs.AddInParts(output / source.filename(), [&](const AtomicFileSet::Append& append) {
     return ReduceTrace(report, process, [&](std::string_view frame) {
       sizes.after_bytes += frame.size();
       return append(frame);
@@ -71,7 +71,7 @@ absl::Status CopyFile(const fs::path& source, const AtomicFileSet::Append& appen
 
 // Symbols, and whatever could not be read: without that, the summaries would pass for the whole
 // run.
-absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, AtomicFileSet& drafts) {
+absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, AtomicFileSet& outputs) {
   std::vector<fs::path> paths = run.unusable_files;
   paths.insert(paths.end(), run.unstarted_files.begin(), run.unstarted_files.end());
   std::set<fs::path> folders;
@@ -81,10 +81,9 @@ absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, AtomicFile
     paths.insert(paths.end(), symbols.begin(), symbols.end());
   }
   for (const fs::path& path : paths) {
-    absl::Status status = drafts.AddInParts(
+    RETURN_IF_ERROR(outputs.AddInParts(
         output / path.filename(),
-        [&](const AtomicFileSet::Append& append) { return CopyFile(path, append); });
-    RETURN_IF_ERROR(status);
+        [&](const AtomicFileSet::Append& append) { return CopyFile(path, append); }));
   }
   return absl::OkStatus();
 }
@@ -101,13 +100,13 @@ absl::Status Reduce(const ReduceOptions& options) {
   if (error) return CannotWrite(options.output, error.value());
 
   const Report report = Analyze(*run, {}, {.wants_growth = false});
-  AtomicFileSet drafts(AtomicFileSet::kRefuse);
+  AtomicFileSet outputs(AtomicFileSet::kRefuse);
   Sizes sizes;
   for (const ProcessReport& process : report.processes) {
-    RETURN_IF_ERROR(AddSummary(report, process, options.output, drafts, sizes));
+    RETURN_IF_ERROR(AddSummaryTrace(report, process, options.output, outputs, sizes));
   }
-  RETURN_IF_ERROR(CopyTheRest(*run, options.output, drafts));
-  RETURN_IF_ERROR(drafts.Commit());
+  RETURN_IF_ERROR(CopyTheRest(*run, options.output, outputs));
+  RETURN_IF_ERROR(outputs.Commit());
   std::cerr << "truepeak: reduced " << Count(report.processes.size(), "trace") << " from "
             << FormatSize(static_cast<int64_t>(sizes.before_bytes), kAutoUnit) << " to "
             << FormatSize(static_cast<int64_t>(sizes.after_bytes), kAutoUnit) << ", in "

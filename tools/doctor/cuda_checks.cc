@@ -2,7 +2,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "tools/doctor/checks.h"
-#include "tools/doctor/files.h"
 #include "tools/doctor/inquiry.h"
 #include "tools/doctor/nvidia.h"
 #include "tools/io/environment.h"
@@ -18,7 +17,7 @@ void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
       [&] {
         Fields fields;
         for (const Finding& finding : ask()) {
-          fields.insert(fields.end(), {std::to_string(static_cast<int>(finding.verdict)),
+          fields.insert(fields.end(), {std::to_string(static_cast<int>(finding.severity)),
                                        finding.topic, finding.text, finding.remedy});
         }
         return fields;
@@ -34,7 +33,7 @@ void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
   }
   const Fields& fields = reply->fields;
   for (size_t i = 0; i + 3 < fields.size(); i += 4) {
-    findings.push_back({static_cast<Verdict>(std::atoi(fields[i].c_str())), fields[i + 1],
+    findings.push_back({static_cast<Severity>(std::atoi(fields[i].c_str())), fields[i + 1],
                         fields[i + 2], fields[i + 3]});
   }
 }
@@ -68,7 +67,7 @@ void CheckCuda(const Interpreter* interpreter, std::chrono::seconds limit, Findi
   const size_t driver = findings.size();
   AskInChild("driver", AskDriver, kRepairTheDriver, limit, findings);
   // The others are of no use without a device.
-  if (findings[driver].verdict != Verdict::kOk) return;
+  if (findings[driver].severity != Severity::kOk) return;
   AskInChild("NVML", AskNvml, kRepairTheDriver, limit, findings);
   const auto ask_cupti = [&] { return AskCupti(CuptiFiles(interpreter)); };
   AskInChild("CUPTI", ask_cupti,

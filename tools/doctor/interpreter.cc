@@ -1,6 +1,7 @@
 #include "tools/doctor/interpreter.h"
 
 #include "tools/doctor/inquiry.h"
+#include "tools/io/file_search.h"
 
 namespace truepeak::doctor {
 namespace {
@@ -70,6 +71,19 @@ absl::StatusOr<Interpreter> AskInterpreter(const std::string& program, const std
     interpreter.packages.emplace(fields[i], Package{fields[i + 1], fields[i + 2]});
   }
   return interpreter;
+}
+
+std::vector<std::filesystem::path> FilesInPackage(const Interpreter& interpreter,
+                                                  const std::string& package,
+                                                  const std::string& subfolder,
+                                                  std::string_view prefix) {
+  std::vector<std::filesystem::path> files;
+  for (auto [entry, last] = interpreter.packages.equal_range(package); entry != last; ++entry) {
+    for (const auto& part : FilesIn(entry->second.folder)) {
+      std::ranges::copy(FilesIn(part / subfolder, prefix), std::back_inserter(files));
+    }
+  }
+  return files;
 }
 
 }  // namespace truepeak::doctor

@@ -32,4 +32,10 @@ struct Interpreter {
 absl::StatusOr<Interpreter> AskInterpreter(const std::string& program, const std::string& flags,
                                            std::chrono::seconds limit);
 
+// PACKAGE/*/SUBFOLDER/PREFIX*, in each folder of a namespace package.
+std::vector<std::filesystem::path> FilesInPackage(const Interpreter& interpreter,
+                                                  const std::string& package,
+                                                  const std::string& subfolder,
+                                                  std::string_view prefix);
+
 }  // namespace truepeak::doctor

@@ -6,8 +6,8 @@
 #include "base/elf_symbols.h"
 #include "base/pool_symbols.h"
 #include "tools/doctor/checks.h"
-#include "tools/doctor/files.h"
 #include "tools/io/environment.h"
+#include "tools/io/file_search.h"
 
 namespace truepeak::doctor {
 namespace {

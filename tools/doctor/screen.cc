@@ -12,9 +12,9 @@ namespace {
 constexpr size_t kScreenWidth = 100;
 constexpr size_t kMarginWidth = 22;
 
-const char* NameOf(Verdict verdict) {
-  if (verdict == Verdict::kOk) return "ok";
-  return verdict == Verdict::kNote ? "note" : "PROBLEM";
+const char* NameOf(Severity severity) {
+  if (severity == Severity::kOk) return "ok";
+  return severity == Severity::kNote ? "note" : "PROBLEM";
 }
 
 // A word is never broken, so that a path can be copied.
@@ -34,11 +34,11 @@ void WriteWrapped(std::string line, const std::string& text, std::ostream& out) 
 }  // namespace
 
 void WriteScreen(const Findings& findings, std::ostream& out) {
-  const size_t problems = std::ranges::count(findings, Verdict::kProblem, &Finding::verdict);
+  const size_t problems = std::ranges::count(findings, Severity::kProblem, &Finding::severity);
   out << "truepeak: " << (problems == 0 ? "no problem" : Count(problems, "problem"))
       << " found\n\n";
   for (const Finding& finding : findings) {
-    WriteWrapped(absl::StrFormat("%-9s%s", NameOf(finding.verdict), finding.topic), finding.text,
+    WriteWrapped(absl::StrFormat("%-9s%s", NameOf(finding.severity), finding.topic), finding.text,
                  out);
     if (!finding.remedy.empty()) WriteWrapped("", "remedy: " + finding.remedy, out);
   }

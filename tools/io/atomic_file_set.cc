@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::atomic<const AtomicFileSet*> open_drafts = nullptr;
+std::atomic<const AtomicFileSet*> current_set = nullptr;
 
 mode_t ModeOfANewFile() {
   const mode_t mask = umask(077);
@@ -54,8 +54,8 @@ fs::path FollowLinks(const fs::path& path) {
   return error ? path : resolved;
 }
 
-AtomicFileSet::AtomicFileSet(Earlier earlier) : earlier_(earlier) {
-  open_drafts = this;
+AtomicFileSet::AtomicFileSet(IfExists if_exists) : if_exists_(if_exists) {
+  current_set = this;
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
     // Under nohup, say, it is ignored and has to stay so.
     struct sigaction before {};
@@ -68,11 +68,11 @@ AtomicFileSet::AtomicFileSet(Earlier earlier) : earlier_(earlier) {
 AtomicFileSet::~AtomicFileSet() {
   Undo();
   for (const int signal : caught_signals_) std::signal(signal, SIG_DFL);
-  open_drafts = nullptr;
+  current_set = nullptr;
 }
 
 void AtomicFileSet::UndoAndDie(int signal) {
-  open_drafts.load()->Undo();
+  current_set.load()->Undo();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -90,8 +90,8 @@ absl::Status AtomicFileSet::Add(const fs::path& path, std::string_view contents)
 absl::Status AtomicFileSet::AddInParts(const fs::path& path,
                                        const std::function<absl::Status(const Append&)>& write) {
   if (!path.has_filename()) return CannotWrite(path, EISDIR);
-  if (earlier_ == kRefuse && sys::Exists(path.c_str())) return NameIsTaken(path);
-  const sys::Descriptor file(Create(earlier_ == kReplace ? FollowLinks(path) : path));
+  if (if_exists_ == kRefuse && sys::Exists(path.c_str())) return NameIsTaken(path);
+  const sys::Descriptor file(Create(if_exists_ == kReplace ? FollowLinks(path) : path));
   if (!file.ok()) return CannotWrite(path, -file.get());
   absl::Status status = write([&](std::string_view part) {
     const sys::SignalBlock no_signals;
@@ -108,14 +108,15 @@ absl::Status AtomicFileSet::AddInParts(const fs::path& path,
 absl::Status AtomicFileSet::Commit() {
   const sys::SignalBlock no_signals;
   for (auto move = moves_.begin(); move != moves_.end(); ++move) {
-    chmod(move->draft.c_str(), move->mode);
-    const int error = (earlier_ == kReplace ? Rename : RenameUnlessTaken)(move->draft, move->place);
+    chmod(move->temporary.c_str(), move->mode);
+    const int error =
+        (if_exists_ == kReplace ? Rename : RenameUnlessTaken)(move->temporary, move->target);
     if (error == 0) continue;
     // A part of a run would pass for all of it.
-    for (auto done = moves_.begin(); earlier_ == kRefuse && done != move; ++done) {
-      made_.push_back(done->place);
+    for (auto done = moves_.begin(); if_exists_ == kRefuse && done != move; ++done) {
+      made_.push_back(done->target);
     }
-    return error == EEXIST ? NameIsTaken(move->place) : CannotWrite(move->place, error);
+    return error == EEXIST ? NameIsTaken(move->target) : CannotWrite(move->target, error);
   }
   made_.clear();
   moves_.clear();
@@ -130,21 +131,22 @@ int AtomicFileSet::MakeFolder(const fs::path& folder) {
   return 0;
 }
 
-int AtomicFileSet::Create(const fs::path& place) {
+int AtomicFileSet::Create(const fs::path& target) {
   const sys::SignalBlock no_signals;
   struct stat earlier {};
-  const bool replaces = sys::Stat(place.c_str(), &earlier) == 0;
+  const bool replaces = sys::Stat(target.c_str(), &earlier) == 0;
   if (replaces && S_ISDIR(earlier.st_mode)) return -EISDIR;
-  if (replaces && access(place.c_str(), W_OK) != 0) return -errno;
-  if (const int result = MakeFolder(place.parent_path()); result != 0) return result;
+  if (replaces && access(target.c_str(), W_OK) != 0) return -errno;
+  if (const int result = MakeFolder(target.parent_path()); result != 0) return result;
 
-  // Not after the file's own name, by which TensorBoard would pick the draft up.
-  const fs::path draft =
-      place.parent_path() / absl::StrCat(".truepeak-", absl::Hex(random_()), absl::Hex(random_()));
-  const int fd = sys::Open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0600);
+  // Not after the file's own name, by which TensorBoard would pick the temporary up.
+  const fs::path temporary =
+      target.parent_path() / absl::StrCat(".truepeak-", absl::Hex(random_()), absl::Hex(random_()));
+  const int fd = sys::Open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0600);
   if (fd < 0) return fd;
-  made_.push_back(draft);
-  moves_.push_back({draft, place, replaces ? earlier.st_mode & ACCESSPERMS : ModeOfANewFile()});
+  made_.push_back(temporary);
+  moves_.push_back(
+      {temporary, target, replaces ? earlier.st_mode & ACCESSPERMS : ModeOfANewFile()});
   return fd;
 }
 

@@ -24,11 +24,11 @@ std::filesystem::path FollowLinks(const std::filesystem::path& path);
 class AtomicFileSet {
  public:
   // What to do about a file that is there already, or that another node writes meanwhile.
-  enum Earlier { kReplace, kRefuse };
+  enum IfExists { kReplace, kRefuse };
 
   using Append = std::function<absl::Status(std::string_view part)>;
 
-  explicit AtomicFileSet(Earlier earlier);
+  explicit AtomicFileSet(IfExists if_exists);
   AtomicFileSet(const AtomicFileSet&) = delete;
   AtomicFileSet& operator=(const AtomicFileSet&) = delete;
   ~AtomicFileSet();
@@ -42,8 +42,8 @@ class AtomicFileSet {
 
  private:
   struct Move {
-    std::filesystem::path draft;
-    std::filesystem::path place;
+    std::filesystem::path temporary;
+    std::filesystem::path target;
     mode_t mode;
   };
 
@@ -52,9 +52,9 @@ class AtomicFileSet {
 
   // These two return a negative error number on failure.
   int MakeFolder(const std::filesystem::path& folder);
-  int Create(const std::filesystem::path& place);
+  int Create(const std::filesystem::path& target);
 
-  Earlier earlier_;
+  IfExists if_exists_;
   // Containers can have the same host name and pids.
   std::random_device random_;
   // Changed only while signals are blocked.

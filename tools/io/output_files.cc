@@ -44,12 +44,12 @@ bool IsStandardStream(const fs::path& path) {
 }
 
 absl::Status WriteFiles(std::span<const OutputFile> files) {
-  AtomicFileSet drafts(AtomicFileSet::kReplace);
+  AtomicFileSet outputs(AtomicFileSet::kReplace);
   for (const OutputFile& file : files) {
     RETURN_IF_ERROR(CheckNotOfARun(file.path));
-    RETURN_IF_ERROR(drafts.Add(file.path, file.contents));
+    RETURN_IF_ERROR(outputs.Add(file.path, file.contents));
   }
-  return drafts.Commit();
+  return outputs.Commit();
 }
 
 absl::Status WriteFile(const OutputFile& file) {

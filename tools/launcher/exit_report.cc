@@ -14,10 +14,10 @@ absl::Status SaveSymbols(Symbols& symbols, const RunFiles& run,
                          const std::filesystem::path& folder) {
   const std::string contents = symbols.NewFileFor(run);
   if (contents.empty()) return absl::OkStatus();
-  AtomicFileSet drafts(AtomicFileSet::kReplace);
+  AtomicFileSet outputs(AtomicFileSet::kReplace);
   const absl::Status status =
-      drafts.Add(folder / (run.traces.front().id() += kSymbolsSuffix), contents);
-  return status.ok() ? drafts.Commit() : status;
+      outputs.Add(folder / (run.traces.front().id() += kSymbolsSuffix), contents);
+  return status.ok() ? outputs.Commit() : status;
 }
 
 }  // namespace
@@ -43,7 +43,7 @@ void MakeExitReport(const std::filesystem::path& folder, const LaunchFilter& lau
                                std::string(saved.message()) +
                                    ", so on another machine native frames will have no names"});
   }
-  WriteText(Summary(report, SummarizeCause(report, symbols), folder), std::cerr);
+  WriteText(ExitReport(report, symbols, folder), std::cerr);
 }
 
 }  // namespace truepeak

@@ -18,7 +18,7 @@ struct Launcher {
   const char* name;
   // The first must be set.
   std::vector<const char*> job_variables;
-  std::vector<const char*> seat_variables;
+  std::vector<const char*> rank_variables;
 };
 
 std::string Values(const std::vector<const char*>& names) {
@@ -62,7 +62,7 @@ Job FindJob(const std::string& run_id, const LaunchFilter& launch) {
   for (const Launcher& launcher : launchers) {
     if (std::getenv(launcher.job_variables.front()) == nullptr) continue;
     return {launcher.name + Values(launcher.job_variables), /*shared=*/true,
-            absl::StrReplaceAll("rank" + Values(launcher.seat_variables), {{"/", "_"}})};
+            absl::StrReplaceAll("rank" + Values(launcher.rank_variables), {{"/", "_"}})};
   }
   return {launch.launch_id, /*shared=*/false, ""};
 }

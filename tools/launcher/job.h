@@ -12,7 +12,7 @@ struct Job {
   bool shared = false;
   // Where a launcher gave the id: this command's place in the job. Launchers reuse ids, so a
   // folder in which the place is taken holds an earlier job.
-  std::string seat;
+  std::string rank_marker;
 };
 
 // An identity for this `truepeak run` alone.

@@ -15,7 +15,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path SeatFile(const fs::path& folder, const Job& job) { return folder / ("." + job.seat); }
+fs::path RankMarkerFile(const fs::path& folder, const Job& job) {
+  return folder / ("." + job.rank_marker);
+}
 
 absl::Status Unwritable(const fs::path& folder, const std::string& cause) {
   return absl::PermissionDeniedError(
@@ -77,7 +79,7 @@ absl::StatusOr<OutputFolder> Claim(const fs::path& path, const Job& job) {
     if (!BelongsTo(path, job)) return Used(path, "another run");
     result = access(path.c_str(), W_OK | X_OK) == 0 ? 0 : errno;
   }
-  if (result == 0 && !job.seat.empty()) result = CreateNew(SeatFile(path, job), "");
+  if (result == 0 && !job.rank_marker.empty()) result = CreateNew(RankMarkerFile(path, job), "");
   if (result == EEXIST) return Used(path, "a run of this rank");
   if (result != 0 && !IsLackOfRoom(result)) return Unwritable(path, std::strerror(result));
   return folder;
@@ -99,7 +101,7 @@ absl::StatusOr<OutputFolder> ClaimOutputFolder(const fs::path& wanted, const Job
 
 void Abandon(const OutputFolder& folder, const Job& job) {
   std::error_code ignored;
-  if (!job.seat.empty()) fs::remove(SeatFile(folder.path, job), ignored);
+  if (!job.rank_marker.empty()) fs::remove(RankMarkerFile(folder.path, job), ignored);
   if (job.shared) return;
   fs::remove(folder.path / kRunIdFile, ignored);
   if (folder.created) fs::remove(folder.path, ignored);

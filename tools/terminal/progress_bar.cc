@@ -3,11 +3,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <iostream>
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "tools/io/environment.h"
+#include "tools/terminal/terminal.h"
 
 namespace truepeak {
 namespace {
@@ -22,12 +23,6 @@ size_t LongestLine() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
 }
 
-// A job in the background would draw over the shell's prompt.
-bool IsInTheBackground() {
-  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
-  return foreground > 0 && foreground != getpgrp();
-}
-
 }  // namespace
 
 void ProgressBar::OnStageBegin(std::string_view name) {
@@ -38,7 +33,7 @@ void ProgressBar::OnStageBegin(std::string_view name) {
 void ProgressBar::OnProgress(double fraction) {
   constexpr size_t kCells = 30;
   const auto now = std::chrono::steady_clock::now();
-  if (now < next_drawing_ || IsInTheBackground()) return;
+  if (now < next_drawing_ || IsInBackground(STDERR_FILENO)) return;
   next_drawing_ = now + kDrawingInterval;
   std::string cells(static_cast<size_t>(fraction * kCells), '#');
   cells.resize(kCells, '-');
@@ -54,9 +49,8 @@ void ProgressBar::OnStageEnd() {
 
 ParallelRunner RunnerOf(uint32_t jobs) {
   static ProgressBar bar;
-  const char* terminal = std::getenv("TERM");
-  const bool can_draw =
-      isatty(STDERR_FILENO) != 0 && terminal != nullptr && std::string_view(terminal) != "dumb";
+  const std::string terminal = Variable("TERM");
+  const bool can_draw = isatty(STDERR_FILENO) != 0 && !terminal.empty() && terminal != "dumb";
   return {jobs != 0 ? jobs : UsableCores(), can_draw ? &bar : nullptr};
 }
 

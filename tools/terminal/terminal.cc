@@ -4,12 +4,12 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <iostream>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
+#include "tools/io/environment.h"
 
 namespace truepeak {
 namespace {
@@ -19,31 +19,24 @@ namespace {
 constexpr char kTakeOver[] = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr char kGiveBack[] = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
-std::string VariableOrEmpty(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 bool LocaleIsUtf8() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
-    const std::string locale = absl::AsciiStrToLower(VariableOrEmpty(name));
+    const std::string locale = absl::AsciiStrToLower(Variable(name));
     if (locale.empty()) continue;
     return absl::StrContains(locale, "utf-8") || absl::StrContains(locale, "utf8");
   }
   return false;
 }
 
-// A job in the background that touched the terminal's settings would be stopped.
+}  // namespace
+
 bool IsInBackground(int fd) {
   const pid_t foreground = tcgetpgrp(fd);
   return foreground > 0 && foreground != getpgrp();
 }
 
-}  // namespace
-
 bool Terminal::IsAvailable() {
-  return isatty(STDOUT_FILENO) != 0 && VariableOrEmpty("TERM") != "dumb" &&
-         !IsInBackground(STDOUT_FILENO);
+  return isatty(STDOUT_FILENO) != 0 && Variable("TERM") != "dumb" && !IsInBackground(STDOUT_FILENO);
 }
 
 Canvas Terminal::CanvasNow() {
@@ -51,7 +44,7 @@ Canvas Terminal::CanvasNow() {
   ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
   return {.columns = size.ws_col != 0 ? size.ws_col : size_t{80},
           .rows = size.ws_row != 0 ? size.ws_row : size_t{24},
-          .has_color = VariableOrEmpty("NO_COLOR").empty(),
+          .has_color = Variable("NO_COLOR").empty(),
           .has_unicode = LocaleIsUtf8()};
 }
 

@@ -10,6 +10,9 @@
 
 namespace truepeak {
 
+// A background job must not draw over the prompt, and is stopped if it changes terminal settings.
+bool IsInBackground(int fd);
+
 // Takes over the terminal on standard output, and gives it back as it was.
 class Terminal {
  public:

@@ -42,9 +42,7 @@ std::string EndSample(const PeakLocation& peak, Unit unit) {
 
 // "300.0 MiB of host.pinned (in startup)".
 std::string SizeAndPlace(const Report& report, const PeakLocation& peak, Unit unit) {
-  return absl::StrCat(FormatSize(peak.figures.peak, unit), " of ",
-                      SeriesLabel(peak.series, peak.process->peaks.at(peak.series).accuracy),
-                      Where(report, peak));
+  return SizeOfSeries(*peak.process, peak.series, peak.figures.peak, unit) + Where(report, peak);
 }
 
 std::string Managed(const Report& report, const PeakLocation& peak, Unit unit) {
@@ -139,11 +137,7 @@ std::string AbnormalEnd(const ProcessReport& process) {
   } else if (end.kind == ProcessEnd::kExit && end.code != 0) {
     line = absl::StrCat("the process exited with code ", *end.code);
   }
-  if (!line.empty() && !process.steps.empty() && process.steps.back().partial) {
-    absl::StrAppend(&line, " in ", process.steps.back().phase, " step ",
-                    process.steps.back().index);
-  }
-  return line;
+  return line.empty() ? "" : line + InUnfinishedStep(process);
 }
 
 }  // namespace

@@ -115,10 +115,7 @@ std::string MisplacedMemoryLine(const Report& report, const PeakLocation& peak, 
   std::string line =
       absl::StrCat(process.role == ProcessRole::kWorker && process.rank ? "a worker of " : "",
                    RankOrPid(process), " took a context");
-  if (has_blocks) {
-    absl::StrAppend(&line, " and ", FormatSize(used->figures.peak, unit), " of ",
-                    SeriesLabel(used->series, process.peaks.at(used->series).accuracy));
-  }
+  if (has_blocks) line += " and " + SizeOfSeries(process, used->series, used->figures.peak, unit);
   absl::StrAppend(&line, " on ", RankOrPid(*owner.process), "'s card",
                   has_blocks ? LargestHolderText(*used, symbols, unit) : "");
   if (all.size() > 1) absl::StrAppend(&line, "; ", Count(all.size() - 1, "more case"), " like it");

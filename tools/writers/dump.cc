@@ -6,6 +6,7 @@
 #include "analysis/read/event_reader.h"
 #include "ledger/model/series.h"
 #include "tools/writers/formats.h"
+#include "tools/writers/json_values.h"
 
 namespace truepeak {
 namespace {
@@ -54,7 +55,7 @@ void WriteDump(const TraceFile& file, std::vector<Warning>& warnings, std::ostre
   *first.mutable_process() = file.process;
   PrintLine(first, out);
 
-  const std::string quoted_id = JsonString(first.id());
+  const std::string quoted_id = Dump(first.id());
   EventReader reader(file);
   uint64_t latest_ns = file.process.start_ns();
   for (const Event* event = reader.Next(); event != nullptr && out; event = reader.Next()) {

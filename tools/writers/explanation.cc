@@ -16,12 +16,6 @@ std::string SourceOf(const StackFrame* frame) {
   return frame != nullptr ? Shorten(frame->source, kMaxSourceBytes) : "";
 }
 
-std::string SizeOfSeries(const ProcessReport& process, Series series, int64_t bytes, Unit unit) {
-  const auto peak = process.peaks.find(series);
-  const Accuracy accuracy = peak != process.peaks.end() ? peak->second.accuracy : Accuracy::kExact;
-  return absl::StrCat(FormatSize(bytes, unit), " of ", SeriesLabel(series, accuracy));
-}
-
 // What the pools held but could not use.
 std::string Cached(const OutOfMemory& failure, Unit unit) {
   const FullSnapshot& snapshot = failure.snapshot;

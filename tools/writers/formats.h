@@ -17,6 +17,4 @@ void WriteCsv(const Report& report, Unit unit, std::ostream& out);
 // Every event of a trace, as a line of JSON. Adds to `warnings` what is wrong with the trace.
 void WriteDump(const TraceFile& file, std::vector<Warning>& warnings, std::ostream& out);
 
-std::string JsonString(const std::string& text);
-
 }  // namespace truepeak

@@ -262,6 +262,4 @@ void WriteJson(const Report& report, bool with_steps, std::ostream& out) {
   out << "\n";
 }
 
-std::string JsonString(const std::string& text) { return Dump(text); }
-
 }  // namespace truepeak

@@ -4,10 +4,12 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "analysis/aggregate/step_retention.h"
 #include "analysis/model/statistics.h"
 #include "tools/writers/answer.h"
+#include "tools/writers/growth_explanation.h"
 #include "tools/writers/process_table.h"
 #include "tools/writers/scope_table.h"
 #include "tools/writers/spread.h"
@@ -15,15 +17,13 @@
 namespace truepeak {
 namespace {
 
-constexpr size_t kSummarySteps = 10;
-constexpr size_t kSummaryProcesses = 8;
-constexpr size_t kSummaryScopes = 6;
-constexpr size_t kSummaryWarnings = 5;
+// How many of each fit in the reports of one screen.
+constexpr size_t kScreenSteps = 10;
+constexpr size_t kScreenHolders = 5;
+constexpr size_t kScreenProcesses = 8;
+constexpr size_t kScreenScopes = 6;
+constexpr size_t kScreenWarnings = 5;
 constexpr size_t kBriefProcesses = 3;
-
-std::string Label(const ProcessReport& process, Series series) {
-  return SeriesLabel(series, process.peaks.at(series).accuracy);
-}
 
 // `growth` is null for a phase with too few steps.
 std::string GrowthCell(const Growth* growth, Unit unit) {
@@ -43,7 +43,7 @@ void AddPhaseRows(const ProcessReport& process, const Phase& phase, std::vector<
   for (const Series series : shown) {
     const std::optional<PhaseStatistics> statistics = Summarize(phase, series);
     if (!statistics || !process.peaks.contains(series)) continue;
-    table.rows.push_back({"", "", Label(process, series), FormatSize(statistics->first, unit),
+    table.rows.push_back({"", "", SeriesLabel(process, series), FormatSize(statistics->first, unit),
                           FormatSize(statistics->median, unit), FormatSize(statistics->max, unit),
                           GrowthCell(growth.Find(series), unit)});
   }
@@ -63,7 +63,7 @@ Table PhaseTable(const ProcessReport& process, const std::vector<Series>& shown,
     std::string name(kOutsideNames[i]);
     for (const Series series : shown) {
       if (!process.outside[i] || !process.outside[i]->Knows(series)) continue;
-      table.rows.push_back({std::exchange(name, ""), "", Label(process, series), "", "",
+      table.rows.push_back({std::exchange(name, ""), "", SeriesLabel(process, series), "", "",
                             FormatSize(process.outside[i]->Of(series).peak, unit)});
     }
   }
@@ -80,7 +80,7 @@ Table StepTable(const ProcessReport& process, const std::vector<Series>& shown, 
     for (const Series series : shown) {
       if (!step.Knows(series)) continue;
       const Figures figures = step.Of(series);
-      table.rows.push_back({std::exchange(name, ""), Label(process, series),
+      table.rows.push_back({std::exchange(name, ""), SeriesLabel(process, series),
                             FormatSize(figures.start, unit), FormatSize(figures.peak, unit),
                             FormatSize(figures.end, unit), absl::StrJoin(marks, ", ")});
     }
@@ -93,7 +93,7 @@ Table WholeRunTable(const ProcessReport& process, Unit unit, bool with_zeros) {
   for (const auto& [series, peak] : process.peaks) {
     // The most that was ever free would only reassure.
     if ((peak.bytes == 0 && !with_zeros) || IsOnDevice(series, kFree)) continue;
-    table.rows.push_back({Label(process, series), FormatSize(peak.bytes, unit)});
+    table.rows.push_back({SeriesLabel(process, series), FormatSize(peak.bytes, unit)});
   }
   return table;
 }
@@ -124,7 +124,7 @@ const ProcessReport* Featured(const Report& report, const std::optional<PeakLoca
 }
 
 // Without the devices that were hardly touched: TensorFlow opens them all.
-std::vector<Series> SummarySeries(const ProcessReport& process) {
+std::vector<Series> BriefSeries(const ProcessReport& process) {
   std::vector<Series> shown = HeadlineSeries(process);
   const int64_t least_bytes = process.PeakOf(shown.front()) / 100;
   std::erase_if(shown, [&](Series series) {
@@ -151,14 +151,55 @@ Heading HeadingOf(const ProcessReport& process) {
                        EndLabel(process.end))};
 }
 
+Lines HolderList(const std::string& title, const std::vector<Holder>& holders) {
+  Lines list = {{title}};
+  for (const Holder& holder : TopHolders(holders, kScreenHolders)) {
+    list.lines.push_back(
+        absl::StrFormat("%12s  %s", FormatSize(holder.bytes, kAutoUnit), holder.label));
+  }
+  return list;
+}
+
+// The exit report is of one launch, but `explain` reads a folder that may hold other ranks too.
+std::string RankOption(const ProcessReport& process) {
+  return process.rank ? absl::StrCat(" --rank ", *process.rank) : "";
+}
+
+// Adds the largest holders at the peak. Returns the options with which `explain` says more.
+std::optional<std::string> AddPeakHolders(const std::optional<PeakLocation>& peak, Symbols& symbols,
+                                          Document& document) {
+  if (!peak || IsSampled(peak->series) || peak->figures.peak == 0 ||
+      peak->process->info.stacks() == trace::NO_STACKS)
+    return std::nullopt;
+  Attribution attribution(*peak->process->file, symbols);
+  document.emplace_back(
+      HolderList("live at the peak", attribution.Group(TakeSnapshot(*peak), Grouping::kLine)));
+  if (peak->step == nullptr) return RankOption(*peak->process);
+  return " --step " + ShellWord(absl::StrCat(peak->step->phase, ":", peak->step->index)) +
+         RankOption(*peak->process);
+}
+
+// Adds how memory ran out. Returns the options with which `explain` says more.
+std::string AddOutOfMemory(const Report& report, const OutOfMemory& failure, Symbols& symbols,
+                           Document& document) {
+  const ProcessReport& process = *failure.process;
+  Attribution attribution(*process.file, symbols);
+  document.emplace_back(AccountOf(report, failure, failure.Asker(attribution), kAutoUnit));
+  if (!failure.carried_on && process.info.stacks() != trace::NO_STACKS &&
+      failure.snapshot.bytes > 0) {
+    document.emplace_back(
+        HolderList("live at that moment", attribution.Group(failure.snapshot, Grouping::kLine)));
+  }
+  return " --oom" + RankOption(process);
+}
+
 }  // namespace
 
-Document Summary(const Report& report, const SummaryCause& cause,
-                 const std::filesystem::path& run) {
+Document ExitReport(const Report& report, Symbols& symbols, const std::filesystem::path& run) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
-  Document document = {cause.answer};
+  Document document = {Answer(report, peak, symbols, kAutoUnit)};
   if (const ProcessReport* process = Featured(report, peak)) {
-    const std::vector<Series> shown = SummarySeries(*process);
+    const std::vector<Series> shown = BriefSeries(*process);
     const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
     if (process != peak->process) document.emplace_back(HeadingOf(*process));
     if (process->steps.empty()) {
@@ -166,22 +207,23 @@ Document Summary(const Report& report, const SummaryCause& cause,
     } else {
       Add(PhaseTable(*whole, shown, kAutoUnit), document);
     }
-    if (process->step_count() <= kSummarySteps) {
+    if (process->step_count() <= kScreenSteps) {
       Add(StepTable(*whole, {shown.front()}, kAutoUnit), document);
     }
-    Add(ScopeTable(ScopeRows(*process, {shown.front()}, kSummaryScopes), kAutoUnit), document);
+    Add(ScopeTable(ScopeRows(*process, {shown.front()}, kScreenScopes), kAutoUnit), document);
   }
-  Add(ProcessTable(report, kAutoUnit, kSummaryProcesses), document);
-  document.insert(document.end(), cause.document.begin(), cause.document.end());
-  document.insert(document.end(), cause.growth.begin(), cause.growth.end());
-  Lines notes = Notes(report, kSummaryWarnings);
+  Add(ProcessTable(report, kAutoUnit, kScreenProcesses), document);
+  const std::optional<OutOfMemory> failure = FindSevereOutOfMemory(report);
+  std::optional<std::string> options;
+  if (!failure || failure->carried_on) options = AddPeakHolders(peak, symbols, document);
+  if (failure) options = AddOutOfMemory(report, *failure, symbols, document);
+  const Document growth = GrowthInBrief(report, symbols);
+  document.insert(document.end(), growth.begin(), growth.end());
+  Lines notes = Notes(report, kScreenWarnings);
   notes.lines.push_back("more: truepeak report " + ShellWord(run));
-  if (!cause.growth.empty()) {
-    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + " --growth");
-  }
-  if (cause.explain_options) {
-    notes.lines.push_back("more: truepeak explain " + ShellWord(run) + *cause.explain_options);
-  }
+  const std::string explain = "more: truepeak explain " + ShellWord(run);
+  if (!growth.empty()) notes.lines.push_back(explain + " --growth");
+  if (options) notes.lines.push_back(explain + *options);
   document.emplace_back(std::move(notes));
   return document;
 }
@@ -214,10 +256,10 @@ Document FullOverview(const Report& report, Symbols& symbols, Unit unit, bool ev
 Document BriefOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
   Document document = {Answer(report, peak, symbols, unit)};
-  Lines notes = Notes(report, kSummaryWarnings);
+  Lines notes = Notes(report, kScreenWarnings);
   if (const ProcessReport* process = Featured(report, peak)) {
     const std::vector<Series> shown =
-        every_series ? ShownSeries(*process, every_series) : SummarySeries(*process);
+        every_series ? ShownSeries(*process, every_series) : BriefSeries(*process);
     Add(SpreadsTable(report, shown, unit), document);
     Add(ProcessTable(report, unit, kBriefProcesses), document);
     document.emplace_back(HeadingOf(*process));

@@ -3,14 +3,14 @@
 #include <filesystem>
 
 #include "analysis/model/report.h"
+#include "analysis/symbols/symbols.h"
 #include "tools/writers/document.h"
-#include "tools/writers/exit_report_cause.h"
 #include "tools/writers/words.h"
 
 namespace truepeak {
 
 // One screen: the answer, what a sample would have said, the process that it came from, and why.
-Document Summary(const Report& report, const SummaryCause& cause, const std::filesystem::path& run);
+Document ExitReport(const Report& report, Symbols& symbols, const std::filesystem::path& run);
 
 // The same, with every step of every main process. Steps show the headline series, or with
 // `every_series` all that the report has.

@@ -35,7 +35,6 @@ std::vector<const ScopeReport*> LightestScopes(const ProcessReport& process,
 std::vector<ScopeRow> ScopeRows(const ProcessReport& process, const std::vector<Series>& shown,
                                 size_t max_scopes) {
   if (process.scopes.empty()) return {};
-  const auto label = [&](Series one) { return SeriesLabel(one, process.peaks.at(one).accuracy); };
   const std::vector<const ScopeReport*> left_out = LightestScopes(process, shown, max_scopes);
   std::vector<ScopeRow> rows;
   for (const ScopeReport& scope : process.scopes) {
@@ -44,15 +43,16 @@ std::vector<ScopeRow> ScopeRows(const ProcessReport& process, const std::vector<
     for (const Series series : shown) {
       const auto share = scope.shares.find(series);
       if (share == scope.shares.end()) continue;
-      rows.push_back(
-          {std::exchange(name, ""), label(series), share->second.current, share->second.peak});
+      rows.push_back({std::exchange(name, ""), SeriesLabel(process, series), share->second.current,
+                      share->second.peak});
     }
     if (!name.empty() && !IsReservedScopeName(name)) rows.push_back({name, "-", 0, 0});
   }
   std::string context = "(context)";
   for (const auto& [series, peak] : process.peaks) {
     if (!IsOnDevice(series, kUnattributed)) continue;
-    rows.push_back({std::exchange(context, ""), label(series), std::nullopt, peak.bytes});
+    rows.push_back(
+        {std::exchange(context, ""), SeriesLabel(process, series), std::nullopt, peak.bytes});
   }
   if (!left_out.empty()) rows.push_back({Count(left_out.size(), "smaller scope"), "", {}, 0});
   return rows;

@@ -86,6 +86,21 @@ std::string SeriesLabel(Series series, Accuracy accuracy) {
   return SeriesLabel(SeriesName(series), accuracy);
 }
 
+std::string SeriesLabel(const ProcessReport& process, Series series) {
+  const auto peak = process.peaks.find(series);
+  return SeriesLabel(series,
+                     peak != process.peaks.end() ? peak->second.accuracy : Accuracy::kExact);
+}
+
+std::string SizeOfSeries(const ProcessReport& process, Series series, int64_t bytes, Unit unit) {
+  return absl::StrCat(FormatSize(bytes, unit), " of ", SeriesLabel(process, series));
+}
+
+std::string InUnfinishedStep(const ProcessReport& process) {
+  if (process.steps.empty() || !process.steps.back().partial) return "";
+  return absl::StrCat(" in ", process.steps.back().phase, " step ", process.steps.back().index);
+}
+
 std::string ProcessLabel(const ProcessReport& process) {
   constexpr size_t kMaxLength = 32;
   std::string label;

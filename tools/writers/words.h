@@ -39,6 +39,13 @@ std::string ShellWord(const std::string& word);
 // The name, followed by its accuracy unless that is exact.
 std::string SeriesLabel(const std::string& name, Accuracy accuracy);
 std::string SeriesLabel(Series series, Accuracy accuracy);
+std::string SeriesLabel(const ProcessReport& process, Series series);
+
+// "1.53 GiB of cuda0.used (approximate)".
+std::string SizeOfSeries(const ProcessReport& process, Series series, int64_t bytes, Unit unit);
+
+// " in train step 3" for a process that ended in the middle of that step, and otherwise "".
+std::string InUnfinishedStep(const ProcessReport& process);
 
 // The start of the command line, and the pid.
 std::string ProcessLabel(const ProcessReport& process);

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Protocol
 
 from truepeak import _recorder
 from truepeak._auto import jax_functions
-from truepeak._auto.patching import call_before, call_with_result, harmless
+from truepeak._auto.patching import call_after, call_before, harmless
 
 # Functions of jax._src.pjit: the one that runs a new form of call, and the one that traces it.
 _CALLER, _TRACER = "cache_miss", "_infer_params"
@@ -113,11 +113,11 @@ def _watch_stages(jax: ModuleType, calls: _Calls) -> None:
         if gradient := gradients.get(compiled):
             calls.report(gradient, gradient.among(jax.tree_util.tree_leaves((args, kwargs))))
 
-    call_with_result(jax._src.pjit, "jit_trace", after_trace)
-    call_with_result(stages.Traced, "lower", pass_on)
-    call_with_result(stages.Lowered, "compile", pass_on)
+    call_after(jax._src.pjit, "jit_trace", after_trace, with_result=True)
+    call_after(stages.Traced, "lower", pass_on, with_result=True)
+    call_after(stages.Lowered, "compile", pass_on, with_result=True)
     call_before(stages.Compiled, "__call__", before_call)
-    call_with_result(stages.Compiled, "__call__", after_call)
+    call_after(stages.Compiled, "__call__", after_call, with_result=True)
 
 
 def _watched(function: Any, around: _GradientCall) -> Any:

@@ -44,19 +44,10 @@ def call_before(owner: object, method: str, hook: Callable[..., None]) -> None:
     setattr(owner, method, patched)
 
 
-def call_after(owner: object, method: str, hook: Callable[..., None]) -> None:
-    """Calls `hook` with the method's own arguments each time it has returned."""
-    _call_on_return(owner, method, hook, with_result=False)
-
-
-def call_with_result(owner: object, method: str, hook: Callable[..., None]) -> None:
-    """Like `call_after`, with what the method returned ahead of its arguments."""
-    _call_on_return(owner, method, hook, with_result=True)
-
-
-def _call_on_return(
-    owner: object, method: str, hook: Callable[..., None], *, with_result: bool
+def call_after(
+    owner: object, method: str, hook: Callable[..., None], *, with_result: bool = False
 ) -> None:
+    """Calls `hook` with the method's own arguments, after its result if asked, once it returns."""
     original, safe_hook = getattr(owner, method), harmless(hook)
 
     @functools.wraps(original)

@@ -35,10 +35,6 @@ class Reading:
                 found[device] = figures
         return found
 
-    def accelerator(self, kind: str = "used") -> Figures | None:
-        """That of the device with the highest peak, which is the first to run out."""
-        return max(self.devices(kind).values(), key=lambda figures: figures.peak, default=None)
-
 
 def _without_idle_gpus(memory: dict[str, Figures]) -> dict[str, Figures]:
     """A trainer on the CPU may still make a context on a GPU, as to save its random state."""

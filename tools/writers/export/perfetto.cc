@@ -156,10 +156,10 @@ class ProcessTracks {
 
   void AddSteps() {
     const TrackId track = out_.AddTrack(id_, "steps");
-    AddStretch(track, kStartup);
+    AddOutsideSteps(track, kStartup);
     const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process_);
     for (const Step& step : whole->steps) AddSlice(track, StepName(step), step, &step);
-    AddStretch(track, kShutdown);
+    AddOutsideSteps(track, kShutdown);
     out_.AddInstant(track, UnixNs(clock_.EndNs(process_)), EndLabel(process_.end));
   }
 
@@ -190,8 +190,7 @@ class ProcessTracks {
       if (has_ended && !curve.empty() && curve.back().bytes != 0 && !IsOnDevice(series, kFree)) {
         curve.push_back({clock_.EndNs(process_), 0});
       }
-      const TrackId track =
-          out_.AddCounter(id_, SeriesLabel(series, process_.peaks.at(series).accuracy));
+      const TrackId track = out_.AddCounter(id_, SeriesLabel(process_, series));
       for (const CurvePoint& point : curve) {
         out_.AddEvent(track, kCounter, UnixNs(point.time_ns), [&](pbf_builder<Event>& event) {
           event.add_int64(Event::kValue, point.bytes);
@@ -204,7 +203,7 @@ class ProcessTracks {
   uint64_t UnixNs(uint64_t time_ns) const { return clock_.UnixNs(process_, time_ns); }
 
   // Not for kBetween, whose interval spans the steps.
-  void AddStretch(TrackId track, Outside which) {
+  void AddOutsideSteps(TrackId track, Outside which) {
     if (const std::optional<Interval>& interval = process_.outside[which]) {
       AddSlice(track, std::string(kOutsideNames[which]), *interval, nullptr);
     }

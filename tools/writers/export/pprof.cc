@@ -185,8 +185,7 @@ absl::StatusOr<std::string> Gzip(std::string data) {
 
 std::string Headline(const PeakLocation& peak) {
   return absl::StrCat(
-      "Peak: ", peak.figures.peak, " bytes of ",
-      SeriesLabel(peak.series, peak.process->peaks.at(peak.series).accuracy), " in ",
+      "Peak: ", peak.figures.peak, " bytes of ", SeriesLabel(*peak.process, peak.series), " in ",
       peak.step != nullptr ? StepName(*peak.step) : std::string(kOutsideNames[peak.outside]));
 }
 

@@ -13,6 +13,7 @@
 #include "analysis/aggregate/step_retention.h"
 #include "analysis/model/statistics.h"
 #include "analysis/model/status_macros.h"
+#include "tools/io/file_search.h"
 #include "tools/writers/export/names.h"
 #include "tools/writers/words.h"
 
@@ -214,19 +215,8 @@ std::string RankName(const ProcessReport& process) {
   return process.rank ? absl::StrCat("rank", *process.rank) : "main";
 }
 
-// None if it cannot be listed: writing to it then gives the cause.
-std::vector<fs::path> Entries(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    entries.push_back(it->path());
-  }
-  std::ranges::sort(entries);
-  return entries;
-}
-
 absl::Status CheckNoOtherEvents(const fs::path& folder) {
-  for (const fs::path& entry : Entries(folder)) {
+  for (const fs::path& entry : FilesIn(folder)) {
     const std::string name = entry.filename();
     if (name == kEventFileName || !absl::StrContains(name, kEventFileWord)) continue;
     return absl::AlreadyExistsError(absl::StrCat(folder.string(),
@@ -264,7 +254,7 @@ absl::StatusOr<std::vector<OutputFile>> TensorBoardFiles(const Report& report,
 
 std::vector<Warning> EarlierExports(const fs::path& folder, const std::vector<OutputFile>& files) {
   std::vector<std::string> names;
-  for (const fs::path& entry : Entries(folder)) {
+  for (const fs::path& entry : FilesIn(folder)) {
     const fs::path file = entry / kEventFileName;
     std::error_code ignored;
     if (fs::exists(file, ignored) && std::ranges::count(files, file, &OutputFile::path) == 0) {

@@ -23,11 +23,7 @@ std::string HowItStopped(const ProcessReport& process) {
           : end.kind == ProcessEnd::kSignal  ? " was " + EndLabel(end)
           : end.kind == ProcessEnd::kRunning ? " is still running"
                                              : " did not exit, and was probably killed";
-  if (!process.steps.empty() && process.steps.back().partial) {
-    absl::StrAppend(&line, " in ", process.steps.back().phase, " step ",
-                    process.steps.back().index);
-  }
-  return line;
+  return line + InUnfinishedStep(process);
 }
 
 // Adds the account of `explain --oom`, and the largest holders, to the line about a process.
@@ -46,17 +42,11 @@ void AddAccount(const Report& report, const OutOfMemory& failure, Symbols& symbo
   }
 }
 
-// Nothing unless a process ended for lack of memory, or may have.
-std::optional<OutOfMemory> FatalShortage(const Report& report) {
-  if (!RanOutOfMemory(report)) return std::nullopt;
-  absl::StatusOr<OutOfMemory> failure = FindOutOfMemory(report, {});
-  return failure.ok() && !failure->carried_on ? std::optional(*std::move(failure)) : std::nullopt;
-}
-
 std::vector<std::string> FlawLines(const Report& report, Flaws flaws, Symbols& symbols) {
   constexpr size_t kMostProcesses = 5;
-  const std::optional<OutOfMemory> shortage =
-      flaws.unfinished.empty() ? std::nullopt : FatalShortage(report);
+  std::optional<OutOfMemory> shortage =
+      flaws.unfinished.empty() ? std::nullopt : FindSevereOutOfMemory(report);
+  if (shortage && shortage->carried_on) shortage.reset();
   std::ranges::stable_partition(flaws.unfinished, [&](const ProcessReport* process) {
     return shortage && process == shortage->process;
   });

@@ -1,9 +1,9 @@
-#include "tools/doctor/files.h"
+#include "tools/io/file_search.h"
 
 #include <algorithm>
 #include <fstream>
 
-namespace truepeak::doctor {
+namespace truepeak {
 
 namespace fs = std::filesystem;
 
@@ -17,17 +17,6 @@ std::vector<fs::path> FilesIn(const fs::path& folder, std::string_view prefix) {
   return files;
 }
 
-std::vector<fs::path> FilesInPackage(const Interpreter& interpreter, const std::string& package,
-                                     const std::string& subfolder, std::string_view prefix) {
-  std::vector<fs::path> files;
-  for (auto [entry, last] = interpreter.packages.equal_range(package); entry != last; ++entry) {
-    for (const fs::path& part : FilesIn(entry->second.folder, "")) {
-      std::ranges::copy(FilesIn(part / subfolder, prefix), std::back_inserter(files));
-    }
-  }
-  return files;
-}
-
 bool FileContains(const fs::path& path, std::string_view text) {
   if (std::error_code error; !fs::is_regular_file(path, error)) return false;
   std::ifstream file(path, std::ios::binary);
@@ -38,4 +27,4 @@ bool FileContains(const fs::path& path, std::string_view text) {
   return false;
 }
 
-}  // namespace truepeak::doctor
+}  // namespace truepeak

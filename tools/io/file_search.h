@@ -1,0 +1,16 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+// Searches in which a file or folder that cannot be read is simply not found.
+namespace truepeak {
+
+// The entries whose names start with `prefix`, sorted.
+std::vector<std::filesystem::path> FilesIn(const std::filesystem::path& folder,
+                                           std::string_view prefix = "");
+
+bool FileContains(const std::filesystem::path& path, std::string_view text);
+
+}  // namespace truepeak
