@@ -21,8 +21,8 @@ truepeak_require(Protobuf_PROTOC_EXECUTABLE "protoc" protobuf-compiler)
 find_package(ZLIB QUIET)
 truepeak_require(ZLIB_FOUND "zlib" zlib1g-dev)
 
-# Debian's is a library, whose header needs the definitions that it was built with. As its authors
-# ship it, it is a header alone.
+# Debian ships cpp-httplib as a library, whose header needs the definitions that pkg-config gives.
+# Elsewhere it is only a header.
 find_path(HTTPLIB_INCLUDE_DIR httplib.h)
 truepeak_require(HTTPLIB_INCLUDE_DIR "cpp-httplib" libcpp-httplib-dev)
 find_library(HTTPLIB_LIBRARY cpp-httplib)
@@ -49,7 +49,7 @@ truepeak_require(UNWIND_INCLUDE_DIR "libunwind (not LLVM's)" libunwind-dev)
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 truepeak_require(XXHASH_INCLUDE_DIR "xxHash" libxxhash-dev)
 find_path(ZSTD_INCLUDE_DIR zstd.h)
-# Static, because the preloaded library may need nothing but glibc at load time.
+# zstd is linked statically, because the recorder may need nothing but glibc at load time.
 find_library(ZSTD_STATIC_LIBRARY libzstd.a)
 truepeak_require(ZSTD_STATIC_LIBRARY "zstd, as a static library" libzstd-dev)
 find_program(PATCHELF patchelf)

@@ -2,7 +2,7 @@
 # It takes FOLDER, SCRIPTS, LIBRARY, LICENSE and OUTPUT.
 cmake_minimum_required(VERSION 3.22)
 
-# As a Content-Security-Policy wants it.
+# The SHA-256 of a text in base 64, which is how a Content-Security-Policy names a script.
 function(base64_sha256 text result)
   set(alphabet "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/")
   string(SHA256 hex "${text}")
@@ -19,7 +19,7 @@ function(base64_sha256 text result)
 endfunction()
 
 file(READ ${LIBRARY} script)
-# A browser's tools would try to fetch the map.
+# Drop the link to dygraphs' source map, which a browser's developer tools would try to fetch.
 string(REGEX REPLACE "//# sourceMappingURL=[^\n]*" "" script "${script}")
 string(APPEND script "\n(() => {\n'use strict';\n")
 foreach(path IN LISTS SCRIPTS)

@@ -18,10 +18,10 @@ elseif(TRUEPEAK_SANITIZE MATCHES "^(address|fuzzer)$")
     add_compile_options(-fsanitize=fuzzer-no-link -Wno-deprecated-declarations)
   endif()
   set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
-  # ASan finds a null pointer too. These checks are at nearly every access, and slow to compile.
+  # The checks that are left out are at nearly every access, and slow to compile.
   add_compile_options(${sanitizers} -fno-sanitize=null,alignment,vptr,pointer-overflow,object-size)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-    # A quarter of the time to compile. The fuzzers' build keeps that check.
+    # These options save a quarter of the compile time. The fuzzers still check use after scope.
     add_compile_options(
       -fno-sanitize-address-use-after-scope --param=asan-instrumentation-with-call-threshold=0)
   endif()

@@ -24,7 +24,7 @@ truepeak_guest_code(truepeak_wire)
 set_source_files_properties(chunk_encoder.cc message_writer.cc
   PROPERTIES COMPILE_OPTIONS -fexceptions)
 
-# The reading side.
+# The reading side: libprotobuf's classes, for the analyzer.
 add_library(truepeak_schema STATIC)
 foreach(name trace symbols)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.proto)

@@ -5,13 +5,13 @@
 
 namespace truepeak {
 
-// Reads a small message that a MessageWriter of this process has written, and so checks nothing.
-// protozero's reader would bring the C++ exception runtime into the traced program.
+// Reads a small protobuf message without checks, so only one that this process wrote. The generated
+// views.h wraps it. protozero's reader would bring C++ exceptions into the traced program.
 class MessageView {
  public:
   MessageView() = default;
 
-  // Texts point into `message`.
+  // The results of Bytes() point into `message`.
   explicit MessageView(std::string_view message) : data_(message.data()) {
     for (uint64_t position = 0; position < message.size();) {
       const uint64_t key = TakeVarint(position);
@@ -58,7 +58,7 @@ class MessageView {
   }
 
   const char* data_ = nullptr;
-  // By field number. That of a text is its position and its length, in 32 bits each.
+  // By field number. For a string: its offset in the high 32 bits, and its length in the low 32.
   uint64_t values_[kMaxNumber + 1] = {};
   uint32_t present_ = 0;
 };

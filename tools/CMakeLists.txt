@@ -36,7 +36,8 @@ target_link_options(truepeak PRIVATE
 set_target_properties(truepeak PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_dependencies(truepeak truepeak_preload truepeak_python)
 
-# A copy for another machine may bring its libraries; see scripts/gpu-check. Unlike LD_LIBRARY_PATH,
-# an RPATH does not reach the recorded command, and unlike a RUNPATH it serves the libraries too.
+# A copy for another machine may bring its libraries; see scripts/gpu-check. They are found by
+# RPATH: LD_LIBRARY_PATH would reach the recorded command, and a RUNPATH would not serve their
+# dependencies.
 set_target_properties(truepeak PROPERTIES BUILD_RPATH $ORIGIN/../lib/truepeak/bundled)
 target_link_options(truepeak PRIVATE LINKER:--disable-new-dtags)

@@ -72,7 +72,8 @@ std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping groupi
 
 std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Grouping grouping) {
   std::map<std::string, Holder> by_key;
-  // Only the heap has blocks whose scope is not asked for.
+  // With --stacks none, a block without a stack is outside any scope. Not so in the heap, whose
+  // small blocks never record their scope.
   const bool stackless_is_outside =
       !has_stacks_ && grouping == Grouping::kScope && snapshot.series != kHostHeap;
   for (const Holding& holding : snapshot.holdings) {
@@ -100,7 +101,7 @@ Holder Attribution::Describe(StackId stack, Grouping grouping) {
 
 Holder Attribution::DescribeAnew(StackId stack, Grouping grouping) {
   Holder holder;
-  // Such a run's stacks have only scopes.
+  // With --stacks none, a stack holds nothing but scopes.
   if (!has_stacks_ && grouping != Grouping::kScope && stack != kCudaPools) stack = kNoStack;
   const std::vector<const StackFrame*> frames = AllFrames(stack);
   if (stack == kNoStack || stack == kCudaPools || stack == kHoldersNotKept) {

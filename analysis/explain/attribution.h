@@ -17,40 +17,39 @@ enum class Grouping { kLine, kLayer, kStack, kScope };
 
 // Live blocks that have the same cause.
 struct Holder {
-  // One line for people. No two holders of a snapshot have the same cause, but two files of the
-  // same name can give the same label.
+  // The holder in words. Two holders share a label if their files have the same name.
   std::string label;
   int64_t bytes = 0;
   int64_t count = 0;
-  // The blocks that have no stack.
+  // Whether this holder stands for all the blocks that have no stack.
   bool stackless = false;
-  // Only what the grouping tells apart.
+  // Has only the fields that the Grouping tells apart.
   Cause cause;
-  // Only by stack: outermost first.
+  // Only for Grouping::kStack: the frames, outermost first.
   std::vector<const StackFrame*> frames;
 };
 
-// Puts one process's memory down to its causes. Frames live as long as it does.
+// Groups one process's live blocks by what caused them. It owns the frames that holders point to.
 class Attribution {
  public:
-  // `file` and `symbols` must outlive it. Without `library_frames`, they fold away.
+  // `file` and `symbols` must outlive this object. Libraries' frames are hidden by default.
   Attribution(const TraceFile& file, Symbols& symbols, bool library_frames = false);
   Attribution(const Attribution&) = delete;
   Attribution& operator=(const Attribution&) = delete;
 
-  // Largest first. They add up to the snapshot's bytes.
+  // The holders, largest first. They add up to the snapshot's bytes.
   std::vector<Holder> Group(const Snapshot& snapshot, Grouping grouping);
 
-  // The same in no order, and with no repeated layers joined, so that snapshots can be compared.
+  // Like Group, but unsorted and with repeated layers kept apart, for comparing snapshots.
   std::vector<Holder> GroupEachLayer(const Snapshot& snapshot, Grouping grouping);
 
-  // For one stack, with no bytes.
+  // The holder that a stack belongs to, with `bytes` and `count` left at 0.
   Holder Describe(StackId stack, Grouping grouping);
 
   // Outermost first, and never empty: blocks without a stack get one frame that says what they are.
   std::vector<const StackFrame*> AllFrames(StackId stack);
 
-  // The same, less the library frames that fold away.
+  // Like AllFrames, without the frames of libraries unless `library_frames` was given.
   std::vector<const StackFrame*> ShownFrames(StackId stack);
 
  private:
@@ -67,13 +66,13 @@ class Attribution {
   StackFrame stackless_;
   StackFrame cuda_pools_;
   StackFrame not_kept_;
-  // By call. One has several where functions were inlined.
+  // By the id of the call, which has several frames where functions were inlined.
   std::map<uint32_t, std::vector<StackFrame>> frames_;
-  // By line, which is asked again for each snapshot.
+  // Remembers the results of Describe for Grouping::kLine, which each snapshot asks for again.
   std::map<StackId, Holder> lines_;
 };
 
-// What tells holders apart, in any snapshot of their process.
+// A key that identifies the holder in every snapshot of its process.
 std::string KeyOf(const Holder& holder);
 
 }  // namespace truepeak

@@ -16,8 +16,8 @@ bool IsOptimizerStep(const StackFrame& frame) {
          (frame.file.ends_with("/optimizers/base_optimizer.py") && frame.name.ends_with("apply"));
 }
 
-// An optimizer's closure computes the loss, which is none of the optimizer's work. The function's
-// name is for a run whose source files could not be read.
+// Whether the frame leads from an optimizer into its closure, which computes the loss and is not
+// the optimizer's work. The test of the name is for runs whose source files could not be read.
 bool LeavesOptimizer(const StackFrame& frame) {
   return frame.calls_closure ||
          (frame.kind == trace::PYTHON_CALL && frame.name.ends_with("closure"));
@@ -30,7 +30,7 @@ bool IsTelling(const StackFrame& frame) {
          !name.starts_with("operator new") && !absl::StrContains(name, "alloc");
 }
 
-// How well a frame can stand for its stack. Among equals, the innermost does.
+// How well a frame can stand for its whole stack. CauseOf takes the innermost of the best frames.
 int Merit(const StackFrame& frame, bool library_frames) {
   if (!frame.is_code()) return 0;
   if (frame.line != 0 && (!frame.library || library_frames)) return 5;

@@ -22,7 +22,7 @@ struct StackFrame {
   std::string binary;
   // Code of the system, of Python or of an installed package.
   bool library = false;
-  // Of `source` before its secrets were masked. Empty if the text is unknown.
+  // A hash of `source` before its secrets were masked. Empty if the text is unknown.
   std::string source_hash{};
   // The line calls a closure, as `optimizer.step(closure)` does to run the model.
   bool calls_closure = false;
@@ -36,15 +36,15 @@ struct StackFrame {
   std::string Title() const;
 };
 
-// What a stack comes to, in the terms that people think in. What it lacks is empty.
+// What a stack means to a user: a line, a layer, a pass, a scope. Fields that it lacks are empty.
 struct Cause {
-  // The frame that stands for it: the user's innermost line, if there is one.
+  // The frame that stands for the stack: the user's innermost line, if there is one.
   const StackFrame* place = nullptr;
   std::string layer;
   // "forward", "backward" or "optimizer".
   std::string pass;
   std::string operation;
-  // Nested ones are joined by '/'.
+  // Nested scopes are joined by '/'.
   std::string scope;
 
   // All but the scope: "model.py:88  Attention.forward  blocks.11.attn  forward".

@@ -33,7 +33,7 @@ absl::Status KeepPid(Processes& processes, std::optional<uint32_t> pid) {
 }
 
 struct StepPattern {
-  // Empty for any.
+  // Empty for any phase.
   std::string phase;
   std::optional<uint64_t> index;
 
@@ -42,7 +42,7 @@ struct StepPattern {
   }
 };
 
-// A phase's name may have a colon too, so this is only what the text may mean.
+// Reads PHASE:N. The caller must check the result, since "a:1" may also be the name of a phase.
 std::optional<StepPattern> AsOneStep(const std::string& text) {
   const size_t colon = text.rfind(':');
   uint64_t index = 0;
@@ -50,7 +50,7 @@ std::optional<StepPattern> AsOneStep(const std::string& text) {
   return StepPattern{text.substr(0, colon), index};
 }
 
-// By phase; 0 for the intervals outside steps.
+// The number of steps of each phase. startup, between and shutdown are listed with 0.
 std::map<std::string, uint64_t> CountSteps(const Processes& processes) {
   std::map<std::string, uint64_t> counts;
   for (const ProcessReport* process : processes) {

@@ -12,7 +12,7 @@
 
 namespace truepeak {
 
-// What the user wants explained. Whatever is left out is wherever the peak is highest.
+// The options of `explain` that choose a peak. For any left empty, the highest peak decides.
 struct Choice {
   // PHASE:N; or a phase, or startup, between or shutdown.
   std::string step;
@@ -21,22 +21,22 @@ struct Choice {
   std::optional<uint32_t> pid;
 };
 
-// In each of these, an error lists what the run has in place of a name that it lacks.
+// When a choice names something that the run lacks, the errors below list what the run has.
 
-// Never empty.
+// The measured processes that have the chosen rank and pid. Never empty.
 absl::StatusOr<std::vector<const ProcessReport*>> ChooseProcesses(const Report& report,
                                                                   const Choice& choice);
 
-// An error unless one of the processes has such a series, and it is made of blocks.
+// Fails unless a process has a series that matches `pattern` and has holders, as RSS has not.
 absl::Status CheckSeries(const std::vector<const ProcessReport*>& processes,
                          const std::string& pattern);
 
-// The process's series that match; or without a pattern, its headline ones.
+// The process's series that match `pattern`, or its headline series for an empty pattern.
 std::vector<Series> MatchingSeries(const ProcessReport& process, const std::string& pattern);
 
 absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choice);
 
-// Keeps the step that ChoosePeak needs.
+// Makes the analysis of a large job keep the step that ChoosePeak will look for.
 StepRetentionPolicy RetentionFor(const Choice& choice);
 
 // How the same choice comes out on each rank, given the peak that ChoosePeak found.

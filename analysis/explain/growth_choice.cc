@@ -18,7 +18,7 @@ bool Includes(const std::vector<Series>& all, Series series) {
   return std::ranges::count(all, series) != 0;
 }
 
-// A worker stands for the process by whose steps it is measured.
+// Like ChooseProcesses, but a chosen worker gives way to the process whose steps measure it.
 absl::StatusOr<ChosenProcesses> ChooseLeaders(const Report& report, const Choice& choice) {
   absl::StatusOr<ChosenProcesses> processes = ChooseProcesses(report, choice);
   if (!processes.ok() || !choice.pid) return processes;
@@ -29,7 +29,7 @@ absl::StatusOr<ChosenProcesses> ChooseLeaders(const Report& report, const Choice
   return processes;
 }
 
-// What one process and its workers add in a phase: each series, in order of interest.
+// The growth of a process and its workers in the phase `name`, for each of the `searched` series.
 std::vector<GrowthSum> SumsOf(const ProcessReport& process, const std::string& name,
                               const std::vector<Series>& searched, bool only_growing) {
   const PhaseGrowth& phase = process.growth.at(name);
@@ -56,8 +56,8 @@ double RiseOf(const GrowthSum& sum) {
   return bytes;
 }
 
-// A leak in one phase also raises the levels of any phase that takes turns with it. The phase that
-// leaks is the one inside whose steps the memory is gained, or else most likely the longest.
+// A leak in one phase also raises the levels of any phase that alternates with it. The phase that
+// leaks is the one whose own steps gain the memory, or else most likely the phase with most steps.
 bool IsMoreLikelyTheLeak(const GrowthSum& one, const GrowthSum& other) {
   const double rise_bytes = std::max(RiseOf(one), RiseOf(other));
   const auto weight = [&](const GrowthSum& sum) {
@@ -72,8 +72,8 @@ bool IsMoreLikelyTheLeak(const GrowthSum& one, const GrowthSum& other) {
   return weight(one) > weight(other);
 }
 
-// For each series the phase that leaks it, and of those the fastest. Nearly equal ones go by order
-// of interest.
+// Finds for each series the phase that leaks it, and returns the fastest of those growths. Of two
+// that are nearly equal, the series that SeriesToSearch lists first wins.
 std::optional<GrowthSum> FastestOf(const ProcessReport& process, const Choice& choice,
                                    bool only_growing) {
   const std::vector<Series> searched = SeriesToSearch(process, choice.series);
@@ -89,7 +89,7 @@ std::optional<GrowthSum> FastestOf(const ProcessReport& process, const Choice& c
   for (const Series series : searched) {
     const auto found = by_series.find(series);
     if (found == by_series.end()) continue;
-    // Without a name, a growth that does not matter is no reason to show another series.
+    // Unless --series was given, negligible growth is no reason to show a later series.
     if (fastest && !only_growing && choice.series.empty()) break;
     // A sampled series has no holders, and is the less useful answer.
     const double margin = IsSampled(series) ? 8 : 1.1;
@@ -101,7 +101,7 @@ std::optional<GrowthSum> FastestOf(const ProcessReport& process, const Choice& c
   return fastest;
 }
 
-// Adds the other processes of the same host, if they are among the chosen.
+// Makes `sum` a job total by adding the host's other processes, unless the choice excludes any.
 void WidenToJob(const Report& report, const ChosenProcesses& chosen, GrowthSum& sum) {
   const GrowthPart lead = sum.lead();
   if (!JobTotals::Sums(lead.series)) return;
@@ -191,7 +191,7 @@ GrowthSum GrowthWithWorkers(const ProcessReport& process, const std::string& pha
   const bool workers_lead = workers->second.bytes_per_step > all.RateOf(series);
   sum.parts.insert(workers_lead ? sum.parts.begin() : sum.parts.end(),
                    {&process, phase, series, true});
-  // Both may map the same objects, and the same pages may be resident in both.
+  // These series are not summed: a process and its workers may share the same pages.
   if (series == kHostShared || series == kHostResident) sum.parts.resize(1);
   return sum;
 }

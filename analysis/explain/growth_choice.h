@@ -7,7 +7,7 @@
 #include "absl/status/statusor.h"
 #include "analysis/explain/choice.h"
 
-// Which of a run's growths is the answer.
+// Chooses the series, phase and process whose growth `explain --growth` reports.
 namespace truepeak {
 
 // One series' growth in one phase of a process, or of its workers.
@@ -26,16 +26,16 @@ struct GrowthPart {
 // Parts of one series and phase that are added up. The fastest is first.
 struct GrowthSum {
   std::vector<GrowthPart> parts;
-  // Whether they are all that the processes of one host add.
+  // Whether `parts` cover every process of one host.
   bool is_job_total = false;
-  // Whether it is too slow to matter, and so counts as 0.
+  // Whether the growth is too slow to matter, and so counts as 0.
   bool is_negligible = false;
 
   const GrowthPart& lead() const { return parts.front(); }
   int64_t bytes_per_step() const;
-  // 0 for a part that does not matter, beside one that does.
+  // The part's bytes a step. A negligible part counts as 0 if the leading part is not negligible.
   int64_t RateOf(const GrowthPart& part) const;
-  // The steps and the levels between which the parts grew; if it is negligible, those of the phase.
+  // The steps and levels between which the parts grew. For negligible growth, the whole phase's.
   StepRange steps() const;
   int64_t first_bytes() const;
   int64_t last_bytes() const;
@@ -44,15 +44,15 @@ struct GrowthSum {
   std::string name() const;
 };
 
-// The process's own growth, and its workers' if that matters.
+// The process's own growth, and the growth of its workers unless that is negligible.
 GrowthSum GrowthWithWorkers(const ProcessReport& process, const std::string& phase, Series series);
 
-// The series or job total that grows fastest, in the phase that adds most of it. If nothing grows
-// by enough to matter, a growth of 0 in the longest phase; but a series that `choice` names is
-// given however slowly it grows. An error if no phase has enough steps.
+// The series or job total that grows fastest, in the phase that adds most. If all growth is
+// negligible, the result is a growth of 0 in the longest phase, except that a series that `choice`
+// names is reported however slowly it grows. Fails if no phase has enough steps.
 absl::StatusOr<GrowthSum> ChooseGrowth(const Report& report, const Choice& choice);
 
-// Those of a process's series that `explain --growth` looks at, in order of interest.
+// The series of a process that `explain --growth` searches, the most telling first.
 std::vector<Series> SeriesToSearch(const ProcessReport& process, const std::string& pattern);
 
 }  // namespace truepeak

@@ -37,7 +37,8 @@ bool CarriedOn(const ProcessReport& process, const FailedAllocation& request) {
          process.last_whole_step_ns > request.time_ns;
 }
 
-// A program that ends well may have killed its own children.
+// Whether the job may have needed this killed process. A program that exits with 0 may have killed
+// its own children on purpose.
 bool MayHaveBeenLost(const Report& report, const ProcessReport& process) {
   const auto is_its_happy_parent = [&](const ProcessReport& other) {
     return other.info.pid() == process.info.parent_pid() &&
@@ -48,7 +49,7 @@ bool MayHaveBeenLost(const Report& report, const ProcessReport& process) {
          (!process.steps.empty() || std::ranges::none_of(report.processes, is_its_happy_parent));
 }
 
-// How surely memory was a process's trouble.
+// How sure it is that a process ran out of memory, from least to most.
 enum Evidence : uint8_t {
   kNone,
   kOnlyRetries,
@@ -64,15 +65,15 @@ Evidence EvidenceOf(const Report& report, const ProcessReport& process) {
   if (request != nullptr && !CarriedOn(process, *request)) return kDiedOfARequest;
   if (WasKilled(process) && MayHaveBeenLost(report, process)) return kKilled;
   if (request != nullptr && request->is_of_a_pool()) return kRefusedByAPool;
-  // The kill of a whole job leaves nobody to record it.
+  // When a whole job is killed, no parent is left to record how the process ended.
   if (process.end.kind == ProcessEnd::kUnknown && MayHaveBeenLost(report, process))
     return kVanished;
   if (request != nullptr && request->outcome == FailedAllocation::kRetried) return kOnlyRetries;
   return request != nullptr || WasKilled(process) ? kSlight : kNone;
 }
 
-// The host series in which a process had most as it ended, and how much. A mapping may be
-// untouched, so it counts only as far as RSS bears it out.
+// The host series that was largest as the process ended, and its size. A mapping may be untouched,
+// so it counts only up to the part of RSS that the heap does not explain.
 std::pair<Series, int64_t> LargestAtTheEnd(const ProcessReport& process) {
   const std::optional<Interval>& outside =
       process.outside[process.steps.empty() ? kStartup : kShutdown];
@@ -89,8 +90,8 @@ std::pair<Series, int64_t> LargestAtTheEnd(const ProcessReport& process) {
   return largest;
 }
 
-// The surest evidence first. Then among kills the largest, which the OOM killer chooses, and among
-// requests the one that is first by `earliness`.
+// The process with the surest Evidence. A tie between kills goes to the largest process, as the OOM
+// killer's choice does, and a tie between failed requests to the lowest value of `earliness`.
 const ProcessReport* MostTroubled(const Report& report,
                                   const std::vector<const ProcessReport*>& processes,
                                   uint64_t FailedAllocation::*earliness) {
@@ -102,8 +103,8 @@ const ProcessReport* MostTroubled(const Report& report,
   });
 }
 
-// One rank's failure brings others down, so the first counts. Hosts share no clock, but they do
-// share their steps.
+// One rank's failure brings others down, so the first failure counts. Within a host the clock says
+// which was first. Hosts share no clock, so between them the number of steps does.
 const ProcessReport& FirstInTrouble(const Report& report,
                                     const std::vector<const ProcessReport*>& processes) {
   std::map<std::pair<std::string, std::string>, std::vector<const ProcessReport*>> by_clock;

@@ -15,23 +15,23 @@ struct OutOfMemory {
   const ProcessReport* process = nullptr;
   // Null if the process was killed instead.
   const FailedAllocation* request = nullptr;
-  // The request was not the end of it.
+  // Whether the process went on working after the request.
   bool carried_on = false;
-  // The step that it was in; null outside steps.
+  // The step in which memory ran out; null outside steps.
   const Step* step = nullptr;
-  // Just after the request, or after the process's last event.
+  // What was live just after the request, or after the process's last event.
   FullSnapshot snapshot;
 
-  // The line that made the request. Its label is empty if that is not known.
+  // The line that made the request. Its label is empty if the line is not known.
   Holder Asker(Attribution& attribution) const;
 
   // Whether enough was cached for the request, but in smaller pieces.
   bool IsFragmentation() const;
 };
 
-// The last request that failed, or the kill; with neither, the last request that needed a retry.
-// Of several processes it takes one that died of it, and then the first: the others' failures may
-// be only the aftermath. NotFound if there was none of these.
+// Finds the last request that failed, or a kill, or else the last request that needed a retry. Of
+// several processes it prefers one that died, and then the earliest: later failures may be only the
+// aftermath. Returns NotFound if the run has none of these events.
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice);
 
 // A request that left a process without its memory.
@@ -41,7 +41,7 @@ struct FailedRequest {
   bool carried_on = false;
 };
 
-// The one that FindOutOfMemory would choose if nothing had been killed. It needs no replay.
+// The request that FindOutOfMemory would choose if nothing had been killed. This needs no replay.
 std::optional<FailedRequest> FindFailedRequest(const Report& report);
 
 // Whether a process died of a request or of a kill, or a framework's pool refused a request.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kLeastRepeats = 4;
 
-// An index is a number that stands alone, as in blocks.11.attn or dense_3, and unlike that of fc1.
+// Turns blocks.11.attn into blocks.*.attn, and dense_3 into dense_*. fc1 has no index, and stays.
 std::string WithoutIndexes(std::string_view path) {
   std::string pattern;
   for (size_t at = 0; at < path.size();) {

@@ -6,9 +6,9 @@
 
 namespace truepeak {
 
-// A deep model spreads one line's memory over many like layers, and none of them would stand out.
-// This joins the holders by line whose layers differ only in their numbers, and that hold about the
-// same: `blocks.*.attn`. The result is in no order.
+// A deep model spreads one line's memory over many similar layers, so that none would stand out.
+// This joins holders of about the same size whose layers differ only in their numbers, into one
+// such as `blocks.*.attn`. The result is unsorted.
 std::vector<Holder> JoinRepeatedLayers(std::vector<Holder> holders);
 
 }  // namespace truepeak

@@ -5,9 +5,9 @@
 namespace truepeak::gate {
 namespace {
 
-// The spread of a few runs is less than that of all that will follow.
+// A baseline's few runs differ less than later runs will, so their spread is multiplied by this.
 constexpr int64_t kNoiseFactor = 2;
-// From this many on, the noise is known well enough for the defaults to be halved.
+// A baseline of this many runs has measured its noise, so the default percentages are halved.
 constexpr uint64_t kRunsToKnowNoise = 3;
 
 int64_t BytesOfRun(const std::string& series, const Profile& baseline) {
@@ -17,7 +17,7 @@ int64_t BytesOfRun(const std::string& series, const Profile& baseline) {
 
 int64_t AllowanceBySize(const Figure& figure, uint64_t runs) {
   if (figure.subject.is_rate()) {
-    // Python takes its mappings a MiB at a time, and RSS follows the allocator's whims.
+    // Python takes its mappings a MiB at a time, and RSS moves with malloc's free space.
     const bool coarse =
         figure.accuracy == Accuracy::kSampled || figure.subject.series == "host.mapped";
     return std::max<int64_t>(ShareOf(figure.bytes, 10), coarse ? 1 << 20 : 64 << 10);
@@ -31,8 +31,8 @@ int64_t AllowanceBySize(const Figure& figure, uint64_t runs) {
 int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
   const Subject& subject = figure.subject;
   if (subject.is_rate()) return 0;
-  // Outside steps, a framework's threads free their buffers when they get to it, as after DDP's
-  // first broadcast. Such memory matters only as it nears the run's peak, which is held tightly.
+  // Outside steps, a framework's threads free their buffers at unpredictable times, as after DDP's
+  // first broadcast. Such memory matters only as it nears the run's peak, which is gated tightly.
   if (HasPhase(subject.kind)) {
     return subject.is_of_steps() ? 0 : ShareOf(BytesOfRun(subject.series, baseline), 5);
   }
@@ -40,7 +40,7 @@ int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
   // The processes' peaks may happen to coincide.
   int64_t bytes =
       SideAllowanceBytes(baseline) + std::max<int64_t>(figure.sum_of_peaks_bytes - figure.bytes, 0);
-  // How many batches wait in shared memory, and are then pinned, depends on who is ahead.
+  // How many batches wait in shared or pinned memory depends on whether the loader is ahead.
   const bool holds_batches =
       subject.series.ends_with("host.shared") || subject.series.ends_with("host.pinned");
   const Figure* shared = baseline.Find({Kind::kRun, "", "job.host.shared"});
@@ -50,8 +50,8 @@ int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
   return bytes;
 }
 
-// A side series rises for a while as its caches and queues fill, so its growth counts by what it
-// adds in all, unless it never pauses. RSS also rises as malloc's free space spreads.
+// A side series rises for a while as caches and queues fill, so its growth is judged by the total
+// that it adds, unless every step adds memory. RSS also rises as malloc's free space spreads.
 int64_t AllowanceForSideGrowth(const Figure& before, const Profile& baseline, const Figure& now) {
   const int64_t bytes = SideAllowanceBytes(baseline) * (now.accuracy == Accuracy::kSampled ? 8 : 1);
   const int64_t rate_bytes =
@@ -80,9 +80,9 @@ int64_t AllowanceForColdCaches(const Figure& before, const Figure& now) {
   const bool is_steady = subject.is_of_steps() && subject.kind == Kind::kPeak;
   const int64_t most_bytes = is_steady ? ShareOf(small_bytes, 4)
                                        : std::max(kWhileCompilingBytes, ShareOf(small_bytes, 25));
-  // With a stack for every block, none stands apart as small.
+  // With --stacks all, no line stands for the small blocks.
   if (SmallBlocksOf(now) == 0) return is_steady ? ShareOf(before.bytes, 2) : most_bytes;
-  // The compiler's few large blocks come with its small ones.
+  // Half as much again is allowed, for the few large blocks that come with the small ones.
   const int64_t gain_bytes = std::max<int64_t>(SmallBlocksOf(now) - small_bytes, 0);
   return std::min(gain_bytes + gain_bytes / 2, most_bytes);
 }

@@ -9,18 +9,18 @@ namespace truepeak::gate {
 
 int64_t ShareOf(int64_t bytes, double percent);
 
-// For the baseline's figure `before`, and the same figure `now` of the run.
+// How far the baseline's figure `before` may rise. `now` is the same figure in the `run`.
 int64_t DefaultAllowance(const Figure& before, const Profile& baseline, const Figure& now,
                          const Profile& run);
 
-// How much of a kind of memory that the baseline lacks, or has only on the side, is a regression.
+// How far a side series may rise, and so may a kind of memory that the baseline's job did not have.
 int64_t SideAllowanceBytes(const Profile& baseline);
 
-// Whether it is of a side series, or stands for workers that the baseline did not have. A share of
-// such a figure says nothing of its noise.
+// Whether the figure is of a side series, or is the 0 of a baseline that had no workers. A
+// percentage of such a figure says nothing of its noise.
 bool IsSideFigure(const Figure& figure, const Profile& baseline);
 
-// Whether its runs differed so much that a small regression would pass.
+// Whether the figure differed so much between the baseline's runs that a small regression passes.
 bool IsNoisy(const Figure& figure, const Profile& baseline);
 
 }  // namespace truepeak::gate

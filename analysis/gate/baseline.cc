@@ -18,11 +18,11 @@ absl::Status OnlyOneHas(const std::string& what) {
   return absl::InvalidArgumentError("only one of them has " + what);
 }
 
-// What the runs had none of gets a figure of 0, so that it cannot grow large unnoticed.
+// A kind of memory that no run had gets a figure of 0, so that it cannot grow large unnoticed.
 void AddZeros(Profile& baseline) {
   std::vector<Subject> subjects;
   if (baseline.Measured("host.heap")) subjects.push_back({Kind::kWorkers, "", "host.heap"});
-  // A job that moves to a GPU needs a new baseline, and RSS is never 0.
+  // Not cuda.used, since a job that moves to a GPU needs a new baseline. Not RSS, which is never 0.
   for (const char* name : {"cuda.managed", "host.mapped", "host.pinned", "host.shared"}) {
     if (baseline.side_series.contains(name)) subjects.push_back({Kind::kRun, "", name});
   }

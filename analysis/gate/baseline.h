@@ -9,20 +9,20 @@
 
 namespace truepeak::gate {
 
-// The key that a baseline file starts with, and the latest value. Every earlier one must be read.
+// A baseline's first key, whose value is the file's version. Old versions must stay readable.
 inline constexpr char kBaselineKey[] = "truepeak_baseline";
 inline constexpr int64_t kBaselineVersion = 1;
 
-// An error if two runs are not of the same job, and so cannot tell its noise.
+// Fails unless the two runs are of the same job, so that their differences are only noise.
 absl::Status CheckAlike(const Profile& one, const Profile& other);
 
-// The highest of each figure, with its spread and its largest lines. There must be a run.
+// Each figure's highest over the runs, with its noise and largest lines. `runs` may not be empty.
 Profile MakeBaseline(std::span<const Profile> runs);
 
-// A baseline leaves out the lines that never hold as much as this.
+// A baseline lists only the lines of `figure` that at some moment hold at least this much.
 int64_t LeastListedBytes(const Figure& figure);
 
-// Takes over the tolerances and comments that were added by hand.
+// Copies to `baseline` the tolerances and comments that the user added to the `earlier` file.
 void KeepEdits(const Profile& earlier, Profile& baseline);
 
 // JSON in ASCII. The same figures always give the same text.

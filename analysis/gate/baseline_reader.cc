@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 using Names = std::vector<std::string>;
 using StepCounts = decltype(Profile::steps);
 
-// One value of the file. The first mistake is kept in `status`, and later reads return anything.
+// One JSON value of a baseline. The first mistake is kept in `status`; later reads give defaults.
 class Field {
  public:
   Field(const Json& json, std::string place, absl::Status& status)
@@ -30,12 +30,12 @@ class Field {
 
   bool has_failed() const { return !status_.ok(); }
 
-  // Names the figure too, since nobody counts to it.
+  // The same value, whose errors also give `title`: an index alone is hard to find in a file.
   Field Titled(const std::string& title) const {
     return {json_, absl::StrCat(place_, " (", title, ")"), status_};
   }
 
-  // A misspelt key would otherwise gate less than its writer thinks.
+  // Refuses any other key: a misspelt key would gate less than the user thinks.
   void AllowKeys(const Names& valid) const {
     for (const std::string& key : Keys()) {
       if (key == "comment" || std::ranges::count(valid, key) != 0) continue;
@@ -76,7 +76,7 @@ class Field {
     return Is(json_.is_string(), "text in quotes") ? json_.get<std::string>() : "";
   }
 
-  // The index of its text among `names`.
+  // The index of the value's text among `names`. `what` is the word for it in an error.
   size_t OneOf(const char* what, const Names& names) const {
     const auto found = std::ranges::find(names, Text());
     if (found != names.end()) return found - names.begin();
@@ -223,7 +223,7 @@ Profile ReadProfile(const Field& top) {
   for (const Field& entry : figures.Items()) {
     const Subject& subject =
         baseline.figures.emplace_back(ReadFigure(entry, steps ? &baseline.steps : nullptr)).subject;
-    // Each further mistake would list all the phases again.
+    // Stops at the first mistake, since the message for each further one would list all the phases.
     if (entry.has_failed()) break;
     if (!subjects.insert(subject).second) {
       entry.Fail("an earlier figure has the same phase, series and kind");

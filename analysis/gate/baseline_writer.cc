@@ -11,7 +11,7 @@ namespace {
 
 using Members = std::vector<std::string>;
 
-// In ASCII, which an editor keeps whatever encoding it saves in.
+// A JSON string in ASCII, which stays valid UTF-8 if an editor saves it in a legacy code page.
 std::string Quoted(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', /*ensure_ascii=*/true,
                                    nlohmann::json::error_handler_t::replace);

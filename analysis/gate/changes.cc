@@ -14,7 +14,7 @@ int64_t UnlistedBytes(const Figure& figure, const Profile& profile) {
 
 void AddLines(const Profile& before, const Profile& after, Change& change) {
   const Figure &old = *change.before, &now = *change.after;
-  // A figure that was written by hand has no lines, and a very small one needs none.
+  // A figure that the user wrote has no lines. A figure far below the other needs none.
   const auto has_enough_lines = [](const Figure& figure, const Figure& other) {
     return !figure.lines.empty() || figure.bytes <= other.bytes / 10;
   };
@@ -31,8 +31,7 @@ void AddLines(const Profile& before, const Profile& after, Change& change) {
   });
 }
 
-// Whether a figure says nothing: there is next to no such memory, or a job total is one process's
-// figure.
+// Whether the profile has next to none of this memory, or a job total only repeats one process.
 bool IsUninformative(const Subject& subject, const Profile& profile) {
   constexpr int64_t kLeastBytes = 1 << 20;
   const Figure* figure = profile.Find(subject);

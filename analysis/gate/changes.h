@@ -7,23 +7,22 @@
 
 namespace truepeak::gate {
 
-// A figure in two profiles, which must outlive it. One of the two may be null.
+// One figure in two profiles, which must outlive the Change. `before` or `after` may be null.
 struct Change {
   Subject subject;
   const Figure* before = nullptr;
   const Figure* after = nullptr;
-  // Whether both have lines, and those of the same blocks.
+  // Whether lines can be compared: both figures have them, recorded with the same --stacks.
   bool has_lines = false;
-  // Those that changed, the largest gain first. A line that only moved is not among them, nor one
-  // that a baseline may have left out for being small.
+  // The lines whose size changed, largest gain first, less those too small for a baseline to list.
   std::vector<LineChange> lines;
 };
 
-// One for each figure that either has, in reading order. Those that say nothing on either side,
-// such as the pinned memory of a job that has none, are left out.
+// A Change for each figure of either profile, in the order of output. Figures that say nothing on
+// both sides, such as the pinned memory of a job that has none, are left out.
 std::vector<Change> Compare(const Profile& before, const Profile& after);
 
-// Whether one waited for queued work and the other did not, which changes what is live at once.
+// Whether only one run waited for queued work at step ends, which changes what is live at once.
 bool DifferInStepSync(const Profile& one, const Profile& other);
 
 }  // namespace truepeak::gate

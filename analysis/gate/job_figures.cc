@@ -9,7 +9,7 @@
 namespace truepeak::gate {
 namespace {
 
-// A process starts or ends, and its peak with it.
+// A process starts and adds its peak to the sum of peaks, or ends and takes its peak away.
 struct Arrival {
   uint64_t time_ns = 0;
   int processes = 0;
@@ -18,7 +18,7 @@ struct Arrival {
   auto operator<=>(const Arrival&) const = default;
 };
 
-// By host and card.
+// The starts and ends of the processes that have the series `pattern`, by host and card.
 std::map<std::string, std::vector<Arrival>> ArrivalsOf(const Report& report,
                                                        const std::string& pattern) {
   std::map<std::string, std::vector<Arrival>> all;

@@ -19,7 +19,7 @@ using Json = nlohmann::json;
 
 constexpr size_t kMaxBaselineBytes = size_t{64} << 20;
 constexpr size_t kMaxValues = 2'000'000;
-// A holder's fields are at 5.
+// The deepest values of a baseline, the fields of a holder, are at depth 5.
 constexpr int kMaxDepth = 16;
 
 // A NUL byte is valid UTF-8, but in a text file it is a sign of UTF-16.
@@ -30,7 +30,7 @@ bool IsUtf8Text(std::string_view bytes) {
   return bytes.empty();
 }
 
-// It may be a pipe, as in `--baseline <(git show main:memory.json)`.
+// `path` may be a pipe, as in `--baseline <(git show main:memory.json)`.
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string bytes;
@@ -51,8 +51,8 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
       "it is not UTF-8 text; save it as UTF-8, in PowerShell with `Out-File -Encoding utf8`");
 }
 
-// What the parser would let pass. It keeps no value: with a callback, the parser searches a list
-// again after each object in it.
+// Refuses repeated keys, and JSON that is too deep or too large. This pass keeps no value: with a
+// callback, nlohmann's parser takes quadratic time over the values that it keeps.
 absl::Status CheckShape(const std::string& text) {
   struct Refusal {
     std::string reason;
@@ -64,7 +64,7 @@ absl::Status CheckShape(const std::string& text) {
       throw Refusal{absl::StrCat("it is nested deeper than the limit of ", kMaxDepth)};
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
-    // Of a key that is there twice, the parser would keep the last in silence.
+    // The parser would silently keep the last value of a repeated key.
     if (event == Json::parse_event_t::key && !keys.back().insert(value.get<std::string>()).second) {
       throw Refusal{"an object has " + value.dump() + " twice"};
     }
@@ -89,9 +89,9 @@ absl::StatusOr<Json> ParseJson(const std::string& text) {
     RETURN_IF_ERROR(CheckShape(text));
     return Json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true);
   } catch (const Json::exception& error) {
-    // Less the library's "[json.exception.parse_error.101] ".
+    // The message is shown without its prefix, "[json.exception.parse_error.101] ".
     const std::string message = error.what();
-    // What is left when the last figure of a list is removed.
+    // A trailing comma is what remains when a user removes the last figure of a list.
     const bool after_a_comma = absl::StrContains(message, "unexpected ']'; expected '['") ||
                                absl::StrContains(message, "unexpected '}'; expected string");
     return absl::InvalidArgumentError(message.substr(message.find(' ') + 1) +

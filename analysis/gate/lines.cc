@@ -26,12 +26,12 @@ bool SameSize(const Line& a, const Line& b) {
   return near(a.highest_bytes, b.highest_bytes) || near(a.bytes, b.bytes);
 }
 
-// Takes the lines that are the same out of both lists, and keeps them as changes.
+// Pairs lines of two runs. Each call of Pair takes its matches out of both lists, as changes.
 class Matcher {
  public:
   Matcher(std::vector<Line> before, std::vector<Line> after)
       : before_(std::move(before)), after_(std::move(after)) {
-    // Where several would fit, the large ones choose first.
+    // Where several lines would match, the largest are paired first.
     std::ranges::stable_sort(before_, std::greater(), &Line::highest_bytes);
     std::ranges::stable_sort(after_, std::greater(), &Line::highest_bytes);
   }
@@ -47,13 +47,13 @@ class Matcher {
     });
   }
 
-  // Whether it is where it was, or has moved as far as another line of its function.
+  // Whether the line kept its number, or moved as far as an already paired line of its function.
   bool InItsPlace(const Line& old, const Line& now) const {
     const int64_t shift = int64_t{now.number} - old.number;
     return shift == 0 || shifts_.contains({now.file, now.function, shift});
   }
 
-  // What is left is new, or gone.
+  // The lines that found no pair are new, or gone.
   std::vector<LineChange> Finish() {
     for (const Line& line : after_) changes_.push_back({line, 0, 0});
     for (const Line& line : before_) {
@@ -68,7 +68,7 @@ class Matcher {
   std::vector<Line> before_;
   std::vector<Line> after_;
   std::vector<LineChange> changes_;
-  // File, function and distance.
+  // For each paired line: its file, its function, and by how many lines it moved.
   std::set<std::tuple<std::string, std::string, int64_t>> shifts_;
 };
 
@@ -103,13 +103,13 @@ std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line>
 
 std::vector<LineChange> CompareLines(std::vector<Line> before, std::vector<Line> after) {
   Matcher lines(std::move(before), std::move(after));
-  // From the surest sign down. A function may have the same text twice.
+  // From the surest match to the least sure. Size comes first, as a function may repeat a line.
   lines.Pair(
       [](auto& a, auto& b) { return SameFunction(a, b) && SameText(a, b) && SameSize(a, b); });
   lines.Pair([](auto& a, auto& b) { return SameFunction(a, b) && SameText(a, b); });
-  // Its function or its file has a new name.
+  // The line's function or file was renamed.
   lines.Pair(SameText);
-  // It was reworded, or its text is unknown.
+  // The line was reworded, or its text is unknown.
   lines.Pair([](auto& a, auto& b) { return SameFunction(a, b) && SameSize(a, b); });
   lines.Pair([&](auto& a, auto& b) { return SameFunction(a, b) && lines.InItsPlace(a, b); });
   // A function without a symbol is named by its address, which each build changes.

@@ -12,16 +12,16 @@ namespace truepeak::gate {
 
 // What one line of code holds, in terms that outlast the run and the checkout's path.
 struct Line {
-  // Without its folder. A binary's name where there is no source, and empty where there is no code.
+  // The file's name alone; a binary's name if there is no source; empty for "small blocks".
   std::string file;
-  // 0 if it is unknown.
+  // 0 if the line number is unknown.
   uint32_t number = 0;
-  // Or for what has no code, its label: "small blocks".
+  // For memory that has no code, this is its label instead: "small blocks".
   std::string function;
-  // Of the line's text, less its spaces. Empty if the text is unknown.
+  // A hash of the line's text without its spaces. Empty if the text is unknown.
   std::string text_hash;
   int64_t bytes = 0;
-  // For a peak: the most that it held at any moment of that step or interval. Never below `bytes`.
+  // For a peak: the most that the line held at any moment of the peak's step. Never below `bytes`.
   int64_t highest_bytes = 0;
 
   using Key = std::tuple<std::string, uint32_t, std::string, std::string>;
@@ -33,14 +33,14 @@ struct Line {
   std::string Place() const;
 };
 
-// With no bytes.
+// The holder's line, with `bytes` left at 0.
 Line LineOf(const Holder& holder);
 
-// Joins the layers and passes of each line, and its entry among `highs`. In order of file and line.
+// Sums the holders by line, and takes `highest_bytes` from `highs`. In order of file and line.
 std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line> highs = {});
 
 struct LineChange {
-  // As it is now; or if it is gone, as it was, with no bytes.
+  // The line as it is now. A line that is gone has its old place, and 0 bytes.
   Line line;
   int64_t bytes_before = 0;
   int64_t highest_bytes_before = 0;
@@ -48,7 +48,7 @@ struct LineChange {
   int64_t gain_bytes() const { return line.bytes - bytes_before; }
 };
 
-// Pairs each line with what it was, even if it has moved. The largest gain comes first.
+// Pairs each line with its earlier self, even if it has moved. The largest gain comes first.
 std::vector<LineChange> CompareLines(std::vector<Line> before, std::vector<Line> after);
 
 }  // namespace truepeak::gate

@@ -54,7 +54,7 @@ const Figure* Profile::Find(const Subject& subject) const {
 }
 
 bool Profile::Measured(const std::string& name) const {
-  // Only a file that was edited can have other figures of a series, and not this one.
+  // A measured series has a figure of the whole run, unless the user removed it from the baseline.
   return Find({Kind::kRun, "", name}) != nullptr ||
          std::ranges::any_of(figures, [&](auto& figure) { return figure.subject.series == name; });
 }
@@ -81,7 +81,7 @@ absl::Status CheckSeriesName(const std::string& name) {
     if (IsOnDevice(*series, kFree)) {
       return absl::InvalidArgumentError(name + " cannot be gated, since more of it is better");
     }
-    // Processes know a card by different ordinals.
+    // A total has no cudaN form, since processes know the same card by different ordinals.
     const bool is_a_total =
         HasTrait(*series, kHasTotal) && name == std::string(kJobPrefix) + NameOnAnyDevice(*series);
     if (!of_the_job || is_a_total) return absl::OkStatus();

@@ -16,7 +16,7 @@ std::string Trimmed(const std::string& text) {
   return std::string(absl::StripAsciiWhitespace(text));
 }
 
-// What is before the last `separator`, or "" if there is none; and what is after it.
+// The text before the last `separator` ("" if there is no separator), and the text after it.
 std::pair<std::string, std::string> SplitAtLast(const std::string& text, char separator) {
   const size_t at = text.rfind(separator);
   if (at == std::string::npos) return {"", Trimmed(text)};
@@ -63,7 +63,7 @@ int64_t Rules::AllowanceFor(const Figure& figure, const Figure& now, const Profi
                                                         : of_all;
   const int64_t default_bytes = DefaultAllowance(figure, *baseline, now, run);
   if (!set) return default_bytes;
-  // A tolerance for all series was chosen with the main ones in mind.
+  // A tolerance for all series suits the main series, so it can only loosen a side series.
   const bool is_its_own = figure.tolerance || of_series;
   return std::max(set->bytes + ShareOf(figure.bytes, set->percent),
                   !is_its_own && IsSideFigure(figure, *baseline) ? default_bytes : 0);

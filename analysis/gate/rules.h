@@ -10,45 +10,45 @@
 
 namespace truepeak::gate {
 
-// A ceiling that needs no baseline.
+// A ceiling from --max or --max-growth. It needs no baseline.
 struct Limit {
   bool of_growth = false;
-  // Empty for any.
+  // Empty for any phase.
   std::string phase;
   std::string series;
   int64_t bytes = 0;
-  // As it was typed.
+  // The option's value, as it was typed.
   std::string text;
 };
 
-// [PHASE:]SERIES=SIZE.
+// Reads [PHASE:]SERIES=SIZE.
 absl::StatusOr<Limit> ParseLimit(const std::string& text, bool of_growth);
 
 struct ToleranceRule {
   bool of_growth = false;
-  // Empty for all.
+  // Empty for all series.
   std::string series;
   Tolerance tolerance;
 };
 
-// [SERIES=]TOLERANCE.
+// Reads [SERIES=]TOLERANCE.
 absl::StatusOr<ToleranceRule> ParseToleranceRule(const std::string& text, bool of_growth);
 
-// All that a run is held to.
+// Everything that `check` judges a run by.
 struct Rules {
-  // Its `series` are the gated ones.
+  // Only the series in `baseline->series` are gated.
   std::optional<Profile> baseline;
   std::vector<ToleranceRule> tolerances;
   std::vector<Limit> limits;
 
-  // How far one of the baseline's figures may rise. `now` is the same figure of the run.
+  // How far the baseline's `figure` may rise. `now` is the same figure in the `run` being checked.
   int64_t AllowanceFor(const Figure& figure, const Figure& now, const Profile& run) const;
 };
 
-// An error for a tolerance that none of the baseline's figures would get.
+// Fails if a tolerance names a series that the baseline does not gate.
 absl::Status CheckTolerances(const Rules& rules);
 
-// An error for a phase that no run is known to have: it is misspelt, rather than missing.
+// Fails if a rule names a phase that is neither a usual one nor in the run or baseline: a typo.
 absl::Status CheckPhases(const Rules& rules, const Profile& run);
 
 }  // namespace truepeak::gate

@@ -31,9 +31,8 @@ bool IsOfAnUnrecordedProgram(const Warning& warning) {
          warning.Is("failed_to_start");
 }
 
-// Whether the program does what a script or its arguments say, so that its size so far tells
-// nothing of what it will do. Python's multiprocessing leaves helpers behind that only serve their
-// parent.
+// Whether the program is an interpreter, whose size so far tells nothing of what it will go on to
+// do. The helpers that Python's multiprocessing leaves behind do not count: they only wait.
 bool RunsAScript(const trace::Process& process) {
   constexpr std::string_view kPrograms[] = {"ash",  "bash",  "busybox", "csh",  "dash",
                                             "fish", "ksh",   "make",    "perl", "sh",
@@ -47,9 +46,10 @@ bool RunsAScript(const trace::Process& process) {
   });
 }
 
-// Decides which processes a job depends on. Pools terminate their workers, probes fail, `head` cuts
-// its writer off and daemons stay behind, in jobs that go well. Steps show who does the work; in a
-// job without any, that may be nearly any process.
+// Decides whether a process that failed, or still runs, spoils the run. Healthy jobs have such
+// processes too: pools terminate workers, probes fail, `head` cuts its writer off and daemons stay
+// behind. The processes with steps are the ones that matter; in a job without steps, nearly any
+// may.
 class ProcessTree {
  public:
   explicit ProcessTree(const Report& report) {
@@ -75,7 +75,7 @@ class ProcessTree {
   bool LeftWorkUnfinished(const ProcessReport& process) const {
     if (EndedWell(process.end)) return false;
     if (IsCommand(process)) return true;
-    // It is in no figure. Its pool may linger, and its probes of the processor are meant to crash.
+    // A compiler is in no figure. Its pool may linger, and its CPU probes are meant to crash.
     if (process.role == ProcessRole::kCompiler) return false;
     if (process.end.kind == ProcessEnd::kRunning) return MayYetRaiseAFigure(process);
     if (WasCutOffByItsReader(process)) return false;
@@ -84,7 +84,7 @@ class ProcessTree {
   }
 
  private:
-  // The first trace of a pid knows its parent: after an exec, that may be gone.
+  // Only the first trace of a pid is sure to know the parent, which may be gone by a later exec.
   const trace::Process& FirstProgram(const ProcessReport& process) const {
     return *first_programs_.at(KeyOf(process.info));
   }
@@ -113,7 +113,8 @@ class ProcessTree {
            (process.rank ? highest_heap_bytes_by_rank_.at(process.rank) : highest_heap_bytes_);
   }
 
-  // As in `git log | head`. A reader that failed did not choose to stop, so no sibling may have.
+  // Whether the process died of SIGPIPE harmlessly, as `git log` does in `git log | head`. That is
+  // not so if a sibling failed at the time: the sibling may be a reader that crashed.
   bool WasCutOffByItsReader(const ProcessReport& process) const {
     if (!DiedOf(process.end, SIGPIPE) || !process.steps.empty() || !process.devices.empty()) {
       return false;
@@ -131,7 +132,7 @@ class ProcessTree {
     });
   }
 
-  // In a job with steps. A probe in a rank's script inherits the rank, but is not the rank.
+  // For a job with steps. A probe in a rank's script inherits the rank, but is not the trainer.
   bool IsATrainer(const ProcessReport& process) const {
     if (process.role != ProcessRole::kMain) return false;
     if (!process.steps.empty() || !process.devices.empty()) return true;
@@ -139,7 +140,7 @@ class ProcessTree {
                             ranks_.at(Parent(process)) != process.rank);
   }
 
-  // In a job without steps, where a trainer that a script starts is that script's worker.
+  // For a job without steps, in which a trainer that a script starts has the role of a worker.
   bool MayBeAFailedTrainer(const ProcessReport& process) const {
     if (process.role == ProcessRole::kMain || Crashed(process.end)) return true;
     return process.role == ProcessRole::kWorker && process.end.code &&
@@ -149,10 +150,10 @@ class ProcessTree {
 
   std::map<ProcessKey, const trace::Process*> first_programs_;
   std::map<ProcessKey, std::optional<uint32_t>> ranks_;
-  // By parent.
+  // The processes that ended badly, by their parent.
   std::map<ProcessKey, std::vector<const ProcessReport*>> failed_children_;
   std::set<ProcessKey> larger_than_a_shell_;
-  // With an empty entry for the processes that have no rank.
+  // Has nullopt if a process without a rank has steps.
   std::set<std::optional<uint32_t>> ranks_with_steps_;
   int64_t highest_heap_bytes_ = 0;
   std::map<std::optional<uint32_t>, int64_t> highest_heap_bytes_by_rank_;

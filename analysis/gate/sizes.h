@@ -11,11 +11,11 @@ namespace truepeak::gate {
 // "10GiB", "10 GB", "1.5g". kB to TB are decimal; KiB, Ki and k to TiB, Ti and t are binary.
 absl::StatusOr<int64_t> ParseSize(const std::string& text);
 
-// How far a figure may rise: a share of it, or a size. One of the two is 0.
+// How far a figure may rise: by a share of itself, or by a size. Either `percent` or `bytes` is 0.
 struct Tolerance {
   double percent = 0;
   int64_t bytes = 0;
-  // As it was typed.
+  // The tolerance as it was typed.
   std::string text;
 };
 

@@ -55,8 +55,13 @@ std::vector<LineChange> Blame(std::vector<LineChange> changes, int64_t rise_byte
   return changes;
 }
 
-// If the peak has moved to another moment, lines are live there that took no less before. They are
-// innocent, so each line is then measured against the most that it held.
+// If the peak has moved to another moment, lines that are live only at the new moment seem to have
+// gained. Each line is then compared with the most that it held in the baseline's step:
+//
+//              before: at the peak   before: most   now: at the peak   gain
+//   line 1     500                   500            0                  -500
+//   line 2     0                     400            400                0, and not 400
+//   line 3     0                     0              150                150
 std::vector<LineChange> GainsToBlame(const std::vector<LineChange>& changes, int64_t rise_bytes) {
   std::vector<LineChange> beyond = changes;
   int64_t lost_bytes = 0, beyond_bytes = 0;
@@ -66,14 +71,14 @@ std::vector<LineChange> GainsToBlame(const std::vector<LineChange>& changes, int
     beyond_bytes += std::max<int64_t>(change.gain_bytes(), 0);
   }
   const bool peak_moved = lost_bytes > rise_bytes / 5;
-  // Where no line takes more, blocks that were apart are now live together.
+  // If no line exceeds its earlier most, blocks now overlap in time: blame the plain gains.
   if (!peak_moved || beyond_bytes < rise_bytes / 2) return changes;
   std::ranges::stable_sort(beyond, std::greater(), &LineChange::gain_bytes);
   return beyond;
 }
 
-// A line that gains what another loses, as where a ring buffer's slots are replaced, adds nothing.
-// That holds only if other lines then account for the rise.
+// Drops pairs of lines of which one gains what the other loses, as when a ring buffer's slots are
+// replaced. The pairs stay if the remaining lines do not account for the rise.
 std::vector<LineChange> WithoutReplacements(const std::vector<LineChange>& changes,
                                             int64_t rise_bytes) {
   std::vector<LineChange> rest = changes;
@@ -103,7 +108,7 @@ void Decide(Verdict& verdict, int64_t allowed_bytes, const std::vector<LineChang
   if (!verdict.blames_gains) verdict.blamed = Blame(CompareLines({}, figure.lines), figure.bytes);
 }
 
-// The series whose growth raises this one's peaks.
+// The series whose growth raises the peaks of `subject`.
 std::vector<std::string> SeriesBehind(const Subject& subject) {
   const std::string name = subject.series.substr(subject.is_job_total() ? kJobPrefix.size() : 0);
   if (name == "cuda.reserved") return {name, "cuda.used"};
@@ -147,11 +152,12 @@ int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profi
   return static_cast<int64_t>(std::min(most_bytes, static_cast<double>(kMaxSizeBytes)));
 }
 
-// Time outside steps and workers come and go with the program: without them, they hold no memory.
+// Whether the run may lack this figure of the baseline and still pass. Workers and time outside
+// steps come and go with the program: a run without them holds no memory there.
 bool MayVanish(const Figure& figure, const Profile& run, const Profile& baseline) {
   const Subject& subject = figure.subject;
   if (subject.kind == Kind::kSawtooth) return true;
-  // A missing phase or device is told by the main series.
+  // If a phase or a device is missing, a figure of a main series already says so.
   if (baseline.side_series.contains(subject.series) &&
       std::ranges::any_of(MainSeries(),
                           [&](auto& name) { return baseline.series.contains(name); })) {
@@ -164,7 +170,7 @@ bool MayVanish(const Figure& figure, const Profile& run, const Profile& baseline
   return !baseline.steps.empty() || whole == nullptr || figure.bytes < whole->bytes;
 }
 
-// Empty if the two can be compared.
+// Why the run's figure cannot be compared with the baseline's, or "" if it can.
 std::string WhyUnlike(const Change& change, const Profile& run, const Profile& baseline) {
   if (run.ranks < baseline.ranks) {
     return absl::StrCat("this run has ", run.ranks, " of the baseline's ", baseline.ranks,
@@ -182,8 +188,8 @@ std::string WhyUnlike(const Change& change, const Profile& run, const Profile& b
   return "";
 }
 
-// Whether a figure that the baseline lacks is growth that its runs had no steps for. A figure that
-// someone has removed from the file is not.
+// Whether the baseline lacks this figure of growth because its runs had too few steps of the phase,
+// and not because the user removed the figure from the file.
 bool IsGrowthOfNewSteps(const Subject& subject, const Profile& baseline) {
   if (subject.kind != Kind::kGrowth || baseline.steps.empty() || baseline.asynchronous)
     return false;
@@ -191,8 +197,8 @@ bool IsGrowthOfNewSteps(const Subject& subject, const Profile& baseline) {
   return steps == baseline.steps.end() || steps->second < StepsForGrowth(baseline.warmup_steps);
 }
 
-// A few steps' growth may be warm-up, and there is no baseline to say so. It fails if it has added
-// much, and more than the growth of the baseline's other phases, which shows in this one too.
+// Judges growth that the baseline has no figure of. A little may be warm-up, so it fails only if it
+// adds much in total, beyond the known growth of other phases, which raises this phase too.
 void JudgeNewGrowth(Verdict& verdict, const Profile& run, const Rules& rules) {
   const Figure& figure = *verdict.figure;
   const Profile& baseline = *rules.baseline;
@@ -216,7 +222,7 @@ Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules
   Verdict verdict = VerdictOn(subject, change.after);
   verdict.baseline = change.before;
   if (change.before == nullptr) {
-    // The job has moved to a GPU, say, where nothing at all would hold it.
+    // A whole series is new, as when a job moves to a GPU. To pass it would leave it ungated.
     if (!baseline.Measured(subject.series) && change.after->bytes > 0 &&
         !baseline.side_series.contains(subject.series)) {
       verdict.reason =
@@ -243,7 +249,7 @@ Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules
 
 Subject SubjectOf(const Limit& limit, const Profile& run) {
   if (limit.of_growth) return {Kind::kGrowth, limit.phase, limit.series};
-  // Without steps, all of a run is its startup.
+  // In a job without steps, the whole run is startup.
   const bool all_startup = run.steps.empty() && limit.phase == kOutsideNames[kStartup];
   if (limit.phase.empty() || all_startup) return {Kind::kRun, "", limit.series};
   for (const Kind kind : {Kind::kWorkers, Kind::kRun}) {
@@ -258,7 +264,7 @@ Verdict JudgeByLimit(const Limit& limit, const Profile& run) {
   Verdict verdict = VerdictOn(subject, nullptr);
   verdict.limit = &limit;
   for (const Figure& figure : run.figures) {
-    // A limit is for what fits, so warm-up counts; and one without a phase is for each.
+    // A limit covers warm-up and sawtooth too. A growth limit without a phase covers all phases.
     Subject as = figure.subject;
     if (as.kind == Kind::kWarmup) as.kind = Kind::kPeak;
     if (as.kind == Kind::kSawtooth) as.kind = Kind::kGrowth;
@@ -282,7 +288,7 @@ std::vector<Verdict> Judge(const Profile& run, const Rules& rules) {
   if (rules.baseline) {
     for (const Change& change : Compare(*rules.baseline, run)) {
       if (!rules.baseline->series.contains(change.subject.series)) continue;
-      // A limit has asked for this figure.
+      // This peak of a side series was measured only for a limit, and is not new to the baseline.
       if (change.before == nullptr && !change.subject.is_rate() &&
           rules.baseline->side_series.contains(change.subject.series)) {
         continue;

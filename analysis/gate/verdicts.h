@@ -12,29 +12,29 @@ enum class Outcome {
   kPass,
   kFail,
   kUnknown,  // a gated figure is missing, or cannot be compared
-  kNew,      // the baseline has no such figure, so only the run's peak gates it
+  kNew,      // the baseline has no such figure, so only the run's peak covers that memory
   kGone,     // the run has no workers, or no such time outside steps, and so no memory there
 };
 
-// Its pointers are into the run and the rules that were judged.
+// The result for one figure or limit. The pointers lead into the arguments of Judge.
 struct Verdict {
   Subject subject;
   Outcome outcome = Outcome::kUnknown;
-  // Each is null where there is none.
+  // The run's figure, the baseline's figure and the limit. Each may be null.
   const Figure* figure = nullptr;
   const Figure* baseline = nullptr;
   const Limit* limit = nullptr;
   // The most that passes. Only with kPass and kFail.
   int64_t allowed_bytes = 0;
-  // Only with kUnknown.
+  // Only with kUnknown: why the figure cannot be judged.
   std::string reason;
-  // Only with kFail: the few lines that account for most of it.
+  // Only with kFail: the few lines that account for most of the rise, or of the figure.
   std::vector<LineChange> blamed;
-  // Whether those are gains since the baseline, and not merely the largest holders.
+  // Whether `blamed` has gains since the baseline, and not merely the largest holders.
   bool blames_gains = false;
 };
 
-// First the baseline's figures, then the limits. A pass means nothing if the run has flaws.
+// A verdict for each figure, then for each limit. They are void if FindFlaws objects to the run.
 std::vector<Verdict> Judge(const Profile& run, const Rules& rules);
 
 }  // namespace truepeak::gate

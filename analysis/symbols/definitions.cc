@@ -7,7 +7,7 @@
 namespace truepeak {
 namespace {
 
-// Far above what the recorder writes. A text is copied for each call, and a stack for each holder.
+// Limits for damaged traces, in which long texts and deep stacks would multiply memory use.
 constexpr size_t kMostTextBytes = 4096;
 constexpr size_t kMostCallsInAStack = 1024;
 
@@ -38,7 +38,7 @@ void Definitions::Add(const trace::Event& event) {
     calls_[call.id()] = {call.kind(), call.name(), call.file(), call.position()};
   } else if (event.has_call_path()) {
     const trace::CallPath& path = event.call_path();
-    // This keeps a damaged trace from making a loop.
+    // A path's parent always has a lower id. Otherwise a damaged trace could make a loop.
     if (path.first_id() <= path.parent()) return;
     paths_.push_back({path.first_id(), path.parent(), path_calls_.size(),
                       static_cast<size_t>(path.calls_size())});
@@ -74,7 +74,8 @@ Call Definitions::CallAt(uint32_t id) const {
   if (const auto entry = files_.find(stored.file); entry != files_.end()) {
     const trace::CodeFile& file = entry->second;
     call.file = {TextAt(file.path()), file.build_id(), file.size_bytes(), file.modified_ns()};
-    // The recorder saw it only when it was first in a stack, and Python may have read it before.
+    // The file was edited after the process started, so Python may have run an older text. A time
+    // of 0 keeps its lines from being quoted.
     if (call.kind == trace::PYTHON_CALL && start_unix_ns_ != 0 &&
         file.modified_ns() > start_unix_ns_) {
       call.file.modified_ns = 0;

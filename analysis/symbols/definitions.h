@@ -27,12 +27,12 @@ struct Call {
   uint64_t position = 0;
 };
 
-// What a trace's stacks are made of. What a damaged trace lacks reads as OMITTED_CALLS.
+// A trace's stacks, calls, files and texts, by id. A call that is missing reads as OMITTED_CALLS.
 class Definitions {
  public:
   explicit Definitions(const TraceFile& file);
 
-  // The ids of its calls, outermost first. Too deep a stack loses its outer ones.
+  // The ids of a stack's calls, outermost first. A very deep stack loses its outer calls.
   std::vector<uint32_t> CallsOf(StackId stack) const;
 
   Call CallAt(uint32_t id) const;

@@ -17,7 +17,7 @@
 namespace truepeak {
 namespace {
 
-// Unlike libdw's standard callback, this one does not ask a debuginfod server.
+// dwfl_build_id_find_debuginfo, unlike libdw's standard callback, never asks a debuginfod server.
 constexpr Dwfl_Callbacks kCallbacks = {nullptr, dwfl_build_id_find_debuginfo,
                                        dwfl_offline_section_address, nullptr};
 
@@ -63,7 +63,7 @@ std::vector<Dwarf_Die> InlinedAt(Dwarf_Die& unit, uint64_t address) {
   int count = dwarf_getscopes(&unit, address, &found);
   const Malloced<Dwarf_Die> lexical(found);
   if (count <= 0) return {};
-  // Those go on into the inlined function's definition; these go on into its caller.
+  // `lexical` leads out to an inlined function's definition, and `physical` to its caller.
   found = nullptr;
   count = dwarf_getscopes_die(lexical.get(), &found);
   const Malloced<Dwarf_Die> physical(found);
@@ -121,7 +121,8 @@ void ElfFile::ReadSymbols() {
   }
 }
 
-// PyTorch's libraries have so many symbols that libdw would take a hundredth of a short run.
+// Reads .symtab directly, or returns false. For PyTorch's libraries, libdw's symbol-by-symbol
+// interface would add 1% to a short run.
 bool ElfFile::ReadOwnSymbolTable() {
   GElf_Addr bias = 0;
   Elf* elf = dwfl_module_getelf(module_, &bias);

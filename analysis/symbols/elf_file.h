@@ -19,8 +19,8 @@ namespace truepeak {
 // The symbols and lines of one executable or library, through libdw.
 class ElfFile {
  public:
-  // Takes the file at that path only if it has the same build id, and otherwise looks for the id in
-  // /usr/lib/debug. Null if neither is there. It never uses the network.
+  // Opens the file at `wanted.path` if it has the same build id, and otherwise looks for the id in
+  // /usr/lib/debug. Returns null if neither is there. The network is never used.
   static std::unique_ptr<ElfFile> Open(const CodeFile& wanted);
 
   ElfFile(const ElfFile&) = delete;
@@ -47,12 +47,11 @@ class ElfFile {
 
   Dwfl* session_;
   Dwfl_Module* module_ = nullptr;
-  // By each region of addresses that they touch. libdw's own lookup reads the whole table each
-  // time.
+  // The symbols that touch each 64 KiB of addresses. libdw's lookup would scan the whole table.
   absl::flat_hash_map<uint64_t, std::vector<Symbol>> symbols_;
 };
 
-// Whether it is a regular file, and has the size and time of modification that it had in the run.
+// Whether `file` is a regular file with the size and time of modification that it had in the run.
 bool IsUnchanged(const CodeFile& file);
 
 }  // namespace truepeak

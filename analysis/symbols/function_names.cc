@@ -17,9 +17,9 @@ size_t IdentifierLength(std::string_view text) {
   return std::ranges::find_if_not(text, is_inside) - text.begin();
 }
 
-// How much of what follows the word "operator" is part of its name.
+// How many characters after the word "operator" belong to the operator's name.
 size_t OperatorLength(std::string_view rest) {
-  // Only those that would be mistaken for brackets, the longest first.
+  // The signs that would be mistaken for brackets, longest first.
   for (const std::string_view sign : {"()", "<=>", "<<=", ">>=", "<<", ">>", "->", "<", ">"}) {
     if (rest.starts_with(sign)) return sign.size();
   }
@@ -55,7 +55,7 @@ std::string Strip(std::string_view rest) {
       ++parentheses;
     } else if (rest[0] == ')') {
       parentheses = std::max(parentheses - 1, 0);
-      // These are operators in a template's argument, as in "enable_if<(N)<(3), void>".
+      // After a ')', < and > may be operators and not brackets, as in "enable_if<(N)<(3), void>".
       for (const std::string_view sign : {")<<", ")<", ")>>", ")>="}) {
         if (rest.starts_with(sign)) length = std::max(length, sign.size());
       }
@@ -68,7 +68,7 @@ std::string Strip(std::string_view rest) {
     } else if (is_outside && rest[0] != ' ') {
       name += rest.substr(0, length);
     } else if (is_outside && !rest.starts_with(" <")) {
-      // That was the return type.
+      // A space outside all brackets ends the return type.
       name.clear();
     }
     rest.remove_prefix(length);

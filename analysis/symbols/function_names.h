@@ -4,7 +4,7 @@
 
 namespace truepeak {
 
-// Demangled, and without its return type, template arguments and parameters.
+// Demangles a symbol, and drops its return type, template arguments and parameters.
 std::string ShortFunctionName(const std::string& symbol);
 
 }  // namespace truepeak

@@ -16,7 +16,7 @@ namespace truepeak {
 //   deps/train.py                      the user's own
 class InstalledFiles {
  public:
-  // Looks at this machine's disk.
+  // Whether a RECORD on this machine's disk lists the file.
   bool Contains(const std::string& path);
 
  private:

@@ -20,7 +20,7 @@ bool StartsWithAny(std::string_view text, Words starts) {
   return std::ranges::any_of(starts, [&](auto start) { return text.starts_with(start); });
 }
 
-// In a folder of packages, in Python's own, or where a library keeps code that it has downloaded.
+// Whether the path is in a folder of packages, in Python's library, or in a model hub's cache.
 bool IsInstalled(std::string_view path) {
   return HasAny(path, {"/site-packages/", "/dist-packages/", ".egg/", ".whl/", "/lib/python3.",
                        "/lib/python3/", "/lib64/python3.", "/torch/hub/", "/huggingface/hub/",
@@ -43,10 +43,10 @@ bool IsInCompilerCache(std::string_view path) {
 }  // namespace
 
 bool IsLibraryPython(std::string_view path) {
-  // Such as <frozen importlib._bootstrap>, and code that torch.fx generates.
+  // Names in <>, such as <frozen importlib._bootstrap>, are libraries', except for typed-in code.
   if (path.starts_with('<'))
     return !StartsWithAny(path, {"<string>", "<stdin>", "<ipython-", "<python-input-"});
-  // What pip makes for a package's commands.
+  // pip writes a script into bin/ for each command of a package.
   const bool is_launcher =
       !path.ends_with(".py") && path.substr(0, path.rfind('/') + 1).ends_with("/bin/");
   return IsInstalled(path) || is_launcher || IsInCompilerCache(path) ||
@@ -54,7 +54,7 @@ bool IsLibraryPython(std::string_view path) {
 }
 
 bool RunsOwnCommand(const trace::Process& process) {
-  // A program that embeds Python has only strings to run.
+  // In a program that embeds Python, strings are the user's way to run code.
   if (process.argv().empty() || !Basename(process.argv(0)).starts_with("python")) return true;
   const std::vector<std::string> words(process.argv().begin() + 1, process.argv().end());
   const std::string code = ParsePythonArguments(words).code;

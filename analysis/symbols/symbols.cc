@@ -23,10 +23,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// For a symbols file, stored or expanded, and for a source file.
+// The largest source file or symbols file that is read, compressed or expanded.
 constexpr size_t kMaxFileBytes = size_t{256} << 20;
 constexpr size_t kMaxSourceBytes = 200;
-// More is masked than is kept, since a password is known by the "@" after it.
+// More of a line is searched for secrets than is kept: a URL's password is known by the "@" after
+// it.
 constexpr size_t kMaxMaskedBytes = 4096;
 
 std::string IdentityOf(const CodeFile& file) {
@@ -34,13 +35,13 @@ std::string IdentityOf(const CodeFile& file) {
   return absl::StrCat(file.path, ":", file.size_bytes, ":", file.modified_ns);
 }
 
-// 0 unless it is a regular file.
+// 0 unless `path` is a regular file.
 uint64_t ModifiedNs(const std::string& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) ? sys::ModifiedNs(status) : 0;
 }
 
-// Empty if it cannot be read.
+// Empty if the file cannot be read.
 std::string ReadWhole(const fs::path& path) {
   std::error_code error;
   const uintmax_t size = fs::file_size(path, error);
@@ -50,13 +51,13 @@ std::string ReadWhole(const fs::path& path) {
   return content;
 }
 
-// Baselines store this, so it can never change.
+// Baselines store this hash, so its definition can never change.
 std::string HashOfText(std::string text) {
   std::erase_if(text, [](char c) { return absl::ascii_isspace(c); });
   return text.empty() ? "" : absl::StrCat(absl::Hex(Checksum(text), absl::kZeroPad8));
 }
 
-// PyTorch gives the parameter of `Optimizer.step` this name, and trainers pass it by keyword.
+// `closure` is PyTorch's name for the parameter of `Optimizer.step`, so subclasses keep that name.
 bool CallsClosure(const std::string& line) { return absl::StrContains(line, "closure("); }
 
 // Every quoted line goes through here, whether it comes from a source file or a symbols file.
@@ -71,7 +72,7 @@ absl::Status Expand(const std::string& stored, symbols::SymbolsFile& file) {
   absl::Status unreadable = absl::DataLossError("cannot be read");
   const uint64_t size = ZSTD_getFrameContentSize(stored.data(), stored.size());
   if (size == ZSTD_CONTENTSIZE_ERROR || size == ZSTD_CONTENTSIZE_UNKNOWN) return unreadable;
-  // Parsed, it can take 30 times as much again.
+  // The limit is low, since parsing can take 30 times the expanded size.
   if (const uint64_t limit = std::min(kMaxFileBytes, (4 << 20) + 256 * stored.size());
       size > limit) {
     return absl::DataLossError(
@@ -181,7 +182,7 @@ symbols::Places Symbols::ResolveNative(const Call& call, const std::string& iden
   for (symbols::Place& place : *places.mutable_places()) {
     place.set_installed(installed);
     if (place.file().empty() || IsLibraryFunction(place.function(), place.file())) continue;
-    // A package's header, compiled into the user's binary.
+    // The line may be in a package's header that was compiled into the user's binary.
     place.set_installed(installed_.Contains(place.file()));
     if (place.installed()) continue;
     // A source file that is newer than the binary may have other lines.

@@ -21,11 +21,11 @@ class Symbols {
  public:
   explicit Symbols(const RunFiles& run);
 
-  // For a native or a Python call. Empty if nothing is known. Several threads may ask at once.
+  // Where a native or Python call is in the source; empty if unknown. This is thread-safe.
   const symbols::Places& Of(const Call& call);
 
-  // Looks up every call of the run, and returns a symbols file with all that was not in one yet.
-  // Empty if there is nothing of the kind.
+  // Looks up every call of the run, and returns the content of a symbols file with what no existing
+  // file has. Empty if there is nothing new.
   std::string NewFileFor(const RunFiles& run);
 
   // About symbols files that could not be read.
@@ -41,11 +41,11 @@ class Symbols {
 
   // Guards all that is looked up on demand.
   std::mutex mutex_;
-  // These three are by identity.
+  // These three maps are by a code file's build id, or else by its path, size and time.
   std::map<std::string, Positions> stored_;
   std::map<std::string, Positions> resolved_;
   std::map<std::string, std::unique_ptr<ElfFile>> binaries_;
-  // By path.
+  // The lines of each source file, by path.
   std::map<std::string, std::vector<std::string>> sources_;
   InstalledFiles installed_;
   std::vector<Warning> warnings_;

@@ -1,7 +1,7 @@
 """Starts truepeak's automatic steps, then makes way for the program's own sitecustomize.
 
 libtruepeak.so puts this folder on PYTHONPATH in every interpreter that a job starts, however old,
-so this file keeps to syntax that all of them can read.
+so this file keeps to syntax that Python 2 can read too.
 """
 
 import os
@@ -39,7 +39,7 @@ _leave_the_paths(_folder)
 if sys.hexversion >= 0x03080000:
     _install_hooks(os.path.dirname(_folder))
 
-# Python 2 would clear this module's globals without the reference. If there is no other
-# sitecustomize, `site` expects the ImportError.
+# Import the program's own sitecustomize; if there is none, `site` expects the ImportError. The
+# variable keeps this module alive, since Python 2 would otherwise clear its globals.
 _this_module = sys.modules.pop(__name__)
 __import__(__name__)

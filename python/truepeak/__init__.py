@@ -40,7 +40,7 @@ def measure() -> Measurement:
 def step(phase: str = "train", *, epoch: int | None = None) -> Marker:
     """Marks one step of the whole process. Steps do not nest: beginning one ends any other.
 
-    From the first such step on, automatic steps are ignored. One that an exception leaves is
+    From the first such step on, automatic steps are ignored. A step that an exception leaves is
     reported as partial.
     """
     return Marker(lambda: _step(phase, epoch))

@@ -1,4 +1,4 @@
-"""Calls into the running totals of libtruepeak.so. The layouts are those of live/queries.cc."""
+"""Reads the live figures of libtruepeak.so. The structures mirror its accounting/queries.cc."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ def last_step() -> tuple[StepFacts, list[Row]] | None:
 
 
 def _rows(query: Callable[[ctypes.Array[Row], int], int]) -> list[Row] | None:
-    """A query fills the rows that fit, and returns how many there are, or -1."""
+    """Calls `query`, which fills the rows that fit and returns how many there are, or -1."""
     capacity = 16
     while True:
         rows = (Row * capacity)()

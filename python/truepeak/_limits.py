@@ -21,10 +21,10 @@ _USAGE = 'Write peak_memory("200MiB"), or peak_memory("host.heap=1GiB", "cuda.us
 
 @dataclass(frozen=True)
 class Limit:
-    #: None stands for those of the default series that the process has.
+    #: None stands for each series of _DEFAULT that the process has.
     series: str | None
     size_bytes: int
-    #: Whether it is on the peak itself, and not on its rise over the start.
+    #: Whether the limit is on the peak itself, and not on the rise above the test's start.
     total: bool
 
     def covers(self, series: str) -> bool:

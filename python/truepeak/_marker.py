@@ -35,7 +35,7 @@ class Marker:
         return self._block.__exit__(*exception)
 
     def __call__(self, function: _Function) -> _Function:
-        # It is slow to import, and every recorded interpreter imports this module.
+        # `inspect` is slow to import, and every recorded interpreter imports this module.
         import inspect
 
         def call(*args: Any, **kwargs: Any) -> Any:

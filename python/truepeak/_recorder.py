@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # StepSource in trace.proto.
 OPTIMIZER, TRAINER, EXPLICIT = 1, 2, 3
-# As in interpose/api/markers.cc.
+# The flags of a step marker, as in interpose/api/markers.cc.
 PROVISIONAL, ASYNCHRONOUS, RESTART, CUT_SHORT, CANCEL = 1, 2, 4, 8, 16
 
 
@@ -62,12 +62,12 @@ def _call(name: str, *arguments: object) -> int:
 
 
 def begin_scope(name: str) -> int:
-    """The id of that scope inside the current one. It is not entered."""
+    """The id of the scope `name` inside the current scope. This does not enter the scope."""
     return _call("truepeak_scope_begin", _encode(name))
 
 
 def scope_of_model(path: str) -> int:
-    """The id of the scope for a SavedModel, or 0 if another is open."""
+    """The id of the scope for a SavedModel, or 0 if another scope is open."""
     return _call("truepeak_scope_of_model", _encode(path))
 
 
@@ -76,7 +76,7 @@ def current_scope() -> int:
 
 
 def enter_scope(scope: int) -> None:
-    """On the calling thread, whatever its context."""
+    """Enters the scope on the calling thread, whatever Python context is current."""
     _call("truepeak_scope_enter", scope)
 
 
@@ -95,14 +95,14 @@ def follow_scope_variable(variable: object) -> bool:
 
 
 def name_object(layer: object, name: str) -> weakref.ref[Any]:
-    """Labels the stacks that call a layer. Keep the result: it ends the name with the layer."""
+    """Labels the stacks that call a layer. Keep the result: it drops the label with the layer."""
     import weakref
 
     library = _library()
     if library is None:
         return weakref.ref(layer)
     library.truepeak_name_object(id(layer), _encode(name))
-    # No Python code, since a callback can run anywhere, and torch.compile would trace it.
+    # The callback is C code: it can run at any moment, and torch.compile would trace Python code.
     return weakref.ref(layer, functools.partial(library.truepeak_forget_object, id(layer)))
 
 
@@ -116,9 +116,9 @@ def watch_jitted(function: object, name: str | None, *, is_jaxs_own: bool) -> No
 
 @functools.lru_cache(maxsize=None)
 def observe_jitted(before: Callable[..., None], after: Callable[..., None]) -> None:
-    """Around each call of a watched function of the program, they get it and its arguments.
+    """Calls the two hooks around each call of the program's watched jitted functions.
 
-    The cache keeps them alive.
+    They get the function and its arguments. The cache of this function keeps the hooks alive.
     """
     import ctypes
     import types

@@ -1,7 +1,7 @@
 """The current scope is a context variable, which the recorder reads at each allocation.
 
-It therefore goes wherever contexts go: to asyncio's tasks, and to `asyncio.to_thread`. Thread pools
-take no context along, so they are patched to take the scope, and so are new threads.
+The scope therefore follows contexts into asyncio's tasks and `asyncio.to_thread`. Thread pools and
+new threads take no context along, so they are patched to take the scope.
 """
 
 from __future__ import annotations
@@ -18,15 +18,15 @@ from truepeak import _recorder
 from truepeak._auto.imports import after_import
 
 NONE = 0
-# As in interpose/scopes/scopes.h.
+# The id of the scope "(unknown)", as in interpose/scopes/scopes.h.
 _UNKNOWN = 1
 
 
 class _Visit(bytes):
-    """One stay in a scope. The recorder reads its id: bytes have one layout in every Python."""
+    """One stay in a scope. Its bytes are the scope's id, which the recorder reads from memory."""
 
     outer: _Visit | None = None
-    # It ended while another was current, and so is still in a context, or the `outer` of one.
+    # The visit ended while another was current, so a context or an `outer` still refers to it.
     is_abandoned = False
 
     def nearest_outer(self) -> _Visit:
@@ -58,7 +58,7 @@ def inside(scope: int) -> Iterator[None]:
         visit.outer = visit.nearest_outer()
         if _current.get() is visit:
             _current.set(visit.outer)
-            # A task may keep it, and tasks that start one another would make an endless chain.
+            # A task may keep the visit, and tasks that start tasks would make an endless chain.
             visit.outer = None
         else:
             visit.is_abandoned = True
@@ -74,7 +74,7 @@ def _warn_of_interleaving() -> None:
 
 
 def _to_hand_on() -> int:
-    """The current scope, be it one of the program's, (shared) or (unknown)."""
+    """The scope for work that goes to another thread. It may be (shared) or (unknown)."""
     return _recorder.current_scope() or int.from_bytes(_current.get(), "little")
 
 
@@ -91,7 +91,7 @@ def _follow_threads() -> None:
         scope = _to_hand_on()
         if scope == NONE or self.ident is not None:
             return original(self)
-        # DataParallel starts threads for each call. Any other may go on to serve other scopes.
+        # DataParallel starts threads for each call. Other threads may go on to serve other scopes.
         target = vars(self).get("_target")
         if getattr(target, "__module__", None) != "torch.nn.parallel.parallel_apply":
             scope = _UNKNOWN
@@ -106,13 +106,13 @@ def _follow_threads() -> None:
 
 
 def _replace_run(thread: threading.Thread, scope: int) -> Callable[[], None]:
-    """Has the thread run in the scope, unless it comes with one. The result undoes that."""
+    """Has the thread run in the scope, unless it inherits a scope. Returns the undo function."""
     fields = vars(thread)
     own = {"run": fields["run"]} if "run" in fields else {}
     original = thread.run
 
     def restore() -> None:
-        # Or the thread would refer to itself, and be freed only by the garbage collector.
+        # Left in place, `run` would make a cycle that only the garbage collector could free.
         fields.pop("run", None)
         fields.update(own)
 
@@ -131,7 +131,7 @@ def _follow_executors(module: ModuleType) -> None:
     @functools.wraps(original)
     def submit(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         scope = _to_hand_on()
-        # That subclass pickles its work.
+        # InterpreterPoolExecutor pickles its work, so the work must not be wrapped.
         is_isolated = any(c.__name__ == "InterpreterPoolExecutor" for c in type(self).__mro__)
         if scope == NONE or not args or is_isolated:
             return original(self, *args, **kwargs)

@@ -1,4 +1,4 @@
-"""Sizes as people type and read them. The command accepts the same ones."""
+"""Sizes as people type and read them. `truepeak check` accepts the same spellings."""
 
 from __future__ import annotations
 

@@ -35,7 +35,7 @@ def begin_queued(phase: str, source: int, flags: int) -> None:
 
 
 def is_outranked(source: int) -> bool:
-    """Such a source's markers would be ignored, and its waits would disturb the real steps."""
+    """Whether a higher source has marked a step, so that those of `source` would be ignored."""
     return _highest_source > source
 
 
@@ -45,7 +45,7 @@ def end(source: int, flags: int = 0) -> None:
 
 
 def begin_block(phase: str, epoch: int | None) -> list[str]:
-    """For a `with` block of the program's. The result's identity is the block's."""
+    """Begins the step of a `with truepeak.step()` block. Returns a token for `end_block`."""
     global _latest_block
     block = _latest_block = [phase]
     begin(phase, _recorder.EXPLICIT, epoch)
@@ -53,7 +53,7 @@ def begin_block(phase: str, epoch: int | None) -> list[str]:
 
 
 def end_block(block: list[str], flags: int = 0) -> None:
-    """If another block has begun since, this one's step has ended, and the open one is not its."""
+    """Ends the block's step, unless a later block has ended it by beginning a step of its own."""
     global _has_warned
     if block is _latest_block:
         end(_recorder.EXPLICIT, flags)
@@ -78,7 +78,7 @@ def _wait_if_asked() -> None:
 
 def wait_for_queued_work() -> None:
     """Waits for the frameworks that the program has started."""
-    # An error of the queued work stays with it, for the program to meet where it would have.
+    # Errors of the queued work are suppressed: the program still meets them where it would have.
     if _jax_is_running():
         for array in sys.modules["jax"].live_arrays():
             with contextlib.suppress(Exception):
@@ -94,7 +94,7 @@ def wait_for_queued_work() -> None:
 
 
 def _asynchronous_flag() -> int:
-    # PyTorch and TensorFlow allocate when they queue work, and JAX only when it runs.
+    # Only JAX allocates when queued work runs. PyTorch and TensorFlow allocate as they queue it.
     return _recorder.ASYNCHRONOUS if not _SYNC and _jax_is_running() else 0
 
 
@@ -103,7 +103,7 @@ def _jax_backends() -> set[str]:
 
 
 def _jax_is_running() -> bool:
-    # Being imported is not enough, since TensorFlow imports it; and any public way to ask would
-    # start its backends.
+    # TensorFlow imports JAX without using it, so an import proves nothing. Any public way to ask
+    # JAX would start its backends.
     bridge = sys.modules.get("jax._src.xla_bridge")
     return bridge is not None and bool(getattr(bridge, "_backends", True))

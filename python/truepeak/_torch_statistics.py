@@ -31,7 +31,7 @@ def sample() -> bool:
 
 
 def _sample_devices(cuda: ModuleType) -> bool:
-    # The other backends keep none of these figures, and answer 0.
+    # Only the native allocator keeps these figures. The other backends answer 0.
     if cuda.get_allocator_backend() != "native":
         return False
     found = False

@@ -1,7 +1,7 @@
 """Waits for the threads on which JAX computes on the CPU.
 
-The one that computed a result frees its working memory only after it has announced the result. That
-would fall into the next step in some runs and not in others, and JAX has no way to wait for it.
+Such a thread frees its working memory only after it has announced its result. The free would fall
+into the next step in some runs and not in others, and JAX has no way to wait for it.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import os
 import threading
 import time
 
-# They may be busy for good, with the work of another of the program's threads.
+# The longest wait. XLA's threads may never be idle, if another Python thread keeps them busy.
 _PATIENCE_SECONDS = 0.25
 
 

@@ -14,7 +14,7 @@ __all__ = ["Figures", "Measurement", "Step"]
 
 @dataclass(frozen=True)
 class Figures:
-    """One series over a stretch of time, in bytes."""
+    """One series over an interval of time, in bytes."""
 
     start: int
     peak: int
@@ -33,7 +33,7 @@ class Step:
     partial: bool
     asynchronous: bool
     duration_ns: int
-    #: By the name of the series. One that was not measured is absent.
+    #: By the name of the series. A series that was not measured is absent.
     memory: dict[str, Figures]
 
 

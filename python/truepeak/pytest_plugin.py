@@ -52,7 +52,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     if not limits:
         yield
         return
-    # Not around the whole hook, in which pytest frees what the last failed test held.
+    # Only the test itself is measured: elsewhere in this hook, pytest frees the last failed test.
     run = item.runtest
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(vars(item), "runtest", lambda: _judge(item, limits, _measure(run)))
@@ -60,7 +60,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
-    """Goes by the reports, since those are what the workers of xdist send."""
+    """Counts the waived limits from the tests' reports, which are all that xdist's workers send."""
     waived = Counter(
         value
         for report in terminalreporter.stats.get("passed", [])
@@ -74,7 +74,7 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 
 
 def _limits_of(item: pytest.Item) -> list[Limit]:
-    """In order of precedence: the test's before its class's or module's, then the narrowest."""
+    """The limits by precedence: the test's before its class's or module's, then the narrowest."""
     found = []
     for node, marker in item.iter_markers_with_node("peak_memory"):
         from truepeak import _limits
@@ -92,7 +92,7 @@ def _measure(run: Callable[[], None]) -> dict[str, Figures]:
     if not truepeak.is_recording():
         run()
         return {}
-    # What earlier tests left, if it were freed during this one, would hide as much of its rise.
+    # Free what earlier tests left. Freed during this test, it would hide part of the test's rise.
     _steps.wait_for_queued_work()
     gc.collect()
     with truepeak.measure() as measurement:

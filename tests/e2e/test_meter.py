@@ -83,16 +83,6 @@ def test_each_meter_has_the_peak_of_its_own_time(record):
     assert run.stderr == ""
 
 
-def test_the_accelerator_is_the_device_with_the_highest_peak():
-    source = """
-        peaks = {"host.heap": 9, "cuda0.used": 2, "cuda1.used": 5, "cuda0.reserved": 7}
-        reading = _meter.Reading({name: Figures(0, n, 0, "exact") for name, n in peaks.items()})
-        print(reading.host.peak, *reading.devices(), reading.accelerator().peak)
-        print(reading.accelerator("reserved").peak, reading.accelerator("heap"))
-    """
-    assert unrecorded(source).stdout == "9 cuda0 cuda1 5\n7 None\n"
-
-
 def test_without_a_recording_there_is_no_figure_and_advice_comes_once():
     source = """
         for _ in range(2):

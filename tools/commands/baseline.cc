@@ -20,7 +20,7 @@ struct BaselineOptions : GateOptions {
   fs::path output;
 };
 
-// The baseline that is being replaced, if any. No other file may be.
+// Reads the baseline that `path` holds, if any. Fails if `path` holds anything else.
 absl::StatusOr<std::optional<Profile>> ReadEarlier(const fs::path& path) {
   if (IsStandardStream(path)) return std::nullopt;
   RETURN_IF_ERROR(CheckNotOfARun(path));
@@ -32,7 +32,7 @@ absl::StatusOr<std::optional<Profile>> ReadEarlier(const fs::path& path) {
       earlier.status().message(), "\nit was not replaced; correct it, or remove it first"));
 }
 
-// A file that has the default series gets all of them again, even those that it has no figure of.
+// A baseline of the default series is renewed with all the defaults, even those that it lacks.
 Plan PlanToRenew(const Profile& earlier) {
   Plan plan = earlier;
   if (!plan.series_were_chosen && std::ranges::includes(plan.series, MainSeries())) {
@@ -75,7 +75,7 @@ absl::StatusOr<Profile> Learn(const BaselineOptions& options, const Plan& plan) 
   return MakeBaseline(runs);
 }
 
-// What the baseline will not catch.
+// Warnings about the regressions that this baseline will not catch.
 std::vector<Warning> Weaknesses(const Profile& baseline) {
   std::vector<Warning> warnings;
   const auto warn = [&](const auto&... parts) {

@@ -73,7 +73,7 @@ Plan PlanFor(const Rules& rules, const CheckOptions& options) {
   return plan;
 }
 
-// The same for each spelling of a path, though its file may not exist yet.
+// A canonical form of `path`, whose file need not exist yet.
 std::filesystem::path PlaceOf(const std::filesystem::path& path) {
   if (IsStandardStream(path)) return path;
   std::error_code error;
@@ -93,7 +93,7 @@ absl::Status CheckReportPaths(const CheckOptions& options) {
   return absl::OkStatus();
 }
 
-// One by one, since either may be a pipe.
+// Writes --junit and --markdown separately, since either may be a pipe.
 absl::Status WriteReports(const CheckOptions& options, const Findings& findings,
                           const MeasuredRun& run) {
   std::ostringstream markdown;
@@ -106,7 +106,7 @@ absl::Status WriteReports(const CheckOptions& options, const Findings& findings,
   return status;
 }
 
-// As after a disk that was full from the start, or a folder that was removed under the job.
+// Whether `run` is a run's folder with no readable trace, as after a disk that was full all along.
 bool HoldsNoRecording(const std::filesystem::path& run) {
   std::error_code ignored;
   const auto traces = ListFiles(run, kTraceSuffix);
@@ -127,7 +127,7 @@ absl::StatusOr<int> Check(const CheckOptions& options) {
     return kExitCannotJudge;
   }
   PrintWarnings(run->warnings);
-  // A job that stopped early may not have reached the phase.
+  // In a job that stopped early, an unknown phase may be one that it never reached, and no typo.
   if (run->flaws.empty()) RETURN_IF_ERROR(CheckPhases(rules, run->profile));
   const Findings findings = FindingsOf(*run, rules);
   WriteText(Scorecard(findings, *run, options.runs), std::cout);

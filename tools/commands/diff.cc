@@ -14,7 +14,7 @@ namespace truepeak::gate {
 namespace {
 
 struct DiffOptions : GateOptions {
-  // Before and after. Each is a run or a baseline.
+  // The paths before and after the change. Each is a run or a baseline.
   std::array<std::filesystem::path, 2> sides;
   std::vector<std::string> phases;
   std::string format = "text";
@@ -30,7 +30,7 @@ bool NamesABaseline(const std::filesystem::path& path) {
   return !std::filesystem::is_directory(path, ignored) && !HasNameOfARunFile(path);
 }
 
-// Reads those of the two that are baselines. Returns how the others must be measured.
+// Reads each side that is a baseline. Returns how the sides that are runs must be measured.
 absl::StatusOr<Plan> ReadBaselines(const DiffOptions& options, Sides& sides) {
   Plan plan;
   std::optional<uint64_t> warmup_steps = options.warmup_steps;

@@ -14,7 +14,7 @@ struct DoctorOptions {
   int timeout_seconds = 30;
 };
 
-// CMD is Python, so the interpreter is the program to examine.
+// For a CMD that is Python. The program to examine is the real interpreter behind any wrapper.
 std::optional<Interpreter> ExaminePython(const Command& command, std::chrono::seconds limit,
                                          Findings& findings) {
   const auto interpreter = AskInterpreter(command.program, command.python->flags, limit);
@@ -34,7 +34,7 @@ std::optional<Interpreter> ExaminePython(const Command& command, std::chrono::se
   return std::nullopt;
 }
 
-// A shell script or a launcher most likely starts the python3 on PATH.
+// For any other CMD: a shell script or a launcher most likely starts the python3 on PATH.
 std::optional<Interpreter> ExamineDefaultPython(std::chrono::seconds limit, Findings& findings) {
   const auto interpreter = AskInterpreter("python3", "", limit);
   if (!interpreter.ok()) {

@@ -16,11 +16,11 @@ struct FollowOptions {
 
 void AddFollowOptions(CLI::App& command, FollowOptions& options);
 
-// The nanoseconds of "500ms", "90s" or "1h30m". An error names the `option`.
+// Reads a duration such as "500ms", "90s" or "1h30m", in nanoseconds. An error names `option`.
 absl::StatusOr<uint64_t> ParseLength(const char* option, const std::string& text,
                                      const char* shortest);
 
-// Checks the options, and gives the window's nanoseconds.
+// Checks that the run can be followed, and returns --window in nanoseconds.
 absl::StatusOr<uint64_t> WindowOf(const FollowOptions& options);
 
 }  // namespace truepeak

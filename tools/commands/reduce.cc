@@ -56,7 +56,7 @@ absl::Status CopyFile(const fs::path& source, const AtomicFileSet::Append& appen
     return cannot_read("it is not a regular file");
   }
   if (source.extension() == kSymbolsSuffix) {
-    // A damaged one is copied as it is, so that the summaries have the same warning.
+    // A damaged symbols file is copied as it is, so that the reduced run gives the same warning.
     if (const auto masked = MaskedSymbolsFile(source); masked.ok()) return append(*masked);
   }
   const sys::Descriptor file(sys::Open(source.c_str(), O_RDONLY));
@@ -69,8 +69,8 @@ absl::Status CopyFile(const fs::path& source, const AtomicFileSet::Append& appen
   }
 }
 
-// Symbols, and whatever could not be read: without that, the summaries would pass for the whole
-// run.
+// Copies the symbols files, and the traces that could not be read. Without those traces, the
+// reduced run would look complete.
 absl::Status CopyTheRest(const RunFiles& run, const fs::path& output, AtomicFileSet& outputs) {
   std::vector<fs::path> paths = run.unusable_files;
   paths.insert(paths.end(), run.unstarted_files.begin(), run.unstarted_files.end());

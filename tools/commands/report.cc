@@ -26,7 +26,7 @@ struct ReportOptions {
   uint32_t jobs = 0;
 };
 
-// With more, text is one screen.
+// With more ranks than this, the text report leaves out single steps, and fits on one screen.
 constexpr size_t kMostRanksInFull = 8;
 
 std::string FormatOf(const ReportOptions& options) {

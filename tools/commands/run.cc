@@ -65,8 +65,8 @@ void PassOnCtrlC(const ChildResult& child) {
   if (child.interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) std::raise(SIGINT);
 }
 
-// The work of `finish` can take far more memory than the job did. In a process of its own, it may
-// abort or be killed without changing the exit code that the command earned.
+// Runs `finish`, which seals the run and makes the exit report, in a process of its own. That work
+// can take more memory than the job did, and its death must not change the command's exit code.
 void FinishInChild(const std::function<void()>& finish, const char* aim,
                    const std::filesystem::path& folder) {
   constexpr int kOutOfMemory = 1;
@@ -114,7 +114,7 @@ absl::StatusOr<int> RunCommand(const RunOptions& options) {
   variables[kPidNamespaceVariable] = std::to_string(CurrentPidNamespace());
   variables["TRUEPEAK_STEPS"] = options.steps;
   variables["TRUEPEAK_STACKS"] = options.stacks;
-  // The recorder sets it too, but only after the constructors of the command's libraries have run.
+  // The recorder sets this variable too, but too late for the constructors of other libraries.
   if (options.steps.starts_with("nvtx:") && !IsHarmedByPreload(kind) &&
       std::getenv("NVTX_INJECTION64_PATH") == nullptr) {
     variables["NVTX_INJECTION64_PATH"] = library;
@@ -134,12 +134,12 @@ absl::StatusOr<int> RunCommand(const RunOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const auto finish = [&] {
-    // To `check`, a folder with no trace in it is a lost recording, and no folder is a wrong path.
+    // If the job removed the folder, make it again, so that `check` reports a lost run.
     if (had_folder && !sys::Exists(absolute.c_str()))
       ClaimOutputFolder(absolute, job).IgnoreError();
     SealRun(absolute, launch, options.command, kind, child);
     if (options.quiet && options.stacks == "none") return;
-    // The other ranks may be writing to the same terminal.
+    // No progress bar for a shared job, whose other ranks may be writing to the same terminal.
     const ParallelRunner runner = options.quiet || job.shared ? ParallelRunner() : RunnerOf(0);
     MakeExitReport(folder.path, launch, options.quiet, runner);
   };

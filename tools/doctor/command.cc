@@ -15,19 +15,19 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-// A #! line may name its own file.
+// The most #! lines and `env` commands to follow: a #! line may name its own file.
 constexpr int kMaxIndirections = 8;
 
 bool IsPythonName(std::string_view name) {
   for (const std::string_view stem : {"python", "pypy"}) {
     if (!name.starts_with(stem)) continue;
-    // A version, and the letters of an ABI.
+    // The rest may be a version and the letters of an ABI, as in python3.13t.
     return name.find_first_not_of("0123456789.dmt", stem.size()) == std::string_view::npos;
   }
   return false;
 }
 
-// Nothing unless the file starts with a #! line.
+// The words of the file's #! line; empty if it has no such line.
 Words InterpreterOf(const std::string& path) {
   if (std::error_code error; !fs::is_regular_file(path, error)) return {};
   char line[256] = {};
@@ -36,7 +36,8 @@ Words InterpreterOf(const std::string& path) {
   return absl::StrSplit(line + 2, absl::ByAnyChar(" \t"), absl::SkipEmpty());
 }
 
-// The command that `env` would run. Nothing if there is none, or it has options not known here.
+// Applies the settings of an `env` command to this process, and returns the command that `env`
+// would run. Empty if there is no command, or if `env` has an option that is not known here.
 Words ApplyEnv(const Words& words) {
   for (auto word = words.begin() + 1; word != words.end(); ++word) {
     if (*word == "-S" || *word == "--") continue;
@@ -62,7 +63,7 @@ Command AdoptCommand(Words words) {
   for (int i = 0; i < kMaxIndirections; ++i) {
     command.program = FindProgram(words.front().c_str()).view();
     const std::string name = fs::path(command.program).filename();
-    // Before the #! line: pyenv's python3 is a shell script.
+    // The name counts before the #! line, since pyenv's python3 is a shell script.
     if (IsPythonName(name)) {
       command.python = ParsePythonArguments(std::span(words).subspan(1));
       break;

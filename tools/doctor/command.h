@@ -11,7 +11,7 @@ namespace truepeak::doctor {
 // What a command line would execute, after `env` and #! lines.
 struct Command {
   std::string program;
-  // Only if the program has the name of an interpreter.
+  // Set only if the program is named like a Python interpreter.
   std::optional<PythonArguments> python;
 };
 

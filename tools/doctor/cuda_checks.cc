@@ -38,10 +38,11 @@ void AskInChild(const std::string& topic, const std::function<Findings()>& ask,
   }
 }
 
-// As interpose/nvidia/monitors/cupti_library.cc looks, where a framework's wheels stand for its
-// runtime.
+// The files in which the recorder would look for CUPTI, in order; see
+// interpose/nvidia/monitors/cupti_library.cc. NVIDIA's wheels stand in for the folder of the job's
+// CUDA runtime.
 std::vector<std::string> CuptiFiles(const Interpreter* interpreter) {
-  // What LD_PRELOAD has brought into this process, it brings into the command too.
+  // A CUPTI that LD_PRELOAD has loaded into this process will be in the command too.
   for (const char* name : {"libcupti.so.13", "libcupti.so.12"}) {
     if (dlopen(name, RTLD_LAZY | RTLD_NOLOAD) != nullptr) return {name};
   }
@@ -66,7 +67,7 @@ std::vector<std::string> CuptiFiles(const Interpreter* interpreter) {
 void CheckCuda(const Interpreter* interpreter, std::chrono::seconds limit, Findings& findings) {
   const size_t driver = findings.size();
   AskInChild("driver", AskDriver, kRepairTheDriver, limit, findings);
-  // The others are of no use without a device.
+  // NVML and CUPTI are of no use without a device.
   if (findings[driver].severity != Severity::kOk) return;
   AskInChild("NVML", AskNvml, kRepairTheDriver, limit, findings);
   const auto ask_cupti = [&] { return AskCupti(CuptiFiles(interpreter)); };

@@ -22,12 +22,12 @@ namespace truepeak::doctor {
 namespace {
 
 [[noreturn]] void Answer(const std::function<Fields()>& question, int output) {
-  // A group of its own, so that whatever it starts can be killed with it.
+  // The child gets its own process group, so that whatever it starts can be killed with it.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
-  // A preload that is still exported must not record into the user's folder.
+  // If the user's shell preloads the recorder, the child must not record into the user's run.
   setenv("TRUEPEAK_OUTPUT", "", 1);
   dup2(output, STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
@@ -45,7 +45,7 @@ std::optional<int> WaitFor(pid_t child, std::chrono::seconds limit) {
     if (int status = 0; waitpid(child, &status, WNOHANG) == child) return status;
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
   } while (std::chrono::steady_clock::now() < deadline);
-  // It is not waited for: a process that is stuck inside a driver outlives SIGKILL.
+  // The killed child is not waited for: a process that is stuck inside a driver outlives SIGKILL.
   kill(-child, SIGKILL);
   return std::nullopt;
 }

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "tools/io/environment.h"
 
-// Questions to code that may hang or crash are put in a child process.
+// Runs code that may hang or crash, such as a GPU driver or a user's Python, in a child process.
 namespace truepeak::doctor {
 
 using Fields = std::vector<std::string>;
@@ -16,7 +16,7 @@ using Fields = std::vector<std::string>;
 struct Reply {
   // What the child printed between NUL bytes.
   Fields fields;
-  // What it printed before them.
+  // What the child printed before the first NUL byte.
   std::string other_output;
 };
 
@@ -24,7 +24,7 @@ struct Reply {
 // exited with a failure, or was killed at the limit.
 absl::StatusOr<Reply> Inquire(const std::function<Fields()>& question, std::chrono::seconds limit);
 
-// For a question that another program answers.
+// Executes a program in place of the child. Call it from a `question` of Inquire.
 [[noreturn]] void Become(const std::vector<std::string>& command, const Variables& variables = {});
 
 }  // namespace truepeak::doctor

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kFixedFields = 5;
 
-// In syntax that Python 2 can read too.
+// The script that describes an interpreter. Python 2 can run it too, to be reported as too old.
 constexpr char kQuestion[] = R"python(
 import sys
 # A file in the current folder must not be run in place of a standard module.

@@ -10,17 +10,17 @@
 namespace truepeak::doctor {
 
 struct Package {
-  // Empty if it is not known.
+  // Empty if the version is not known.
   std::string version;
   std::filesystem::path folder;
 };
 
-// What a Python interpreter says of itself. It imports none of the packages.
+// What a Python interpreter says of itself. Asking imports none of the frameworks.
 struct Interpreter {
-  // The real one, behind any wrapper script.
+  // The real interpreter, behind any wrapper script.
   std::string executable;
   std::string version;
-  // Those of I, E and S that are in force, wherever they came from.
+  // Which of the options -I, -E and -S are in force, as letters.
   std::string flags;
   bool too_old_for_hooks = false;
   bool uses_deepbind = false;
@@ -32,7 +32,7 @@ struct Interpreter {
 absl::StatusOr<Interpreter> AskInterpreter(const std::string& program, const std::string& flags,
                                            std::chrono::seconds limit);
 
-// PACKAGE/*/SUBFOLDER/PREFIX*, in each folder of a namespace package.
+// The files that match PACKAGE/*/SUBFOLDER/PREFIX*, in each folder of a namespace package.
 std::vector<std::filesystem::path> FilesInPackage(const Interpreter& interpreter,
                                                   const std::string& package,
                                                   const std::string& subfolder,

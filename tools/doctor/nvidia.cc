@@ -26,7 +26,7 @@ class Library {
   bool is_absent() const { return is_absent_; }
   const std::string& error() const { return error_; }
 
-  // The function's result, which is 0 for success in all three libraries, or -1 if it is missing.
+  // Calls a function by name. Returns -1 if it is missing; 0 is success in CUDA, NVML and CUPTI.
   template <typename Function, typename... Args>
   int Call(const char* name, Args... arguments) const {
     const auto function = reinterpret_cast<Function>(dlsym(handle_, name));

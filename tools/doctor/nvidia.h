@@ -5,15 +5,15 @@
 
 #include "tools/doctor/finding.h"
 
-// Loads NVIDIA's libraries and calls them, so it is for a child process only. No context is made.
+// These load and call NVIDIA's libraries, so use them only in a child process. No context is made.
 namespace truepeak::doctor {
 
-// The driver's finding, then one for each device.
+// A finding about the driver, then a finding for each device.
 Findings AskDriver();
 
 Findings AskNvml();
 
-// Tries each of `files` in turn.
+// Describes the first of `files` that loads as a CUPTI library.
 Findings AskCupti(const std::vector<std::string>& files);
 
 }  // namespace truepeak::doctor

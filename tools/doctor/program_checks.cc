@@ -55,7 +55,7 @@ Finding ExamineDynamicProgram(const std::string& path) {
   return Ok(kTopic, path + " can be recorded");
 }
 
-// Counts from 1; 0 if there is none.
+// The number of the first line that mentions RTLD_DEEPBIND outside a comment, or 0.
 int FirstLineWithDeepBind(std::istream&& source) {
   std::string line;
   for (int number = 1; std::getline(source, line); ++number) {
@@ -64,7 +64,7 @@ int FirstLineWithDeepBind(std::istream&& source) {
   return 0;
 }
 
-// Empty if nothing does.
+// Where the program uses RTLD_DEEPBIND, in words; empty if it does not.
 std::string WhatUsesDeepBind(const Interpreter& interpreter, const PythonArguments& arguments) {
   if (interpreter.uses_deepbind) return "the interpreter's start-up code";
   if (FirstLineWithDeepBind(std::istringstream(arguments.code)) != 0) return "the code of -c";

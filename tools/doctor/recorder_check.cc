@@ -12,7 +12,8 @@ namespace fs = std::filesystem;
 
 constexpr char kRecorderTopic[] = "recorder";
 
-// The loader only complains of a preload that it cannot use, and runs the program all the same.
+// Runs `truepeak --version` with the recorder preloaded, and reads the output: the loader only
+// prints a complaint about a preload that it cannot use, and runs the program all the same.
 absl::Status TryPreloading(const fs::path& library, std::chrono::seconds limit) {
   const absl::StatusOr<Reply> reply = Inquire(
       [&]() -> Fields {
@@ -32,7 +33,7 @@ void CheckRecorder(std::chrono::seconds limit, Findings& findings) {
   constexpr char kRemedy[] = "build again, and keep the bin and lib folders side by side";
   const absl::StatusOr<fs::path> library = FindRecorder();
   if (!library.ok()) {
-    // The message ends with its remedy.
+    // The last sentence of FindRecorder's message is the remedy.
     const std::string message(library.status().message());
     const size_t stop = message.rfind(". ");
     findings.push_back(Problem(kRecorderTopic, message.substr(0, stop), message.substr(stop + 2)));

@@ -17,7 +17,7 @@ const char* NameOf(Severity severity) {
   return severity == Severity::kNote ? "note" : "PROBLEM";
 }
 
-// A word is never broken, so that a path can be copied.
+// Writes `text` after the margin `line`. A word is never broken, so that a path can be copied.
 void WriteWrapped(std::string line, const std::string& text, std::ostream& out) {
   line.resize(kMarginWidth - 1, ' ');
   const std::vector<std::string> words = absl::StrSplit(Printable(text), ' ');

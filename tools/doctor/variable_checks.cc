@@ -23,7 +23,7 @@ struct Setting {
 constexpr char kDriverPool[] = "tensors come from the driver's pool; cudaN.used is still exact";
 constexpr char kNoPool[] = "each tensor is a driver call; cudaN.used is still exact";
 constexpr char kExpandable[] = "cudaN.reserved follows the pages that are mapped";
-// Despite its name, TensorFlow ignores the variable.
+// The effect of TF_FORCE_UNIFIED_MEMORY. Despite that name, only JAX reads the variable.
 constexpr char kManagedPool[] = "JAX's pool counts in cudaN.managed, not in cudaN.used";
 
 constexpr Setting kSettings[] = {

@@ -27,7 +27,7 @@ absl::Status NameIsTaken(const fs::path& path) {
                                              ": there is one of that name; give -o a new folder"));
 }
 
-// These two return 0 or an error number.
+// Rename and RenameUnlessTaken return 0 or an errno.
 int Rename(const fs::path& from, const fs::path& to) {
   return std::rename(from.c_str(), to.c_str()) == 0 ? 0 : errno;
 }
@@ -37,7 +37,7 @@ int RenameUnlessTaken(const fs::path& from, const fs::path& to) {
     sys::Unlink(from.c_str());
     return 0;
   }
-  // Object stores and FAT have no links.
+  // Object stores and FAT have no hard links, so there the check and the rename are two steps.
   return errno == EEXIST || sys::Exists(to.c_str()) ? EEXIST : Rename(from, to);
 }
 
@@ -57,7 +57,7 @@ fs::path FollowLinks(const fs::path& path) {
 AtomicFileSet::AtomicFileSet(IfExists if_exists) : if_exists_(if_exists) {
   current_set = this;
   for (const int signal : {SIGHUP, SIGINT, SIGQUIT, SIGTERM}) {
-    // Under nohup, say, it is ignored and has to stay so.
+    // A signal that is ignored, as SIGHUP is under nohup, has to stay ignored.
     struct sigaction before {};
     if (sigaction(signal, nullptr, &before) != 0 || before.sa_handler != SIG_DFL) continue;
     caught_signals_.push_back(signal);
@@ -98,7 +98,7 @@ absl::Status AtomicFileSet::AddInParts(const fs::path& path,
     const int result = sys::Write(file.get(), part);
     return result == 0 ? absl::OkStatus() : CannotWrite(path, -result);
   });
-  // A network file system may tell of a full disk or quota only now.
+  // A network file system may report a full disk or quota only at fsync.
   if (status.ok() && fsync(file.get()) != 0 && errno != EINVAL && errno != ENOSYS) {
     return CannotWrite(path, errno);
   }
@@ -112,7 +112,7 @@ absl::Status AtomicFileSet::Commit() {
     const int error =
         (if_exists_ == kReplace ? Rename : RenameUnlessTaken)(move->temporary, move->target);
     if (error == 0) continue;
-    // A part of a run would pass for all of it.
+    // Undo removes the files that were already moved: part of a run would pass for the whole run.
     for (auto done = moves_.begin(); if_exists_ == kRefuse && done != move; ++done) {
       made_.push_back(done->target);
     }
@@ -139,7 +139,7 @@ int AtomicFileSet::Create(const fs::path& target) {
   if (replaces && access(target.c_str(), W_OK) != 0) return -errno;
   if (const int result = MakeFolder(target.parent_path()); result != 0) return result;
 
-  // Not after the file's own name, by which TensorBoard would pick the temporary up.
+  // The name must not contain the target's: TensorBoard reads any file with "tfevents" in its name.
   const fs::path temporary =
       target.parent_path() / absl::StrCat(".truepeak-", absl::Hex(random_()), absl::Hex(random_()));
   const int fd = sys::Open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0600);

@@ -12,15 +12,15 @@
 
 namespace truepeak {
 
-// `error` is an error number.
+// `error` is an errno.
 absl::Status CannotWrite(const std::filesystem::path& path, int error);
 
-// A link to a file is written through, not replaced.
+// The file that `path` leads to, so that a symbolic link is written through and not replaced.
 std::filesystem::path FollowLinks(const std::filesystem::path& path);
 
-// Files that wait beside their places, private to the user, and take them only once all are whole.
-// Until then, destroying it undoes all that it did, and so does a signal that asks the command to
-// stop. Only one may exist at a time.
+// Writes several files, all or none. Each goes to a private temporary file beside its target, and
+// Commit renames them. Before Commit, the destructor or a signal such as SIGINT removes all that
+// was made. Only one AtomicFileSet may exist at a time.
 class AtomicFileSet {
  public:
   // What to do about a file that is there already, or that another node writes meanwhile.
@@ -33,7 +33,7 @@ class AtomicFileSet {
   AtomicFileSet& operator=(const AtomicFileSet&) = delete;
   ~AtomicFileSet();
 
-  // These make the folders that are missing.
+  // Add and AddInParts make any folders that are missing.
   absl::Status Add(const std::filesystem::path& path, std::string_view contents);
   absl::Status AddInParts(const std::filesystem::path& path,
                           const std::function<absl::Status(const Append&)>& write);
@@ -50,14 +50,14 @@ class AtomicFileSet {
   static void UndoAndDie(int signal);
   void Undo() const;
 
-  // These two return a negative error number on failure.
+  // On failure, MakeFolder and Create return a negated errno.
   int MakeFolder(const std::filesystem::path& folder);
   int Create(const std::filesystem::path& target);
 
   IfExists if_exists_;
-  // Containers can have the same host name and pids.
+  // Names the temporary files. A pid would not do: containers can have the same host name and pids.
   std::random_device random_;
-  // Changed only while signals are blocked.
+  // The files and folders to undo. A signal handler reads it, so block signals to change it.
   std::vector<std::filesystem::path> made_;
   std::vector<Move> moves_;
   std::vector<int> caught_signals_;

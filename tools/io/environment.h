@@ -9,14 +9,13 @@ namespace truepeak {
 
 using Variables = std::map<std::string, std::string>;
 
-// Empty if it is not set.
+// The value of an environment variable; empty if it is not set.
 std::string Variable(const std::string& name);
 
-// As exec takes them. They live as long as `command`.
+// The words of `command` as exec takes them. The pointers live as long as `command`.
 std::vector<char*> ArgvOf(const std::vector<std::string>& command);
 
-// Replaces this process with the command, with these variables added. If it returns, errno says
-// why.
+// Executes the command with `variables` added. It returns only on failure, with errno set.
 void Execute(const std::vector<std::string>& command, const Variables& variables);
 
 }  // namespace truepeak

@@ -7,7 +7,7 @@
 // Searches in which a file or folder that cannot be read is simply not found.
 namespace truepeak {
 
-// The entries whose names start with `prefix`, sorted.
+// The entries of `folder` whose names start with `prefix`, sorted.
 std::vector<std::filesystem::path> FilesIn(const std::filesystem::path& folder,
                                            std::string_view prefix = "");
 

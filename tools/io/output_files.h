@@ -16,14 +16,14 @@ struct OutputFile {
 // Fails if the path leads to a file of a run, or has the name of one.
 absl::Status CheckNotOfARun(const std::filesystem::path& path);
 
-// Whether it is /dev/stdout or /dev/stderr, which are added to and never replaced.
+// Whether `path` is /dev/stdout or /dev/stderr, which are appended to and never replaced.
 bool IsStandardStream(const std::filesystem::path& path);
 
 // Makes the folders that are missing. Each file takes its place only once all are written, so a
 // full disk or a Ctrl-C leaves earlier files as they were, and no part of a new one.
 absl::Status WriteFiles(std::span<const OutputFile> files);
 
-// The same for one file, which may also be a standard stream, a pipe or a device.
+// Like WriteFiles for one file, which may also be a standard stream, a pipe or a device.
 absl::Status WriteFile(const OutputFile& file);
 
 }  // namespace truepeak

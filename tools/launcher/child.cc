@@ -14,7 +14,7 @@
 namespace truepeak {
 namespace {
 
-// Job control is left alone, so that Ctrl-Z stops both processes.
+// All signals but those of job control, so that Ctrl-Z stops both truepeak and the command.
 sigset_t SignalsToWaitFor() {
   sigset_t signals;
   sigfillset(&signals);
@@ -25,7 +25,7 @@ sigset_t SignalsToWaitFor() {
 bool ShouldForward(const siginfo_t& info, pid_t child) {
   // A hang-up goes to the session's leader only.
   if (info.si_signo == SIGHUP && info.si_code == SI_KERNEL) return getsid(0) == getpid();
-  // The terminal signals the whole group, and a second Ctrl-C means "give up" to many programs.
+  // The terminal's Ctrl-C already reached the child, and many programs give up at a second one.
   const bool sent_by_a_process = info.si_code <= 0;
   return sent_by_a_process && info.si_pid != child;
 }
@@ -41,7 +41,7 @@ void ForwardSignalsUntilExit(const sigset_t& signals, ChildResult& child) {
   }
 }
 
-// A signal that was meant for the command must not kill us before the summary.
+// A signal that was meant for the command must not kill truepeak before the exit report.
 void DiscardPending(const sigset_t& signals, ChildResult& child) {
   const timespec no_wait{};
   for (siginfo_t info; sigtimedwait(&signals, &info, &no_wait) > 0;) {

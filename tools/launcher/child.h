@@ -16,7 +16,7 @@ struct ChildResult {
   int exec_error = 0;
   pid_t pid = 0;
   int wait_status = 0;
-  // Whether Ctrl-C was typed while it ran.
+  // Whether Ctrl-C was typed while the child ran.
   bool interrupted = false;
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
@@ -27,7 +27,7 @@ struct ChildResult {
 // and it is killed if the caller is. `work` returns the exit code.
 ChildResult RunInChild(const std::function<int()>& work);
 
-// Runs a command in the same way, with these variables added.
+// Runs a command through RunInChild, with `variables` added to its environment.
 ChildResult RunChild(const std::vector<std::string>& command, const Variables& variables);
 
 }  // namespace truepeak

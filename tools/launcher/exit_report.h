@@ -7,7 +7,8 @@
 
 namespace truepeak {
 
-// Saves the symbols while the program's files are at hand, and prints the summary unless `quiet`.
+// Saves the run's symbols while the program's files are at hand. Then prints the exit report to
+// stderr, unless `quiet`.
 void MakeExitReport(const std::filesystem::path& folder, const LaunchFilter& launch, bool quiet,
                     const ParallelRunner& runner);
 

@@ -16,7 +16,7 @@ namespace {
 
 struct Launcher {
   const char* name;
-  // The first must be set.
+  // The variables that identify the job. The launcher is in use if the first of them is set.
   std::vector<const char*> job_variables;
   std::vector<const char*> rank_variables;
 };
@@ -29,8 +29,8 @@ std::string Values(const std::vector<const char*>& names) {
   return values;
 }
 
-// Such a job may start a rank again with the same count of restarts, since each node keeps its own,
-// or with another world size. To refuse that rank would bring the job down.
+// Whether this is a torchrun job with an id of its own, and with restarts. It may start a rank
+// again with the same restart count, or another world size. To refuse that rank would end the job.
 bool IsNamedAndMayRestart() {
   const std::string name = Values({"TORCHELASTIC_RUN_ID"});
   const std::string restarts = Values({"TORCHELASTIC_MAX_RESTARTS"});
@@ -51,7 +51,7 @@ Job FindJob(const std::string& run_id, const LaunchFilter& launch) {
   if (IsNamedAndMayRestart()) {
     return {"torchrun" + Values({"TORCHELASTIC_RUN_ID", "SLURM_JOB_ID"}), /*shared=*/true, ""};
   }
-  // Innermost first. torchrun's id is "none" by default, so more is needed to tell jobs apart.
+  // Innermost launcher first. torchrun's id alone cannot tell jobs apart: its default is "none".
   const Launcher launchers[] = {
       {"torchrun",
        {"TORCHELASTIC_RUN_ID", "WORLD_SIZE", "SLURM_JOB_ID"},

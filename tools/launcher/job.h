@@ -6,19 +6,19 @@
 
 namespace truepeak {
 
-// The commands that may share an output folder.
+// Identifies the `truepeak run` commands that may share an output folder.
 struct Job {
   std::string id;
   bool shared = false;
-  // Where a launcher gave the id: this command's place in the job. Launchers reuse ids, so a
-  // folder in which the place is taken holds an earlier job.
+  // Under a launcher: the name of the file with which this rank marks the folder. Launchers reuse
+  // ids, so a folder that already has the marker holds an earlier job.
   std::string rank_marker;
 };
 
-// An identity for this `truepeak run` alone.
+// Makes the id that this `truepeak run`, and no other, puts in its traces.
 LaunchFilter NewLaunch();
 
-// `run_id` if one is given, else the launcher's job, else a job of this launch alone.
+// The job named by `run_id` if one is given, else the launcher's job, else this launch alone.
 Job FindJob(const std::string& run_id, const LaunchFilter& launch);
 
 }  // namespace truepeak

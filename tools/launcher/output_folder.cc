@@ -30,10 +30,10 @@ absl::Status Used(const fs::path& folder, const char* contents) {
                    ". Name another with -o, or give the commands of one job the same --run-id"));
 }
 
-// The job is not refused for these: it runs, and the recorder says what it cannot write.
+// A lack of room does not stop the job: it runs, and the recorder says what it cannot write.
 bool IsLackOfRoom(int error) { return error == ENOSPC || error == EDQUOT || error == EFBIG; }
 
-// Returns 0 or an error number.
+// Returns 0 or an errno, which is EEXIST if the file is there already.
 int CreateNew(const fs::path& path, const std::string& contents) {
   const sys::SignalBlock no_signals;
   const sys::Descriptor file(sys::Open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
@@ -92,7 +92,7 @@ absl::StatusOr<OutputFolder> ClaimOutputFolder(const fs::path& wanted, const Job
   for (int number = 1;; ++number) {
     const fs::path path = number == 1 ? "truepeak-run" : absl::StrCat("truepeak-run-", number);
     std::error_code ignored;
-    // Such as another user's run: it says nothing about whether a new folder can be made.
+    // If an existing folder cannot be claimed, say another user's, the next name may still work.
     const bool was_there = fs::exists(fs::symlink_status(path, ignored));
     absl::StatusOr<OutputFolder> folder = Claim(path, job);
     if (folder.ok() || !(was_there || absl::IsAlreadyExists(folder.status()))) return folder;

@@ -12,9 +12,9 @@ struct OutputFolder {
   bool created = false;
 };
 
-// Takes `wanted` for this job, or if it is empty the first free one of truepeak-run,
-// truepeak-run-2 and so on. A folder must be new, empty or the same job's, and is proved writable.
-// The ranks of a job may call this at the same time.
+// Claims the folder `wanted` for the job, or by default the first free one of truepeak-run,
+// truepeak-run-2 and so on. The folder must be writable, and new, empty or the same job's. The
+// ranks of a job may call this at the same time.
 absl::StatusOr<OutputFolder> ClaimOutputFolder(const std::filesystem::path& wanted, const Job& job);
 
 // Undoes the claim of a command that could not be started.

@@ -7,7 +7,7 @@
 
 namespace truepeak {
 
-// libtruepeak.so, by its place relative to this executable.
+// Finds libtruepeak.so by its place relative to this executable.
 absl::StatusOr<std::filesystem::path> FindRecorder();
 
 // The loader's variables that preload `library` ahead of whatever is preloaded already.

@@ -28,7 +28,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// An orphan stays a zombie for as long as nobody reaps it, which in a container may be for ever.
+// A zombie counts as gone: in a container, nobody may ever reap an orphan.
 bool IsGone(pid_t pid) {
   if (pid <= 0) return false;
   char buffer[4096];
@@ -41,7 +41,7 @@ bool IsGone(pid_t pid) {
 
 void Pause() { std::this_thread::sleep_for(std::chrono::milliseconds(5)); }
 
-// Whether it runs or waits for a processor or the disk, as opposed to sleeping.
+// Whether the process runs, or waits for a processor or the disk, as opposed to sleeping.
 bool IsBusy(const trace::Process& process) {
   char buffer[128];
   const std::string_view stat =
@@ -51,8 +51,8 @@ bool IsBusy(const trace::Process& process) {
   return stat.substr(name_end).starts_with(") R") || stat.substr(name_end).starts_with(") D");
 }
 
-// Helpers such as multiprocessing's resource tracker leave only once the command has. On a loaded
-// machine that takes longer, and until they have left, the gate takes the job for a running one.
+// Whether to wait longer for a process that has outlived the command. Helpers such as
+// multiprocessing's resource tracker exit just after it, and until then `check` sees a running job.
 bool IsWorthWaitingFor(const trace::Process& process, uint64_t command_end_ns) {
   constexpr uint64_t kForAnyNs = 300'000'000;
   constexpr uint64_t kForABusyOneNs = 3'000'000'000;
@@ -60,7 +60,7 @@ bool IsWorthWaitingFor(const trace::Process& process, uint64_t command_end_ns) {
   return waited_ns < kForAnyNs || (waited_ns < kForABusyOneNs && IsBusy(process));
 }
 
-// On a file system without locks, only the pid can tell.
+// Whether the process still runs, on a file system that has no locks with which to tell.
 bool RunsWithoutALock(pid_t pid, const fs::path& buffers) {
   if (IsGone(pid)) return false;
   const sys::Descriptor file(sys::Open(buffers.c_str(), O_RDONLY | O_NONBLOCK));
@@ -74,7 +74,8 @@ void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
   const uint32_t visibility =
       kind == ProgramKind::kLoaderQuery ? field::Visibility::kRecordable : VisibilityOf(kind);
   const Ending ending = Ending::FromWaitStatus(child.wait_status, child.end_ns);
-  // Other commands may share the folder, and their traces must not pass for the whole job.
+  // A failed command that left no trace counts as a loss. Otherwise the traces of other commands in
+  // the same folder would pass for the whole job.
   std::string loss;
   if (visibility == field::Visibility::kRecordable) {
     if (child.wait_status == 0) return;
@@ -101,8 +102,8 @@ void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
   AppendFrame(file.get(), encoder.EndFrame(ending, {}, loss));
 }
 
-// A process writes its End as it begins to exit, and can still fail: at SIGPIPE in the last flush
-// of its output, say.
+// Appends the command's real exit status to a trace that ended with 0. A process writes its End as
+// it begins to exit, and can still fail, as of SIGPIPE in the last flush of its output.
 void CorrectExit(const fs::path& path, const Ending& ending, FrameEncoder& encoder) {
   const absl::StatusOr<TraceFile> file = OpenTrace(path, Verify::kDefinitions);
   if (!file.ok() || !file->end) return;
@@ -133,15 +134,15 @@ class Survivors {
     }
   }
 
-  // The kernel kills all in a pid namespace when its first process exits.
+  // A process in another pid namespace has ended once that namespace's first process has.
   bool HasEnded(const trace::Process& named) const {
     if (named.pid_namespace() == 0) return IsGone(static_cast<pid_t>(named.pid()));
     const auto runs = namespace_runs_.find(named.pid_namespace());
     return runs != namespace_runs_.end() && !runs->second;
   }
 
-  // For a process that has yet to write to `trace_path`: a kill takes a moment, and so does a
-  // start.
+  // Waits briefly for a process that has not written to `trace_path`, since it may be starting or
+  // dying. Returns whether it ended without writing.
   bool EndsUnstarted(const trace::Process& named, const fs::path& trace_path) const {
     while (!HasEnded(named) && !PeekProcess(trace_path) &&
            IsWorthWaitingFor(named, command_end_ns_)) {
@@ -160,8 +161,8 @@ void MarkAsUnstarted(fs::path trace_path) {
   const sys::Descriptor file(sys::Open(trace_path.c_str(), O_WRONLY | O_CREAT | O_EXCL, 0666));
 }
 
-// Whether these were the files of a process that was killed before its first event. An empty trace
-// without buffers gets no mark, since someone may have emptied it.
+// If the process was killed before its first event, replaces its files by an .unstarted marker and
+// returns true. An empty trace without buffers gets no marker, since a user may have emptied it.
 bool DiscardAndMark(const fs::path& trace_path, const fs::path& buffers, SealScratch& scratch) {
   const bool had_buffers = sys::Exists(buffers.c_str());
   if (!DiscardIfUnstarted(trace_path.c_str(), buffers.c_str(), scratch)) return false;
@@ -169,8 +170,8 @@ bool DiscardAndMark(const fs::path& trace_path, const fs::path& buffers, SealScr
   return true;
 }
 
-// Those of this launch. On the way it discards the files of processes that were killed as they
-// started, and that no recorded parent has reaped.
+// The traces of this launch. On the way, this discards the files of processes that were killed as
+// they started, and that no recorded parent has reaped.
 std::vector<LaunchedTrace> FindStartedTraces(std::span<const fs::path> paths,
                                              const LaunchFilter& launch, const Survivors& survivors,
                                              SealScratch& scratch) {
@@ -190,8 +191,8 @@ std::vector<LaunchedTrace> FindStartedTraces(std::span<const fs::path> paths,
   return found;
 }
 
-// Without a mark, a reader would take the trace of a program that was killed as it started for
-// lost.
+// Writes an .unstarted marker for each program that was killed as it started. Without the marker, a
+// reader would report that program's trace as lost.
 void MarkKilledAtStart(const fs::path& folder, const LaunchFilter& launch,
                        const Survivors& survivors, const std::set<fs::path>& just_sealed) {
   const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1}, &launch, {}, Verify::kDefinitions);
@@ -240,7 +241,7 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
   } else if (child.wait_status != 0) {
     CorrectExit(last->path, ending, scratch->encoder);
   }
-  // A lone process has no children to miss, unless it was killed itself.
+  // The only process of a run has no child that could be missing, unless it was killed itself.
   if (traces.size() > 1) MarkKilledAtStart(folder, launch, survivors, just_sealed);
 }
 

@@ -10,10 +10,9 @@
 
 namespace truepeak {
 
-// Makes the folder stand alone once the command has ended: seals the traces of the launch's dead
-// processes, and sees that the command's failure is on record. If the command itself could not be
-// recorded, it adds a trace that says why. What cannot be sealed is left as it is, which readers
-// also understand.
+// Completes the run once the command has ended: moves what this launch's dead processes left in
+// their buffers into their traces, and records the command's failure. If the command itself could
+// not be recorded, adds a trace that says why. Readers also understand a trace that stays unsealed.
 void SealRun(const std::filesystem::path& folder, const LaunchFilter& launch,
              const std::vector<std::string>& command, ProgramKind kind, const ChildResult& child);
 

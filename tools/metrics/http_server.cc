@@ -49,7 +49,7 @@ absl::StatusOr<Address> ParseAddress(const std::string& text) {
   return address;
 }
 
-// cpp-httplib does not say why it cannot listen.
+// Resolves the host first, since cpp-httplib does not say why it cannot listen.
 absl::Status CheckHost(const std::string& host) {
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), nullptr, nullptr, &found); error != 0) {
@@ -66,11 +66,11 @@ std::string CauseOfFailure(int error) {
   return std::strerror(error);
 }
 
-// Gives each connection a thread of its own, or else answers it on the listener's. cpp-httplib's
-// pool ends the process if it cannot start all of its threads, as under a limit on processes.
+// Gives each connection a thread, or answers on the listening thread if none can be started.
+// cpp-httplib's own pool ends the process if it cannot start its threads, as under a process limit.
 class ConnectionThreads : public httplib::TaskQueue {
  public:
-  // void in older versions of cpp-httplib, and bool in newer ones.
+  // The result of enqueue is void in Debian's cpp-httplib, and bool in the wheel's newer version.
   using Accepted = decltype(std::declval<TaskQueue&>().enqueue(nullptr));
 
   Accepted enqueue(std::function<void()> answer) override {
@@ -155,7 +155,7 @@ absl::Status HttpServer::Listen(const std::string& text) {
         absl::StrCat("cannot start a thread to listen on: ", error.what(),
                      ". Raise the limit on processes or on memory"));
   }
-  // Until then, stop() would do nothing.
+  // The destructor's stop() has no effect until the server is running.
   while (!server_->is_running()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   return absl::OkStatus();
 }

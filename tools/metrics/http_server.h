@@ -19,10 +19,10 @@ class HttpServer {
   explicit HttpServer(std::function<std::string()> metrics);
   ~HttpServer();
 
-  // `address` is [HOST:]PORT. Call it once.
+  // Starts to listen at [HOST:]PORT. Call it only once.
   absl::Status Listen(const std::string& address);
 
-  // With the port that it got.
+  // The address of the metrics, with the real port if port 0 was asked for.
   const std::string& url() const { return url_; }
 
  private:

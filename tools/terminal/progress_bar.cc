@@ -17,7 +17,7 @@ constexpr std::chrono::milliseconds kPatience(300);
 constexpr std::chrono::milliseconds kDrawingInterval(100);
 constexpr char kWipeLine[] = "\r\x1b[K";
 
-// A line that wraps could not be wiped.
+// The bar must fit in one row of the terminal: a line that wraps cannot be wiped.
 size_t LongestLine() {
   winsize size{};
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;

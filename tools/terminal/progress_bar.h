@@ -8,8 +8,7 @@
 
 namespace truepeak {
 
-// One line on the terminal that is stderr. It appears once a stage has taken a while, and is wiped
-// when the stage ends.
+// A progress bar on stderr. It appears once a stage has taken a while, and is wiped at the end.
 class ProgressBar : public ProgressListener {
  public:
   void OnStageBegin(std::string_view name) override;
@@ -22,7 +21,7 @@ class ProgressBar : public ProgressListener {
   bool drawn_ = false;
 };
 
-// With `jobs` threads, or for 0 one for each core, and a progress bar if stderr can show one.
+// A runner with `jobs` threads (0: one for each core), and a progress bar if stderr can show it.
 ParallelRunner RunnerOf(uint32_t jobs);
 
 }  // namespace truepeak

@@ -6,13 +6,13 @@
 
 namespace truepeak {
 
-// Holds signals back for good, in this thread and those that it starts later, so that they can be
-// waited for. Those that the process was told to ignore stay ignored.
+// Blocks these signals permanently, in this thread and in the threads that it starts later, so that
+// Wait can receive them. A signal that the process ignores stays ignored.
 class Signals {
  public:
   Signals(std::initializer_list<int> signals);
 
-  // Waits for a signal, for `input_fd` to be readable, or for the time. Returns the signal, or 0.
+  // Waits for a signal, for input on `input_fd` or for the timeout. Returns the signal, or 0.
   int Wait(int timeout_ms, int input_fd = -1);
 
   // Lets a signal that was waited for have its usual effect after all.

@@ -14,8 +14,8 @@
 namespace truepeak {
 namespace {
 
-// The alternate screen, no cursor, and no wrapping: a terminal may draw a character wider than we
-// count it.
+// Switches to the alternate screen, hides the cursor and turns wrapping off. A line could wrap
+// otherwise, since a terminal may draw a character two columns wide.
 constexpr char kTakeOver[] = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr char kGiveBack[] = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
@@ -66,7 +66,7 @@ Terminal::~Terminal() {
 }
 
 void Terminal::Draw(const std::vector<std::string>& lines) {
-  // Erasing comes first: after a line of the full width it would take the last character.
+  // Each row is erased before it is drawn: erasing after a full row would take its last character.
   std::string frame = "\x1b[H\x1b[K" + absl::StrJoin(lines, "\r\n\x1b[K");
   if (lines.size() < CanvasNow().rows) frame += "\r\n\x1b[J";
   std::cout << frame << std::flush;

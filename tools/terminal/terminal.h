@@ -27,16 +27,16 @@ class Terminal {
   Terminal& operator=(const Terminal&) = delete;
   ~Terminal();
 
-  // The lines must fit.
+  // Redraws the screen. The lines must fit the canvas; see Paint.
   void Draw(const std::vector<std::string>& lines);
 
-  // Where keys come from, or -1.
+  // The descriptor to poll for keys, or -1 if no keys can come.
   int input_fd() const { return settings_ && !input_has_ended_ ? 0 : -1; }
-  // It does not wait.
+  // The keys that have been typed so far. This never blocks.
   std::vector<Key> ReadKeys();
 
  private:
-  // As they were; nothing if the input is not ours to read.
+  // The terminal's settings, to restore at the end; nothing if stdin is not our terminal.
   std::optional<termios> settings_;
   bool input_has_ended_ = false;
 };

@@ -87,7 +87,7 @@ std::vector<std::string> Paint(const StyledLines& lines, const Canvas& canvas) {
     if (painted.size() == canvas.rows) break;
     std::string text = Printable(line.text);
     if (!FitsIn(text, canvas.columns)) {
-      // A figure that is cut must not pass for a smaller one.
+      // The ">" marks the cut, so that a number that lost digits does not pass for a smaller one.
       text = std::string(FirstCharacters(text, canvas.columns - 1)) + ">";
     }
     const bool is_styled = canvas.has_color && line.style != StyledLine::kPlain;

@@ -9,7 +9,7 @@
 // Styled text for a terminal, in lines that can be cut to its width.
 namespace truepeak {
 
-// What a frame is drawn on. The default suits a file.
+// The size and abilities of the output. The defaults suit a file.
 struct Canvas {
   size_t columns = SIZE_MAX;
   size_t rows = SIZE_MAX;
@@ -26,17 +26,17 @@ struct StyledLine {
 
 using StyledLines = std::vector<StyledLine>;
 
-// Drops the columns in `expendable`, in that order, until it fits, and those that are empty. The
-// header is faint.
+// Lays a table out in at most `columns` characters. Empty columns are dropped, and then as many of
+// `expendable` as necessary, in that order. The header is faint.
 StyledLines LayOutTable(Table table, const std::vector<size_t>& expendable, size_t columns);
 
 // Breaks a text between words.
 StyledLines Wrap(const StyledLine& line, size_t columns);
 
-// Keeps `rows` lines at most; the last of them then says how many more there are.
+// Keeps at most `rows` lines. If any are cut, the last line says how many.
 void Abridge(StyledLines& lines, size_t rows);
 
-// With control characters replaced, cut to the canvas, and in its colours.
+// The lines as they are to be printed: cut to the canvas, coloured, and with no control characters.
 std::vector<std::string> Paint(const StyledLines& lines, const Canvas& canvas);
 
 }  // namespace truepeak

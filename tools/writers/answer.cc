@@ -33,7 +33,7 @@ std::string Parenthesized(const Report& report, const ProcessReport& process, co
   return parts.empty() ? "" : absl::StrCat(" (", absl::StrJoin(parts, ", "), ")");
 }
 
-// Each function below gives one line, or "" if it has nothing to say.
+// Each function below gives one remark under the answer, or "" if it has nothing to say.
 
 std::string EndSample(const PeakLocation& peak, Unit unit) {
   if (peak.step == nullptr || peak.step->partial) return "";
@@ -53,7 +53,7 @@ std::string Managed(const Report& report, const PeakLocation& peak, Unit unit) {
                       SizeAndPlace(report, *managed, unit), ", in use or cached");
 }
 
-// For pinned or shared memory, once the job has half as much of it as of the heap.
+// The peak of pinned or shared memory, if the job has at least half as much of it as of the heap.
 std::string BesideTheHeap(const Report& report, const PeakLocation& peak, Series series,
                           Symbols& symbols, Unit unit) {
   constexpr int64_t kNoticeableBytes = int64_t{16} << 20;
@@ -67,15 +67,15 @@ std::string BesideTheHeap(const Report& report, const PeakLocation& peak, Series
   std::string line = absl::StrCat(series == kHostPinned ? "pinned" : "shared", " memory reached ",
                                   SizeAndPlace(report, *highest, unit),
                                   LargestHolderText(*highest, symbols, unit));
-  // Not for the few batches that a loader's workers have in hand.
+  // The job's total is worth a mention only if it clearly exceeds the largest process's peak.
   if (total.bytes - highest->figures.peak > total.bytes / 10) {
     absl::StrAppend(&line, "; job total ", SizeLabel(total, unit));
   }
   return line;
 }
 
-// Python's small objects, for one, never pass through malloc. Mappings alone prove nothing, since
-// they may be untouched, and neither does RSS, which has the program's code.
+// A remark if much more memory was outside the heap, as Python's small objects are. Mappings and
+// RSS must both show it: mappings may be untouched, and RSS includes the program's code.
 std::string OutsideTheHeap(const PeakLocation& peak, Unit unit) {
   constexpr int64_t kNoticeableBytes = int64_t{256} << 20;
   const ProcessReport& process = *peak.process;

@@ -16,7 +16,7 @@ namespace truepeak {
 std::string Where(const Report& report, const ProcessReport& process, const Step* step);
 std::string Where(const Report& report, const PeakLocation& peak);
 
-// The highest peak of the wanted series in any process. Nothing if they were all 0.
+// The highest peak of the wanted series in any process. Nothing if all of those peaks are 0.
 std::optional<PeakLocation> HighestWhere(const Report& report,
                                          absl::FunctionRef<bool(Series)> is_wanted);
 
@@ -26,14 +26,13 @@ std::string SizeLabel(const SeriesPeak& peak, Unit unit);
 // "a request for 50.0 MiB of cuda0.allocated".
 std::string RequestText(const FailedAllocation& request, Unit unit);
 
-// ", all from train.py:72  main", or ", 1.0 GiB of it from ...". "" if no line is known. It replays
-// the process up to the peak.
+// ", all from train.py:72  main", or ", 1.0 GiB of it from ...", or "" if no line is known.
 std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit unit);
 
-// An answer, and below it the remarks that are not empty, and whether events were lost.
+// The line "truepeak: ANSWER", then any notice of lost data, then the remarks that are not empty.
 Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks);
 
-// An overview's first lines: the peak, and what a reader must know before believing it.
+// A report's first lines: the peak, and what a reader must know before believing that figure.
 Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Symbols& symbols,
              Unit unit);
 

@@ -11,7 +11,7 @@
 namespace truepeak {
 namespace {
 
-// Whether a series reached the figure of `highest` in the headline's own step.
+// Whether the series of `highest` reached the same figure in the step of the run's main peak.
 bool AlsoAtTheHeadline(const PeakLocation& highest, const PeakLocation& headline) {
   const Series own = DeviceSeries(OrdinalOf(headline.series), KindOf(highest.series));
   return headline.interval().Of(own).peak == highest.figures.peak;
@@ -88,7 +88,7 @@ std::string CardTotalLine(const Report& report, const PeakLocation& peak, Unit u
     return std::ranges::all_of(
         users, [&](const CardUser& user) { return TotalOf(*card, which) > user.PeakOf(which); });
   };
-  // Processes may also have had the card one after another.
+  // A total that exceeds no single process says nothing new: they used the card one after another.
   if (!passes_each_user(kUsed) && !passes_each_user(kProcess)) return "";
   const CardUser largest =
       std::ranges::max(users, {}, [](const CardUser& user) { return user.PeakOf(kUsed); });

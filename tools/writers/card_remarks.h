@@ -6,17 +6,17 @@
 #include "analysis/symbols/symbols.h"
 #include "tools/writers/words.h"
 
-// What a report's first lines say about GPUs, beside `peak`, the headline. Each gives "" if it has
-// nothing to say.
+// What a report's first lines say about GPUs. `peak` is the run's main peak, which the first line
+// gives. Each function returns "" if it has nothing to say.
 namespace truepeak {
 
-// ", pool reserved 510.0 MiB of 16.00 GiB": the most that the headline's device ever had.
+// ", pool reserved 510.0 MiB of 16.00 GiB": the most that pools ever had on the device of `peak`.
 std::string ReservedText(const PeakLocation& peak, Unit unit);
 
 // The most that nvidia-smi showed for any one process.
 std::string NvidiaSmiLine(const Report& report, const PeakLocation& peak, Unit unit);
 
-// The fullest card's total, if its processes together had more than the figures above tell.
+// The fullest card's total, if its processes together had more than any one of them.
 std::string CardTotalLine(const Report& report, const PeakLocation& peak, Unit unit);
 
 // The most that a rank took on another rank's card, and the line that took it.

@@ -4,7 +4,7 @@
 #include <variant>
 #include <vector>
 
-// What the text and Markdown formats have in common. Strings are plain: each format escapes them.
+// A report's layout, which WriteText and WriteMarkdown render. Each of them escapes the strings.
 namespace truepeak {
 
 struct Heading {
@@ -18,7 +18,7 @@ struct Lines {
 struct Table {
   // One letter for each column: 'l' or 'r'.
   std::string alignment;
-  // The first is the header.
+  // The first row is the header.
   std::vector<std::vector<std::string>> rows;
 };
 

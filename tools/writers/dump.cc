@@ -21,7 +21,7 @@ void PrintLine(const trace::DumpLine& line, std::ostream& out) {
   out << json << '\n';
 }
 
-// The same form as libprotobuf's, which is too slow for nearly all of the lines.
+// Prints a heap event as PrintLine would. libprotobuf is too slow for these, which are most lines.
 void PrintHeapLine(const std::string& quoted_id, const Event& event, std::ostream& out) {
   out << absl::StrCat(R"({"id":)", quoted_id, R"(,"time_ns":")", event.time_ns, R"(","stream":)",
                       event.stream, R"(,"heap":{"kind":")", trace::RecordKind_Name(event.kind),

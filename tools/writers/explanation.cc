@@ -16,7 +16,7 @@ std::string SourceOf(const StackFrame* frame) {
   return frame != nullptr ? Shorten(frame->source, kMaxSourceBytes) : "";
 }
 
-// What the pools held but could not use.
+// A line about the memory that pools had cached but could not use for the request, or "".
 std::string Cached(const OutOfMemory& failure, Unit unit) {
   const FullSnapshot& snapshot = failure.snapshot;
   const std::optional<int64_t> cached = snapshot.CachedBytes();

@@ -16,24 +16,24 @@ struct HolderStyle {
   size_t max_rows = 20;
 };
 
-// One row; or by stack, one for each frame, innermost first. `cells` start the first.
+// Adds a holder's row, which starts with `cells`. By stack, each frame has a row, innermost first.
 void AddHolderRows(std::vector<std::string> cells, const Holder& holder, Table& table);
 
-// "-" for the small blocks of a summary, which does not count them.
+// The number of blocks, or "-" for small blocks in a summary trace, which does not count them.
 std::string BlockCount(const Holder& holder);
 
-// The first `max_rows`, and one for all the rest.
+// The first `max_rows` holders, and one more that sums the rest.
 std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_rows);
 
 Document ExplainPeak(const Report& report, const PeakLocation& peak,
                      const std::optional<Spread>& spread, const std::vector<Holder>& holders,
                      const HolderStyle& style);
 
-// What happened, and then a line for each circumstance. `asker` is the line that made the request,
-// if there was one.
+// A line on how memory ran out, then a line for each circumstance. `asker` is the line of code that
+// made the failed request, if there was a request.
 std::vector<std::string> FactsOf(const Report& report, const OutOfMemory& failure,
                                  const Holder& asker, Unit unit);
-// The same, laid out as an answer.
+// The lines of FactsOf, as an answer with its remarks.
 Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit);
 Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
                             const std::vector<Holder>& holders, const HolderStyle& style);

@@ -34,7 +34,7 @@ std::string FromAndTo(const GrowthSum& sum, Unit unit) {
                       " to ", FormatSize(sum.last_bytes(), unit));
 }
 
-// Each function below gives one line, or "" if it has nothing to say.
+// Each function below gives one remark under the answer, or "" if it has nothing to say.
 
 std::string WorkersShare(const GrowthSum& sum, Unit unit) {
   int64_t bytes = 0;
@@ -105,11 +105,12 @@ std::string OtherSeriesRemark(const GrowthAnswer& other, Unit unit) {
   return absl::StrCat(remark, ": see --series ", sum.name());
 }
 
-// The interpreter's own drift is in the heap. Elsewhere even a slow rise is some line's doing, and
-// may be the only line that a leak of small blocks has.
+// Whether a series beside the answer grew enough to mention. The heap always drifts a little with
+// the interpreter. In any other series even a slow rise has a line behind it, which may be the only
+// line that a leak of small blocks has.
 bool IsWorthARemark(const GrowthSum& sum, int64_t answered_bytes_per_step) {
   const GrowthPart& lead = sum.lead();
-  // What the kernel or the driver reports only follows a growth that has been found.
+  // A sampled series, such as RSS, is expected to rise along with the growth that was found.
   if (IsSampled(lead.series) && sum.bytes_per_step() < 2 * answered_bytes_per_step) return false;
   return sum.last_bytes() - sum.first_bytes() >= kNoticeableRiseBytes ||
          (sum.bytes_per_step() > 0 && (lead.series != kHostHeap || lead.growth().matters()));

@@ -14,7 +14,7 @@ struct GrowthAnswer {
   std::vector<Grower> growers;
 };
 
-// First `chosen`. Then each other series of the same process and phase that is worth a remark.
+// The answer for `chosen`, then for the other series of its process and phase that grew notably.
 std::vector<GrowthAnswer> AnswersOfGrowth(const GrowthSum& chosen, const Choice& choice,
                                           GrowerFinder& finder, const ParallelRunner& runner);
 
@@ -23,7 +23,7 @@ Document ExplainGrowth(const Report& report, const std::vector<GrowthAnswer>& an
 void WriteGrowthJson(const Report& report, const std::vector<GrowthAnswer>& answers,
                      const Choice& choice, std::ostream& out);
 
-// What grows, and the lines that add most. Nothing if no growth matters.
+// For the exit report: what grows, and the lines that add most. Empty if growth is negligible.
 Document GrowthInBrief(const Report& report, Symbols& symbols);
 
 }  // namespace truepeak

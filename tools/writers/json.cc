@@ -1,4 +1,4 @@
-// Written piece by piece, a step to a line: a tree of a long run would take gigabytes.
+// The report as JSON, written a step to a line: a tree of a long run would take gigabytes.
 
 #include <utility>
 
@@ -62,7 +62,7 @@ Json CuptiJson(const CuptiComparison& comparison) {
           {"only_hooks", comparison.only_hooks ? TallyJson(*comparison.only_hooks) : Json()}};
 }
 
-// As text, since a tree for each of millions of steps would take ten times as long.
+// Formats steps directly as text. nlohmann/json would take ten times as long.
 class StepWriter {
  public:
   explicit StepWriter(const ProcessReport& process) {
@@ -92,7 +92,7 @@ class StepWriter {
 
  private:
   std::map<Series, std::string> names_;
-  // Quoted.
+  // Each phase's name as a JSON string.
   std::map<std::string, std::string> phases_;
   std::string text_;
 };
@@ -113,7 +113,7 @@ Json GrowthJson(const ProcessReport& process) {
   return phases;
 }
 
-// All but its steps.
+// The JSON of a process, without its steps.
 Json ProcessJson(const ProcessReport& process) {
   Json devices = Json::array();
   for (const auto& [ordinal, device] : process.devices) {
@@ -216,7 +216,7 @@ Json RanksJson(const Report& report) {
           {"spread", spreads}};
 }
 
-// All but its processes.
+// The JSON of the report, without its processes.
 Json ReportJson(const Report& report) {
   const Json series = BySeries(report.Accuracies(), [](Series, Accuracy accuracy) {
     return Json{{"accuracy", AccuracyName(accuracy)}};

@@ -17,7 +17,7 @@
 namespace truepeak {
 namespace {
 
-// How many of each fit in the reports of one screen.
+// How many rows of each kind the exit report and the brief overview show, to fit on one screen.
 constexpr size_t kScreenSteps = 10;
 constexpr size_t kScreenHolders = 5;
 constexpr size_t kScreenProcesses = 8;
@@ -91,7 +91,7 @@ Table StepTable(const ProcessReport& process, const std::vector<Series>& shown, 
 Table WholeRunTable(const ProcessReport& process, Unit unit, bool with_zeros) {
   Table table{"lr", {{"whole run", "peak"}}};
   for (const auto& [series, peak] : process.peaks) {
-    // The most that was ever free would only reassure.
+    // The peak of free memory says nothing about how close the device came to running out.
     if ((peak.bytes == 0 && !with_zeros) || IsOnDevice(series, kFree)) continue;
     table.rows.push_back({SeriesLabel(process, series), FormatSize(peak.bytes, unit)});
   }
@@ -114,7 +114,7 @@ Lines Notes(const Report& report, size_t max_warnings) {
   return {lines};
 }
 
-// The process whose steps say the most: the one with the peak, if it has any.
+// The process whose steps are shown: the one with the peak, unless only others have steps.
 const ProcessReport* Featured(const Report& report, const std::optional<PeakLocation>& peak) {
   if (!peak) return nullptr;
   if (!peak->process->steps.empty()) return peak->process;
@@ -123,7 +123,8 @@ const ProcessReport* Featured(const Report& report, const std::optional<PeakLoca
   return with_steps != report.processes.end() ? &*with_steps : peak->process;
 }
 
-// Without the devices that were hardly touched: TensorFlow opens them all.
+// The series to show on one screen. Devices that were hardly used are left out, since TensorFlow
+// opens every device. Shared and pinned memory are added if they are large.
 std::vector<Series> BriefSeries(const ProcessReport& process) {
   std::vector<Series> shown = HeadlineSeries(process);
   const int64_t least_bytes = process.PeakOf(shown.front()) / 100;

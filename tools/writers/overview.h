@@ -9,15 +9,14 @@
 
 namespace truepeak {
 
-// One screen: the answer, what a sample would have said, the process that it came from, and why.
+// What `truepeak run` prints at the end, on one screen: the peak, its process, and what held it.
 Document ExitReport(const Report& report, Symbols& symbols, const std::filesystem::path& run);
 
-// The same, with every step of every main process. Steps show the headline series, or with
-// `every_series` all that the report has.
+// The text of `truepeak report`, with every step of every main process. Steps show the headline
+// series, or with `every_series` all the series that the report has.
 Document FullOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series);
 
-// The same without single steps, and with only the worst process in detail: one screen for any
-// number of ranks.
+// Like FullOverview, but on one screen for any job: no single steps, and only the worst process.
 Document BriefOverview(const Report& report, Symbols& symbols, Unit unit, bool every_series);
 
 }  // namespace truepeak

@@ -11,8 +11,9 @@ namespace truepeak {
 // Launchers, then main processes by rank.
 std::vector<const ProcessReport*> InDisplayOrder(const Report& report);
 
-// Each of those with its workers on one line below it, and one line for all helpers. Past
-// `max_processes`, those with the lowest peaks are left out. A lone process gets no rows.
+// A row for each launcher and main process, with a row for its workers below it, and a row for all
+// helpers. Past `max_processes`, those with the lowest peaks are left out. A lone process gets no
+// rows.
 Table ProcessTable(const Report& report, Unit unit, size_t max_processes);
 
 }  // namespace truepeak

@@ -8,7 +8,7 @@
 namespace truepeak {
 namespace {
 
-// By the first series, and among equals by the next.
+// A key by which to sort scopes: the scope's peak in each of the `shown` series.
 std::vector<int64_t> PeaksOfScope(const ScopeReport& scope, const std::vector<Series>& shown) {
   std::vector<int64_t> peaks;
   peaks.reserve(shown.size());

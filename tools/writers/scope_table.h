@@ -12,16 +12,15 @@
 namespace truepeak {
 
 struct ScopeRow {
-  // Empty if it is that of the row before.
+  // Empty if the scope is the same as in the row before.
   std::string scope;
   std::string series;
   std::optional<int64_t> current;
   int64_t peak = 0;
 };
 
-// Each scope's part of the series that are `shown`, and then the devices' contexts. None for a
-// process without scopes. Past `max_scopes`, those of the program with the lowest peaks are left
-// out.
+// Each scope's part of the `shown` series, then the devices' contexts. Empty for a process without
+// scopes. Of the program's own scopes, only the `max_scopes` with the highest peaks are listed.
 std::vector<ScopeRow> ScopeRows(const ProcessReport& process, const std::vector<Series>& shown,
                                 size_t max_scopes);
 

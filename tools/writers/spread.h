@@ -13,7 +13,7 @@ namespace truepeak {
 // "over 8 ranks: min 1.0 GiB, median 1.2 GiB, max 1.4 GiB (rank 5)".
 std::string SpreadLine(const Report& report, const Spread& spread, Unit unit);
 
-// For the whole run and each phase, in the series that are `shown`, on whichever device.
+// The lowest, median and highest rank in each `shown` series, for the whole run and each phase.
 Table SpreadsTable(const Report& report, const std::vector<Series>& shown, Unit unit);
 
 }  // namespace truepeak

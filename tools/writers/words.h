@@ -30,7 +30,7 @@ std::string Count(size_t count, const std::string& singular, const std::string& 
 // Replaces control characters, which could drive a terminal, and bytes that are not UTF-8.
 std::string Printable(std::string_view text);
 
-// Cuts it between characters, and adds "...".
+// Cuts a text that is longer than `max_bytes`, between two characters, and adds "...".
 std::string Shorten(std::string_view text, size_t max_bytes);
 
 // Quoted for a shell, if need be.
@@ -56,8 +56,8 @@ std::string_view EndKindName(ProcessEnd::Kind kind);
 // "exit 0", "killed by SIGKILL".
 std::string EndLabel(const ProcessEnd& end);
 
-// One line for each, with those that say the same thing folded together. Past `max_lines` the rest
-// are counted, and those that make a report incomplete come first.
+// A line for each warning, with equal warnings folded together. If there are more than `max_lines`,
+// warnings of lost events come first, and a last line counts the rest.
 std::vector<std::string> WarningLines(const std::vector<Warning>& warnings,
                                       size_t max_lines = SIZE_MAX);
 

@@ -8,7 +8,7 @@ from types import CodeType
 
 
 def is_being_compiled() -> Callable[[], bool]:
-    """PyTorch's own function, which its compiler reads as a constant. Without PyTorch, never."""
+    """PyTorch's check for being traced, which its compiler folds. Without PyTorch: `bool`."""
     torch = sys.modules.get("torch")
     if torch is None:
         return bool
@@ -17,9 +17,9 @@ def is_being_compiled() -> Callable[[], bool]:
 
 
 def hide_from_compiler(module_name: str) -> None:
-    """Between two graphs, the compiler takes on every Python frame that is not PyTorch's own.
+    """Makes torch.compile skip the functions of one of our modules, and of our shared helpers.
 
-    This has it pass over those of a module of ours, and of the helpers that all of them use.
+    Between two graphs, it would otherwise compile every Python frame that is not PyTorch's own.
     """
     torch = sys.modules.get("torch")
     if torch is None:

@@ -36,7 +36,7 @@ def _before_event(engine: Any, event: Any) -> None:
 
 class _Steps:
     def __init__(self) -> None:
-        # That of the last training batch. The state's has moved on when an epoch is evaluated.
+        # The last training batch's epoch. Composer's own count has moved on by evaluation time.
         self._epoch: int | None = None
 
     def after_event(self, engine: Any, event: Any) -> None:

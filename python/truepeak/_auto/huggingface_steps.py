@@ -24,8 +24,8 @@ def install(module: ModuleType) -> None:
     call_finally(trainer, "train", steps.forget_training)
 
     call_before(trainer, "evaluation_loop", steps.begin_evaluation)
-    # No event starts such a batch, and subclasses replace prediction_step. This is the first
-    # function that the loop calls on each.
+    # No event starts an evaluation batch, and subclasses replace prediction_step. find_batch_size
+    # is the first function that the loop calls on each batch.
     call_before(module, "find_batch_size", steps.begin_evaluation_batch)
     call_before(handler, "on_prediction_step", steps.end_evaluation_batch)
     call_finally(trainer, "evaluation_loop", steps.end_evaluation)

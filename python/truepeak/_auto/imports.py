@@ -19,7 +19,7 @@ def after_import(hooks: dict[str, Callable[[ModuleType], None]]) -> None:
 
 
 class _Watcher:
-    """Finds nothing itself: the module keeps the spec and the loader that it would have had."""
+    """An import finder that asks the other finders, so a module keeps its usual spec and loader."""
 
     def __init__(self, hooks: dict[str, Callable[[ModuleType], None]]) -> None:
         self._hooks = hooks
@@ -28,7 +28,7 @@ class _Watcher:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        # Another finder that delegates as this one does would otherwise call back without end.
+        # `_searching` stops the endless recursion with another finder that also delegates.
         if name not in self._hooks or name in self._searching:
             return None
         self._searching.add(name)
@@ -52,7 +52,7 @@ class _Watcher:
 
         def exec_module(module: ModuleType) -> None:
             original(module)
-            # One loader may serve a whole archive.
+            # One loader may serve many modules, as that of a zip archive does.
             if module.__name__ == name and name in self._hooks:
                 self._hooks.pop(name)(module)
 

@@ -9,7 +9,7 @@ from typing import Any
 from truepeak import _recorder
 from truepeak._auto.patching import harmless
 
-# Their functions only wrap one of the program's.
+# A jitted function from these modules of JAX only wraps a function of the program's.
 _WRAPPERS = ("jax._src.pmap", "jax._src.tree_util", "jax.tree_util")
 _is_watching = False
 
@@ -20,7 +20,7 @@ def install(module: ModuleType) -> None:
 
 
 def watch_new_functions(module: ModuleType, *, labels: bool) -> None:
-    """Steps need it too. Labels, if they are wanted, ask first."""
+    """Only the first call counts. If labels are wanted, their call comes before that of steps."""
     global _is_watching
     if _is_watching:
         return

@@ -19,7 +19,7 @@ from truepeak import _recorder
 from truepeak._auto import jax_functions
 from truepeak._auto.patching import call_after, call_before, harmless
 
-# Functions of jax._src.pjit: the one that runs a new form of call, and the one that traces it.
+# Two functions of jax._src.pjit: the first runs a call that is not cached, the second traces it.
 _CALLER, _TRACER = "cache_miss", "_infer_params"
 
 
@@ -28,7 +28,7 @@ class Gradient(NamedTuple):
 
     shapes: tuple[tuple[int, ...], ...]
     is_of_a_tree: bool
-    #: Where those arrays are among the call's. None if that is not known.
+    #: The indexes of the differentiated arrays among all of the call's arrays; None if unknown.
     positions: tuple[int, ...] | None
 
     @property
@@ -47,10 +47,10 @@ class Listener(Protocol):
         """A call is under way that seems to take a gradient of parameters."""
 
     def on_nothing(self) -> None:
-        """It did not."""
+        """The call that `on_start` announced took no gradient of parameters."""
 
     def on_gradient(self, gradient: Gradient, parameters: list[Any] | None) -> None:
-        """It did, and has returned."""
+        """A call took a gradient of parameters, and has returned."""
 
 
 def watch(jax: ModuleType, listener: Listener) -> None:
@@ -59,7 +59,7 @@ def watch(jax: ModuleType, listener: Listener) -> None:
         _warn_on_use(jax, listener)
         return
     calls = _Calls(jax, listener)
-    # Ours must not pass for the program's lines, in JAX's errors or in what it compiles.
+    # truepeak's frames must not pass for the program's, in JAX's errors or in what JAX compiles.
     jax._src.source_info_util.register_exclusion(os.path.dirname(__file__))
     jax._src.traceback_util.register_exclusion(os.path.dirname(__file__))
     jax_functions.watch_new_functions(jax._src.pjit, labels=False)
@@ -73,13 +73,13 @@ def watch(jax: ModuleType, listener: Listener) -> None:
         vars(watched).update(vars(function))
         return watched
 
-    # `grad` looks it up there.
+    # This covers `jax.grad` too, which looks value_and_grad up in `api`.
     vars(api)["value_and_grad"] = vars(jax)["value_and_grad"] = value_and_grad
     _watch_stages(jax, calls)
 
 
 def _warn_on_use(jax: ModuleType, listener: Listener) -> None:
-    """Not on import: TensorFlow imports JAX, and Keras has steps of its own."""
+    """Warns that JAX is too old at the first gradient. An import proves nothing: Keras does it."""
 
     def warn(*args: Any, **kwargs: Any) -> None:
         if listener.is_listening():
@@ -150,7 +150,7 @@ class _Calls:
         self._flatten = jax.tree_util.tree_flatten
         self._is_outermost = jax._src.core.trace_state_clean
         self._pjit_file = jax._src.pjit.__file__
-        # By the Python function, as JAX's traces are, and then by the form of the call.
+        # The gradients found by tracing: by Python function, then by the call's form (see _split).
         self._known: weakref.WeakKeyDictionary[Any, dict[int, Gradient]]
         self._known = weakref.WeakKeyDictionary()
         self._has_had_a_gradient = False
@@ -179,7 +179,7 @@ class _Calls:
 
     @harmless
     def _before_jitted(self, jitted: Any, /, *args: Any, **kwargs: Any) -> None:
-        """For a function that was traced ahead of its first call."""
+        """Starts the first step, for a jitted function that was traced before its first call."""
         if not self._has_had_a_gradient and self._is_outermost():
             self.start(self.look_up(jitted, args, kwargs)[0])
 
@@ -231,7 +231,7 @@ class _Calls:
     def _split(
         self, jit_info: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[int, list[Any]]:
-        """A call's form and its arrays. A static `train=False`, or a None, makes it another."""
+        """A call's form, which is a hash of its structure and static arguments, and its arrays."""
         numbers = {number + len(args) * (number < 0) for number in jit_info.static_argnums}
         names = sorted(kwargs.keys() & set(jit_info.static_argnames))
         static = [arg for number, arg in enumerate(args) if number in numbers]
@@ -245,10 +245,10 @@ class _Calls:
         return hash((structure, len(args), *sorted(kwargs), *static)), arrays
 
     def _note_in_trace(self, gradient: Gradient, arrays: list[Any] | None) -> None:
-        """Puts a gradient down to the innermost jitted function that is being traced."""
+        """Records a gradient as part of the innermost jitted function that is being traced."""
         trace, inputs, is_called = self._enclosing_trace()
         if trace is None:
-            # One that is around this, as in meta-learning, speaks for itself when it returns.
+            # An enclosing eager gradient, as in meta-learning, reports itself when it returns.
             if not self._is_in_an_eager_gradient:
                 self._listener.on_nothing()
             return
@@ -260,15 +260,15 @@ class _Calls:
         else:
             gradient = gradient._replace(positions=_only_match(gradient.shapes, arguments))
         forms = self._known.setdefault(trace["fun"], {})
-        # The function may take several, such as one of its parameters around one of its input.
+        # A function may take several gradients. Keep the one most likely to be of its parameters.
         forms[form] = max(gradient, forms.get(form, gradient), key=_weight)
         _recorder.observe_jitted(self._before_jitted, self._after_jitted)
         if is_called:
             self.start(gradient)
 
     def _enclosing_trace(self) -> tuple[dict[str, Any] | None, list[Any], bool]:
-        """The variables of JAX's function that traces it, and the tracers of its arguments. Also
-        whether a call will follow, as none does for `lower` and `eval_shape`."""
+        """For the innermost jitted function being traced: the variables of JAX's _TRACER frame, the
+        arguments' tracers, and whether a call follows, as none does for `lower` or `eval_shape`."""
         trace, tracing, is_called = None, None, False
         frame: FrameType | None = sys._getframe()
         while frame is not None:
@@ -287,7 +287,7 @@ class _Calls:
 def _variables_of(frame: FrameType) -> dict[str, Any]:
     view = frame.f_locals
     variables = dict(view)
-    # Before Python 3.13 it is a copy that stays on the frame, which JAX would take for a leak.
+    # Before Python 3.13, f_locals is a copy that stays on the frame. JAX would see a leaked tracer.
     if isinstance(view, dict):
         view.clear()
     return variables
@@ -298,7 +298,7 @@ def _shapes_of(arrays: list[Any]) -> tuple[tuple[int, ...], ...]:
 
 
 def _only_match(shapes: tuple[tuple[int, ...], ...], arrays: list[Any]) -> tuple[int, ...] | None:
-    """Finds parameters that were cast on their way, or lost the axis of `pmap`."""
+    """Finds the parameters by shape alone, for when they were cast, or lost the axis of `pmap`."""
     given = _shapes_of(arrays)
     found = [
         start

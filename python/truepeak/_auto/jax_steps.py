@@ -24,7 +24,7 @@ def install(jax: ModuleType) -> None:
 class _GradientSteps:
     def __init__(self) -> None:
         self._is_open = False
-        # Of several models, the one whose gradients count.
+        # With several models, only the gradients of this leading model end steps.
         self._leader: Gradient | None = None
         # The parameters of each model that has had a gradient since the last step, by their shapes.
         self._latest: dict[object, list[weakref.ref[Any]] | None] = {}
@@ -53,7 +53,7 @@ class _GradientSteps:
         self._begin()
 
     def _leads(self, gradient: Gradient) -> bool:
-        """The first model leads, until another is updated twice without it."""
+        """The first model leads, until another model is updated twice in a row without it."""
         if self._leader is None:
             return True
         if gradient.is_of_a_tree != self._leader.is_of_a_tree:
@@ -74,7 +74,7 @@ def _are_the_same(before: list[weakref.ref[Any]] | None, parameters: list[Any] |
 
 
 def _references_to(parameters: list[Any] | None) -> list[weakref.ref[Any]] | None:
-    """None for arrays that can change in place, as NumPy's can."""
+    """Weak references to the arrays, or None if they can change in place, as NumPy's can."""
     immutable = sys.modules["jax._src.array"].ArrayImpl
     if parameters is None or any(type(array) is not immutable for array in parameters):
         return None

@@ -9,7 +9,7 @@ from truepeak import _recorder
 from truepeak._auto.compiler import hide_from_compiler, is_being_compiled
 from truepeak._auto.patching import call_after, harmless
 
-# By the id of the layer.
+# The weak references that keep the layers' names alive, by the id of the layer.
 _references: dict[int, object] = {}
 
 
@@ -19,7 +19,7 @@ def install(module: ModuleType) -> None:
 
     def name(layer: Any, *args: Any, **kwargs: Any) -> None:
         if not compiling():
-            # One that needs no building has no path, and in Keras 3.3 none has.
+            # A layer that needs no building has no path, and in Keras 3.3 no layer has.
             path = getattr(layer, "path", None) or layer.name
             _references[id(layer)] = _recorder.name_object(layer, path)
 

@@ -26,7 +26,7 @@ class _Batches:
         self.reset()
 
     def reset(self) -> None:
-        # How many calls deep each thread is that is in one, in the order of their coming.
+        # By thread, in order of arrival: how many nested calls of fit, predict and so on it is in.
         self._depths: dict[int, int] = {}
         self._open_at: tuple[int, int] | None = None
         # The id of the CallbackList that announced the open batch.
@@ -40,7 +40,7 @@ class _Batches:
         thread, depth = self._place()
         self._depths[thread] = depth + 1
         kind = method.partition("_on_batch")[0]
-        # Beside an optimizer's steps, a lone prediction must not take over from them.
+        # While an optimizer makes the steps, a lone predict_on_batch must not take over from it.
         if kind != method and (kind == "train" or _steps.is_outranked(_recorder.OPTIMIZER)):
             self.begin(kind, None)
 
@@ -68,7 +68,7 @@ class _Batches:
     def cancel(self, callbacks: object, *args: Any, **kwargs: Any) -> None:
         """With input of unknown length, Keras begins a batch before it finds that there is none.
 
-        Not by place, since the validation that follows is one call deeper.
+        The batch is known by its CallbackList, since the validation that follows is a call deeper.
         """
         if self._open_at is not None and self._announcer == id(callbacks):
             self._open_at = None
@@ -86,7 +86,7 @@ _epochs: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
 
 @harmless
 def install(module: ModuleType) -> None:
-    """For the module of Model, and that of CallbackList."""
+    """Called twice: with the module of Keras's Model, and with the module of its CallbackList."""
     if module.__name__.endswith(".model"):
         os.register_at_fork(after_in_child=_batches.reset)
         for method in ("fit", "evaluate", "predict", *(f"{kind}_on_batch" for kind in _KINDS)):

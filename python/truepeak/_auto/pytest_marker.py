@@ -10,7 +10,7 @@ from truepeak._auto.patching import call_after, harmless
 
 @harmless
 def install(config: ModuleType) -> None:
-    # By then, the entry points, -p and PYTEST_PLUGINS have each had their turn to load or block it.
+    # By consider_env, entry points, -p and PYTEST_PLUGINS could each load or block our plugin.
     call_after(config.PytestPluginManager, "consider_env", _load)
 
 

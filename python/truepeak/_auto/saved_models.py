@@ -17,7 +17,7 @@ from truepeak._auto.patching import call_after, harmless
 # The attribute in which a loaded function or a session has its model's scope.
 _SCOPE = "_truepeak_scope"
 _PACKAGE = "tensorflow.python."
-# Its `scope` is that of the model that the thread is loading.
+# `_loading.scope` is the scope of the model that the thread is loading.
 _loading = threading.local()
 
 
@@ -37,7 +37,7 @@ def _scope_loads(owner: object, method: str, path_of: Callable[..., Any]) -> Non
     @functools.wraps(original)
     def load(*args: Any, **kwargs: Any) -> Any:
         scope = 0
-        # TensorFlow has its own words for wrong arguments.
+        # Wrong arguments are left for TensorFlow to report.
         with contextlib.suppress(Exception):
             path = os.path.abspath(os.fsdecode(path_of(*args, **kwargs)))
             scope = _recorder.scope_of_model(path)

@@ -30,7 +30,7 @@ def install(torch: ModuleType) -> None:
             paths.name_children(parent)
 
     torch.nn.modules.module.register_module_module_registration_hook(harmless(on_new_child))
-    # Copying, unpickling and renumbering all bypass that hook.
+    # Copying, unpickling and renumbering all bypass the registration hook.
     call_after(torch.nn.Module, "__setstate__", on_new_children)
     for container in containers:
         call_after(container, "insert", on_new_children)
@@ -38,7 +38,7 @@ def install(torch: ModuleType) -> None:
 
 
 def _children_of(module: Any) -> Any:
-    """Not always a dict. A module that is being unpickled may have none yet."""
+    """The submodules by name; not always a dict. A module being unpickled may have none yet."""
     return vars(module).get("_modules", {})
 
 
@@ -62,11 +62,11 @@ class _Place:
 class _Paths:
     def __init__(self, containers: tuple[type, ...]) -> None:
         self._containers = containers
-        # By id, since a module may define equality as it likes.
+        # By the module's id, since a module may define equality as it likes.
         self._places: dict[int, _Place] = {}
 
     def on_new_child(self, parent: Any, name: str, child: Any) -> None:
-        """It is called just before the child is set."""
+        """PyTorch calls this just before it sets `child` as the attribute `name` of `parent`."""
         replaced = _child_of(parent, name)
         place = self._place_of(replaced) if replaced is not child else None
         if place and place.parent() is parent and place.name == name:
@@ -94,8 +94,8 @@ class _Paths:
         self.name_children(child)
 
     def _stays(self, child: Any, name: str, lineage: list[Any]) -> bool:
-        """Within one model, a module keeps its first place. Another model takes it over, unless
-        that is a bare container, which may be no more than a slice."""
+        """Whether a child keeps its path. It does within one model. Another model renames it,
+        unless that model is a bare container, which may be only a slice of the first."""
         place = self._place_of(child)
         if not place or not place.is_current():
             return False

@@ -1,7 +1,7 @@
 """One train step for each step of a PyTorch optimizer.
 
-A step runs from the previous one's end. The first runs from the first forward pass after the
-optimizer was made, or from when it was made if no module is called.
+A step runs from the previous step's end. The first step runs from the first forward pass after the
+optimizer was made, or from when the optimizer was made if no module is called.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ def _begin_step(flags: int = 0) -> None:
 
 
 def _uncompiled(hook: Callable[..., None]) -> Callable[..., None]:
-    """Keeps a hook out of torch.compile's graphs. Where one may not be broken, it is left out."""
+    """Keeps a hook out of torch.compile's graphs. In a graph that may not break, it is skipped."""
     compiler = sys.modules["torch"].compiler
     compiling, outside_the_graph = is_being_compiled(), compiler.disable(hook)
     must_be_whole = compiler.assume_constant_result(_graph_must_be_whole)
@@ -68,7 +68,7 @@ class _OptimizerSteps:
         self._first_forward: _FirstForward | None = None
         # The process in which steps have begun. A forked child inherits none.
         self._begun_in = 0
-        # Of several optimizers, the one whose steps count, and the others' steps since its last.
+        # The optimizer whose steps count, and the ids of the others that have stepped since it did.
         self._leader: weakref.ref[Any] | None = None
         self._followers: set[int] = set()
 
@@ -104,7 +104,7 @@ class _OptimizerSteps:
         return hook_runners > 1
 
     def _leads(self, optimizer: Any) -> bool:
-        """The first to step leads, until another steps twice without it."""
+        """The first optimizer to step leads, until another steps twice in a row without it."""
         leader = self._leader() if self._leader else None
         if leader is not None and leader is not optimizer and id(optimizer) not in self._followers:
             self._followers.add(id(optimizer))
@@ -117,8 +117,8 @@ class _OptimizerSteps:
 class _FirstForward:
     """Reports the next call of any module, and then leaves no trace in PyTorch.
 
-    A global forward hook would make torch.compile warn. Neither may be there while it traces, or
-    their removal would make it compile again; so the start of a compilation counts as that call.
+    It patches Module.__call__, since a global hook would make torch.compile warn. To remove the
+    patch after tracing would force a recompile, so the start of a compilation counts as the call.
     """
 
     def __init__(self, callback: Callable[[], None]) -> None:

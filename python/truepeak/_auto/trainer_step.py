@@ -22,12 +22,12 @@ def end(*args: object, **kwargs: object) -> None:
 
 
 def cut_short(*args: object, **kwargs: object) -> None:
-    """An open step was begun and will never be finished. It is reported as partial."""
+    """Ends the open step, which will never be finished, as a partial step."""
     _close(_recorder.CUT_SHORT)
 
 
 def cancel() -> None:
-    """An open step has turned out to be none."""
+    """Discards the open step, which has turned out to be no step."""
     _close(_recorder.CANCEL)
 
 

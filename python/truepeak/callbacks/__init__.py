@@ -1,1 +1,1 @@
-"""Callbacks that log true peaks. Each framework has a module, and only that one imports it."""
+"""Callbacks that log true peaks. Only a framework's own module here imports that framework."""

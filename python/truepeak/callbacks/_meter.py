@@ -15,7 +15,7 @@ from truepeak.live import Figures, Measurement
 
 @dataclass(frozen=True)
 class Reading:
-    """One stretch of time. Whatever was not measured is absent or None, never 0."""
+    """The figures of one interval. Whatever was not measured is absent or None, never 0."""
 
     #: By series: those of `truepeak.measure()`, and `tpuN.used` and `tpuN.free`.
     memory: dict[str, Figures] = field(default_factory=dict)
@@ -37,7 +37,7 @@ class Reading:
 
 
 def _without_idle_gpus(memory: dict[str, Figures]) -> dict[str, Figures]:
-    """A trainer on the CPU may still make a context on a GPU, as to save its random state."""
+    """Drops unused GPUs. A trainer on the CPU may still make a context, to save random state."""
     in_use = {"host"} | {
         series.partition(".")[0]
         for series, figures in memory.items()
@@ -59,7 +59,7 @@ class Meter:
         self._measurement = truepeak.measure()
 
     def read(self) -> Reading:
-        """The figures so far. Empty unless it is running."""
+        """The figures so far. Empty unless the meter is running."""
         if self._measurement is None:
             return Reading()
         memory, tpus = _without_idle_gpus(self._measurement.memory), _tpu.read()
@@ -93,7 +93,7 @@ def holding_advice(held: set[str]) -> Iterator[None]:
 
 
 def advise(message: str) -> None:
-    """Prints it once. It is not a warning, since `-W error` would make that stop the job."""
+    """Prints the message once. It is not a Python warning, which `-W error` would make fatal."""
     if (held := _held_advice.get()) is not None:
         held.add(message)
     elif message not in _advice_given:
@@ -111,5 +111,5 @@ def advise_if_not_recorded(callback: str) -> None:
 
 
 def advise_no_logger(callback: str, remedy: str) -> None:
-    """`remedy` is a sentence that says how this framework is given one."""
+    """`remedy` is a sentence that says how to give this framework a logger."""
     advise(f"{callback} has no logger to write to. {remedy}")

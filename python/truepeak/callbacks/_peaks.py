@@ -15,10 +15,10 @@ _Size = TypeVar("_Size", int, float)
 
 
 def peaks_of(reading: Reading) -> dict[str, int]:
-    """In bytes. Of several devices, the fullest counts."""
+    """The peaks in bytes, by the names in NAMES. Of several devices, the fullest counts."""
     peaks: dict[str, int] = {}
     for device, used in reading.devices("used").items():
-        # It is what max_memory_allocated reads. With caching turned off, it stays at 0.
+        # `allocated` is what max_memory_allocated reads, but it stays 0 if caching is turned off.
         allocated = reading.devices("allocated").get(device)
         figures = allocated if allocated and allocated.peak else used
         name = TPU if device.startswith("tpu") else CUDA
@@ -47,7 +47,7 @@ class SoFar(Generic[_Size]):
 
 
 def advise_if_approximate(device: str, figures: Figures) -> None:
-    """A metric's name cannot say so, since dashboards depend on it."""
+    """Says on stderr that figures are approximate. Dashboards depend on the metrics' names."""
     if device.startswith("cuda") and figures.accuracy == "approximate":
         advise(
             f"MemoryMonitor's figures for {device} are approximate. The warnings of "

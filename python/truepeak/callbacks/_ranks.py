@@ -1,7 +1,7 @@
 """Brings together the figures of a PyTorch job's ranks.
 
-Every rank must make the same calls in the same order, whether it has figures or not. So they
-belong only where the trainer itself needs all ranks to arrive.
+Every rank must make the same calls in the same order, whether it has figures or not. So these
+calls belong only where the trainer itself needs all ranks to arrive.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ def by_name(rows: Iterable[Mapping[str, int]]) -> dict[str, list[int]]:
 
 
 class Ranks:
-    """`count` is the trainer's, since a trainer may run on one rank of a larger process group."""
+    """`count` is the trainer's world size, which may be less than that of the process group."""
 
     def __init__(self, callback: str, count: int, device: Any) -> None:
         self._callback = callback
@@ -40,13 +40,13 @@ class Ranks:
         self._device = device
 
     def gather(self, names: Sequence[str], row: Mapping[str, int]) -> list[dict[str, int]]:
-        """Each rank's row, or none if that would leave out a rank that is not being recorded."""
+        """Each rank's row, or no rows if only some of the ranks are being recorded."""
         return self._gather(names, [row], 1)
 
     def gather_many(
         self, names: Sequence[str], rows: Sequence[Mapping[str, int]]
     ) -> list[dict[str, int]]:
-        """Likewise for any number of rows on each rank."""
+        """Like `gather`, for any number of rows on each rank."""
         longest = max(count for (count,) in self._all_gather([len(rows)]))
         return [row for row in self._gather(names, rows, longest) if row]
 

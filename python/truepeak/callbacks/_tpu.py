@@ -22,7 +22,7 @@ class Counters:
 
 
 def read() -> dict[str, Counters]:
-    """By device, such as `tpu0`. Empty where there is no TPU, or it will not answer."""
+    """By device, such as `tpu0`. Empty if there is no TPU, or its runtime will not answer."""
     for source in (_of_jax, _of_torch_xla):
         with contextlib.suppress(Exception):
             if found := source():
@@ -37,7 +37,7 @@ def between(before: dict[str, Counters], after: dict[str, Counters]) -> dict[str
         # A runtime that started in between held nothing before.
         first = before.get(device, Counters(0, 0, last.total))
         peak = max(first.used, last.used)
-        # The runtime's peak is that of its whole life, so it belongs here only if it has risen.
+        # The runtime's peak is of its whole life, so it counts here only if it has just changed.
         if last.lifetime_peak is not None and last.lifetime_peak != first.lifetime_peak:
             peak = max(peak, last.lifetime_peak)
         memory[f"{device}.used"] = Figures(first.used, peak, last.used, "sampled")

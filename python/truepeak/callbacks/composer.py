@@ -97,7 +97,7 @@ class MemoryMonitor(Callback):  # type: ignore[misc]
     after_backward = after_forward
 
     def batch_end(self, state: Any, logger: Any) -> None:
-        """Not `after_train_batch`, which comes before the optimizer has stepped."""
+        """Logs here, since `after_train_batch` comes before the optimizer has stepped."""
         known = self._figures(self._meter.stop())
         known.update(self._so_far.update(known))
         figures = {key: known[key] for key in self._keys if key in known}
@@ -161,7 +161,7 @@ class _BatchStatistics:
         self._peaks: dict[str, int] = {}
 
     def sample(self) -> None:
-        # The other backends keep few of these figures, and answer 0 for the rest.
+        # Only the native allocator keeps all these figures. Other backends answer 0 for most.
         if not torch.cuda.is_initialized() or torch.cuda.get_allocator_backend() != "native":
             return
         before, self._latest = self._latest, torch.cuda.memory_stats()

@@ -32,7 +32,7 @@ class MemoryMonitor(TrainerCallback):  # type: ignore[misc]
     def __init__(self) -> None:
         self._step = Meter()
         self._unlogged: dict[str, int] = {}
-        # The highest of all steps, while there is a training whose summary is still to come.
+        # The highest peaks of all steps. None unless the final log of a `train` is still to come.
         self._of_training: dict[str, int] | None = None
         self._so_far: SoFar[float] = SoFar()
 
@@ -85,7 +85,7 @@ def _advise(handler: Any, args: Any) -> None:
 
 
 def _precede_the_integrations() -> None:
-    """They come before the program's callbacks in the list, so `on_log` would be too late."""
+    """Adds our figures before any callback sees the logs, since the integrations' come first."""
     on_log, on_train_begin = CallbackHandler.on_log, CallbackHandler.on_train_begin
 
     @functools.wraps(on_train_begin)
@@ -104,14 +104,14 @@ def _precede_the_integrations() -> None:
 
 
 def _optimizes_every_metric(trainer: Any) -> bool:
-    """By default a hyperparameter search takes their sum, and ours would steer it."""
+    """By default a hyperparameter search optimizes the sum of all metrics, including ours."""
     return (
         bool(trainer.hp_search_backend) and trainer.compute_objective is default_compute_objective
     )
 
 
 def _measure_evaluations() -> None:
-    """No event starts an evaluation, and those that end one come after its log."""
+    """Wraps the evaluation loop: no event starts it, and the events that end it follow its log."""
     evaluation_loop = Trainer.evaluation_loop
 
     @functools.wraps(evaluation_loop)
@@ -132,6 +132,6 @@ def _measure_evaluations() -> None:
     Trainer.evaluation_loop = measured
 
 
-# Neither does anything for a Trainer that does not have the callback.
+# Neither patch does anything for a Trainer that does not have the callback.
 _precede_the_integrations()
 _measure_evaluations()

@@ -46,7 +46,7 @@ class MemoryMonitor(keras.callbacks.Callback):  # type: ignore[misc]
         self.latest: dict[str, float] = {}
         self._board = None if log_dir is None else Board(log_dir)
         self._pass, self._batch = Meter(), Meter()
-        # Of the epoch that is under way, if one is.
+        # The figures of the epoch that is under way; None outside an epoch.
         self._epoch_figures: dict[str, float] | None = None
         self._counts: Counter[tuple[str, str]] = Counter()
         self._others: list[Any] = []
@@ -54,7 +54,7 @@ class MemoryMonitor(keras.callbacks.Callback):  # type: ignore[misc]
 
     @property
     def async_safe(self) -> bool:
-        """Otherwise Keras waits for each batch before it queues the next."""
+        """If this is False, Keras waits for each batch before it queues the next."""
         return not self.per_batch
 
     def set_model(self, model: Any) -> None:
@@ -63,15 +63,15 @@ class MemoryMonitor(keras.callbacks.Callback):  # type: ignore[misc]
         callbacks = _calling_list()
         if callbacks is None or self not in callbacks.callbacks:
             return
-        # Loggers see only what was added before them. The loop that calls this is not disturbed,
-        # since those that it has yet to visit keep their places.
+        # Move to the front, since loggers see only what earlier callbacks added. Keras is looping
+        # over this list, but the callbacks that it has yet to visit keep their places.
         members = callbacks.callbacks
         members.insert(0, members.pop(members.index(self)))
         self._others = members[1:]
         if self._afterwards not in members:
             members.append(self._afterwards)
         if self.per_batch:
-            # Keras overlooks a callback that is passed by itself, and not in a list.
+            # Keras overlooks `async_safe` on a callback that is passed alone, outside a list.
             callbacks._async_train = callbacks._async_test = callbacks._async_predict = False
 
     def on_train_begin(self, logs: Any = None) -> None:
@@ -181,7 +181,7 @@ class MemoryMonitor(keras.callbacks.Callback):  # type: ignore[misc]
         return 1 if verbose == "auto" else verbose
 
     def _advise(self, phase: str) -> None:
-        """Before the progress bar has begun its line."""
+        """Says what will be missing. Call it before the progress bar has begun its line."""
         if not _tpu.read():
             _meter.advise_if_not_recorded(_NAME)
         # The bar of `predict` shows no logs until its end.

@@ -29,8 +29,8 @@ _EPOCH_METRICS = {
 
 
 def _callback_classes() -> tuple[type, ...]:
-    """Each package has its own, and refuses the other's. Until the program has imported one of
-    them, it may use any that is installed."""
+    """The base classes. Each of Lightning's two packages accepts only its own Callback class. If
+    the program has imported neither package yet, the classes of all installed ones are used."""
     both = ["lightning.pytorch", "pytorch_lightning"]
     imported = [name for name in both if name in sys.modules]
     installed = (name for name in both if importlib.util.find_spec(name.partition(".")[0]))
@@ -52,7 +52,7 @@ class MemoryMonitor(*_callback_classes()):  # type: ignore[misc]
         self._verbose = verbose
         self._batch, self._epoch = Meter(), Meter()
         self._epoch_began_ns: int | None = None
-        # The highest of the training batches that the loggers have not been told of.
+        # The highest peaks of the training batches that have not been logged yet.
         self._unlogged: dict[str, int] = {}
         # The batches of the current validation or test that the ranks have yet to compare.
         self._uncompared: list[dict[str, int]] = []
@@ -83,7 +83,7 @@ class MemoryMonitor(*_callback_classes()):  # type: ignore[misc]
         peaks = highest(_ranks_of(trainer).gather(NAMES, peaks))
         _show(trainer, "train", peaks)
         self._unlogged = highest([self._unlogged, peaks])
-        # Like all metrics, ours follow log_every_n_steps. No batch is lost in between.
+        # Like all metrics, ours follow log_every_n_steps. Each log has the highest since the last.
         is_due = trainer._logger_connector.should_update_logs or trainer.fast_dev_run
         if is_due and not trainer.fit_loop._should_accumulate():
             self._log_training(trainer, trainer.fit_loop.epoch_loop._batches_that_stepped)
@@ -194,7 +194,7 @@ def _metrics(phase: str, peaks: Mapping[str, int]) -> dict[str, float]:
 
 
 def _show(trainer: Any, phase: str, peaks: Mapping[str, int]) -> None:
-    """`LightningModule.log` would put a tensor on the device, and wait to read it back."""
+    """Shows peaks on the progress bar. `LightningModule.log` would make the device synchronize."""
     if not peaks:
         return
     on_the_bar = {name: peak for name, peak in peaks.items() if name != HOST} or peaks

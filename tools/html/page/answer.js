@@ -1,4 +1,4 @@
-// What scripts add to the answer, which is in the page already.
+// Decorates the page's heading and remarks, whose text html.cc has already written.
 
 function emphasizePeak() {
   const heading = document.querySelector('h1');
@@ -6,7 +6,7 @@ function emphasizePeak() {
   if (parts) fill(heading, parts[1], element('b', parts[2]), parts[3]);
 }
 
-// Bars of the run's peak and of what a monitor would have seen, and the peak's largest holder.
+// Draws bars of the true peak and of a sample at that step's end, and names the largest holder.
 function drawGap(process, series) {
   const place = process.highestPlace(series);
   const {peak, end} = place.figures[series];

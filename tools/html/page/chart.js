@@ -3,13 +3,13 @@
 
 // How near the pointer must be to a spike.
 const REACH_PIXELS = 5;
-// Above the highest value, for labels; and below the plot, for its axis.
+// The room for labels above the highest value, and for the axis below the plot.
 const HEADROOM_PIXELS = 22;
 const AXIS_PIXELS = 18;
 
 class Chart {
   // `handlers` has onRange(range), onReset(), onClick(x, reach), and describe(x, reach), which
-  // gives a tooltip's content.
+  // returns a tooltip's content. `reach` is REACH_PIXELS in units of x.
   constructor(height, handlers) {
     this.height = height;
     this.handlers = handlers;
@@ -161,7 +161,7 @@ class Chart {
   }
 }
 
-// Moves a range inside `limits`, and widens it to `leastWidth` if they allow.
+// Moves a range inside `limits`, and widens it to `leastWidth` if there is room.
 function confine([from, to], limits, leastWidth) {
   const width = Math.min(Math.max(to - from, leastWidth), limits[1] - limits[0]);
   const start = Math.min(Math.max((from + to - width) / 2, limits[0]), limits[1] - width);

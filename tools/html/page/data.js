@@ -63,7 +63,7 @@ class Steps {
     return this.count < this.total;
   }
 
-  // The first row and the one after the last.
+  // The rows that overlap a range of time: the first, and the row after the last.
   rowsDuring([fromNs, toNs]) {
     return [countUpTo(this.endNs, fromNs), countUpTo(this.startNs, toNs)];
   }
@@ -72,7 +72,7 @@ class Steps {
     return [countUpTo(this.position, from - 0.5), countUpTo(this.position, to + 0.5)];
   }
 
-  // The earliest of equals, or null.
+  // The row with the highest peak of `series` (the earliest, in a tie), or null.
   highestRow(series, [first, last] = [0, this.count], accept = () => true) {
     const peaks = this.figures[series].peak;
     let best = null;
@@ -88,7 +88,8 @@ class Steps {
     return `${this.phases[this.phase[row]]}:${this.index[row]}`;
   }
 
-  // A place is a step, or a stretch outside steps, whose `row` is then null.
+  // The "place" of a step. A place is what can be selected: a step, or an interval outside steps,
+  // whose `row` is null.
   place(row) {
     const marks = [];
     if (this.epoch[row] >= 0) marks.push(`epoch ${this.epoch[row]}`);
@@ -131,7 +132,7 @@ class Process {
     }));
   }
 
-  // As LocatePeak does, it prefers a step to an equally high stretch.
+  // The place with the highest peak. Like LocatePeak in the analyzer, it prefers a step in a tie.
   highestPlace(series) {
     const row = this.steps.highestRow(series);
     const places = [...(row === null ? [] : [this.steps.place(row)]), ...this.outside];
@@ -140,7 +141,7 @@ class Process {
     return places.reduce((best, place) => (height(place) > height(best) ? place : best));
   }
 
-  // Where many steps lie within `reachNs`, the highest is the one that the eye sees.
+  // The place under the pointer. Of many steps within `reachNs`, the eye sees the highest.
   placeAt(series, timeNs, reachNs) {
     const {steps} = this;
     const [first, last] = steps.rowsDuring([timeNs, timeNs]);
@@ -154,7 +155,7 @@ class Process {
         null;
   }
 
-  // Null if the page does not have them.
+  // The holders at a place's peak, or null if the page had no room for them.
   holdersAt(series, place, grouping) {
     const packed = this.holders?.[series]?.[place.key]?.[grouping];
     if (!packed) return null;
@@ -167,7 +168,7 @@ class Process {
   }
 }
 
-// The level of a series just after its first `count` points. A sampled one starts out unknown.
+// The level of a series after its first `count` points. A sampled series starts out unknown.
 function levelAfter(series, count) {
   if (count > 0) return series.bytes[count - 1];
   return series.sampled ? null : 0;
@@ -191,7 +192,7 @@ const stackTable = {
     };
   },
 
-  // Outermost first.
+  // The ids of a stack's frames, outermost first.
   frameIds(stack, withLibraries) {
     const ids = [];
     let node = this.stacks[withLibraries ? 'all' : 'folded'][stack];

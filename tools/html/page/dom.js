@@ -21,7 +21,7 @@ function button(spec, content, onClick) {
   return made;
 }
 
-// One button for each of `values`, of which one is pressed.
+// Fills `parent` with a button for each of `values`. The button of `chosen` is pressed.
 function fillChoice(parent, values, chosen, labelOf, onChoose) {
   fill(parent, values.map((value) => {
     const made = button('button', labelOf(value), () => onChoose(value));

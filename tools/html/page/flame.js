@@ -68,7 +68,7 @@ function drawFlame(stacks, withLibraries) {
       addBox(node, depth, left, node.bytes / focus.bytes);
       let childLeft = left;
       for (const child of [...node.children.values()].sort((a, b) => b.bytes - a.bytes)) {
-        // Narrower than a pixel: zooming in shows it.
+        // Skip frames that are narrower than a pixel. Zooming in shows them.
         if (child.bytes / focus.bytes < 0.001) break;
         waiting.push([child, depth + 1, childLeft]);
         childLeft += child.bytes / focus.bytes;

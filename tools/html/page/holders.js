@@ -19,7 +19,7 @@ function holderName(frame) {
       parts.flatMap((part) => [' ', element('span.part', part)]));
 }
 
-// The rows always add up to the peak: the last is the sum of those that are not shown.
+// The rows always add up to the peak: the last row sums the holders that are not shown.
 function drawHolders(holders, totalBytes, limit = FIRST_HOLDERS) {
   const {rows, other} = holders;
   const table = rows.slice(0, limit).map((holder) => {

@@ -1,4 +1,4 @@
-// What the reader is looking at. Every change of it goes through here, and redraws what it affects.
+// The page's state: process, series, selected step and zoom. A change redraws what it affects.
 
 class View {
   constructor() {
@@ -36,7 +36,7 @@ class View {
       this.showAll();
   }
 
-  // As in a short run, where importing the framework takes longer than training.
+  // Whether steps take under half of the time, as when importing takes longer than training.
   isMostlyOutsideSteps() {
     const {steps, spanNs} = this.process;
     return this.place.row !== null &&
@@ -55,7 +55,7 @@ class View {
     this.drawCharts();
   }
 
-  // Selects a place, and pans to it if it is out of sight.
+  // Selects a step or an interval outside steps, and pans to it if it is out of sight.
   reveal(place, series) {
     if (place === null) return;
     this.select(place, series);

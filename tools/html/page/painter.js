@@ -1,4 +1,4 @@
-// Draws marks on a chart's canvas. Its arguments are pixels; x() and y() give them.
+// Draws marks on a chart's canvas. Positions are in pixels; x() and y() convert values to pixels.
 
 class Painter {
   constructor(context, graph) {
@@ -14,7 +14,7 @@ class Painter {
     context.textBaseline = 'middle';
   }
 
-  // Held near the plot, since a canvas loses precision far outside it.
+  // The result is clamped near the plot, since a canvas loses precision far outside its bounds.
   x(value) {
     const share = (value - this.xRange[0]) / (this.xRange[1] - this.xRange[0]);
     return this.left + Math.min(Math.max(share, -10), 10) * (this.right - this.left);
@@ -67,7 +67,7 @@ class Painter {
     this.use(color).text(text, left + 4, y + 0.5);
   }
 
-  // The samples at steps' ends, as dots, or as a line alone where they are too many.
+  // Draws the samples at steps' ends as dots, or only as a line if the dots would be too many.
   samples(points) {
     const spacing = (points.at(-1)?.[0] - points[0]?.[0]) / (points.length - 1);
     if (spacing < 4) {

@@ -68,7 +68,7 @@ class StepChart {
       painter.box(x - halfWidth, x + halfWidth, painter.y(peak[row]), painter.y(0));
       return x;
     };
-    // Of the steps that share a bar's place, the highest is drawn.
+    // Where several steps fall on one bar, the highest is drawn.
     for (let row = first; row < last;) {
       const start = row;
       do ++row;

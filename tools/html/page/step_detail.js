@@ -20,7 +20,7 @@ class StepDetail {
     });
   }
 
-  // Null where there is none.
+  // The previous or next step, by `direction`; null if there is no such step.
   neighbour(direction) {
     const {place, process: {steps}} = this.view;
     let row = place.row + direction;

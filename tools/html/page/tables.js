@@ -15,7 +15,7 @@ function remarkRow(text) {
 
 const sizeCell = (bytes) => element('td.number', bytes === undefined ? '' : formatSize(bytes));
 
-// Outside steps `growth` is undefined, and it is null where there is none that matters.
+// `growth` is undefined for the time outside steps, and null if the growth is negligible.
 function growthCell(growth) {
   if (growth === undefined) return element('td');
   if (growth === null) return element('td.number.faint', '-');

@@ -4,7 +4,7 @@ const SERIES_STYLES = {
   used: {color: 'blue', shown: true},
   allocated: {color: 'pink'},
   reserved: {color: 'green', shown: true, width: 2.4},
-  // Dashed, since it often lies on `reserved`.
+  // The `driver` curve is dashed, since it often lies on the `reserved` curve.
   driver: {color: 'purple', shown: true, dashes: [4, 7]},
   managed: {color: 'olive', shown: true},
   active: {color: 'red', dashes: [2, 2]},
@@ -75,7 +75,7 @@ class TimelinePanel {
     this.drawLegend();
   }
 
-  // The lead's, or null if it is hidden.
+  // The figures by step of the lead series (see `follow`), or null if that series is hidden.
   get figures() {
     return this.shown.has(this.lead) ? this.view.process.steps.figures[this.lead.name] : null;
   }
@@ -107,7 +107,7 @@ class TimelinePanel {
 
   draw() {
     const {times, process: {steps}} = this.view;
-    // The lead goes last, to be drawn on top.
+    // The lead series, whose peaks are marked, goes last so that it is drawn on top.
     const curves = this.visibleSeries.sort((a, b) => (a === this.lead) - (b === this.lead));
     const rows = resample(curves, times, this.chart.width);
     const levels = rows.flatMap((row) => row.slice(1));
@@ -119,7 +119,7 @@ class TimelinePanel {
       ticker: timeTicks,
       lines: curves.map((series) => this.lineOf(series)),
       rows,
-      // A failure often comes with the peak, which its line must not cover.
+      // Failed allocations are painted below the curves, so that their line does not hide the peak.
       below: (painter) => {
         this.paintBands(painter);
         this.paintFailures(painter);
@@ -141,7 +141,7 @@ class TimelinePanel {
     };
   }
 
-  // Those that lie wholly in the range.
+  // The rows of the steps that lie wholly within a range of time.
   rowsWithin([from, to]) {
     const {steps} = this.view.process;
     return [countUpTo(steps.startNs, from - 1), countUpTo(steps.endNs, to)];
@@ -213,7 +213,7 @@ class TimelinePanel {
     const [left, x] = [painter.x(place.startNs), painter.x(place.endNs)];
     const [top, bottom] = [painter.y(peak), painter.y(end)];
     if (x > painter.right + 1 || top < 0 || bottom - top < 16) return;
-    // Beside the step, since the spike that it measures may be at the very end.
+    // The marker stands beside the step, since the spike that it measures may be at the step's end.
     const at = x + 11;
     painter.use('orange').line([[at - 4, top], [at, top], [at, bottom], [at - 4, bottom]], 1.5);
     const text = `the sample misses ${formatSize(peak - end)}${accuracyMark(this.lead)}`;

@@ -2,14 +2,15 @@
 
 const BINARY_UNITS = ['B', 'KiB', 'MiB', 'GiB'].map((name, i) => ({name, bytes: 1024 ** i}));
 
-// The one that --unit named, or else the largest that fits.
+// The unit that --unit named, or else the largest unit that fits.
 function unitFor(bytes) {
   if (report.unit.bytes !== 0) return report.unit;
   const fits = (unit) => Math.abs(bytes) >= unit.bytes - Math.floor(unit.bytes / (1024 * 20));
   return BINARY_UNITS.findLast(fits) ?? BINARY_UNITS[0];
 }
 
-// printf rounds a tie to the even digit, and toFixed away from zero.
+// Like toFixed, but it rounds a tie to the even digit as printf does, so that sizes match the text
+// report.
 function printfFixed(value, decimals) {
   const isTie = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
   if (!isTie) return value.toFixed(decimals);

@@ -33,10 +33,10 @@ constexpr int kUnitBytes = 3;
 constexpr uint32_t kRealTimeClock = 1;
 constexpr uint32_t kBootTimeClock = 6;
 
-// For all counters together. A bucket gives up to three points, of about 25 bytes each.
+// The most time buckets of all counters together. A bucket gives up to three points of 25 bytes.
 constexpr double kMaxBuckets = 200'000;
 
-// Above any that Linux gives out.
+// Made-up pids start here, above any pid that Linux gives out.
 constexpr uint32_t kFirstStandInPid = 5'000'000;
 
 using TrackId = uint64_t;
@@ -44,7 +44,7 @@ using TrackId = uint64_t;
 // Packets of one sequence. Times are Unix nanoseconds.
 class PacketWriter {
  public:
-  // Timestamps count as boot time. Saying that it equals real time lets the viewer show dates.
+  // Perfetto takes timestamps for boot time. If that clock equals real time, it shows dates.
   void EquateClocks(uint64_t time_ns) {
     pbf_builder<Packet> packet = NewPacket();
     pbf_builder<Clocks> clocks(packet, Packet::kClocks);
@@ -186,7 +186,7 @@ class ProcessTracks {
     const ProcessEnd::Kind end = process_.end.kind;
     const bool has_ended = end != ProcessEnd::kRunning && end != ProcessEnd::kUnknown;
     for (auto& [series, curve] : TraceCurves(process_, bucket_ns)) {
-      // The viewer draws the last level on to the end of the whole trace.
+      // End the curve at 0, or the viewer would draw its last level to the end of the trace.
       if (has_ended && !curve.empty() && curve.back().bytes != 0 && !IsOnDevice(series, kFree)) {
         curve.push_back({clock_.EndNs(process_), 0});
       }
@@ -202,7 +202,7 @@ class ProcessTracks {
  private:
   uint64_t UnixNs(uint64_t time_ns) const { return clock_.UnixNs(process_, time_ns); }
 
-  // Not for kBetween, whose interval spans the steps.
+  // Adds a slice for startup or shutdown. kBetween gets none, since its interval spans the steps.
   void AddOutsideSteps(TrackId track, Outside which) {
     if (const std::optional<Interval>& interval = process_.outside[which]) {
       AddSlice(track, std::string(kOutsideNames[which]), *interval, nullptr);

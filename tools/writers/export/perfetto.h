@@ -7,7 +7,7 @@
 
 namespace truepeak {
 
-// A trace in Perfetto's own protobuf format. It replays each process once more.
+// The run as a trace in Perfetto's own protobuf format.
 std::string PerfettoTrace(const Report& report, const RunClock& clock);
 
 }  // namespace truepeak

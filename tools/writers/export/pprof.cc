@@ -40,7 +40,7 @@ enum class Location : Tag { kId = 1, kMapping = 2, kLine = 4 };
 enum class Line : Tag { kFunction = 1, kNumber = 2 };
 enum class Function : Tag { kId = 1, kName = 2, kFile = 4 };
 
-// Numbers keys from 1, and has each defined at its first use.
+// Gives keys the ids 1, 2, 3..., and calls `define` with the id when a key is first used.
 template <typename Key>
 class Ids {
  public:
@@ -95,7 +95,7 @@ class HeapProfile {
       if (frame->kind == trace::BACKWARD_LABEL) continue;
       locations.push_back(LocationId(FunctionName(*frame), frame->file, frame->line));
     }
-    // At the root, so that a flame graph divides by pass first.
+    // The pass becomes the root frame, so that a flame graph divides by pass first.
     if (!cause.pass.empty())
       locations.insert(locations.begin(), LocationId("pass " + cause.pass, "", 0));
 
@@ -125,7 +125,7 @@ class HeapProfile {
         text, [&](uint64_t) { string_table_.add_string(Profile::kString, Printable(text)); });
   }
 
-  // It gets no system name: pprof would demangle that, and cut `<module>` down to nothing.
+  // Functions get no system name: pprof would demangle that, and cut `<module>` down to nothing.
   uint64_t FunctionId(const std::string& name, const std::string& file) {
     return functions_.Of({name, file}, [&](uint64_t id) {
       pbf_builder<Function> function(profile_, Profile::kFunction);
@@ -155,7 +155,7 @@ class HeapProfile {
 
   std::string profile_bytes_;
   pbf_builder<Profile> profile_{profile_bytes_};
-  // Apart, since strings turn up while other messages are open.
+  // The string table has its own buffer, since new strings turn up while other messages are open.
   std::string string_bytes_;
   pbf_builder<Profile> string_table_{string_bytes_};
   Ids<std::string> strings_;

@@ -10,7 +10,7 @@
 
 namespace truepeak {
 
-// What was live at a peak, as a gzipped heap profile. The series must not be a sampled one.
+// What was live at a peak, as a gzipped heap profile. The peak's series must have holders.
 absl::StatusOr<std::string> PprofProfile(const Report& report, const PeakLocation& peak,
                                          const RunClock& clock, Symbols& symbols);
 

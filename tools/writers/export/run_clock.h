@@ -19,17 +19,17 @@ class RunClock {
     return monotonic_ns + processes_.at(process.id).to_unix_ns;
   }
 
-  // The last that is known of a process, on its own clock.
+  // The latest moment that is known of a process, on its monotonic clock.
   uint64_t EndNs(const ProcessReport& process) const { return processes_.at(process.id).end_ns; }
 
  private:
   struct Times {
-    // Modulo 2^64.
+    // Add this to a monotonic time, modulo 2^64, to get Unix time.
     uint64_t to_unix_ns;
     uint64_t end_ns;
   };
 
-  // By id.
+  // By the process's id.
   std::map<std::string, Times> processes_;
 };
 

@@ -34,12 +34,12 @@ enum class Tensor : Tag { kType = 1, kText = 8 };
 
 constexpr int kStringType = 7;
 
-// Of a tag that has more points than this, TensorBoard keeps a random sample.
+// TensorBoard keeps only a random sample of a tag that has more points than this.
 constexpr size_t kMostPoints = 1000;
 
 // TensorBoard reads every file with this word in its name.
 constexpr char kEventFileWord[] = "tfevents";
-// Without the customary time in it, so that exporting again replaces the file.
+// The name lacks the customary timestamp, so that exporting again replaces the file.
 constexpr char kEventFileName[] = "events.out.tfevents.truepeak";
 
 // Events in TFRecord framing.
@@ -112,7 +112,7 @@ void AddText(pbf_builder<Summary>& summary, const char* tag,
   tensor.add_string(Tensor::kText, block);
 }
 
-// Two names may differ only in what had to be replaced.
+// Adds "~2", "~3"... to a name that is taken: Printable can make two names equal.
 std::string Unique(const std::string& name, std::set<std::string>& taken) {
   std::string unique = name;
   for (int n = 2; !taken.insert(unique).second; ++n) unique = absl::StrCat(name, "~", n);
@@ -125,8 +125,9 @@ struct Point {
   int64_t bytes;
 };
 
-// Keeps the first and the last point, and the lowest and the highest of each run of points between
-// them. So a spike is hidden only by a higher one beside it, and each point is a real step's.
+// Thins a curve to kMostPoints: the first and last points, and the lowest and highest of each equal
+// share of the others. A spike is hidden only by a higher neighbour, and each point is a real
+// step's.
 std::vector<Point> Thin(std::vector<Point> points) {
   if (points.size() <= kMostPoints) return points;
   constexpr size_t kRuns = (kMostPoints - 2) / 2;
@@ -153,13 +154,13 @@ void AddCurve(EventFile& file, const std::string& tag, std::vector<Point> points
   }
 }
 
-// One series in one phase. `prefix` is "PHASE/SERIES/".
+// Adds the curves of one series in one phase. `prefix` is "PHASE/SERIES/".
 void AddCurves(EventFile& file, const std::string& prefix, const Phase& phase, Series series,
                const ProcessReport& process, const RunClock& clock) {
-  // For the whole phase, so that its curve stays in one chart.
+  // One asynchronous step marks the whole phase, so that the phase's curve stays in one chart.
   const bool asynchronous = std::ranges::any_of(phase.steps, &Step::asynchronous);
   std::map<std::string, std::vector<Point>> curves;
-  // Unlike a spike, this outlasts TensorBoard's smoothing and its cutting off of outliers.
+  // The running maximum, which shows a spike even after TensorBoard smooths and drops outliers.
   std::vector<Point> highest;
   for (const Step* step : phase.steps) {
     if (!step->Knows(series)) continue;

@@ -10,13 +10,13 @@
 
 namespace truepeak {
 
-// An event file for each main process, each in a folder of its own under `folder`. Fails if one of
-// those holds another program's events, which TensorBoard would take for the same run.
+// An event file for each main process, in a subfolder of `folder`. Fails if such a subfolder holds
+// another program's events, which TensorBoard would take for the same run.
 absl::StatusOr<std::vector<OutputFile>> TensorBoardFiles(const Report& report,
                                                          const RunClock& clock,
                                                          const std::filesystem::path& folder);
 
-// About the event files of earlier exports that `folder` holds beside `files`.
+// A warning if `folder` holds event files of an earlier export that `files` will not replace.
 std::vector<Warning> EarlierExports(const std::filesystem::path& folder,
                                     const std::vector<OutputFile>& files);
 

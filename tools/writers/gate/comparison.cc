@@ -23,7 +23,7 @@ Table ChangeTable(const std::vector<Change>& changes) {
   return table;
 }
 
-// The largest change first, up or down. Those of an interpreter's own churn are left out.
+// The lines that changed by more than an interpreter's usual drift, largest gain or loss first.
 std::vector<LineChange> NoticeableLines(const Change& change) {
   const auto magnitude = [](const LineChange& line) { return std::abs(line.gain_bytes()); };
   std::vector<LineChange> lines = change.lines;
@@ -35,7 +35,7 @@ std::vector<LineChange> NoticeableLines(const Change& change) {
   return lines;
 }
 
-// Whether it is a run's peak that both have in the same phase, whose lines are shown there.
+// Whether `change` is the run's peak and repeats a phase's figure, under which its lines are shown.
 bool ShownByPhase(const Change& change, const std::vector<Change>& all) {
   return change.subject.kind == Kind::kRun && std::ranges::any_of(all, [&](const Change& other) {
            return other.has_lines && other.subject.kind != Kind::kRun &&

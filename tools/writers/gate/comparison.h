@@ -12,13 +12,13 @@ namespace truepeak::gate {
 // The result of `diff`.
 struct Comparison {
   std::vector<Change> changes;
-  // False if either run has flaws.
+  // False if either run failed, lost events or is still running.
   bool complete = true;
-  // Those flaws, and the other reasons why the two are not alike.
+  // Why a run is incomplete, and the other ways in which the two sides are not alike.
   std::vector<std::string> notes;
 };
 
-// Every figure, then up to `most_lines` lines for each that changed noticeably.
+// A table of all figures, then up to `most_lines` lines for each figure that changed noticeably.
 Document ComparisonDocument(const Comparison& comparison, size_t most_lines);
 
 std::string ComparisonJson(const Comparison& comparison);

@@ -63,7 +63,7 @@ Findings FindingsOf(const MeasuredRun& run, const Rules& rules) {
     return std::ranges::count(findings.verdicts, outcome, &Verdict::outcome) != 0;
   };
   if (!run.flaws.empty()) {
-    // A job that was killed for its size should still say which line it was.
+    // Failures are kept, so that a job that was killed for its size still names the line at fault.
     std::erase_if(findings.verdicts, [&](const Verdict& verdict) {
       return run.events_lost || verdict.outcome != Outcome::kFail;
     });

@@ -8,11 +8,11 @@
 
 namespace truepeak::gate {
 
-// What `check` has to tell. The run and the rules must outlive it.
+// The result of `check`. The MeasuredRun and the Rules must outlive it.
 struct Findings {
   // kPass, kFail or kUnknown.
   Outcome outcome = Outcome::kUnknown;
-  // Why none of the run can be judged. `verdicts` then has only the peaks that were over already.
+  // Why the run cannot be judged at all. `verdicts` then has only the figures that already failed.
   std::vector<std::string> obstacles;
   std::vector<Verdict> verdicts;
   // What a reader should know, though it decides nothing.

@@ -19,7 +19,7 @@ struct TestCase {
 
 std::string XmlText(const std::string& text) {
   const std::string one_line = absl::StrReplaceAll(text, {{"\n", "; "}});
-  // The last two are valid UTF-8, but not valid XML.
+  // U+FFFE and U+FFFF are valid in UTF-8, but not in XML.
   return absl::StrReplaceAll(Printable(one_line), {{"&", "&amp;"},
                                                    {"<", "&lt;"},
                                                    {">", "&gt;"},
@@ -67,7 +67,7 @@ std::string JUnitXml(const Findings& findings) {
   for (const TestCase& one : cases) {
     absl::StrAppendFormat(&xml, R"(    <testcase classname="truepeak" name="%s")",
                           XmlText(one.name));
-    // Some readers show the attribute, and others the text.
+    // The message is written twice: some CI systems show the attribute, and others the text.
     xml += one.element.empty()
                ? "/>\n"
                : absl::StrFormat(">\n      <%1$s message=\"%2$s\">%2$s</%1$s>\n    </testcase>\n",

@@ -26,7 +26,7 @@ std::string HowItStopped(const ProcessReport& process) {
   return line + InUnfinishedStep(process);
 }
 
-// Adds the account of `explain --oom`, and the largest holders, to the line about a process.
+// Appends to a process's `line` what `explain --oom` would say, and the largest holders.
 void AddAccount(const Report& report, const OutOfMemory& failure, Symbols& symbols,
                 std::string& line) {
   constexpr size_t kMostHolders = 3;

@@ -24,22 +24,22 @@ struct GateOptions {
 struct MeasuredRun {
   Profile profile;
   std::vector<Warning> warnings;
-  // Each reason why it can neither pass nor be a baseline. Details follow on further lines.
+  // Each reason why the run can neither pass nor be a baseline. A reason may have several lines.
   std::vector<std::string> flaws;
-  // Its figures may then be too high as well as too low.
+  // If events were lost, the figures may be too high as well as too low.
   bool events_lost = false;
   bool ran_out_of_memory = false;
 };
 
-// The folders are taken together as one job. Of `options`, it heeds the ranks and the jobs.
+// Measures the folders as one job. Only `ranks` and `jobs` of `options` are used.
 absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> paths,
                                        const Plan& plan, const GateOptions& options);
 
-// Changes the plan by what the options give: --series and --warmup-steps.
+// Applies --series and --warmup-steps to the plan.
 absl::Status Amend(Plan& plan, const std::vector<std::string>& series,
                    std::optional<uint64_t> warmup_steps);
 
-// A baseline's warm-up is fixed, and --series can only pick from its series.
+// Keeps the baseline's figures of `series`. Fails for a series that it lacks, or another warm-up.
 absl::Status NarrowBaseline(Profile& baseline, const std::vector<std::string>& series,
                             std::optional<uint64_t> warmup_steps);
 

@@ -44,7 +44,7 @@ std::string Movement(int64_t before, int64_t after) {
 std::string Difference(int64_t before, int64_t after) {
   if (before == after) return "-";
   const double percent = 100 * static_cast<double>(after - before) / static_cast<double>(before);
-  // A share of next to nothing says nothing.
+  // A percentage of a figure that was nearly 0 would say nothing.
   if (percent >= 1000) return SignedSize(after - before);
   return absl::StrFormat("%s (%+.1f%%)", SignedSize(after - before), percent);
 }

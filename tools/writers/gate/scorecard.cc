@@ -18,8 +18,8 @@ bool Contains(const std::string& whole, const std::string& part) {
          (whole == "host.resident" && part != whole && part.starts_with("host."));
 }
 
-// The run's peak is nearly always that of a phase too, and a total rises with its parts. Those say
-// it better.
+// Whether another failure says the same more precisely, so that this one needs no line: the run's
+// peak is nearly always a phase's peak too, and a total rises with its parts.
 bool RepeatsAnother(const Verdict& verdict, const std::vector<Verdict>& all) {
   const Subject& subject = verdict.subject;
   const auto rise_of = [](const Verdict& one) {
@@ -77,7 +77,7 @@ Table VerdictTable(const std::vector<Verdict>& verdicts) {
   return table;
 }
 
-// `table` has a row for each verdict.
+// Adds the columns about ranks to `table`, which has a row for each verdict.
 void AddSpreads(const std::vector<Verdict>& verdicts, Table& table) {
   const auto has_spread = [](const Verdict& one) { return one.figure && one.figure->spread; };
   if (std::ranges::none_of(verdicts, has_spread)) return;
@@ -107,7 +107,7 @@ std::string Conclusion(const Findings& findings) {
                       unknown == 0 ? "" : absl::StrCat(", and ", unknown, " cannot be judged"));
 }
 
-// Those that lead `explain` to the first failure that it can tell more of.
+// The options with which `explain` shows the first failure that has lines, if any has.
 std::optional<std::string> OptionsToExplain(const Findings& findings, const MeasuredRun& run) {
   if (!run.flaws.empty() && run.ran_out_of_memory) return " --oom";
   for (const Verdict& verdict : findings.verdicts) {

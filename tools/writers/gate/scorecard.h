@@ -8,11 +8,11 @@
 
 namespace truepeak::gate {
 
-// What went wrong, then every figure, then the answer and the command that tells more.
+// The output of `check`: the failures, every figure, the conclusion, and a command that tells more.
 Document Scorecard(const Findings& findings, const MeasuredRun& run,
                    std::span<const std::filesystem::path> paths);
 
-// For a page that stands alone: the answer comes first, and the run's warnings last.
+// The page of `check --markdown`: the conclusion comes first, and the run's warnings last.
 Document ScorecardPage(const Findings& findings, const MeasuredRun& run);
 
 }  // namespace truepeak::gate
