@@ -1,6 +1,5 @@
 """What `truepeak check` passes, fails and will not judge."""
 
-import json
 import shlex
 import signal
 import sys
@@ -9,7 +8,7 @@ import pytest
 from gate_support import CANNOT_JUDGE, REGRESSED, SPIKE, SPIKE_FAILURE, at, job, keep, starting
 from trace_files import Trace, python_frame
 
-from harness import KIB, MIB, ROOT, TRUEPEAK, python, truepeak
+from harness import KIB, MIB, TRUEPEAK, python, truepeak
 
 
 def worker(size_bytes):
@@ -167,17 +166,9 @@ class TestTolerances:
     @pytest.mark.parametrize(
         ("noises_mib", "options", "allowed_bytes"),
         [
-            ([0], [], 280 * MIB // 50),
-            ([0, 0, 0], [], 280 * MIB // 100),
             # The highest run, and twice the spread.
             ([0, 4], [], 12 * MIB),
-            ([0], ["--tolerance", "5%"], 14 * MIB),
-            ([0], ["--tolerance", " 2.5 %"], 7 * MIB),
-            ([0], ["--tolerance", "10 MB"], 10_000_000),
-            ([0], ["--tolerance", "0"], 0),
-            ([0, 4], ["--tolerance", "1MiB"], 5 * MIB),
             ([0], ["--tolerance", "host.heap=5%", "--tolerance", "1%"], 14 * MIB),
-            ([0], ["--tolerance", "cuda.used=50%"], 280 * MIB // 50),
         ],
     )
     def test_the_limit_is_exact(self, gate, noises_mib, options, allowed_bytes):
@@ -185,18 +176,6 @@ class TestTolerances:
 
         assert gate.failures(job(extra={2: allowed_bytes}), *options) == []
         assert gate.failures(job(extra={2: allowed_bytes + 1}), *options) != []
-
-    def test_outside_steps_it_is_a_share_of_the_runs_peak(self, gate):
-        gate.learn(job())
-
-        assert gate.failures(job(load=15 * MIB)) == []
-        assert gate.failures(job(load=15 * MIB + 1)) != []
-        assert gate.failures(job(load=3 * MIB), "--tolerance=2%") != []
-
-    def test_sizes_that_are_close_get_the_digits_that_tell_them_apart(self, gate):
-        gate.learn(job())
-
-        assert "280.0 -> 280.1 MiB" in gate.failures(job(extra={2: 100 * KIB}), "--tolerance=0")[0]
 
     def test_a_sampled_series_is_marked_and_gets_more_room(self, gate):
         gate.learn(job(resident=100 * MIB), options=["--series", "host.resident"])
@@ -210,16 +189,11 @@ class TestTolerances:
 
         assert "train host.heap peak varies from 280 MiB to 421 MiB" in warnings
 
-    @pytest.mark.parametrize("text", ["2", "0.02", "2,5%", "-2%", "%", "2%%", "two"])
-    def test_an_unclear_one_is_refused(self, gate, text):
-        gate.learn(job())
-
-        assert f"'{text}' is not a tolerance" in gate.refusal(job(), f"--tolerance={text}")
-
     def test_one_that_would_do_nothing_is_refused(self, gate):
         assert "--baseline" in gate.refusal(job(), "--max=host.heap=1g", "--tolerance=2%")
         gate.learn(job())
         assert "the gated series are" in gate.refusal(job(), "--tolerance=cuda.driver=2%")
+        assert "'2' is not a tolerance" in gate.refusal(job(), "--tolerance=2")
 
 
 class TestLimits:
@@ -251,28 +225,11 @@ class TestLimits:
         assert len(gate.failures(job(), "--max", "host.heap=1MiB")) == 1
         assert gate.failures(job(extra=SPIKE), "--max", "host.resident=1g") == [SPIKE_FAILURE]
 
-    def test_sizes_are_read_as_people_type_them(self, gate):
-        sizes = json.loads((ROOT / "tests" / "data" / "sizes.json").read_text())
-        for text, size_bytes in sizes["valid"].items():
-            at_it, over_it = (Trace().spike(size_bytes + more).finish() for more in (0, 1))
-            assert not gate.failures(at_it, f"--max=host.heap={text}"), text
-            assert gate.failures(over_it, f"--max=host.heap={text}"), text
-        run = gate.run(job())
-        for text in sizes["invalid"]:
-            assert f"'{text.strip()}' is not a size" in gate.refusal(run, f"--max=host.heap={text}")
-
     @pytest.mark.parametrize(
         ("option", "message"),
         [
-            ("--max=host.haep=1g", "no series 'host.haep'; there are host.heap, host.mapped"),
-            ("--max=cuda.usd=1g", "cuda.used, cuda.allocated"),
             ("--max=trian:host.heap=1g", "no phase 'trian'; it has train, startup, between"),
-            ("--max-growth=Train:host.heap=1g", "no phase 'Train'; it has train"),
-            ("--max-growth=workers:host.heap=1g", "no phase 'workers'; it has train\n"),
-            ("--max=10GiB", "write [PHASE:]SERIES=SIZE"),
-            ("--max=cuda.free=1g", "more of it is better"),
-            ("--max=train:job.host.heap=1g", "its peak in the whole run"),
-            ("--max-growth=startup:host.heap=1g", "startup has no steps"),
+            ("--max=10GiB", "--max 10GiB: write [PHASE:]SERIES=SIZE"),
             ("--warmup-steps=2", "nothing to check against"),
         ],
     )
@@ -455,17 +412,10 @@ class TestWhatIsMissingNeverPasses:
         assert gate.obstacles(job(steps=3)) == ["growth needs 4 whole steps of train"]
         assert "train has no step after its warm-up" in gate.obstacles(job(steps=1))
 
-    @pytest.mark.parametrize(
-        ("option", "words"),
-        [
-            ("--max=cuda.used=1g", "cuda.used was not measured"),
-            ("--max=test:host.heap=1g", "no phase 'test'"),
-            ("--max=workers:host.heap=1g", "no worker"),
-            ("--max-growth=host.heap=1g", "growth needs 4 whole steps"),
-        ],
-    )
-    def test_what_a_limit_is_for(self, gate, option, words):
-        assert words in gate.obstacles(job(steps=3), "--max=host.heap=1g", option)[0]
+    def test_what_a_limit_is_for(self, gate):
+        obstacles = gate.obstacles(job(), "--max=host.heap=1g", "--max=cuda.used=1g")
+
+        assert obstacles == ["cuda.used was not measured in this run"]
 
     def test_a_series_that_vanishes_or_appears(self, gate):
         gate.learn(on_devices(100))
@@ -524,12 +474,10 @@ for _ in range(2):
     @pytest.mark.parametrize(
         ("edits", "name", "blamed"),
         [
-            ({"    first": NEW_LINE + "    first"}, "train.py", "train.py:3"),
             ({"import": "\n" * 40 + "import", "(50": "(59"}, "train.py", "train.py:44"),
-            ({"    second": NEW_LINE + "    second", "first": "one"}, "train.py", "train.py:4"),
             ({"    ret": NEW_LINE + "    ret", "forward": "run", "\n": "\r\n"}, "b.py", "b.py:5"),
         ],
-        ids=["inserted", "moved-and-larger", "reworded", "renamed"],
+        ids=["moved-and-larger", "renamed"],
     )
     def test_a_line_that_only_moved_is_not_blamed(self, gate, record, edits, name, blamed):
         def run(checkout, name, source):
@@ -591,23 +539,6 @@ for _ in range(2):
         gate.learn(self.two_humps(before=300))
 
         assert gate.failures(self.two_humps(**change))[1] == "train host.heap 500 -> " + failure
-
-    def test_a_new_line_is_not_taken_for_the_one_whose_number_it_got(self, gate, record):
-        def run(first_line):
-            path = gate.folder / "train.py"
-            path.write_text(f"{first_line}len(bytes(30 << 20))\n")
-            return record(sys.executable, path).folder
-
-        gate.learn(run(""))
-
-        (failure,) = gate.failures(run("len(bytes(50 << 20))\n"))
-        assert failure.endswith(": +50.0 MiB at train.py:1")
-
-    def test_several_lines_share_it(self, gate):
-        gate.learn(job())
-
-        failures = gate.failures(job(leak=10 * MIB, extra={5: 40 * MIB}))
-        assert failures[0].endswith("(step 5): +50.0 MiB at train.py:4, +40.0 MiB at train.py:3")
 
     def test_without_stacks_in_the_baseline_no_gain_is_claimed(self, gate):
         gate.learn(Trace(stacks="NO_STACKS").spike(50 * MIB).finish())

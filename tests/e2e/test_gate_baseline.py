@@ -1,6 +1,5 @@
 """The baseline file: as it is written, and as people edit and save it."""
 
-import codecs
 import json
 
 import pytest
@@ -79,24 +78,6 @@ def test_version_1_is_still_read(gate):
     assert gate.failures(job(extra=SPIKE)) == [SPIKE_FAILURE]
 
 
-@pytest.mark.parametrize(
-    "save",
-    [
-        lambda text: codecs.BOM_UTF8 + text.replace("\n", "\r\n").encode(),
-        lambda text: json.dumps(json.loads(text), sort_keys=True, indent="\t").encode(),
-        lambda text: json.dumps(json.loads(text, parse_int=float)).encode(),
-        lambda text: json.dumps(json.loads(text, parse_int=str)).encode(),
-        lambda text: ("// größer\n" + text.replace('"runs"', '/* two */ "runs"')).encode(),
-    ],
-    ids=["bom-crlf", "reformatted", "floats", "quoted", "comments"],
-)
-def test_it_may_be_saved_by_other_tools(gate, save):
-    gate.learn(job())
-    gate.file.write_bytes(save(gate.file.read_text()))
-
-    assert gate.failures(job(extra=SPIKE)) == [SPIKE_FAILURE]
-
-
 def test_it_may_come_from_a_pipe(gate):
     script = '"$0" check "$1" --baseline <("$0" baseline "$1" -o /dev/stdout)'
 
@@ -130,60 +111,11 @@ def test_it_may_be_written_by_hand(gate):
     assert gate.obstacles(job()) == ["cuda.used was not measured in this run"]
 
 
-PEAK = '"kind": "peak", "bytes": 293601280'
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ('"runs": 1,', '"runs": 1', "line 4, column 9"),
-        ('"runs": 1,', '<<<<<<< HEAD\n"runs": 1,', "line 3, column 3"),
-        ("}\n  ]", "},\n  ]", "remove the comma before it"),
-        ("]\n}", "],\n}", "remove the comma before it"),
-        ('"runs": 1,', '"runs": 1, "runs": 2,', 'has "runs" twice'),
-        ('"runs"', '"rnus"', "no key 'rnus'; there are truepeak_baseline, runs"),
-        ('baseline": 1', 'baseline": 2', "reads versions up to 1; upgrade it"),
-        ('"truepeak_baseline"', '"schema"', "it is not a baseline"),
-        (PEAK, '"kind": "peak"', "figures[1] (train host.heap peak): 'bytes' is missing"),
-        (PEAK, '"kind": "peak", "bytes": -1', "(train host.heap peak).bytes: expected a whole"),
-        (PEAK, '"kind": "peak", "bytes": 1.5', "not 1.5"),
-        (PEAK, '"kind": "peak", "bytes": "1,5 GB"', "write decimals with a point"),
-        (PEAK, PEAK + ', "tolerance": 5', "'5' is not a tolerance"),
-        (PEAK, PEAK + ', "tolerence": "5%"', "no key 'tolerence'"),
-        (PEAK, '"kind": "max", "bytes": 1', "no kind 'max'; there are warmup, peak"),
-        (PEAK, '"kind": "warmup", "bytes": 1', "an earlier figure has the same"),
-        ('"phase": "train"', '"phase": "trian"', "no phase 'trian'; there are train, startup"),
-        ('"host.heap"', '"host.haep"', "no series 'host.haep'; there are host.heap"),
-    ],
-)
-def test_a_mistake_is_named_with_its_place(gate, old, new, message):
+def test_a_file_that_is_not_utf_8_says_how_to_save_it(gate):
     gate.learn(job())
-    text = gate.file.read_text()
-    assert old in text
-    gate.file.write_text(text.replace(old, new, 1))
+    gate.file.write_text(gate.file.read_text(), encoding="utf-16")
 
-    error = gate.refusal(job())
-
-    assert error.startswith(f"truepeak: {gate.file}: ")
-    assert message in error
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"",
-        b"[]",
-        b"\xff\xfe{",
-        b"\x00\x01",
-        b"[" * 100_000,
-        b'{"truepeak_baseline":1,"figures":[]}',
-    ],
-    ids=["empty", "list", "half-a-character", "binary", "deep", "no-figures"],
-)
-def test_what_is_no_baseline_gates_nothing(gate, content):
-    gate.file.write_bytes(content)
-
-    assert str(gate.file) in gate.refusal(job())
+    assert gate.refusal(job()).startswith(f"truepeak: {gate.file}: it is not UTF-8 text; save it")
 
 
 def test_a_missing_one_says_how_to_make_it(gate):

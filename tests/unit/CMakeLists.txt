@@ -3,7 +3,8 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
 list(FILTER sources EXCLUDE REGEX "^interpose/accounting/")
 add_executable(unit_test ${sources} ${PROJECT_SOURCE_DIR}/interpose/nvidia/driver/arrays.cc)
 target_link_libraries(unit_test PRIVATE
-  truepeak_tools truepeak_cuda_headers GTest::gmock GTest::gtest_main)
+  truepeak_tools truepeak_cuda_headers nlohmann_json::nlohmann_json GTest::gmock GTest::gtest_main)
+target_compile_definitions(unit_test PRIVATE TRUEPEAK_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
 # Optimising GoogleTest's macros takes far longer than running them.
 target_compile_options(unit_test PRIVATE -O0)
 target_compile_definitions(unit_test PRIVATE TRUEPEAK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -30,6 +30,24 @@ TEST(FunctionNames, LoseTheirReturnTypeTemplateArgumentsAndParameters) {
   for (const auto& [symbol, name] : cases) EXPECT_EQ(ShortFunctionName(symbol), name) << symbol;
 }
 
+TEST(FunctionNames, LoseTheirVersionTheirAnonymousNamespaceAndTheMarksOfACompilersCopy) {
+  EXPECT_EQ(ShortFunctionName("memcpy@@GLIBC_2.14"), "memcpy");
+  EXPECT_EQ(ShortFunctionName("load.constprop.0.isra.0"), "load");
+  EXPECT_EQ(ShortFunctionName("_ZN1T4FindEv.cold"), "T::Find");
+  EXPECT_EQ(ShortFunctionName("_ZN3net12_GLOBAL__N_14LoadEv"), "net::Load");
+}
+
+TEST(FunctionNames, ThatCannotBeDemangledStayAsTheyAre) {
+  EXPECT_EQ(ShortFunctionName("_Z99short"), "_Z99short");
+  EXPECT_EQ(ShortFunctionName("i"), "i");
+}
+
+TEST(Libraries, TheFunctionsOfTruepeaksHeaderAreNotTheUsersWithOrWithoutLines) {
+  EXPECT_TRUE(IsLibraryFunction("truepeak_pool_alloc", "/home/me/third_party/truepeak.h"));
+  EXPECT_TRUE(IsLibraryFunction("truepeak_pool_alloc", ""));
+  EXPECT_FALSE(IsLibraryFunction("truepeak_demo", "/home/me/truepeak/demo.c"));
+}
+
 bool RunsOwnCode(const std::vector<std::string>& command) {
   trace::Process process;
   process.mutable_argv()->Add(command.begin(), command.end());
