@@ -1,6 +1,6 @@
 add_library(truepeak_analysis STATIC)
 truepeak_add_folders(truepeak_analysis
-  BATCHED aggregate explain follow gate growth job model read replay symbols)
+  BATCHED aggregate explain+symbols follow gate growth job model read replay)
 target_include_directories(truepeak_analysis SYSTEM PRIVATE ${LIBDW_INCLUDE_DIR})
 target_link_libraries(truepeak_analysis
   PUBLIC truepeak_ledger truepeak_schema truepeak_wire

@@ -1,7 +1,7 @@
 # All of the command but main(), so that tests can call it too.
 add_library(truepeak_tools STATIC)
 truepeak_add_folders(truepeak_tools
-  BATCHED commands doctor html io launcher terminal writers writers/export writers/gate
+  BATCHED commands doctor+io+launcher+terminal html writers+writers/gate writers/export
   SEPARATE metrics)
 target_include_directories(truepeak_tools SYSTEM PRIVATE
   ${HTTPLIB_INCLUDE_DIR} ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
@@ -9,7 +9,10 @@ target_link_libraries(truepeak_tools
   PUBLIC truepeak_analysis
   PRIVATE absl::time CLI11::CLI11 nlohmann_json::nlohmann_json truepeak_cuda_headers ZLIB::ZLIB ${ISAL_LIBRARY}
     $<TARGET_NAME_IF_EXISTS:PkgConfig::HTTPLIB> ${CMAKE_DL_LIBS})
-target_compile_options(truepeak_tools PRIVATE -O1)
+# The time of a command goes into the analyzer. A sanitized build has a lower level of its own.
+if(NOT TRUEPEAK_SANITIZE)
+  target_compile_options(truepeak_tools PRIVATE $<$<CONFIG:Release>:-O1>)
+endif()
 
 # The HTML report's page is put together at build time. Its scripts share one scope, in this order.
 set(scripts
