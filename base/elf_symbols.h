@@ -8,6 +8,7 @@
 #include <utility>
 
 // The linker defines this at the ELF header of the executable or library that uses it.
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is only declared.
 extern "C" __attribute__((visibility("hidden"))) const Elf64_Ehdr __ehdr_start;
 
 namespace truepeak {

@@ -24,6 +24,7 @@ namespace truepeak::arch {
 extern "C" void CallWithPersonality(void* argument, void (*function)(void*));
 
 // Each row is the code of a function of one argument: row N calls InvokeInScope(argument, N).
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is only declared.
 extern "C" [[gnu::visibility("hidden")]] const char kScopedInvokers[1023][16];
 
 }  // namespace truepeak::arch
