@@ -58,6 +58,7 @@ class Ledger {
   }
 
   Levels& levels() { return levels_; }
+  const Levels& levels() const { return levels_; }
   const DeviceLedger& devices() const { return devices_; }
 
  private:

@@ -71,6 +71,7 @@ std::vector<ScopeReport> ScopePeaks::Finish(const std::map<Series, SeriesPeak>& 
   for (const auto& [scope, shares] : shares_) {
     const std::string name = names_.Of(scope);
     ScopeReport& report = (IsReservedScopeName(name) ? rest : named).emplace_back();
+    report.id = scope;
     report.name = name;
     report.nested = names_.IsNested(scope);
     for (const auto& [series, peak] : measured) {

@@ -68,9 +68,11 @@ Timeline StepPeaks::Finish(uint64_t time_ns, bool normal) {
   return std::move(timeline_);
 }
 
-std::map<Series, int64_t> StepPeaks::Peaks() const {
-  std::map<Series, int64_t> measured;
-  for (size_t i = 0; i < peaks_.size(); ++i) measured[current_.entries[i].series] = peaks_[i];
+std::map<Series, Figures> StepPeaks::Overall() const {
+  std::map<Series, Figures> measured;
+  for (size_t i = 0; i < peaks_.size(); ++i) {
+    measured[current_.entries[i].series] = {0, peaks_[i], current_.entries[i].figures.end};
+  }
   return measured;
 }
 
@@ -93,7 +95,8 @@ void StepPeaks::EndInterval(uint64_t end_ns, StepMarkers::Cut cut) {
 }
 
 void StepPeaks::AddStep(StepFacts facts) {
-  growth_.Add(facts, current_);
+  if (tracks_growth_) growth_.Add(facts, current_);
+  if (latest_steps_ && timeline_.steps.size() > 2 * *latest_steps_) DropOldSteps(*latest_steps_);
   if (std::exchange(has_gap_, false)) {
     std::optional<Interval>& outside =
         timeline_.outside[timeline_.steps.empty() ? kStartup : kBetween];
@@ -119,6 +122,18 @@ void StepPeaks::AddStep(StepFacts facts) {
     own->phase = step.phase;
     own->index = step.index;
   }
+}
+
+// An asynchronous step stays, since it warrants a warning about the whole process.
+void StepPeaks::DropOldSteps(size_t kept_count) {
+  std::vector<Step>& steps = timeline_.steps;
+  const auto end = steps.end() - static_cast<ptrdiff_t>(kept_count);
+  auto first = steps.begin();
+  if (const auto found = std::ranges::find_if(first, end, &Step::asynchronous); found != end) {
+    std::iter_swap(first++, found);
+  }
+  timeline_.omitted_steps += end - first;
+  steps.erase(first, end);
 }
 
 }  // namespace truepeak

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/aggregate/refusals.h"
+#include "analysis/aggregate/step_retention.h"
 #include "analysis/aggregate/step_retention_filter.h"
 #include "analysis/growth/growth_tracker.h"
 #include "analysis/model/report.h"
@@ -18,8 +19,11 @@ namespace truepeak {
 // and end of every series. Every moment is in exactly one of them.
 class StepPeaks : public MemoryListener {
  public:
-  // Growth is measured after each phase's first `warmup_steps`.
-  explicit StepPeaks(uint64_t start_ns, uint64_t warmup_steps = 1) : growth_(warmup_steps) {
+  StepPeaks(uint64_t start_ns, const StepRetentionPolicy& retention)
+      : now_ns_(start_ns),
+        latest_steps_(retention.latest_steps),
+        tracks_growth_(retention.wants_growth),
+        growth_(retention.warmup_steps, retention.latest_steps.value_or(SIZE_MAX)) {
     current_.start_ns = start_ns;
   }
 
@@ -48,8 +52,12 @@ class StepPeaks : public MemoryListener {
   // After a `normal` end, a step that was only begun provisionally is no step.
   Timeline Finish(uint64_t time_ns, bool normal);
 
-  // The highest level so far of each series that is measured.
-  std::map<Series, int64_t> Peaks() const;
+  // The peak and the present level of each series that is measured.
+  std::map<Series, Figures> Overall() const;
+
+  uint64_t event_count() const { return timeline_.event_count; }
+  // The time of the last event.
+  uint64_t now_ns() const { return now_ns_; }
 
  private:
   static constexpr size_t kUnheard = SIZE_MAX;
@@ -58,9 +66,10 @@ class StepPeaks : public MemoryListener {
   void AddSeries(Series series, int64_t bytes);
   void EndInterval(uint64_t end_ns, StepMarkers::Cut cut);
   void AddStep(StepFacts facts);
+  void DropOldSteps(size_t kept_count);
 
   Interval current_;
-  uint64_t now_ns_ = 0;
+  uint64_t now_ns_;
   StackId stack_ = kNoStack;
   // By series: its place among the entries of `current_`, and in `peaks_`.
   std::vector<size_t> places_;
@@ -74,7 +83,9 @@ class StepPeaks : public MemoryListener {
   bool has_gap_ = false;
   uint64_t most_steps_ = UINT64_MAX;
   std::optional<StepRetentionFilter> sieve_;
+  std::optional<size_t> latest_steps_;
   Timeline timeline_;
+  bool tracks_growth_;
   GrowthTracker growth_;
 };
 

@@ -1,10 +1,7 @@
 #include "analysis/aggregate/step_retention.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 
-#include "analysis/aggregate/process_analysis.h"
 #include "analysis/model/statistics.h"
 
 namespace truepeak {
@@ -53,7 +50,7 @@ void AddLandmarks(const Phase& phase, const ProcessReport& process, StepList& ke
 
 }  // namespace
 
-void Abridge(ProcessReport& process, const StepRetentionPolicy& retention) {
+void KeepLandmarks(ProcessReport& process, const StepRetentionPolicy& retention) {
   StepList kept = retention.also_keep ? retention.also_keep(process) : StepList();
   for (const Phase& phase : PhasesOf(process)) {
     AddLandmarks(phase, process, kept);
@@ -76,18 +73,6 @@ void KeepSteps(ProcessReport& process, const std::function<bool(const std::strin
   for (const Phase& phase : PhasesOf(process)) {
     process.omitted_steps += phase.step_count() - phase.steps.size();
   }
-}
-
-std::shared_ptr<const ProcessReport> WithAllSteps(const ProcessReport& process) {
-  if (process.omitted_steps == 0) return {std::shared_ptr<void>(), &process};
-  ProcessAnalysis analysis(*process.file);
-  while (!analysis.RunSome()) analysis.TakeBatch();
-  auto whole = std::make_shared<ProcessReport>(process);
-  whole->steps = analysis.Finish().report.steps;
-  std::set<std::string_view> phases;
-  for (const Step& step : process.steps) phases.insert(step.phase);
-  KeepSteps(*whole, [&](const std::string& phase) { return phases.contains(phase); });
-  return whole;
 }
 
 }  // namespace truepeak

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "analysis/explain/cause.h"
-#include "analysis/replay/snapshots.h"
+#include "analysis/replay/details.h"
 #include "analysis/symbols/definitions.h"
 #include "analysis/symbols/symbols.h"
 

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <deque>
 
-#include "analysis/aggregate/step_retention.h"
 #include "analysis/growth/holder_history.h"
 #include "analysis/growth/worker_growth.h"
 
@@ -50,18 +49,18 @@ std::vector<StepEnd> EndsOf(const GrowthPart& part) {
 
 void FollowHolders(const ProcessReport& process, std::span<Division* const> divisions,
                    Attribution& attribution, Grouping grouping) {
-  std::vector<Moment> moments;
-  std::vector<TimedMoment> timed_moments;
+  DetailRequest request;
   for (const Division* division : divisions) {
-    const Series series = division->part->series;
     for (const StepEnd& end : division->ends) {
-      moments.push_back({series, end.event, {}});
-      timed_moments.push_back({series, end.time_ns});
+      Moment& moment = request.moments.emplace_back(Moment{division->part->series});
+      if (division->part->of_workers) {
+        moment.time_ns = end.time_ns;
+      } else {
+        moment.event = end.event;
+      }
     }
   }
-  const bool is_worker = divisions.front()->part->of_workers;
-  std::vector<Snapshot> snapshots =
-      is_worker ? TakeSnapshots(process, timed_moments) : TakeSnapshots(*process.file, moments);
+  std::vector<Snapshot> snapshots = ReplayDetails(process, request).snapshots;
   auto snapshot = snapshots.begin();
   for (Division* division : divisions) {
     LevelsByHolder& levels = division->by_process.at(&process);

@@ -167,10 +167,12 @@ absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& 
   }
   RETURN_IF_ERROR(CheckSeries({&process}, choice.series));
   const FailedAllocation* request = RequestOf(process);
+  const Moment moment{.series = SeriesToShow(process, request, choice.series),
+                      .event = request != nullptr ? request->event : process.event_count,
+                      .wants_context = true};
   return OutOfMemory{&process, request, request != nullptr && CarriedOn(process, *request),
                      StepAt(process, request),
-                     TakeFullSnapshot(process, SeriesToShow(process, request, choice.series),
-                                      request != nullptr ? request->event : process.event_count)};
+                     ReplayDetails(process, {{moment}}).snapshots.front()};
 }
 
 std::optional<FailedRequest> FindFailedRequest(const Report& report) {

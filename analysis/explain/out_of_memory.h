@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "analysis/explain/attribution.h"
 #include "analysis/explain/choice.h"
-#include "analysis/replay/snapshots.h"
+#include "analysis/replay/details.h"
 
 namespace truepeak {
 
@@ -20,7 +20,7 @@ struct OutOfMemory {
   // The step in which memory ran out; null outside steps.
   const Step* step = nullptr;
   // What was live just after the request, or after the process's last event.
-  FullSnapshot snapshot;
+  Snapshot snapshot;
 
   // The line that made the request. Its label is empty if the line is not known.
   Holder Asker(Attribution& attribution) const;

@@ -6,16 +6,14 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "analysis/job/analyze.h"
+#include "analysis/job/process_roles.h"
 #include "analysis/job/python_arguments.h"
 #include "analysis/job/ranks.h"
-#include "base/clock.h"
 #include "base/fixed_string.h"
 
 namespace truepeak {
 namespace {
-
-// Of one process in one update, and of all that are new.
-constexpr uint64_t kUpdateBudgetNs = 100'000'000;
 
 // The file name of the program; for Python, of the script or the module.
 std::string ProgramName(const trace::Process& process) {
@@ -29,107 +27,156 @@ std::string ProgramName(const trace::Process& process) {
 
 }  // namespace
 
-JobFollower::JobFollower(std::filesystem::path folder, uint64_t window_ns)
-    : new_traces_(std::move(folder)), window_ns_(window_ns) {}
+JobFollower::JobFollower(std::filesystem::path folder, FollowSettings settings)
+    : settings_(std::move(settings)), new_traces_(std::move(folder)) {}
 
 bool JobFollower::Update() {
-  // First, so that the process whose seat a new one should get is seen to have ended.
+  constexpr uint64_t kTimeForArrivalsNs = 100'000'000;
+  // First, so that a process whose name a new one should get is seen to have ended.
   FindNewProcesses();
   bool is_done = true;
-  for (Seat& seat : seats_) is_done &= seat.process->Update(kUpdateBudgetNs);
-  const uint64_t now_ns = ClockNs();
-  for (; !arrivals_.empty() && ClockNs() < now_ns + kUpdateBudgetNs; arrivals_.pop_front()) {
-    is_done &= Admit(std::move(arrivals_.front()));
+  for (Entry& entry : entries_) is_done &= entry.follower->Update(new_traces_.run().names);
+  const uint64_t now_ns = settings_.now_ns();
+  for (; !arrivals_.empty() && settings_.now_ns() < now_ns + kTimeForArrivalsNs;
+       arrivals_.pop_front()) {
+    is_done &= Admit(arrivals_.front());
   }
-  for (Seat& seat : seats_) seat.earlier_peaks.ForgetBefore(now_ns - std::min(now_ns, window_ns_));
-  FreeOldSeats();
+  for (Entry& entry : entries_) {
+    entry.earlier_peaks.ForgetBefore(now_ns - std::min(now_ns, settings_.window_ns));
+  }
+  ForgetOldProcesses();
   return is_done && arrivals_.empty();
 }
 
 void JobFollower::FindNewProcesses() {
   if (new_traces_.NoticeNewRun()) {
     arrivals_.clear();
-    seats_.clear();
+    entries_.clear();
     has_own_traces_ = false;
     foreign_count_ = 0;
   }
-  for (NewTraces::Found& found : new_traces_.Poll()) {
+  for (NewTraces::Found& found : new_traces_.Poll(settings_.now_ns)) {
     has_own_traces_ |= SharesOurClock(found.process);
     arrivals_.push_back(std::move(found));
   }
   if (!has_own_traces_) return;
   foreign_count_ += std::erase_if(
       arrivals_, [](const NewTraces::Found& found) { return !SharesOurClock(found.process); });
-  foreign_count_ += std::erase_if(
-      seats_, [](const Seat& seat) { return !SharesOurClock(seat.process->process()); });
+  foreign_count_ +=
+      std::erase_if(entries_, [](const Entry& entry) { return !SharesOurClock(entry.process()); });
 }
 
-bool JobFollower::Admit(NewTraces::Found found) {
+bool JobFollower::Admit(const NewTraces::Found& found) {
   ++process_count_;
-  const std::string program = ProgramName(found.process);
-  const std::optional<uint32_t> rank = RankOf(found.process);
-  Seat* chosen = nullptr;
+  Entry added{std::make_unique<ProcessFollower>(found.path, settings_), ProgramName(found.process),
+              RankOf(found.process)};
+  Entry* predecessor = nullptr;
   std::set<int> numbers;
-  for (Seat& seat : seats_) {
-    const ProcessFollower& holder = *seat.process;
-    if (seat.program != program || seat.rank != rank ||
-        holder.process().host() != found.process.host()) {
+  for (Entry& entry : entries_) {
+    if (entry.number == 0 || entry.program != added.program || entry.rank != added.rank ||
+        entry.process().host() != found.process.host()) {
       continue;
     }
-    numbers.insert(seat.number);
-    const bool is_vacant = holder.is_finished() && holder.end_ns() <= found.process.start_ns();
-    if (is_vacant && (chosen == nullptr || seat.number < chosen->number)) chosen = &seat;
+    numbers.insert(entry.number);
+    const bool came_before =
+        entry.follower->has_ended() && entry.follower->end_ns() <= found.process.start_ns();
+    if (came_before && (predecessor == nullptr || entry.number < predecessor->number)) {
+      predecessor = &entry;
+    }
   }
-  if (chosen != nullptr) {
-    chosen->earlier_peaks.Absorb(std::move(chosen->process->recent_peaks()));
-  } else {
-    chosen = &seats_.emplace_back(Seat{program, rank, 1, nullptr, {}});
-    while (numbers.contains(chosen->number)) ++chosen->number;
+  while (numbers.contains(added.number)) ++added.number;
+  if (predecessor != nullptr) {
+    added.number = std::exchange(predecessor->number, 0);
+    added.earlier_peaks = std::exchange(predecessor->earlier_peaks, {});
+    added.earlier_peaks.Add(predecessor->follower->recent_peaks());
   }
-  chosen->process = std::make_unique<ProcessFollower>(std::move(found.path),
-                                                      std::move(found.process), window_ns_);
-  return chosen->process->Update(kUpdateBudgetNs);
+  return entries_.emplace_back(std::move(added)).follower->Update(new_traces_.run().names);
 }
 
 // The last figures of a job stay on show, but not those of every program that it ever ran.
-void JobFollower::FreeOldSeats() {
-  constexpr size_t kOldSeatsKept = 32;
-  const auto is_old = [](const Seat& seat) {
-    return seat.process->is_finished() && seat.process->recent_peaks().empty() &&
-           seat.earlier_peaks.empty();
+void JobFollower::ForgetOldProcesses() {
+  constexpr size_t kOldNamesKept = 32;
+  constexpr size_t kNamelessKept = 256;
+  // All but the `kept_count` most telling of the finished processes that `is_old` picks.
+  const auto surplus = [&](size_t kept_count, auto is_old) {
+    std::vector<Entry*> old;
+    for (Entry& entry : entries_) {
+      if (entry.follower->is_finished() && is_old(entry)) old.push_back(&entry);
+    }
+    if (old.size() <= kept_count) return std::vector<Entry*>();
+    std::ranges::sort(old, std::greater(), [](const Entry* entry) {
+      const ProcessResult& result = entry->follower->result();
+      return std::tuple(!result.warnings.empty(), Matters(result.report),
+                        entry->follower->end_ns());
+    });
+    return std::vector(old.begin() + static_cast<ptrdiff_t>(kept_count), old.end());
   };
-  if (static_cast<size_t>(std::ranges::count_if(seats_, is_old)) <= kOldSeatsKept) return;
-  std::vector<std::tuple<bool, uint64_t, Seat*>> old;
-  for (Seat& seat : seats_) {
-    if (!is_old(seat)) continue;
-    const ProcessView view = seat.process->View();
-    if (view.step_count > 0 && seat.rank) continue;
-    old.emplace_back(view.Matters(), seat.process->end_ns(), &seat);
+  const auto has_an_old_name = [](const Entry& entry) {
+    const bool is_a_rank = entry.rank && !entry.follower->result().report.steps.empty();
+    return entry.number != 0 && !is_a_rank && entry.follower->recent_peaks().empty() &&
+           entry.earlier_peaks.empty();
+  };
+  for (Entry* entry : surplus(kOldNamesKept, has_an_old_name)) entry->number = 0;
+  for (Entry* entry : surplus(kNamelessKept, [](const Entry& one) { return one.number == 0; })) {
+    entry->follower = nullptr;
   }
-  std::ranges::sort(old, std::greater());
-  for (size_t i = kOldSeatsKept; i < old.size(); ++i) std::get<Seat*>(old[i])->process = nullptr;
-  std::erase_if(seats_, [](const Seat& seat) { return seat.process == nullptr; });
+  std::erase_if(entries_, [](const Entry& entry) { return entry.follower == nullptr; });
 }
 
-JobView JobFollower::View() const {
-  JobView job{{}, new_traces_.Warnings(), process_count_, foreign_count_, window_ns_};
-  std::set<std::tuple<std::string, std::optional<uint32_t>, std::string>> taken;
-  for (const Seat& seat : seats_) {
-    ProcessView& view = job.processes.emplace_back(seat.process->View());
-    view.name = seat.number == 1 ? seat.program : absl::StrCat(seat.program, "#", seat.number);
-    // A program may itself be called "x#2".
-    while (!taken.emplace(view.host, view.rank, view.name).second) view.name += "#";
-    seat.earlier_peaks.Show(view.readings);
+JobSnapshot JobFollower::Snapshot() {
+  std::map<const TraceFile*, const Entry*> entries;
+  std::vector<const TraceFile*> files;
+  for (const Entry& entry : entries_) entries[files.emplace_back(&entry.follower->file())] = &entry;
+  std::ranges::sort(files, {}, [](const TraceFile* file) { return OrderOf(file->process); });
+
+  JobSnapshot job{{}, {}, process_count_, foreign_count_, settings_.window_ns};
+  std::vector<HostResult> hosts;
+  for (const std::vector<const TraceFile*>& of_host : GroupByHost(files)) {
+    HostResult& host = hosts.emplace_back();
+    for (const TraceFile* file : of_host) {
+      const Entry& entry = *entries.at(file);
+      host.processes.push_back(entry.follower->result());
+      ProcessStatus& status = job.statuses.emplace_back(entry.follower->Status());
+      status.name =
+          entry.number > 1 ? absl::StrCat(entry.program, "#", entry.number) : entry.program;
+      status.has_its_name = entry.number != 0;
+      entry.earlier_peaks.RaiseOthers(status.recent_peaks);
+    }
   }
-  std::ranges::stable_sort(job.processes, {},
-                           [](const ProcessView& view) { return std::tie(view.host, view.rank); });
+  new_traces_.run().whole_job = foreign_count_ == 0;
+  job.report = AssembleReport(std::move(hosts), new_traces_.run());
+  is_over() ? RefineGrowth(job.report, {}) : HoldBackNewAbsences(job.report.warnings);
+
+  // A program may itself be called "x#2".
+  std::set<std::tuple<std::string, std::optional<uint32_t>, std::string>> taken;
+  for (size_t i = 0; const ProcessReport& process : job.report.processes) {
+    ProcessStatus& status = job.statuses[i++];
+    while (status.has_its_name &&
+           !taken.emplace(process.info.host(), process.rank, status.name).second) {
+      status.name += "#";
+    }
+  }
   return job;
 }
 
+// A trace that seems to be missing is mostly one that has not been written, or listed, just yet.
+void JobFollower::HoldBackNewAbsences(std::vector<Warning>& warnings) {
+  constexpr uint64_t kWaitNs = 2'000'000'000;
+  const uint64_t now_ns = settings_.now_ns();
+  const std::map<std::string, uint64_t> earlier = std::exchange(absences_, {});
+  std::erase_if(warnings, [&](const Warning& warning) {
+    if (!warning.Is("missing_trace") && !warning.Is("missing_rank")) return false;
+    const auto known = earlier.find(warning.message);
+    const uint64_t due_ns = known != earlier.end() ? known->second : now_ns + kWaitNs;
+    absences_[warning.message] = due_ns;
+    return new_traces_.complete_at_ns() < due_ns;
+  });
+}
+
 bool JobFollower::is_over() const {
-  const auto is_finished = [](const Seat& seat) { return seat.process->is_finished(); };
-  return (!seats_.empty() || !new_traces_.Warnings().empty()) && arrivals_.empty() &&
-         !new_traces_.is_waiting() && std::ranges::all_of(seats_, is_finished);
+  const auto is_finished = [](const Entry& entry) { return entry.follower->is_finished(); };
+  return (!entries_.empty() || !new_traces_.run().warnings.empty()) && arrivals_.empty() &&
+         !new_traces_.is_waiting() && std::ranges::all_of(entries_, is_finished);
 }
 
 }  // namespace truepeak

@@ -3,18 +3,19 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "analysis/follow/job_view.h"
+#include "analysis/follow/job_snapshot.h"
 #include "analysis/follow/new_traces.h"
 #include "analysis/follow/process_follower.h"
 
 namespace truepeak {
 
 // Follows the processes of a run folder, which need not exist yet. Its work follows the new events,
-// and its memory the live blocks.
+// and its memory the live blocks and the number of chunks.
 //
 // A folder that several hosts share is followed for this host's processes alone, if it has any.
 class JobFollower {
@@ -22,41 +23,47 @@ class JobFollower {
   // How often Update() should be called while it keeps up.
   static constexpr int kPollMs = 200;
 
-  // Recent peaks are those of the last `window_ns`.
-  JobFollower(std::filesystem::path folder, uint64_t window_ns);
+  JobFollower(std::filesystem::path folder, FollowSettings settings);
 
   // Works for a moment. False if there is more to do at once.
   bool Update();
 
-  JobView View() const;
+  // Once the job is over, this may replay some processes again for their growth.
+  JobSnapshot Snapshot();
 
   // The folder has had traces, and all their figures are final.
   bool is_over() const;
 
  private:
-  // A name, and the process that has it. Names are handed on, so that a job that starts children
-  // all day has no more of them than it has processes at one time.
-  struct Seat {
+  // A process and its name. Names are handed on, so that a job that starts children all day has no
+  // more names, and so no more metrics, than it has processes at one time.
+  struct Entry {
+    std::unique_ptr<ProcessFollower> follower;
     std::string program;
     std::optional<uint32_t> rank;
+    // 0 once the name has been handed on or retired.
     int number = 1;
-    std::unique_ptr<ProcessFollower> process;
-    // Of those that had the seat before.
-    RecentPeaks earlier_peaks;
+    // Of the processes that had the name before.
+    RecentPeaks earlier_peaks{};
+
+    const trace::Process& process() const { return follower->file().process; }
   };
 
   void FindNewProcesses();
-  // Whether its first update was enough.
-  bool Admit(NewTraces::Found found);
-  void FreeOldSeats();
+  // Whether the process's first update was enough.
+  bool Admit(const NewTraces::Found& found);
+  void ForgetOldProcesses();
+  void HoldBackNewAbsences(std::vector<Warning>& warnings);
 
+  const FollowSettings settings_;
   NewTraces new_traces_;
-  uint64_t window_ns_;
   std::deque<NewTraces::Found> arrivals_;
-  std::vector<Seat> seats_;
+  std::vector<Entry> entries_;
   bool has_own_traces_ = false;
   uint64_t process_count_ = 0;
   uint64_t foreign_count_ = 0;
+  // By the message of a warning that a trace or a rank is missing: when it may be shown.
+  std::map<std::string, uint64_t> absences_;
 };
 
 }  // namespace truepeak

@@ -5,10 +5,7 @@
 #include <fstream>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/read/run_files.h"
-#include "base/clock.h"
 #include "base/sys.h"
-#include "proto/frame.h"
 
 namespace truepeak {
 namespace {
@@ -30,54 +27,57 @@ absl::Status CheckFollowable(const std::filesystem::path& folder) {
   return absl::InvalidArgumentError(absl::StrCat(folder.string(), ": ", std::strerror(error)));
 }
 
-std::vector<NewTraces::Found> NewTraces::Poll() {
-  List();
+std::vector<NewTraces::Found> NewTraces::Poll(const std::function<uint64_t()>& now_ns) {
+  List(now_ns);
   std::vector<Found> found;
-  for (auto it = unread_.begin(); it != unread_.end();) {
-    const std::filesystem::path path = folder_ / it->first;
-    if (std::optional<trace::Process> process = PeekProcess(path)) {
-      found.push_back({path, *std::move(process)});
-      it = unread_.erase(it);
-      continue;
+  run_.warnings = listing_warnings_;
+  for (auto& [path, unread] : unread_) {
+    std::optional<trace::Process> process = PeekProcess(path);
+    if (!process && !unread.warning && now_ns() >= unread.since_ns + kSettlingNs) {
+      const absl::StatusOr<TraceFile> file = OpenTrace(path);
+      if (file.ok()) process = file->process;
+      if (!file.ok()) unread.warning = UnusableTrace(path, file.status());
     }
-    Unread& unread = (it++)->second;
-    if (!unread.cause.empty() || ClockNs() < unread.since_ns + kSettlingNs) continue;
-    const absl::Status status = OpenTrace(path).status();
-    unread.cause = status.ok() ? path.string() + ": corrupt: the process is not described"
-                               : std::string(status.message());
+    if (!process && unread.warning) run_.warnings.push_back(*unread.warning);
+    if (process) AddName(found.emplace_back(Found{path, *process}).process, run_.names);
   }
+  for (const Found& trace : found) unread_.erase(trace.path);
   std::ranges::stable_sort(found, {}, [](const Found& trace) { return trace.process.start_ns(); });
   return found;
 }
 
-void NewTraces::List() {
-  const uint64_t start_ns = ClockNs();
+void NewTraces::List(const std::function<uint64_t()>& now_ns) {
+  const uint64_t start_ns = now_ns();
   struct stat status {};
-  const bool exists = sys::Stat(folder_.c_str(), &status) != -ENOENT;
-  if (const uint64_t change_ns = sys::ModifiedNs(status); change_ns != listed_change_ns_) {
-    listed_change_ns_ = change_ns;
+  sys::Stat(folder_.c_str(), &status);
+  if (std::exchange(change_ns_, sys::ModifiedNs(status)) != sys::ModifiedNs(status)) {
     noticed_change_ns_ = start_ns;
     has_missed_a_change_ = true;
   }
   // A network file system may answer from its cache, so it is listed now and then regardless.
   const bool is_due = has_missed_a_change_ || start_ns < noticed_change_ns_ + kSettlingNs ||
                       start_ns > next_listing_ns_ + 5 * kSettlingNs;
+  if (!is_due) complete_at_ns_ = start_ns;
   if (!is_due || start_ns < next_listing_ns_) return;
   has_missed_a_change_ = false;
+  complete_at_ns_ = start_ns;
 
-  const auto paths = ListFiles(folder_, kTraceSuffix);
-  listing_status_ = exists ? paths.status() : absl::OkStatus();
-  if (!listing_status_.ok()) return;
-  absl::flat_hash_set<std::string> names;
-  for (const auto& path : paths.value_or(std::vector<std::filesystem::path>())) {
-    const std::string name = path.filename();
-    if (!names_.contains(name)) unread_[name].since_ns = start_ns;
-    names.insert(name);
+  std::vector<std::filesystem::path> paths;
+  RunFiles others;
+  const absl::Status listing = ListTraces(folder_, paths, others);
+  listing_warnings_ = std::move(others.warnings);
+  run_.names.merge(others.names);
+  if (!listing.ok() && !CheckFollowable(folder_).ok()) {
+    listing_warnings_.push_back({"unreadable_trace", std::nullopt, std::string(listing.message())});
   }
-  names_ = std::move(names);
-  std::erase_if(unread_, [&](const auto& entry) { return !names_.contains(entry.first); });
+  for (const std::filesystem::path& path : paths) {
+    if (!listed_paths_.insert(path).second) continue;
+    unread_[path].since_ns = start_ns;
+    AddName(ProcessFromName(path), run_.names);
+  }
+  std::erase_if(unread_, [](const auto& entry) { return !sys::Exists(entry.first.c_str()); });
   // However many files there are, listing them takes a twentieth of the time at most.
-  next_listing_ns_ = start_ns + 20 * (ClockNs() - start_ns);
+  next_listing_ns_ = start_ns + 20 * (now_ns() - start_ns);
 }
 
 bool NewTraces::NoticeNewRun() {
@@ -93,19 +93,7 @@ bool NewTraces::NoticeNewRun() {
 
 bool NewTraces::is_waiting() const {
   return has_missed_a_change_ ||
-         std::ranges::any_of(unread_, [](const auto& entry) { return entry.second.cause.empty(); });
-}
-
-std::vector<Warning> NewTraces::Warnings() const {
-  std::vector<Warning> warnings;
-  const auto lose = [&](std::string_view message) {
-    warnings.push_back(Warning("unreadable_trace", std::nullopt, std::string(message)));
-  };
-  if (!listing_status_.ok()) lose(std::string(listing_status_.message()));
-  for (const auto& [name, unread] : unread_) {
-    if (!unread.cause.empty()) lose(unread.cause);
-  }
-  return warnings;
+         std::ranges::any_of(unread_, [](const auto& entry) { return !entry.second.warning; });
 }
 
 }  // namespace truepeak

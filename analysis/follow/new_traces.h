@@ -2,14 +2,14 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/status/status.h"
-#include "ledger/model/warning.h"
-#include "proto/trace.pb.h"
+#include "analysis/read/run_files.h"
 
 namespace truepeak {
 
@@ -26,34 +26,43 @@ class NewTraces {
 
   explicit NewTraces(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  // Those that it has not given before, in order of their start.
-  std::vector<Found> Poll();
+  // The traces that it has not given before, in order of their start.
+  std::vector<Found> Poll(const std::function<uint64_t()>& now_ns);
 
   // Whether the folder now holds another run than at the last call. All its traces are then new.
   bool NoticeNewRun();
 
-  // A trace is there whose first frame may yet be written.
+  // The names of all traces so far, and the warnings about files that cannot be used.
+  RunFiles& run() { return run_; }
+  const RunFiles& run() const { return run_; }
+
+  // The folder had no other traces at this time.
+  uint64_t complete_at_ns() const { return complete_at_ns_; }
+
+  // A trace may be there that it has not listed, or whose first frame may yet be written.
   bool is_waiting() const;
-  std::vector<Warning> Warnings() const;
 
  private:
   struct Unread {
     uint64_t since_ns = 0;
-    // Set once it has been given up on.
-    std::string cause;
+    // Set once the file has been given up on.
+    std::optional<Warning> warning;
   };
 
-  void List();
+  void List(const std::function<uint64_t()>& now_ns);
 
   std::filesystem::path folder_;
   std::string run_id_;
-  absl::Status listing_status_;
-  uint64_t listed_change_ns_ = 0;
+  RunFiles run_;
+  std::vector<Warning> listing_warnings_;
+  // The folder's time of change when it was last looked at, and when that was first seen.
+  uint64_t change_ns_ = 0;
   uint64_t noticed_change_ns_ = 0;
   uint64_t next_listing_ns_ = 0;
+  uint64_t complete_at_ns_ = 0;
   bool has_missed_a_change_ = false;
-  absl::flat_hash_set<std::string> names_;
-  // By name.
+  absl::flat_hash_set<std::string> listed_paths_;
+  // By path.
   std::map<std::string, Unread> unread_;
 };
 

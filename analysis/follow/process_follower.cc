@@ -1,12 +1,8 @@
 #include "analysis/follow/process_follower.h"
 
 #include <algorithm>
-#include <map>
+#include <csignal>
 #include <utility>
-
-#include "absl/strings/str_cat.h"
-#include "analysis/job/ranks.h"
-#include "base/clock.h"
 
 namespace truepeak {
 namespace {
@@ -14,129 +10,174 @@ namespace {
 // How long a process may take to make its buffers file, or its parent to seal its trace.
 constexpr uint64_t kPatienceNs = 2'000'000'000;
 
+// Whether its pid is in use here.
+bool MayBeAlive(const trace::Process& process) {
+  const auto pid = static_cast<pid_t>(process.pid());
+  return SharesOurClock(process) && pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+}
+
 Warning OutOfReach(const trace::Process& process) {
   const std::string remedy =
       SharesOurClock(process)
           ? "Run truepeak as the job's user, and in its container or with its TRUEPEAK_BUFFER_DIR"
-          : absl::StrCat("Run truepeak on ", process.host());
+          : "Run truepeak on " + process.host();
   return {"buffers_unreachable", process.pid(),
           "no figures until the process ends: its .buffers file cannot be read here. " + remedy};
 }
 
-void LimitByLaterPeaks(ProcessView& view, const ProcessView& later) {
-  std::map<std::pair<Series, std::string_view>, int64_t> peaks;
-  for (const Reading& reading : later.readings)
-    peaks[{reading.series, reading.scope}] = *reading.peak;
-  for (Reading& reading : view.readings) {
-    if (!IsOnDevice(reading.series, kUsed) && !IsOnDevice(reading.series, kAllocated)) continue;
-    // A scope that held nothing but the slab has no reading any more, and so gets 0.
-    const int64_t peak = peaks[{reading.series, reading.scope}];
-    for (std::optional<int64_t>* bytes : {&reading.current, &reading.peak, &reading.recent_peak}) {
-      if (*bytes > peak) *bytes = peak;
-    }
-  }
+// A peak falls only when a block has turned out to be a slab.
+bool HasBeenRevised(const ProcessReport& earlier, const ProcessReport& later) {
+  return std::ranges::any_of(earlier.peaks, [&](const auto& entry) {
+    return IsOnDevice(entry.first) && entry.second.bytes > later.PeakOf(entry.first);
+  });
 }
 
 }  // namespace
 
-ProcessFollower::ProcessFollower(std::filesystem::path path, trace::Process process,
-                                 uint64_t window_ns)
-    : path_(std::move(path)),
-      process_(std::move(process)),
-      window_ns_(window_ns),
-      replay_(std::make_unique<RunningReplay>(path_, process_, window_ns)),
-      first_seen_ns_(ClockNs()) {}
+ProcessFollower::ProcessFollower(const std::filesystem::path& path, const FollowSettings& settings)
+    : settings_(settings), scanner_(path), first_seen_ns_(settings.now_ns()) {
+  ShowNoFigures(ProcessStatus::kCatchingUp, {});
+}
 
-bool ProcessFollower::Update(uint64_t budget_ns) {
-  const uint64_t now_ns = ClockNs();
-  recent_peaks_.ForgetBefore(now_ns - std::min(now_ns, window_ns_));
-  if (is_finished()) return true;
-  const bool has_caught_up = replay_->Advance(now_ns + budget_ns);
-  const bool is_revised = Revise(budget_ns);
-  Refresh(has_caught_up);
-  if (replay_->is_over() && successor_ == nullptr && !replay_->has_erred() && !MayYetBeSealed()) {
-    end_ns_ = replay_->EndNs();
+bool ProcessFollower::Update(const TraceNames& names) {
+  const uint64_t now_ns = settings_.now_ns();
+  recent_peaks_.ForgetBefore(now_ns - std::min(now_ns, settings_.window_ns));
+  if (is_finished_) return true;
+  // Sealing may put other chunks in the place of those that a replay is in the middle of.
+  if (file().running_at_ns || !is_in_backlog_) Scan(now_ns);
+  if (!is_lost_ && scanner_.is_behind()) return false;
+  if (IsOutOfReach()) {
+    if (state_ != ProcessStatus::kCatchingUp || now_ns >= first_seen_ns_ + kPatienceNs) {
+      ShowNoFigures(ProcessStatus::kOutOfReach, {OutOfReach(file().process)});
+    }
+    return true;
+  }
+
+  if (replay_ == nullptr) replay_ = NewReplay();
+  const bool has_caught_up = replay_->Advance();
+  replay_->launches().ForgetRecordedChildren(names);
+  is_in_backlog_ = !Revise() || !has_caught_up;
+  // Figures from the middle of a backlog would pass for those of the present, or of the end.
+  if (has_caught_up || (state_ == ProcessStatus::kRunning && file().running_at_ns)) Show(now_ns);
+  if (has_ended() && !is_in_backlog_ && !replay_->has_erred() && !MayYetBeSealed(now_ns)) {
+    is_finished_ = true;
     replay_ = nullptr;
   }
-  return has_caught_up && is_revised;
+  return !is_in_backlog_;
+}
+
+void ProcessFollower::Scan(uint64_t now_ns) {
+  constexpr uint64_t kBytesAtATime = 64 << 20;
+  if (is_lost_) return;
+  const absl::Status status = scanner_.Update(now_ns, kBytesAtATime);
+  is_lost_ = !status.ok();
+  if (!is_lost_ || has_ended()) return;
+  scanner_.file().running_at_ns.reset();
+  scanner_.file().warnings.push_back(
+      absl::IsNotFound(status)
+          ? Warning("missing_trace", file().process.pid(),
+                    file().path.string() + ": the file was removed while it was read")
+          : UnusableTrace(file().path, status));
+}
+
+// Without its buffers, events of any age may be missing, unless nobody is left to write them.
+bool ProcessFollower::IsOutOfReach() const {
+  const trace::Process& process = file().process;
+  if (file().end || scanner_.has_buffers() || is_lost_ || has_ended()) return false;
+  return !SharesOurClock(process) || MayBeAlive(process) || !process.buffers_path().empty();
+}
+
+std::unique_ptr<RunningReplay> ProcessFollower::NewReplay() const {
+  return std::make_unique<RunningReplay>(scanner_, settings_.retention, WindowStartNs());
+}
+
+// On the process's clock.
+uint64_t ProcessFollower::WindowStartNs() const {
+  const trace::Process& process = file().process;
+  const auto now_ns = static_cast<int64_t>(
+      SharesOurClock(process)
+          ? settings_.now_ns()
+          : process.start_ns() + (ClockNs(CLOCK_REALTIME) - process.start_unix_ns()));
+  return std::max<int64_t>(now_ns - static_cast<int64_t>(settings_.window_ns), 0);
 }
 
 // Whether nothing is left to do for now.
-bool ProcessFollower::Revise(uint64_t budget_ns) {
-  const uint64_t start_ns = ClockNs();
+bool ProcessFollower::Revise() {
+  const uint64_t start_ns = settings_.now_ns();
   if (successor_ == nullptr) {
-    // A process that makes it err again and again gets a tenth of the time for revisions.
-    const bool is_due = replay_->is_over() || start_ns >= revised_at_ns_ + 9 * revision_cost_ns_;
+    // A process that makes the replay err again and again gets a tenth of the time for revisions.
+    const bool is_due = !file().running_at_ns || start_ns >= revised_at_ns_ + 9 * revision_cost_ns_;
     if (!replay_->has_erred() || !is_due) return true;
-    successor_ = std::make_unique<RunningReplay>(path_, process_, window_ns_);
+    successor_ = NewReplay();
     revision_cost_ns_ = 0;
   }
-  const bool has_caught_up = successor_->Advance(start_ns + budget_ns);
-  revision_cost_ns_ += ClockNs() - start_ns;
+  const bool has_caught_up = successor_->Advance();
+  revision_cost_ns_ += settings_.now_ns() - start_ns;
   if (!has_caught_up) return false;
   replay_ = std::move(successor_);
-  revised_at_ns_ = ClockNs();
+  revised_at_ns_ = settings_.now_ns();
   recent_peaks_ = {};
-  unripe_views_.clear();
-  // So that the new recent peaks are taken, even after its end.
-  view_.state = std::min(view_.state, ProcessView::kRunning);
+  waiting_polls_.clear();
+  // So that the new recent peaks are taken, even after the process's end.
+  state_ = std::min(state_, ProcessStatus::kRunning);
   return true;
 }
 
-void ProcessFollower::Refresh(bool has_caught_up) {
-  const uint64_t now_ns = ClockNs();
-  const bool has_figures = view_.state >= ProcessView::kRunning;
-  if (has_caught_up && replay_->trace().state() == GrowingTrace::State::kOutOfReach) {
-    if (view_.state == ProcessView::kCatchingUp && now_ns < first_seen_ns_ + kPatienceNs) return;
-    view_ = {};
-    view_.state = ProcessView::kOutOfReach;
-    view_.warnings.push_back(OutOfReach(process_));
-    return;
+// The tail of a summary trace counts a slab as used until its first tensor, and is then rewritten.
+// So figures from a tail wait for that long, and are dropped if they have been revised meanwhile.
+void ProcessFollower::Show(uint64_t now_ns) {
+  const bool runs = file().running_at_ns.has_value();
+  const uint64_t as_of_ns = runs && SharesOurClock(file().process)
+                                ? std::max(replay_->reached_ns(), file().process.start_ns())
+                                : 0;
+  const std::shared_ptr<const ProcessResult> latest = replay_->Result();
+  waiting_polls_.push_back({now_ns, as_of_ns, latest, replay_->TakePollPeaks()});
+  if (!runs) end_ns_ = replay_->EndNs();
+  if (!runs && (has_ended() || end_ns_ + 1 < WindowStartNs())) waiting_polls_.back().peaks.clear();
+
+  const uint64_t wait_ns = replay_->is_provisional() ? RunningReplay::kLookaheadNs : 0;
+  for (; !waiting_polls_.empty() && waiting_polls_.front().time_ns + wait_ns <= now_ns;
+       waiting_polls_.pop_front()) {
+    const Poll& poll = waiting_polls_.front();
+    recent_peaks_.Add(now_ns, poll.peaks);
+    if (HasBeenRevised(poll.result->report, latest->report)) continue;
+    result_ = poll.result;
+    as_of_ns_ = poll.as_of_ns;
+    state_ = runs ? ProcessStatus::kRunning : ProcessStatus::kEnded;
   }
-  ProcessView view;
-  if (SharesOurClock(process_) && !replay_->is_over()) {
-    view.as_of_ns = std::max(replay_->reached_ns(), process_.start_ns());
-  }
-  // Figures from the middle of a backlog would pass for those of the present.
-  if (!has_figures && !has_caught_up && unripe_views_.empty()) {
-    view_ = std::move(view);
-    return;
-  }
-  replay_->Show(view);
-  unripe_views_.emplace_back(now_ns, std::move(view));
-  ShowRipeViews();
+  recent_peaks_.LimitTo(latest->report);
+  if (has_ended() && !seen_ended_ns_) seen_ended_ns_ = now_ns;
 }
 
-// A summary's tail counts a slab as used until its first tensor, and is then rewritten. So its
-// figures wait for that, and may not exceed the peaks that are found later.
-void ProcessFollower::ShowRipeViews() {
-  const uint64_t now_ns = unripe_views_.back().first;
-  const uint64_t wait_ns = replay_->is_provisional() ? RunningReplay::kScoutingLeadNs : 0;
-  for (; !unripe_views_.empty() && unripe_views_.front().first + wait_ns <= now_ns;
-       unripe_views_.pop_front()) {
-    ProcessView& view = unripe_views_.front().second;
-    if (unripe_views_.size() > 1) LimitByLaterPeaks(view, unripe_views_.back().second);
-    if (view_.state != ProcessView::kEnded) recent_peaks_.Add(now_ns, view.readings);
-    for (Reading& reading : view.readings) reading.recent_peak.reset();
-    view_ = std::move(view);
-  }
+void ProcessFollower::ShowNoFigures(ProcessStatus::State state, std::vector<Warning> warnings) {
+  ProcessResult result{{}, std::move(warnings), Launches(file()), {}};
+  result.report.id = file().id();
+  result.report.file = &file();
+  result.report.info = file().process;
+  result.report.end.kind = ProcessEnd::kRunning;
+  result_ = std::make_shared<const ProcessResult>(std::move(result));
+  state_ = state;
+  as_of_ns_ = 0;
 }
 
-bool ProcessFollower::MayYetBeSealed() {
-  if (replay_->trace().file().end) return false;
-  if (seen_over_ns_ == 0) seen_over_ns_ = ClockNs();
+// Whoever reaps the process adds to its trace how it really ended.
+bool ProcessFollower::MayYetBeSealed(uint64_t now_ns) const {
+  const trace::Process& process = file().process;
+  if (is_lost_ || !SharesOurClock(process)) return false;
+  if (file().end)
+    return now_ns < std::min(file().end->time_ns(), *seen_ended_ns_) + kPatienceNs / 2;
   // The program that it has become may be slow to load, or one that cannot be recorded.
-  if (view_.end.kind == ProcessEnd::kExec && MayBeAlive(process_)) return true;
-  return SharesOurClock(process_) && ClockNs() < seen_over_ns_ + kPatienceNs;
+  if (result_->report.end.kind == ProcessEnd::kExec && MayBeAlive(process)) return true;
+  return now_ns < *seen_ended_ns_ + kPatienceNs;
 }
 
-ProcessView ProcessFollower::View() const {
-  ProcessView view = view_;
-  view.host = process_.host();
-  view.pid = process_.pid();
-  view.rank = RankOf(process_);
-  recent_peaks_.Show(view.readings);
-  return view;
+ProcessStatus ProcessFollower::Status() const {
+  ProcessStatus status;
+  status.state = state_;
+  status.as_of_ns = as_of_ns_;
+  status.warnings = result_->warnings;
+  recent_peaks_.RaiseOthers(status.recent_peaks);
+  return status;
 }
 
 }  // namespace truepeak

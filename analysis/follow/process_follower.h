@@ -3,54 +3,87 @@
 #include <cstdint>
 #include <deque>
 #include <filesystem>
+#include <functional>
 #include <memory>
-#include <utility>
+#include <optional>
 
-#include "analysis/follow/recent_peaks.h"
+#include "analysis/follow/job_snapshot.h"
 #include "analysis/follow/running_replay.h"
+#include "base/clock.h"
 
 namespace truepeak {
 
-// Keeps the view of one process up to date. When its replay turns out to have erred, a second one
-// starts from the beginning, and takes over once it has caught up.
+struct FollowSettings {
+  // How long a peak counts as recent.
+  uint64_t window_ns = 0;
+  StepRetentionPolicy retention{.latest_steps = 60};
+  // This machine's monotonic clock. Tests bring their own, and so need not wait.
+  std::function<uint64_t()> now_ns = [] { return ClockNs(); };
+};
+
+// Keeps the report of one process up to date. When its replay turns out to have erred, a second
+// replay starts from the beginning, and takes over once it has caught up.
 class ProcessFollower {
  public:
-  ProcessFollower(std::filesystem::path path, trace::Process process, uint64_t window_ns);
+  // `settings` must outlive it.
+  ProcessFollower(const std::filesystem::path& path, const FollowSettings& settings);
+  ProcessFollower(const ProcessFollower&) = delete;
+  ProcessFollower& operator=(const ProcessFollower&) = delete;
 
-  // Works for about `budget_ns` at most. Whether that was enough.
-  bool Update(uint64_t budget_ns);
+  // Works for a moment. Whether that was enough. `names` are those of the run's traces.
+  bool Update(const TraceNames& names);
 
+  const TraceFile& file() const { return scanner_.file(); }
+  const ProcessResult& result() const { return *result_; }
   // It has no name.
-  ProcessView View() const;
+  ProcessStatus Status() const;
+  const RecentPeaks& recent_peaks() const { return recent_peaks_; }
 
-  // Its figures are final, and its replay's memory has been freed.
-  bool is_finished() const { return replay_ == nullptr; }
-  // For one that is finished: when, on its own clock, the process ended.
+  bool has_ended() const { return state_ == ProcessStatus::kEnded; }
+  // For a process that has ended: when that was, on its own clock.
   uint64_t end_ns() const { return end_ns_; }
-  const trace::Process& process() const { return process_; }
-  RecentPeaks& recent_peaks() { return recent_peaks_; }
+  // Its report is final, and the replay's memory has been freed.
+  bool is_finished() const { return is_finished_; }
 
  private:
-  bool Revise(uint64_t budget_ns);
-  void Refresh(bool has_caught_up);
-  void ShowRipeViews();
-  bool MayYetBeSealed();
+  // A result that has been taken, and is not on show yet.
+  struct Poll {
+    uint64_t time_ns;
+    uint64_t as_of_ns;
+    std::shared_ptr<const ProcessResult> result;
+    PeaksByScope peaks;
+  };
 
-  std::filesystem::path path_;
-  trace::Process process_;
-  uint64_t window_ns_;
+  void Scan(uint64_t now_ns);
+  bool IsOutOfReach() const;
+  std::unique_ptr<RunningReplay> NewReplay() const;
+  uint64_t WindowStartNs() const;
+  bool Revise();
+  void Show(uint64_t now_ns);
+  void ShowNoFigures(ProcessStatus::State state, std::vector<Warning> warnings);
+  bool MayYetBeSealed(uint64_t now_ns) const;
+
+  const FollowSettings& settings_;
+  TraceScanner scanner_;
+  // The trace can no longer be read, so what has been found in it is all.
+  bool is_lost_ = false;
   std::unique_ptr<RunningReplay> replay_;
   std::unique_ptr<RunningReplay> successor_;
+  bool is_in_backlog_ = false;
   // When `replay_` took over, and what its catching up had cost, which a successor's will too.
   uint64_t revised_at_ns_ = 0;
   uint64_t revision_cost_ns_ = 0;
   uint64_t first_seen_ns_;
-  uint64_t seen_over_ns_ = 0;
-  uint64_t end_ns_ = 0;
-  // Those that have been taken, and when, but are not on show yet.
-  std::deque<std::pair<uint64_t, ProcessView>> unripe_views_;
-  ProcessView view_;
+  std::optional<uint64_t> seen_ended_ns_;
+  std::deque<Poll> waiting_polls_;
+
+  // What is on show.
+  ProcessStatus::State state_ = ProcessStatus::kCatchingUp;
+  std::shared_ptr<const ProcessResult> result_;
+  uint64_t as_of_ns_ = 0;
   RecentPeaks recent_peaks_;
+  uint64_t end_ns_ = 0;
+  bool is_finished_ = false;
 };
 
 }  // namespace truepeak

@@ -4,52 +4,75 @@
 
 namespace truepeak {
 
-void RecentPeaks::Trail::Add(const High& high) {
-  while (!highs.empty() && highs.back().bytes <= high.bytes) highs.pop_back();
-  highs.push_back(high);
+void PollPeaks::OnScopeLevel(ScopeId scope, Series series, int64_t bytes) {
+  if (scope >= parts_.size()) parts_.resize(scope + 1);
+  Set(parts_[scope], series, bytes);
 }
 
-void RecentPeaks::Add(uint64_t time_ns, const std::vector<Reading>& readings) {
-  for (const Reading& reading : readings) {
-    if (!reading.recent_peak) continue;
-    Trail& trail = windows_[{reading.series, reading.scope}];
-    trail.nested = reading.nested;
-    // A peak falls only when a block has turned out to back a pool.
-    const bool is_revised = !trail.highs.empty() && trail.highs.front().bytes > reading.peak;
-    if (is_revised) trail.highs.clear();
-    trail.Add({time_ns, is_revised ? *reading.peak : *reading.recent_peak, reading.accuracy});
+PeaksByScope PollPeaks::Of(const ProcessReport& process) const {
+  PeaksByScope peaks;
+  for (const auto& [series, overall] : process.peaks) {
+    const int64_t whole_bytes = wholes_[series].peak;
+    peaks[{series, ""}] = {whole_bytes, overall.accuracy};
+    for (const ScopeReport& scope : process.scopes) {
+      if (!scope.shares.contains(series)) continue;
+      // With the first scope comes the peak of what is in none, however long ago that was.
+      peaks[{series, scope.name}] = {std::min(parts_[scope.id][series].peak, whole_bytes),
+                                     overall.accuracy};
+    }
   }
+  return peaks;
 }
 
-void RecentPeaks::Absorb(RecentPeaks later) {
-  windows_.merge(later.windows_);
-  for (const auto& [key, trail] : later.windows_) {
-    for (const High& high : trail.highs) windows_[key].Add(high);
+void PollPeaks::Restart() {
+  const auto restart = [](Row& row) {
+    for (ScopeReport::Share& level : row) level.peak = level.current;
+  };
+  restart(wholes_);
+  std::ranges::for_each(parts_, restart);
+}
+
+void RecentPeaks::Extend(Trail& trail, const TimedPeak& latest) {
+  while (!trail.empty() && trail.back().peak.bytes <= latest.peak.bytes) trail.pop_back();
+  trail.push_back(latest);
+}
+
+void RecentPeaks::Add(uint64_t time_ns, const PeaksByScope& peaks) {
+  for (const auto& [key, peak] : peaks) Extend(trails_[key], {time_ns, peak});
+}
+
+void RecentPeaks::Add(const RecentPeaks& later) {
+  for (const auto& [key, trail] : later.trails_) {
+    for (const TimedPeak& peak : trail) Extend(trails_[key], peak);
   }
 }
 
 void RecentPeaks::ForgetBefore(uint64_t time_ns) {
-  for (auto it = windows_.begin(); it != windows_.end();) {
-    std::deque<High>& highs = it->second.highs;
-    while (!highs.empty() && highs.front().time_ns < time_ns) highs.pop_front();
-    it = highs.empty() ? windows_.erase(it) : std::next(it);
+  for (auto& [key, trail] : trails_) {
+    while (!trail.empty() && trail.front().time_ns < time_ns) trail.pop_front();
+  }
+  std::erase_if(trails_, [](const auto& entry) { return entry.second.empty(); });
+}
+
+void RecentPeaks::LimitTo(const ProcessReport& process) {
+  for (auto& [key, trail] : trails_) {
+    const auto& [series, name] = key;
+    int64_t most_bytes = process.PeakOf(series);
+    if (!name.empty()) {
+      const auto scope = std::ranges::find(process.scopes, name, &ScopeReport::name);
+      const bool has_share = scope != process.scopes.end() && scope->shares.contains(series);
+      most_bytes = has_share ? scope->shares.at(series).peak : 0;
+    }
+    if (trail.front().peak.bytes <= most_bytes) continue;
+    trail = {{trail.back().time_ns, {most_bytes, trail.back().peak.accuracy}}};
   }
 }
 
-void RecentPeaks::Show(std::vector<Reading>& readings) const {
-  if (windows_.empty()) return;
-  std::map<Key, size_t> places;
-  for (size_t i = 0; i < readings.size(); ++i) places[{readings[i].series, readings[i].scope}] = i;
-  for (const auto& [key, trail] : windows_) {
-    const auto [place, is_new] = places.try_emplace(key, readings.size());
-    if (is_new) readings.push_back({key.first, key.second, trail.nested});
-    Reading& reading = readings[place->second];
-    const High& high = trail.highs.front();
-    if (reading.recent_peak >= high.bytes) continue;
-    reading.recent_peak = high.bytes;
-    reading.accuracy = std::max(reading.accuracy, high.accuracy);
+void RecentPeaks::RaiseOthers(PeaksByScope& peaks) const {
+  for (const auto& [key, trail] : trails_) {
+    const auto [entry, is_new] = peaks.try_emplace(key, trail.front().peak);
+    if (entry->second.bytes < trail.front().peak.bytes) entry->second = trail.front().peak;
   }
-  std::ranges::stable_sort(readings, {}, &Reading::series);
 }
 
 }  // namespace truepeak

@@ -7,41 +7,73 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/follow/job_view.h"
+#include "analysis/model/report.h"
+#include "ledger/model/memory_listener.h"
 
 namespace truepeak {
 
-// The highest of each series and scope over a trailing window. A level counts from when it is
-// added, not from when it was reached, so it is on show for the whole window however late it came.
-class RecentPeaks {
+// By series and the name of a scope. The empty name stands for the whole series.
+using PeaksByScope = std::map<std::pair<Series, std::string>, SeriesPeak>;
+
+// The highest level of each series and scope between one poll of a process and the next.
+class PollPeaks : public MemoryListener {
  public:
-  // Takes the readings' recent peaks. Times may not go back.
-  void Add(uint64_t time_ns, const std::vector<Reading>& readings);
-  // Takes over all that `later` has, which was added after all of its own.
-  void Absorb(RecentPeaks later);
-  void ForgetBefore(uint64_t time_ns);
+  // Whether the levels that follow count. Old ones do not, nor those that were counted before.
+  void SetCounting(bool is_counting) { is_counting_ = is_counting; }
 
-  // Raises the readings' recent peaks to its own, and adds readings for those that they lack.
-  void Show(std::vector<Reading>& readings) const;
+  void OnLevel(Series series, int64_t bytes) override { Set(wholes_, series, bytes); }
+  void OnScopeLevel(ScopeId scope, Series series, int64_t bytes) override;
 
-  bool empty() const { return windows_.empty(); }
+  // For the series and scopes that `process` has.
+  PeaksByScope Of(const ProcessReport& process) const;
+
+  // Starts the next poll, at the present levels.
+  void Restart();
 
  private:
-  struct High {
+  // By series.
+  using Row = std::vector<ScopeReport::Share>;
+
+  void Set(Row& row, Series series, int64_t bytes) const {
+    if (series >= row.size()) row.resize(series + 1);
+    row[series] = {bytes, is_counting_ ? std::max(row[series].peak, bytes) : bytes};
+  }
+
+  bool is_counting_ = true;
+  Row wholes_;
+  // By scope.
+  std::vector<Row> parts_;
+};
+
+// The highest of each series and scope over a trailing window. A peak counts from when it is added,
+// not from when it was reached, so it is on show for the whole window however late it came.
+class RecentPeaks {
+ public:
+  // Times may not go back.
+  void Add(uint64_t time_ns, const PeaksByScope& peaks);
+  // Takes in all that `later` has, which must have been added after all of its own.
+  void Add(const RecentPeaks& later);
+  void ForgetBefore(uint64_t time_ns);
+
+  // Lowers what exceeds the process's peaks, which fall when a block turns out to be a slab.
+  void LimitTo(const ProcessReport& process);
+
+  // Adds its own to `peaks`, where they are higher.
+  void RaiseOthers(PeaksByScope& peaks) const;
+
+  bool empty() const { return trails_.empty(); }
+
+ private:
+  struct TimedPeak {
     uint64_t time_ns;
-    int64_t bytes;
-    Accuracy accuracy;
+    SeriesPeak peak;
   };
-  struct Trail {
-    void Add(const High& high);
+  // Oldest first. Each peak is higher than all later ones, so the first is the window's.
+  using Trail = std::deque<TimedPeak>;
 
-    bool nested = false;
-    // Each is higher than all later ones.
-    std::deque<High> highs;
-  };
-  using Key = std::pair<Series, std::string>;
+  static void Extend(Trail& trail, const TimedPeak& latest);
 
-  std::map<Key, Trail> windows_;
+  std::map<PeaksByScope::key_type, Trail> trails_;
 };
 
 }  // namespace truepeak

@@ -1,27 +1,16 @@
 #include "analysis/follow/running_replay.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
-
-#include "analysis/aggregate/process_facts.h"
-#include "analysis/follow/deadline.h"
 
 namespace truepeak {
 namespace {
 
-// How long a thread may take from stamping an event to writing it.
-constexpr uint64_t kWritingLagNs = 250'000'000;
-// A summary keeps only the highest and the last level of a stretch that may be this long.
-constexpr uint64_t kLongestStretchNs = 10'000'000'000;
+// They take about a twentieth of a second.
+constexpr uint64_t kEventsAtATime = 1 << 21;
 
-// The time on a process's clock that was `age_ns` ago.
-uint64_t TimeAgo(const trace::Process& process, uint64_t age_ns) {
-  const auto now_ns = static_cast<int64_t>(
-      SharesOurClock(process)
-          ? ClockNs()
-          : process.start_ns() + (ClockNs(CLOCK_REALTIME) - process.start_unix_ns()));
-  return std::max<int64_t>(now_ns - static_cast<int64_t>(age_ns), 0);
+uint64_t Before(uint64_t time_ns, uint64_t length_ns) {
+  return time_ns - std::min(time_ns, length_ns);
 }
 
 bool MakesADeviceBlock(const trace::Event& event) {
@@ -31,118 +20,116 @@ bool MakesADeviceBlock(const trace::Event& event) {
 
 }  // namespace
 
-RunningReplay::RunningReplay(const std::filesystem::path& path, const trace::Process& process,
-                             uint64_t window_ns)
-    : reader_(path, process, kWritingLagNs + kScoutingLeadNs),
-      findings_(process),
-      memory_(trace().file(), {&findings_.gauges()},
-              SlabClassifier([this](SlabClassifier::BlockId block) {
+RunningReplay::RunningReplay(const TraceScanner& scanner, const StepRetentionPolicy& retention,
+                             uint64_t recent_from_ns)
+    : scanner_(scanner),
+      reader_(file_, EventReader::kStopAtTail),
+      counted_{ProcessAggregator(file_, retention), {}},
+      memory_(file_, counted_.listeners(), SlabClassifier([this](SlabClassifier::BlockId block) {
                 return lookahead_ && lookahead_->IsSlab(block);
               })),
-      recent_from_ns_(TimeAgo(process, window_ns)) {}
+      recent_from_ns_(recent_from_ns) {}
 
-bool RunningReplay::Advance(uint64_t deadline_ns) {
-  if (!reader_.Poll(deadline_ns)) return false;
-  if (is_over()) return true;
-  uint64_t limit_ns = reader_.horizon_ns();
-  bool scout_has_caught_up = true;
-  if (lookahead_) {
-    // Half of the time is left for the replay itself, unless that has to wait anyway.
-    const uint64_t halfway_ns = std::midpoint(ClockNs(), deadline_ns);
-    scout_has_caught_up =
-        lookahead_->Advance(lookahead_->reached_ns() == 0 ? deadline_ns : halfway_ns);
-    if (const uint64_t known_ns = lookahead_->reached_ns(); known_ns < GrowingReader::kAllSoFar) {
-      limit_ns = std::min(limit_ns, known_ns - std::min(known_ns, kScoutingLeadNs));
-    }
-  }
-  if (!ReplayUntil(limit_ns, deadline_ns)) {
-    reached_ns_ = std::max(reached_ns_, reader_.latest_ns());
-    return false;
-  }
-  if (limit_ns == GrowingReader::kAllSoFar) {
-    ReplayTail();
-    limit_ns = trace().complete_at_ns();
-    // A rewritten tail tells of the same time again, and may hide a new spike behind a higher one
-    // of its stretch.
-    recent_from_ns_ = std::max(
-        recent_from_ns_,
-        std::min(replayed_tail_.last_ns + 1, limit_ns - std::min(limit_ns, kLongestStretchNs)));
-  }
-  reached_ns_ = std::max(reached_ns_, limit_ns);
-  if (is_over()) with_tail_.reset();
-  return scout_has_caught_up;
+RunningReplay::TraceState RunningReplay::StateOfTrace() const {
+  return {scanner_.record_count(), scanner_.tail_version(), file_.size_bytes,
+          file_.running_at_ns.has_value(), file_.warnings.size()};
 }
 
-bool RunningReplay::ReplayUntil(uint64_t limit_ns, uint64_t deadline_ns) {
-  Deadline deadline(deadline_ns);
-  for (const Event* event = nullptr; (event = reader_.Peek(limit_ns)) != nullptr; reader_.Pop()) {
-    if (deadline.HasPassed()) return false;
+bool RunningReplay::Advance() {
+  if (const TraceState state = StateOfTrace(); std::exchange(known_state_, state) != state) {
+    reader_.Resume();
+    late_events_.OnResume();
+    if (lookahead_) lookahead_->Resume();
+    result_ = nullptr;
+  }
+  const uint64_t written_ns = Before(file_.running_at_ns.value_or(UINT64_MAX), kWritingLagNs);
+  uint64_t known_ns = written_ns;
+  const bool had_erred = has_erred();
+  if (lookahead_ && !lookahead_->Advance(written_ns, kEventsAtATime)) {
+    // A replay of old events should have all the foresight that there is.
+    if (!lookahead_has_caught_up_) return false;
+    known_ns = lookahead_->latest_ns();
+  }
+  lookahead_has_caught_up_ = lookahead_.has_value();
+  if (has_erred() != had_erred) result_ = nullptr;
+
+  const uint64_t until_ns = Before(known_ns, kLookaheadNs);
+  const bool has_caught_up = ReplayUntil(until_ns);
+  reached_ns_ = std::max(reached_ns_, has_caught_up ? until_ns : reader_.latest_ns());
+  if (!has_caught_up) return false;
+  if (file_.running_at_ns && reader_.has_reached_summary()) {
+    if (result_ == nullptr || !with_tail_) ReplayTail();
+    reached_ns_ = *file_.running_at_ns;
+  } else if (with_tail_) {
+    with_tail_.reset();
+    result_ = nullptr;
+  }
+  return known_ns == written_ns;
+}
+
+bool RunningReplay::ReplayUntil(uint64_t until_ns) {
+  for (uint64_t left = kEventsAtATime; left > 0; --left) {
+    const Event* event = next_event_ != nullptr ? next_event_ : reader_.Next(until_ns);
+    if (event == nullptr) return true;
     if (event->detail != nullptr && !lookahead_ && MakesADeviceBlock(*event->detail)) {
-      lookahead_.emplace(trace().file(), kWritingLagNs);
+      lookahead_.emplace(file_);
+      next_event_ = event;
       return false;
     }
-    replayed_tail_.is_current = false;
-    findings_.Replay(*event, event->time_ns >= recent_from_ns_, memory_);
+    next_event_ = nullptr;
+    result_ = nullptr;
+    late_events_.Note(*event);
+    counted_.poll_peaks.SetCounting(event->time_ns >= recent_from_ns_);
+    counted_.aggregator.Replay(*event, memory_);
   }
-  return true;
+  return false;
 }
 
 void RunningReplay::ReplayTail() {
-  const GrowingTrace::Tail& tail = trace().tail();
-  const uint64_t end_record = tail.pages.empty() ? 0 : tail.pages.back().end_record;
-  const bool has_only_grown = with_tail_ && tail.rewrite_count == replayed_tail_.rewrite_count;
-  if (has_only_grown && replayed_tail_.is_current && end_record == replayed_tail_.end_record)
-    return;
+  // A rewritten tail tells of the same time again, with only the highest and the last level of each
+  // interval. A new spike may hide behind an earlier, higher one, so those must count again.
+  constexpr uint64_t kLongestIntervalNs = 10'000'000'000;
+  const bool has_only_grown =
+      std::exchange(tail_version_, scanner_.tail_version()) == scanner_.tail_version();
+  const uint64_t counts_from_ns = std::max(recent_from_ns_, has_only_grown ? tail_end_ns_ + 1 : 0);
 
-  // A new replay announces levels of 0, so the copy is made after it.
-  Findings& copy = with_tail_.emplace(trace().file().process);
-  MemoryReplay memory(trace().file(), {&copy.gauges()}, SlabClassifier());
-  copy = findings_;
-  findings_.gauges().ForgetRecentPeaks();
-  uint64_t event_count = 0;
-  uint64_t last_ns = 0;
-  reader_.ReadTail([&](const Event& event) {
-    const bool is_new = has_only_grown ? event_count >= replayed_tail_.event_count
-                                       : event.time_ns >= recent_from_ns_;
-    copy.Replay(event, is_new, memory);
-    ++event_count;
-    last_ns = event.time_ns;
-  });
-  replayed_tail_ = {true, tail.rewrite_count, end_record, event_count, last_ns};
-}
-
-void RunningReplay::Show(ProcessView& view) {
-  view.state = is_over() ? ProcessView::kEnded : ProcessView::kRunning;
-  view.end = is_over() ? HowItEnded() : ProcessEnd{ProcessEnd::kRunning, std::nullopt};
-  view.warnings = trace().file().warnings;
-  for (Warning& warning : memory_.Warnings()) {
-    warning.pid = trace().file().process.pid();
-    view.warnings.push_back(std::move(warning));
+  // A new MemoryReplay announces levels of 0, so the copy is made afterwards.
+  Counted& copy = with_tail_.emplace(counted_);
+  MemoryReplay memory(file_, copy.listeners(), SlabClassifier());
+  copy = counted_;
+  counted_.poll_peaks.Restart();
+  EventReader reader(reader_);
+  while (const Event* event = reader.Next()) {
+    copy.poll_peaks.SetCounting(event->time_ns >= counts_from_ns);
+    copy.aggregator.Replay(*event, memory);
   }
-  Findings& findings = with_tail_ ? *with_tail_ : findings_;
-  findings.Show(view);
-  findings.gauges().ForgetRecentPeaks();
+  tail_end_ns_ = reader.latest_ns();
+  recent_from_ns_ =
+      std::max(recent_from_ns_,
+               std::min(tail_end_ns_ + 1, Before(*file_.running_at_ns, kLongestIntervalNs)));
+  result_ = nullptr;
+}
 
-  const bool ended_long_ago = is_over() && EndNs() + 1 < recent_from_ns_;
-  for (Reading& reading : view.readings) {
-    if (has_erred()) reading.accuracy = std::max(reading.accuracy, Accuracy::kApproximate);
-    if (is_over()) reading.current.reset();
-    if (ended_long_ago) reading.recent_peak.reset();
+std::shared_ptr<const ProcessResult> RunningReplay::Result() {
+  if (result_ != nullptr) return result_;
+  std::vector<Warning> warnings = reader_.warnings();
+  if (has_erred()) {
+    warnings.push_back({"being_revised", file_.process.pid(),
+                        "the figures are approximate until the trace has been read again: an "
+                        "event came late, or a block has turned out to back a pool"});
   }
-  if (!has_erred()) return;
-  view.warnings.push_back({"being_revised", trace().file().process.pid(),
-                           "the figures are approximate until the trace has been read again: an "
-                           "event came late, or a block has turned out to back a pool"});
+  ProcessAggregator copy = (with_tail_ ? *with_tail_ : counted_).aggregator;
+  ProcessResult result = copy.Finish(warnings, memory_.Warnings());
+  // That a followed process is running is no news.
+  std::erase_if(result.warnings, [](const Warning& one) { return one.Is("still_running"); });
+  return result_ = std::make_shared<const ProcessResult>(std::move(result));
 }
 
-ProcessEnd RunningReplay::HowItEnded() const {
-  return EndOf(trace().file(), findings_.replaces_itself());
-}
-
-uint64_t RunningReplay::EndNs() const {
-  const std::optional<trace::End>& end = trace().file().end;
-  // After an exec, the End tells of the program that came next.
-  return std::max(reader_.latest_ns(), end && !findings_.replaces_itself() ? end->time_ns() : 0);
+PeaksByScope RunningReplay::TakePollPeaks() {
+  PollPeaks& poll_peaks = (with_tail_ ? *with_tail_ : counted_).poll_peaks;
+  PeaksByScope peaks = poll_peaks.Of(Result()->report);
+  poll_peaks.Restart();
+  return peaks;
 }
 
 }  // namespace truepeak

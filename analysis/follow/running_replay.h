@@ -1,70 +1,91 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
-#include <utility>
 
-#include "analysis/follow/findings.h"
-#include "analysis/follow/slab_lookahead.h"
-#include "analysis/replay/memory_replay.h"
+#include "analysis/aggregate/process_aggregator.h"
+#include "analysis/follow/recent_peaks.h"
+#include "analysis/read/trace_scanner.h"
+#include "analysis/replay/slab_lookahead.h"
 
 namespace truepeak {
 
-// One replay of a process from its start, which goes on as the process does.
+// One replay of a process from its start, which goes on as the process does. It stays behind the
+// present, so that what it has counted is unlikely to prove wrong:
+//
+//   the replay         the SlabLookahead      now
+//   |<-- kLookaheadNs -->|<-- kWritingLagNs -->|
 class RunningReplay {
  public:
   // How long a pool may take from getting a block to cutting the first tensor from it.
-  static constexpr uint64_t kScoutingLeadNs = 250'000'000;
+  static constexpr uint64_t kLookaheadNs = 250'000'000;
+  // How long a thread may take from stamping an event to writing it.
+  static constexpr uint64_t kWritingLagNs = 250'000'000;
 
-  // What happened more than `window_ns` ago will not count as recent.
-  RunningReplay(const std::filesystem::path& path, const trace::Process& process,
-                uint64_t window_ns);
+  // `scanner` and `retention` must outlive it. Levels before `recent_from_ns`, on the process's
+  // clock, do not count as recent.
+  RunningReplay(const TraceScanner& scanner, const StepRetentionPolicy& retention,
+                uint64_t recent_from_ns);
 
-  // Whether it has replayed all that there is for now.
-  bool Advance(uint64_t deadline_ns);
+  // Replays for a moment. Whether it has replayed all that there is for now.
+  bool Advance();
 
-  // Each call's recent peaks are the highest levels since the call before.
-  void Show(ProcessView& view);
+  // The process's report so far. It is the same object until something has changed.
+  std::shared_ptr<const ProcessResult> Result();
+
+  // The highest levels since the last call.
+  PeaksByScope TakePollPeaks();
+
+  Launches& launches() { return counted_.aggregator.launches(); }
+  uint64_t EndNs() const { return counted_.aggregator.EndNs(); }
 
   // A new replay would give other figures, or may.
   bool has_erred() const {
-    return reader_.was_out_of_order() || (lookahead_ && lookahead_->has_erred());
+    return late_events_.has_found_one() || (lookahead_ && lookahead_->has_erred());
   }
-  // Its figures are from a summary's tail, and so were found with no look ahead.
+  // Its figures are from the tail of a summary trace, where a slab may still count as used.
   bool is_provisional() const { return with_tail_.has_value(); }
-  // It has replayed the process's last event.
-  bool is_over() const { return reached_ns_ == UINT64_MAX; }
   // The time up to which it has replayed a running process.
   uint64_t reached_ns() const { return reached_ns_; }
-  const GrowingTrace& trace() const { return reader_.trace(); }
-
-  // These two are for a replay that is over.
-  ProcessEnd HowItEnded() const;
-  uint64_t EndNs() const;
 
  private:
-  bool ReplayUntil(uint64_t limit_ns, uint64_t deadline_ns);
+  // All that has been made of the events, apart from the live blocks.
+  struct Counted {
+    ProcessAggregator aggregator;
+    PollPeaks poll_peaks;
+
+    std::vector<MemoryListener*> listeners() { return aggregator.listeners(&poll_peaks); }
+  };
+  // It differs whenever the scanner has found something new.
+  using TraceState = std::tuple<uint64_t, uint64_t, uint64_t, bool, size_t>;
+
+  TraceState StateOfTrace() const;
+  bool ReplayUntil(uint64_t until_ns);
   void ReplayTail();
 
-  GrowingReader reader_;
-  // Only from the first block that could back a pool.
+  const TraceScanner& scanner_;
+  const TraceFile& file_ = scanner_.file();
+  TraceState known_state_ = StateOfTrace();
+  EventReader reader_;
+  LateEventDetector late_events_;
+  // It has been read, and waits for the lookahead.
+  const Event* next_event_ = nullptr;
+  // Only from the first block that could be a slab.
   std::optional<SlabLookahead> lookahead_;
-  Findings findings_;
+  bool lookahead_has_caught_up_ = false;
+  Counted counted_;
   MemoryReplay memory_;
   uint64_t reached_ns_ = 0;
-  // On the process's clock: earlier levels are too old, or have been shown.
   uint64_t recent_from_ns_;
+  // Null if it is out of date.
+  std::shared_ptr<const ProcessResult> result_;
 
-  // A copy of `findings_`, since the process may rewrite the tail.
-  std::optional<Findings> with_tail_;
-  // What that copy was made of.
-  struct {
-    bool is_current = false;
-    uint64_t rewrite_count = 0;
-    uint64_t end_record = 0;
-    uint64_t event_count = 0;
-    uint64_t last_ns = 0;
-  } replayed_tail_;
+  // The recorder may rewrite the tail of a summary trace, so that is replayed on a copy.
+  std::optional<Counted> with_tail_;
+  // Of the tail that was replayed last.
+  uint64_t tail_version_ = 0;
+  uint64_t tail_end_ns_ = 0;
 };
 
 }  // namespace truepeak

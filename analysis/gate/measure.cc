@@ -7,7 +7,7 @@
 #include "analysis/aggregate/step_retention.h"
 #include "analysis/explain/growers.h"
 #include "analysis/gate/job_figures.h"
-#include "analysis/gate/line_highs.h"
+#include "analysis/gate/lines.h"
 #include "analysis/job/compilers.h"
 
 namespace truepeak::gate {
@@ -126,8 +126,7 @@ class Measurer {
     std::vector<uint64_t> compiled_modules(tasks.size() + 1);
     runner.ForEach("finding lines", tasks.size(), [&](size_t i) {
       compiled_modules[i] = CountPythonCompilations(*tasks[i].first->file);
-      CountStepsSoFar(*tasks[i].first, tasks[i].second);
-      FindLines(*tasks[i].first, tasks[i].second, symbols);
+      AddDetails(*tasks[i].first, tasks[i].second, symbols);
     });
     profile_.compiled_modules = std::ranges::max(compiled_modules);
     profile_.compilers =
@@ -164,11 +163,45 @@ class Measurer {
     return phases;
   }
 
+  // For the peaks of one process.
+  void AddDetails(const ProcessReport& process, const std::vector<Candidate*>& candidates,
+                  Symbols& symbols) const {
+    std::optional<Attribution> attribution;
+    std::vector<Line> lines;
+    std::map<Line::Key, size_t> line_numbers;
+    DetailRequest request{.all_steps = !profile_.growing_phases.empty()};
+    request.group_of = [&](StackId stack) {
+      const Line line = LineOf(attribution->Describe(stack, Grouping::kLine));
+      const auto [entry, is_new] = line_numbers.try_emplace(line.key(), lines.size());
+      if (is_new) lines.push_back(line);
+      return entry->second;
+    };
+    for (const Candidate* candidate : candidates) {
+      if (candidate->moment) request.moments.push_back(*candidate->moment);
+      if (candidate->interval) request.intervals.push_back(*candidate->interval);
+    }
+    if (!request.moments.empty()) attribution.emplace(*process.file, symbols);
+    const Details details = ReplayDetails(process, request);
+
+    CountStepsSoFar(*details.process, candidates);
+    auto next_highs = details.highs.begin();
+    auto next_snapshot = details.snapshots.begin();
+    for (Candidate* candidate : candidates) {
+      if (!candidate->moment) continue;
+      std::vector<Line> highs;
+      for (size_t i = 0;
+           const int64_t bytes : candidate->interval ? *next_highs++ : HolderHighs::Highs()) {
+        if (bytes > 0) highs.emplace_back(lines[i]).highest_bytes = bytes;
+        ++i;
+      }
+      candidate->figure.lines =
+          LinesOf(attribution->GroupEachLayer(*next_snapshot++, Grouping::kLine), highs);
+    }
+  }
+
   void CountStepsSoFar(const ProcessReport& process,
                        const std::vector<Candidate*>& candidates) const {
-    if (profile_.growing_phases.empty() || !HasSteps(process)) return;
-    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process);
-    for (const Phase& phase : PhasesOf(*whole)) {
+    for (const Phase& phase : PhasesOf(process)) {
       if (std::ranges::count(profile_.growing_phases, phase.name) == 0) continue;
       for (Candidate* candidate : candidates) {
         if (!candidate->end_event) continue;
@@ -176,28 +209,6 @@ class Measurer {
             std::ranges::upper_bound(phase.steps, *candidate->end_event, {}, &Step::end_event) -
             phase.steps.begin();
       }
-    }
-  }
-
-  static void FindLines(const ProcessReport& process, std::vector<Candidate*> candidates,
-                        Symbols& symbols) {
-    std::erase_if(candidates, [](const Candidate* one) { return !one->moment; });
-    if (candidates.empty()) return;
-    std::vector<Moment> moments;
-    std::vector<SeriesInterval> intervals;
-    for (const Candidate* candidate : candidates) {
-      if (candidate->interval) intervals.push_back(*candidate->interval);
-      moments.push_back(*candidate->moment);
-    }
-    const std::vector<Snapshot> snapshots = TakeSnapshots(*process.file, moments);
-    Attribution attribution(*process.file, symbols);
-    const auto highs = FindLineHighs(*process.file, intervals, attribution);
-    auto next_highs = highs.begin();
-    auto next_snapshot = snapshots.begin();
-    for (Candidate* candidate : candidates) {
-      candidate->figure.lines =
-          LinesOf(attribution.GroupEachLayer(*next_snapshot++, Grouping::kLine),
-                  candidate->interval ? *next_highs++ : std::span<const Line>());
     }
   }
 

@@ -72,6 +72,7 @@ int64_t GrowthTracker::PhaseSamples::SwingInside(Series series) const {
 
 void GrowthTracker::Add(const StepFacts& step, const Interval& interval) {
   if (step.partial || step.index < std::max<uint64_t>(warmup_steps_, 1)) return;
+  if (phases_.size() == most_phases_ && !phases_.contains(step.phase)) return;
   PhaseSamples& phase = phases_[step.phase];
   phase.by_the_clock = step.source == trace::CLOCK;
   phase.bytes_gained_inside.resize(interval.entries.size());

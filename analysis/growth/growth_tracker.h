@@ -14,15 +14,13 @@ namespace truepeak {
 // the earlier ones every second, then every fourth, and so on.
 class GrowthTracker {
  public:
-  GrowthTracker() = default;
   // It leaves out the first `warmup_steps` of each phase, and always the very first, which makes
   // the optimizer's state and the libraries' caches.
-  explicit GrowthTracker(uint64_t warmup_steps) : warmup_steps_(warmup_steps) {}
+  // It ignores any phases after the first `most_phases`.
+  explicit GrowthTracker(uint64_t warmup_steps = 1, size_t most_phases = SIZE_MAX)
+      : warmup_steps_(warmup_steps), most_phases_(most_phases) {}
 
   void Add(const StepFacts& step, const Interval& interval);
-
-  bool Follows(const std::string& phase) const { return phases_.contains(phase); }
-  size_t phase_count() const { return phases_.size(); }
 
   GrowthByPhase Measure(bool process_has_ended) const;
 
@@ -56,7 +54,8 @@ class GrowthTracker {
     bool by_the_clock = false;
   };
 
-  uint64_t warmup_steps_ = 1;
+  uint64_t warmup_steps_;
+  size_t most_phases_;
   std::map<std::string, PhaseSamples> phases_;
 };
 

@@ -7,7 +7,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "analysis/growth/holder_history.h"
-#include "analysis/replay/snapshots.h"
+#include "analysis/replay/details.h"
 
 namespace truepeak {
 namespace {
@@ -149,7 +149,7 @@ void FilterGrowthByHolders(Report& report, const ParallelRunner& runner) {
     for (const SeriesToFilter& one : all) {
       for (const StepEnd& end : one.ends) moments.push_back({one.series, end.event, {}});
     }
-    const std::vector<Snapshot> snapshots = TakeSnapshots(*process.file, moments);
+    const std::vector<Snapshot> snapshots = ReplayDetails(process, {moments}).snapshots;
     std::span<const Snapshot> rest = snapshots;
     for (const SeriesToFilter& one : all) {
       FilterSeries(one, rest.first(one.ends.size()));

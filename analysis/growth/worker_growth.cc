@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "analysis/job/process_roles.h"
-#include "analysis/replay/curves.h"
+#include "analysis/replay/details.h"
 
 namespace truepeak {
 namespace {
@@ -140,8 +140,8 @@ void AddWorkerGrowth(Report& report, const ParallelRunner& runner) {
     const auto [worker, team] = workers[i];
     const TimeRange life = *worker->Lifetime();
     const TimeRange span{std::max(life.start_ns, team->steps.start_ns), team->steps.end_ns};
-    const auto curves =
-        TraceCurves(*worker, (std::min(life.end_ns, span.end_ns) - span.start_ns) / kBuckets, span);
+    const uint64_t bucket_ns = (std::min(life.end_ns, span.end_ns) - span.start_ns) / kBuckets;
+    const auto curves = ReplayDetails(*worker, {.curves = {{bucket_ns, span}}}).curves;
     const std::scoped_lock lock(mutex);
     AddWorker(curves, life, *team);
   });

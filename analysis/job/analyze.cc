@@ -18,25 +18,6 @@
 namespace truepeak {
 namespace {
 
-// The traces that share a clock, in order of their start.
-std::vector<std::vector<const TraceFile*>> ByHost(const RunFiles& run) {
-  std::map<std::string, std::string> known_boots;
-  for (const TraceFile& file : run.traces) {
-    if (!file.process.boot_id().empty()) known_boots[file.process.host()] = file.process.boot_id();
-  }
-  std::map<std::pair<std::string, std::string>, std::vector<const TraceFile*>> by_boot;
-  for (const TraceFile& file : run.traces) {
-    const trace::Process& process = file.process;
-    const std::string& boot =
-        process.boot_id().empty() ? known_boots[process.host()] : process.boot_id();
-    by_boot[{process.host(), boot}].push_back(&file);
-  }
-  std::vector<std::vector<const TraceFile*>> hosts;
-  hosts.reserve(by_boot.size());
-  for (auto& [boot, files] : by_boot) hosts.push_back(std::move(files));
-  return hosts;
-}
-
 uint64_t CountRecords(const RunFiles& run) {
   uint64_t count = 0;
   for (const TraceFile& file : run.traces) {
@@ -75,10 +56,10 @@ HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& to
 }
 
 // Returns the host's processes. `report` must have room for them.
-std::span<ProcessReport> AddHost(HostReplay& host, const RunFiles& run, NvtxNames& nvtx_names,
+std::span<ProcessReport> AddHost(HostResult& host, const RunFiles& run, NvtxNames& nvtx_names,
                                  Report& report) {
   std::vector<Launches> launches;
-  for (ProcessResult& result : host.TakeResults()) {
+  for (ProcessResult& result : host.processes) {
     report.processes.push_back(std::move(result.report));
     std::ranges::move(result.warnings, std::back_inserter(report.warnings));
     launches.push_back(std::move(result.launches));
@@ -87,7 +68,7 @@ std::span<ProcessReport> AddHost(HostReplay& host, const RunFiles& run, NvtxName
   std::ranges::move(FindUnrecorded(launches, run), std::back_inserter(report.warnings));
   const std::span<ProcessReport> processes = std::span(report.processes).last(launches.size());
   RestoreParentsOfOrphans(launches, processes);
-  report.hosts.push_back(SumHost(processes, host.totals()));
+  if (host.totals != nullptr) report.hosts.push_back(SumHost(processes, *host.totals));
   return processes;
 }
 
@@ -111,30 +92,64 @@ Report Analyze(const RunFiles& run, const ParallelRunner& runner,
                const StepRetentionPolicy& retention) {
   const size_t ranks = EstimateRanks(run);
   const uint64_t most_steps = ranks > 1 ? retention.job_steps / ranks : UINT64_MAX;
+  std::vector<const TraceFile*> files;
+  files.reserve(run.traces.size());
+  for (const TraceFile& file : run.traces) files.push_back(&file);
   std::deque<HostReplay> replays;
-  for (auto& files : ByHost(run)) replays.emplace_back(std::move(files), retention, most_steps);
+  for (auto& own : GroupByHost(files)) replays.emplace_back(std::move(own), retention, most_steps);
   ReplayAll(replays, run, runner);
 
+  std::vector<HostResult> hosts;
+  hosts.reserve(replays.size());
+  for (HostReplay& host : replays) hosts.push_back({host.TakeResults(), &host.totals()});
+  Report report = AssembleReport(std::move(hosts), run);
+  RefineGrowth(report, runner);
+  return report;
+}
+
+std::vector<std::vector<const TraceFile*>> GroupByHost(std::span<const TraceFile* const> files) {
+  std::map<std::string, std::string> known_boots;
+  for (const TraceFile* file : files) {
+    const trace::Process& process = file->process;
+    if (!process.boot_id().empty()) known_boots[process.host()] = process.boot_id();
+  }
+  std::map<std::pair<std::string, std::string>, std::vector<const TraceFile*>> by_boot;
+  for (const TraceFile* file : files) {
+    const trace::Process& process = file->process;
+    const std::string& boot =
+        process.boot_id().empty() ? known_boots[process.host()] : process.boot_id();
+    by_boot[{process.host(), boot}].push_back(file);
+  }
+  std::vector<std::vector<const TraceFile*>> hosts;
+  hosts.reserve(by_boot.size());
+  for (auto& [boot, own] : by_boot) hosts.push_back(std::move(own));
+  return hosts;
+}
+
+Report AssembleReport(std::vector<HostResult> hosts, const RunFiles& run) {
   Report report;
   report.warnings = run.warnings;
-  report.processes.reserve(run.traces.size());
+  size_t process_count = 0;
+  for (const HostResult& host : hosts) process_count += host.processes.size();
+  report.processes.reserve(process_count);
   NvtxNames nvtx_names;
-  std::vector<std::span<ProcessReport>> hosts;
-  hosts.reserve(replays.size());
-  for (HostReplay& host : replays) hosts.push_back(AddHost(host, run, nvtx_names, report));
-  AssignRanks(hosts);
+  std::vector<std::span<ProcessReport>> by_host;
+  by_host.reserve(hosts.size());
+  for (HostResult& host : hosts) by_host.push_back(AddHost(host, run, nvtx_names, report));
+  AssignRanks(by_host);
   std::map<std::string, int> id_uses;
-  for (const std::span<ProcessReport> processes : hosts) {
+  for (const std::span<ProcessReport> processes : by_host) {
     AssignRoles(processes);
     MakeIdsUnique(processes, id_uses);
   }
   CheckRankCoverage(report, run.whole_job);
-  if (retention.wants_growth) {
-    FilterGrowthByHolders(report, runner);
-    AddWorkerGrowth(report, runner);
-  }
   if (const auto unseen = nvtx_names.WarningIfUnseen()) report.warnings.push_back(*unseen);
   return report;
+}
+
+void RefineGrowth(Report& report, const ParallelRunner& runner) {
+  FilterGrowthByHolders(report, runner);
+  AddWorkerGrowth(report, runner);
 }
 
 }  // namespace truepeak

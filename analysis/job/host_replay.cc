@@ -2,10 +2,49 @@
 
 namespace truepeak {
 
-HostReplay::HostReplay(std::vector<const TraceFile*> files, StepRetentionPolicy retention,
+// The replay of one process. It shares nothing with the others.
+struct HostReplay::Process {
+  Process(const TraceFile& file, const StepRetentionPolicy& retention, uint64_t most_steps)
+      : file(file),
+        reader(file),
+        aggregator(file, retention, most_steps),
+        member(file.process.start_ns()),
+        memory(file, aggregator.listeners(&member)) {}
+
+  // Replays some thousands of events. True once there are no more.
+  bool RunSome() {
+    // A batch should leave the heap's blocks in the core's cache. A summary trace has no blocks.
+    for (size_t left = size_t{1} << (file.has_summary() ? 18 : 13); left > 0; --left) {
+      const Event* event = reader.Next();
+      if (event == nullptr) return true;
+      member.At(event->time_ns);
+      aggregator.Replay(*event, memory);
+      if (event->detail != nullptr && event->detail->has_cuda_device()) {
+        member.NameCard(event->detail->cuda_device().ordinal(),
+                        event->detail->cuda_device().uuid());
+      }
+    }
+    return false;
+  }
+
+  ProcessResult Finish() {
+    member.At(file.running_at_ns ? UINT64_MAX : aggregator.EndNs());
+    ProcessResult result = aggregator.Finish(reader.warnings(), memory.Warnings());
+    memory.ReleaseAll();
+    return result;
+  }
+
+  const TraceFile& file;
+  EventReader reader;
+  ProcessAggregator aggregator;
+  JobTotals::Member member;
+  MemoryReplay memory;
+};
+
+HostReplay::HostReplay(std::vector<const TraceFile*> files, const StepRetentionPolicy& retention,
                        uint64_t most_steps)
     : files_(std::move(files)),
-      retention_(std::move(retention)),
+      retention_(retention),
       most_steps_(most_steps),
       open_(files_.size()),
       results_(files_.size()) {
@@ -42,16 +81,16 @@ void HostReplay::Advance(std::unique_lock<std::mutex>& lock, Stage& stage) {
   const size_t i = place.second;
   lock.unlock();
 
-  std::unique_ptr<ProcessAnalysis>& process = open_[i];
-  const uint64_t records_before = process != nullptr ? process->records_read() : 0;
+  std::shared_ptr<Process>& process = open_[i];
+  const uint64_t records_before = process != nullptr ? process->reader.records_read() : 0;
   if (process == nullptr) {
-    process = std::make_unique<ProcessAnalysis>(*files_[i], retention_, most_steps_);
+    process = std::make_shared<Process>(*files_[i], retention_, most_steps_);
   }
   const bool over = process->RunSome();
-  const Place next(process->next_ns(), i);
+  const Place next(process->reader.latest_ns(), i);
   if (over) results_[i] = process->Finish();
-  JobTotals::Batch batch = process->TakeBatch();
-  stage.Advance(process->records_read() - records_before);
+  JobTotals::Batch batch = process->member.TakeBatch();
+  stage.Advance(process->reader.records_read() - records_before);
   if (over) process = nullptr;
 
   lock.lock();

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "analysis/aggregate/process_analysis.h"
+#include "analysis/aggregate/process_aggregator.h"
 #include "analysis/job/job_totals.h"
 #include "analysis/job/parallel_runner.h"
 
@@ -20,8 +20,8 @@ namespace truepeak {
 // behind goes first and the others wait when far ahead, so the batches in hand stay few.
 class HostReplay {
  public:
-  // `files` are in order of their start. The rest is as for ProcessAnalysis.
-  HostReplay(std::vector<const TraceFile*> files, StepRetentionPolicy retention,
+  // `files` are in order of their start. The rest is as for ProcessAggregator.
+  HostReplay(std::vector<const TraceFile*> files, const StepRetentionPolicy& retention,
              uint64_t most_steps);
 
   // Returns when nothing is left to take up. `stage` counts records.
@@ -32,6 +32,7 @@ class HostReplay {
   const JobTotals& totals() const { return totals_; }
 
  private:
+  struct Process;
   // The time that a process has come to, and its number.
   using Place = std::pair<uint64_t, size_t>;
 
@@ -40,10 +41,10 @@ class HostReplay {
   void Sum(std::unique_lock<std::mutex>& lock);
 
   const std::vector<const TraceFile*> files_;
-  const StepRetentionPolicy retention_;
+  const StepRetentionPolicy& retention_;
   const uint64_t most_steps_;
   // By process. Each belongs to the thread that has taken the process out of `idle_`.
-  std::vector<std::unique_ptr<ProcessAnalysis>> open_;
+  std::vector<std::shared_ptr<Process>> open_;
   std::vector<std::optional<ProcessResult>> results_;
   // It belongs to the thread that has set `summing_`.
   JobTotals totals_;

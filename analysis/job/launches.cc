@@ -232,6 +232,18 @@ void Launches::Apply(const trace::Event& event) {
   if (event.has_child_ended()) ended[event.child_ended().pid()] = event.child_ended();
 }
 
+void Launches::ForgetRecordedChildren(const TraceNames& names) {
+  std::erase_if(ended, [&](const auto& child) {
+    const uint32_t pid = child.first;
+    const auto launch = started.find(pid);
+    const bool is_recorded =
+        pid != file->process.pid() && HasAnyTrace(names, KeyOfPid(*this, pid)) &&
+        (launch == started.end() || launch->second.visibility() == trace::RECORDABLE);
+    if (is_recorded) started.erase(pid);
+    return is_recorded;
+  });
+}
+
 Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::string& path) {
   const auto warning = [&](WarningCode code, const char* cause) {
     return Warning{code, pid, absl::StrCat(path, " was not recorded: ", cause)};

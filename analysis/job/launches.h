@@ -21,6 +21,9 @@ struct Launches {
 
   void Apply(const trace::Event& event);
 
+  // Drops the children that have been reaped and have a trace, since they warrant no warning.
+  void ForgetRecordedChildren(const TraceNames& names);
+
   // Whether its last act was an exec.
   bool ReplacedItself() const { return started.contains(file->process.pid()); }
 

@@ -101,6 +101,9 @@ struct Timeline {
 
   uint64_t step_count() const { return steps.size() + omitted_steps; }
 
+  // Whether the last step was still under way when the process ended, or is so now.
+  bool ends_inside_a_step() const { return !steps.empty() && !outside[kShutdown]; }
+
   // From the first of its steps and intervals to the last. Nothing if it has none.
   std::optional<TimeRange> Lifetime() const {
     std::optional<TimeRange> span;
@@ -175,6 +178,7 @@ struct ScopeReport {
     int64_t peak = 0;
   };
 
+  ScopeId id = kNoScope;
   // "outer/inner" for a nested one, whose bytes are also in "outer".
   std::string name;
   bool nested = false;
@@ -204,6 +208,8 @@ struct ProcessReport : Timeline {
   ProcessEnd end;
   // Has exactly the series that were measured.
   std::map<Series, SeriesPeak> peaks;
+  // At its last event. It has at least the series of `peaks`.
+  std::map<Series, int64_t> last_levels;
   // By ordinal.
   std::map<uint32_t, Device> devices;
   // Empty if the program opened none. Otherwise, what is in no scope comes last.

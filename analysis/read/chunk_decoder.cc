@@ -12,7 +12,7 @@ namespace truepeak {
 
 bool ChunkDecoder::Load(const TraceFile& file, const ChunkLocation& location) {
   next_ = {};
-  ticks = 0;
+  event.ticks = 0;
   chunk_ = arena_.New<trace::Chunk>();
   // A column that grows leaves its old copies in the arena.
   const auto records = static_cast<int>(

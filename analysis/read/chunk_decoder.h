@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "analysis/read/event_reader.h"
+#include "analysis/read/event.h"
 #include "analysis/read/message_arena.h"
 #include "analysis/read/trace_file.h"
 
@@ -14,15 +14,18 @@ class ChunkDecoder {
  public:
   explicit ChunkDecoder(uint32_t stream) { event.stream = stream; }
 
-  // False, and at its end, if the chunk cannot be decoded.
+  // If the chunk cannot be decoded, it returns false and acts as if the chunk were empty.
   bool Load(const TraceFile& file, const ChunkLocation& location);
 
   bool AtChunkEnd() const { return next_.kind >= chunk_->kinds().size(); }
 
-  // Whether the record was an event.
+  // How many of the chunk's entries have been decoded.
+  size_t position() const { return next_.kind; }
+
+  // Decodes one entry. False if that was only the stack of the next event.
   bool Decode() {
     event.kind = static_cast<trace::RecordKind>(chunk_->kinds()[next_.kind]);
-    ticks += chunk_->tick_deltas(static_cast<int>(next_.kind++)) << chunk_->tick_shift();
+    event.ticks += chunk_->tick_deltas(static_cast<int>(next_.kind++)) << chunk_->tick_shift();
     if (event.kind == trace::STACK) {
       given_stack_ = chunk_->stacks(next_.stack++);
       return false;
@@ -39,12 +42,6 @@ class ChunkDecoder {
     return true;
   }
 
-  // The order of a min-heap of pointers to decoders.
-  static constexpr auto Later = [](const auto& a, const auto& b) {
-    return std::tie(a->ticks, a->event.stream) > std::tie(b->ticks, b->event.stream);
-  };
-
-  uint64_t ticks = 0;
   Event event;
 
  private:

@@ -1,7 +1,6 @@
 #include "analysis/read/event_reader.h"
 
 #include <algorithm>
-#include <span>
 #include <utility>
 
 #include "analysis/read/chunk_decoder.h"
@@ -9,12 +8,21 @@
 namespace truepeak {
 
 // A position in one stream.
-class EventReader::Cursor : public ChunkDecoder {
- public:
-  Cursor(uint32_t stream, std::span<const ChunkLocation> chunks)
-      : ChunkDecoder(stream), unread(chunks) {}
+struct EventReader::Cursor : ChunkDecoder {
+  using ChunkDecoder::ChunkDecoder;
 
-  std::span<const ChunkLocation> unread;
+  // The order of the min-heap.
+  static constexpr auto Later = [](const auto* a, const auto* b) {
+    return std::tie(a->event.ticks, a->event.stream) > std::tie(b->event.ticks, b->event.stream);
+  };
+
+  // Of the chunk that it is in, or has finished.
+  uint64_t first_record = 0;
+  uint64_t end_record = 0;
+  // An open buffer is seen again and again, each time with more in it. If the next chunk starts
+  // where the last one did, this many of its entries have been read already.
+  size_t entries_read = 0;
+  bool has_event = false;
 };
 
 void EventReader::Clock::Sync(uint64_t ticks, uint64_t time_ns) {
@@ -35,62 +43,125 @@ uint64_t EventReader::Clock::ToNs(uint64_t ticks) const {
   return latest_ns + static_cast<int64_t>(offset < 1e18 ? offset : 1e18);
 }
 
-EventReader::EventReader(const TraceFile& file) : file_(file) {
+EventReader::EventReader(const TraceFile& file, Tail tail) : file_(file), tail_(tail) {
   clock_.Sync(file.process.start_ticks(), file.process.start_ns());
-  for (const auto& [stream, chunks] : file.chunks) {
-    auto cursor = std::make_unique<Cursor>(stream, chunks);
-    if (Advance(*cursor)) waiting_.push_back(std::move(cursor));
+  Resume();
+}
+
+EventReader::EventReader(const EventReader& other)
+    : file_(other.file_),
+      tail_(kReadTail),
+      clock_(other.clock_),
+      latest_ns_(other.latest_ns_),
+      is_in_summary_(other.is_in_summary_),
+      warnings_(other.warnings_) {
+  for (const auto& [stream, original] : other.cursors_) {
+    Cursor& cursor = *(cursors_[stream] = std::make_unique<Cursor>(stream));
+    cursor.first_record = original->first_record;
+    // A chunk with an event that is waiting is loaded again, up to that event.
+    cursor.end_record = original->has_event ? original->first_record : original->end_record;
+    cursor.entries_read = original->has_event ? original->position() - 1 : original->entries_read;
   }
-  std::ranges::make_heap(waiting_, Cursor::Later);
+  Resume();
 }
 
 EventReader::~EventReader() = default;
 
-[[gnu::noinline]] void EventReader::LoadChunk(Cursor& cursor) {
-  const ChunkLocation& location = cursor.unread.front();
-  cursor.unread = cursor.unread.subspan(1);
-  records_read_ += location.end_record - location.first_record;
-  if (!cursor.Load(file_, location) && warnings_.empty()) {
-    warnings_.push_back(UndecodableChunk(file_, location));
+void EventReader::Resume() {
+  tail_ticks_ = UINT64_MAX;
+  for (const auto& [stream, chunks] : file_.chunks) {
+    std::unique_ptr<Cursor>& cursor = cursors_[stream];
+    if (cursor == nullptr) cursor = std::make_unique<Cursor>(stream);
+    if (!cursor->has_event && Advance(*cursor)) Wait(*cursor);
+    const auto tail = std::ranges::partition_point(chunks, [&](const ChunkLocation& chunk) {
+      return !IsHeldBack(cursor->event.stream, chunk);
+    });
+    if (tail == chunks.end()) continue;
+    ChunkDecoder first(stream);
+    if (!first.Load(file_, *tail) || first.AtChunkEnd()) continue;
+    first.Decode();
+    tail_ticks_ = first.event.ticks;
   }
+}
+
+bool EventReader::has_reached_summary() const {
+  if (is_in_summary_) return true;
+  return tail_ticks_ != UINT64_MAX && current_ == nullptr &&
+         (waiting_.empty() || waiting_.front()->event.ticks > tail_ticks_);
+}
+
+bool EventReader::IsHeldBack(uint32_t stream, const ChunkLocation& chunk) const {
+  return tail_ == kStopAtTail && stream == kSummaryStream && file_.running_at_ns &&
+         !chunk.from_buffers.empty();
+}
+
+// False if the stream has no more for now.
+[[gnu::noinline]] bool EventReader::LoadChunk(Cursor& cursor) {
+  if (cursor.has_event) cursor.entries_read = cursor.position();
+  const std::vector<ChunkLocation>& chunks = file_.chunks.at(cursor.event.stream);
+  const auto chunk =
+      std::ranges::upper_bound(chunks, cursor.end_record, {}, &ChunkLocation::end_record);
+  cursor.has_event = chunk != chunks.end() && !IsHeldBack(cursor.event.stream, *chunk);
+  if (!cursor.has_event) return false;
+
+  if (chunk->first_record != cursor.first_record) cursor.entries_read = 0;
+  records_read_ += chunk->end_record - std::max(chunk->first_record, cursor.end_record);
+  cursor.first_record = chunk->first_record;
+  cursor.end_record = chunk->end_record;
+  if (!cursor.Load(file_, *chunk) && warnings_.empty()) {
+    warnings_.push_back(UndecodableChunk(file_, *chunk));
+  }
+  while (cursor.position() < cursor.entries_read && !cursor.AtChunkEnd()) cursor.Decode();
+  return true;
 }
 
 [[gnu::always_inline]] inline bool EventReader::Advance(Cursor& cursor) {
-  while (true) {
+  do {
     while (!cursor.AtChunkEnd()) {
       if (cursor.Decode()) return true;
     }
-    if (cursor.unread.empty()) return false;
-    LoadChunk(cursor);
-  }
+  } while (LoadChunk(cursor));
+  return false;
 }
 
+void EventReader::Wait(Cursor& cursor) {
+  waiting_.push_back(&cursor);
+  std::ranges::push_heap(waiting_, Cursor::Later);
+}
+
+// One thread often has many events in a row, and those need no work on the heap.
 inline void EventReader::MoveToNext() {
   if (current_ != nullptr && !Advance(*current_)) current_ = nullptr;
-  if (!waiting_.empty() && (current_ == nullptr || Cursor::Later(current_, waiting_.front()))) {
-    std::ranges::pop_heap(waiting_, Cursor::Later);
-    std::swap(current_, waiting_.back());
-    if (waiting_.back() == nullptr) {
-      waiting_.pop_back();
-    } else {
-      std::ranges::push_heap(waiting_, Cursor::Later);
-    }
+  if (waiting_.empty() || (current_ != nullptr && !Cursor::Later(current_, waiting_.front()))) {
+    return;
   }
+  std::ranges::pop_heap(waiting_, Cursor::Later);
+  std::swap(current_, waiting_.back());
+  if (waiting_.back() == nullptr) return waiting_.pop_back();
+  std::ranges::push_heap(waiting_, Cursor::Later);
 }
 
-const Event* EventReader::Next() {
+const Event* EventReader::Next(uint64_t until_ns) {
   do {
     MoveToNext();
     if (current_ == nullptr) return nullptr;
   } while (is_in_summary_ && current_->event.is_summarized());
 
   Event& event = current_->event;
-  is_in_summary_ |= event.stream == kSummaryStream;
-  if (event.detail != nullptr && event.detail->has_sample()) {
-    clock_.Sync(event.detail->sample().ticks(), event.detail->sample().time_ns());
+  std::optional<Clock> synced;
+  if (event.detail != nullptr && event.detail->has_sample()) [[unlikely]] {
+    synced.emplace(clock_).Sync(event.detail->sample().ticks(), event.detail->sample().time_ns());
   }
-  event.time_ns = latest_ns_ = std::max(latest_ns_, clock_.ToNs(current_->ticks));
-  return file_.running_at_ns && event.time_ns > *file_.running_at_ns ? nullptr : &event;
+  event.time_ns = std::max(latest_ns_, (synced ? *synced : clock_).ToNs(event.ticks));
+  if (event.time_ns > std::min(until_ns, file_.running_at_ns.value_or(UINT64_MAX)) ||
+      event.ticks > tail_ticks_) [[unlikely]] {
+    Wait(*std::exchange(current_, nullptr));
+    return nullptr;
+  }
+  if (synced) clock_ = *synced;
+  latest_ns_ = event.time_ns;
+  is_in_summary_ |= event.stream == kSummaryStream;
+  return &event;
 }
 
 }  // namespace truepeak

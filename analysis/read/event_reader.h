@@ -1,65 +1,49 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <vector>
 
+#include "analysis/read/event.h"
 #include "analysis/read/trace_file.h"
-#include "ledger/model/stack_id.h"
-#include "ledger/model/warning.h"
-#include "proto/trace.pb.h"
 
 namespace truepeak {
 
-struct Event {
-  uint64_t time_ns = 0;
-  uint32_t stream = 0;
-  // Never STACK: that record becomes the next one's `stack`.
-  trace::RecordKind kind = trace::RECORD_KIND_UNSPECIFIED;
-  StackId stack = kNoStack;
-  // For heap events, and for summary().
-  uint64_t address = 0;
-  uint64_t size_bytes = 0;
-  // For kind EVENT, and null otherwise.
-  const trace::Event* detail = nullptr;
-
-  // For the kinds LEVEL, HOLD and KEEP.
-  struct Summary {
-    // Nothing if only a later version knows the series, or the record is of another kind.
-    std::optional<Series> series;
-    // As in SummaryRecord.
-    int64_t detail = 0;
-    int64_t value = 0;
-  };
-  Summary summary() const {
-    if (!IsSummaryKind(kind)) return {};
-    const SummaryRecord record = SummaryRecord::From(address, size_bytes);
-    return {SeriesStoredAs(record.series), record.detail, record.value};
-  }
-
-  // Whether a reader must pass over it once a summary has begun, since that tells of it too.
-  bool is_summarized() const {
-    return stream != kSummaryStream && (detail == nullptr || IsSummarized(detail->kind_case()));
-  }
-};
-
-// Gives a trace's events in time order. It holds one chunk of each stream at a time.
+// Gives a trace's events in time order, by merging its streams. It holds one chunk of each stream
+// at a time. If the trace is still growing, the reader can go on after each update of its file.
 class EventReader {
  public:
+  // What to do at the tail of a running summary trace, which the recorder may yet rewrite.
+  enum Tail : uint8_t { kReadTail, kStopAtTail };
+
   // `file` must outlive the reader.
-  explicit EventReader(const TraceFile& file);
-  EventReader(const EventReader&) = delete;
+  explicit EventReader(const TraceFile& file, Tail tail = kReadTail);
+  // Goes on from where `other` has stopped, through the tail, and leaves `other` as it was.
+  explicit EventReader(const EventReader& other);
   EventReader& operator=(const EventReader&) = delete;
   ~EventReader();
 
-  // Null at the end. The event is valid until the next call.
-  const Event* Next();
+  // Call it after a TraceScanner has updated the file.
+  void Resume();
 
-  // Those of the chunks that it has come to.
+  // Null if there is no further event up to `until_ns`. The event is valid until the next call.
+  const Event* Next(uint64_t until_ns = UINT64_MAX);
+
+  // The time of the last event that was given. No later event has an earlier time.
+  uint64_t latest_ns() const { return latest_ns_; }
+
+  // Whether all events before the trace became a summary trace have been given.
+  bool has_reached_summary() const;
+
+  // How many records the chunks have that it has come to.
   uint64_t records_read() const { return records_read_; }
 
   // Chunks that passed their checksums but could not be decoded, and were skipped.
   const std::vector<Warning>& warnings() const { return warnings_; }
+
+ private:
+  struct Cursor;
 
   // Turns ticks into nanoseconds along the line through the first and the latest Sample.
   struct Clock {
@@ -73,17 +57,21 @@ class EventReader {
     double ns_per_tick = 0;
   };
 
- private:
-  class Cursor;
-
-  void LoadChunk(Cursor& cursor);
+  bool IsHeldBack(uint32_t stream, const ChunkLocation& chunk) const;
+  bool LoadChunk(Cursor& cursor);
   bool Advance(Cursor& cursor);
   void MoveToNext();
+  void Wait(Cursor& cursor);
 
   const TraceFile& file_;
-  // The one whose event was returned last, and a min-heap of the others.
-  std::unique_ptr<Cursor> current_;
-  std::vector<std::unique_ptr<Cursor>> waiting_;
+  Tail tail_;
+  // By stream.
+  std::map<uint32_t, std::unique_ptr<Cursor>> cursors_;
+  // The cursor whose event was given last, and a min-heap of the others that have an event.
+  Cursor* current_ = nullptr;
+  std::vector<Cursor*> waiting_;
+  // Where a tail begins that is held back.
+  uint64_t tail_ticks_ = UINT64_MAX;
   Clock clock_;
   uint64_t latest_ns_ = 0;
   uint64_t records_read_ = 0;

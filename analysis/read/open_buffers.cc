@@ -5,7 +5,6 @@
 
 #include <memory>
 
-#include "base/clock.h"
 #include "base/sys.h"
 #include "proto/chunk_encoder.h"
 
@@ -16,33 +15,52 @@ int OpenForReading(const std::filesystem::path& path) {
   return sys::Open(path.c_str(), O_RDONLY | O_NONBLOCK);
 }
 
+// A slot and its encoder are too large for the stack.
+struct SlotCopier {
+  ChunkLocation Encode() {
+    return {slot.first_record, slot.end_record, 0,
+            std::string(encoder.Encode({slot.records, slot.size()}).message)};
+  }
+
+  Slot slot;
+  ChunkEncoder encoder;
+};
+
+// Far cheaper than a copy of the slot, and most slots of a running process have nothing new.
+bool SlotEndsAt(int fd, uint32_t stream, uint64_t end_record) {
+  uint64_t end = 0;
+  return sys::ReadAt(fd, &end, sizeof end, SlotOffset(stream) + offsetof(Slot, end_record)) &&
+         end == end_record;
+}
+
+// False if the file is damaged. It tries again if the process rewrites the tail meanwhile.
+bool CopyTail(int fd, SlotCopier& copier, OpenBuffers& buffers) {
+  const auto read_version = [fd](uint64_t& version) {
+    return sys::ReadAt(fd, &version, sizeof version, offsetof(BuffersHeader, tail_version));
+  };
+  std::vector<ChunkLocation>& tail = buffers.tail;
+  for (int attempt = 0; attempt < 1000; ++attempt) {
+    BuffersHeader header;
+    bool whole = read_version(buffers.tail_version) && ReadBuffersHeader(fd, &header);
+    tail.clear();
+    for (size_t i = 0; whole && i < header.tail().page_count; ++i) {
+      const uint64_t first = tail.empty() ? header.tail().first_record : tail.back().end_record;
+      whole = ReadTailPage(fd, header.tail().pages[i], first, &copier.slot);
+      if (whole) tail.push_back(copier.Encode());
+    }
+    uint64_t version_afterwards = 0;
+    read_version(version_afterwards);
+    if (version_afterwards == buffers.tail_version) return whole;
+  }
+  tail.clear();
+  return false;
+}
+
 }  // namespace
 
 bool IsBeingWritten(int fd) {
   if (flock(fd, LOCK_SH | LOCK_NB) != 0) return errno == EWOULDBLOCK;
   flock(fd, LOCK_UN);
-  return false;
-}
-
-bool ReadTail(int fd, Slot& slot, ChunkEncoder& encoder, std::vector<OpenBuffers::Stream>& tail) {
-  for (int attempt = 0; attempt < 1000; ++attempt) {
-    uint64_t version = 0;
-    uint64_t version_afterwards = 0;
-    BuffersHeader header;
-    bool whole = sys::ReadAt(fd, &version, sizeof version, offsetof(BuffersHeader, tail_version)) &&
-                 ReadBuffersHeader(fd, &header);
-    tail.clear();
-    for (size_t i = 0; whole && i < header.tail().page_count; ++i) {
-      const uint64_t first = tail.empty() ? header.tail().first_record : tail.back().end_record;
-      whole = ReadTailPage(fd, header.tail().pages[i], first, &slot);
-      if (!whole) break;
-      tail.push_back({first, slot.end_record,
-                      std::string(encoder.Encode({slot.records, slot.size()}).message)});
-    }
-    sys::ReadAt(fd, &version_afterwards, sizeof version, offsetof(BuffersHeader, tail_version));
-    if (version_afterwards == version) return whole;
-  }
-  tail.clear();
   return false;
 }
 
@@ -60,33 +78,30 @@ std::optional<std::filesystem::path> FindBuffersFile(const std::filesystem::path
   return std::nullopt;
 }
 
-OpenBuffers ReadOpenBuffers(const std::filesystem::path& path) {
-  OpenBuffers buffers;
-  buffers.path = path;
+void OpenBuffers::Update(const std::filesystem::path& buffers_path, uint64_t now_ns) {
+  path = buffers_path;
   const sys::Descriptor file(OpenForReading(path));
-  if (IsBeingWritten(file.get())) buffers.running_at_ns = ClockNs();
+  running_at_ns = IsBeingWritten(file.get()) ? std::optional(now_ns) : std::nullopt;
   BuffersHeader header;
-  buffers.damaged = !ReadBuffersHeader(file.get(), &header);
-  if (buffers.damaged) return buffers;
-  buffers.loss = header.loss_text();
+  is_readable = ReadBuffersHeader(file.get(), &header);
+  damaged = !is_readable;
+  if (damaged) return;
+  loss = header.loss_text();
 
-  const auto slot = std::make_unique<Slot>();
-  const auto encoder = std::make_unique<ChunkEncoder>();
-  buffers.streams.resize(header.stream_count);
-  for (uint32_t stream = 0; stream < buffers.streams.size(); ++stream) {
-    if (!ReadSlot(file.get(), stream, slot.get())) {
-      buffers.damaged = true;
-      continue;
-    }
-    buffers.streams[stream] = {slot->first_record, slot->end_record,
-                               std::string(encoder->Encode({slot->records, slot->size()}).message)};
+  thread_local const auto copier = std::make_unique<SlotCopier>();
+  streams.resize(header.stream_count);
+  for (uint32_t stream = 0; stream < streams.size(); ++stream) {
+    const uint64_t known_end = streams[stream].end_record;
+    if (known_end != 0 && SlotEndsAt(file.get(), stream, known_end)) continue;
+    const bool is_whole = ReadSlot(file.get(), stream, &copier->slot);
+    streams[stream] = is_whole ? copier->Encode() : ChunkLocation();
+    damaged |= !is_whole;
   }
-  buffers.damaged |= !ReadTail(file.get(), *slot, *encoder, buffers.tail);
+  damaged |= !CopyTail(file.get(), *copier, *this);
   // A stream is counted before its first record is written.
-  if (!buffers.running_at_ns && ReadSlot(file.get(), header.stream_count, slot.get())) {
-    buffers.damaged |= slot->end_record != 0;
+  if (!running_at_ns && ReadSlot(file.get(), header.stream_count, &copier->slot)) {
+    damaged |= copier->slot.end_record != 0;
   }
-  return buffers;
 }
 
 }  // namespace truepeak

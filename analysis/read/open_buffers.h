@@ -6,44 +6,38 @@
 #include <string>
 #include <vector>
 
-#include "proto/chunk_encoder.h"
-#include "proto/trace.pb.h"
+#include "analysis/read/trace_file.h"
 
 namespace truepeak {
 
 // A copy of what a killed or running process has not yet written to its trace.
 struct OpenBuffers {
-  struct Stream {
-    uint64_t first_record = 0;
-    uint64_t end_record = 0;
-    // An encoded Chunk.
-    std::string chunk;
-  };
+  // Copies again what has changed. `now_ns` must not be later than the call.
+  void Update(const std::filesystem::path& buffers_path, uint64_t now_ns);
 
   std::filesystem::path path;
   // Set if the process was running: all that it had done by this time is in the trace or here.
   std::optional<uint64_t> running_at_ns;
-  // Indexed by stream.
-  std::vector<Stream> streams;
-  // The end of its summary, in order. It replaces those records in the trace.
-  std::vector<Stream> tail;
+  // By stream.
+  std::vector<ChunkLocation> streams;
+  // The end of a summary trace, in order. It replaces the same records in the trace.
+  std::vector<ChunkLocation> tail;
+  // The recorder changes it when it rewrites the tail, and not when it appends.
+  uint64_t tail_version = 0;
   // The recorder's own word that events are missing.
   std::string loss;
-  // The file could not be read whole.
+  // The header could be read.
+  bool is_readable = false;
+  // Some part of the file could not be read.
   bool damaged = false;
 };
 
 // Whether the process of an open buffers file is running.
 bool IsBeingWritten(int fd);
 
-// False if the file is damaged. A running process may rewrite the tail meanwhile.
-bool ReadTail(int fd, Slot& slot, ChunkEncoder& encoder, std::vector<OpenBuffers::Stream>& tail);
-
 // The buffers file of a trace: the one beside it, or else the one it names. Nothing if there is no
 // such file, or it belongs to another trace.
 std::optional<std::filesystem::path> FindBuffersFile(const std::filesystem::path& trace_path,
                                                      const trace::Process& process);
-
-OpenBuffers ReadOpenBuffers(const std::filesystem::path& path);
 
 }  // namespace truepeak

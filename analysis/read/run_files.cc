@@ -31,23 +31,13 @@ bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
   return named.host() == filter->host && kill(static_cast<pid_t>(named.pid()), 0) != 0;
 }
 
-void AddName(const trace::Process& process, TraceNames& names) {
-  names.emplace(KeyOf(process).first, process.pid(), process.sequence());
-  if (process.pid_seen_by_parent() != 0) {
-    names.emplace(ParentKeyOf(process).first, process.pid_seen_by_parent(), 0);
-  }
-}
-
 void AddTrace(const fs::path& path, std::optional<absl::StatusOr<TraceFile>> opened,
               RunFiles& run) {
-  const trace::Process named = ProcessFromName(path);
-  AddName(named, run.names);
+  AddName(ProcessFromName(path), run.names);
   if (!opened) return;
   absl::StatusOr<TraceFile>& file = *opened;
   if (!file.ok()) {
-    run.warnings.push_back(Warning(CodeFor(file.status()),
-                                   named.pid() != 0 ? std::optional(named.pid()) : std::nullopt,
-                                   std::string(file.status().message())));
+    run.warnings.push_back(UnusableTrace(path, file.status()));
     run.unusable_files.push_back(path);
     return;
   }
@@ -72,6 +62,27 @@ std::vector<fs::path> NodeFolders(const fs::path& folder) {
   }
   std::ranges::sort(nodes);
   return nodes;
+}
+
+// The same trace may have been named twice, or copied.
+void SortAndDropCopies(std::vector<TraceFile>& traces) {
+  const auto key = [](const TraceFile& file) { return OrderOf(file.process); };
+  std::ranges::stable_sort(traces, {}, key);
+  const auto same = [&](const TraceFile& a, const TraceFile& b) { return key(a) == key(b); };
+  traces.erase(std::unique(traces.begin(), traces.end(), same), traces.end());
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder, std::string_view suffix) {
+  std::vector<fs::path> files;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
+    if (it->path().extension() == suffix) files.push_back(it->path());
+  }
+  if (error) return absl::NotFoundError(absl::StrCat(folder.string(), ": ", error.message()));
+  std::ranges::sort(files);
+  return files;
 }
 
 absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths, RunFiles& run) {
@@ -105,29 +116,17 @@ absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths, Ru
   return absl::OkStatus();
 }
 
-// The same trace may have been named twice, or copied.
-void SortAndDropCopies(std::vector<TraceFile>& traces) {
-  const auto key = [](const TraceFile& file) {
-    const trace::Process& process = file.process;
-    return std::tuple<const std::string&, uint64_t, uint32_t, uint32_t, uint64_t>(
-        process.host(), process.start_ns(), process.pid(), process.sequence(), process.trace_id());
-  };
-  std::ranges::stable_sort(traces, {}, key);
-  const auto same = [&](const TraceFile& a, const TraceFile& b) { return key(a) == key(b); };
-  traces.erase(std::unique(traces.begin(), traces.end(), same), traces.end());
+void AddName(const trace::Process& process, TraceNames& names) {
+  names.emplace(KeyOf(process).first, process.pid(), process.sequence());
+  if (process.pid_seen_by_parent() != 0) {
+    names.emplace(ParentKeyOf(process).first, process.pid_seen_by_parent(), 0);
+  }
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder, std::string_view suffix) {
-  std::vector<fs::path> files;
-  std::error_code error;
-  for (fs::directory_iterator it(folder, error), end; !error && it != end; it.increment(error)) {
-    if (it->path().extension() == suffix) files.push_back(it->path());
-  }
-  if (error) return absl::NotFoundError(absl::StrCat(folder.string(), ": ", error.message()));
-  std::ranges::sort(files);
-  return files;
+Warning UnusableTrace(const fs::path& path, const absl::Status& cause) {
+  const uint32_t pid = ProcessFromName(path).pid();
+  return {CodeFor(cause), pid != 0 ? std::optional(pid) : std::nullopt,
+          std::string(cause.message())};
 }
 
 absl::StatusOr<RunFiles> OpenRuns(std::span<const fs::path> paths, const LaunchFilter* filter,

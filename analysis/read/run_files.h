@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "analysis/job/parallel_runner.h"
-#include "analysis/read/trace_file.h"
+#include "analysis/read/trace_scanner.h"
 #include "ledger/model/warning.h"
 
 namespace truepeak {
@@ -53,7 +53,24 @@ absl::StatusOr<RunFiles> OpenRuns(std::span<const std::filesystem::path> paths,
                                   const LaunchFilter* filter = nullptr,
                                   const ParallelRunner& runner = {}, Verify verify = Verify::kAll);
 
-// Whether it ends as a trace, a buffers file or a symbols file does.
+// Appends the traces of a run folder, or of its nodes' folders, to `paths`. The folder's other
+// files go into `run`. Fails with NotFound if there is no trace.
+absl::Status ListTraces(const std::filesystem::path& folder,
+                        std::vector<std::filesystem::path>& paths, RunFiles& run);
+
+// A report has its processes in order of this key. Only copies of one trace have the same.
+inline auto OrderOf(const trace::Process& process) {
+  return std::tuple<const std::string&, uint64_t, uint32_t, uint32_t, uint64_t>(
+      process.host(), process.start_ns(), process.pid(), process.sequence(), process.trace_id());
+}
+
+// Notes that a trace of this process exists.
+void AddName(const trace::Process& process, TraceNames& names);
+
+// For a trace that could not be opened.
+Warning UnusableTrace(const std::filesystem::path& path, const absl::Status& cause);
+
+// Whether the path ends as a trace, a buffers file or a symbols file does.
 bool HasNameOfARunFile(const std::filesystem::path& path);
 
 // The files of a folder that end with `suffix`, sorted.

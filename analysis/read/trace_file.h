@@ -4,30 +4,33 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "ledger/model/warning.h"
 #include "proto/summary_record.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {
 
-// Where a chunk is: in the trace, or copied from the open buffers.
+// Some consecutive records of one stream.
 struct ChunkLocation {
   uint64_t first_record = 0;
   uint64_t end_record = 0;
+  // Where the chunk's frame starts in the trace, unless it is `from_buffers`.
   uint64_t offset = 0;
+  // An encoded Chunk, for records that were copied from the process's open buffers.
   std::string from_buffers;
-  // It is known to define no part of a stack.
+  // The chunk is known to define no part of a stack.
   bool is_plain = false;
 };
 
-// As `running_at_ns`: the process is on another host. It is later than any event.
+// As `running_at_ns`, it says that the process is on another host. It is later than any event.
 inline constexpr uint64_t kUnknownTimeNs = INT64_MAX;
 
-// The verified table of contents of one process's trace. It holds no events and no descriptor.
+// The verified table of contents of one process's trace, as a TraceScanner has found it. It holds
+// no descriptor.
 struct TraceFile {
   std::filesystem::path path;
   uint64_t size_bytes = 0;
@@ -40,17 +43,12 @@ struct TraceFile {
   // By stream: in order, each record at most once.
   std::map<uint32_t, std::vector<ChunkLocation>> chunks;
   std::vector<Warning> warnings;
+  // Which driver blocks are slabs. The first replay that needs them finds them for all later ones.
+  mutable std::optional<std::set<uint64_t>> slabs;
 
   std::string id() const { return path.stem(); }
   bool has_summary() const { return chunks.contains(kSummaryStream); }
 };
-
-// With kDefinitions, damage to plain chunks may go unnoticed until they are read.
-enum class Verify : uint8_t { kAll, kDefinitions };
-
-// Fails, with the file and the cause, only when nothing can be read. Other damage is a warning.
-absl::StatusOr<TraceFile> OpenTrace(const std::filesystem::path& path,
-                                    Verify verify = Verify::kAll);
 
 // Only the Process message, which is cheap.
 std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);
@@ -58,7 +56,10 @@ std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);
 // What the name of a trace or buffers file says: host, pid namespace, pid and sequence, or nothing.
 trace::Process ProcessFromName(const std::filesystem::path& path);
 
-// False if it has become unreadable, or is not a valid message.
+// Whether a process ran, or runs, on this machine since its last boot, and so has our clock.
+bool SharesOurClock(const trace::Process& process);
+
+// False if the chunk has become unreadable, or is not a valid message.
 bool ReadChunk(const TraceFile& file, const ChunkLocation& location,
                google::protobuf::MessageLite& chunk);
 

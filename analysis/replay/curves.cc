@@ -1,9 +1,6 @@
 #include "analysis/replay/curves.h"
 
-#include <algorithm>
-#include <optional>
-
-#include "analysis/replay/memory_replay.h"
+#include <utility>
 
 namespace truepeak {
 namespace {
@@ -12,94 +9,73 @@ uint64_t BucketOf(uint64_t time_ns, uint64_t start_ns, uint64_t bucket_ns) {
   return (std::max(time_ns, start_ns) - start_ns) / std::max<uint64_t>(bucket_ns, 1);
 }
 
-class Thinner {
- public:
-  void Add(uint64_t bucket, CurvePoint point) {
-    if (!open_ || open_->number != bucket) {
-      Close();
-      open_ = {bucket, point, point, point, false};
-    }
-    if (point.bytes > open_->highest.bytes) {
-      open_->highest = point;
-      open_->lowest_is_later = false;
-    } else if (point.bytes < open_->lowest.bytes) {
-      open_->lowest = point;
-      open_->lowest_is_later = true;
-    }
-    if (point.bytes != open_->last.bytes) open_->last = point;
-  }
-
-  Curve Finish() && {
-    Close();
-    return std::move(curve_);
-  }
-
- private:
-  struct Bucket {
-    uint64_t number;
-    CurvePoint highest;
-    CurvePoint lowest;
-    CurvePoint last;
-    // Times do not tell, since they may be equal.
-    bool lowest_is_later;
-  };
-
-  void Close() {
-    if (!open_) return;
-    if (open_->lowest_is_later) std::swap(open_->lowest, open_->highest);
-    for (const CurvePoint& point : {open_->lowest, open_->highest, open_->last}) {
-      if (curve_.empty() || curve_.back().bytes != point.bytes) curve_.push_back(point);
-    }
-  }
-
-  std::optional<Bucket> open_;
-  Curve curve_;
-};
-
-struct Thinners : MemoryListener {
-  void OnLevel(Series series, int64_t bytes) override {
-    if (series >= by_series.size()) by_series.resize(series + 1);
-    if (before_span) by_series[series] = {};
-    by_series[series].Add(bucket, {now_ns, bytes});
-  }
-
-  uint64_t now_ns = 0;
-  uint64_t bucket = 0;
-  bool before_span = true;
-  std::vector<Thinner> by_series;
-};
-
 }  // namespace
 
-std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucket_ns,
-                                    TimeRange span) {
-  const uint64_t start_ns = std::max(process.info.start_ns(), span.start_ns);
-  Thinners thinners;
-  thinners.now_ns = start_ns;
-  MemoryReplay memory(*process.file, {&thinners});
-  EventReader reader(*process.file);
-  while (const Event* event = reader.Next()) {
-    if (event->time_ns > span.end_ns) break;
-    thinners.before_span = event->time_ns < span.start_ns;
-    thinners.now_ns = std::max(event->time_ns, start_ns);
-    thinners.bucket = BucketOf(event->time_ns, start_ns, bucket_ns);
-    memory.Apply(*event);
+void CurveThinner::Add(uint64_t bucket, CurvePoint point) {
+  if (!open_ || open_->number != bucket) {
+    Close();
+    open_ = {bucket, point, point, point, false};
   }
-  std::map<Series, Curve> curves;
-  for (const auto& [series, peak] : process.peaks) {
-    if (series < thinners.by_series.size()) {
-      curves[series] = std::move(thinners.by_series[series]).Finish();
-    }
+  if (point.bytes > open_->highest.bytes) {
+    open_->highest = point;
+    open_->lowest_is_later = false;
+  } else if (point.bytes < open_->lowest.bytes) {
+    open_->lowest = point;
+    open_->lowest_is_later = true;
   }
-  return curves;
+  if (point.bytes != open_->last.bytes) open_->last = point;
+}
+
+Curve CurveThinner::Finish() && {
+  Close();
+  return std::move(curve_);
+}
+
+void CurveThinner::Close() {
+  if (!open_) return;
+  if (open_->lowest_is_later) std::swap(open_->lowest, open_->highest);
+  for (const CurvePoint& point : {open_->lowest, open_->highest, open_->last}) {
+    if (curve_.empty() || curve_.back().bytes != point.bytes) curve_.push_back(point);
+  }
 }
 
 Curve Thin(const Curve& curve, uint64_t start_ns, uint64_t bucket_ns) {
-  Thinner thinner;
+  CurveThinner thinner;
   for (const CurvePoint& point : curve) {
     thinner.Add(BucketOf(point.time_ns, start_ns, bucket_ns), point);
   }
   return std::move(thinner).Finish();
+}
+
+CurveTracer::CurveTracer(const ProcessReport& process, const CurveRequest& request)
+    : process_(process),
+      request_(request),
+      start_ns_(std::max(process.info.start_ns(), request.range.start_ns)),
+      now_ns_(start_ns_) {}
+
+bool CurveTracer::MoveTo(uint64_t time_ns) {
+  is_before_range_ = time_ns < request_.range.start_ns;
+  now_ns_ = std::max(time_ns, start_ns_);
+  // A division for each event would show in the time of a replay.
+  if (now_ns_ - start_ns_ >= (bucket_ + 1) * request_.bucket_ns) {
+    bucket_ = BucketOf(now_ns_, start_ns_, request_.bucket_ns);
+  }
+  return time_ns <= request_.range.end_ns;
+}
+
+void CurveTracer::OnLevel(Series series, int64_t bytes) {
+  if (now_ns_ > request_.range.end_ns) return;
+  if (series >= by_series_.size()) by_series_.resize(series + 1);
+  if (is_before_range_) by_series_[series] = {};
+  by_series_[series].Add(bucket_, {now_ns_, bytes});
+}
+
+std::map<Series, Curve> CurveTracer::Finish() && {
+  std::map<Series, Curve> curves;
+  for (const auto& [series, peak] : process_.peaks) {
+    if (series < by_series_.size()) curves[series] = std::move(by_series_[series]).Finish();
+  }
+  return curves;
 }
 
 }  // namespace truepeak

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "analysis/model/report.h"
+#include "ledger/model/memory_listener.h"
 
 namespace truepeak {
 
@@ -18,13 +21,57 @@ struct CurvePoint {
 
 using Curve = std::vector<CurvePoint>;
 
-// Each series of a process over time, thinned so that no spike is dropped: of every `bucket_ns`
-// from the process's start it keeps the highest, the lowest and the last level, at their own times.
-// With a `span`, buckets count from its start, where each curve begins at the level it had then.
-std::map<Series, Curve> TraceCurves(const ProcessReport& process, uint64_t bucket_ns,
-                                    TimeRange span = {});
+// Thins a curve so that no spike is dropped: of each bucket of time it keeps the highest, the
+// lowest and the last level, at their own times.
+class CurveThinner {
+ public:
+  void Add(uint64_t bucket, CurvePoint point);
+  Curve Finish() &&;
 
-// Thins a curve further by the same rule, with buckets that count from `start_ns`.
+ private:
+  struct Bucket {
+    uint64_t number;
+    CurvePoint highest;
+    CurvePoint lowest;
+    CurvePoint last;
+    // The times do not tell, since they may be equal.
+    bool lowest_is_later;
+  };
+
+  void Close();
+
+  std::optional<Bucket> open_;
+  Curve curve_;
+};
+
+// Thins a curve further, with buckets that count from `start_ns`.
 Curve Thin(const Curve& curve, uint64_t start_ns, uint64_t bucket_ns);
+
+struct CurveRequest {
+  uint64_t bucket_ns = 0;
+  // Buckets count from its start or the process's, where each curve begins at the level it had
+  // then.
+  TimeRange range{};
+};
+
+// The part of ReplayDetails that draws each series of a process over time.
+class CurveTracer : public MemoryListener {
+ public:
+  CurveTracer(const ProcessReport& process, const CurveRequest& request);
+
+  // Call it before each event is replayed. False once the range is over.
+  bool MoveTo(uint64_t time_ns);
+  void OnLevel(Series series, int64_t bytes) override;
+  std::map<Series, Curve> Finish() &&;
+
+ private:
+  const ProcessReport& process_;
+  CurveRequest request_;
+  uint64_t start_ns_;
+  uint64_t now_ns_;
+  uint64_t bucket_ = 0;
+  bool is_before_range_ = true;
+  std::vector<CurveThinner> by_series_;
+};
 
 }  // namespace truepeak

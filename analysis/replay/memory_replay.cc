@@ -1,39 +1,13 @@
 #include "analysis/replay/memory_replay.h"
 
-#include <set>
 #include <utility>
 
+#include "analysis/replay/slab_lookahead.h"
+
 namespace truepeak {
-namespace {
-
-// Replays a whole trace, for a second replay to know.
-std::set<SlabClassifier::BlockId> FindSlabs(const TraceFile& file) {
-  struct : VerdictListener {
-    void OnRevision(SlabClassifier::BlockId block, Series, const Holding&) override {
-      found.insert(block);
-    }
-    std::set<SlabClassifier::BlockId> found;
-  } revisions;
-  Levels levels({});
-  levels.TellVerdictsTo(revisions);
-  DeviceLedger replay(levels, SlabClassifier(), file.process.forked());
-  EventReader reader(file);
-  while (const Event* event = reader.Next()) {
-    if (event->detail != nullptr) replay.Apply(*event->detail, kNoStack);
-  }
-  return std::move(revisions.found);
-}
-
-}  // namespace
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners)
-    : MemoryReplay(
-          file, std::move(listeners),
-          SlabClassifier([&file, known = std::optional<std::set<SlabClassifier::BlockId>>()](
-                             SlabClassifier::BlockId block) mutable {
-            if (!known) known = FindSlabs(file);
-            return known->contains(block);
-          })) {}
+    : MemoryReplay(file, std::move(listeners), SlabLookahead::ClassifierFor(file)) {}
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners,
                            SlabClassifier slabs)

@@ -28,6 +28,7 @@ class MemoryReplay {
   void ReleaseAll() { ledger_.ReleaseAll(); }
 
   Levels& levels() { return ledger_.levels(); }
+  const Levels& levels() const { return ledger_.levels(); }
   const DeviceLedger& devices() const { return ledger_.devices(); }
 
   // They have no pid.

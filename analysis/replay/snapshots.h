@@ -6,18 +6,24 @@
 #include <span>
 #include <vector>
 
-#include "analysis/model/statistics.h"
-#include "ledger/model/holdings.h"
+#include "analysis/model/report.h"
+#include "analysis/replay/kept_holders.h"
+#include "analysis/replay/memory_replay.h"
 
 namespace truepeak {
 
-// A point in a trace, and the series that is of interest there. It must not be a sampled one.
+// A point in a trace, and the series that is of interest there. It must not be a sampled series.
 struct Moment {
   Series series = 0;
   // How many events have been replayed.
-  uint64_t event = 0;
-  // One event, such as a graph launch, can pass through many levels. This picks one.
-  std::optional<int64_t> level;
+  uint64_t event = UINT64_MAX;
+  // One event, such as a graph launch, can pass through many levels. This picks one of them.
+  std::optional<int64_t> level{};
+  // In place of `event`, for a process that is measured by another's steps. The moments of one
+  // request must all go by events, or all by time.
+  uint64_t time_ns = UINT64_MAX;
+  // Whether the snapshot should have `levels` and `largest_gap_bytes`.
+  bool wants_context = false;
 
   static Moment PeakOf(const Interval& interval, Series series);
 };
@@ -29,36 +35,64 @@ struct Snapshot {
   int64_t bytes = 0;
   // They add up to `bytes`, and are in order of stack.
   std::vector<Holding> holdings;
-};
 
-// One for each moment, in the same order. It replays the trace once, up to the last of them.
-std::vector<Snapshot> TakeSnapshots(const TraceFile& file, std::span<const Moment> moments);
-
-// A moment of a process that has no steps of its own, by another's clock.
-struct TimedMoment {
-  Series series = 0;
-  uint64_t time_ns = 0;
-};
-
-// The same for such moments. One at which the process had ended has no holdings.
-std::vector<Snapshot> TakeSnapshots(const ProcessReport& process,
-                                    std::span<const TimedMoment> moments);
-
-Snapshot TakeSnapshot(const PeakLocation& peak);
-
-// A snapshot, with all else that tells why memory ran out.
-struct FullSnapshot : Snapshot {
-  // Of each series that the process has, and that had been heard of by then.
-  std::map<Series, int64_t> levels;
+  // The level of each series that the process has, and that had been heard of by then.
+  std::map<Series, int64_t> levels{};
   // See DeviceLedger::LargestGap.
-  std::optional<int64_t> largest_gap_bytes;
+  std::optional<int64_t> largest_gap_bytes{};
 
   // The level of another series of the same device.
-  std::optional<int64_t> OnDevice(DeviceKind which) const;
+  std::optional<int64_t> OnDevice(DeviceKind kind) const;
   // What that device's pools hold but have not handed out.
   std::optional<int64_t> CachedBytes() const;
 };
 
-FullSnapshot TakeFullSnapshot(const ProcessReport& process, Series series, uint64_t event);
+// The part of ReplayDetails that takes a snapshot at each of some moments.
+class SnapshotTaker : public MemoryListener {
+ public:
+  SnapshotTaker(const ProcessReport& process, std::span<const Moment> moments,
+                const Holdings& holdings);
+
+  // Call it before each event is replayed. Events are numbered from 1.
+  void Before(uint64_t number, const Event& event, const MemoryReplay& memory) {
+    if (number >= next_event_ || event.time_ns > next_ns_) [[unlikely]] {
+      TakeDue(number, event.time_ns, memory);
+    }
+    now_ns_ = event.time_ns;
+    if (event.stream == kSummaryStream) FollowSummary(event);
+  }
+
+  void OnLevel(Series series, int64_t bytes) override;
+
+  // A summary trace may tell who held a level long after the level itself.
+  bool is_done() const { return pending_.empty() && !(kept_ && kept_->has_questions()); }
+
+  // In the order of the moments. A moment after the process had ended has an empty snapshot.
+  std::vector<Snapshot> Finish(const MemoryReplay& memory) &&;
+
+ private:
+  void TakeDue(uint64_t number, uint64_t time_ns, const MemoryReplay& memory);
+  void Take(size_t index);
+  void FollowSummary(const Event& event);
+
+  const ProcessReport& process_;
+  std::span<const Moment> moments_;
+  const Holdings& holdings_;
+  const MemoryReplay* memory_ = nullptr;
+  std::vector<Snapshot> snapshots_;
+  // Indices of the moments that have no snapshot yet, the latest first.
+  std::vector<size_t> pending_;
+  // Of the earliest of those moments.
+  uint64_t next_event_ = 0;
+  uint64_t next_ns_ = 0;
+  // The event that is being replayed, if some moment is inside it. Otherwise 0.
+  uint64_t watched_event_ = 0;
+  uint64_t now_ns_;
+  // By series.
+  std::vector<bool> is_heard_of_;
+  // Set once the trace has become a summary trace.
+  std::optional<KeptHolders> kept_;
+  std::optional<int64_t> gap_at_failure_;
+};
 
 }  // namespace truepeak

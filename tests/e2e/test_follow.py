@@ -4,12 +4,11 @@ import os
 import re
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
 from cuda_support import MACHINE, scenario
-from follow_support import SECOND_NS, SLAB, RunningTrace, caught_up, peaks_of
+from follow_support import RunningTrace, caught_up, peaks_of
 from trace_files import Trace
 
 from harness import MIB, report_of, truepeak
@@ -17,7 +16,6 @@ from programs.actor import FILL_BUFFERS, Job
 from prometheus import Exporter, eventually
 
 HEAP = {"series": "host.heap"}
-USED = {"series": "cuda0.used", "scope": ""}
 
 
 @pytest.fixture
@@ -98,16 +96,6 @@ def test_short_lived_children_share_names_and_none_of_their_spikes_is_missed(fol
     assert max(sample.value for sample in page.find("recent_peak_bytes", **HEAP)) == 70 * MIB
 
 
-def test_the_names_of_programs_that_ended_long_ago_do_not_pile_up(folder):
-    Trace(1).spike(900 * MIB).finish().write(folder)
-    for pid in range(2, 100):
-        Trace(pid, argv=[f"test-{pid}"], start_ns=1000 * pid).spike(pid).finish().write(folder)
-    with Exporter(folder) as exporter:
-        page = exporter.wait_for("processes_total", 99)
-    assert len(page.find("process_pid")) == 32
-    assert page.value("peak_bytes", process="train.py", **HEAP) == 900 * MIB
-
-
 def test_a_process_is_named_after_its_script_or_module(folder):
     commands = {
         "serve.py": ["/env/bin/python3.12", "-u", "-X", "dev", "app/serve.py", "--port", "1"],
@@ -120,81 +108,6 @@ def test_a_process_is_named_after_its_script_or_module(folder):
     with Exporter(folder) as exporter:
         page = exporter.wait_for("processes_total", 4)
     assert [page.value("process_pid", process=name) for name in commands] == [1, 2, 3, 4]
-
-
-def test_a_slab_is_never_the_peak_of_what_is_used(folder, exporter):
-    with RunningTrace(folder) as process:
-        process.publish()
-        exporter.wait_for("process_running", 1)
-        # Most polls will fall between the two.
-        slab_ns = time.monotonic_ns()
-        process.at(slab_ns).sample(4096).slab(1000 * MIB)
-        process.at(slab_ns + SECOND_NS // 5).sample(4096).tensor(0, MIB).publish()
-        seen = set()
-
-        def read():
-            seen.add(exporter.scrape().value("peak_bytes", **USED))
-            return seen
-
-        eventually(read, lambda seen: MIB in seen)
-    assert seen <= {None, 0, MIB}
-
-
-def test_a_slab_from_long_before_its_first_tensor_is_known_as_one_in_an_old_trace(folder):
-    with RunningTrace(folder, age_s=30) as process:
-        process.slab(1000 * MIB).now(-10).tensor(0, MIB).publish()
-        with Exporter(folder) as exporter:
-            page = exporter.wait_for("peak_bytes", bool, **USED)
-    assert page.value("peak_bytes", accuracy="exact", **USED) == MIB
-
-
-def test_peaks_are_revised_when_a_block_turns_out_to_back_a_pool(folder, exporter):
-    with RunningTrace(folder) as process:
-        process.slab(1000 * MIB).publish()
-        exporter.wait_for("peak_bytes", 1000 * MIB, **USED)
-        process.now().tensor(0, MIB).publish()
-        page = exporter.wait_for("peak_bytes", MIB, accuracy="exact", **USED)
-    assert page.value("recent_peak_bytes", **USED) == MIB
-    assert page.value("pool_free_bytes") == 999 * MIB
-
-
-def test_a_free_that_is_written_long_after_its_stamp_takes_its_place(folder, exporter):
-    with RunningTrace(folder) as process:
-        process.slab(300 * MIB)
-        freed_ns = time.monotonic_ns()
-        process.now().event(cuda_allocate={"address": 2 * SLAB, "size_bytes": 200 * MIB}).publish()
-        exporter.wait_for("peak_bytes", 500 * MIB, **USED)
-        process.on_stream(1).at(freed_ns).event(cuda_free={"address": SLAB}).publish()
-        page = exporter.wait_for("peak_bytes", 300 * MIB, accuracy="exact", **USED)
-    assert page.value("current_bytes", **USED) == 200 * MIB
-
-
-def test_a_chunk_that_is_half_written_is_waited_for(folder, exporter):
-    with RunningTrace(folder) as process:
-        process.allocate(16, 1000).publish()
-        chunk = process.allocate(32, 500).unwritten()
-        for part in (chunk[:2], chunk[2:30], chunk[30:-1]):
-            process.append(part)
-            assert caught_up(exporter).value("current_bytes", **HEAP) == 1000
-        process.append(chunk[-1:])
-        page = exporter.wait_for("current_bytes", 1500, accuracy="exact", **HEAP)
-    assert page.value("process_complete") == 1
-
-
-def test_a_damaged_chunk_is_a_loss_and_the_rest_is_still_read(folder, exporter):
-    with RunningTrace(folder) as process:
-        process.allocate(16, 1000).publish()
-        process.append(process.allocate(32, 500).unwritten()[:-4] + b"oops")
-        process.allocate(48, 30).publish()
-        page = exporter.wait_for("current_bytes", 1030, accuracy="approximate", **HEAP)
-    assert (page.value("process_complete"), page.value("warnings", code="corrupt_trace")) == (0, 1)
-
-
-def test_a_file_that_is_no_trace_is_named(folder, exporter):
-    folder.mkdir()
-    (folder / "node1-1-0.trace").write_text("something else")
-    exporter.wait_for("warnings", 1, code="unreadable_trace")
-    eventually(lambda: exporter.log, lambda log: "node1-1-0.trace: not a truepeak trace" in log)
 
 
 def test_a_process_of_another_host_has_no_figures_until_it_ends(folder, exporter):

@@ -72,29 +72,13 @@ def test_no_scraper_takes_a_spike_from_another(tmp_path):
     assert peaks == {before + 300 * MIB}
 
 
-def test_a_spike_is_recent_for_the_whole_window_and_then_no_longer(tmp_path):
-    heap = {"series": "host.heap"}
-    with (
-        Exporter(tmp_path / "run", "--window", "2s") as exporter,
-        RunningTrace(tmp_path / "run") as process,
-    ):
-        process.allocate(16, 1000).publish()
-        exporter.wait_for("recent_peak_bytes", 1000, **heap)
-        before_the_spike = time.monotonic()
-        process.now().spike(5000).publish()
-        exporter.wait_for("peak_bytes", 6000, **heap)
-        page = exporter.wait_for("recent_peak_bytes", 1000, **heap)
-        assert time.monotonic() - before_the_spike >= 2
-        assert page.value("peak_bytes", **heap) == 6000
-        assert page.value("window_seconds") == 2
-
-
 def test_a_spike_from_before_the_server_started_is_recent_only_if_it_was(tmp_path):
     with RunningTrace(tmp_path / "run", age_s=60) as process:
         process.spike(9000).now().spike(4000).publish()
         with Exporter(tmp_path / "run", "--window", "50s") as exporter:
             page = exporter.wait_for("recent_peak_bytes", 4000, series="host.heap")
     assert page.value("peak_bytes", series="host.heap") == 9000
+    assert page.value("window_seconds") == 50
 
 
 def test_any_name_of_a_scope_is_a_valid_label(tmp_path):

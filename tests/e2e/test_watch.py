@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import random
 import re
 import select
 import signal
@@ -15,7 +16,7 @@ import pytest
 from follow_support import RunningTrace, in_scope
 from trace_files import Trace
 
-from harness import MIB, TIMEOUT_SECONDS, TRUEPEAK, environment, start, truepeak
+from harness import MIB, TIMEOUT_SECONDS, TRUEPEAK, environment, report_of, start, truepeak
 from programs.actor import Job, steps
 from prometheus import eventually
 
@@ -210,6 +211,59 @@ def test_into_a_pipe_it_prints_plain_frames_until_the_job_ends(tmp_path):
     assert "\x1b" not in output
     assert row(output, "host.mapped") == [f"{64 * MIB} B"] * 3
     assert row(output.rpartition(": exit 3\n")[2], "host.mapped")[0] == "-"
+
+
+def random_job(seed):
+    """A trainer with threads, some workers, and children as small as a shell."""
+    choose = random.Random(seed).choice
+
+    def size():
+        return choose(range(9 * MIB, 99 * MIB))
+
+    def move():
+        return choose(
+            [
+                f"begin train on {choose([0, 1])} {{ malloc 0 {size()} }} free 0 end",
+                f"begin train churn {choose([10, 9000])} map 1 {size()} rw private end",
+                f"child fork {{ malloc 2 {size()} }} reap",
+                f"spawn posix_spawn {{ malloc 2 {size()} }} reap",
+                "shell system { malloc 2 100 }",
+            ]
+        )
+
+    halves = [" ".join(move() for _ in range(8)) for _ in range(2)]
+    ending = choose(["", "begin train raise 9", "exit _exit 1", "begin train exec execv { }"])
+    return f"workers 2 {steps('')} {halves[0]} pause {halves[1]} {ending}"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_its_last_frame_has_the_processes_figures_and_warnings_of_the_report(tmp_path, seed):
+    folder = tmp_path / "run"
+    env = {"TRUEPEAK_SUMMARY": seed % 2, "TRUEPEAK_STACKS": "some" if seed < 2 else "large"}
+    command = [TRUEPEAK, "watch", folder, "--interval", "200ms", "--unit", "B"]
+    with start(*command) as watcher, Job("preload", folder, random_job(seed), env=env) as job:
+        try:
+            job.wait_for_pause()
+            assert any("after train step" in line for line in watcher.stdout)
+            job.resume()
+            frame = watcher.stdout.read().rpartition(f"{folder}: ")[2]
+        finally:
+            watcher.kill()
+    report = report_of(folder)
+
+    listed = [process for process in report["processes"] if process["role"] != "helper"]
+    assert frame.startswith(f"{len(report['processes'])} ended")
+    rows = re.findall(r"^[> ] actor.* host\.heap.* (\d+) B(?:  \S+)?$", frame, re.MULTILINE)
+    assert list(map(int, rows)) == [process["peaks"]["host.heap"] for process in listed]
+    chosen = max(listed, key=lambda process: process["peaks"]["host.heap"])
+    table = re.findall(r"^(host\.\w+).* (\d+) B(?:  \S+)?$", frame, re.MULTILINE)
+    assert {name: int(size) for name, size in table} == {
+        name: size for name, size in chosen["peaks"].items() if size
+    }
+    messages = {warning["message"] for warning in report["warnings"]}
+    assert len(re.findall("^(warning|incomplete): ", frame, re.MULTILINE)) == len(messages)
+    assert all(message in " ".join(frame.split()) for message in messages)
+    assert bool(messages) == (seed < 2)
 
 
 def test_a_run_that_is_over_gets_one_frame(tmp_path):

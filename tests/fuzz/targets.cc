@@ -124,9 +124,9 @@ int ExitReportOfLargeJob() {
 
 // It refuses nothing, so it is no sign that the input was readable.
 int Follow() {
-  JobFollower follower(kRun, /*window_ns=*/1'000'000'000);
+  JobFollower follower(kRun, {.window_ns = 1'000'000'000});
   for (int update = 0; update < 3; ++update) follower.Update();
-  follower.View();
+  follower.Snapshot();
   return kExitBadInput;
 }
 

@@ -15,7 +15,7 @@ set_target_properties(unit_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
 foreach(source IN LISTS sources)
   if(source MATCHES "^(analysis/(explain|gate|symbols)|tools)/")
     set(batch commands)
-  elseif(source MATCHES "^analysis/")
+  elseif(source MATCHES "^(analysis|support)/")
     set(batch analysis)
   else()
     set(batch recording)

@@ -1,4 +1,4 @@
-#include "analysis/job/analyze.h"
+#include "analysis/job/session.h"
 #include "tools/commands/commands.h"
 #include "tools/terminal/progress_bar.h"
 #include "tools/writers/explanation.h"
@@ -99,19 +99,13 @@ class Explainer {
 };
 
 absl::StatusOr<int> ExplainCommand(const ExplainOptions& options) {
-  const ParallelRunner runner = RunnerOf(options.jobs);
-  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, runner);
-  if (!run.ok()) return run.status();
-  Report report =
-      Analyze(*run, runner, options.growth ? StepRetentionPolicy() : RetentionFor(options.choice));
-  if (options.choice.rank || options.choice.pid) ExcuseMissingRanks(report);
-  Symbols symbols(*run);
-  report.warnings.insert(report.warnings.end(), symbols.warnings().begin(),
-                         symbols.warnings().end());
-  PrintWarnings(report.warnings);
-
-  const Explainer explain(options, report, symbols);
-  RETURN_IF_ERROR(options.growth ? explain.Growth(runner)
+  const auto retention = options.growth ? StepRetentionPolicy() : RetentionFor(options.choice);
+  ASSIGN_OR_RETURN(const auto session,
+                   Session::Open(options.runs, RunnerOf(options.jobs), retention));
+  if (options.choice.rank || options.choice.pid) ExcuseMissingRanks(session->report());
+  const Explainer explain(options, session->report(), session->symbols());
+  PrintWarnings(session->report().warnings);
+  RETURN_IF_ERROR(options.growth ? explain.Growth(session->runner())
                   : options.oom  ? explain.OutOfMemory()
                                  : explain.Peak());
   return FinishOutput(std::cout, "the explanation");

@@ -1,5 +1,5 @@
 #include "analysis/explain/choice.h"
-#include "analysis/job/analyze.h"
+#include "analysis/job/session.h"
 #include "tools/commands/commands.h"
 #include "tools/io/output_files.h"
 #include "tools/terminal/progress_bar.h"
@@ -29,17 +29,15 @@ Choice ChoiceOf(const ExportOptions& options) {
   return choice;
 }
 
-absl::Status ExportPprof(const ExportOptions& options, const RunFiles& run, Report& report,
+absl::Status ExportPprof(const ExportOptions& options, Report& report, Symbols& symbols,
                          const RunClock& clock) {
+  PrintWarnings(report.warnings);
   ASSIGN_OR_RETURN(const PeakLocation peak, ChoosePeak(report, ChoiceOf(options)));
-  Symbols symbols(run);
-  std::vector<Warning> warnings = symbols.warnings();
   if (peak.process->info.stacks() == trace::NO_STACKS) {
-    warnings.push_back(
+    report.warnings.push_back(
         {"no_stacks", std::nullopt, "this run has no stacks; record it without --stacks none"});
+    PrintWarnings({report.warnings.back()});
   }
-  PrintWarnings(warnings);
-  report.warnings.insert(report.warnings.end(), warnings.begin(), warnings.end());
   ASSIGN_OR_RETURN(std::string profile, PprofProfile(report, peak, clock, symbols));
   return WriteFile({options.output, std::move(profile)});
 }
@@ -69,15 +67,14 @@ absl::Status CheckUsage(const ExportOptions& options) {
 
 absl::Status Export(const ExportOptions& options) {
   RETURN_IF_ERROR(CheckUsage(options));
-  const ParallelRunner runner = RunnerOf(options.jobs);
-  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, runner);
-  if (!run.ok()) return run.status();
-  Report report = Analyze(*run, runner, RetentionFor(ChoiceOf(options)));
+  ASSIGN_OR_RETURN(const auto session, Session::Open(options.runs, RunnerOf(options.jobs),
+                                                     RetentionFor(ChoiceOf(options))));
+  Report& report = session->report();
   if (!options.selection.ranks.empty() || options.pid) ExcuseMissingRanks(report);
-  PrintWarnings(report.warnings);
   const RunClock clock(report);
-  if (options.format == "pprof") return ExportPprof(options, *run, report, clock);
+  if (options.format == "pprof") return ExportPprof(options, report, session->symbols(), clock);
 
+  PrintWarnings(report.warnings);
   RETURN_IF_ERROR(Narrow(options.selection, report));
   if (options.format == "tensorboard") return ExportTensorBoard(options.output, report, clock);
   return WriteFile({options.output, PerfettoTrace(report, clock)});

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/job/analyze.h"
+#include "analysis/job/session.h"
 #include "analysis/symbols/symbols.h"
 #include "base/sys.h"
 #include "tools/commands/commands.h"
@@ -93,19 +93,19 @@ absl::Status Reduce(const ReduceOptions& options) {
     return absl::InvalidArgumentError(options.run.string() +
                                       " is one file; give reduce the folder of the run");
   }
-  const absl::StatusOr<RunFiles> run = OpenRuns({&options.run, 1});
-  if (!run.ok()) return run.status();
+  ASSIGN_OR_RETURN(const auto session,
+                   Session::Open({&options.run, 1}, {}, {.wants_growth = false}));
   std::error_code error;
   fs::create_directories(options.output, error);
   if (error) return CannotWrite(options.output, error.value());
 
-  const Report report = Analyze(*run, {}, {.wants_growth = false});
+  const Report& report = session->report();
   AtomicFileSet outputs(AtomicFileSet::kRefuse);
   Sizes sizes;
   for (const ProcessReport& process : report.processes) {
     RETURN_IF_ERROR(AddSummaryTrace(report, process, options.output, outputs, sizes));
   }
-  RETURN_IF_ERROR(CopyTheRest(*run, options.output, outputs));
+  RETURN_IF_ERROR(CopyTheRest(session->files(), options.output, outputs));
   RETURN_IF_ERROR(outputs.Commit());
   std::cerr << "truepeak: reduced " << Count(report.processes.size(), "trace") << " from "
             << FormatSize(static_cast<int64_t>(sizes.before_bytes), kAutoUnit) << " to "

@@ -3,8 +3,7 @@
 #include <optional>
 #include <sstream>
 
-#include "analysis/job/analyze.h"
-#include "analysis/symbols/symbols.h"
+#include "analysis/job/session.h"
 #include "tools/commands/commands.h"
 #include "tools/html/html.h"
 #include "tools/io/output_files.h"
@@ -38,18 +37,20 @@ std::string FormatOf(const ReportOptions& options) {
   return extension == ".md" ? "markdown" : "text";
 }
 
-void Write(const Report& report, Symbols& symbols, const ReportOptions& options,
-           std::ostream& out) {
+void Write(Session& session, const ReportOptions& options, std::ostream& out) {
+  const Report& report = session.report();
   const std::string format = FormatOf(options);
   if (format == "html") {
-    return WriteHtml(report, symbols, {options.runs, options.selection, options.unit}, out);
+    return WriteHtml(report, session.symbols(), {options.runs, options.selection, options.unit},
+                     out);
   }
   if (format == "json") return WriteJson(report, /*with_steps=*/!options.no_steps, out);
   if (format == "csv") return WriteCsv(report, options.unit, out);
   const bool every_series = !options.selection.series.empty();
-  const Document document = options.no_steps || report.Ranks().size() > kMostRanksInFull
-                                ? BriefOverview(report, symbols, options.unit, every_series)
-                                : FullOverview(report, symbols, options.unit, every_series);
+  const Document document =
+      options.no_steps || report.Ranks().size() > kMostRanksInFull
+          ? BriefOverview(report, session.symbols(), options.unit, every_series)
+          : FullOverview(report, session.symbols(), options.unit, every_series);
   format == "markdown" ? WriteMarkdown(document, out) : WriteText(document, out);
 }
 
@@ -61,26 +62,22 @@ absl::StatusOr<int> ReportCommand(const ReportOptions& options) {
   if (options.no_steps && (FormatOf(options) == "csv" || FormatOf(options) == "html")) {
     return absl::InvalidArgumentError("--no-steps is only for text, Markdown and JSON");
   }
-  const ParallelRunner runner = RunnerOf(options.jobs);
-  const absl::StatusOr<RunFiles> run = OpenRuns(options.runs, nullptr, runner);
-  if (!run.ok()) return run.status();
-  Report report = Analyze(*run, runner);
+  ASSIGN_OR_RETURN(const auto session, Session::Open(options.runs, RunnerOf(options.jobs)));
+  Report& report = session->report();
   RETURN_IF_ERROR(Narrow(options.selection, report));
-  Symbols symbols(*run);
-  if (FormatOf(options) != "json" && FormatOf(options) != "csv") {
-    std::ranges::copy(symbols.warnings(), std::back_inserter(report.warnings));
-  }
+  // JSON and CSV name no code, so warnings about symbols are not theirs.
+  if (FormatOf(options) != "json" && FormatOf(options) != "csv") session->symbols();
 
   // Text on the terminal shows the warnings itself.
   if (FormatOf(options) != "text" || !options.output.empty() || isatty(STDOUT_FILENO) == 0) {
     PrintWarnings(report.warnings);
   }
   if (options.output.empty()) {
-    Write(report, symbols, options, std::cout);
+    Write(*session, options, std::cout);
     return FinishOutput(std::cout, "the report");
   }
   std::ostringstream contents;
-  Write(report, symbols, options, contents);
+  Write(*session, options, contents);
   return ExitCodeOf(WriteFile({options.output, std::move(contents).str()}));
 }
 

@@ -19,37 +19,33 @@ struct ServeOptions : FollowOptions {
 };
 
 // A scrape only reads it, so no scraper takes anything from another or waits for the follower.
-class LatestView {
+class LatestSnapshot {
  public:
-  void Set(JobView view) {
-    auto shared = std::make_shared<const JobView>(std::move(view));
+  void Set(JobSnapshot snapshot) {
+    auto shared = std::make_shared<const JobSnapshot>(std::move(snapshot));
     const std::lock_guard lock(mutex_);
-    view_.swap(shared);
+    snapshot_.swap(shared);
   }
 
-  std::shared_ptr<const JobView> Get() const {
+  std::shared_ptr<const JobSnapshot> Get() const {
     const std::lock_guard lock(mutex_);
-    return view_;
+    return snapshot_;
   }
 
  private:
   mutable std::mutex mutex_;
-  std::shared_ptr<const JobView> view_;
+  std::shared_ptr<const JobSnapshot> snapshot_;
 };
 
 // The metrics have only the codes. `said` has the messages that stood at the last call.
-void PrintNewWarnings(const JobView& job, std::set<std::string>& said) {
+void PrintNewWarnings(const JobSnapshot& job, std::set<std::string>& said) {
   std::set<std::string> standing;
   std::vector<Warning> unsaid;
-  const auto take = [&](const std::vector<Warning>& warnings) {
-    for (const Warning& warning : warnings) {
-      if (standing.insert(warning.message).second && !said.contains(warning.message)) {
-        unsaid.push_back(warning);
-      }
+  for (const Warning& warning : job.report.warnings) {
+    if (standing.insert(warning.message).second && !said.contains(warning.message)) {
+      unsaid.push_back(warning);
     }
-  };
-  take(job.warnings);
-  for (const ProcessView& process : job.processes) take(process.warnings);
+  }
   PrintWarnings(unsaid);
   said = std::move(standing);
 }
@@ -58,9 +54,11 @@ int ServeCommand(const ServeOptions& options) {
   const absl::StatusOr<uint64_t> window_ns = WindowOf(options);
   if (!window_ns.ok()) return Refuse(window_ns.status());
   Signals signals{SIGHUP, SIGINT, SIGTERM};
-  JobFollower follower(options.run, *window_ns);
-  LatestView latest;
-  latest.Set(follower.View());
+  FollowSettings settings{*window_ns};
+  settings.retention.wants_growth = false;
+  JobFollower follower(options.run, std::move(settings));
+  LatestSnapshot latest;
+  latest.Set(follower.Snapshot());
   HttpServer server([&latest] { return FormatMetrics(*latest.Get(), ClockNs()); });
   if (const absl::Status status = server.Listen(options.listen); !status.ok()) {
     return Refuse(status);
@@ -75,7 +73,7 @@ int ServeCommand(const ServeOptions& options) {
   bool keeps_up = true;
   do {
     keeps_up = follower.Update();
-    latest.Set(follower.View());
+    latest.Set(follower.Snapshot());
     PrintNewWarnings(*latest.Get(), said);
   } while (signals.Wait(keeps_up ? JobFollower::kPollMs : 0) == 0);
   return 0;

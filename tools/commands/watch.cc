@@ -22,7 +22,7 @@ struct WatchOptions : FollowOptions {
 class Watcher {
  public:
   Watcher(const WatchOptions& options, uint64_t window_ns, uint64_t interval_ns)
-      : follower_(options.run, window_ns),
+      : follower_(options.run, {window_ns}),
         screen_(options.run.string(), options.window, options.unit),
         interval_ns_(interval_ns) {}
 
@@ -32,7 +32,7 @@ class Watcher {
     int signal = 0;
     while (std::cout && !wants_to_quit_ && signal == 0) {
       const bool keeps_up = follower_.Update();
-      if (JobHasEnded()) break;
+      if (follower_.is_over()) break;
       // A file is spared the frames of a short catching up.
       if (keeps_up && frame_count_ == 0) next_frame_ns_ = 0;
       if (ClockNs() >= next_frame_ns_) ShowFrame();
@@ -44,24 +44,16 @@ class Watcher {
     return signal;
   }
 
-  bool found_nothing_readable() const {
-    return follower_.is_over() && follower_.View().processes.empty();
-  }
+  bool found_nothing_readable() const { return follower_.is_over() && !has_shown_a_process_; }
 
  private:
-  // A process may leave just before the trace of one that it started is there.
-  bool JobHasEnded() {
-    constexpr uint64_t kQuietNs = 1'000'000'000;
-    if (!follower_.is_over()) last_busy_ns_ = ClockNs();
-    return follower_.is_over() && (frame_count_ == 0 || ClockNs() > last_busy_ns_ + kQuietNs);
-  }
-
   void ShowFrame() {
-    const JobView job = follower_.View();
+    const JobSnapshot job = follower_.Snapshot();
+    has_shown_a_process_ = !job.statuses.empty();
     next_frame_ns_ = ClockNs() + interval_ns_;
     const bool is_first = frame_count_++ == 0;
     if (terminal_) {
-      const char* hint = job.processes.size() > 1 ? "(arrows choose, q quits)" : "(q quits)";
+      const char* hint = job.statuses.size() > 1 ? "(arrows choose, q quits)" : "(q quits)";
       return terminal_->Draw(screen_.Frame(job, Terminal::CanvasNow(), hint));
     }
     Canvas canvas = Terminal::IsAvailable() ? Terminal::CanvasNow() : Canvas();
@@ -88,7 +80,7 @@ class Watcher {
     const std::vector<Terminal::Key> keys = terminal_->ReadKeys();
     for (const Terminal::Key key : keys) {
       wants_to_quit_ |= key == Terminal::kQuit;
-      if (!wants_to_quit_) screen_.MoveChoice(follower_.View(), key == Terminal::kUp ? -1 : 1);
+      if (!wants_to_quit_) screen_.MoveChoice(follower_.Snapshot(), key == Terminal::kUp ? -1 : 1);
     }
     if (signal != 0 || !keys.empty()) next_frame_ns_ = 0;
     return 0;
@@ -100,7 +92,7 @@ class Watcher {
   std::optional<Terminal> terminal_;
   uint64_t interval_ns_;
   uint64_t next_frame_ns_ = ClockNs() + interval_ns_;
-  uint64_t last_busy_ns_ = 0;
+  bool has_shown_a_process_ = false;
   uint64_t frame_count_ = 0;
   bool wants_to_quit_ = false;
 };

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "analysis/replay/curves.h"
-
 namespace truepeak::html {
 namespace {
 
@@ -19,15 +17,18 @@ Json Encode(const Curve& curve, uint64_t origin_ns) {
 
 }  // namespace
 
-Json CurvesFor(const ProcessReport& process, const std::vector<Series>& series,
-               size_t budget_bytes) {
+CurveRequest FinestCurves(const ProcessReport& process) {
   // Some sixty times what a screen shows at once.
   constexpr uint64_t kMaxBuckets = 1 << 16;
-  const TimeRange span = *process.Lifetime();
+  const TimeRange lifetime = *process.Lifetime();
+  return {(lifetime.end_ns - lifetime.start_ns) / kMaxBuckets + 1, lifetime};
+}
+
+Json CurvesFor(const ProcessReport& process, std::map<Series, Curve> curves,
+               const std::vector<Series>& series, size_t budget_bytes) {
+  auto [bucket_ns, span] = FinestCurves(process);
   const uint64_t origin_ns = process.info.start_ns();
   const uint64_t length_ns = span.end_ns - span.start_ns;
-  uint64_t bucket_ns = length_ns / kMaxBuckets + 1;
-  std::map<Series, Curve> curves = TraceCurves(process, bucket_ns, span);
   while (true) {
     Json encoded = Json::object();
     for (const Series one : series) encoded[SeriesName(one)] = Encode(curves[one], origin_ns);

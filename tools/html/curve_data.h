@@ -2,14 +2,16 @@
 
 #include <vector>
 
-#include "analysis/model/report.h"
+#include "analysis/replay/curves.h"
 #include "tools/html/encoding.h"
 
 namespace truepeak::html {
 
-// The curves of `series`, from the first of the process's steps and intervals to the last, in as
-// much detail as the budget allows. The process must have at least one of those.
-Json CurvesFor(const ProcessReport& process, const std::vector<Series>& series,
-               size_t budget_bytes);
+// For the finest curves that a page could hold, over the process's lifetime, which it must have.
+CurveRequest FinestCurves(const ProcessReport& process);
+
+// The `curves` of that request, for `series`, in as much detail as the budget allows.
+Json CurvesFor(const ProcessReport& process, std::map<Series, Curve> curves,
+               const std::vector<Series>& series, size_t budget_bytes);
 
 }  // namespace truepeak::html

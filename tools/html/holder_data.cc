@@ -4,8 +4,6 @@
 #include <map>
 
 #include "analysis/explain/attribution.h"
-#include "analysis/replay/snapshots.h"
-#include "tools/html/moments.h"
 
 namespace truepeak::html {
 namespace {
@@ -93,27 +91,12 @@ class HolderLists {
   absl::flat_hash_map<StackId, int64_t> ids_;
 };
 
-std::vector<Snapshot> SnapshotsAt(const ProcessReport& process,
-                                  const std::vector<WantedPeak>& peaks) {
-  std::vector<Moment> moments;
-  moments.reserve(peaks.size());
-  for (const WantedPeak& peak : peaks)
-    moments.push_back(Moment::PeakOf(*peak.interval, peak.series));
-  return TakeSnapshots(*process.file, moments);
-}
-
 }  // namespace
 
-Json HoldersFor(const ProcessReport& process, const std::vector<const Step*>& steps,
-                const std::vector<Series>& series, Symbols& symbols, StackTable& table,
+Json HoldersFor(const ProcessReport& process, std::span<const WantedPeak> peaks,
+                std::span<const Snapshot> snapshots, Symbols& symbols, StackTable& table,
                 size_t budget_bytes) {
-  // All snapshots are in memory at once, so none is taken that could hardly fit.
-  constexpr size_t kMaxSnapshots = 1000;
-  constexpr size_t kSmallSnapshotBytes = 500;
-  const std::vector<WantedPeak> peaks = RankPeaks(
-      process, steps, series, std::min(kMaxSnapshots, budget_bytes / kSmallSnapshotBytes + 1));
-  const std::vector<Snapshot> snapshots = SnapshotsAt(process, peaks);
-
+  peaks = peaks.first(std::min(peaks.size(), MostPeaksWithin(budget_bytes)));
   Attribution attribution(*process.file, symbols);
   std::pair<const char*, HolderLists> lists[] = {{"line", {attribution, Grouping::kLine, table}},
                                                  {"layer", {attribution, Grouping::kLayer, table}},

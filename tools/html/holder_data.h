@@ -1,19 +1,27 @@
 #pragma once
 
-#include <vector>
+#include <span>
 
-#include "analysis/model/report.h"
+#include "analysis/replay/snapshots.h"
 #include "analysis/symbols/symbols.h"
 #include "tools/html/encoding.h"
+#include "tools/html/moments.h"
 #include "tools/html/stack_table.h"
 
 namespace truepeak::html {
 
-// What was live at as many of the process's peaks as fit the budget, by series and place. Each has
-// its largest holders by line, layer, scope and stack, and one sum for the others. What is added to
-// `table` counts towards the budget.
-Json HoldersFor(const ProcessReport& process, const std::vector<const Step*>& steps,
-                const std::vector<Series>& series, Symbols& symbols, StackTable& table,
+// How many peaks could have their holders within the budget. All snapshots are in memory at once,
+// so none is taken that could hardly fit.
+constexpr size_t MostPeaksWithin(size_t budget_bytes) {
+  constexpr size_t kSmallSnapshotBytes = 500;
+  return std::min<size_t>(1000, budget_bytes / kSmallSnapshotBytes + 1);
+}
+
+// What was live at as many of `peaks` as fit the budget, by series and place. `snapshots` are of
+// those peaks. Each has its largest holders by line, layer, scope and stack, and one sum for the
+// others. What is added to `table` counts towards the budget.
+Json HoldersFor(const ProcessReport& process, std::span<const WantedPeak> peaks,
+                std::span<const Snapshot> snapshots, Symbols& symbols, StackTable& table,
                 size_t budget_bytes);
 
 }  // namespace truepeak::html

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-#include "analysis/aggregate/step_retention.h"
 #include "analysis/model/statistics.h"
+#include "analysis/replay/details.h"
 #include "tools/html/curve_data.h"
 #include "tools/html/holder_data.h"
 #include "tools/html/process_list.h"
@@ -90,9 +90,10 @@ Json ScopesFor(const ProcessReport& process, const std::vector<Series>& shown,
 }
 
 // Gives each process its steps, curves and holders, in that order of claim on its budget.
-class Details {
+class DetailWriter {
  public:
-  Details(Symbols& symbols, bool every_series) : symbols_(symbols), every_series_(every_series) {}
+  DetailWriter(Symbols& symbols, bool every_series)
+      : symbols_(symbols), every_series_(every_series) {}
 
   Json Of(const ProcessReport& process, size_t budget_bytes) {
     const std::vector<Series> stepped = StepSeries(process, every_series_);
@@ -115,9 +116,17 @@ class Details {
 
     StepData steps = StepsFor(process, stepped, left_bytes() * 3 / 5);
     detail["steps"] = std::move(steps.json);
-    detail["timeline"] = CurvesFor(process, curved, left_bytes() / 2);
-    if (process.info.stacks() != trace::NO_STACKS) {
-      Json holders = HoldersFor(process, steps.kept, stepped, symbols_, table_, left_bytes());
+    const bool has_stacks = process.info.stacks() != trace::NO_STACKS;
+    const std::vector<WantedPeak> peaks =
+        RankPeaks(process, steps.kept, stepped, has_stacks ? MostPeaksWithin(left_bytes()) : 0);
+    DetailRequest request{.curves = FinestCurves(process)};
+    for (const WantedPeak& peak : peaks) {
+      request.moments.push_back(Moment::PeakOf(*peak.interval, peak.series));
+    }
+    Details replayed = ReplayDetails(process, request);
+    detail["timeline"] = CurvesFor(process, std::move(replayed.curves), curved, left_bytes() / 2);
+    if (has_stacks) {
+      Json holders = HoldersFor(process, peaks, replayed.snapshots, symbols_, table_, left_bytes());
       detail["holders"] = std::move(holders);
     }
     detail_bytes_ += PageBytes(detail);
@@ -136,7 +145,7 @@ class Details {
 
 // The process with the peak gets half of what the minor ones leave, or all if it is the only main
 // one. The other main ones share the rest.
-void AddDetails(const ProcessList& list, const ProcessReport* featured, Details& details,
+void AddDetails(const ProcessList& list, const ProcessReport* featured, DetailWriter& details,
                 Json& rows) {
   std::vector<size_t> mains;
   std::vector<size_t> minors;
@@ -174,7 +183,7 @@ Json PageData(const Report& report, Symbols& symbols, const HtmlOptions& options
   const ProcessList list = ListProcesses(report, featured);
   Json rows = Json::array();
   for (const ListedProcess& listed : list.listed) rows.push_back(RowOf(*listed.process));
-  Details details(symbols, /*every_series=*/!options.selection.series.empty());
+  DetailWriter details(symbols, /*every_series=*/!options.selection.series.empty());
   AddDetails(list, featured, details, rows);
 
   const bool run_names_the_process =

@@ -42,12 +42,13 @@ std::string Label(const char* name, std::string_view value) {
   return absl::StrCat(name, "=\"", escaped, "\",");
 }
 
-std::string ProcessLabels(const ProcessView& process) {
-  return Label("host", process.host) + Label("process", process.name) +
-         Label("rank", process.rank ? absl::StrCat(*process.rank) : "");
+std::string ProcessLabels(const FollowedProcess& process) {
+  const std::optional<uint32_t> rank = process.report.rank;
+  return Label("host", process.report.info.host()) + Label("process", process.status.name) +
+         Label("rank", rank ? absl::StrCat(*rank) : "");
 }
 
-std::string DeviceLabels(const ProcessView& process, uint32_t ordinal) {
+std::string DeviceLabels(const ProcessReport& process, uint32_t ordinal) {
   const auto device = process.devices.find(ordinal);
   return Label("device", absl::StrCat("cuda", ordinal)) +
          Label("uuid", device != process.devices.end() ? device->second.uuid : "");
@@ -55,15 +56,24 @@ std::string DeviceLabels(const ProcessView& process, uint32_t ordinal) {
 
 class MetricsPage {
  public:
-  std::string Format(const JobView& job, uint64_t now_ns) {
-    for (const ProcessView& process : job.processes) {
+  std::string Format(const JobSnapshot& job, uint64_t now_ns) {
+    // What is left at the end is about the job, or a process that has no name any more.
+    CountByCode unlabelled;
+    for (const Warning& warning : job.report.warnings) ++unlabelled[warning.code];
+    for (const FollowedProcess& process : job.Processes()) {
+      if (!process.status.has_its_name) continue;
       const std::string labels = ProcessLabels(process);
       AddReadings(process, labels);
       AddDevices(process, labels);
       AddState(process, labels, now_ns);
-      AddWarnings(process.warnings, labels);
+      CountByCode own;
+      for (const Warning& warning : process.status.warnings) {
+        ++own[warning.code];
+        --unlabelled[warning.code];
+      }
+      AddWarnings(own, labels);
     }
-    AddWarnings(job.warnings, "");
+    AddWarnings(unlabelled, "");
     processes_.Add("", job.process_count);
     window_.Add("", static_cast<double>(job.window_ns) / 1e9);
     std::string page;
@@ -76,15 +86,18 @@ class MetricsPage {
   }
 
  private:
-  void AddReadings(const ProcessView& process, const std::string& process_labels) {
+  using CountByCode = std::map<std::string, int>;
+
+  void AddReadings(const FollowedProcess& process, const std::string& process_labels) {
+    const std::vector<Reading> readings = process.Readings();
     std::set<Series> divided;
-    for (const Reading& reading : process.readings) {
+    for (const Reading& reading : readings) {
       if (!reading.scope.empty() && reading.current) divided.insert(reading.series);
     }
-    for (const Reading& reading : process.readings) {
+    for (const Reading& reading : readings) {
       const std::string labels = absl::StrCat(
           Label("series", SeriesName(reading.series)), process_labels,
-          IsOnDevice(reading.series) ? DeviceLabels(process, OrdinalOf(reading.series)) : "",
+          IsOnDevice(reading.series) ? DeviceLabels(process.report, OrdinalOf(reading.series)) : "",
           Label("scope", reading.scope), Label("accuracy", AccuracyName(reading.accuracy)));
       // A total beside its parts would make every sum count the bytes twice.
       if (reading.current && !(reading.scope.empty() && divided.contains(reading.series))) {
@@ -95,40 +108,41 @@ class MetricsPage {
     }
   }
 
-  void AddDevices(const ProcessView& process, const std::string& process_labels) {
-    for (const Reading& reading : process.readings) {
-      if (!IsOnDevice(reading.series, kReserved)) continue;
-      const uint32_t ordinal = OrdinalOf(reading.series);
-      const std::string labels = process_labels + DeviceLabels(process, ordinal);
-      if (const std::optional<Reading> free = process.PoolFree(ordinal)) {
-        pool_free_.Add(labels + Label("accuracy", AccuracyName(free->accuracy)), *free->current);
+  void AddDevices(const FollowedProcess& process, const std::string& process_labels) {
+    for (const auto& [series, peak] : process.report.peaks) {
+      if (!IsOnDevice(series, kReserved)) continue;
+      const uint32_t ordinal = OrdinalOf(series);
+      const std::string labels = process_labels + DeviceLabels(process.report, ordinal);
+      if (const std::optional<SeriesPeak> free = process.PoolFree(ordinal)) {
+        pool_free_.Add(labels + Label("accuracy", AccuracyName(free->accuracy)), free->bytes);
       }
-      const auto device = process.devices.find(ordinal);
-      if (device != process.devices.end() && device->second.total_bytes) {
+      const auto device = process.report.devices.find(ordinal);
+      if (device != process.report.devices.end() && device->second.total_bytes) {
         capacity_.Add(labels, *device->second.total_bytes);
       }
     }
   }
 
-  void AddState(const ProcessView& process, const std::string& labels, uint64_t now_ns) {
-    if (process.state >= ProcessView::kRunning) {
-      steps_.Add(labels, process.step_count);
-      failures_.Add(labels, process.refusal_count);
-      running_.Add(labels, process.state == ProcessView::kRunning ? 1 : 0);
+  void AddState(const FollowedProcess& process, const std::string& labels, uint64_t now_ns) {
+    const auto& [report, status] = process;
+    if (status.state >= ProcessStatus::kRunning) {
+      // A step that the process did not live to finish has not ended.
+      steps_.Add(labels, report.step_count() - (report.ends_inside_a_step() ? 1 : 0));
+      failures_.Add(labels, report.failure_count);
+      running_.Add(labels, status.state == ProcessStatus::kRunning ? 1 : 0);
     }
-    const bool is_measured =
-        std::ranges::any_of(process.readings, [](auto& it) { return it.peak.has_value(); });
-    complete_.Add(labels, is_measured && process.complete() ? 1 : 0);
-    if (process.as_of_ns != 0) {
-      lag_.Add(labels, static_cast<double>(now_ns - std::min(now_ns, process.as_of_ns)) / 1e9);
+    const bool lost_events = std::ranges::any_of(status.warnings, &Warning::events_lost);
+    complete_.Add(labels, report.peaks.empty() || lost_events ? 0 : 1);
+    if (status.as_of_ns != 0) {
+      lag_.Add(labels, static_cast<double>(now_ns - std::min(now_ns, status.as_of_ns)) / 1e9);
     }
-    pid_.Add(labels, process.pid);
+    pid_.Add(labels, report.info.pid());
   }
 
-  void AddWarnings(const std::vector<Warning>& warnings, const std::string& labels) {
-    std::map<std::string, int> counts;
-    for (const Warning& warning : warnings) ++counts[warning.code];
-    for (const auto& [code, count] : counts) warnings_.Add(labels + Label("code", code), count);
+  void AddWarnings(const CountByCode& counts, const std::string& labels) {
+    for (const auto& [code, count] : counts) {
+      if (count > 0) warnings_.Add(labels + Label("code", code), count);
+    }
   }
 
   Metric current_{"current_bytes",
@@ -153,7 +167,7 @@ class MetricsPage {
 
 }  // namespace
 
-std::string FormatMetrics(const JobView& job, uint64_t now_ns) {
+std::string FormatMetrics(const JobSnapshot& job, uint64_t now_ns) {
   return MetricsPage().Format(job, now_ns);
 }
 

@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <string>
 
-#include "analysis/follow/job_view.h"
+#include "analysis/follow/job_snapshot.h"
 
 namespace truepeak {
 
 // In Prometheus's text format. docs/serve.md lists the metrics.
-std::string FormatMetrics(const JobView& job, uint64_t now_ns);
+std::string FormatMetrics(const JobSnapshot& job, uint64_t now_ns);
 
 }  // namespace truepeak

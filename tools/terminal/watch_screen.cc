@@ -14,66 +14,55 @@ namespace {
 
 constexpr size_t kLongestName = 28;
 
-auto IdentityOf(const ProcessView& process) {
-  return std::tuple(process.host, process.rank, process.name);
+// Nothing if the process has no figures.
+std::optional<Reading> HeadlineOf(const FollowedProcess& process) {
+  const std::vector<Series> headline = HeadlineSeries(process.report);
+  if (headline.empty()) return std::nullopt;
+  const std::vector<Reading> readings = process.Readings();
+  return *std::ranges::find(readings, headline.front(), &Reading::series);
 }
 
-// Null if it has no figures.
-const Reading* HeadlineOf(const ProcessView& process) {
-  ProcessReport report;
-  for (const Reading& reading : process.readings) {
-    if (reading.scope.empty() && reading.peak) report.peaks[reading.series].bytes = *reading.peak;
+// As in a report, small helpers are left out.
+std::vector<FollowedProcess> ListedProcesses(const JobSnapshot& job) {
+  std::vector<FollowedProcess> listed;
+  for (const FollowedProcess& process : job.Processes()) {
+    if (process.report.role != ProcessRole::kHelper) listed.push_back(process);
   }
-  const std::vector<Series> headline = HeadlineSeries(report);
-  return headline.empty() ? nullptr : process.Whole(headline.front());
+  return listed;
 }
 
-// Small helpers are left out, unless there is nothing else.
-std::vector<const ProcessView*> ListedProcesses(const JobView& job) {
-  std::vector<const ProcessView*> all;
-  std::vector<const ProcessView*> listed;
-  for (const ProcessView& process : job.processes) {
-    all.push_back(&process);
-    if (process.Matters() || process.state < ProcessView::kRunning) listed.push_back(&process);
-  }
-  return listed.empty() ? all : listed;
-}
-
-// The step that it is in, or else why it is in none.
-std::string ActivityOf(const ProcessView& process) {
+// The step that the process is in, or else why it is in none.
+std::string ActivityOf(const FollowedProcess& process) {
   constexpr uint64_t kNotableLagSeconds = 3;
-  if (process.state == ProcessView::kEnded) return EndLabel(process.end);
-  if (process.state == ProcessView::kOutOfReach) return "out of reach";
-  std::string activity = process.state == ProcessView::kCatchingUp ? "catching up" : "running";
-  if (const std::optional<StepFacts>& step = process.open_step) {
-    activity = absl::StrCat(Shorten(step->phase, kLongestName), " step ", step->index);
-  } else if (!process.steps.empty()) {
-    const StepFacts& last = process.steps.back();
-    activity = absl::StrCat("after ", Shorten(last.phase, kLongestName), " step ", last.index);
+  const auto& [report, status] = process;
+  if (status.state == ProcessStatus::kEnded) return EndLabel(report.end);
+  if (status.state == ProcessStatus::kOutOfReach) return "out of reach";
+  std::string activity = status.state == ProcessStatus::kCatchingUp ? "catching up" : "running";
+  if (!report.steps.empty()) {
+    const Step& last = report.steps.back();
+    activity = absl::StrCat(report.ends_inside_a_step() ? "" : "after ",
+                            Shorten(last.phase, kLongestName), " step ", last.index);
   }
-  const uint64_t lag_seconds = (ClockNs() - process.as_of_ns) / 1'000'000'000;
-  if (process.as_of_ns == 0 || lag_seconds < kNotableLagSeconds) return activity;
+  const uint64_t lag_seconds = (ClockNs() - status.as_of_ns) / 1'000'000'000;
+  if (status.as_of_ns == 0 || lag_seconds < kNotableLagSeconds) return activity;
   return absl::StrCat(activity, ", ", lag_seconds, " s behind");
 }
 
-std::string CountsOf(const JobView& job, size_t listed_count) {
-  const size_t ended = std::ranges::count(job.processes, ProcessView::kEnded, &ProcessView::state);
-  const size_t running = job.processes.size() - ended;
+std::string CountsOf(const JobSnapshot& job, size_t listed_count) {
+  const size_t count = job.statuses.size();
+  const size_t ended =
+      std::ranges::count(job.statuses, ProcessStatus::kEnded, &ProcessStatus::state);
   std::vector<std::string> counts;
-  if (running > 0) counts.push_back(absl::StrCat(running, " running"));
+  if (count > ended) counts.push_back(absl::StrCat(count - ended, " running"));
   if (ended > 0) counts.push_back(absl::StrCat(ended, " ended"));
-  if (listed_count < job.processes.size()) {
-    counts.push_back(absl::StrCat(job.processes.size() - listed_count, " too small to list"));
-  }
+  if (listed_count < count)
+    counts.push_back(absl::StrCat(count - listed_count, " too small to list"));
   if (job.foreign_count > 0) counts.push_back(absl::StrCat(job.foreign_count, " on other hosts"));
   return counts.empty() ? "waiting for the job to start" : absl::StrJoin(counts, ", ");
 }
 
-StyledLines WarningsOf(const JobView& job, size_t columns) {
-  std::vector<Warning> warnings = job.warnings;
-  for (const ProcessView& process : job.processes) {
-    warnings.insert(warnings.end(), process.warnings.begin(), process.warnings.end());
-  }
+StyledLines WarningsOf(const JobSnapshot& job, size_t columns) {
+  std::vector<Warning> warnings = job.report.warnings;
   std::ranges::stable_partition(warnings, &Warning::events_lost);
   StyledLines lines;
   for (const std::string& text : WarningLines(warnings)) {
@@ -117,46 +106,46 @@ struct Drawing {
   }
 
   // The peaks of the latest steps, from 0 to the highest of them.
-  std::string Sparkline(std::span<const FinishedStep> steps, Series series) const {
+  std::string Sparkline(std::span<const Step> steps, Series series) const {
     static constexpr const char* kBlocks[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static constexpr const char* kMarks[] = {"_", ".", ":", "-", "=", "+", "*", "#"};
     int64_t highest = 1;
-    for (const FinishedStep& step : steps) highest = std::max(highest, step.PeakOf(series));
+    for (const Step& step : steps) highest = std::max(highest, step.Of(series).peak);
     std::string line;
-    for (const FinishedStep& step : steps) {
-      const double share = static_cast<double>(step.PeakOf(series)) / static_cast<double>(highest);
+    for (const Step& step : steps) {
+      const double share = static_cast<double>(step.Of(series).peak) / static_cast<double>(highest);
       line += (canvas.has_unicode ? kBlocks : kMarks)[std::lround(share * 7)];
     }
     return line;
   }
 
-  static std::span<const FinishedStep> LatestSteps(const ProcessView& process, size_t count) {
-    return std::span(process.steps).last(std::min(count, process.steps.size()));
+  static std::span<const Step> LatestSteps(const FollowedProcess& process, size_t count) {
+    return process.EndedSteps().last(std::min(count, process.EndedSteps().size()));
   }
 
   // A row for each process, scrolled so that the chosen one is among the `rows`.
-  StyledLines Overview(const std::vector<const ProcessView*>& listed, size_t chosen,
+  StyledLines Overview(const std::vector<FollowedProcess>& listed, size_t chosen,
                        size_t rows) const {
-    const bool has_hosts = listed.front()->host != listed.back()->host;
+    const bool has_hosts = listed.front().report.info.host() != listed.back().report.info.host();
     Table table{"llrllrrrrl",
                 {{"  process", "host", "rank", "state", "series", "now", recent_header, "peak",
                   "pool free", "steps"}}};
     const size_t count = listed.size() < rows ? listed.size() : std::max<size_t>(rows, 3) - 2;
     const size_t first = std::min(chosen - std::min(chosen, count / 2), listed.size() - count);
     for (size_t i = first; i < first + count; ++i) {
-      const ProcessView& process = *listed[i];
+      const FollowedProcess& process = listed[i];
       std::vector<std::string>& row = table.rows.emplace_back();
-      row = {(i == chosen ? "> " : "  ") + Shorten(process.name, kLongestName),
-             has_hosts ? process.host : "", process.rank ? absl::StrCat(*process.rank) : "",
-             ActivityOf(process)};
-      const Reading* headline = HeadlineOf(process);
-      if (headline == nullptr) continue;
+      row = {(i == chosen ? "> " : "  ") + Shorten(process.status.name, kLongestName),
+             has_hosts ? process.report.info.host() : "",
+             process.report.rank ? absl::StrCat(*process.report.rank) : "", ActivityOf(process)};
+      const std::optional<Reading> headline = HeadlineOf(process);
+      if (!headline) continue;
       const Series series = headline->series;
       const auto free = IsOnDevice(series) ? process.PoolFree(OrdinalOf(series)) : std::nullopt;
       row.insert(row.end(),
                  {SeriesLabel(series, headline->accuracy), Size(headline->current),
-                  Size(headline->recent_peak), Size(headline->peak),
-                  free ? Size(free->current) : "", Sparkline(LatestSteps(process, 12), series)});
+                  Size(headline->recent_peak), Size(headline->peak), free ? Size(free->bytes) : "",
+                  Sparkline(LatestSteps(process, 12), series)});
     }
     StyledLines lines = LayOutTable(std::move(table), {9, 8, 6, 3}, canvas.columns);
     lines[1 + chosen - first].style = StyledLine::kBold;
@@ -167,26 +156,28 @@ struct Drawing {
     return lines;
   }
 
-  StyledLines Heading(const ProcessView& process) const {
-    std::string title = absl::StrCat(process.name, " (pid ", process.pid);
-    if (process.rank) absl::StrAppend(&title, ", rank ", *process.rank);
+  StyledLines Heading(const FollowedProcess& process) const {
+    std::string title = absl::StrCat(process.status.name, " (pid ", process.report.info.pid());
+    if (process.report.rank) absl::StrAppend(&title, ", rank ", *process.report.rank);
     StyledLines lines = {{absl::StrCat(title, "): ", ActivityOf(process)), StyledLine::kBold}};
-    if (process.failure_count > 0) {
-      lines.push_back({Count(process.failure_count, "request") + " failed for lack of memory",
-                       StyledLine::kAlarm});
+    const size_t failed_count = std::ranges::count(
+        process.report.failures, FailedAllocation::kFailed, &FailedAllocation::outcome);
+    if (failed_count > 0) {
+      lines.push_back(
+          {Count(failed_count, "request") + " failed for lack of memory", StyledLine::kAlarm});
     }
-    const Reading* headline = HeadlineOf(process);
-    if (headline == nullptr || process.steps.empty()) return lines;
+    const std::optional<Reading> headline = HeadlineOf(process);
+    if (!headline || process.EndedSteps().empty()) return lines;
     const Series series = headline->series;
     const std::string label = SeriesName(series) + " by step  ";
     const auto steps =
         LatestSteps(process, std::max(canvas.columns, label.size() + 1) - label.size());
-    const auto peak_of = [&](const FinishedStep& step) { return step.PeakOf(series); };
-    const auto describe = [&](const FinishedStep& step) {
+    const auto peak_of = [&](const Step& step) { return step.Of(series).peak; };
+    const auto describe = [&](const Step& step) {
       return absl::StrCat(Size(peak_of(step)), " (", Shorten(step.phase, kLongestName), " ",
                           step.index, ")");
     };
-    const FinishedStep& highest = *std::ranges::max_element(steps, {}, peak_of);
+    const Step& highest = *std::ranges::max_element(steps, {}, peak_of);
     lines.push_back({label + Sparkline(steps, series)});
     lines.push_back(
         {absl::StrCat("  last ", describe(steps.back()), ", highest ", describe(highest))});
@@ -194,8 +185,8 @@ struct Drawing {
     return lines;
   }
 
-  void AddGrowth(const ProcessView& process, StyledLines& lines) const {
-    for (const auto& [name, phase] : process.growth.Measure(process.state == ProcessView::kEnded)) {
+  void AddGrowth(const FollowedProcess& process, StyledLines& lines) const {
+    for (const auto& [name, phase] : process.report.growth) {
       for (const Series series : phase.GrowingSeries()) {
         const Growth& growth = phase.own.at(series);
         lines.push_back(
@@ -207,11 +198,12 @@ struct Drawing {
     }
   }
 
-  StyledLines Figures(const ProcessView& process) const {
+  StyledLines Figures(const FollowedProcess& process) const {
+    const std::vector<Reading> all = process.Readings();
     std::vector<const Reading*> readings;
     // Host and device memory each have a scale.
     int64_t scale_bytes[2] = {};
-    for (const Reading& reading : process.readings) {
+    for (const Reading& reading : all) {
       const Series series = reading.series;
       if (reading.peak.value_or(0) == 0 && series != kHostHeap) continue;
       if (!reading.peak || (!reading.scope.empty() && IsOnDevice(series, kAllocated))) continue;
@@ -232,9 +224,9 @@ struct Drawing {
                                 ? Bar(*reading, scale_bytes[IsOnDevice(series) ? 1 : 0])
                                 : ""});
       if (!IsOnDevice(series, kReserved)) continue;
-      if (const std::optional<Reading> free = process.PoolFree(OrdinalOf(series))) {
+      if (const std::optional<SeriesPeak> free = process.PoolFree(OrdinalOf(series))) {
         table.rows.push_back(
-            {SeriesLabel("  free in the pool", free->accuracy), Size(free->current)});
+            {SeriesLabel("  free in the pool", free->accuracy), Size(free->bytes)});
       }
     }
     return LayOutTable(std::move(table), {4, 2}, canvas.columns);
@@ -253,9 +245,9 @@ void AppendBlock(StyledLines& frame, const StyledLines& block) {
 
 }  // namespace
 
-std::vector<std::string> Screen::Frame(const JobView& job, const Canvas& canvas,
+std::vector<std::string> Screen::Frame(const JobSnapshot& job, const Canvas& canvas,
                                        const std::string& hint) const {
-  const std::vector<const ProcessView*> listed = ListedProcesses(job);
+  const std::vector<FollowedProcess> listed = ListedProcesses(job);
   std::string title = absl::StrCat(run_, ": ", CountsOf(job, listed.size()));
   if (title.size() > canvas.columns) title.erase(0, run_.size() + 2);
   if (!hint.empty() && title.size() + hint.size() + 3 <= canvas.columns) title += "   " + hint;
@@ -270,29 +262,26 @@ std::vector<std::string> Screen::Frame(const JobView& job, const Canvas& canvas,
   const size_t chosen = ChosenOf(listed);
   const auto rows_left = [&] { return canvas.rows - std::min(canvas.rows, frame.size() + 1); };
   if (listed.size() > 1) AppendBlock(frame, drawing.Overview(listed, chosen, rows_left() / 2));
-  StyledLines details = drawing.Heading(*listed[chosen]);
-  AppendBlock(details, drawing.Figures(*listed[chosen]));
+  StyledLines details = drawing.Heading(listed[chosen]);
+  AppendBlock(details, drawing.Figures(listed[chosen]));
   Abridge(details, rows_left());
   AppendBlock(frame, details);
   return Paint(frame, canvas);
 }
 
-void Screen::MoveChoice(const JobView& job, int places) {
-  const std::vector<const ProcessView*> listed = ListedProcesses(job);
+void Screen::MoveChoice(const JobSnapshot& job, int places) {
+  const std::vector<FollowedProcess> listed = ListedProcesses(job);
   if (listed.empty()) return;
   const int last = static_cast<int>(listed.size()) - 1;
-  chosen_ = IdentityOf(*listed[std::clamp(static_cast<int>(ChosenOf(listed)) + places, 0, last)]);
+  chosen_ = listed[std::clamp(static_cast<int>(ChosenOf(listed)) + places, 0, last)].report.id;
 }
 
-size_t Screen::ChosenOf(const std::vector<const ProcessView*>& listed) const {
-  const bool any_runs = std::ranges::any_of(
-      listed, [](const ProcessView* process) { return process->state != ProcessView::kEnded; });
-  const auto claim = [&](const ProcessView* process) {
-    const Reading* headline = HeadlineOf(*process);
-    return std::tuple(IdentityOf(*process) == chosen_,
-                      any_runs && process->state != ProcessView::kEnded,
-                      headline != nullptr && IsOnDevice(headline->series),
-                      headline != nullptr ? *headline->peak : 0);
+size_t Screen::ChosenOf(const std::vector<FollowedProcess>& listed) const {
+  const auto claim = [&](const FollowedProcess& process) {
+    const std::vector<Series> headline = HeadlineSeries(process.report);
+    return std::tuple(process.report.id == chosen_, process.status.state != ProcessStatus::kEnded,
+                      !headline.empty() && IsOnDevice(headline[0]),
+                      headline.empty() ? 0 : process.report.PeakOf(headline[0]));
   };
   return std::ranges::max_element(listed, {}, claim) - listed.begin();
 }

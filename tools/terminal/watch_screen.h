@@ -1,12 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
-#include <tuple>
 #include <vector>
 
-#include "analysis/follow/job_view.h"
+#include "analysis/follow/job_snapshot.h"
 #include "tools/terminal/text_lines.h"
 #include "tools/writers/words.h"
 
@@ -20,20 +18,20 @@ class Screen {
       : run_(std::move(run)), window_(std::move(window)), unit_(unit) {}
 
   // The lines fit the canvas. `hint` goes at the end of the first.
-  std::vector<std::string> Frame(const JobView& job, const Canvas& canvas,
+  std::vector<std::string> Frame(const JobSnapshot& job, const Canvas& canvas,
                                  const std::string& hint) const;
 
   // Shows an earlier or a later process in full. Until then, it is the one with the highest peak.
-  void MoveChoice(const JobView& job, int places);
+  void MoveChoice(const JobSnapshot& job, int places);
 
  private:
-  size_t ChosenOf(const std::vector<const ProcessView*>& listed) const;
+  size_t ChosenOf(const std::vector<FollowedProcess>& listed) const;
 
   std::string run_;
   std::string window_;
   Unit unit_;
-  // Host, rank and name.
-  std::optional<std::tuple<std::string, std::optional<uint32_t>, std::string>> chosen_;
+  // The id of the process.
+  std::string chosen_;
 };
 
 }  // namespace truepeak

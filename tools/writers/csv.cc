@@ -1,7 +1,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "analysis/aggregate/step_retention.h"
+#include "analysis/replay/details.h"
 #include "tools/writers/formats.h"
 
 namespace truepeak {

@@ -18,7 +18,7 @@ std::string SourceOf(const StackFrame* frame) {
 
 // A line about the memory that pools had cached but could not use for the request, or "".
 std::string Cached(const OutOfMemory& failure, Unit unit) {
-  const FullSnapshot& snapshot = failure.snapshot;
+  const Snapshot& snapshot = failure.snapshot;
   const std::optional<int64_t> cached = snapshot.CachedBytes();
   if (!cached) return "";
   std::string line =
@@ -30,7 +30,7 @@ std::string Cached(const OutOfMemory& failure, Unit unit) {
 }
 
 std::string Card(const OutOfMemory& failure, Unit unit) {
-  const FullSnapshot& snapshot = failure.snapshot;
+  const Snapshot& snapshot = failure.snapshot;
   const std::optional<int64_t> owned = snapshot.OnDevice(kDriver);
   if (!owned) return "";
   std::string line = absl::StrCat("the process had ", FormatSize(*owned, unit), " from the driver");
@@ -125,7 +125,7 @@ Document ExplainPeak(const Report& report, const PeakLocation& peak,
 
 std::vector<std::string> FactsOf(const Report& report, const OutOfMemory& failure,
                                  const Holder& asker, Unit unit) {
-  const FullSnapshot& snapshot = failure.snapshot;
+  const Snapshot& snapshot = failure.snapshot;
   const std::string source = SourceOf(asker.cause.place);
   std::vector<std::string> facts = {
       WhatHappened(report, failure, unit),

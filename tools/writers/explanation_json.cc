@@ -112,7 +112,7 @@ void WriteGrowthJson(const Report& report, const std::vector<GrowthAnswer>& answ
 
 void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, const Holder& asker,
                           const std::vector<Holder>& holders, std::ostream& out) {
-  const FullSnapshot& snapshot = failure.snapshot;
+  const Snapshot& snapshot = failure.snapshot;
   Json object = Common(report, *failure.process, snapshot.series, snapshot.bytes);
   object["step"] = StepJson(failure.step);
   Json& request = object["request"];

@@ -3,11 +3,11 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/aggregate/step_retention.h"
 #include "analysis/aggregate/summary_facts.h"
 #include "analysis/job/cards.h"
 #include "analysis/job/ranks.h"
 #include "analysis/model/statistics.h"
+#include "analysis/replay/details.h"
 #include "tools/writers/formats.h"
 #include "tools/writers/json_values.h"
 

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
-#include "analysis/aggregate/step_retention.h"
-#include "analysis/replay/curves.h"
+#include "analysis/replay/details.h"
 #include "tools/writers/export/names.h"
 #include "tools/writers/words.h"
 
@@ -154,11 +153,10 @@ class ProcessTracks {
                 uint32_t pid)
       : out_(out), process_(process), clock_(clock), id_(out.AddProcess(process, pid)) {}
 
-  void AddSteps() {
+  void AddSteps(const std::vector<Step>& steps) {
     const TrackId track = out_.AddTrack(id_, "steps");
     AddOutsideSteps(track, kStartup);
-    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process_);
-    for (const Step& step : whole->steps) AddSlice(track, StepName(step), step, &step);
+    for (const Step& step : steps) AddSlice(track, StepName(step), step, &step);
     AddOutsideSteps(track, kShutdown);
     out_.AddInstant(track, UnixNs(clock_.EndNs(process_)), EndLabel(process_.end));
   }
@@ -181,11 +179,10 @@ class ProcessTracks {
     }
   }
 
-  void AddCounters(uint64_t bucket_ns) {
-    if (process_.peaks.empty()) return;
+  void AddCounters(std::map<Series, Curve> curves) {
     const ProcessEnd::Kind end = process_.end.kind;
     const bool has_ended = end != ProcessEnd::kRunning && end != ProcessEnd::kUnknown;
-    for (auto& [series, curve] : TraceCurves(process_, bucket_ns)) {
+    for (auto& [series, curve] : curves) {
       // End the curve at 0, or the viewer would draw its last level to the end of the trace.
       if (has_ended && !curve.empty() && curve.back().bytes != 0 && !IsOnDevice(series, kFree)) {
         curve.push_back({clock_.EndNs(process_), 0});
@@ -260,9 +257,10 @@ std::string PerfettoTrace(const Report& report, const RunClock& clock) {
     const uint32_t pid = process.info.pid();
     const bool keeps_pid = process.end.kind != ProcessEnd::kExec && pids.insert(pid).second;
     ProcessTracks tracks(out, process, clock, keeps_pid ? pid : stand_in++);
-    tracks.AddSteps();
+    Details details = ReplayDetails(process, {.curves = {{bucket_ns}}, .all_steps = true});
+    tracks.AddSteps(details.process->steps);
     tracks.AddFailures();
-    tracks.AddCounters(bucket_ns);
+    tracks.AddCounters(std::move(details.curves));
   }
   return std::move(out).Finish();
 }

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "analysis/explain/attribution.h"
-#include "analysis/replay/snapshots.h"
+#include "analysis/replay/details.h"
 #include "base/fixed_string.h"
 #include "tools/writers/export/names.h"
 #include "tools/writers/words.h"

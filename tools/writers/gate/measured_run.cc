@@ -5,7 +5,7 @@
 #include "analysis/explain/out_of_memory.h"
 #include "analysis/gate/measure.h"
 #include "analysis/gate/run_validity.h"
-#include "analysis/job/analyze.h"
+#include "analysis/job/session.h"
 #include "analysis/model/narrow.h"
 #include "analysis/model/status_macros.h"
 #include "tools/terminal/progress_bar.h"
@@ -76,17 +76,14 @@ std::vector<std::string> FlawLines(const Report& report, Flaws flaws, Symbols& s
 
 absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> paths,
                                        const Plan& plan, const GateOptions& options) {
-  const ParallelRunner runner = RunnerOf(options.jobs);
-  const absl::StatusOr<RunFiles> files = OpenRuns(paths, nullptr, runner);
-  if (!files.ok()) return files.status();
-  Report report = Analyze(*files, runner, RetentionFor(plan));
+  ASSIGN_OR_RETURN(const auto session,
+                   Session::Open(paths, RunnerOf(options.jobs), RetentionFor(plan)));
+  Report& report = session->report();
   RETURN_IF_ERROR(Narrow({{}, options.ranks, {}}, report));
-  Symbols symbols(*files);
+  Symbols& symbols = session->symbols();
   const Flaws flaws = FindFlaws(report);
-  MeasuredRun run{Measure(report, symbols, plan, runner), report.warnings,
-                  FlawLines(report, flaws, symbols), flaws.events_lost, RanOutOfMemory(report)};
-  run.warnings.insert(run.warnings.end(), symbols.warnings().begin(), symbols.warnings().end());
-  return run;
+  return MeasuredRun{Measure(report, symbols, plan, session->runner()), report.warnings,
+                     FlawLines(report, flaws, symbols), flaws.events_lost, RanOutOfMemory(report)};
 }
 
 absl::Status Amend(Plan& plan, const std::vector<std::string>& series,

@@ -13,6 +13,7 @@
 #include "analysis/gate/measure.h"
 #include "analysis/job/analyze.h"
 #include "analysis/model/narrow.h"
+#include "analysis/replay/details.h"
 #include "analysis/replay/reduce.h"
 #include "tests/unit/support/trace_builder.h"
 #include "tools/writers/formats.h"

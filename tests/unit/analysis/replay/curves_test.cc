@@ -1,11 +1,10 @@
 // What thinning keeps of a series over time.
 
-#include "analysis/replay/curves.h"
-
 #include <gtest/gtest.h>
 
 #include <random>
 
+#include "analysis/replay/details.h"
 #include "tests/unit/support/trace_builder.h"
 
 namespace truepeak {
@@ -26,7 +25,7 @@ Curve HeapCurve(const Curve& levels, uint64_t bucket_ns, TimeRange span = {}) {
   const TraceFile file = trace.Build();
   ProcessReport process = AnalyzeProcess(trace);
   process.file = &file;
-  return TraceCurves(process, bucket_ns, span)[kHostHeap];
+  return ReplayDetails(process, {.curves = {{bucket_ns, span}}}).curves[kHostHeap];
 }
 
 int64_t LevelAt(const Curve& curve, uint64_t time_ns) {
@@ -76,7 +75,7 @@ TEST(Curves, AreOnlyOfTheSeriesThatTheReportHas) {
   ProcessReport process = AnalyzeProcess(trace);
   process.file = &file;
   process.peaks.erase(kHostHeap);
-  EXPECT_FALSE(TraceCurves(process, 10).contains(kHostHeap));
+  EXPECT_FALSE(ReplayDetails(process, {.curves = {{10}}}).curves.contains(kHostHeap));
 }
 
 TEST(Curves, KeepEachBucketsExtremesHoweverOftenTheyAreThinned) {

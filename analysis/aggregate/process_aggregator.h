@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <vector>
+
+#include "analysis/aggregate/cupti_check.h"
+#include "analysis/aggregate/nvtx_names.h"
+#include "analysis/aggregate/scope_peaks.h"
+#include "analysis/aggregate/step_peaks.h"
+#include "analysis/aggregate/step_retention.h"
+#include "analysis/job/launches.h"
+#include "analysis/model/report.h"
+#include "analysis/replay/memory_replay.h"
+
+namespace truepeak {
+
+// All that one trace comes to, before it is set beside the others.
+struct ProcessResult {
+  // It has no rank and no role yet.
+  ProcessReport report;
+  std::vector<Warning> warnings;
+  Launches launches;
+  NvtxNames nvtx_names;
+};
+
+// Makes one process's report from its events. It has no live blocks, so it is cheap to copy, and
+// finishing a copy gives the report so far of a process that is still running.
+class ProcessAggregator {
+ public:
+  // `file` and `retention` must outlive it. With more than `most_steps`, only landmarks are kept.
+  ProcessAggregator(const TraceFile& file, const StepRetentionPolicy& retention,
+                    uint64_t most_steps = UINT64_MAX);
+
+  // For the MemoryReplay that Replay is given: the aggregator's own listeners, then `others`.
+  std::vector<MemoryListener*> listeners(auto*... others) { return {&steps_, &scopes_, others...}; }
+
+  void Replay(const Event& event, MemoryReplay& memory) {
+    steps_.OnEvent(event.time_ns, event.stack);
+    memory.Apply(event);
+    if (event.detail != nullptr) ApplyDetail(event.time_ns, *event.detail);
+  }
+
+  Launches& launches() { return launches_; }
+
+  // When the process ended, or for one that is running the time that its figures are of.
+  uint64_t EndNs() const;
+
+  // Call it once, with the warnings of the EventReader and of the MemoryReplay.
+  ProcessResult Finish(const std::vector<Warning>& of_reader, std::vector<Warning> of_memory);
+
+ private:
+  void ApplyDetail(uint64_t time_ns, const trace::Event& event);
+  bool HasRoomForSteps();
+
+  const TraceFile* file_;
+  const StepRetentionPolicy* retention_;
+  uint64_t most_steps_;
+  Launches launches_;
+  NvtxNames nvtx_names_;
+  StepPeaks steps_;
+  bool lacks_steps_ = false;
+  ScopePeaks scopes_;
+  CuptiCheck cupti_;
+  std::map<uint32_t, Device> devices_;
+  std::vector<Warning> notices_;
+  std::optional<SummaryFacts> summary_;
+};
+
+}  // namespace truepeak

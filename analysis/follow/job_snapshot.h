@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "analysis/follow/recent_peaks.h"
+#include "analysis/model/report.h"
+
+// A running job at one moment: all that `serve` and `watch` show.
+namespace truepeak {
+
+// What the follower knows of a process, beyond the process's report.
+struct ProcessStatus {
+  // In the first two, its report has no figures.
+  enum State { kCatchingUp, kOutOfReach, kRunning, kEnded };
+
+  State state = kCatchingUp;
+  // Its program, with "#2" and so on while others of its host and rank have that name.
+  std::string name;
+  // False once it has ended and the name has gone to a later process, or been retired.
+  bool has_its_name = true;
+  // The time, on this machine's clock, that a running process's figures are of. Otherwise 0.
+  uint64_t as_of_ns = 0;
+  // Over the trailing window. They include the peaks of earlier processes that had its name.
+  PeaksByScope recent_peaks;
+  // Those of the report's warnings that come from its own trace.
+  std::vector<Warning> warnings;
+};
+
+// The figures of a series, or of a scope's part of it: a row of `watch`, or samples of `serve`.
+struct Reading {
+  Series series = 0;
+  // Empty for the whole series.
+  std::string scope;
+  // Its bytes are in another scope's too.
+  bool nested = false;
+  Accuracy accuracy = Accuracy::kExact;
+  // Nothing once the process has ended.
+  std::optional<int64_t> current{};
+  // Nothing if only an earlier process of the same name had the series or the scope.
+  std::optional<int64_t> peak{};
+  // Nothing once the process has been gone for the length of the window.
+  std::optional<int64_t> recent_peak{};
+};
+
+// One process of a JobSnapshot, which must outlive it.
+struct FollowedProcess {
+  // By series. The whole comes first, then its scopes in the report's order.
+  std::vector<Reading> Readings() const;
+
+  // What a device's pools hold and have not handed out. Nothing if there is no pool.
+  std::optional<SeriesPeak> PoolFree(uint32_t ordinal) const;
+
+  // The step that a running process is in, or null.
+  const Step* OpenStep() const;
+  // The latest steps before that.
+  std::span<const Step> EndedSteps() const;
+
+  const ProcessReport& report;
+  const ProcessStatus& status;
+};
+
+struct JobSnapshot {
+  // By host, rank and start.
+  std::vector<FollowedProcess> Processes() const;
+
+  // As `truepeak report` would make it, but with only each process's latest steps, and no totals of
+  // hosts. The processes' `file` pointers last only until the follower's next update.
+  Report report;
+  // In the order of the report's processes.
+  std::vector<ProcessStatus> statuses;
+  // How many processes the follower has met in all.
+  uint64_t process_count = 0;
+  // Traces of a shared folder that are left to their own hosts.
+  uint64_t foreign_count = 0;
+  uint64_t window_ns = 0;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <utility>
+
+#include "analysis/job/analyze.h"
+#include "analysis/symbols/symbols.h"
+
+namespace truepeak {
+
+// One run, opened and analysed: where each command that reads runs starts. A report points into
+// its files, so the session owns both. ReplayDetails gives what the report lacks.
+class Session {
+ public:
+  // `retention` says which steps the command needs of a large job.
+  static absl::StatusOr<std::unique_ptr<Session>> Open(std::span<const std::filesystem::path> paths,
+                                                       const ParallelRunner& runner = {},
+                                                       const StepRetentionPolicy& retention = {}) {
+    absl::StatusOr<RunFiles> files = OpenRuns(paths, nullptr, runner);
+    if (!files.ok()) return files.status();
+    return std::make_unique<Session>(*std::move(files), runner, retention);
+  }
+
+  Session(RunFiles files, const ParallelRunner& runner, const StepRetentionPolicy& retention)
+      : files_(std::move(files)), runner_(runner), report_(Analyze(files_, runner, retention)) {}
+
+  const RunFiles& files() const { return files_; }
+  const ParallelRunner& runner() const { return runner_; }
+  Report& report() { return report_; }
+
+  // The first call reads the symbols files, and adds any warnings about them to the report.
+  Symbols& symbols() {
+    if (symbols_) return *symbols_;
+    for (const Warning& warning : symbols_.emplace(files_).warnings()) {
+      report_.warnings.push_back(warning);
+    }
+    return *symbols_;
+  }
+
+ private:
+  const RunFiles files_;
+  ParallelRunner runner_;
+  Report report_;
+  std::optional<Symbols> symbols_;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "ledger/model/series.h"
+#include "ledger/model/stack_id.h"
+#include "proto/summary_record.h"
+#include "proto/trace.pb.h"
+
+namespace truepeak {
+
+struct Event {
+  // As the recorder stamped it. Events are ordered by this.
+  uint64_t ticks = 0;
+  uint64_t time_ns = 0;
+  uint32_t stream = 0;
+  // Never STACK: that record becomes the next event's `stack`.
+  trace::RecordKind kind = trace::RECORD_KIND_UNSPECIFIED;
+  StackId stack = kNoStack;
+  // For heap events, and for summary().
+  uint64_t address = 0;
+  uint64_t size_bytes = 0;
+  // For kind EVENT, and null otherwise.
+  const trace::Event* detail = nullptr;
+
+  // What a LEVEL, HOLD or KEEP record says.
+  struct Summary {
+    // Nothing if only a later version knows the series, or the record is of another kind.
+    std::optional<Series> series;
+    // As in SummaryRecord.
+    int64_t detail = 0;
+    int64_t value = 0;
+  };
+  Summary summary() const {
+    if (!IsSummaryKind(kind)) return {};
+    const SummaryRecord record = SummaryRecord::From(address, size_bytes);
+    return {SeriesStoredAs(record.series), record.detail, record.value};
+  }
+
+  // Whether the summary's stream tells of it too, once the trace has become a summary trace.
+  bool is_summarized() const {
+    return stream != kSummaryStream && (detail == nullptr || IsSummarized(detail->kind_case()));
+  }
+};
+
+// A thread stamps an event before it writes it, so in a growing trace an event can turn up after
+// later ones have been replayed. This notices when such an event is about the same kind of memory
+// as those later ones, so that the figures may be wrong.
+class LateEventDetector {
+ public:
+  // Call it whenever the reader resumes. Between two calls the reader gives the best order there
+  // is.
+  void OnResume() { earlier_ticks_ = latest_ticks_; }
+
+  void Note(const Event& event) {
+    const auto [first, end] = FamiliesOf(event);
+    for (size_t family = first; family < end; ++family) {
+      has_found_one_ |= event.ticks < earlier_ticks_[family];
+      latest_ticks_[family] = event.ticks;
+    }
+  }
+
+  bool has_found_one() const { return has_found_one_; }
+
+ private:
+  enum Family : size_t { kHeap, kMappings, kDevices, kFamilyCount };
+
+  // A range. A step marker's place matters to all kinds of memory.
+  static std::pair<size_t, size_t> FamiliesOf(const Event& event) {
+    using E = trace::Event;
+    if (event.stream == kSummaryStream) return {};
+    if (event.detail == nullptr) return {kHeap, kHeap + 1};
+    const auto is_in = [kind = event.detail->kind_case()](auto first, auto last) {
+      return kind >= first && kind <= last;
+    };
+    if (event.detail->has_step_begin() || event.detail->has_step_end()) return {0, kFamilyCount};
+    if (is_in(E::kMap, E::kRemapTo)) return {kMappings, kMappings + 1};
+    if (is_in(E::kCudaAllocate, E::kCudaContextEnd) || is_in(E::kCudaCreate, E::kPoolFree)) {
+      return {kDevices, kDevices + 1};
+    }
+    return {};
+  }
+
+  std::array<uint64_t, kFamilyCount> earlier_ticks_{};
+  std::array<uint64_t, kFamilyCount> latest_ticks_{};
+  bool has_found_one_ = false;
+};
+
+}  // namespace truepeak

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "analysis/model/statistics.h"
+#include "analysis/replay/curves.h"
+#include "analysis/replay/holder_highs.h"
+#include "analysis/replay/snapshots.h"
+
+// A report has every figure, but not who held the memory, nor each change of a level, nor in a
+// large job every step. Those would not fit in memory for all processes and moments, and only the
+// report tells which are of interest. So one further replay of a process finds all that is asked
+// for.
+namespace truepeak {
+
+struct DetailRequest {
+  std::vector<Moment> moments{};
+  // A summary trace does not know the highs in these, and gives none.
+  std::vector<SeriesInterval> intervals{};
+  HolderHighs::GroupOf group_of = nullptr;
+  std::optional<CurveRequest> curves{};
+  bool all_steps = false;
+};
+
+struct Details {
+  // In the order of the request's moments, and of its intervals.
+  std::vector<Snapshot> snapshots;
+  std::vector<HolderHighs::Highs> highs;
+  std::map<Series, Curve> curves;
+  // The process itself, or if it lacks steps that were asked for, a copy that has them.
+  std::shared_ptr<const ProcessReport> process;
+};
+
+// It stops as soon as it has all that was asked for.
+Details ReplayDetails(const ProcessReport& process, const DetailRequest& request);
+
+inline Snapshot TakeSnapshot(const PeakLocation& peak) {
+  const DetailRequest request{.moments = {Moment::PeakOf(peak.interval(), peak.series)}};
+  return std::move(ReplayDetails(*peak.process, request).snapshots.front());
+}
+
+inline std::shared_ptr<const ProcessReport> WithAllSteps(const ProcessReport& process) {
+  return ReplayDetails(process, {.all_steps = true}).process;
+}
+
+}  // namespace truepeak
