@@ -26,7 +26,7 @@ def place_of(name, text="# culprit"):
     ("name", "series", "bytes_per_step", "allocating_line"),
     [
         ("epoch_metric", "host.heap", 64 * MIB / 50, "# culprit"),
-        ("worker_leak", "job.host.heap", 8 * MIB, "# culprit"),
+        ("worker_leak", "job.host.heap", 2 * MIB, "# culprit"),
         ("kept_batches", "host.shared", 2 * MIB, "in DataLoader("),
         ("stream_cache", "cuda0.reserved", 32 * MIB, "# culprit"),
         ("cycle_sawtooth", "cuda0.used", 2 * MIB, "# culprit"),
