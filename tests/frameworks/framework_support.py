@@ -3,22 +3,48 @@
 import json
 from pathlib import Path
 
-from harness import CACHE, ROOT
+from harness import CACHE, CUDASIM, ROOT, WORKLOADS
 
 PYTHON = CACHE / "frameworks" / "bin" / "python"
 OLD_TORCH_PYTHON = CACHE / "torch-old" / "bin" / "python"
-# With OLD_TORCH_PYTHON.
-COMPOSER = {"PYTHONPATH": str(CACHE / "composer")}
 SCRIPTS = Path(__file__).parent / "scripts"
 SERVERS = ROOT / "examples" / "servers"
 
+
+def python_path(*folders):
+    """The variable that lets a script import from these folders, and start quickly."""
+    return {"PYTHONPATH": ":".join(map(str, [*folders, Path(__file__).parent / "quick_start"]))}
+
+
+# Undoes python_path(): the garbage collector and the exit are as users have them.
+NORMAL_START = {"PYTHONPATH": ""}
+
+# With OLD_TORCH_PYTHON.
+COMPOSER = CACHE / "composer"
+
 # A machine that has a GPU must give the same figures as one without.
-CPU_ONLY = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
-ONE_DEVICE = {"CUDA_VISIBLE_DEVICES": "0", "CUDASIM_DEVICE_BYTES": 16 << 30}
+CPU_ONLY = python_path() | {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+ONE_DEVICE = python_path() | {"CUDA_VISIBLE_DEVICES": "0", "CUDASIM_DEVICE_BYTES": 16 << 30}
 TWO_DEVICES = ONE_DEVICE | {"CUDA_VISIBLE_DEVICES": "0,1", "CUDASIM_DEVICE_COUNT": 2}
 
-# The output of keras_conv.py's first layer: 64 x 224 x 224 x 32 float32.
-ACTIVATION_BYTES = 411_041_792
+TORCH_LOOP = WORKLOADS / "torch_loop.py"
+SMALL_BATCH = ["--batch", 4]
+
+
+def torch_loop(record, device, *arguments, **options):
+    command = [PYTHON, TORCH_LOOP, *SMALL_BATCH, "--device", device, *arguments]
+    if device == "cpu":
+        return record(*command, env=CPU_ONLY, **options)
+    return record(CUDASIM, *command, env=ONE_DEVICE, **options)
+
+
+def processes_by_case(run):
+    """Of a script that uses scripts/forks.py."""
+    assert "Traceback" not in run.stderr, run.stderr
+    assert "step_hook_failed" not in run.warning_codes, run.report["warnings"]
+    processes = {str(process["pid"]): process for process in run.report["processes"]}
+    lines = (line.rpartition(" ") for line in run.stderr.splitlines())
+    return {case: processes[pid] for case, _, pid in lines if pid in processes}
 
 
 def step_names(process):

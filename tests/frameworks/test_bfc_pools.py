@@ -13,6 +13,7 @@ from framework_support import (
     SCRIPTS,
     assert_equals_its_own_counters,
     assert_used_is_allocated_throughout,
+    python_path,
 )
 
 from harness import CUDASIM, KIB, MIB, figures
@@ -78,7 +79,7 @@ def test_a_pool_that_is_not_recognised_is_left_alone_and_used_falls_back(record,
     shutil.copytree(plugin.parent, copy, ignore=shutil.ignore_patterns(plugin.name))
     subprocess.run(["strip", plugin, "-o", copy / plugin.name], check=True)
 
-    run = record(*JAX, env=ONE_DEVICE | {"PYTHONPATH": tmp_path}, quiet=False)
+    run = record(*JAX, env=ONE_DEVICE | python_path(tmp_path), quiet=False)
     shutil.rmtree(copy)
 
     assert "cuda_pool_unseen" in run.warning_codes

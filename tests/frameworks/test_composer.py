@@ -10,10 +10,12 @@ OWN_NAMES = HOST_NAMES | {f"memory/peak_{kind}_mem_so_far" for kind in ("allocat
 
 
 @pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("composer")
-    no_workspace = {"CUBLAS_WORKSPACE_CONFIG": ":0:0"}
-    return Cases(folder, OLD_TORCH_PYTHON, "composer_cases.py", COMPOSER | no_workspace)
+def cases(once):
+    def run(folder):
+        no_workspace = {"CUBLAS_WORKSPACE_CONFIG": ":0:0"}
+        return Cases(folder, OLD_TORCH_PYTHON, "composer_cases.py", [COMPOSER], no_workspace)
+
+    return once("composer", run)
 
 
 def test_each_batch_is_a_step_with_its_phase_and_epoch(cases):

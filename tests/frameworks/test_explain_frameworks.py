@@ -7,12 +7,12 @@ from framework_support import (
     ONE_DEVICE,
     PYTHON,
     SCRIPTS,
+    TORCH_LOOP,
+    torch_loop,
 )
 
 from explain_support import explain, holders, line_with
-from harness import CUDASIM, MIB, WORKLOADS, execute
-
-TORCH_LOOP = WORKLOADS / "torch_loop.py"
+from harness import CUDASIM, MIB, execute
 
 
 def record_on(device, record, *command, env=None, **options):
@@ -22,9 +22,8 @@ def record_on(device, record, *command, env=None, **options):
 
 
 @pytest.mark.parametrize(("device", "series"), [("cpu", "host.heap"), ("cuda", "cuda0.used")])
-def test_the_spike_and_the_leak_of_a_training_loop_have_their_lines(record, device, series):
-    options = ["--spike-step", 3, "--leak", "--device", device]
-    run = record_on(device, record, PYTHON, TORCH_LOOP, *options, quiet=False)
+def test_the_spike_and_the_leak_of_a_training_loop_have_their_lines(record_once, device, series):
+    run = torch_loop(record_once, device, "--spike-step", 3, "--leak")
     spike, leak = (line_with(t, TORCH_LOOP.read_text()) for t in ("torch.ones", "history.append"))
 
     answer = explain(run.folder)

@@ -4,13 +4,12 @@ import os
 import re
 import signal
 
-from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON, SCRIPTS
+from framework_support import CPU_ONLY, PYTHON, SCRIPTS, SMALL_BATCH, TORCH_LOOP, torch_loop
 
 from explain_support import line_with
-from harness import CUDASIM, TRUEPEAK, WORKLOADS, start, truepeak
+from harness import TRUEPEAK, WORKLOADS, start, truepeak
 
 RUNS = int(os.environ.get("TRUEPEAK_GATE_RUNS", 1))
-TORCH_LOOP = WORKLOADS / "torch_loop.py"
 SPIKE_LINE, LEAK_LINE = (
     line_with(t, TORCH_LOOP.read_text()) for t in ("torch.ones", "history.app")
 )
@@ -42,7 +41,7 @@ def assert_blames(text, series, spike):
 
 def kill_after_a_step(folder):
     source = f"import os; print(os.getpid()); exec(open({str(TORCH_LOOP)!r}).read())"
-    command = [PYTHON, "-u", "-c", source, "--steps", 1000, "--workers", 0]
+    command = [PYTHON, "-u", "-c", source, *SMALL_BATCH, "--steps", 1000, "--workers", 0]
     with start(TRUEPEAK, "run", "-q", "-o", folder, "--", *command, env=CPU_ONLY) as job:
         pid = int(job.stdout.readline())
         job.stdout.readline()
@@ -51,22 +50,22 @@ def kill_after_a_step(folder):
     return folder
 
 
-def test_a_pytorch_loop_passes_until_it_spikes_leaks_or_is_killed(record, tmp_path):
+def test_a_pytorch_loop_passes_until_it_spikes_leaks_or_is_killed(record, record_once, tmp_path):
     def loop(*options):
-        return record(PYTHON, TORCH_LOOP, *options, env=CPU_ONLY)
+        return torch_loop(record_once, "cpu", *options)
 
     check = learn(tmp_path, loop())
 
     for _ in range(RUNS):
-        check(loop().folder, 0)
+        check(torch_loop(record, "cpu").folder, 0)
     assert_blames(check(loop("--spike-step", 3).folder, 1), "host.heap", spike=True)
     assert_blames(check(loop("--leak").folder, 1), "host.heap", spike=False)
     assert "was killed by SIGKILL" in check(kill_after_a_step(tmp_path / "killed"), 3)
 
 
-def test_on_a_gpu_the_lines_are_the_same(record, tmp_path):
+def test_on_a_gpu_the_lines_are_the_same(record_once, tmp_path):
     def loop(*options):
-        return record(CUDASIM, PYTHON, TORCH_LOOP, "--device=cuda", *options, env=ONE_DEVICE)
+        return torch_loop(record_once, "cuda", *options)
 
     text = learn(tmp_path, loop())(loop("--spike-step", 3, "--leak").folder, 1)
 
@@ -83,11 +82,11 @@ def test_a_cold_compile_cache_passes_a_warm_baseline(record, tmp_path):
     learn(tmp_path, warm)(cold.folder, 0)
 
 
-def test_a_jax_loop_passes_with_sync_steps_and_is_not_judged_without(record, tmp_path):
-    def loop(*options):
-        return record(PYTHON, WORKLOADS / "jax_loop.py", env=CPU_ONLY, options=options)
+def test_a_jax_loop_passes_with_sync_steps_and_is_not_judged_without(record, record_once, tmp_path):
+    def loop(*options, recorder=record):
+        return recorder(PYTHON, WORKLOADS / "jax_loop.py", env=CPU_ONLY, options=options)
 
-    check = learn(tmp_path, loop("--sync-steps"))
+    check = learn(tmp_path, loop("--sync-steps", recorder=record_once))
 
     for _ in range(RUNS):
         assert re.search(

@@ -2,7 +2,7 @@
 
 import re
 
-from framework_support import PYTHON
+from framework_support import PYTHON, python_path
 
 from gpu_check_support import GPU_CHECK, gpu_check
 from harness import execute
@@ -16,7 +16,7 @@ def test_a_pack_checks_pytorch_and_leaves_room_on_a_shared_card(tmp_path):
         *("--python", PYTHON, "--log", log, "--only", "expandable", "--only", "overhead"),
         *("--only", "scopes"),
         script=pack / "scripts" / "gpu-check",
-        env={"CUDASIM_NVML_NEIGHBOURS": 1, "PYTORCH_NO_CUDA_MEMORY_CACHING": 1},
+        env=python_path() | {"CUDASIM_NVML_NEIGHBOURS": 1, "PYTORCH_NO_CUDA_MEMORY_CACHING": 1},
     )
 
     passed = {"PyTorch: expandable segments": "PASS", "PyTorch: scopes": "PASS"}

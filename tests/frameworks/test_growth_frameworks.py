@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON, SCRIPTS
+from framework_support import CPU_ONLY, NORMAL_START, ONE_DEVICE, PYTHON, SCRIPTS
 
 from explain_support import explain, line_with
 from harness import CUDASIM, KIB, MIB, truepeak
@@ -15,6 +15,8 @@ def run_leak(record, name):
     script = LEAKS / f"{name}.py"
     on_a_gpu = '"cuda"' in script.read_text()
     command, env = ([CUDASIM, PYTHON], ONE_DEVICE) if on_a_gpu else ([PYTHON], CPU_ONLY)
+    if name == "cycle_sawtooth":
+        env = env | NORMAL_START
     return record(*command, script, env=env, quiet=False)
 
 

@@ -15,8 +15,8 @@ from harness import MIB
 
 
 @pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    return Cases(tmp_path_factory.mktemp("huggingface"), PYTHON, "huggingface_cases.py")
+def cases(once):
+    return once("huggingface", lambda folder: Cases(folder, PYTHON, "huggingface_cases.py"))
 
 
 def test_each_update_and_evaluated_batch_is_a_step_with_its_phase_and_epoch(cases):

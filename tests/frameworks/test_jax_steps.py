@@ -1,4 +1,12 @@
-from framework_support import CPU_ONLY, PYTHON, SCRIPTS, step_names, train_steps
+from framework_support import (
+    CPU_ONLY,
+    PYTHON,
+    SCRIPTS,
+    processes_by_case,
+    python_path,
+    step_names,
+    train_steps,
+)
 
 from harness import MIB, ROOT, WORKLOADS, execute, figures
 
@@ -31,14 +39,6 @@ THREE_ITERATIONS = [
 ]
 
 
-def by_case(run):
-    assert "Traceback" not in run.stderr, run.stderr
-    assert "step_hook_failed" not in run.warning_codes, run.report["warnings"]
-    processes = {str(process["pid"]): process for process in run.report["processes"]}
-    lines = (line.rpartition(" ") for line in run.stderr.splitlines())
-    return {case: processes[pid] for case, _, pid in lines if pid in processes}
-
-
 def iterations_of(process):
     """For each step, the iterations in which it began and ended, counting from 1."""
     return [(heap["start"] // MARK, heap["end"] // MARK) for heap in figures(process)]
@@ -47,7 +47,9 @@ def iterations_of(process):
 def test_each_iteration_of_a_loop_is_one_step_and_nothing_else_is(record):
     without = ["inference", "scan_outside_jit"]
     cases = [*THREE_ITERATIONS, *without, "explicit"]
-    processes = by_case(record(*LOOPS, *cases, env=CPU_ONLY, options=["--stacks", "none"]))
+    processes = processes_by_case(
+        record(*LOOPS, *cases, env=CPU_ONLY, options=["--stacks", "none"])
+    )
 
     assert {case: iterations_of(process) for case, process in processes.items()} == {
         **{case: [(1, 1), (1, 2), (2, 3)] for case in THREE_ITERATIONS},
@@ -62,8 +64,8 @@ def test_each_iteration_of_a_loop_is_one_step_and_nothing_else_is(record):
     assert {step["source"] for step in processes["explicit"]["steps"]} == {"explicit"}
 
 
-def test_with_sync_steps_each_step_of_the_workload_has_its_activations(record):
-    run = record(PYTHON, WORKLOADS / "jax_loop.py", env=CPU_ONLY, options=["--sync-steps"])
+def test_with_sync_steps_each_step_of_the_workload_has_its_activations(record_once):
+    run = record_once(PYTHON, WORKLOADS / "jax_loop.py", env=CPU_ONLY, options=["--sync-steps"])
 
     assert step_names(run.main) == train_steps(5)
     assert not any(step["asynchronous"] for step in run.main["steps"])
@@ -73,10 +75,10 @@ def test_with_sync_steps_each_step_of_the_workload_has_its_activations(record):
 
 
 def test_the_program_sees_the_same_functions_and_keeps_fast_dispatch(record):
-    plain = execute(*LOOPS, "describe", env=CPU_ONLY | {"PYTHONPATH": ROOT / "python"})
+    plain = execute(*LOOPS, "describe", env=CPU_ONLY | python_path(ROOT / "python"))
     run = record(*LOOPS, "describe", env=CPU_ONLY)
 
-    assert step_names(by_case(run)["describe"]) == train_steps(5)
+    assert step_names(processes_by_case(run)["describe"]) == train_steps(5)
     assert "slow calls:" in plain.stdout
     assert run.stdout == plain.stdout
 
@@ -90,4 +92,4 @@ def test_ctrl_c_while_waiting_for_a_step_reaches_the_program(record):
 def test_steps_can_be_turned_off(record):
     run = record(*LOOPS, "jitted", env=CPU_ONLY, options=["--steps", "none"])
 
-    assert by_case(run)["jitted"]["steps"] == []
+    assert processes_by_case(run)["jitted"]["steps"] == []

@@ -5,7 +5,6 @@ from itertools import chain
 
 import pytest
 from framework_support import (
-    ACTIVATION_BYTES,
     CPU_ONLY,
     ONE_DEVICE,
     PYTHON,
@@ -18,6 +17,11 @@ from explain_support import holders
 from harness import CUDASIM, WORKLOADS, execute, figures
 
 KERAS_CONV = [PYTHON, WORKLOADS / "keras_conv.py"]
+# The first layer's output for one image, and for the default batch, in float32.
+IMAGE_ACTIVATION_BYTES = 224 * 224 * 32 * 4
+ACTIVATION_BYTES = 64 * IMAGE_ACTIVATION_BYTES
+# XLA's convolutions are slow on the CPU.
+JAX_BATCH = 16
 NO_POOL = {"TF_ENABLE_ONEDNN_OPTS": 0}
 
 
@@ -39,28 +43,30 @@ def run_under_heaptrack(command, env, folder):
     packages = next(PYTHON.parent.parent.glob("lib/*/site-packages"))
     for library in ["nvidia/*/lib/libcupti.so.*", "torch/lib/libc10.so", "torch/lib/libtorch.so"]:
         preload = {"LD_PRELOAD": next(packages.glob(library))}
-        traced = execute("heaptrack", "-o", folder / "heaptrack", *command, env=env | preload)
+        traced = execute(
+            "heaptrack", "--raw", "-o", folder / "heaptrack", *command, env=env | preload
+        )
         if traced.returncode != 128 + signal.SIGSEGV:
             break
     assert traced.returncode == 0, traced.stderr
 
 
 def heaptrack_peak(command, env, folder):
-    """From its events. Its summary is rounded, and its stack costs in bytes take gigabytes."""
+    """From its raw events. Its summary is rounded, and takes long to name the frames."""
     run_under_heaptrack(command, env, folder)
     (path,) = folder.glob("heaptrack.*")
     unpack = ["zstd" if path.suffix == ".zst" else "gzip", "-dc", path]
-    sizes, live, peak = [], 0, 0
+    sizes, live, peak = {}, 0, 0
     with subprocess.Popen(unpack, stdout=subprocess.PIPE) as events:
-        # `a SIZE STACK` defines a kind of block; `+ KIND` allocates one, and `- KIND` frees one.
+        # `+ SIZE STACK ADDRESS` allocates a block, and `- ADDRESS` frees one.
         for line in events.stdout:
-            if line.startswith(b"a "):
-                sizes.append(int(line.split()[1], 16))
-            elif line.startswith(b"+ "):
-                live += sizes[int(line[2:], 16)]
+            if line.startswith(b"+ "):
+                _, size, _, address = line.split()
+                sizes[address] = int(size, 16)
+                live += sizes[address]
                 peak = max(peak, live)
             elif line.startswith(b"- "):
-                live -= sizes[int(line[2:], 16)]
+                live -= sizes.pop(line[2:-1], 0)
     assert events.returncode == 0
     return peak
 
@@ -115,23 +121,24 @@ def test_on_a_simulated_gpu_each_step_shows_the_activation(record, backend, name
 
 
 def test_on_jax_steps_are_marked_asynchronous(record):
-    run = record(*KERAS_CONV, env=on("jax"), quiet=False)
+    run = record(*KERAS_CONV, "--batch", JAX_BATCH, env=on("jax"), quiet=False)
 
     assert step_names(run.main) == train_steps(3)
     assert all(step["asynchronous"] for step in run.main["steps"])
     assert "asynchronous_steps" in run.warning_codes
     assert re.search(r"warning.*--sync-steps", run.stderr, re.DOTALL)
-    assert largest_named(run, "jit(train_step)") >= ACTIVATION_BYTES
+    assert largest_named(run, "jit(train_step)") >= JAX_BATCH * IMAGE_ACTIVATION_BYTES
 
 
 def test_on_jax_sync_steps_gives_each_step_its_own_work(record):
-    run = record(*KERAS_CONV, env=on("jax"), options=["--sync-steps"])
+    run = record(*KERAS_CONV, "--batch", JAX_BATCH, env=on("jax"), options=["--sync-steps"])
 
     assert step_names(run.main) == train_steps(3)
     assert not any(step["asynchronous"] for step in run.main["steps"])
-    # Three tensors of the activation's size, and a batch of 64 x 224 x 224 x 3 float32.
-    assert min(heap["peak"] for heap in figures(run.main)) >= 3 * ACTIVATION_BYTES + 38_535_168
-    assert largest_named(run, "jit(train_step)") >= 3 * ACTIVATION_BYTES
+    activations_bytes = 3 * JAX_BATCH * IMAGE_ACTIVATION_BYTES
+    images_bytes = JAX_BATCH * 224 * 224 * 3 * 4
+    assert min(heap["peak"] for heap in figures(run.main)) >= activations_bytes + images_bytes
+    assert largest_named(run, "jit(train_step)") >= activations_bytes
 
 
 @pytest.mark.parametrize("backend", ["torch", "tensorflow", "jax"])

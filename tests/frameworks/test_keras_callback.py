@@ -3,7 +3,7 @@ import re
 from itertools import accumulate
 
 import pytest
-from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON, SCRIPTS
+from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON, SCRIPTS, python_path
 
 from harness import CACHE, CUDASIM, MIB, ROOT, execute, figures
 
@@ -150,7 +150,7 @@ def test_on_a_simulated_gpu_each_batch_has_its_own_peak(record, tmp_path, backen
 
 
 def test_without_a_recording_it_says_what_to_do_and_a_tpu_needs_none(tmp_path):
-    env = on("jax") | {"PYTHONPATH": ROOT / "python"}
+    env = on("jax") | python_path(ROOT / "python")
     result = execute(*SCRIPT, tmp_path, "tpu", "plain", env=env)
 
     assert result.returncode == 0, result.stderr

@@ -19,8 +19,8 @@ PHASES = ("train", "validation", "test")
 
 
 @pytest.fixture(scope="module")
-def cases(tmp_path_factory):
-    return Cases(tmp_path_factory.mktemp("lightning"), PYTHON, "lightning_cases.py")
+def cases(once):
+    return once("lightning", lambda folder: Cases(folder, PYTHON, "lightning_cases.py"))
 
 
 def test_an_unmodified_fit_has_its_batches_and_its_sanity_check_apart(record):

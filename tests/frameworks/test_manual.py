@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass
 
 import pytest
-from framework_support import ONE_DEVICE, PYTHON
+from framework_support import NORMAL_START, ONE_DEVICE, PYTHON
 
 from harness import CUDASIM, ROOT, TRUEPEAK, execute
 
@@ -61,7 +61,8 @@ def test_the_tutorial_and_each_problem_have_commands():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_each_command_prints_what_the_page_shows(page, tmp_path):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
-    variables = ONE_DEVICE | {"PATH": f"{TRUEPEAK.parent}:{PYTHON.parent}:{os.environ['PATH']}"}
+    path = f"{TRUEPEAK.parent}:{PYTHON.parent}:{os.environ['PATH']}"
+    variables = ONE_DEVICE | NORMAL_START | {"PATH": path}
     for example in examples_in(page):
         script = f"exec 2>&1; {example.command}"
         result = execute(CUDASIM, "bash", "-c", script, env=variables, cwd=tmp_path)

@@ -3,24 +3,19 @@
 import json
 
 import pytest
-from framework_support import PYTHON, SCRIPTS, step_names, train_steps
+from framework_support import ONE_DEVICE, PYTHON, SCRIPTS, step_names, train_steps
 
-from harness import BUILD, CUDASIM, MIB, Recording, figures, truepeak
+from harness import CUDASIM, MIB, figures
 
-MACHINE = {"TRUEPEAK_BUILD_DIR": BUILD, "CUDASIM_DEVICE_COUNT": 1, "CUDA_VISIBLE_DEVICES": "0"}
 COMMAND = [CUDASIM, PYTHON, SCRIPTS / "torch_nvtx.py"]
 # From tests/cudasim/nvml/README.md.
 CONTEXT_BYTES = 64 * MIB
 
 
 @pytest.fixture(scope="module", params=["False", "True"], ids=["default", "expandable_segments"])
-def run(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("nvtx") / "run"
-    env = MACHINE | {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{request.param}"}
-    options = ["-q", "-o", folder, "--steps", "nvtx:iteration"]
-    result = truepeak("run", *options, "--", *COMMAND, env=env)
-    assert result.returncode == 0, result.stderr
-    return Recording(result, folder)
+def run(request, record_once):
+    env = ONE_DEVICE | {"PYTORCH_CUDA_ALLOC_CONF": f"expandable_segments:{request.param}"}
+    return record_once(*COMMAND, env=env, options=["--steps", "nvtx:iteration"])
 
 
 def printed(run, name):
@@ -53,7 +48,7 @@ def test_the_process_is_the_driver_plus_the_context(run, moment):
 
 def test_cupti_agrees_on_pytorchs_segments(record):
     command = [CUDASIM, PYTHON, SCRIPTS / "torch_sizes.py", "spikes", "cuda"]
-    run = record(*command, env=MACHINE, options=["--cupti"])
+    run = record(*command, env=ONE_DEVICE, options=["--cupti"])
 
     # Tensors of 4 and 2 MiB share a segment of 20; those of 32 and 100 have their own.
     assert run.main["cupti"]["agreed"] == {"count": 3, "bytes": (20 + 32 + 100) * MIB}

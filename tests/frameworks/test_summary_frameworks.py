@@ -1,10 +1,16 @@
 """`--summary` on real frameworks, against their own counters and a full recording."""
 
 import pytest
-from framework_support import ONE_DEVICE, PYTHON, SCRIPTS, assert_equals_its_own_counters
+from framework_support import (
+    ONE_DEVICE,
+    PYTHON,
+    SCRIPTS,
+    assert_equals_its_own_counters,
+    torch_loop,
+)
 
 from explain_support import holders
-from harness import CUDASIM, KIB, WORKLOADS
+from harness import CUDASIM, KIB
 from summary_support import SUMMARY, assert_same_run, trace_bytes
 
 
@@ -18,9 +24,7 @@ def test_each_step_equals_the_frameworks_own_counters(record, script):
 
 def test_a_training_loop_has_the_figures_and_the_cause_of_a_full_recording(record):
     def train(steps, *options):
-        arguments = ["--steps", steps, "--workers", 0, "--device", "cuda"]
-        command = [CUDASIM, PYTHON, WORKLOADS / "torch_loop.py", *arguments]
-        return record(*command, env=ONE_DEVICE, options=options)
+        return torch_loop(record, "cuda", "--steps", steps, "--workers", 0, options=options)
 
     full, summary, longer = train(20), train(20, *SUMMARY), train(120, *SUMMARY)
 

@@ -1,10 +1,21 @@
 import pytest
-from framework_support import CPU_ONLY, PYTHON, SCRIPTS, step_names, train_steps
+from framework_support import (
+    CPU_ONLY,
+    PYTHON,
+    SCRIPTS,
+    SMALL_BATCH,
+    TORCH_LOOP,
+    processes_by_case,
+    step_names,
+    torch_loop,
+    train_steps,
+)
 
-from harness import MIB, WORKLOADS, execute, figures
+from harness import MIB, execute, figures
 
-TORCH_LOOP = WORKLOADS / "torch_loop.py"
 OPTIMIZERS = [PYTHON, SCRIPTS / "torch_optimizers.py"]
+EAGER = ["subclass", "two_optimizers", "accumulation"]
+COMPILED = ["compiled_around_a_module", "compiled_sequence", "exported", "compiled_step"]
 
 
 def peaks(process):
@@ -17,9 +28,9 @@ def assert_each_step_has_its_spike(process):
     assert spikes == pytest.approx([32, 64, 96, 128], abs=2)
 
 
-def test_a_plain_loop_has_steps_and_workers_and_a_spike_raises_one_step(record):
-    plain = record(PYTHON, TORCH_LOOP, env=CPU_ONLY)
-    spiked = record(PYTHON, TORCH_LOOP, "--spike-step", 3, env=CPU_ONLY)
+def test_a_plain_loop_has_steps_and_workers_and_a_spike_raises_one_step(record_once):
+    plain = torch_loop(record_once, "cpu")
+    spiked = torch_loop(record_once, "cpu", "--spike-step", 3)
 
     assert step_names(plain.main) == step_names(spiked.main) == train_steps(6)
     assert plain.report["complete"]
@@ -36,7 +47,9 @@ def test_a_plain_loop_has_steps_and_workers_and_a_spike_raises_one_step(record):
 
 def test_torchrun_reports_both_ranks(record):
     torchrun = [PYTHON, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    run = record(*torchrun, "--nproc_per_node=2", TORCH_LOOP, env=CPU_ONLY, quiet=False)
+    run = record(
+        *torchrun, "--nproc_per_node=2", TORCH_LOOP, *SMALL_BATCH, env=CPU_ONLY, quiet=False
+    )
 
     ranks = {p["rank"]: p for p in run.report["processes"] if p["role"] == "main"}
     assert {rank: step_names(p) for rank, p in ranks.items()} == {
@@ -49,34 +62,35 @@ def test_torchrun_reports_both_ranks(record):
     assert "(rank " in run.stderr
 
 
-@pytest.mark.parametrize("case", ["subclass", "two_optimizers", "accumulation"])
-def test_an_iteration_is_one_step(record, case):
-    assert_each_step_has_its_spike(record(*OPTIMIZERS, case, env=CPU_ONLY).main)
+@pytest.fixture(scope="module")
+def optimizers(record_once):
+    cases = [*EAGER, "spike_before_the_first_forward", "compiled", *COMPILED]
+    run = record_once(*OPTIMIZERS, *cases, env=CPU_ONLY)
+    assert run.warning_codes == set()
+    return run
 
 
-def test_the_first_step_starts_at_the_first_forward_pass(record):
-    process = record(*OPTIMIZERS, "spike_before_the_first_forward", env=CPU_ONLY).main
+@pytest.mark.parametrize("case", EAGER)
+def test_an_iteration_is_one_step(optimizers, case):
+    assert_each_step_has_its_spike(processes_by_case(optimizers)[case])
+
+
+def test_the_first_step_starts_at_the_first_forward_pass(optimizers):
+    process = processes_by_case(optimizers)["spike_before_the_first_forward"]
 
     assert_each_step_has_its_spike(process)
     assert process["outside_steps"]["startup"]["host.heap"]["peak"] >= 512 * MIB
 
 
-def test_torch_compile_makes_the_same_graphs_and_warnings(record):
-    run = record(*OPTIMIZERS, "compiled", env=CPU_ONLY)
-
-    assert run.stdout.startswith("1 graphs;")
-    assert run.stdout == execute(*OPTIMIZERS, "compiled", env=CPU_ONLY).stdout
-    assert_each_step_has_its_spike(run.main)
+def test_torch_compile_makes_the_same_graphs_and_warnings(optimizers):
+    assert optimizers.stdout.startswith("1 graphs;")
+    assert optimizers.stdout == execute(*OPTIMIZERS, "compiled", env=CPU_ONLY).stdout
+    assert_each_step_has_its_spike(processes_by_case(optimizers)["compiled"])
 
 
-@pytest.mark.parametrize(
-    "case", ["compiled_around_a_module", "compiled_sequence", "exported", "compiled_step"]
-)
-def test_the_compiler_works_as_it_would_have(record, case):
-    run = record(*OPTIMIZERS, case, env=CPU_ONLY)
-
-    assert step_names(run.main) == train_steps(4)
-    assert run.warning_codes == set()
+@pytest.mark.parametrize("case", COMPILED)
+def test_the_compiler_works_as_it_would_have(optimizers, case):
+    assert step_names(processes_by_case(optimizers)[case]) == train_steps(4)
 
 
 def test_a_step_inside_a_full_graph_runs_unseen_with_a_warning(record):

@@ -4,7 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from framework_support import ONE_DEVICE, SCRIPTS
+from framework_support import ONE_DEVICE, SCRIPTS, python_path
 
 from harness import BUILD, CUDASIM, MIB, Recording, execute, truepeak
 
@@ -27,12 +27,12 @@ EVERY_PHASE = [
 
 
 class Cases:
-    def __init__(self, folder, python, script, env=None):
+    def __init__(self, folder, python, script, packages=(), env=None):
         self._folder = folder
         command = [CUDASIM, python, SCRIPTS / script]
         env = ONE_DEVICE | {"HF_HUB_OFFLINE": 1, "PYTHONHASHSEED": 0} | (env or {})
-        package = str(BUILD / "lib" / "truepeak" / "python")
-        twin_env = env | {"PYTHONPATH": ":".join(filter(None, [package, env.get("PYTHONPATH")]))}
+        env |= python_path(*packages)
+        twin_env = env | python_path(BUILD / "lib" / "truepeak" / "python", *packages)
         with ThreadPoolExecutor() as pool:
             twin = pool.submit(execute, *command, folder / "twin", folder, env=twin_env)
             recording = ["run", "-q", "-o", folder / "run", "--"]

@@ -11,7 +11,7 @@ from harness import CACHE, MIB, ROOT, WORKLOADS, environment, execute, main_proc
 
 TOOLCHAIN = CACHE / "toolchain" / "env"
 TORCH_LOOP = WORKLOADS / "torch_loop.py"
-SPIKE_IN_STEP_1 = ("--steps", 3, "--spike-step", 1, "--workers", 1)
+SPIKE_IN_STEP_1 = ("--batch", 2, "--steps", 3, "--spike-step", 1, "--workers", 1)
 
 
 def output_of(*command, **options):

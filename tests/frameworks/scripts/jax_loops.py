@@ -9,6 +9,7 @@ import os
 import sys
 import traceback
 
+import forks
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -264,10 +265,4 @@ def interrupted():
 
 
 jax.config.update("jax_disable_most_optimizations", True)
-for case in sys.argv[1:]:
-    if (pid := os.fork()) == 0:
-        globals()[case]()
-        sys.stdout.flush()
-        os._exit(0)
-    os.waitpid(pid, 0)
-    print(case, pid, file=sys.stderr)
+forks.run_each(sys.argv[1:], lambda case: globals()[case]())

@@ -1,9 +1,13 @@
-"""Four iterations of each way to drive optimizers. Iteration N makes a spike of 32(N+1) MiB."""
+"""usage: torch_optimizers.py CASE...
+
+Four iterations of each way to drive optimizers. Iteration N makes a spike of 32(N+1) MiB.
+"""
 
 import sys
 import types
 import warnings
 
+import forks
 import torch
 from torch import nn
 
@@ -94,4 +98,10 @@ def step_in_a_full_graph(model):
     compiled_step(model, Homemade, fullgraph=True)
 
 
-globals()[sys.argv[1]](nn.Linear(4, 4))
+if len(sys.argv) == 2:
+    globals()[sys.argv[1]](nn.Linear(4, 4))
+else:
+    # Or else each case would import it, with its first optimizer.
+    import torch._dynamo
+
+    forks.run_each(sys.argv[1:], lambda case: globals()[case](nn.Linear(4, 4)))
