@@ -124,7 +124,7 @@ bool EventReader::IsHeldBack(uint32_t stream, const ChunkLocation& chunk) const 
   return false;
 }
 
-void EventReader::Wait(Cursor& cursor) {
+[[gnu::noinline]] void EventReader::Wait(Cursor& cursor) {
   waiting_.push_back(&cursor);
   std::ranges::push_heap(waiting_, Cursor::Later);
 }
@@ -141,27 +141,35 @@ inline void EventReader::MoveToNext() {
   std::ranges::push_heap(waiting_, Cursor::Later);
 }
 
+// The present event is given out, at its time on `clock`, unless it must wait.
+[[gnu::always_inline]] inline const Event* EventReader::Give(const Clock& clock,
+                                                             uint64_t until_ns) {
+  Event& event = current_->event;
+  const uint64_t time_ns = std::max(latest_ns_, clock.ToNs(event.ticks));
+  if (time_ns > std::min(until_ns, end_ns_) || event.ticks > tail_ticks_) [[unlikely]] {
+    Wait(*std::exchange(current_, nullptr));
+    return nullptr;
+  }
+  event.time_ns = latest_ns_ = time_ns;
+  is_in_summary_ |= event.stream == kSummaryStream;
+  return &event;
+}
+
+[[gnu::noinline]] const Event* EventReader::GiveSample(uint64_t until_ns) {
+  Clock synced = clock_;
+  synced.Sync(current_->event.detail->sample().ticks(), current_->event.detail->sample().time_ns());
+  const Event* event = Give(synced, until_ns);
+  if (event != nullptr) clock_ = synced;
+  return event;
+}
+
 const Event* EventReader::Next(uint64_t until_ns) {
   do {
     MoveToNext();
     if (current_ == nullptr) return nullptr;
   } while (is_in_summary_ && current_->event.is_summarized());
-
-  Event& event = current_->event;
-  std::optional<Clock> synced;
-  if (event.detail != nullptr && event.detail->has_sample()) [[unlikely]] {
-    synced.emplace(clock_).Sync(event.detail->sample().ticks(), event.detail->sample().time_ns());
-  }
-  event.time_ns = std::max(latest_ns_, (synced ? *synced : clock_).ToNs(event.ticks));
-  if (event.time_ns > std::min(until_ns, file_.running_at_ns.value_or(UINT64_MAX)) ||
-      event.ticks > tail_ticks_) [[unlikely]] {
-    Wait(*std::exchange(current_, nullptr));
-    return nullptr;
-  }
-  if (synced) clock_ = *synced;
-  latest_ns_ = event.time_ns;
-  is_in_summary_ |= event.stream == kSummaryStream;
-  return &event;
+  const trace::Event* detail = current_->event.detail;
+  return detail != nullptr && detail->has_sample() ? GiveSample(until_ns) : Give(clock_, until_ns);
 }
 
 }  // namespace truepeak

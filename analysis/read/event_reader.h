@@ -14,7 +14,8 @@ namespace truepeak {
 // at a time. If the trace is still growing, the reader can go on after each update of its file.
 class EventReader {
  public:
-  // What to do at the tail of a running summary trace, which the recorder may yet rewrite.
+  // What to do at the tail of a running summary trace, which the recorder may yet rewrite. Only a
+  // reader that stops there can be resumed.
   enum Tail : uint8_t { kReadTail, kStopAtTail };
 
   // `file` must outlive the reader.
@@ -62,9 +63,13 @@ class EventReader {
   bool Advance(Cursor& cursor);
   void MoveToNext();
   void Wait(Cursor& cursor);
+  const Event* Give(const Clock& clock, uint64_t until_ns);
+  const Event* GiveSample(uint64_t until_ns);
 
   const TraceFile& file_;
   Tail tail_;
+  // A reader that will not be resumed stops where some streams may lack their events.
+  uint64_t end_ns_ = tail_ == kReadTail ? file_.running_at_ns.value_or(UINT64_MAX) : UINT64_MAX;
   // By stream.
   std::map<uint32_t, std::unique_ptr<Cursor>> cursors_;
   // The cursor whose event was given last, and a min-heap of the others that have an event.

@@ -43,7 +43,7 @@ SlabClassifier SlabLookahead::ClassifierFor(const TraceFile& file) {
   return SlabClassifier([&file](SlabClassifier::BlockId block) {
     if (!file.slabs) {
       SlabLookahead lookahead(file);
-      lookahead.Advance();
+      lookahead.Advance(file.running_at_ns.value_or(UINT64_MAX));
       file.slabs = std::move(lookahead.slabs_);
     }
     return file.slabs->contains(block);

@@ -16,7 +16,7 @@ class SlabLookahead : private VerdictListener {
   explicit SlabLookahead(const TraceFile& file);
 
   // Reads on, up to `until_ns`. False if it stopped earlier, after `most_events`.
-  bool Advance(uint64_t until_ns = UINT64_MAX, uint64_t most_events = UINT64_MAX);
+  bool Advance(uint64_t until_ns, uint64_t most_events = UINT64_MAX);
 
   // Call it after the file has been updated.
   void Resume();
