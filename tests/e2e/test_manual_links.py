@@ -6,8 +6,6 @@ from harness import ROOT, execute
 
 LINK = re.compile(r"\]\(([^)\s]+)\)")
 PAGE_NAME = re.compile(r"\bdocs/[\w-]+\.md(?:#[\w-]+)?")
-# Its entries may name pages that the manual had when they were written.
-NOT_THE_CHANGELOG = ":!CHANGELOG.md"
 
 
 def files_with(pattern, *paths):
@@ -35,7 +33,7 @@ def exists(folder, target):
 def test_every_link_in_a_page_leads_somewhere():
     broken = [
         f"{page.relative_to(ROOT)}: {target}"
-        for page in files_with(r"\]\(", "*.md", NOT_THE_CHANGELOG)
+        for page in files_with(r"\]\(", "*.md")
         for target in LINK.findall(prose(page))
         if "://" not in target
         and not exists(page.parent, page.name + target if target.startswith("#") else target)
@@ -46,7 +44,7 @@ def test_every_link_in_a_page_leads_somewhere():
 def test_every_page_that_a_message_or_comment_names_exists():
     broken = [
         f"{file.relative_to(ROOT)}: {target}"
-        for file in files_with(r"docs/.*\.md", NOT_THE_CHANGELOG)
+        for file in files_with(r"docs/.*\.md")
         for target in PAGE_NAME.findall(file.read_text())
         if not exists(ROOT, target)
     ]
