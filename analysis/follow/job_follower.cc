@@ -143,7 +143,8 @@ JobSnapshot JobFollower::Snapshot() {
       entry.earlier_peaks.RaiseOthers(status.recent_peaks);
     }
   }
-  new_traces_.run().whole_job = foreign_count_ == 0;
+  // While a job runs, its other ranks are most likely on other nodes, with followers of their own.
+  new_traces_.run().whole_job = foreign_count_ == 0 && is_over();
   job.report = AssembleReport(std::move(hosts), new_traces_.run());
   is_over() ? RefineGrowth(job.report, {}) : HoldBackNewAbsences(job.report.warnings);
 
@@ -165,7 +166,7 @@ void JobFollower::HoldBackNewAbsences(std::vector<Warning>& warnings) {
   const uint64_t now_ns = settings_.now_ns();
   const std::map<std::string, uint64_t> earlier = std::exchange(absences_, {});
   std::erase_if(warnings, [&](const Warning& warning) {
-    if (!warning.Is("missing_trace") && !warning.Is("missing_rank")) return false;
+    if (!warning.Is("missing_trace")) return false;
     const auto known = earlier.find(warning.message);
     const uint64_t due_ns = known != earlier.end() ? known->second : now_ns + kWaitNs;
     absences_[warning.message] = due_ns;

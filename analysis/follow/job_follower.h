@@ -62,7 +62,7 @@ class JobFollower {
   bool has_own_traces_ = false;
   uint64_t process_count_ = 0;
   uint64_t foreign_count_ = 0;
-  // By the message of a warning that a trace or a rank is missing: when it may be shown.
+  // By the message of a warning that a trace is missing: when it may be shown.
   std::map<std::string, uint64_t> absences_;
 };
 

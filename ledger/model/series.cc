@@ -6,12 +6,12 @@
 #include "proto/summary_record.h"
 
 namespace truepeak {
-namespace {
 
-// The inverse of StoredNumberOf, with kSeriesCount for unused numbers. It does not compile if two
-// series have one number, or a number does not fit in a record.
-constexpr auto kSeriesByStoredNumber = [] {
-  std::array<uint16_t, SummaryRecord::kSeriesLimit> table{};
+static_assert(std::tuple_size_v<SeriesByStoredNumber> == SummaryRecord::kSeriesLimit);
+
+// It does not compile if two series have one number, or a number does not fit in a record.
+constexpr SeriesByStoredNumber kSeriesByStoredNumber = [] {
+  SeriesByStoredNumber table{};
   table.fill(kSeriesCount);
   for (Series series = 0; series < kSeriesCount; ++series) {
     if (table[StoredNumberOf(series)] != kSeriesCount) std::abort();
@@ -19,15 +19,6 @@ constexpr auto kSeriesByStoredNumber = [] {
   }
   return table;
 }();
-
-}  // namespace
-
-std::optional<Series> SeriesStoredAs(uint32_t number) {
-  if (number >= kSeriesByStoredNumber.size() || kSeriesByStoredNumber[number] == kSeriesCount) {
-    return std::nullopt;
-  }
-  return kSeriesByStoredNumber[number];
-}
 
 std::string SeriesName(Series series) {
   const std::string_view name = kSeriesTable[RowOf(series)].name;

@@ -112,8 +112,17 @@ constexpr uint32_t StoredNumberOf(Series series) {
   return IsOnDevice(series) ? first + OrdinalOf(series) * stride : first;
 }
 
+// The inverse of StoredNumberOf, with kSeriesCount for unused numbers.
+using SeriesByStoredNumber = std::array<uint16_t, 1 << 14>;
+extern const SeriesByStoredNumber kSeriesByStoredNumber;
+
 // Nothing for a number that only a later version of truepeak knows.
-std::optional<Series> SeriesStoredAs(uint32_t number);
+inline std::optional<Series> SeriesStoredAs(uint32_t number) {
+  if (number >= kSeriesByStoredNumber.size() || kSeriesByStoredNumber[number] == kSeriesCount) {
+    return std::nullopt;
+  }
+  return kSeriesByStoredNumber[number];
+}
 
 // "host.heap", "cuda1.used".
 std::string SeriesName(Series series);

@@ -100,7 +100,7 @@ class TestExitCode:
         result = execute("prlimit", f"--as={150 * MIB}", *command)
 
         assert result.returncode == 7, result.stderr
-        assert result.stderr.startswith("truepeak: could not make the summary: Out of memory.")
+        assert result.stderr.startswith("truepeak: could not make the exit report: Out of memory.")
         assert report_of(tmp_path / "run")["complete"]
 
     @pytest.mark.parametrize("number", [signal.SIGABRT, signal.SIGKILL])
@@ -121,7 +121,7 @@ class TestExitCode:
         result = execute("prlimit", "--core=0", *command, env={"LD_PRELOAD": fault})
 
         assert result.returncode == 7, result.stderr
-        assert f"could not make the summary: {signal.strsignal(number)}." in result.stderr
+        assert f"could not make the exit report: {signal.strsignal(number)}." in result.stderr
 
     def test_and_the_summary_survive_a_lack_of_threads(self, tmp_path):
         command = [TRUEPEAK, "run", "-o", tmp_path / "run", "--", "sh", "-c", "/bin/true; exit 7"]

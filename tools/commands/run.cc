@@ -143,7 +143,8 @@ absl::StatusOr<int> RunCommand(const RunOptions& options) {
     const ParallelRunner runner = options.quiet || job.shared ? ParallelRunner() : RunnerOf(0);
     MakeExitReport(folder.path, launch, options.quiet, runner);
   };
-  FinishInChild(finish, options.quiet ? "save the run's symbols" : "make the summary", folder.path);
+  FinishInChild(finish, options.quiet ? "save the run's symbols" : "make the exit report",
+                folder.path);
   return ExitAs(child);
 }
 
@@ -151,11 +152,11 @@ absl::StatusOr<int> RunCommand(const RunOptions& options) {
 
 Subcommand AddRun(CLI::App& app) {
   const auto options = std::make_shared<RunOptions>();
-  CLI::App& command =
-      *app.add_subcommand("run", "Record a command and all that it starts, then print a summary");
+  CLI::App& command = *app.add_subcommand(
+      "run", "Record a command and all that it starts, then print the exit report");
   AddValue(command, "-o,--output", options->output, "RUN",
            "Folder for the traces; by default a new truepeak-run[-N]");
-  command.add_flag("-q,--quiet", options->quiet, "Print no summary");
+  command.add_flag("-q,--quiet", options->quiet, "Print no exit report");
   command
       .add_option("--run-id", options->run_id,
                   "Lets commands with the same id share a folder; by default the launcher's job")
@@ -182,8 +183,9 @@ Subcommand AddRun(CLI::App& app) {
                 "and no timeline")
       ->envname("TRUEPEAK_SUMMARY");
   command
-      .add_option("--max-size", options->max_size,
-                  "Carry on as a summary once a host's traces have this size; by default 2GiB")
+      .add_option(
+          "--max-size", options->max_size,
+          "Carry on as a summary trace once a host's traces have this size; by default 2GiB")
       ->envname("TRUEPEAK_MAX_SIZE")
       ->check(KnownSizeLimit)
       ->type_name("SIZE|none");
