@@ -1,17 +1,24 @@
 # All of the command but main(), so that tests can call it too.
 add_library(truepeak_tools STATIC)
-truepeak_add_folders(truepeak_tools
-  BATCHED commands doctor+io+launcher+terminal html writers+writers/gate writers/export
-  SEPARATE metrics)
-target_include_directories(truepeak_tools SYSTEM PRIVATE
-  ${HTTPLIB_INCLUDE_DIR} ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+truepeak_add_folders(truepeak_tools BATCHED commands doctor+io+launcher+terminal SEPARATE metrics)
+# The part that writes outputs, which may have millions of steps.
+add_library(truepeak_writers OBJECT)
+truepeak_add_folders(truepeak_writers BATCHED html writers+writers/gate writers/export)
+
+target_include_directories(truepeak_writers SYSTEM PRIVATE
+  ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+target_link_libraries(truepeak_writers PRIVATE
+  truepeak_analysis nlohmann_json::nlohmann_json ZLIB::ZLIB ${ISAL_LIBRARY})
+target_include_directories(truepeak_tools SYSTEM PRIVATE ${HTTPLIB_INCLUDE_DIR})
 target_link_libraries(truepeak_tools
   PUBLIC truepeak_analysis
-  PRIVATE absl::time CLI11::CLI11 nlohmann_json::nlohmann_json truepeak_cuda_headers ZLIB::ZLIB ${ISAL_LIBRARY}
+  PRIVATE truepeak_writers absl::time CLI11::CLI11 truepeak_cuda_headers
     $<TARGET_NAME_IF_EXISTS:PkgConfig::HTTPLIB> ${CMAKE_DL_LIBS})
-# The time of a command goes into the analyzer. A sanitized build has a lower level of its own.
-if(NOT TRUEPEAK_SANITIZE)
-  target_compile_options(truepeak_tools PRIVATE $<$<CONFIG:Release>:-O1>)
+
+# Cold code goes no lower than -O1, since hot code may be linked to its copy of a template.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND NOT TRUEPEAK_SANITIZE)
+  target_compile_options(truepeak_tools PRIVATE -O1)
+  target_compile_options(truepeak_writers PRIVATE -O2)
 endif()
 
 # The HTML report's page is put together at build time. Its scripts share one scope, in this order.
@@ -28,7 +35,7 @@ add_custom_command(OUTPUT ${page}
   DEPENDS ${parts}/page.html ${parts}/style.css ${scripts} ${TRUEPEAK_DYGRAPHS}
     ${TRUEPEAK_DYGRAPHS_LICENSE} ${PROJECT_SOURCE_DIR}/cmake/HtmlPage.cmake
   VERBATIM)
-target_sources(truepeak_tools PRIVATE ${page})
+target_sources(truepeak_writers PRIVATE ${page})
 set_source_files_properties(html/page_template.cc PROPERTIES
   OBJECT_DEPENDS ${page} COMPILE_DEFINITIONS TRUEPEAK_PAGE_PATH="${page}")
 
