@@ -10,6 +10,7 @@
 #include "analysis/job/process_roles.h"
 #include "analysis/job/python_arguments.h"
 #include "analysis/job/ranks.h"
+#include "analysis/read/process_key.h"
 #include "base/fixed_string.h"
 
 namespace truepeak {
@@ -35,7 +36,13 @@ bool JobFollower::Update() {
   // First, so that a process whose name a new one should get is seen to have ended.
   FindNewProcesses();
   bool is_done = true;
-  for (Entry& entry : entries_) is_done &= entry.follower->Update(new_traces_.run().names);
+  std::set<ProcessKey> running;
+  for (Entry& entry : entries_) {
+    if (entry.follower->is_finished() && entry.follower->recent_peaks().empty()) continue;
+    const bool parent_runs = running.contains(ParentKeyOf(entry.process()));
+    is_done &= entry.follower->Update(new_traces_.run().names, parent_runs);
+    if (!entry.follower->has_ended()) running.insert(KeyOf(entry.process()));
+  }
   const uint64_t now_ns = settings_.now_ns();
   for (; !arrivals_.empty() && settings_.now_ns() < now_ns + kTimeForArrivalsNs;
        arrivals_.pop_front()) {
@@ -53,7 +60,8 @@ void JobFollower::FindNewProcesses() {
     arrivals_.clear();
     entries_.clear();
     has_own_traces_ = false;
-    foreign_count_ = 0;
+    foreign_count_ = forgotten_count_ = 0;
+    forgotten_warnings_.clear();
   }
   for (NewTraces::Found& found : new_traces_.Poll(settings_.now_ns)) {
     has_own_traces_ |= SharesOurClock(found.process);
@@ -90,13 +98,13 @@ bool JobFollower::Admit(const NewTraces::Found& found) {
     added.earlier_peaks = std::exchange(predecessor->earlier_peaks, {});
     added.earlier_peaks.Add(predecessor->follower->recent_peaks());
   }
-  return entries_.emplace_back(std::move(added)).follower->Update(new_traces_.run().names);
+  return entries_.emplace_back(std::move(added))
+      .follower->Update(new_traces_.run().names, /*parent_runs=*/true);
 }
 
 // The last figures of a job stay on show, but not those of every program that it ever ran.
 void JobFollower::ForgetOldProcesses() {
   constexpr size_t kOldNamesKept = 32;
-  constexpr size_t kNamelessKept = 256;
   // All but the `kept_count` most telling of the finished processes that `is_old` picks.
   const auto surplus = [&](size_t kept_count, auto is_old) {
     std::vector<Entry*> old;
@@ -105,9 +113,9 @@ void JobFollower::ForgetOldProcesses() {
     }
     if (old.size() <= kept_count) return std::vector<Entry*>();
     std::ranges::sort(old, std::greater(), [](const Entry* entry) {
-      const ProcessResult& result = entry->follower->result();
-      return std::tuple(!result.warnings.empty(), Matters(result.report),
-                        entry->follower->end_ns());
+      const ProcessReport& report = entry->follower->result().report;
+      const int64_t bytes = Matters(report) ? HostBytes(report) : 0;
+      return std::tuple(!report.devices.empty(), bytes, entry->follower->end_ns());
     });
     return std::vector(old.begin() + static_cast<ptrdiff_t>(kept_count), old.end());
   };
@@ -117,10 +125,26 @@ void JobFollower::ForgetOldProcesses() {
            entry.earlier_peaks.empty();
   };
   for (Entry* entry : surplus(kOldNamesKept, has_an_old_name)) entry->number = 0;
-  for (Entry* entry : surplus(kNamelessKept, [](const Entry& one) { return one.number == 0; })) {
-    entry->follower = nullptr;
-  }
+  const auto is_nameless = [](const Entry& entry) { return entry.number == 0; };
+  for (Entry* entry : surplus(settings_.nameless_kept, is_nameless)) Forget(*entry);
   std::erase_if(entries_, [](const Entry& entry) { return entry.follower == nullptr; });
+}
+
+// What was wrong with the process, or with the programs that it started, stays wrong with the job.
+void JobFollower::Forget(Entry& entry) {
+  constexpr int kKeptOfEachCode = 5;
+  const ProcessResult& result = entry.follower->result();
+  for (const auto& warnings :
+       {result.warnings, FindUnrecorded({&result.launches, 1}, new_traces_.run())}) {
+    for (const Warning& warning : warnings) {
+      if (std::ranges::count(forgotten_warnings_, warning.code, &Warning::code) < kKeptOfEachCode &&
+          std::ranges::count(forgotten_warnings_, warning.message, &Warning::message) == 0) {
+        forgotten_warnings_.push_back(warning);
+      }
+    }
+  }
+  ++forgotten_count_;
+  entry.follower = nullptr;
 }
 
 JobSnapshot JobFollower::Snapshot() {
@@ -129,7 +153,7 @@ JobSnapshot JobFollower::Snapshot() {
   for (const Entry& entry : entries_) entries[files.emplace_back(&entry.follower->file())] = &entry;
   std::ranges::sort(files, {}, [](const TraceFile* file) { return OrderOf(file->process); });
 
-  JobSnapshot job{{}, {}, process_count_, foreign_count_, settings_.window_ns};
+  JobSnapshot job{{}, {}, process_count_, forgotten_count_, foreign_count_, settings_.window_ns};
   std::vector<HostResult> hosts;
   for (const std::vector<const TraceFile*>& of_host : GroupByHost(files)) {
     HostResult& host = hosts.emplace_back();
@@ -146,7 +170,8 @@ JobSnapshot JobFollower::Snapshot() {
   // While a job runs, its other ranks are most likely on other nodes, with followers of their own.
   new_traces_.run().whole_job = foreign_count_ == 0 && is_over();
   job.report = AssembleReport(std::move(hosts), new_traces_.run());
-  is_over() ? RefineGrowth(job.report, {}) : HoldBackNewAbsences(job.report.warnings);
+  std::ranges::copy(forgotten_warnings_, std::back_inserter(job.report.warnings));
+  is_over() ? RefineGrowth(job.report, {}) : HoldBackEarlyWarnings(job.report.warnings);
 
   // A program may itself be called "x#2".
   std::set<std::tuple<std::string, std::optional<uint32_t>, std::string>> taken;
@@ -161,12 +186,14 @@ JobSnapshot JobFollower::Snapshot() {
 }
 
 // A trace that seems to be missing is mostly one that has not been written, or listed, just yet.
-void JobFollower::HoldBackNewAbsences(std::vector<Warning>& warnings) {
+// An NVTX range that has not come may come until the job ends.
+void JobFollower::HoldBackEarlyWarnings(std::vector<Warning>& warnings) {
   constexpr uint64_t kWaitNs = 2'000'000'000;
   const uint64_t now_ns = settings_.now_ns();
   const std::map<std::string, uint64_t> earlier = std::exchange(absences_, {});
   std::erase_if(warnings, [&](const Warning& warning) {
-    if (!warning.Is("missing_trace")) return false;
+    if (warning.Is("nvtx_range_unseen")) return true;
+    if (!warning.Is("missing_trace") && !warning.Is("failed_to_start")) return false;
     const auto known = earlier.find(warning.message);
     const uint64_t due_ns = known != earlier.end() ? known->second : now_ns + kWaitNs;
     absences_[warning.message] = due_ns;

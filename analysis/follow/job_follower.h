@@ -53,7 +53,8 @@ class JobFollower {
   // Whether the process's first update was enough.
   bool Admit(const NewTraces::Found& found);
   void ForgetOldProcesses();
-  void HoldBackNewAbsences(std::vector<Warning>& warnings);
+  void Forget(Entry& entry);
+  void HoldBackEarlyWarnings(std::vector<Warning>& warnings);
 
   const FollowSettings settings_;
   NewTraces new_traces_;
@@ -62,7 +63,10 @@ class JobFollower {
   bool has_own_traces_ = false;
   uint64_t process_count_ = 0;
   uint64_t foreign_count_ = 0;
-  // By the message of a warning that a trace is missing: when it may be shown.
+  uint64_t forgotten_count_ = 0;
+  // The first few different ones of each code.
+  std::vector<Warning> forgotten_warnings_;
+  // By the message of a warning that rests on the lack of a trace: when it may be shown.
   std::map<std::string, uint64_t> absences_;
 };
 

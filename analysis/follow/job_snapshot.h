@@ -74,6 +74,8 @@ struct JobSnapshot {
   std::vector<ProcessStatus> statuses;
   // How many processes the follower has met in all.
   uint64_t process_count = 0;
+  // Those of this run that have ended, and that the report no longer has.
+  uint64_t forgotten_count = 0;
   // Traces of a shared folder that are left to their own hosts.
   uint64_t foreign_count = 0;
   uint64_t window_ns = 0;

@@ -39,7 +39,7 @@ ProcessFollower::ProcessFollower(const std::filesystem::path& path, const Follow
   ShowNoFigures(ProcessStatus::kCatchingUp, {});
 }
 
-bool ProcessFollower::Update(const TraceNames& names) {
+bool ProcessFollower::Update(const TraceNames& names, bool parent_runs) {
   const uint64_t now_ns = settings_.now_ns();
   recent_peaks_.ForgetBefore(now_ns - std::min(now_ns, settings_.window_ns));
   if (is_finished_) return true;
@@ -55,11 +55,12 @@ bool ProcessFollower::Update(const TraceNames& names) {
 
   if (replay_ == nullptr) replay_ = NewReplay();
   const bool has_caught_up = replay_->Advance();
-  replay_->launches().ForgetRecordedChildren(names);
+  replay_->launches().ForgetReapedChildren(names);
   is_in_backlog_ = !Revise() || !has_caught_up;
   // Figures from the middle of a backlog would pass for those of the present, or of the end.
   if (has_caught_up || (state_ == ProcessStatus::kRunning && file().running_at_ns)) Show(now_ns);
-  if (has_ended() && !is_in_backlog_ && !replay_->has_erred() && !MayYetBeSealed(now_ns)) {
+  if (has_ended() && !is_in_backlog_ && !replay_->has_erred() &&
+      !MayYetBeSealed(now_ns, parent_runs)) {
     is_finished_ = true;
     replay_ = nullptr;
   }
@@ -161,13 +162,15 @@ void ProcessFollower::ShowNoFigures(ProcessStatus::State state, std::vector<Warn
 }
 
 // Whoever reaps the process adds to its trace how it really ended.
-bool ProcessFollower::MayYetBeSealed(uint64_t now_ns) const {
+bool ProcessFollower::MayYetBeSealed(uint64_t now_ns, bool parent_runs) const {
   const trace::Process& process = file().process;
   if (is_lost_ || !SharesOurClock(process)) return false;
   if (file().end)
     return now_ns < std::min(file().end->time_ns(), *seen_ended_ns_) + kPatienceNs / 2;
-  // The program that it has become may be slow to load, or one that cannot be recorded.
-  if (result_->report.end.kind == ProcessEnd::kExec && MayBeAlive(process)) return true;
+  // The program that it has become may be slow to load, or one that cannot be recorded. Or else it
+  // is a zombie, which its parent may reap at any time.
+  const bool is_awaited = parent_runs || result_->report.end.kind == ProcessEnd::kExec;
+  if (is_awaited && MayBeAlive(process)) return true;
   return now_ns < *seen_ended_ns_ + kPatienceNs;
 }
 

@@ -17,6 +17,8 @@ struct FollowSettings {
   // How long a peak counts as recent.
   uint64_t window_ns = 0;
   StepRetentionPolicy retention{.latest_steps = 60};
+  // How many ended processes are remembered after their names have gone.
+  size_t nameless_kept = 256;
   // This machine's monotonic clock. Tests bring their own, and so need not wait.
   std::function<uint64_t()> now_ns = [] { return ClockNs(); };
 };
@@ -31,7 +33,7 @@ class ProcessFollower {
   ProcessFollower& operator=(const ProcessFollower&) = delete;
 
   // Works for a moment. Whether that was enough. `names` are those of the run's traces.
-  bool Update(const TraceNames& names);
+  bool Update(const TraceNames& names, bool parent_runs);
 
   const TraceFile& file() const { return scanner_.file(); }
   const ProcessResult& result() const { return *result_; }
@@ -61,7 +63,7 @@ class ProcessFollower {
   bool Revise();
   void Show(uint64_t now_ns);
   void ShowNoFigures(ProcessStatus::State state, std::vector<Warning> warnings);
-  bool MayYetBeSealed(uint64_t now_ns) const;
+  bool MayYetBeSealed(uint64_t now_ns, bool parent_runs) const;
 
   const FollowSettings& settings_;
   TraceScanner scanner_;

@@ -232,15 +232,18 @@ void Launches::Apply(const trace::Event& event) {
   if (event.has_child_ended()) ended[event.child_ended().pid()] = event.child_ended();
 }
 
-void Launches::ForgetRecordedChildren(const TraceNames& names) {
+void Launches::ForgetReapedChildren(const TraceNames& names) {
+  std::set<std::pair<trace::Visibility, std::string>> unrecordable;
   std::erase_if(ended, [&](const auto& child) {
     const uint32_t pid = child.first;
+    if (pid == file->process.pid()) return false;
     const auto launch = started.find(pid);
-    const bool is_recorded =
-        pid != file->process.pid() && HasAnyTrace(names, KeyOfPid(*this, pid)) &&
-        (launch == started.end() || launch->second.visibility() == trace::RECORDABLE);
-    if (is_recorded) started.erase(pid);
-    return is_recorded;
+    const bool adds_nothing =
+        launch == started.end() || launch->second.visibility() == trace::RECORDABLE
+            ? HasAnyTrace(names, KeyOfPid(*this, pid))
+            : !unrecordable.emplace(launch->second.visibility(), launch->second.path()).second;
+    if (adds_nothing) started.erase(pid);
+    return adds_nothing;
   });
 }
 

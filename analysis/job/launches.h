@@ -21,8 +21,9 @@ struct Launches {
 
   void Apply(const trace::Event& event);
 
-  // Drops the children that have been reaped and have a trace, since they warrant no warning.
-  void ForgetRecordedChildren(const TraceNames& names);
+  // Drops the reaped children that would add no warning: those that have a trace, and those that
+  // ran an unrecordable program that another child ran too.
+  void ForgetReapedChildren(const TraceNames& names);
 
   // Whether its last act was an exec.
   bool ReplacedItself() const { return started.contains(file->process.pid()); }

@@ -51,6 +51,7 @@ EventReader::EventReader(const TraceFile& file, Tail tail) : file_(file), tail_(
 EventReader::EventReader(const EventReader& other)
     : file_(other.file_),
       tail_(kReadTail),
+      end_ns_(UINT64_MAX),
       clock_(other.clock_),
       latest_ns_(other.latest_ns_),
       is_in_summary_(other.is_in_summary_),

@@ -20,7 +20,8 @@ class EventReader {
 
   // `file` must outlive the reader.
   explicit EventReader(const TraceFile& file, Tail tail = kReadTail);
-  // Goes on from where `other` has stopped, through the tail, and leaves `other` as it was.
+  // Goes on from where `other` has stopped, to the very end of the tail, and leaves `other` as it
+  // was.
   explicit EventReader(const EventReader& other);
   EventReader& operator=(const EventReader&) = delete;
   ~EventReader();

@@ -55,7 +55,9 @@ int ServeCommand(const ServeOptions& options) {
   if (!window_ns.ok()) return Refuse(window_ns.status());
   Signals signals{SIGHUP, SIGINT, SIGTERM};
   FollowSettings settings{*window_ns};
+  // No metric shows growth, or a process without a name.
   settings.retention.wants_growth = false;
+  settings.nameless_kept = 16;
   JobFollower follower(options.run, std::move(settings));
   LatestSnapshot latest;
   latest.Set(follower.Snapshot());

@@ -49,9 +49,9 @@ std::string ActivityOf(const FollowedProcess& process) {
 }
 
 std::string CountsOf(const JobSnapshot& job, size_t listed_count) {
-  const size_t count = job.statuses.size();
-  const size_t ended =
-      std::ranges::count(job.statuses, ProcessStatus::kEnded, &ProcessStatus::state);
+  const size_t count = job.statuses.size() + job.forgotten_count;
+  const size_t ended = job.forgotten_count + std::ranges::count(job.statuses, ProcessStatus::kEnded,
+                                                                &ProcessStatus::state);
   std::vector<std::string> counts;
   if (count > ended) counts.push_back(absl::StrCat(count - ended, " running"));
   if (ended > 0) counts.push_back(absl::StrCat(ended, " ended"));
@@ -135,7 +135,10 @@ struct Drawing {
     for (size_t i = first; i < first + count; ++i) {
       const FollowedProcess& process = listed[i];
       std::vector<std::string>& row = table.rows.emplace_back();
-      row = {(i == chosen ? "> " : "  ") + Shorten(process.status.name, kLongestName),
+      row = {(i == chosen ? "> " : "  ") + Shorten(process.status.name, kLongestName) +
+                 (process.status.has_its_name
+                      ? ""
+                      : absl::StrCat(" (pid ", process.report.info.pid(), ")")),
              has_hosts ? process.report.info.host() : "",
              process.report.rank ? absl::StrCat(*process.report.rank) : "", ActivityOf(process)};
       const std::optional<Reading> headline = HeadlineOf(process);

@@ -10,6 +10,7 @@
 #include "analysis/follow/job_follower.h"
 #include "analysis/job/session.h"
 #include "tests/unit/support/running_trace.h"
+#include "tests/unit/support/trace_builder.h"
 #include "tools/writers/formats.h"
 
 namespace truepeak::follower_test {
@@ -237,10 +238,13 @@ TEST_F(Follower, HandsANameAndItsRecentPeaksOnToTheNextProcessOfThatProgram) {
   EXPECT_EQ(job_.report.processes[2].PeakOf(kHostHeap), 0);
 }
 
-TEST_F(Follower, ForgetsSmallProcessesThatEndedLongAgoButNotALargeOne) {
+TEST_F(Follower, ForgetsSmallProcessesThatEndedLongAgoButNotALargeOneOrAWarning) {
   RunningTrace(folder_, kPid, now_ns_, "argv: 'train'").Alloc(16, 900 * kMiB).End();
   for (uint32_t i = 1; i < 400; ++i) {
-    RunningTrace(folder_, kPid + i, now_ns_ + i, absl::StrFormat("argv: 'test-%d'", i)).End();
+    RunningTrace small(folder_, kPid + i, now_ns_ + i, absl::StrFormat("argv: 'test-%d'", i));
+    small.Add("notice { code: 'bad_option' message: 'all have it' }");
+    if (i == 1) small.Add("launch { pid: 7 path: '/bin/go' visibility: STATIC_BINARY }");
+    small.End();
   }
   now_ns_ += 2 * kWindowMs * kMs;
 
@@ -248,6 +252,8 @@ TEST_F(Follower, ForgetsSmallProcessesThatEndedLongAgoButNotALargeOne) {
 
   EXPECT_EQ(job_.process_count, 400);
   EXPECT_EQ(job_.statuses.size(), 32 + 256);
+  EXPECT_EQ(job_.forgotten_count, 400 - 32 - 256);
+  EXPECT_THAT(Codes(), testing::Contains("static_binary"));
   EXPECT_EQ(std::ranges::count(job_.statuses, true, &ProcessStatus::has_its_name), 32);
   EXPECT_EQ(job_.statuses[0].name, "train");
   EXPECT_TRUE(job_.statuses[0].has_its_name);
@@ -274,6 +280,65 @@ TEST_F(Follower, WarnsOfAMissingTraceOnlyOnceItIsOverdue) {
   EXPECT_THAT(Codes(), IsEmpty());
   Wait(2000);
   EXPECT_THAT(Codes(), ElementsAre("missing_trace"));
+}
+
+TEST_F(Follower, SaysNothingOfWhatMayYetComeWhileTheJobRuns) {
+  RunningTrace parent(folder_, kPid, now_ns_, "environment: ['RANK=0', 'WORLD_SIZE=2']");
+  parent.Add("step_begin { phase: 'train' source: EXPLICIT }");
+  parent.Add(absl::StrFormat("launch { pid: %d path: '/bin/sh' }", kPid + 1));
+  parent.Add(absl::StrFormat("child_ended { pid: %d code: 127 }", kPid + 1));
+  Wait(1000);
+  EXPECT_THAT(Codes(), IsEmpty());
+
+  RunningTrace(folder_, kPid + 1, now_ns_).End(trace::EXITED, 127);
+  Wait(10'000);
+  EXPECT_THAT(Codes(), IsEmpty());
+
+  parent.At(now_ns_).End();
+  Wait(2000);
+  EXPECT_THAT(Codes(), ElementsAre("missing_rank"));
+}
+
+TEST_F(Follower, RemembersOneOfManyRunsOfAProgramThatCannotBeRecorded) {
+  const TraceFile file;
+  Launches launches(file);
+  for (uint32_t pid = 1; pid <= 100; ++pid) {
+    launches.started[pid].set_path(pid % 2 == 0 ? "/bin/go" : "/bin/zig");
+    launches.started[pid].set_visibility(trace::STATIC_BINARY);
+    if (pid < 100) launches.ended[pid].set_pid(pid);
+  }
+
+  launches.ForgetReapedChildren({});
+
+  EXPECT_THAT(launches.started, ElementsAre(testing::Key(1), testing::Key(2), testing::Key(100)));
+}
+
+TEST_F(Follower, LearnsHowAZombieDiedWhenItsParentReapsItMuchLater) {
+  RunningTrace parent(folder_, kPid, now_ns_);
+  // This test's own pid stands for one that is still in use.
+  RunningTrace child(folder_, getpid(), now_ns_ + 1, absl::StrFormat("parent_pid: %d", kPid));
+  child.Kill();
+  Wait(10'000);
+  EXPECT_EQ(job_.report.processes[1].end.kind, ProcessEnd::kUnknown);
+
+  child.End(trace::SIGNALED, SIGKILL);
+  Wait(200);
+
+  EXPECT_EQ(job_.report.processes[1].end.code, SIGKILL);
+}
+
+TEST_F(Follower, ReadsTheTailOfASummaryTraceWhollyThoughItsLastEventsCameDuringThePoll) {
+  TraceFile file = TraceBuilder().OnStream(kSummaryStream).At(500).Add("summary_begin {}").Build();
+  file.running_at_ns = 499;
+  EventReader reader(file, EventReader::kStopAtTail);
+  while (reader.Next() != nullptr) {
+  }
+  ASSERT_TRUE(reader.has_reached_summary());
+
+  EventReader through_the_tail(reader);
+
+  const Event* event = through_the_tail.Next();
+  EXPECT_TRUE(event != nullptr && event->detail->has_summary_begin());
 }
 
 TEST_F(Follower, NamesAFileThatIsNoTraceOnceItsFirstFrameIsOverdue) {
