@@ -31,7 +31,7 @@ class Ledger {
     }
   }
 
-  // Events must come in time order. Those that change no series are ignored.
+  // Events must come in time order. Events that change no series are ignored.
   void Apply(uint32_t stream, const trace::Event& event, StackId stack) {
     if (event.kind_case() == trace::Event::kHeapFailure) {
       levels_.Fail(kHostHeap, event.heap_failure().size_bytes());
@@ -43,15 +43,16 @@ class Ledger {
     }
   }
 
-  // The heap's blocks are too many for one way to keep them, so the caller looks them up. The level
-  // changes once, so that a realloc never counts both its old and its new block.
+  // Counts one heap block that begins and any that end. The caller keeps the heap's blocks, since
+  // no one table suits both analyzer and recorder. The level changes once, so that a realloc never
+  // counts both its old and its new block.
   void ReplaceHeapBlocks(const HostBlock& begun, const auto&... ended) {
     ((ended.size_bytes != 0 ? levels_.Hold(kHostHeap, ended.Ended()) : void()), ...);
     if (begun.size_bytes != 0) levels_.Hold(kHostHeap, begun.Begun());
     levels_.Change(kHostHeap, (begun.size_bytes - ... - ended.size_bytes));
   }
 
-  // The process is gone, and every series falls to 0.
+  // Call when the process is gone: every series falls to 0.
   void ReleaseAll() {
     mappings_.Clear();
     levels_.ClearAll();

@@ -153,7 +153,7 @@ Tally CuptiCheck::OnlyCupti() const {
   return tally;
 }
 
-// Whether no record at all came after some allocation.
+// Whether CUPTI sent no record at all after some allocation that only the hooks saw.
 bool CuptiCheck::FellSilent() const {
   return std::ranges::any_of(only_hooks_,
                              [&](auto& entry) { return entry.second == record_count_; });

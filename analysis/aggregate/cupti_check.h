@@ -13,13 +13,13 @@
 namespace truepeak {
 
 // Pairs CUPTI's records with the hooks' allocations of device and managed memory, by address and
-// size. The records come late and in batches, so it keeps whatever has not been paired yet.
+// size. The records come late and in batches, so whatever is still unpaired is kept.
 class CuptiCheck {
  public:
   void Apply(const trace::Event& event);
 
-  // Adds the comparison and the static bytes, if CUPTI ran. Call it once, when `process.end` and
-  // `process.devices` are filled in.
+  // Adds the comparison and the static bytes to `process`, if CUPTI ran. Call once, when
+  // `process.end` and `process.devices` are filled in.
   void Finish(ProcessReport& process, std::vector<Warning>& warnings) const;
 
  private:
@@ -44,7 +44,7 @@ class CuptiCheck {
   uint64_t record_count_ = 0;
 
   Tally agreed_;
-  // Each with `record_count_` as it was then.
+  // Unpaired allocations, each with the value of `record_count_` when the hooks saw it.
   std::multimap<Block, uint64_t> only_hooks_;
   std::multiset<Block> only_cupti_;
   // By size, how many allocations the hooks saw that CUPTI may or may not report.

@@ -9,13 +9,13 @@
 
 namespace truepeak {
 
-// Whether the NVTX range that was to be a step ever came. It is asked of a whole run, since
-// launchers and workers have no ranges.
+// Finds out whether the NVTX range that the user chose to mark steps ever occurred. Only a whole
+// run can tell, since launchers and workers have no ranges.
 class NvtxNames {
  public:
   void Apply(const trace::Event& event);
 
-  // Takes in another process's.
+  // Merges in what was seen in another process.
   void Add(const NvtxNames& other);
 
   std::optional<Warning> WarningIfUnseen() const;

@@ -13,7 +13,7 @@
 namespace truepeak {
 namespace {
 
-// The recorder gives the reason where it knows one. This is for the other cases.
+// Warns of NVML series that have no sample, unless the recorder has already said why.
 void AddNvmlWarnings(const ProcessReport& process, std::vector<Warning>& warnings) {
   const auto is_explained = [](const Warning& warning) { return warning.Is("nvml_unavailable"); };
   if (process.end.kind == ProcessEnd::kRunning || std::ranges::any_of(warnings, is_explained))
@@ -87,7 +87,7 @@ void ProcessAggregator::ApplyDetail(uint64_t time_ns, const trace::Event& event)
     notices_.push_back(Warning::OfNotice(event.notice(), file_->process.pid()));
   if (event.has_scope()) scopes_.Define(event.scope());
   if (event.has_summary_begin() && !summary_) {
-    steps_.SiftAfter(most_steps_, {retention_->warmup_steps, retention_->named_index});
+    steps_.FilterStepsAfter(most_steps_, {retention_->warmup_steps, retention_->named_index});
   }
   NoteSummaryFact(time_ns, event, summary_);
   launches_.Apply(event);
@@ -109,7 +109,7 @@ bool ProcessAggregator::HasRoomForSteps() {
 
 uint64_t ProcessAggregator::EndNs() const {
   if (file_->running_at_ns && file_->running_at_ns != kUnknownTimeNs) return *file_->running_at_ns;
-  // After an exec, the End tells of the program that came next.
+  // After an exec, the trace's End record describes the next program, not this one.
   const bool known = file_->end && !launches_.ReplacedItself();
   return std::max(steps_.now_ns(), known ? file_->end->time_ns() : 0);
 }
@@ -137,7 +137,7 @@ ProcessResult ProcessAggregator::Finish(const std::vector<Warning>& of_reader,
         InvisibleProgram(info.visibility(), info.pid(), info.argv().empty() ? "" : info.argv(0)));
     own.back().events_lost = true;
   }
-  // With no event at all, nothing was measured, which is not the same as 0.
+  // A trace without events gets no peaks: "not measured" is not the same as 0.
   const auto has_chunks = [](const auto& stream) { return !stream.second.empty(); };
   if (file_->running_at_ns ? steps_.event_count() > 0
                            : std::ranges::any_of(file_->chunks, has_chunks)) {

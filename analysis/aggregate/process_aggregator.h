@@ -15,24 +15,25 @@
 
 namespace truepeak {
 
-// All that one trace comes to, before it is set beside the others.
+// All that is learned from one trace alone, before the job's processes are compared.
 struct ProcessResult {
-  // It has no rank and no role yet.
+  // The rank and the role are not set yet: AssembleReport does that.
   ProcessReport report;
   std::vector<Warning> warnings;
   Launches launches;
   NvtxNames nvtx_names;
 };
 
-// Makes one process's report from its events. It has no live blocks, so it is cheap to copy, and
-// finishing a copy gives the report so far of a process that is still running.
+// Makes one process's report from its events. The aggregator holds no live blocks, so it is cheap
+// to copy, and finishing a copy gives the report so far of a process that is still running.
 class ProcessAggregator {
  public:
-  // `file` and `retention` must outlive it. With more than `most_steps`, only landmarks are kept.
+  // `file` and `retention` must outlive the aggregator. A process with more than `most_steps` steps
+  // keeps only its landmarks: see StepRetentionPolicy.
   ProcessAggregator(const TraceFile& file, const StepRetentionPolicy& retention,
                     uint64_t most_steps = UINT64_MAX);
 
-  // For the MemoryReplay that Replay is given: the aggregator's own listeners, then `others`.
+  // The listeners that the MemoryReplay passed to Replay() must have, followed by `others`.
   std::vector<MemoryListener*> listeners(auto*... others) { return {&steps_, &scopes_, others...}; }
 
   void Replay(const Event& event, MemoryReplay& memory) {
@@ -43,7 +44,7 @@ class ProcessAggregator {
 
   Launches& launches() { return launches_; }
 
-  // When the process ended, or for one that is running the time that its figures are of.
+  // When the process ended, or for a running process the time that its figures are of.
   uint64_t EndNs() const;
 
   // Call it once, with the warnings of the EventReader and of the MemoryReplay.

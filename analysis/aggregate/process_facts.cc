@@ -18,7 +18,7 @@ void DescribeDevices(const trace::Event& event, std::map<uint32_t, Device>& devi
 }
 
 ProcessEnd EndOf(const TraceFile& file, bool replaced_itself) {
-  // A program that leaves a trace seals the one before it with an unknown end.
+  // After an exec, a recorded program seals its predecessor's trace with UNKNOWN_END.
   const trace::EndKind kind = file.end ? file.end->kind() : trace::UNKNOWN_END;
   if (kind == trace::SIGNALED) return {ProcessEnd::kSignal, file.end->code()};
   if (kind == trace::EXITED && (!replaced_itself || file.end->code() != 0)) {

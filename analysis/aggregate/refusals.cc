@@ -8,12 +8,12 @@
 namespace truepeak {
 namespace {
 
-// TensorFlow's and JAX's pools ask for nine tenths of what was refused.
+// After a refusal, TensorFlow's and JAX's pools ask again for nine tenths of the size.
 bool MayBeARetry(uint64_t size_bytes, uint64_t refused_bytes) {
   return size_bytes >= refused_bytes - refused_bytes / 9;
 }
 
-// Where a pool gets the memory of this series from.
+// The series that supplies the pool whose blocks count in `series`.
 Series SourceOfPool(Series series) {
   return IsOnDevice(series) ? DeviceSeries(OrdinalOf(series), kDriver) : kHostHeap;
 }
@@ -22,7 +22,6 @@ Series SourceOfPool(Series series) {
 
 void RefusalLog::Add(FailedAllocation refusal) {
   ++count_;
-  ++failed_count_;
   const auto open = std::ranges::find(open_, refusal.series, &OpenRequest::series);
   if (refusal.is_of_a_pool()) {
     Close(SourceOfPool(refusal.series), FailedAllocation::kPassedOn);
@@ -51,7 +50,6 @@ void RefusalLog::Close(Series series, FailedAllocation::Outcome outcome) {
   uint64_t attempts = open->attempts;
   open_.erase(open);
   if (outcome == FailedAllocation::kFailed) return;
-  failed_count_ -= attempts;
   for (auto it = latest_.rbegin(); it != latest_.rend() && attempts > 0; ++it) {
     if (it->series != series) continue;
     it->outcome = outcome;
@@ -60,7 +58,7 @@ void RefusalLog::Close(Series series, FailedAllocation::Outcome outcome) {
 }
 
 void RefusalLog::DropOldest() {
-  // A failure stays at the front until the next oldest refusal is a failure too.
+  // The oldest failure is spared until the next oldest refusal is a failure too.
   const bool spares_first = latest_.size() > 1 && latest_[0].outcome == FailedAllocation::kFailed &&
                             latest_[1].outcome != FailedAllocation::kFailed;
   latest_.erase(latest_.begin() + (spares_first ? 1 : 0));

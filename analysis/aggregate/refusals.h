@@ -33,11 +33,10 @@ class RefusalLog {
     if (!open_.empty()) NoteChange(series, change_bytes);
   }
 
-  // The latest `most_kept`, in order. The last one that failed is never dropped for later retries.
+  // The latest `most_kept` refusals, in order. Later retries never push out the last failure.
   std::deque<FailedAllocation>& latest() { return latest_; }
 
   uint64_t count() const { return count_; }
-  uint64_t failed_count() const { return failed_count_; }
 
  private:
   // Attempts at one request, which a further attempt may still meet.
@@ -56,10 +55,9 @@ class RefusalLog {
   // At most one for each series.
   std::vector<OpenRequest> open_;
   uint64_t count_ = 0;
-  uint64_t failed_count_ = 0;
 };
 
-// Call it once the process's end is known. A program that gives up frees memory as it unwinds, and
+// Call once the process's end is known. A program that gives up frees memory as it unwinds, and
 // then allocates to report the error, which can look like a retry. So the heap's last refusal
 // counts as failed if the process then failed without finishing another step.
 void ReviseLastHeapRetry(ProcessReport& process);

@@ -10,11 +10,11 @@ namespace {
 
 constexpr std::string_view kNoScopeName = "(none)";
 constexpr std::string_view kSmallBlocksName = "(small blocks)";
-// As in interpose/scopes/scopes.cc.
+// These must match the names and the id in interpose/scopes/scopes.cc.
 constexpr std::string_view kSharedScopeName = "(shared)";
 constexpr std::string_view kUnknownScopeName = "(unknown)";
 constexpr ScopeId kUnknownScope = 1;
-// As in tools/writers/scope_table.cc.
+// Must match the name of the row in tools/writers/scope_table.cc.
 constexpr std::string_view kContextName = "(context)";
 
 }  // namespace
@@ -24,56 +24,46 @@ bool IsReservedScopeName(std::string_view name) {
          name == kUnknownScopeName;
 }
 
-void ScopeNames::Define(const trace::Scope& scope) {
+void ScopePeaks::Define(const trace::Scope& scope) {
+  if (scope.id() <= kLastScope) shares_.try_emplace(scope.id());
   if (scope.id() > kLastScope || scope.parent() >= scope.id() || scopes_.contains(scope.id())) {
     return;
   }
   const bool nested = scope.parent() != kNoScope;
-  std::string name = absl::StrCat(nested ? Of(scope.parent()) + "/" : "",
+  std::string name = absl::StrCat(nested ? NameOf(scope.parent()) + "/" : "",
                                   scope.name().empty() ? "(unnamed)" : scope.name());
-  // A name may have a slash of its own.
-  const auto has_it = [&](const auto& other) { return other.second.name == name; };
-  const bool is_of_a_row = name == kNoScopeName || name == kSmallBlocksName ||
+  // Names can collide, since a scope called "a/b" looks like "b" nested in "a".
+  const auto has_this_name = [&](const auto& other) { return other.second.name == name; };
+  const bool is_reserved = name == kNoScopeName || name == kSmallBlocksName ||
                            name == kContextName ||
                            (name == kUnknownScopeName && scope.id() != kUnknownScope);
-  if (is_of_a_row || std::ranges::any_of(scopes_, has_it)) {
+  if (is_reserved || std::ranges::any_of(scopes_, has_this_name)) {
     absl::StrAppend(&name, " #", scope.id());
   }
   scopes_[scope.id()] = {name, nested};
 }
 
-std::string ScopeNames::Of(ScopeId scope) const {
+std::string ScopePeaks::NameOf(ScopeId scope) const {
   if (scope == kNoScope) return std::string(kNoScopeName);
   if (scope == kSmallBlocksScope) return std::string(kSmallBlocksName);
   const auto found = scopes_.find(scope);
   return found != scopes_.end() ? found->second.name : absl::StrCat("(scope ", scope, ")");
 }
 
-bool ScopeNames::IsNested(ScopeId scope) const {
-  const auto found = scopes_.find(scope);
-  return found != scopes_.end() && found->second.nested;
-}
-
-void ScopePeaks::Define(const trace::Scope& scope) {
-  names_.Define(scope);
-  if (scope.id() <= kLastScope) shares_.try_emplace(scope.id());
-}
-
 void ScopePeaks::OnScopeLevel(ScopeId scope, Series series, int64_t bytes) {
-  std::vector<ScopeReport::Share>& shares = shares_[scope];
-  if (series >= shares.size()) shares.resize(series + 1);
-  shares[series] = {bytes, std::max(shares[series].peak, bytes)};
+  ScopeReport::Share& share = GrownTo(series, shares_[scope]);
+  share = {bytes, std::max(share.peak, bytes)};
 }
 
 std::vector<ScopeReport> ScopePeaks::Finish(const std::map<Series, SeriesPeak>& measured) const {
   std::vector<ScopeReport> named;
   std::vector<ScopeReport> rest;
   for (const auto& [scope, shares] : shares_) {
-    const std::string name = names_.Of(scope);
+    const std::string name = NameOf(scope);
     ScopeReport& report = (IsReservedScopeName(name) ? rest : named).emplace_back();
     report.id = scope;
     report.name = name;
-    report.nested = names_.IsNested(scope);
+    report.nested = scopes_.contains(scope) && scopes_.at(scope).nested;
     for (const auto& [series, peak] : measured) {
       if (series < shares.size() && shares[series].peak > 0) report.shares[series] = shares[series];
     }
@@ -92,7 +82,7 @@ std::optional<Warning> UnknownScopeWarning(const ProcessReport& process) {
   if (unknown == process.scopes.end()) return std::nullopt;
   std::vector<std::string> names;
   for (const auto& [series, share] : unknown->shares) {
-    // Every thread takes address space, and few touch it.
+    // host.mapped is exempt: every thread maps address space, and few touch much of it.
     const bool is_telling = series != kHostMapped && share.peak > process.PeakOf(series) / 100;
     if (is_telling) names.push_back(SeriesName(series));
   }

@@ -28,7 +28,7 @@ void Extend(Interval& earlier, const Interval& later) {
 }  // namespace
 
 void StepPeaks::OnLevel(Series series, int64_t bytes) {
-  if (series >= places_.size() || places_[series] == kUnheard) AddSeries(series, bytes);
+  if (series >= places_.size() || places_[series] == kNoPlace) AddSeries(series, bytes);
   Interval::Entry& entry = current_.entries[places_[series]];
   refusals_.OnChange(series, bytes - entry.figures.end);
   entry.figures.end = bytes;
@@ -41,7 +41,7 @@ void StepPeaks::OnLevel(Series series, int64_t bytes) {
 }
 
 void StepPeaks::AddSeries(Series series, int64_t bytes) {
-  places_.resize(std::max(places_.size(), series + 1), kUnheard);
+  places_.resize(std::max(places_.size(), series + 1), kNoPlace);
   places_[series] = current_.entries.size();
   current_.entries.push_back({series, IsSampled(series) ? Figures{bytes, bytes, bytes} : Figures{},
                               timeline_.event_count});
@@ -109,7 +109,7 @@ void StepPeaks::AddStep(StepFacts facts) {
   std::deque<FailedAllocation>& refusals = refusals_.latest();
   auto own = std::ranges::upper_bound(refusals, earlier_events_, {}, &FailedAllocation::event);
   if (timeline_.step_count() > most_steps_ &&
-      sieve_->Supersedes(current_, facts, own != refusals.end())) {
+      filter_->Supersedes(current_, facts, own != refusals.end())) {
     ++timeline_.omitted_steps;
   } else {
     timeline_.steps.emplace_back();
@@ -124,7 +124,7 @@ void StepPeaks::AddStep(StepFacts facts) {
   }
 }
 
-// An asynchronous step stays, since it warrants a warning about the whole process.
+// Keeps the last `kept_count` steps, and one asynchronous step for the warning that it causes.
 void StepPeaks::DropOldSteps(size_t kept_count) {
   std::vector<Step>& steps = timeline_.steps;
   const auto end = steps.end() - static_cast<ptrdiff_t>(kept_count);

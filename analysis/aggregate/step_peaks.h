@@ -8,15 +8,14 @@
 
 #include "analysis/aggregate/refusals.h"
 #include "analysis/aggregate/step_retention.h"
-#include "analysis/aggregate/step_retention_filter.h"
 #include "analysis/growth/growth_tracker.h"
 #include "analysis/model/report.h"
 #include "ledger/model/memory_listener.h"
 
 namespace truepeak {
 
-// Cuts a process's time into steps and the intervals outside them, and gives each the start, peak
-// and end of every series. Every moment is in exactly one of them.
+// Cuts a process's time into steps and the intervals outside steps, and finds the start, peak and
+// end of every series in each. Every moment belongs to exactly one step or interval.
 class StepPeaks : public MemoryListener {
  public:
   StepPeaks(uint64_t start_ns, const StepRetentionPolicy& retention)
@@ -38,18 +37,17 @@ class StepPeaks : public MemoryListener {
   // Ignores events other than step markers.
   void ApplyMarker(uint64_t time_ns, const trace::Event& event);
 
-  // From now on, once it has more than `most_steps`, it keeps only those that the sieve lets
-  // through.
-  void SiftAfter(uint64_t most_steps, StepRetentionFilter sieve) {
+  // From now on, once there are more than `most_steps` steps, `filter` picks the steps to keep.
+  void FilterStepsAfter(uint64_t most_steps, StepRetentionFilter filter) {
     most_steps_ = most_steps;
-    sieve_ = std::move(sieve);
+    filter_ = std::move(filter);
   }
 
-  // At most this many are kept: one for each series in each step.
+  // An upper bound on the figures that are stored: one for each series in each step.
   uint64_t figure_count() const { return timeline_.steps.size() * current_.entries.size(); }
   const GrowthTracker& growth() const { return growth_; }
 
-  // After a `normal` end, a step that was only begun provisionally is no step.
+  // After a `normal` end of the process, a step that was only begun provisionally is discarded.
   Timeline Finish(uint64_t time_ns, bool normal);
 
   // The peak and the present level of each series that is measured.
@@ -60,7 +58,7 @@ class StepPeaks : public MemoryListener {
   uint64_t now_ns() const { return now_ns_; }
 
  private:
-  static constexpr size_t kUnheard = SIZE_MAX;
+  static constexpr size_t kNoPlace = SIZE_MAX;
   static constexpr size_t kRefusalsKept = 1000;
 
   void AddSeries(Series series, int64_t bytes);
@@ -71,18 +69,18 @@ class StepPeaks : public MemoryListener {
   Interval current_;
   uint64_t now_ns_;
   StackId stack_ = kNoStack;
-  // By series: its place among the entries of `current_`, and in `peaks_`.
+  // By series: the series' index in `current_.entries` and in `peaks_`.
   std::vector<size_t> places_;
   std::vector<int64_t> peaks_;
   // How many events came before `current_` began.
   uint64_t earlier_events_ = 0;
   RefusalLog refusals_{kRefusalsKept};
   StepMarkers markers_;
-  // The time outside steps since the last one. Its name depends on whether another follows.
+  // The time since the last step. It is "between" if another step follows, or else "shutdown".
   Interval gap_;
   bool has_gap_ = false;
   uint64_t most_steps_ = UINT64_MAX;
-  std::optional<StepRetentionFilter> sieve_;
+  std::optional<StepRetentionFilter> filter_;
   std::optional<size_t> latest_steps_;
   Timeline timeline_;
   bool tracks_growth_;

@@ -1,6 +1,7 @@
 #include "analysis/aggregate/step_retention.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "analysis/model/statistics.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 using StepList = std::vector<const Step*>;
 
-// The earliest of equals, for each series that any of them has.
+// Adds to `kept` the step with the highest peak in each series: of equal steps, the earliest.
 void AddHighest(const StepList& steps, StepList& kept) {
   struct Highest {
     int64_t bytes;
@@ -58,7 +59,7 @@ void KeepLandmarks(ProcessReport& process, const StepRetentionPolicy& retention)
   }
   std::ranges::sort(kept);
   kept.erase(std::unique(kept.begin(), kept.end()), kept.end());
-  // Copies, so that no block is left in the middle of the others' memory.
+  // Copy rather than move, so that no kept block pins the heap pages of the dropped steps.
   std::vector<Step> steps;
   steps.reserve(kept.size());
   for (const Step* step : kept) steps.push_back(*step);
@@ -73,6 +74,33 @@ void KeepSteps(ProcessReport& process, const std::function<bool(const std::strin
   for (const Phase& phase : PhasesOf(process)) {
     process.omitted_steps += phase.step_count() - phase.steps.size();
   }
+}
+
+bool StepRetentionFilter::Supersedes(const Interval& interval, const StepFacts& step,
+                                     bool has_failures) {
+  const bool starts_anew = step.phase != phase_ || step.index <= warmup_steps_;
+  if (starts_anew) {
+    phase_ = step.phase;
+    highest_.clear();
+  }
+  bool is_needed = highest_.size() != interval.entries.size() || starts_anew || step.partial ||
+                   has_failures || step.index == named_index_;
+  is_needed |= std::exchange(asynchronous_, step.asynchronous) != step.asynchronous;
+  highest_.resize(interval.entries.size(), INT64_MIN);
+  uint64_t new_highs = 0;
+  for (size_t place = 0; place < highest_.size(); ++place) {
+    const int64_t bytes = interval.entries[place].figures.peak;
+    if (bytes <= highest_[place]) continue;
+    highest_[place] = bytes;
+    if (place < 64) {
+      new_highs |= uint64_t{1} << place;
+    } else {
+      is_needed = true;
+    }
+  }
+  const bool beats_previous_highs = (std::exchange(new_highs_, new_highs) & ~new_highs) == 0;
+  const bool was_needed = std::exchange(is_needed_, is_needed);
+  return beats_previous_highs && !was_needed && !starts_anew && !step.partial;
 }
 
 }  // namespace truepeak

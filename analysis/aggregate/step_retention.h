@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "analysis/model/report.h"
@@ -18,26 +19,53 @@
 namespace truepeak {
 
 struct StepRetentionPolicy {
-  // Picks further steps to keep, on any thread. Of a summary trace it sees only the steps that a
-  // StepRetentionFilter lets through.
+  // Picks further steps to keep, and may be called on any thread. For a summary trace it sees only
+  // the steps that StepRetentionFilter has let through.
   std::function<std::vector<const Step*>(const ProcessReport&)> also_keep = nullptr;
-  // How many of each phase's first steps are set apart from the rest, by `also_keep` and for
-  // growth.
+  // How many of each phase's first steps are warm-up, which `also_keep` and growth treat apart.
   uint64_t warmup_steps = 0;
   // Each phase keeps its step of this index.
   std::optional<uint64_t> named_index = std::nullopt;
-  // Without it the report has no growth, which spares the replays that growth may take.
+  // If false the report has no growth, which spares the further replays that growth may take.
   bool wants_growth = true;
-  // With several ranks, a process keeps only landmarks if it has more than a rank's share of these.
+  // The steps that all ranks may keep together. A process over its share keeps only landmarks.
   uint64_t job_steps = 250'000;
-  // For a job that may run for ever. If set, a process keeps little more than this many of its
-  // latest steps in place of landmarks, and measures growth in no more than this many phases.
+  // For a job that may run for ever. If set, a process keeps about this many of its latest steps in
+  // place of landmarks, and measures growth in no more than this many phases.
   std::optional<size_t> latest_steps = std::nullopt;
 };
 
 void KeepLandmarks(ProcessReport& process, const StepRetentionPolicy& retention);
 
-// Drops the steps of the other phases.
+// Drops the steps and the growth of every phase that is not `wanted`.
 void KeepSteps(ProcessReport& process, const std::function<bool(const std::string& phase)>& wanted);
+
+// Drops steps while a summary trace is replayed, since storing them all would cost more than the
+// rest of that replay. Each step overwrites the previous one, unless the previous one may yet be a
+// landmark, is warm-up or the step after it, or is the highest since. With one step of warm-up:
+//
+//   step   0     1     2     3     4     5     6
+//   peak   9     5     6     7     6     6     6
+//   kept   yes   yes   no    yes   no    no    yes, as the last
+class StepRetentionFilter {
+ public:
+  StepRetentionFilter(uint64_t warmup_steps, std::optional<uint64_t> named_index)
+      : warmup_steps_(warmup_steps), named_index_(named_index) {}
+
+  // Call for each step in turn. Returns whether `step` may overwrite the previous step.
+  bool Supersedes(const Interval& interval, const StepFacts& step, bool has_failures);
+
+ private:
+  uint64_t warmup_steps_;
+  std::optional<uint64_t> named_index_;
+  // From here to `new_highs_`, the fields describe the previous step.
+  std::string phase_;
+  bool asynchronous_ = false;
+  bool is_needed_ = true;
+  // Bit i is set if the step reached a new high in the series of Interval::entries[i].
+  uint64_t new_highs_ = 0;
+  // By index in Interval::entries: the highest peak since the phase changed or warm-up ended.
+  std::vector<int64_t> highest_;
+};
 
 }  // namespace truepeak

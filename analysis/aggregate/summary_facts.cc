@@ -19,7 +19,7 @@ void QualifyTotal(std::span<const TotalPart> parts, bool reduced_together, Serie
   size_t contributors = 0;
   for (const auto& [process, series] : parts) {
     const int64_t bytes = process->PeakOf(series);
-    // One process may map a shared object twice.
+    // A sum may exceed its largest part, and one process may map a shared object twice.
     const bool is_unsure = bytes > 0 && (++contributors > 1 || series == kHostShared);
     total.RaiseTo({bytes, is_unsure ? Accuracy::kApproximate : Accuracy::kExact});
   }
@@ -36,7 +36,7 @@ void QualifyTotal(std::span<const TotalPart> parts, bool reduced_together, Serie
 void NoteSummaryFact(uint64_t time_ns, const trace::Event& event,
                      std::optional<SummaryFacts>& facts) {
   if (event.has_summary_begin()) {
-    // A second one is the recorder's own, in a trace that was reduced afterwards.
+    // A trace that was reduced afterwards may have a second SummaryBegin: the recorder's own.
     if (!facts) facts.emplace().since_ns = time_ns;
     facts->cause = event.summary_begin().cause();
     facts->limit_bytes = event.summary_begin().limit_bytes();
@@ -77,7 +77,7 @@ void QualifyBySummary(ProcessReport& process, std::vector<Warning>& warnings) {
 
 void QualifyBySummaries(std::span<const ProcessReport> processes, HostReport& host) {
   if (std::ranges::none_of(processes, [](auto& one) { return one.summary.has_value(); })) return;
-  // One that could not be recorded has no event, and so no summary.
+  // A process that could not be recorded has no events, so its trace is no summary trace.
   const bool reduced_together = std::ranges::all_of(processes, [&](const ProcessReport& one) {
     return one.summary ? one.summary->host_process_count == processes.size() : one.peaks.empty();
   });

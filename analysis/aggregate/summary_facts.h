@@ -8,21 +8,21 @@
 
 #include "analysis/model/report.h"
 
-// What it means for a report that a trace is a summary.
+// What a report must say differently when a trace is a summary trace.
 namespace truepeak {
 
-// Notes the events that tell of that, and ignores others.
+// Fills `facts` from SummaryBegin and HostPeak events, and ignores other events.
 void NoteSummaryFact(uint64_t time_ns, const trace::Event& event,
                      std::optional<SummaryFacts>& facts);
 
 // "requested", "size_limit", "little_disk_space" or "reduced".
 std::string_view CauseName(trace::SummaryCause cause);
 
-// Marks what a recorder could only estimate, and warns of a summary that nobody asked for.
+// Marks the heap as an estimate, and warns if the user did not ask for a summary trace.
 void QualifyBySummary(ProcessReport& process, std::vector<Warning>& warnings);
 
-// Summaries do not tell what all processes held at one moment. So this puts in the totals that
-// `truepeak reduce` found, or else marks as approximate those that several processes add to.
+// Summary traces do not tell what all processes held at one moment. So this gives `host` the totals
+// that `truepeak reduce` stored, or else marks as approximate each total of several processes.
 void QualifyBySummaries(std::span<const ProcessReport> processes, HostReport& host);
 
 }  // namespace truepeak

@@ -10,18 +10,18 @@
 namespace truepeak {
 namespace {
 
-// A holder's bytes at each of some steps' ends. `holder` is as at the last of them.
+// A holder's bytes at the end of each compared step. `holder` is as at the last such step.
 struct HolderLevels {
   Holder holder;
   std::vector<int64_t> bytes;
 };
-// By KeyOf.
+// Keyed by KeyOf(holder).
 using LevelsByHolder = std::map<std::string, HolderLevels>;
 
-// A part's growth, and the holders of each process that it is the sum over.
+// One GrowthPart to divide among holders, with the holders of each process that adds to it.
 struct Division {
   const GrowthPart* part = nullptr;
-  // Its place among the sums.
+  // The index of the GrowthSum that `part` belongs to.
   size_t sum = 0;
   std::vector<StepEnd> ends;
   std::map<const ProcessReport*, LevelsByHolder> by_process;
@@ -31,7 +31,7 @@ std::vector<StepEnd> EndsOf(const GrowthPart& part) {
   constexpr size_t kMostSnapshots = 17;
   const Growth& growth = part.growth();
   std::vector<StepEnd> ends = part.phase_growth().ends;
-  // The climb of a sawtooth may lie between two of those.
+  // A sawtooth's climb may lie between two of the sampled ends, so use the ends of all steps.
   if (growth.sawtooth && !part.of_workers) {
     ends.clear();
     const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*part.process);
@@ -42,7 +42,8 @@ std::vector<StepEnd> EndsOf(const GrowthPart& part) {
   std::erase_if(ends, [&](const StepEnd& end) {
     return end.index < growth.steps.first || end.index > growth.steps.last;
   });
-  // Workers' levels are the lowest after each end. The last epoch's workers may live until then.
+  // A worker's level for a step is its lowest after the step's end. Skip the first end, at which
+  // the previous epoch's workers may still have been alive.
   if (part.of_workers && ends.size() > 2) ends.erase(ends.begin());
   return EndsToSnapshot(*part.process, ends, kMostSnapshots);
 }
@@ -94,8 +95,8 @@ LevelsByHolder SumOverProcesses(const Division& division) {
   return sums;
 }
 
-// For each end but the first: whether the change up to it counts. One with a jump in it does not,
-// unless that would leave none.
+// For each pair of consecutive ends, whether the change between them counts. A change that contains
+// a jump does not, unless every change contains one.
 std::vector<bool> CountedChanges(const Division& division) {
   const std::vector<StepEnd>& ends = division.ends;
   std::vector<bool> counted;
@@ -108,7 +109,7 @@ std::vector<bool> CountedChanges(const Division& division) {
   return counted;
 }
 
-// Takes out each pair of which one gains what the other loses. `gains` are largest first.
+// Removes each pair of holders of which one gains what the other loses. `gains` are largest first.
 void CancelReplacements(std::vector<Grower>& gains) {
   for (auto loser = gains.rbegin(); loser != gains.rend() && loser->bytes_per_step < 0; ++loser) {
     const int64_t lost_bytes = -loser->bytes_per_step;
@@ -120,7 +121,7 @@ void CancelReplacements(std::vector<Grower>& gains) {
   std::erase_if(gains, [](const Grower& one) { return one.bytes_per_step == 0; });
 }
 
-// Each has in `bytes_per_step` its whole gain.
+// The holders that changed, each with its whole gain (not yet a rate) in `bytes_per_step`.
 std::vector<Grower> GainsOf(const Division& division, bool with_varying) {
   const std::vector<bool> counted = CountedChanges(division);
   std::vector<Grower> gains;
@@ -146,7 +147,7 @@ double NetOf(const std::vector<Grower>& gains) {
 std::vector<Grower> Divide(const Division& division) {
   const Growth& growth = division.part->growth();
   std::vector<Grower> growers = GainsOf(division, /*with_varying=*/false);
-  // The line that leaks may be one whose blocks vary, too.
+  // If the steady holders explain too little, the leak is in a holder whose bytes also vary.
   const std::vector<bool> counted = CountedChanges(division);
   double expected_bytes = 0;
   for (size_t i = 0; i < counted.size(); ++i) {
@@ -165,7 +166,7 @@ std::vector<Grower> Divide(const Division& division) {
 
 // Makes the holders add up to the growth, to the byte.
 void AddUpTo(int64_t bytes_per_step, std::vector<Grower>& growers) {
-  // Blocks without a stack are everyone's, and drift with the interpreter's own bookkeeping.
+  // Blocks without a stack come from all over, and drift with the interpreter's own bookkeeping.
   std::erase_if(growers, [&](const Grower& one) {
     return one.holder.stackless && std::abs(one.bytes_per_step) < bytes_per_step / 100;
   });
@@ -212,7 +213,7 @@ std::vector<std::vector<Grower>> GrowerFinder::Find(std::span<const GrowthSum> s
       for (const ProcessReport* process :
            part.of_workers ? WorkersOf(*part.process, part.phase_growth(), report_)
                            : std::vector{part.process}) {
-        // A worker's summary has holders only at its peak and at its end.
+        // A worker's summary trace has holders only at its peak and at its end.
         if (!process->peaks.contains(part.series) || (part.of_workers && process->summary))
           continue;
         division.by_process[process];

@@ -12,13 +12,13 @@
 namespace truepeak {
 
 struct Grower {
-  // As it is at the end of the last step that was compared.
+  // The holder at the end of the last step that was compared.
   Holder holder;
-  // Negative for one that shrinks meanwhile.
+  // Negative for a holder that shrinks while the series grows.
   int64_t bytes_per_step = 0;
 };
 
-// Divides a series' growth among its holders, in proportion to what each gained in those steps.
+// Divides a series' growth among its holders, in proportion to what each gained meanwhile.
 //
 //   holder              gained in 10 steps   its part of 1 MiB a step
 //   history.append      10 MiB               1 MiB
@@ -27,13 +27,14 @@ struct Grower {
 //   a ring's old slots  -50 MiB
 class GrowerFinder {
  public:
-  // `report` and `symbols` must outlive it. The holders' frames live as long as it does.
+  // `report` and `symbols` must outlive the finder, which owns the frames of the holders it
+  // returns.
   GrowerFinder(const Report& report, Symbols& symbols, Grouping grouping = Grouping::kLine,
                bool library_frames = false)
       : report_(report), symbols_(symbols), grouping_(grouping), library_frames_(library_frames) {}
 
-  // For each sum its holders, fastest first, which add up to it. A sampled series has only "no
-  // known holder". Each process that has a part in any of them is replayed once.
+  // For each sum, the holders whose rates add up to it, fastest first. A sampled series has only
+  // "no known holder". Each process that has a part in any of the sums is replayed once.
   std::vector<std::vector<Grower>> Find(std::span<const GrowthSum> sums,
                                         const ParallelRunner& runner = {});
 

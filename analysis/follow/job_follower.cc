@@ -33,7 +33,8 @@ JobFollower::JobFollower(std::filesystem::path folder, FollowSettings settings)
 
 bool JobFollower::Update() {
   constexpr uint64_t kTimeForArrivalsNs = 100'000'000;
-  // First, so that a process whose name a new one should get is seen to have ended.
+  // List new traces before the updates, so that a process whose name a new process should get is
+  // seen to have ended by then.
   FindNewProcesses();
   bool is_done = true;
   std::set<ProcessKey> running;
@@ -130,7 +131,7 @@ void JobFollower::ForgetOldProcesses() {
   std::erase_if(entries_, [](const Entry& entry) { return entry.follower == nullptr; });
 }
 
-// What was wrong with the process, or with the programs that it started, stays wrong with the job.
+// Drops an ended process. Its warnings, and those about programs that it started, stay in the job.
 void JobFollower::Forget(Entry& entry) {
   constexpr int kKeptOfEachCode = 5;
   const ProcessResult& result = entry.follower->result();

@@ -25,7 +25,7 @@ class JobFollower {
 
   JobFollower(std::filesystem::path folder, FollowSettings settings);
 
-  // Works for a moment. False if there is more to do at once.
+  // Does a short slice of work. Returns false if there is more to do at once.
   bool Update();
 
   // Once the job is over, this may replay some processes again for their growth.
@@ -41,16 +41,16 @@ class JobFollower {
     std::unique_ptr<ProcessFollower> follower;
     std::string program;
     std::optional<uint32_t> rank;
-    // 0 once the name has been handed on or retired.
+    // The N of the name "program#N". 0 once the name has been handed on or retired.
     int number = 1;
-    // Of the processes that had the name before.
+    // The recent peaks of the processes that had the name before.
     RecentPeaks earlier_peaks{};
 
     const trace::Process& process() const { return follower->file().process; }
   };
 
   void FindNewProcesses();
-  // Whether the process's first update was enough.
+  // Starts to follow a process. Returns whether its first update caught up.
   bool Admit(const NewTraces::Found& found);
   void ForgetOldProcesses();
   void Forget(Entry& entry);
@@ -64,7 +64,7 @@ class JobFollower {
   uint64_t process_count_ = 0;
   uint64_t foreign_count_ = 0;
   uint64_t forgotten_count_ = 0;
-  // The first few different ones of each code.
+  // The warnings of processes that Forget has dropped: the first few different ones of each code.
   std::vector<Warning> forgotten_warnings_;
   // By the message of a warning that rests on the lack of a trace: when it may be shown.
   std::map<std::string, uint64_t> absences_;

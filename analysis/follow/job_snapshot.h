@@ -14,19 +14,19 @@ namespace truepeak {
 
 // What the follower knows of a process, beyond the process's report.
 struct ProcessStatus {
-  // In the first two, its report has no figures.
+  // In kCatchingUp and kOutOfReach, the process's report has no figures.
   enum State { kCatchingUp, kOutOfReach, kRunning, kEnded };
 
   State state = kCatchingUp;
-  // Its program, with "#2" and so on while others of its host and rank have that name.
+  // The program's name, with "#2" and so on while others of its host and rank have that name.
   std::string name;
-  // False once it has ended and the name has gone to a later process, or been retired.
+  // False once the process has ended and its name has gone to a later process, or been retired.
   bool has_its_name = true;
   // The time, on this machine's clock, that a running process's figures are of. Otherwise 0.
   uint64_t as_of_ns = 0;
-  // Over the trailing window. They include the peaks of earlier processes that had its name.
+  // The peaks over the trailing window, including those of earlier processes with the same name.
   PeaksByScope recent_peaks;
-  // Those of the report's warnings that come from its own trace.
+  // The report's warnings that come from this process's own trace.
   std::vector<Warning> warnings;
 };
 
@@ -35,7 +35,7 @@ struct Reading {
   Series series = 0;
   // Empty for the whole series.
   std::string scope;
-  // Its bytes are in another scope's too.
+  // Whether the scope is inside another, which counts the same bytes.
   bool nested = false;
   Accuracy accuracy = Accuracy::kExact;
   // Nothing once the process has ended.
@@ -56,7 +56,7 @@ struct FollowedProcess {
 
   // The step that a running process is in, or null.
   const Step* OpenStep() const;
-  // The latest steps before that.
+  // The latest steps that have ended.
   std::span<const Step> EndedSteps() const;
 
   const ProcessReport& report;
@@ -74,7 +74,7 @@ struct JobSnapshot {
   std::vector<ProcessStatus> statuses;
   // How many processes the follower has met in all.
   uint64_t process_count = 0;
-  // Those of this run that have ended, and that the report no longer has.
+  // How many of this run's processes have ended and been dropped from the report.
   uint64_t forgotten_count = 0;
   // Traces of a shared folder that are left to their own hosts.
   uint64_t foreign_count = 0;

@@ -13,7 +13,7 @@
 
 namespace truepeak {
 
-// Why a path cannot be followed. One that does not exist yet can.
+// An error if the path cannot be followed. A folder that does not exist yet can be.
 absl::Status CheckFollowable(const std::filesystem::path& folder);
 
 // Notices the traces that appear in a run folder.
@@ -26,7 +26,7 @@ class NewTraces {
 
   explicit NewTraces(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  // The traces that it has not given before, in order of their start.
+  // The traces that no earlier call has returned, in order of their start.
   std::vector<Found> Poll(const std::function<uint64_t()>& now_ns);
 
   // Whether the folder now holds another run than at the last call. All its traces are then new.
@@ -39,7 +39,7 @@ class NewTraces {
   // The folder had no other traces at this time.
   uint64_t complete_at_ns() const { return complete_at_ns_; }
 
-  // A trace may be there that it has not listed, or whose first frame may yet be written.
+  // Whether the folder may hold a trace that is not listed yet, or whose first frame is unwritten.
   bool is_waiting() const;
 
  private:

@@ -10,7 +10,7 @@ namespace {
 // How long a process may take to make its buffers file, or its parent to seal its trace.
 constexpr uint64_t kPatienceNs = 2'000'000'000;
 
-// Whether its pid is in use here.
+// Whether the process's pid is in use on this machine.
 bool MayBeAlive(const trace::Process& process) {
   const auto pid = static_cast<pid_t>(process.pid());
   return SharesOurClock(process) && pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
@@ -81,7 +81,8 @@ void ProcessFollower::Scan(uint64_t now_ns) {
           : UnusableTrace(file().path, status));
 }
 
-// Without its buffers, events of any age may be missing, unless nobody is left to write them.
+// Whether a process's buffers cannot be read while it may still run. Events of any age may then be
+// missing.
 bool ProcessFollower::IsOutOfReach() const {
   const trace::Process& process = file().process;
   if (file().end || scanner_.has_buffers() || is_lost_ || has_ended()) return false;
@@ -92,7 +93,7 @@ std::unique_ptr<RunningReplay> ProcessFollower::NewReplay() const {
   return std::make_unique<RunningReplay>(scanner_, settings_.retention, WindowStartNs());
 }
 
-// On the process's clock.
+// The start of the trailing window of recent peaks, on the process's clock.
 uint64_t ProcessFollower::WindowStartNs() const {
   const trace::Process& process = file().process;
   const auto now_ns = static_cast<int64_t>(
@@ -102,7 +103,7 @@ uint64_t ProcessFollower::WindowStartNs() const {
   return std::max<int64_t>(now_ns - static_cast<int64_t>(settings_.window_ns), 0);
 }
 
-// Whether nothing is left to do for now.
+// Runs the second replay that replaces one that has erred. Returns whether nothing is left to do.
 bool ProcessFollower::Revise() {
   const uint64_t start_ns = settings_.now_ns();
   if (successor_ == nullptr) {
@@ -119,7 +120,7 @@ bool ProcessFollower::Revise() {
   revised_at_ns_ = settings_.now_ns();
   recent_peaks_ = {};
   waiting_polls_.clear();
-  // So that the new recent peaks are taken, even after the process's end.
+  // Go back to kRunning, so that the revised recent peaks are taken even after the process's end.
   state_ = std::min(state_, ProcessStatus::kRunning);
   return true;
 }
@@ -167,8 +168,8 @@ bool ProcessFollower::MayYetBeSealed(uint64_t now_ns, bool parent_runs) const {
   if (is_lost_ || !SharesOurClock(process)) return false;
   if (file().end)
     return now_ns < std::min(file().end->time_ns(), *seen_ended_ns_) + kPatienceNs / 2;
-  // The program that it has become may be slow to load, or one that cannot be recorded. Or else it
-  // is a zombie, which its parent may reap at any time.
+  // After an exec, the next program may be slow to load, or one that cannot be recorded. Otherwise
+  // the process may be a zombie, which its parent can reap at any time.
   const bool is_awaited = parent_runs || result_->report.end.kind == ProcessEnd::kExec;
   if (is_awaited && MayBeAlive(process)) return true;
   return now_ns < *seen_ended_ns_ + kPatienceNs;

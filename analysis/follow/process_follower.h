@@ -27,24 +27,25 @@ struct FollowSettings {
 // replay starts from the beginning, and takes over once it has caught up.
 class ProcessFollower {
  public:
-  // `settings` must outlive it.
+  // `settings` must outlive the follower.
   ProcessFollower(const std::filesystem::path& path, const FollowSettings& settings);
   ProcessFollower(const ProcessFollower&) = delete;
   ProcessFollower& operator=(const ProcessFollower&) = delete;
 
-  // Works for a moment. Whether that was enough. `names` are those of the run's traces.
+  // Does a short slice of work, and returns whether it has caught up. `names` lists the run's
+  // traces.
   bool Update(const TraceNames& names, bool parent_runs);
 
   const TraceFile& file() const { return scanner_.file(); }
   const ProcessResult& result() const { return *result_; }
-  // It has no name.
+  // The status without its `name`, which JobFollower gives.
   ProcessStatus Status() const;
   const RecentPeaks& recent_peaks() const { return recent_peaks_; }
 
   bool has_ended() const { return state_ == ProcessStatus::kEnded; }
   // For a process that has ended: when that was, on its own clock.
   uint64_t end_ns() const { return end_ns_; }
-  // Its report is final, and the replay's memory has been freed.
+  // Whether the report is final, and the replay's memory has been freed.
   bool is_finished() const { return is_finished_; }
 
  private:

@@ -16,7 +16,8 @@ PeaksByScope PollPeaks::Of(const ProcessReport& process) const {
     peaks[{series, ""}] = {whole_bytes, overall.accuracy};
     for (const ScopeReport& scope : process.scopes) {
       if (!scope.shares.contains(series)) continue;
-      // With the first scope comes the peak of what is in none, however long ago that was.
+      // Cap at the whole: the first scope brings the all-time peak of "(none)", however old that
+      // is.
       peaks[{series, scope.name}] = {std::min(parts_[scope.id][series].peak, whole_bytes),
                                      overall.accuracy};
     }

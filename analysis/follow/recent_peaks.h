@@ -18,13 +18,13 @@ using PeaksByScope = std::map<std::pair<Series, std::string>, SeriesPeak>;
 // The highest level of each series and scope between one poll of a process and the next.
 class PollPeaks : public MemoryListener {
  public:
-  // Whether the levels that follow count. Old ones do not, nor those that were counted before.
+  // Sets whether the levels that follow count as recent. Old or already counted levels should not.
   void SetCounting(bool is_counting) { is_counting_ = is_counting; }
 
   void OnLevel(Series series, int64_t bytes) override { Set(wholes_, series, bytes); }
   void OnScopeLevel(ScopeId scope, Series series, int64_t bytes) override;
 
-  // For the series and scopes that `process` has.
+  // The peaks since Restart(), for the series and scopes that `process` has.
   PeaksByScope Of(const ProcessReport& process) const;
 
   // Starts the next poll, at the present levels.
@@ -51,14 +51,14 @@ class RecentPeaks {
  public:
   // Times may not go back.
   void Add(uint64_t time_ns, const PeaksByScope& peaks);
-  // Takes in all that `later` has, which must have been added after all of its own.
+  // Merges in the peaks of `later`, all of which must be newer than this object's own.
   void Add(const RecentPeaks& later);
   void ForgetBefore(uint64_t time_ns);
 
   // Lowers what exceeds the process's peaks, which fall when a block turns out to be a slab.
   void LimitTo(const ProcessReport& process);
 
-  // Adds its own to `peaks`, where they are higher.
+  // Raises each entry of `peaks` to this object's recent peak, where that is higher.
   void RaiseOthers(PeaksByScope& peaks) const;
 
   bool empty() const { return trails_.empty(); }

@@ -6,7 +6,7 @@
 namespace truepeak {
 namespace {
 
-// They take about a twentieth of a second.
+// This many events take about a twentieth of a second to replay.
 constexpr uint64_t kEventsAtATime = 1 << 21;
 
 uint64_t Before(uint64_t time_ns, uint64_t length_ns) {
@@ -46,7 +46,7 @@ bool RunningReplay::Advance() {
   uint64_t known_ns = written_ns;
   const bool had_erred = has_erred();
   if (lookahead_ && !lookahead_->Advance(written_ns, kEventsAtATime)) {
-    // A replay of old events should have all the foresight that there is.
+    // Let the lookahead finish first, so that old events are replayed knowing all the slabs.
     if (!lookahead_has_caught_up_) return false;
     known_ns = lookahead_->latest_ns();
   }
@@ -120,7 +120,7 @@ std::shared_ptr<const ProcessResult> RunningReplay::Result() {
   }
   ProcessAggregator copy = (with_tail_ ? *with_tail_ : counted_).aggregator;
   ProcessResult result = copy.Finish(warnings, memory_.Warnings());
-  // That a followed process is running is no news.
+  // Drop the warning: `watch` and `serve` expect their processes to be running.
   std::erase_if(result.warnings, [](const Warning& one) { return one.Is("still_running"); });
   return result_ = std::make_shared<const ProcessResult>(std::move(result));
 }

@@ -23,12 +23,12 @@ class RunningReplay {
   // How long a thread may take from stamping an event to writing it.
   static constexpr uint64_t kWritingLagNs = 250'000'000;
 
-  // `scanner` and `retention` must outlive it. Levels before `recent_from_ns`, on the process's
-  // clock, do not count as recent.
+  // `scanner` and `retention` must outlive the replay. Levels before `recent_from_ns`, on the
+  // process's clock, do not count as recent.
   RunningReplay(const TraceScanner& scanner, const StepRetentionPolicy& retention,
                 uint64_t recent_from_ns);
 
-  // Replays for a moment. Whether it has replayed all that there is for now.
+  // Replays a short slice. Returns whether it has replayed all that there is for now.
   bool Advance();
 
   // The process's report so far. It is the same object until something has changed.
@@ -40,11 +40,12 @@ class RunningReplay {
   Launches& launches() { return counted_.aggregator.launches(); }
   uint64_t EndNs() const { return counted_.aggregator.EndNs(); }
 
-  // A new replay would give other figures, or may.
+  // Whether a fresh replay would, or might, give other figures.
   bool has_erred() const {
     return late_events_.has_found_one() || (lookahead_ && lookahead_->has_erred());
   }
-  // Its figures are from the tail of a summary trace, where a slab may still count as used.
+  // Whether the figures come from the tail of a summary trace, where a slab may still count as
+  // used.
   bool is_provisional() const { return with_tail_.has_value(); }
   // The time up to which it has replayed a running process.
   uint64_t reached_ns() const { return reached_ns_; }
@@ -57,7 +58,7 @@ class RunningReplay {
 
     std::vector<MemoryListener*> listeners() { return aggregator.listeners(&poll_peaks); }
   };
-  // It differs whenever the scanner has found something new.
+  // A fingerprint that changes whenever the scanner has found something new.
   using TraceState = std::tuple<uint64_t, uint64_t, uint64_t, bool, size_t>;
 
   TraceState StateOfTrace() const;
@@ -69,21 +70,21 @@ class RunningReplay {
   TraceState known_state_ = StateOfTrace();
   EventReader reader_;
   LateEventDetector late_events_;
-  // It has been read, and waits for the lookahead.
+  // An event that has been read, and waits until the lookahead is far enough ahead of it.
   const Event* next_event_ = nullptr;
-  // Only from the first block that could be a slab.
+  // Started only at the first block that could be a slab.
   std::optional<SlabLookahead> lookahead_;
   bool lookahead_has_caught_up_ = false;
   Counted counted_;
   MemoryReplay memory_;
   uint64_t reached_ns_ = 0;
   uint64_t recent_from_ns_;
-  // Null if it is out of date.
+  // The cached Result(). Null if it is out of date.
   std::shared_ptr<const ProcessResult> result_;
 
   // The recorder may rewrite the tail of a summary trace, so that is replayed on a copy.
   std::optional<Counted> with_tail_;
-  // Of the tail that was replayed last.
+  // The version and the end of the tail that was replayed last.
   uint64_t tail_version_ = 0;
   uint64_t tail_end_ns_ = 0;
 };

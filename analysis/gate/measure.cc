@@ -13,15 +13,15 @@
 namespace truepeak::gate {
 namespace {
 
-// One process's bid for a figure, on one device.
+// A figure as one process measured it on one device. The highest candidate becomes the job's.
 struct Candidate {
   Figure figure;
   const ProcessReport* process = nullptr;
-  // For a peak: when its lines are read. None for a sampled series.
+  // For a peak: the moment whose holders give the figure's lines. None for a sampled series.
   std::optional<Moment> moment;
-  // For a peak: the step or interval that it is in, unless that is in pieces.
+  // For a peak: its step or interval. None for "between", which is not one contiguous time.
   std::optional<SeriesInterval> interval;
-  // For a peak of a process with steps: where its step or interval ended.
+  // For a peak of a process with steps: the last event of the peak's step or interval.
   std::optional<uint64_t> end_event;
   std::optional<GrowthSum> growth;
 };
@@ -33,7 +33,7 @@ bool HidesItsHeap(const ProcessReport& process) {
   return !process.peaks.empty() && !process.peaks.contains(kHostHeap);
 }
 
-// The steps of a phase that decide its figures in one series. Each is null if there is none.
+// The steps that decide a phase's figures in one series. Either is null if there is no such step.
 struct DecidingSteps {
   const Step* highest_in_warmup = nullptr;
   const Step* highest_later = nullptr;
@@ -90,7 +90,7 @@ class Measurer {
           process.role == ProcessRole::kCompiler) {
         continue;
       }
-      // What is left would be the figures of its shell.
+      // If the main process hides its heap, give no figure: only its shell's heap would be left.
       if (has_steps_ ? HasSteps(process) : process.role == ProcessRole::kMain) return;
       partly_hidden = true;
     }
@@ -163,7 +163,7 @@ class Measurer {
     return phases;
   }
 
-  // For the peaks of one process.
+  // Replays one process to find the lines behind its peaks, which are the `candidates`.
   void AddDetails(const ProcessReport& process, const std::vector<Candidate*>& candidates,
                   Symbols& symbols) const {
     std::optional<Attribution> attribution;
@@ -214,11 +214,12 @@ class Measurer {
 
   void FindGrowingLines(std::vector<Candidate*> candidates, Symbols& symbols,
                         const ParallelRunner& runner) {
-    // Nearly every Python program drifts by less, and is spared a replay.
+    // Nearly every Python program drifts by less than this, which is not worth a replay.
     constexpr int64_t kLeastBytesPerStep = 1 << 10;
     std::erase_if(candidates, [](const Candidate* one) {
       const GrowthPart& lead = one->growth->lead();
-      // The lines of a sawtooth are those of its climbs.
+      // A sawtooth's holders explain its climbs, so they do not fit the figure for its lasting
+      // growth.
       return IsSampled(lead.series) || one->figure.bytes != one->growth->bytes_per_step() ||
              (one->figure.bytes < kLeastBytesPerStep && !lead.growth().matters());
     });
@@ -292,7 +293,8 @@ class Measurer {
     candidate.end_event = peak->interval().end_event;
   }
 
-  // What a sawtooth gives back must neither hide nor excuse a leak, so it is a figure of its own.
+  // Adds a phase's lasting growth. A sawtooth's climb is a separate figure, so that memory which is
+  // given back can neither hide nor excuse a leak.
   void AddRates(const std::string& name, const GrowthSum& sum) {
     if (sum.parts.empty()) return;
     const GrowthPart& lead = sum.lead();
@@ -344,7 +346,7 @@ class Measurer {
   bool has_steps_;
   size_t main_processes_;
   std::map<Subject, std::vector<Candidate>> candidates_;
-  // The worst of any candidate: one that is too low may be the true highest.
+  // The worst accuracy of any candidate: a candidate that reads too low may be the true highest.
   std::map<Subject, Accuracy> accuracies_;
 };
 

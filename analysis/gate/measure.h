@@ -9,12 +9,12 @@
 
 namespace truepeak::gate {
 
-// The figures of the plan's series, with their lines. Each process that has steps, or holds one of
-// the peaks, is replayed up to three times more.
+// Measures the figures that `check` compares for the plan's series, and the source lines behind
+// them. Each process that has steps, or holds one of the peaks, is replayed up to three times more.
 Profile Measure(const Report& report, Symbols& symbols, const Plan& plan,
                 const ParallelRunner& runner = {});
 
-// Measure needs a report that was made with this. `plan` must outlive it.
+// The policy with which the report for Measure must be made. `plan` must outlive the policy.
 StepRetentionPolicy RetentionFor(const Plan& plan);
 
 // How many whole steps a phase must have for its growth to be measured.

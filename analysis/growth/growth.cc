@@ -9,14 +9,14 @@ namespace {
 constexpr int64_t kKiB = 1 << 10;
 constexpr int64_t kMiB = 1 << 20;
 
-// The least rise that tells a leak from the way in which this series is taken: Python maps its
-// arenas a MiB at a time, and what the kernel or the driver reports follows the allocator's whims.
+// The least rise that cannot be an artefact of how the series is measured: Python maps its arenas a
+// MiB at a time, and what the kernel or the driver reports follows the allocator's whims.
 int64_t LeastRiseBytes(Series series, int64_t level_bytes) {
   if (IsSampled(series)) return std::max(8 * kMiB, level_bytes / 50);
   return series == kHostMapped ? 3 * kMiB : 0;
 }
 
-// Such memory is a cache or a queue, and takes some steps to reach its working size.
+// Whether the series includes caches or queues, which take some steps to reach their working size.
 bool SettlesSlowly(Series series) {
   return IsOnDevice(series) ? KindOf(series) >= kReserved
                             : series != kHostHeap && series != kHostTensors;
@@ -28,15 +28,15 @@ size_t CountRises(std::span<const StepLevel> levels) {
   return count;
 }
 
-// A cache that is warming up shows at most one of three signs: it rises for long, in nearly each
-// step, or by more than the blocks inside it take.
+// Whether a rise shows two of three signs of a leak: it lasts long, it comes in nearly every step,
+// or it exceeds Variability::swing_bytes. A cache that is warming up shows at most one.
 bool OutlastsSettling(std::span<const StepLevel> rising, bool exceeds_swing) {
   const bool is_long = rising.back().step - rising.front().step >= kSettlingSteps;
   const bool is_steady = 6 * CountRises(rising) > 5 * (rising.size() - 1);
   return is_long ? is_steady || exceeds_swing : is_steady && exceeds_swing;
 }
 
-// One large move stands out among the others, and hides nothing.
+// Whether the level makes several large moves. A single one is found as a jump, and hides nothing.
 bool MovesIrregularly(std::span<const StepLevel> levels) {
   size_t count = 0;
   for (size_t i = 1; i < levels.size(); ++i) {
@@ -67,7 +67,7 @@ std::vector<Series> SeriesThatGrow(const std::map<Series, Growth>& growths) {
     const auto found = growths.find(series);
     return found != growths.end() ? static_cast<double>(found->second.bytes_per_step) : 0;
   };
-  // What the series that it contains already account for.
+  // How much of a series' rate is explained by the growth of other series that it overlaps.
   const auto explained_rate = [&](Series series) -> double {
     if (series == kHostTensors) return 2 * rate_of(kHostHeap);
     if (series == kHostResident) {
@@ -122,12 +122,13 @@ Growth MeasureGrowth(Series series, std::span<const StepLevel> levels,
     SetTrend(*trend, levels, growth);
     growth.lasting_bytes_per_step = trend->bytes_per_step;
   }
-  // Every Python program has a small one. A long run's levels are too far apart for a fast one.
+  // Small drops do not count, since every Python program has a small sawtooth. `latest` is tried
+  // first, because in a long run `levels` are too far apart to show a fast sawtooth.
   const int64_t least_drop_bytes = std::max(kMiB, lowest.bytes / 20);
   for (const std::span<const StepLevel> some : {latest, levels}) {
     const std::optional<Trend> trend = FindSawtooth(some, least_drop_bytes);
     if (!convinces(trend, some)) continue;
-    // The last climb alone looks like a rise that lasts.
+    // A lasting rise shorter than two periods of the sawtooth is only the sawtooth's last climb.
     if (growth.steps.length() < 2 * trend->sawtooth->steps_between_drops) {
       growth.lasting_bytes_per_step = 0;
     }

@@ -12,14 +12,23 @@
 #include "ledger/model/series.h"
 #include "ledger/model/stack_id.h"
 
-// A series' growth in a phase, as every command shows it. trend.h has the definition; this adds
-// what is particular to each series, and to a phase's steps.
+// Growth is how fast a series keeps rising from step to step in one phase, as a leak makes it do:
+//
+//   step                       0     1     2     3     4     5     6
+//   host.heap at its end, MiB  40    100   101   102   183   184   185
+//
+// Step 0 is warm-up, and is left out. The rise of 80 MiB in step 4 came once, so it is a jump and
+// not growth. The result is 1 MiB a step, over steps 1 to 6.
+//
+// GrowthTracker collects the levels, trend.h finds the rate, and this file asks whether that rate
+// is convincing for the kind of series. Then holder_filter.h measures again without the holders
+// that cannot be leaking, and worker_growth.h adds the growth of worker processes.
 namespace truepeak {
 
-// One step of warm-up, and three to compare.
+// The fewest steps in which growth can be measured: one of warm-up, and three to compare.
 inline constexpr size_t kLeastGrowthSteps = 4;
 
-// A cache or a queue may take this many to reach its working size.
+// A cache or a queue may take this many steps to reach its working size.
 inline constexpr uint64_t kSettlingSteps = 8;
 
 // From the end of one step of a phase to the end of a later one, by their indexes.
@@ -33,9 +42,9 @@ struct StepRange {
 struct Growth {
   // 0 if the series does not grow. Of a sawtooth, the rise between the drops.
   int64_t bytes_per_step = 0;
-  // The part of it that no drop gives back.
+  // The part of `bytes_per_step` that no drop gives back.
   int64_t lasting_bytes_per_step = 0;
-  // The steps in which it grew, or else all that were compared; and the levels at their two ends.
+  // The steps in which the series grew, or else all compared steps; and the level at either end.
   StepRange steps;
   int64_t first_bytes = 0;
   int64_t last_bytes = 0;
@@ -48,20 +57,20 @@ struct Growth {
   bool rises_in_each_step = false;
   // Whether the level moves by much in some steps and not in others, which can hide a growth.
   bool moves_irregularly = false;
-  // As it was measured with: see Variability.
+  // The Variability::swing_bytes that this growth was measured with.
   int64_t swing_bytes = 0;
-  // In order. See holder_filter.h.
+  // The stacks that FilterGrowthByHolders left out of the rate, sorted.
   std::vector<StackId> holders_left_out;
 
   double rise_bytes() const {
     return static_cast<double>(bytes_per_step) * static_cast<double>(steps.length());
   }
 
-  // Whether it is worth a user's attention. An interpreter's own bookkeeping is not.
+  // Whether the growth is large enough to show. An interpreter's own bookkeeping is not.
   bool matters() const;
 };
 
-// A device's other series are parts or sums of these, and so tell nothing more.
+// Whether growth is reported for the series. A device's other series only repeat these four.
 constexpr bool CanLeadGrowth(Series series) {
   return !IsOnDevice(series) || IsOnDevice(series, kUsed) || IsOnDevice(series, kReserved) ||
          IsOnDevice(series, kManaged) || IsOnDevice(series, kProcess);
@@ -69,15 +78,15 @@ constexpr bool CanLeadGrowth(Series series) {
 
 // What else moves a series' level, so that a rise proves less.
 struct Variability {
-  // Whether timing decides it, as with a queue of batches.
+  // Whether the level depends on timing, as that of a queue of batches does.
   bool by_timing = false;
-  // For a pool's reserve or RSS: how much of what was freed the allocator may keep. That is about
-  // twice what the blocks inside it rise by in a step.
+  // For a pool's reserve or RSS: how much freed memory the allocator may keep. That is about twice
+  // the most that the allocator's live blocks rise by within a step.
   int64_t swing_bytes = 0;
 };
 
-// `levels` are evenly spaced over the phase, and there are at least three. `latest` has every one
-// of the last steps, or is empty if `levels` has them already.
+// `levels` are at least three, evenly spaced over the phase. `latest` has the level at each of the
+// phase's last steps, or is empty if `levels` skips no step.
 Growth MeasureGrowth(Series series, std::span<const StepLevel> levels,
                      std::span<const StepLevel> latest = {}, Variability variability = {});
 
@@ -89,15 +98,15 @@ struct StepEnd {
   uint64_t event = 0;
 };
 
-// Of a phase that has enough whole steps after its warm-up.
+// The growth of all series in one phase that has enough whole steps after its warm-up.
 struct PhaseGrowth {
   // The steps that were compared.
   std::vector<StepEnd> ends;
-  // For each series that was known at three of them.
+  // The process's own growth, for each series that had a level at three or more of `ends`.
   std::map<Series, Growth> own;
-  // Of the sum over the process's workers, by the process's steps.
+  // The growth of the sum over the process's workers, measured by the process's steps.
   std::map<Series, Growth> of_workers;
-  // What each series gained inside these steps, as opposed to between them.
+  // What each series gained inside the phase's steps, as opposed to between them.
   std::map<Series, int64_t> bytes_gained_inside;
 
   // Null for a series that `own` lacks.
@@ -110,10 +119,10 @@ struct PhaseGrowth {
     return own.contains(series) ? own.at(series).bytes_per_step : 0;
   }
 
-  // The series of `own` whose growth matters, less those that only repeat another's: a pool
-  // reserves what its tensors use, and RSS follows the heap.
+  // The series of `own` whose growth matters, except a series that only repeats another's growth: a
+  // pool reserves what its tensors use, and RSS follows the heap.
   std::vector<Series> GrowingSeries() const;
-  // The same for `of_workers`.
+  // As GrowingSeries, but among `of_workers`.
   std::vector<Series> GrowingSeriesOfWorkers() const;
 };
 

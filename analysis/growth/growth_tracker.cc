@@ -19,7 +19,7 @@ std::vector<int64_t>& GrowthTracker::Samples::ColumnAt(size_t place, Series seri
 }
 
 void GrowthTracker::Samples::Add(const StepEnd& end, const Interval& interval) {
-  // A series keeps its place among an interval's entries.
+  // A series has the same index in the entries of every interval, and so in `columns`.
   for (size_t place = 0; place < interval.entries.size(); ++place) {
     const Interval::Entry& entry = interval.entries[place];
     ColumnAt(place, entry.series).push_back(entry.figures.end);
@@ -106,7 +106,8 @@ GrowthByPhase GrowthTracker::Measure(bool process_has_ended) const {
     const std::vector<StepEnd>& ends = spread.ends;
     if (ends.size() < kLeastSamples) continue;
     uint64_t last_index = phase.latest.ends.back().index;
-    // The clock also ticks while a program shuts down and frees all that it had leaked.
+    // Ignore the last eighth: clock steps go on while a program shuts down and frees what it
+    // leaked.
     if (phase.by_the_clock && process_has_ended) {
       last_index = std::max(last_index - last_index / 8 - 1, ends[kLeastSamples - 1].index);
     }

@@ -10,13 +10,12 @@
 namespace truepeak {
 
 // Keeps the levels at the ends of a process's steps, as they are replayed, and measures their
-// growth. Its memory does not grow with a phase's length: it has each of the latest steps, and of
-// the earlier ones every second, then every fourth, and so on.
+// growth. Its memory does not grow with a phase's length: it keeps each of the latest steps, and of
+// the earlier steps every second, then every fourth, and so on.
 class GrowthTracker {
  public:
-  // It leaves out the first `warmup_steps` of each phase, and always the very first, which makes
-  // the optimizer's state and the libraries' caches.
-  // It ignores any phases after the first `most_phases`.
+  // Leaves out the first `warmup_steps` of each phase, and always step 0, which makes the
+  // optimizer's state and the libraries' caches. Ignores any phases after the first `most_phases`.
   explicit GrowthTracker(uint64_t warmup_steps = 1, size_t most_phases = SIZE_MAX)
       : warmup_steps_(warmup_steps), most_phases_(most_phases) {}
 
@@ -29,15 +28,15 @@ class GrowthTracker {
   struct Samples {
     void Add(const StepEnd& end, const Interval& interval);
     void AddLastOf(const Samples& other);
-    // The place may be the next new one.
+    // The levels in `columns[place]`. If `place` is one past the end, adds a column for `series`.
     std::vector<int64_t>& ColumnAt(size_t place, Series series);
     // Keeps the samples for which `wanted(end)` is true.
     void Keep(auto wanted);
-    // Those up to step `last_index` at which the series was known.
+    // The known levels of the series, up to step `last_index`.
     std::vector<StepLevel> LevelsOf(Series series, uint64_t last_index) const;
 
     std::vector<StepEnd> ends;
-    // For each series, its levels at the last so many of `ends`.
+    // For each series, its levels at `ends`. A sampled series has none before its first sample.
     std::vector<std::pair<Series, std::vector<int64_t>>> columns;
   };
 
@@ -48,7 +47,7 @@ class GrowthTracker {
     Samples spread;
     uint64_t stride = 1;
     Samples latest;
-    // By place among an interval's entries.
+    // By index in Interval::entries.
     std::vector<int64_t> bytes_gained_inside;
     std::vector<int64_t> largest_swing_bytes;
     bool by_the_clock = false;

@@ -18,12 +18,12 @@ struct SeriesToFilter {
   Series series = 0;
   Growth* growth = nullptr;
   std::vector<StepEnd> ends;
-  // Whether they are all that the growth was measured by.
+  // Whether `ends` has every step that `growth` was measured at.
   bool has_all_ends = false;
 };
 
 std::vector<SeriesToFilter> FindSeriesToFilter(ProcessReport& process) {
-  // A summary's are evenly spaced only if they are this few.
+  // A summary trace keeps holders for only some steps: at most this many are evenly spaced.
   const size_t most_snapshots = process.summary ? 32 : SIZE_MAX;
   std::vector<SeriesToFilter> all;
   for (auto& [name, phase] : process.growth) {
@@ -55,7 +55,8 @@ Histories HistoriesOf(std::span<const Snapshot> snapshots) {
   return histories;
 }
 
-// Those that changed once, unless such changes keep coming: a leak may have a new stack each time.
+// The holders that changed only once. None if such changes keep coming, since a leak may have a new
+// stack each time.
 std::set<StackId> OneOffHolders(const Histories& histories) {
   constexpr size_t kMostOccasions = 3;
   std::set<StackId> holders;
@@ -79,7 +80,7 @@ std::set<StackId> SettledHolders(const Histories& histories, const SeriesToFilte
     if (history.HasStopped(one.ends.size() - 1)) holders.insert(stack);
     if (!holders.contains(stack) && !history.OnlyVaries()) gained_bytes += history.net_bytes();
   }
-  // Blocks without a stack are everyone's, and drift with the interpreter's own bookkeeping.
+  // Blocks without a stack come from all over, and drift with the interpreter's own bookkeeping.
   const auto stackless = histories.find(kNoStack);
   if (stackless != histories.end() &&
       std::abs(stackless->second.net_bytes()) < gained_bytes / 100) {
@@ -90,7 +91,7 @@ std::set<StackId> SettledHolders(const Histories& histories, const SeriesToFilte
 
 Growth GrowthWithout(const std::set<StackId>& holders, const SeriesToFilter& one,
                      std::span<const Snapshot> snapshots) {
-  // They stay as they were at first, since a level's size decides what counts as a drop.
+  // The left-out holders keep their first size, since the level decides what counts as a drop.
   int64_t base_bytes = 0;
   for (const Holding& holding : snapshots.front().holdings) {
     if (holders.contains(holding.stack)) base_bytes += holding.bytes;
@@ -120,7 +121,7 @@ void FilterSeries(const SeriesToFilter& one, std::span<const Snapshot> snapshots
   std::set<StackId> holders = SettledHolders(histories, one);
   if (!holders.empty()) {
     Growth settled = GrowthWithout(holders, one, snapshots);
-    // Fewer steps may miss a leak that began late, and blur a sawtooth.
+    // Distrust a result from fewer steps, which may miss a late leak or blur a sawtooth.
     if (one.has_all_ends || (settled.bytes_per_step > 0 && !settled.sawtooth))
       growth = std::move(settled);
   }
@@ -133,7 +134,7 @@ void FilterSeries(const SeriesToFilter& one, std::span<const Snapshot> snapshots
   if (growth.sawtooth) {
     growth.lasting_bytes_per_step = steady.lasting_bytes_per_step;
   } else if (2 * steady.bytes_per_step > growth.bytes_per_step) {
-    // Otherwise a holder both varies and leaks.
+    // If most of the rate had vanished instead, a varying holder would be the one that leaks.
     growth = std::move(steady);
   }
 }

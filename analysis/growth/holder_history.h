@@ -8,18 +8,18 @@
 
 #include "analysis/model/report.h"
 
-// What is needed to follow single holders from one step's end to another's.
+// Tools to follow a single holder (a stack or a source line) from one step's end to the next.
 namespace truepeak {
 
-// At most `most` of `ends`, evenly spaced, with the first and the last. Of a summary, only those
-// whose holders it has kept.
+// At most `most` of `ends`, evenly spaced, with the first and the last. For a summary trace, it
+// picks only ends whose holders the trace has kept.
 std::vector<StepEnd> EndsToSnapshot(const ProcessReport& process, std::span<const StepEnd> ends,
                                     size_t most);
 
 // The changes of one holder's bytes.
 class HolderHistory {
  public:
-  // `position` is that of the step's end which the change leads to. It may not go back.
+  // `position` numbers the step end at which the change was seen. It must not decrease.
   void Add(size_t position, int64_t change_bytes) {
     if (change_count_++ > 0) longest_gap_ = std::max(longest_gap_, position - last_position_);
     last_position_ = position;
@@ -33,14 +33,14 @@ class HolderHistory {
   size_t change_count() const { return change_count_; }
   size_t last_position() const { return last_position_; }
 
-  // Whether it rose for a while, and has been still for far longer than it ever paused.
+  // Whether the holder rose for a while, and has since been still for far longer than any pause.
   bool HasStopped(size_t end_position) const {
     return change_count_ >= 3 && largest_loss_bytes_ == 0 && longest_gap_ <= 2 &&
            end_position - last_position_ >= 3 * longest_gap_;
   }
 
-  // Whether it goes up and down by about as much as it changes in all, as the last batch does when
-  // batches have random sizes.
+  // Whether the holder's ups and downs are about as large as its net change, as with the last batch
+  // when batches have random sizes.
   bool OnlyVaries() const {
     const int64_t against_bytes = net_bytes_ > 0 ? largest_loss_bytes_ : largest_gain_bytes_;
     const int64_t largest_bytes = std::max(largest_gain_bytes_, largest_loss_bytes_);

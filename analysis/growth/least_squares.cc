@@ -10,8 +10,8 @@ namespace truepeak {
 namespace {
 
 constexpr size_t kLeastFittedLevels = 6;
-// How much better than a line each shape must fit, as twice the logarithm of a likelihood ratio.
-// tests/unit/analysis/growth/trend_test.cc measures what these give.
+// How much better than a straight line each shape must fit, as twice the logarithm of a likelihood
+// ratio. tests/unit/analysis/growth/trend_test.cc measures the error rates that these prices give.
 constexpr double kPriceOfALateStart = 3;
 constexpr double kPriceOfAJump = 4;
 constexpr double kPriceOfFilling = 7;
@@ -20,9 +20,9 @@ constexpr double kPriceOfStairs = 7;
 struct Shape {
   enum Kind { kSteady, kLate, kStairs, kFilled, kOneJump };
   Kind kind = kSteady;
-  // The position of its bend, its jump or its first stair.
+  // The index of the level at which the shape bends, jumps or has its first stair.
   size_t corner = 0;
-  // The positions from one stair to the next.
+  // The number of levels from one stair to the next.
   size_t period = 1;
 
   bool grows() const { return kind != kFilled && kind != kOneJump; }
@@ -36,7 +36,8 @@ struct ShapeFit {
   double score = std::numeric_limits<double>::infinity();
 };
 
-// Each piece between two known jumps has a base of its own, so that their sizes do not matter.
+// Fits shapes to the levels by least squares, and remembers the best. Each piece between two known
+// jumps has an intercept of its own, so that the jumps' sizes do not matter.
 class ShapeFitter {
  public:
   ShapeFitter(std::span<const double> steps, std::span<const double> bytes,
@@ -59,14 +60,14 @@ class ShapeFitter {
     const double covariance = Dot(heights, bytes_), variance = Dot(heights, heights);
     if (covariance <= 0 || variance < 1e-6) return;
     const double slope = covariance / variance;
-    // The bound keeps rounding from deciding between two perfect fits.
+    // The lower bound keeps rounding errors from deciding between two perfect fits.
     const double error = std::max(flat_error_ - slope * covariance, flat_error_ * 1e-12);
     const double score = freedom() * std::log(error) + price;
     if (score < best_.score) best_ = {shape, slope, error, score};
   }
 
-  // Student's t of the best fit's slope. Errors that follow each other, as on a level that wanders,
-  // count as fewer than they are.
+  // Student's t of the best fit's slope. Autocorrelated errors, as on a level that wanders, count
+  // as fewer independent samples.
   double Significance() const {
     if (best_.slope == 0) return 0;
     std::vector<double> errors = HeightsOf(best_.shape);
@@ -82,7 +83,7 @@ class ShapeFitter {
     return std::inner_product(one.begin(), one.end(), other.begin(), 0.0);
   }
 
-  // Takes each piece's mean from its values.
+  // Subtracts from each value the mean of its piece between jumps.
   void Center(std::span<double> values) const {
     size_t first = 0;
     for (const size_t end : piece_ends_) {
@@ -101,7 +102,7 @@ class ShapeFitter {
     return heights;
   }
 
-  // In steps, so that the slope of each shape that grows is in bytes a step.
+  // The shape's height at level `i`. The unit is steps, so that a fitted slope is in bytes a step.
   double HeightOf(const Shape& shape, size_t i) const {
     const double since_corner = steps_[i] - steps_[shape.corner];
     switch (shape.kind) {
@@ -127,7 +128,7 @@ class ShapeFitter {
   ShapeFit best_;
 };
 
-// A line follows many stairs well enough, so these are the curves with two to eight.
+// Tries the shapes with two to eight stairs. A straight line fits more stairs well enough.
 void TryStairs(size_t count, ShapeFitter& fitter) {
   const size_t stride = count / 64 + 1;
   for (size_t period = std::max<size_t>(count / 8, 2); period + 1 < count; period += stride) {
@@ -152,7 +153,7 @@ std::optional<FittedRise> FitRise(std::span<const double> steps, std::span<const
     if (after >= std::max<size_t>(3, count / 8))
       fitter.Try({Shape::kFilled, corner}, kPriceOfFilling);
   }
-  // Few levels say little of their own noise, and so must show more.
+  // A few levels say little about their own noise, so they must show a clearer slope.
   const double least_significance = 3.8 + 10 / fitter.freedom();
   if (fitter.Significance() < least_significance / 2) return std::nullopt;
   TryStairs(count, fitter);
@@ -161,7 +162,7 @@ std::optional<FittedRise> FitRise(std::span<const double> steps, std::span<const
     if (fitter.Significance() < least_significance) return std::nullopt;
     return FittedRise{fitter.best().slope, shape.kind == Shape::kLate ? shape.corner : 0};
   }
-  // A slower leak may go on after the cache has filled.
+  // The best shape levels off, but a slower leak may go on after that: fit the rest again.
   std::vector<size_t> later_jumps;
   for (const size_t jump : jumps) {
     if (jump > shape.corner) later_jumps.push_back(jump - shape.corner);

@@ -13,12 +13,12 @@ namespace truepeak {
 
 struct FittedRise {
   double bytes_per_step = 0;
-  // The position from which it rises, to the end.
+  // The index of the level at which the rise begins. The rise lasts to the end.
   size_t first = 0;
 };
 
-// `steps` and `bytes` have the same size. `jumps` are the positions, in order, that are known to
-// have been reached by a jump which is no growth.
+// `steps` and `bytes` have the same size. `jumps` are the sorted indices of the levels that are
+// known to have been reached by a one-off jump.
 std::optional<FittedRise> FitRise(std::span<const double> steps, std::span<const double> bytes,
                                   std::span<const size_t> jumps);
 

@@ -11,7 +11,7 @@ namespace {
 
 using Positions = std::vector<size_t>;
 
-// The value that `share` of the others are below. 0 if there is none.
+// The value below which `share` of the values lie. 0 if there are no values.
 double Quantile(std::vector<double> values, double share) {
   if (values.empty()) return 0;
   const auto place =
@@ -35,8 +35,8 @@ struct LevelCurve {
   std::vector<double> bytes;
 };
 
-// What is never given back after each position. A dip of a single step, such as an epoch's small
-// last batch, gives nothing back.
+// The floor of a curve: at each position, the lowest level from there on. A dip of a single step,
+// such as an epoch's small last batch, does not lower the floor.
 std::vector<double> FloorOf(const std::vector<double>& bytes) {
   std::vector<double> floor = bytes;
   for (size_t i = bytes.size(); i-- > 1;) {
@@ -48,8 +48,9 @@ std::vector<double> FloorOf(const std::vector<double>& bytes) {
   return floor;
 }
 
-// Goes through the rises of the floor from the largest down. Those of about one size either recur,
-// and are the growth, or are set aside as jumps. What is left under the noise goes to FitRise.
+// Goes through the rises of the curve's floor (see FloorOf) from the largest down. Rises of about
+// one size either recur, and are the growth, or are set aside as one-off jumps. If only rises
+// smaller than the noise are left, FitRise decides.
 class RiseFinder {
  public:
   explicit RiseFinder(std::span<const StepLevel> levels) : curve_(levels), gains_(levels.size()) {
@@ -81,7 +82,7 @@ class RiseFinder {
   }
 
  private:
-  // The positions of the rises within `factor` of the largest. None once that is noise.
+  // The positions of the rises within `factor` of the largest. Empty if they could be noise.
   Positions LargestRises(double factor = 4) const {
     const double least_bytes = std::ranges::max(gains_) / factor;
     Positions rises;
@@ -92,8 +93,8 @@ class RiseFinder {
     return rises;
   }
 
-  // A leak now and then may have blocks of any size, of which the large ones alone show no pattern.
-  // A leak in each step is told from jumps without this.
+  // A leak that strikes only now and then may have blocks of any size, and its largest blocks alone
+  // show no pattern. A leak in every step is told from jumps without this help.
   Positions WithSmallerRisesIfTheyRecur(const Positions& largest) const {
     const Positions more = LargestRises(20);
     const bool are_sparse = more.size() >= 4 && 2 * more.size() < gains_.size();
@@ -109,12 +110,12 @@ class RiseFinder {
     return std::reduce(gains.begin(), gains.end());
   }
 
-  // From just after the first rise to just after the last, which is a whole number of periods.
+  // Bytes a step from just after the first rise to just after the last: a whole number of periods.
   double RateOf(const Positions& rises) const {
     return GainBetween(rises.front(), rises.back()) / StepsBetween(rises.front(), rises.back());
   }
 
-  // Whether another is to be expected: the wait since the last is not much longer than the others.
+  // Whether another rise is to be expected: the wait since the last is not far above earlier gaps.
   bool Recur(const Positions& rises) const {
     if (rises.size() < 2) return false;
     const size_t end = curve_.size() - 1;
@@ -131,13 +132,14 @@ class RiseFinder {
       return wait < 2 * longest_gap || (is_irregular && wait < 4 * mean_gap) ||
              GainBetween(rises.back(), end) > RateOf(rises) * wait / 2;
     }
-    // Two are a pattern only if they are alike, and it explains the whole phase.
+    // Just two rises are a pattern only if they are alike, and their period fits the whole phase.
     const auto [smaller, larger] = std::minmax(gains_[rises[0]], gains_[rises[1]]);
     return 3 * smaller >= 2 * larger && wait < 1.25 * longest_gap &&
            StepsBetween(0, rises.front()) < 2 * longest_gap;
   }
 
-  // A cache fills ever more slowly, and only its later rises tell its present rate.
+  // The rises in the first half, if the second half gains far less. A cache fills ever more slowly,
+  // and only its later rises tell its present rate.
   Positions EarlyRisesIfSlowing(Positions rises) const {
     const size_t first = rises.front() - 1, end = curve_.size() - 1, middle = (first + end) / 2;
     if (rises.size() == 2 || GainBetween(middle, end) >= GainBetween(first, end) / 4) return {};
@@ -148,7 +150,7 @@ class RiseFinder {
     return by_chance ? Positions() : rises;
   }
 
-  // Each is left with what the other steps usually gain.
+  // Marks `rises` as jumps, and lowers the gain at each to what the other steps usually gain.
   void SetAside(const Positions& rises) {
     std::vector<double> others;
     for (size_t i = 1; i < gains_.size(); ++i) {
@@ -158,7 +160,7 @@ class RiseFinder {
     }
     const double usual_rate = Quantile(others, 0.5);
     for (const size_t rise : rises) {
-      // At most half, so that the search comes to an end.
+      // Each gain is at least halved, so that the loop in Find() comes to an end.
       gains_[rise] = std::min(gains_[rise] / 2, usual_rate * StepsBetween(rise - 1, rise));
     }
     AddJumps(rises);
@@ -176,15 +178,15 @@ class RiseFinder {
   }
 
   LevelCurve curve_;
-  // By position: how much higher the floor is than at the one before.
+  // By position: how much higher the floor is than at the previous position.
   std::vector<double> gains_;
   // How far the levels usually are from their floor. It is 0 if they never fall.
   double noise_bytes_ = 0;
   Positions jumps_;
 };
 
-// The positions at which a climb begins: the first, and each one after a large fall. Last is the
-// curve's size. Empty if nothing falls by much more than the levels usually move.
+// The positions at which a sawtooth's climbs begin: 0, and each position after a large fall,
+// followed by the curve's size. Empty if no fall is much larger than the levels' usual move.
 Positions StartsOfClimbs(const LevelCurve& curve, double least_drop_bytes) {
   std::vector<double> moves;
   double largest_drop = 0, largest_rise = 0;
@@ -192,17 +194,17 @@ Positions StartsOfClimbs(const LevelCurve& curve, double least_drop_bytes) {
     const double move = curve.bytes[i] - curve.bytes[i - 1];
     moves.push_back(std::abs(move));
     largest_drop = std::max(largest_drop, -move);
-    // Warm-up may last into the first of them.
+    // Ignore rises in the first two moves, which may still be warm-up.
     if (i > 2) largest_rise = std::max(largest_rise, move);
   }
-  // What comes as suddenly as it goes is a spike or a dip.
+  // If the level rises as suddenly as it falls, that is a spike or a dip, not a sawtooth.
   if (largest_drop < least_drop_bytes || largest_rise > 0.6 * largest_drop) return {};
   const double least_bytes = std::max(largest_drop / 4, 2.5 * Quantile(moves, 0.5));
   Positions starts = {0};
   for (size_t i = 1; i < curve.size(); ++i) {
     if (curve.bytes[i - 1] - curve.bytes[i] >= least_bytes) starts.push_back(i);
   }
-  // The last step alone may have had a small batch.
+  // A single fall in the very last step may only be a small last batch.
   if (starts.size() == 1 || starts[1] + 1 == curve.size()) return {};
   starts.push_back(curve.size());
   return starts;

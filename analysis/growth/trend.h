@@ -25,22 +25,22 @@ struct StepLevel {
 };
 
 struct Sawtooth {
-  // Those of the median drop.
+  // Both are medians over the drops.
   int64_t drop_bytes = 0;
   uint64_t steps_between_drops = 0;
 };
 
 struct Trend {
   int64_t bytes_per_step = 0;
-  // The positions among the levels between which it rose. Of a sawtooth, its longest climb.
+  // The indices of the levels between which the series rose. For a sawtooth, its longest climb.
   size_t first = 0;
   size_t last = 0;
-  // The positions that were reached by a jump that is not in the rate.
+  // The indices of the levels that were reached by a one-off jump, which the rate leaves out.
   std::vector<size_t> jumps;
   std::optional<Sawtooth> sawtooth;
 };
 
-// In each of these, `levels` are in order of step and about evenly spaced.
+// For both functions below, `levels` must be in order of step and about evenly spaced.
 
 // The rise that is never given back.
 std::optional<Trend> FindLastingRise(std::span<const StepLevel> levels);

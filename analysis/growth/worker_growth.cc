@@ -10,9 +10,9 @@
 namespace truepeak {
 namespace {
 
-// The sum over workers, between one of a phase's compared ends and the next.
+// One series summed over all workers, between two consecutive PhaseGrowth::ends.
 struct WorkersInStep {
-  // The lowest, which leaves out the samples that they are in the middle of.
+  // Growth is judged by the lowest level, which leaves out the batches that are being loaded.
   int64_t lowest_bytes = 0;
   int64_t highest_bytes = 0;
 
@@ -23,7 +23,7 @@ int64_t LargestSwing(std::span<const WorkersInStep> steps) {
   return std::ranges::max(steps, {}, &WorkersInStep::swing_bytes).swing_bytes();
 }
 
-// The position `i` is for the time up to `ends[i + 1]`.
+// Element `i` of a vector covers the time from `ends[i]` to `ends[i + 1]`.
 using WorkerSums = std::map<Series, std::vector<WorkersInStep>>;
 
 void AddCurve(const Curve& curve, TimeRange life, const std::vector<StepEnd>& ends,
@@ -45,8 +45,8 @@ void AddCurve(const Curve& curve, TimeRange life, const std::vector<StepEnd>& en
   }
 }
 
-// Workers load some batches ahead, and so are idle or gone in a phase's last steps. A leak would
-// seem to have stopped there. Returns the number of steps before those.
+// Workers load some batches ahead, and so are idle or gone in a phase's last steps, where a leak
+// would seem to have stopped. Returns the number of steps before the workers fall idle.
 size_t CountBusySteps(const std::vector<WorkersInStep>& heap, size_t worker_count) {
   constexpr size_t kMostBatchesAheadEach = 4;
   size_t count = heap.size();
@@ -78,7 +78,7 @@ void MeasureSums(const WorkerSums& sums, size_t worker_count, PhaseGrowth& phase
   }
 }
 
-// A process with steps, and what its workers held in them.
+// A process with steps, and what its workers held during those steps.
 struct Team {
   ProcessReport* leader = nullptr;
   TimeRange steps{UINT64_MAX, 0};
@@ -87,28 +87,24 @@ struct Team {
   std::map<std::string, WorkerSums> sums;
 };
 
-bool Overlap(TimeRange one, TimeRange other) {
-  return one.start_ns < other.end_ns && other.start_ns < one.end_ns;
-}
-
 bool CanBeFollowed(const ProcessReport& worker, TimeRange steps) {
   // A shell stays below this, and a job may have thousands.
   constexpr int64_t kLeastBytes = 512 << 10;
-  // A summary has a level only every 10 s.
+  // A summary trace has a level only every 10 s, so a shorter time has too few levels.
   constexpr uint64_t kLeastSummaryNs = 80'000'000'000;
   return HostBytes(worker) >= kLeastBytes && worker.Lifetime() &&
-         Overlap(*worker.Lifetime(), steps) &&
+         worker.Lifetime()->Overlaps(steps) &&
          (!worker.summary || steps.end_ns - steps.start_ns >= kLeastSummaryNs);
 }
 
-TimeRange SpanOf(const PhaseGrowth& phase) {
+TimeRange TimeRangeOf(const PhaseGrowth& phase) {
   return {phase.ends.front().time_ns, phase.ends.back().time_ns};
 }
 
 void AddWorker(const std::map<Series, Curve>& curves, TimeRange life, Team& team) {
   ++team.worker_count;
   for (const auto& [name, phase] : team.leader->growth) {
-    if (!Overlap(life, SpanOf(phase))) continue;
+    if (!life.Overlaps(TimeRangeOf(phase))) continue;
     for (const auto& [series, curve] : curves) {
       if (!IsOnDevice(series)) AddCurve(curve, life, phase.ends, team.sums[name][series]);
     }
@@ -123,8 +119,8 @@ void AddWorkerGrowth(Report& report, const ParallelRunner& runner) {
     for (const auto& [name, phase] : process.growth) {
       Team& team = teams[process.id];
       team.leader = &process;
-      team.steps = {std::min(team.steps.start_ns, SpanOf(phase).start_ns),
-                    std::max(team.steps.end_ns, SpanOf(phase).end_ns)};
+      team.steps = {std::min(team.steps.start_ns, TimeRangeOf(phase).start_ns),
+                    std::max(team.steps.end_ns, TimeRangeOf(phase).end_ns)};
     }
   }
   std::vector<std::pair<const ProcessReport*, Team*>> workers;
@@ -139,9 +135,9 @@ void AddWorkerGrowth(Report& report, const ParallelRunner& runner) {
     constexpr uint64_t kBuckets = 1 << 14;
     const auto [worker, team] = workers[i];
     const TimeRange life = *worker->Lifetime();
-    const TimeRange span{std::max(life.start_ns, team->steps.start_ns), team->steps.end_ns};
-    const uint64_t bucket_ns = (std::min(life.end_ns, span.end_ns) - span.start_ns) / kBuckets;
-    const auto curves = ReplayDetails(*worker, {.curves = {{bucket_ns, span}}}).curves;
+    const TimeRange range{std::max(life.start_ns, team->steps.start_ns), team->steps.end_ns};
+    const uint64_t bucket_ns = (std::min(life.end_ns, range.end_ns) - range.start_ns) / kBuckets;
+    const auto curves = ReplayDetails(*worker, {.curves = {{bucket_ns, range}}}).curves;
     const std::scoped_lock lock(mutex);
     AddWorker(curves, life, *team);
   });
@@ -154,7 +150,7 @@ void AddWorkerGrowth(Report& report, const ParallelRunner& runner) {
 
 std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const PhaseGrowth& phase,
                                             const Report& report) {
-  const TimeRange steps = SpanOf(phase);
+  const TimeRange steps = TimeRangeOf(phase);
   std::vector<const ProcessReport*> workers;
   for (const ProcessReport& other : report.processes) {
     if (other.paced_by == process.id && CanBeFollowed(other, steps)) workers.push_back(&other);

@@ -13,7 +13,7 @@ namespace truepeak {
 // helpers and launchers have no steps either, and count as its workers here.
 void AddWorkerGrowth(Report& report, const ParallelRunner& runner);
 
-// Those that count in a phase of the process.
+// The workers whose memory is in `phase.of_workers`, where `phase` is one of `process`'s.
 std::vector<const ProcessReport*> WorkersOf(const ProcessReport& process, const PhaseGrowth& phase,
                                             const Report& report);
 

@@ -28,7 +28,7 @@ uint64_t CountRecords(const RunFiles& run) {
   return count;
 }
 
-// A host to each thread while there are enough, and then all help with those that are left.
+// Each thread takes a host of its own while any is left, and then helps with unfinished hosts.
 void ReplayAll(std::deque<HostReplay>& hosts, const RunFiles& run, const ParallelRunner& runner) {
   Stage stage(runner, "replaying", CountRecords(run));
   std::atomic<size_t> next = 0;
@@ -55,7 +55,8 @@ HostReport SumHost(std::span<const ProcessReport> processes, const JobTotals& to
   return host;
 }
 
-// Returns the host's processes. `report` must have room for them.
+// Moves a host's processes into `report`, and returns them. `report.processes` must have the
+// capacity already, or the spans that were returned earlier would dangle.
 std::span<ProcessReport> AddHost(HostResult& host, const RunFiles& run, NvtxNames& nvtx_names,
                                  Report& report) {
   std::vector<Launches> launches;

@@ -17,21 +17,21 @@ Report Analyze(const RunFiles& run, const ParallelRunner& runner = {},
 
 // The stages of Analyze follow. The follower of a running job uses them too.
 
-// The traces that share a clock. Each group keeps the order of `files`.
+// Groups the traces by host and boot, and so by clock. Each group keeps the order of `files`.
 std::vector<std::vector<const TraceFile*>> GroupByHost(std::span<const TraceFile* const> files);
 
 struct HostResult {
   // In order of their start.
   std::vector<ProcessResult> processes;
-  // Without them, the report has no entry for the host.
+  // If null, the report has no entry for the host.
   const JobTotals* totals = nullptr;
 };
 
-// Sets the processes side by side: their ranks and roles, and the warnings that only the whole job
-// shows. The report has the processes in the order given. `run` need not have its traces.
+// Joins the processes into one report, in the order given. It works out their ranks and roles, and
+// the warnings that only the whole job shows. `run.traces` may be empty.
 Report AssembleReport(std::vector<HostResult> hosts, const RunFiles& run);
 
-// Filters each growth by its holders, and adds that of workers. It replays the processes concerned.
+// Runs FilterGrowthByHolders and AddWorkerGrowth, which replay some of the processes again.
 void RefineGrowth(Report& report, const ParallelRunner& runner);
 
 }  // namespace truepeak

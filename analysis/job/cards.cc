@@ -18,7 +18,7 @@ std::vector<CardUser> CardsOf(const ProcessReport& process) {
   return cards;
 }
 
-// Such memory is on one of the host's cards, and missing from its total.
+// Whether the process used a GPU whose UUID is unknown. Some card's total then lacks that memory.
 bool UsesAnUnknownCard(const ProcessReport& process) {
   return std::ranges::any_of(process.peaks, [&](const auto& entry) {
     if (!IsOnDevice(entry.first, kUsed) || entry.second.bytes == 0) return false;
@@ -27,7 +27,8 @@ bool UsesAnUnknownCard(const ProcessReport& process) {
   });
 }
 
-// Nothing if a user's part was not measured. One that has only a context adds only to kProcess.
+// The worst accuracy among the users' parts, or nothing if a part was not measured. A user that has
+// only a CUDA context adds only to kProcess, and need not have the other series.
 std::optional<Accuracy> AccuracyOfSum(std::span<const CardUser> users, DeviceKind which) {
   std::optional<Accuracy> worst;
   for (const CardUser& user : users) {
@@ -55,8 +56,7 @@ std::optional<CardUser> OwnCardOf(const ProcessReport& process) {
 
 bool RanSideBySide(const ProcessReport& one, const ProcessReport& other) {
   const std::optional<TimeRange> first = one.Lifetime(), second = other.Lifetime();
-  return one.info.host() == other.info.host() && first && second &&
-         first->start_ns < second->end_ns && second->start_ns < first->end_ns;
+  return one.info.host() == other.info.host() && first && second && first->Overlaps(*second);
 }
 
 }  // namespace

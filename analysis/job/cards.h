@@ -24,7 +24,7 @@ struct CardUser {
 
 std::vector<CardUser> UsersOf(const std::string& uuid, std::span<const ProcessReport> processes);
 
-// `processes` are all of one host's, and `totals` has their changes.
+// The totals of each card of a host. `processes` are all of that host's, as summed in `totals`.
 std::vector<CardReport> SumCards(std::span<const ProcessReport> processes, const JobTotals& totals);
 
 // Memory that a rank, or one of its workers, took on the card that another rank trains on: as when

@@ -9,8 +9,8 @@ namespace truepeak {
 // training takes.
 bool IsCompiler(const trace::Process& process);
 
-// About how many large modules Python compiled from their source, for want of a .pyc file: the
-// different stacks under which it took a large block to do so. 0 for a trace without stacks.
+// About how many large modules Python compiled from source, for want of a .pyc file. It counts the
+// distinct stacks that allocated inside `source_to_code`, so it is 0 for a trace without stacks.
 uint64_t CountPythonCompilations(const TraceFile& file);
 
 }  // namespace truepeak

@@ -2,7 +2,7 @@
 
 namespace truepeak {
 
-// The replay of one process. It shares nothing with the others.
+// The replay of one process. It shares no state with the replays of other processes.
 struct HostReplay::Process {
   Process(const TraceFile& file, const StepRetentionPolicy& retention, uint64_t most_steps)
       : file(file),
@@ -13,7 +13,8 @@ struct HostReplay::Process {
 
   // Replays some thousands of events. True once there are no more.
   bool RunSome() {
-    // A batch should leave the heap's blocks in the core's cache. A summary trace has no blocks.
+    // Batches are short, so that the table of heap blocks stays in the core's cache. A summary
+    // trace has no such table.
     for (size_t left = size_t{1} << (file.has_summary() ? 18 : 13); left > 0; --left) {
       const Event* event = reader.Next();
       if (event == nullptr) return true;
@@ -69,7 +70,8 @@ std::vector<ProcessResult> HostReplay::TakeResults() {
   return results;
 }
 
-// Nothing can be summed until the process that is furthest behind has moved.
+// When too many changes wait, only the process that is furthest behind may advance, since nothing
+// can be summed until it has.
 bool HostReplay::MayAdvance() const {
   constexpr size_t kMostWaitingChanges = size_t{4} << 20;
   return waiting_changes_ < kMostWaitingChanges ||

@@ -20,20 +20,20 @@ namespace truepeak {
 // behind goes first and the others wait when far ahead, so the batches in hand stay few.
 class HostReplay {
  public:
-  // `files` are in order of their start. The rest is as for ProcessAggregator.
+  // `files` are in order of their start. The other arguments go to each ProcessAggregator.
   HostReplay(std::vector<const TraceFile*> files, const StepRetentionPolicy& retention,
              uint64_t most_steps);
 
-  // Returns when nothing is left to take up. `stage` counts records.
+  // Returns when each process is finished, or taken by another thread. `stage` counts records.
   void Work(Stage& stage);
 
-  // These two are for when every call of Work has returned.
+  // Call TakeResults() and totals() only when every call of Work has returned.
   std::vector<ProcessResult> TakeResults();
   const JobTotals& totals() const { return totals_; }
 
  private:
   struct Process;
-  // The time that a process has come to, and its number.
+  // The time up to which a process has been replayed, and its index in `files_`.
   using Place = std::pair<uint64_t, size_t>;
 
   bool MayAdvance() const;
@@ -46,17 +46,17 @@ class HostReplay {
   // By process. Each belongs to the thread that has taken the process out of `idle_`.
   std::vector<std::shared_ptr<Process>> open_;
   std::vector<std::optional<ProcessResult>> results_;
-  // It belongs to the thread that has set `summing_`.
+  // Only the thread that has set `summing_` may touch the totals.
   JobTotals totals_;
 
   // Guards all below.
   std::mutex mutex_;
   std::condition_variable changed_;
   std::set<Place> unfinished_;
-  // Those of them that no thread is replaying.
+  // The unfinished processes that no thread is replaying.
   std::set<Place> idle_;
   std::vector<std::pair<size_t, JobTotals::Batch>> new_batches_;
-  // In those, and in the batches that `totals_` holds back.
+  // The number of changes in `new_batches_`, and in the batches that `totals_` has not applied yet.
   size_t waiting_changes_ = 0;
   bool summing_ = false;
 };

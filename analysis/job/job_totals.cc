@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kTotalsPerCard = JobTotals::kCardSeries.size();
 
-// Its place in kCardSeries, or kTotalsPerCard if it has none.
+// The kind's index in kCardSeries, or kTotalsPerCard if the kind has no total.
 size_t PlaceAmongCardSeries(DeviceKind which) {
   return std::ranges::find(JobTotals::kCardSeries, which) - JobTotals::kCardSeries.begin();
 }
@@ -62,7 +62,7 @@ void JobTotals::Member::OnSharedView(const SharedObject& object, uint64_t offset
 }
 
 JobTotals::Batch JobTotals::Member::TakeBatch() {
-  // A process's last views go without a new level.
+  // When a process ends, its views are removed without a call of OnLevel, so flush them here.
   OnLevel(kHostShared, 0);
   views_told_ = 0;
   Batch batch = std::exchange(batch_, {});
@@ -105,7 +105,7 @@ std::optional<int64_t> JobTotals::PeakOnCard(const std::string& uuid, DeviceKind
   return peaks_[CardTotal(card->second, place)];
 }
 
-// From the process's own numbers to the host's.
+// Changes the batch's card numbers from the process's own to those of the whole host.
 void JobTotals::RenumberCards(Batch& batch) {
   if (batch.cards.empty()) return;
   std::vector<size_t> numbers;
@@ -122,7 +122,7 @@ void JobTotals::RenumberCards(Batch& batch) {
   }
 }
 
-// All that happened next, until the busiest member has made a few hundred changes.
+// Takes each member's next changes, up to the time when the busiest has made a few hundred.
 std::vector<JobTotals::Run> JobTotals::TakeRuns(uint64_t before_ns) {
   constexpr size_t kChanges = 256;
   std::erase_if(backlogs_,
@@ -143,7 +143,8 @@ std::vector<JobTotals::Run> JobTotals::TakeRuns(uint64_t before_ns) {
   return runs;
 }
 
-// Their order does not matter if the members' highest levels would make no new peak even together.
+// The fast path: the order of the changes does not matter if the members' highest levels would make
+// no new peak even together. Otherwise this returns false, and applies nothing.
 bool JobTotals::ApplyIfBelowPeaks(const std::vector<Run>& runs) {
   ByTotal levels = levels_;
   ByTotal bounds = levels_;
@@ -164,7 +165,7 @@ bool JobTotals::ApplyIfBelowPeaks(const std::vector<Run>& runs) {
 }
 
 void JobTotals::ApplyInOrder(std::vector<Run> runs) {
-  // Apart from the runs, so that the search for the earliest has no branch to mispredict.
+  // The times are kept in an array of their own, so that the search for the earliest has no branch.
   std::vector<uint64_t> next_ns;
   next_ns.reserve(runs.size());
   size_t left = 0;

@@ -15,9 +15,16 @@
 
 namespace truepeak {
 
-// The peak of the sum over one host's processes, for the host's series and for each card's. Each
-// process is replayed by itself, and hands in what it did. A shared object counts once, however
-// many map it. RSS is left out: it has no true sum.
+// Finds the peak of the sum over one host's processes, for the host's series and for each GPU's
+// ("card"). That is not the sum of their peaks, which here would be 11 GiB:
+//
+//   time   process A   process B   total
+//   1      6 GiB       0           6 GiB
+//   2      2 GiB       0           2 GiB
+//   3      2 GiB       5 GiB       7 GiB, the peak
+//
+// Each process (a "member") is replayed by itself and hands in batches of changes, which are merged
+// in time order. A shared object counts once, however many map it. RSS has no true sum.
 //
 // The totals are numbered: first the host's series, then kCardSeries for one card after another.
 class JobTotals {
@@ -37,7 +44,7 @@ class JobTotals {
   struct Batch {
     struct Change {
       uint64_t time_ns;
-      // For host.shared: how many of `views` make it.
+      // For host.shared, not bytes but the number of entries of `views` that make up the change.
       int64_t bytes : 53;
       size_t total : 11;
     };
@@ -59,7 +66,7 @@ class JobTotals {
    public:
     explicit Member(uint64_t start_ns) : now_ns_(start_ns) {}
 
-    // The time of what follows.
+    // Sets the time of the changes that follow.
     void At(uint64_t time_ns) { now_ns_ = std::max(now_ns_, time_ns); }
 
     // A device counts towards a card's totals from now on, with all that it holds already.
@@ -69,12 +76,12 @@ class JobTotals {
     void OnSharedView(const SharedObject& object, uint64_t offset, uint64_t size_bytes,
                       bool added) override;
 
-    // All since the last one.
+    // The changes since the previous call.
     Batch TakeBatch();
 
    private:
     struct DeviceLevels {
-      // Its place in `cards_`, once it has been named.
+      // The device's index in `cards_`, once NameCard has given its UUID.
       std::optional<size_t> card;
       std::array<int64_t, kCardSeries.size()> levels{};
     };
@@ -94,7 +101,7 @@ class JobTotals {
   // Whether the host has a total of this series.
   static bool Sums(Series series) { return !IsOnDevice(series) && HasTrait(series, kHasTotal); }
 
-  // A member's batches must come in order. Of changes at one time, a lower `member`'s are first.
+  // A member's batches must come in order. Simultaneous changes are applied in order of `member`.
   void Add(size_t member, Batch batch);
 
   // Applies the changes before `time_ns`, all of which must have been added. Returns their number.
@@ -115,11 +122,11 @@ class JobTotals {
   struct Backlog {
     std::vector<Batch::Change> changes;
     size_t applied = 0;
-    // Only those that have not.
+    // Only the views whose changes have not been applied.
     std::deque<Batch::View> views;
   };
 
-  // A member's changes in a short time.
+  // Some consecutive changes of one member.
   struct Run {
     std::span<const Batch::Change> changes;
     std::deque<Batch::View>* views;
@@ -133,11 +140,12 @@ class JobTotals {
 
   // By member.
   std::map<size_t, Backlog> backlogs_;
-  // The number of each card, by UUID. All beyond kMostCards share one, which is never reported.
+  // The number of each card, by UUID. Cards beyond kMostCards share a number that is never
+  // reported.
   std::map<std::string, size_t> cards_;
   ByTotal levels_ = ByTotal(kHostSeriesCount);
   ByTotal peaks_ = ByTotal(kHostSeriesCount);
-  // How many views each part of each object has.
+  // How many mappings cover each byte range of each shared object.
   std::map<SharedObject, RangeMap<int>> views_;
 };
 

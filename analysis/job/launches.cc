@@ -50,7 +50,7 @@ bool ExplainsLackOfTrace(const ProcessEnd& end) {
   return end.kind == ProcessEnd::kRunning || end.kind == ProcessEnd::kSignal || CouldNotStart(end);
 }
 
-// The first trace that should exist for each process that has lost one, and how that is known.
+// A trace that should exist and does not: its sequence number, and the evidence for it in words.
 struct Absence {
   uint32_t sequence;
   std::string evidence;
@@ -84,7 +84,14 @@ void FindAbsences(const Launches& process, const TraceNames& names,
   }
 }
 
-// For a program that failed in the loader, or in the constructor of one of its libraries.
+// Whether the launched program cannot be recorded, and may matter.
+bool IsWorthAWarning(const trace::Launch& launch) {
+  // Python's ctypes runs ldconfig, which is static, to look for libraries.
+  return launch.visibility() != trace::RECORDABLE && launch.visibility() != trace::OPTED_OUT &&
+         !launch.path().ends_with("/ldconfig") && !launch.path().ends_with("/ldconfig.real");
+}
+
+// A warning if the program failed in the loader, or in the constructor of one of its libraries.
 std::optional<Warning> FailureToStart(const Launches& process, const trace::Launch& launch,
                                       const RunFiles& run) {
   if (!run.whole_folders || launch.visibility() != trace::RECORDABLE ||
@@ -122,7 +129,7 @@ class KillEvidence {
     return file.process.pid_namespace() != 0 || HasKilledAncestor(file);
   }
 
-  // Whether its parent sent it a fatal signal.
+  // Whether the trace of the process's parent says that a signal ended the process.
   bool WasKilledByItsParent(const TraceFile& file) {
     const auto parent = programs_.find(ParentOf(KeyOf(file.process)));
     if (parent == programs_.end()) return false;
@@ -159,7 +166,7 @@ class KillEvidence {
     return false;
   }
 
-  // In the order in which they ran.
+  // The traces of each process: one for each program that it ran by exec, in order.
   std::map<ProcessKey, std::vector<const TraceFile*>> programs_;
   std::map<const TraceFile*, Launches> launches_;
 };
@@ -213,12 +220,6 @@ void RestoreParentsOfOrphans(std::span<const Launches> launches,
       if (pid != process.pid()) spawners[KeyOfPid(launches[i], pid)] = &process;
     }
   }
-}
-
-bool IsWorthAWarning(const trace::Launch& launch) {
-  // Python's ctypes runs ldconfig, which is static, to look for libraries.
-  return launch.visibility() != trace::RECORDABLE && launch.visibility() != trace::OPTED_OUT &&
-         !launch.path().ends_with("/ldconfig") && !launch.path().ends_with("/ldconfig.real");
 }
 
 void Launches::Apply(const trace::Event& event) {

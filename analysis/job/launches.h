@@ -25,7 +25,7 @@ struct Launches {
   // ran an unrecordable program that another child ran too.
   void ForgetReapedChildren(const TraceNames& names);
 
-  // Whether its last act was an exec.
+  // Whether the process's last act was an exec.
   bool ReplacedItself() const { return started.contains(file->process.pid()); }
 
   const TraceFile* file;
@@ -35,27 +35,25 @@ struct Launches {
 };
 
 // A spawned program asks the kernel for its parent, and gets the init process or a subreaper if the
-// real parent has ended already. This puts back the parent whose trace has the launch. Both spans
-// are of one host's processes, in the same order.
+// real parent has ended already. This puts back the parent whose trace records the launch. Both
+// arguments list one host's processes, in the same order.
 void RestoreParentsOfOrphans(std::span<const Launches> launches,
                              std::span<ProcessReport> processes);
 
 // Warns of the processes of one host that are known to have run, but have no trace.
 std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const RunFiles& run);
 
-// The programs that have no trace because they were killed as they started, with no parent left to
-// see it: by a signal to their process group, say. `just_sealed` are the traces that had no end
-// when the command had ended. Ask then, since a trace that is deleted later looks the same. It
-// reads the events only of processes that such a kill may have reached, and of their parents.
+// Finds the programs that have no trace because they were killed as they started, with no parent
+// left to see it: by a signal to their process group, say. Call it as soon as the recorded command
+// has ended, since a trace that is deleted later looks the same. `just_sealed` are the traces that
+// had no end then. It reads only the traces of processes that such a kill may have reached, and of
+// their parents.
 //
-// The results hold what the name of each trace would have said.
+// Each result has only the fields that make up a trace's file name.
 std::vector<trace::Process> FindKilledAtStart(const RunFiles& run,
                                               const std::set<std::filesystem::path>& just_sealed);
 
-// Whether the program cannot be recorded, and may matter.
-bool IsWorthAWarning(const trace::Launch& launch);
-
-// For a program that the recorder could not be preloaded into.
+// The warning for a program that the recorder could not be preloaded into.
 Warning InvisibleProgram(trace::Visibility visibility, uint32_t pid, const std::string& path);
 
 }  // namespace truepeak

@@ -25,7 +25,7 @@ void ParallelRunner::RunOnAll(size_t useful_threads, const std::function<void()>
   try {
     while (others.size() + 1 < std::min(threads, useful_threads)) others.emplace_back(work);
   } catch (const std::system_error&) {
-    // Under a limit on processes, the threads that there are do all of it.
+    // A limit on processes refused a thread. The threads that did start do all the work.
   }
   work();
 }

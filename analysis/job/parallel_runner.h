@@ -14,7 +14,7 @@ class ProgressListener {
   virtual ~ProgressListener() = default;
 
   virtual void OnStageBegin(std::string_view name) = 0;
-  // From 0 to 1.
+  // `fraction` is the part of the present stage that is done, from 0 to 1.
   virtual void OnProgress(double fraction) = 0;
   virtual void OnStageEnd() = 0;
 };
@@ -22,7 +22,7 @@ class ProgressListener {
 // The cores that this process may use, up to a number past which more threads only take memory.
 size_t UsableCores();
 
-// The threads that may share a piece of work, and who hears of it. No result depends on either.
+// Shares work among threads, and reports its progress. No result depends on the number of threads.
 struct ParallelRunner {
   size_t threads = UsableCores();
   ProgressListener* listener = nullptr;
@@ -30,11 +30,11 @@ struct ParallelRunner {
   // Runs `work` on each thread, the caller's among them, but on no more than `useful_threads`.
   void RunOnAll(size_t useful_threads, const std::function<void()>& work) const;
 
-  // A stage that calls `work` for each number below `count`, in any order.
+  // Calls `work` for each number below `count`, in any order, as a Stage named `stage`.
   void ForEach(std::string_view stage, size_t count, const std::function<void(size_t)>& work) const;
 };
 
-// A part of the work whose size is known beforehand. It lasts as long as this object.
+// Reports the progress of a part of the work whose size is known. The stage ends with this object.
 class Stage {
  public:
   Stage(const ParallelRunner& runner, std::string_view name, uint64_t size);
@@ -42,7 +42,7 @@ class Stage {
   Stage& operator=(const Stage&) = delete;
   ~Stage();
 
-  // From any thread.
+  // May be called from any thread.
   void Advance(uint64_t amount);
 
  private:

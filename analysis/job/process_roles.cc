@@ -11,14 +11,15 @@
 namespace truepeak {
 namespace {
 
-// The clock gives steps to every process, down to the shell that started the program.
+// Steps by the clock count only in a sizeable process: even the shell that started the job has
+// them.
 bool HasStepsOfItsOwn(const ProcessReport& process) {
   return !process.steps.empty() &&
          (process.steps.back().source != trace::CLOCK || !process.devices.empty() ||
           HostBytes(process) >= kHelperLimitBytes);
 }
 
-// One whose heap was hidden or whose events were lost may be of any size.
+// A process whose heap was hidden, or whose events were lost, may be of any size.
 bool SizeIsKnown(const ProcessReport& process) {
   const auto heap = process.peaks.find(kHostHeap);
   const bool is_a_whole_summary = process.summary && process.file->warnings.empty();
@@ -26,7 +27,7 @@ bool SizeIsKnown(const ProcessReport& process) {
          (heap->second.accuracy == Accuracy::kExact || is_a_whole_summary);
 }
 
-// However small a rank is, its largest process is shown.
+// Marks small processes as helpers and the rest as workers. A rank's largest is never a helper.
 void FoldHelpers(std::span<ProcessReport> processes) {
   const auto weight = [](const ProcessReport& p) { return std::pair(Matters(p), HostBytes(p)); };
   std::map<std::optional<uint32_t>, ProcessReport*> largest;
@@ -40,8 +41,8 @@ void FoldHelpers(std::span<ProcessReport> processes) {
   for (const auto& [rank, process] : largest) process->role = ProcessRole::kWorker;
 }
 
-// Compilers, and all that they start, are set apart unless they are the job itself. Those that are
-// as small as a shell stay helpers.
+// Gives the role kCompiler to compilers and all that they start, unless compiling is the job
+// itself. A compiler that is as small as a shell stays a helper.
 void SetCompilersApart(std::span<ProcessReport> processes,
                        const std::vector<std::optional<size_t>>& origins) {
   std::vector<bool> compiles(processes.size());
@@ -97,7 +98,7 @@ void AssignRoles(std::span<ProcessReport> processes) {
   const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
   SetCompilersApart(processes, origins);
 
-  // Whether a process, or one that descends from it, has steps or begins a rank.
+  // By process: whether one of its descendants has steps or begins a rank.
   std::vector<bool> leads_to_main(processes.size());
   for (size_t i = processes.size(); i-- > 0;) {
     ProcessReport& process = processes[i];
@@ -115,13 +116,13 @@ void AssignRoles(std::span<ProcessReport> processes) {
     }
   }
 
-  // The nearest main process at or above each one.
+  // By process: the nearest main process among itself and its ancestors.
   std::vector<const ProcessReport*> leaders(processes.size());
   for (size_t i = 0; i < processes.size(); ++i) {
     ProcessReport& process = processes[i];
     const ProcessReport* leader = origins[i] ? leaders[*origins[i]] : nullptr;
     if (process.role == ProcessRole::kWorker) {
-      // A program does not work for the one that it replaced, or for another rank.
+      // A process does not work for the program that it replaced by exec, or for another rank.
       if (leader != nullptr && leader->rank == process.rank &&
           KeyOf(leader->info) != KeyOf(process.info)) {
         process.works_for = leader->id;

@@ -11,16 +11,17 @@ namespace truepeak {
 // A shell or a compiler driver stays below this; an interpreter that does any work does not.
 inline constexpr int64_t kHelperLimitBytes = int64_t{4} << 20;
 
-// Sets `role` and `works_for` for one host's processes, which must be in order of their start.
+// Sets `role`, `works_for` and `paced_by` for one host's processes, given in order of their start.
 void AssignRoles(std::span<ProcessReport> processes);
 
-// For each of those, the earlier one that it came from: by exec, or else its parent.
+// For each of a host's processes, given in order of their start, the index of the process that it
+// came from: the program that it replaced by exec, or else its parent.
 std::vector<std::optional<size_t>> FindOrigins(std::span<const ProcessReport> processes);
 
-// The peaks of its heap and its mappings, added up.
+// The sum of the peaks of the process's heap and mappings.
 int64_t HostBytes(const ProcessReport& process);
 
-// Whether it has steps, used a device, or is larger than a shell.
+// Whether the process has steps, used a device, could not be recorded, or is larger than a shell.
 bool Matters(const ProcessReport& process);
 
 }  // namespace truepeak

@@ -8,7 +8,7 @@ namespace truepeak {
 
 // What a Python interpreter makes of its command line.
 struct PythonArguments {
-  // Those of I, E, S and s that are given: they change where modules are found.
+  // The letters of whichever of -I, -E, -S and -s are given: they change where modules are found.
   std::string flags;
   // The text of -c.
   std::string code;

@@ -24,6 +24,7 @@ std::optional<uint32_t> NumberIn(const trace::Process& process, std::string_view
   return std::nullopt;
 }
 
+// A rank as a launcher states it in a process's environment.
 struct LauncherRank {
   const LauncherVariables* launcher;
   uint32_t rank;
@@ -42,22 +43,23 @@ std::optional<LauncherRank> LauncherRankOf(const trace::Process& process) {
   return std::nullopt;
 }
 
-// Under `srun torchrun`, each torchrun is a rank of Slurm's, but none of the job's.
+// The ranks that only launch other ranks: under `srun torchrun`, each torchrun is a rank of
+// Slurm's, but not a rank of the training job.
 std::set<LauncherRank> RanksOfLaunchers(std::span<const ProcessReport> processes) {
   const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
   std::set<LauncherRank> launching;
   std::set<LauncherRank> working;
   for (size_t i = 0; i < processes.size(); ++i) {
-    const std::optional<LauncherRank> given = LauncherRankOf(processes[i].info);
-    if (!given) continue;
-    if (!processes[i].steps.empty() || !processes[i].devices.empty()) working.insert(*given);
+    const std::optional<LauncherRank> stated = LauncherRankOf(processes[i].info);
+    if (!stated) continue;
+    if (!processes[i].steps.empty() || !processes[i].devices.empty()) working.insert(*stated);
     const std::optional<LauncherRank> outer =
-        origins[i] ? LauncherRankOf(processes[*origins[i]].info) : given;
-    if (outer && outer->world_size != given->world_size && given->world_size) {
+        origins[i] ? LauncherRankOf(processes[*origins[i]].info) : stated;
+    if (outer && outer->world_size != stated->world_size && stated->world_size) {
       launching.insert(*outer);
     }
   }
-  std::erase_if(launching, [&](const LauncherRank& given) { return working.contains(given); });
+  std::erase_if(launching, [&](const LauncherRank& stated) { return working.contains(stated); });
   return launching;
 }
 
@@ -70,8 +72,8 @@ struct NodeRank {
 
 std::optional<NodeRank> NodeRankOf(const trace::Process& process) {
   const LauncherVariables& torchrun = kLaunchers[0];
-  const std::optional<LauncherRank> given = LauncherRankOf(process);
-  if (given && (given->launcher == &torchrun || given->world_size > 1U)) return std::nullopt;
+  const std::optional<LauncherRank> stated = LauncherRankOf(process);
+  if (stated && (stated->launcher == &torchrun || stated->world_size > 1U)) return std::nullopt;
   const std::optional<uint32_t> node = NumberIn(process, kNodeRankVariable);
   const std::optional<uint32_t> local_rank = NumberIn(process, kLocalRankVariable);
   const std::optional<uint32_t> size = NumberIn(process, torchrun.world_size);
@@ -79,18 +81,18 @@ std::optional<NodeRank> NodeRankOf(const trace::Process& process) {
   return NodeRank{*node, *local_rank, *size};
 }
 
-// The script that the user ran is its node's first rank. It started before any variable was set,
-// and so may some of its children have.
+// Each process's rank under Lightning. The script that the user ran is its node's first rank, but
+// it started before Lightning set any variable, so its rank is inferred from its children's.
 std::vector<std::optional<NodeRank>> NodeRanks(std::span<const ProcessReport> processes) {
   const std::vector<std::optional<size_t>> origins = FindOrigins(processes);
   std::vector<std::optional<NodeRank>> node_ranks;
   bool has_several = false;
   for (size_t i = 0; i < processes.size(); ++i) {
-    const std::optional<NodeRank> given = node_ranks.emplace_back(NodeRankOf(processes[i].info));
-    if (!given || given->local_rank == 0) continue;
+    const std::optional<NodeRank> stated = node_ranks.emplace_back(NodeRankOf(processes[i].info));
+    if (!stated || stated->local_rank == 0) continue;
     has_several = true;
     if (origins[i] && !node_ranks[*origins[i]])
-      node_ranks[*origins[i]] = {given->node, 0, given->world_size};
+      node_ranks[*origins[i]] = {stated->node, 0, stated->world_size};
   }
   if (!has_several) return {};
   for (size_t i = 0; i < processes.size(); ++i) {
@@ -101,7 +103,7 @@ std::vector<std::optional<NodeRank>> NodeRanks(std::span<const ProcessReport> pr
 
 void AssignLightningRanks(std::span<const std::span<ProcessReport>> hosts) {
   std::vector<std::pair<ProcessReport*, NodeRank>> ranked;
-  // By world size. No variable says it, but every node has as many as the fullest.
+  // By world size. No variable states the ranks per node, so take the most that any node has.
   std::map<uint32_t, uint64_t> ranks_per_node;
   for (const std::span<ProcessReport> processes : hosts) {
     const std::vector<std::optional<NodeRank>> node_ranks = NodeRanks(processes);
@@ -112,15 +114,16 @@ void AssignLightningRanks(std::span<const std::span<ProcessReport>> hosts) {
       most = std::max<uint64_t>(most, node_ranks[i]->local_rank + 1);
     }
   }
-  for (const auto& [process, given] : ranked) {
-    const uint64_t rank = given.node * ranks_per_node[given.world_size] + given.local_rank;
-    if (rank >= given.world_size) continue;
+  for (const auto& [process, stated] : ranked) {
+    const uint64_t rank = stated.node * ranks_per_node[stated.world_size] + stated.local_rank;
+    if (rank >= stated.world_size) continue;
     process->rank = rank;
-    process->world_size = given.world_size;
+    process->world_size = stated.world_size;
   }
 }
 
-// A script that sets RANK by itself passes it on to a child or two, which makes no job of them.
+// The world sizes of the processes that do the work. Other processes do not count: a script that
+// sets RANK by itself passes it on to a child or two, which does not make them a distributed job.
 std::set<uint32_t> WorldSizes(const Report& report) {
   const bool has_steps = std::ranges::any_of(report.processes, &ProcessReport::step_count);
   std::set<uint32_t> sizes;
@@ -132,7 +135,7 @@ std::set<uint32_t> WorldSizes(const Report& report) {
   return sizes;
 }
 
-// An elastic job has had several sizes, and all ranks of each.
+// Warns of ranks without a trace. An elastic job has had several sizes, and each is checked.
 void NoteMissing(Report& report) {
   for (const uint32_t size : WorldSizes(report)) {
     RankSet all;
@@ -168,8 +171,8 @@ void NoteRepeated(Report& report) {
 }  // namespace
 
 std::optional<uint32_t> RankOf(const trace::Process& process) {
-  const std::optional<LauncherRank> given = LauncherRankOf(process);
-  return given ? std::optional(given->rank) : std::nullopt;
+  const std::optional<LauncherRank> stated = LauncherRankOf(process);
+  return stated ? std::optional(stated->rank) : std::nullopt;
 }
 
 bool HasARank(const trace::Process& process) {
@@ -179,8 +182,8 @@ bool HasARank(const trace::Process& process) {
 size_t EstimateRanks(const RunFiles& run) {
   std::set<std::pair<uint32_t, uint32_t>> ranks;
   for (const TraceFile& file : run.traces) {
-    if (const std::optional<NodeRank> given = NodeRankOf(file.process)) {
-      ranks.emplace(given->node, given->local_rank);
+    if (const std::optional<NodeRank> stated = NodeRankOf(file.process)) {
+      ranks.emplace(stated->node, stated->local_rank);
     } else if (const std::optional<uint32_t> rank = RankOf(file.process)) {
       ranks.emplace(0, *rank);
     }
@@ -192,10 +195,10 @@ void AssignRanks(std::span<const std::span<ProcessReport>> hosts) {
   for (const std::span<ProcessReport> processes : hosts) {
     const std::set<LauncherRank> launchers = RanksOfLaunchers(processes);
     for (ProcessReport& process : processes) {
-      const std::optional<LauncherRank> given = LauncherRankOf(process.info);
-      if (!given || launchers.contains(*given)) continue;
-      process.rank = given->rank;
-      process.world_size = given->world_size;
+      const std::optional<LauncherRank> stated = LauncherRankOf(process.info);
+      if (!stated || launchers.contains(*stated)) continue;
+      process.rank = stated->rank;
+      process.world_size = stated->world_size;
     }
   }
   AssignLightningRanks(hosts);

@@ -10,10 +10,10 @@
 // Which rank each process is, and whether the job has them all.
 namespace truepeak {
 
-// By the process's own variables: the innermost launcher's that holds a number.
+// The rank in the process's environment. Of nested launchers, the innermost one's variable wins.
 std::optional<uint32_t> RankOf(const trace::Process& process);
 
-// Whether its variables make it a rank, by that rule or by Lightning's.
+// Whether the process's environment makes it a rank, for RankOf or by Lightning's variables.
 bool HasARank(const trace::Process& process);
 
 // About how many ranks a run has, before it is replayed.

@@ -7,21 +7,21 @@
 #include <utility>
 
 #include "analysis/job/analyze.h"
+#include "analysis/model/status_macros.h"
 #include "analysis/symbols/symbols.h"
 
 namespace truepeak {
 
-// One run, opened and analysed: where each command that reads runs starts. A report points into
-// its files, so the session owns both. ReplayDetails gives what the report lacks.
+// One run, opened and analysed: where each command that reads runs starts. A report points into the
+// run's files, so the session owns both. ReplayDetails gives what the report lacks.
 class Session {
  public:
   // `retention` says which steps the command needs of a large job.
   static absl::StatusOr<std::unique_ptr<Session>> Open(std::span<const std::filesystem::path> paths,
                                                        const ParallelRunner& runner = {},
                                                        const StepRetentionPolicy& retention = {}) {
-    absl::StatusOr<RunFiles> files = OpenRuns(paths, nullptr, runner);
-    if (!files.ok()) return files.status();
-    return std::make_unique<Session>(*std::move(files), runner, retention);
+    ASSIGN_OR_RETURN(RunFiles files, OpenRuns(paths, nullptr, runner));
+    return std::make_unique<Session>(std::move(files), runner, retention);
   }
 
   Session(RunFiles files, const ParallelRunner& runner, const StepRetentionPolicy& retention)

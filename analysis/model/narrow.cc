@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_split.h"
 #include "analysis/aggregate/step_retention.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak {
 namespace {
@@ -16,7 +17,7 @@ bool Has(const Range& range, const Value& value) {
 
 absl::Status KeepRanks(const RankSet& wanted, Report& report) {
   if (wanted.empty()) return absl::OkStatus();
-  if (absl::Status status = CheckRanks(wanted, report); !status.ok()) return status;
+  RETURN_IF_ERROR(CheckRanks(wanted, report));
   std::erase_if(report.processes,
                 [&](const ProcessReport& p) { return !p.rank || !wanted.Contains(*p.rank); });
   ExcuseMissingRanks(report);

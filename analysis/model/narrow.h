@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,7 +11,7 @@
 
 namespace truepeak {
 
-// An empty list keeps everything.
+// The part of a report that the user asked for. An empty list keeps everything.
 struct Selection {
   // Each is a phase's name or else a comma-separated list, since a name may have commas too.
   std::vector<std::string> phases;
@@ -20,22 +19,21 @@ struct Selection {
   std::vector<std::string> series;
 };
 
-// The names in such lists.
+// Splits each comma-separated list into phase names, unless the whole list is a `known` name.
 std::vector<std::string> SplitPhases(const std::vector<std::string>& lists,
                                      const std::set<std::string>& known);
 
-// Drops what is not selected. Whole-run peaks and job totals keep their values, and warnings stay,
-// other than that of missing ranks. A name that the report does not have is an error that lists
-// the ones it has.
+// Drops what is not selected. Whole-run peaks and job totals keep their values, and all warnings
+// stay but that of missing ranks. Selecting a name that the report lacks is an error.
 absl::Status Narrow(const Selection& selection, Report& report);
 
-// For one who has asked only for ranks that are there.
+// Drops the warning of missing ranks, for a user who has asked only for ranks that are there.
 void ExcuseMissingRanks(Report& report);
 
-// The error for ranks that the report does not have, if any of these is one.
+// An error if the report lacks any of the `wanted` ranks.
 absl::Status CheckRanks(const RankSet& wanted, const Report& report);
 
-// The error for another such name.
+// The error for a phase, series or rank that the run does not have. It lists the `valid` names.
 template <typename Name, typename Names>
 absl::Status NoSuch(const char* what, const Name& name, const Names& valid) {
   return absl::InvalidArgumentError(

@@ -8,24 +8,24 @@
 
 namespace truepeak {
 
-// Kept as ranges, so that it is as short to print as it is to store.
+// A set of ranks, kept as ranges so that it is short both to store and to print.
 class RankSet {
  public:
-  // "3" or "8-15". Nothing if it is neither.
+  // Parses "3" or "8-15". Nothing for any other text.
   static std::optional<RankSet> Parse(std::string_view text);
 
   void Add(uint32_t rank) { Add(rank, rank); }
   void Add(uint32_t first, uint32_t last);
   void Add(const RankSet& other);
 
-  // Those that `other` lacks.
+  // The ranks of this set that `other` lacks.
   RankSet Without(const RankSet& other) const;
 
   bool empty() const { return ranges_.empty(); }
   uint64_t size() const;
   bool Contains(uint32_t rank) const;
 
-  // The last rank of each range, by its first. No two touch.
+  // Maps the first rank of each range to its last. No two ranges touch.
   const std::map<uint32_t, uint32_t>& ranges() const { return ranges_; }
 
   // "0, 1, 8-15". Past a few ranges, it only counts the rest.

@@ -6,7 +6,8 @@
 namespace truepeak {
 namespace {
 
-// Where only workers have ranks, their figures must not pass for the job's.
+// The main processes that have a rank. None if the job's steps are all in other processes, since
+// the ranks' figures must not pass for the job's then.
 std::vector<const ProcessReport*> RankedMains(const Report& report) {
   std::vector<const ProcessReport*> mains;
   for (const ProcessReport& process : report.processes) {

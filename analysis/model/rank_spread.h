@@ -19,10 +19,10 @@ struct Spread {
   uint32_t worst_rank = 0;
 };
 
-// Each rank's figure is the highest that it is given.
+// Collects one figure for each rank: the highest that is added for any of the rank's processes.
 class RankFigures {
  public:
-  // A process that is no rank's is left out.
+  // A launcher, or a process without a rank, is ignored.
   void Add(const ProcessReport& process, int64_t bytes);
 
   // Nothing for fewer than two ranks.
@@ -33,7 +33,7 @@ class RankFigures {
 };
 
 struct SeriesSpread : Spread {
-  // Or an interval outside steps. Nothing for the whole run.
+  // The name of a phase, or of an interval outside steps. Nothing for the whole run.
   std::optional<std::string> phase;
   // Ranks have different devices, so a device's series is `cuda.X`: each rank's fullest.
   std::string series;
@@ -41,11 +41,11 @@ struct SeriesSpread : Spread {
   Accuracy accuracy = Accuracy::kExact;
 };
 
-// Of the main processes' peaks in each series: over the whole run, in each phase, and outside
-// steps.
+// The spread of the main processes' peaks in each series: over the whole run, in each phase, and
+// outside steps.
 std::vector<SeriesSpread> SpreadsOf(const Report& report);
 
-// The same for one series, and the steps and intervals that are `wanted`.
+// The spread of the main processes' peaks in one series, over the `wanted` steps and intervals.
 std::optional<Spread> SpreadOf(const Report& report, const std::string& series,
                                const IntervalFilter& wanted);
 

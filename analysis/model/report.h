@@ -7,7 +7,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "analysis/growth/growth.h"
@@ -33,13 +32,13 @@ struct Interval {
 
   uint64_t start_ns = 0;
   uint64_t end_ns = 0;
-  // The same count at its end.
+  // How many of the trace's events had been replayed at the interval's end.
   uint64_t end_event = 0;
-  // The series that had been heard of by its end, in that order. So a series has the same place in
-  // all of a process's intervals.
+  // The series that had had a level by the interval's end, in order of their first level. So a
+  // series has the same index in all of a process's intervals.
   std::vector<Entry> entries;
 
-  // Null if it had not been heard of.
+  // Null if the series had had no level by the interval's end.
   const Entry* Find(Series series) const {
     const auto found = std::ranges::find(entries, series, &Entry::series);
     return found != entries.end() ? &*found : nullptr;
@@ -68,14 +67,14 @@ struct FailedAllocation {
   Series series = 0;
   uint64_t size_bytes = 0;
   uint64_t time_ns = 0;
-  // Of the step that it was in; empty outside steps.
+  // The phase and index of the step that the refusal was in. The phase is empty outside steps.
   std::string phase;
   uint64_t index = 0;
-  // Its place among the trace's events, from 1.
+  // The refusal's position among the trace's events, from 1.
   uint64_t event = 0;
   StackId stack = kNoStack;
   Outcome outcome = kFailed;
-  // How many steps had ended.
+  // How many steps had ended before the refusal.
   uint64_t steps_before = 0;
 
   bool is_of_a_pool() const { return IsOnDevice(series, kAllocated) || series == kHostTensors; }
@@ -84,13 +83,17 @@ struct FailedAllocation {
 struct TimeRange {
   uint64_t start_ns = 0;
   uint64_t end_ns = UINT64_MAX;
+
+  bool Overlaps(TimeRange other) const {
+    return start_ns < other.end_ns && other.start_ns < end_ns;
+  }
 };
 
 struct Timeline {
-  // In a large job only some: see analysis/aggregate/step_retention.h.
+  // A large job keeps only some of its steps: see analysis/aggregate/step_retention.h.
   std::vector<Step> steps;
   uint64_t omitted_steps = 0;
-  // By Outside.
+  // The time before, between and after the steps, indexed by the enum Outside.
   std::array<std::optional<Interval>, 3> outside;
   // The latest refusals, and how many there were in all.
   std::deque<FailedAllocation> failures;
@@ -104,12 +107,12 @@ struct Timeline {
   // Whether the last step was still under way when the process ended, or is so now.
   bool ends_inside_a_step() const { return !steps.empty() && !outside[kShutdown]; }
 
-  // From the first of its steps and intervals to the last. Nothing if it has none.
+  // From the start of the first step or interval to the end of the last. Nothing if there is none.
   std::optional<TimeRange> Lifetime() const {
-    std::optional<TimeRange> span;
+    std::optional<TimeRange> life;
     const auto cover = [&](const Interval& interval) {
-      if (!span) span = {interval.start_ns, interval.end_ns};
-      span = {std::min(span->start_ns, interval.start_ns), std::max(span->end_ns, interval.end_ns)};
+      if (!life) life = {interval.start_ns, interval.end_ns};
+      life = {std::min(life->start_ns, interval.start_ns), std::max(life->end_ns, interval.end_ns)};
     };
     if (!steps.empty()) {
       cover(steps.front());
@@ -118,7 +121,7 @@ struct Timeline {
     for (const std::optional<Interval>& interval : outside) {
       if (interval) cover(*interval);
     }
-    return span;
+    return life;
   }
 };
 
@@ -153,7 +156,7 @@ struct Device {
   std::optional<uint64_t> total_bytes;
   // How often PyTorch had to empty its cache to meet a request.
   std::optional<uint64_t> allocation_retries;
-  // The most that modules' variables held, by CUPTI.
+  // The most that the global variables of CUDA modules held, according to CUPTI.
   std::optional<int64_t> static_bytes;
 };
 
@@ -170,23 +173,23 @@ struct CuptiComparison {
   std::optional<Tally> only_hooks;
 };
 
-// A part of a process's memory. The outermost ones add up to the whole.
+// One scope's part of a process's memory. The outermost scopes add up to the whole.
 struct ScopeReport {
   struct Share {
-    // At the process's last event.
+    // The bytes held at the process's last event.
     int64_t current = 0;
     int64_t peak = 0;
   };
 
   ScopeId id = kNoScope;
-  // "outer/inner" for a nested one, whose bytes are also in "outer".
+  // "outer/inner" for a nested scope, whose bytes are also in "outer".
   std::string name;
   bool nested = false;
-  // Only the series that it ever had a part of.
+  // Only the series in which the scope ever held memory.
   std::map<Series, Share> shares;
 };
 
-// Of a trace that is a summary, from its start or from some time on.
+// What is known of a summary trace. It may have been a full trace until `since_ns`.
 struct SummaryFacts {
   trace::SummaryCause cause = trace::REQUESTED;
   uint64_t since_ns = 0;
@@ -208,11 +211,11 @@ struct ProcessReport : Timeline {
   ProcessEnd end;
   // Has exactly the series that were measured.
   std::map<Series, SeriesPeak> peaks;
-  // At its last event. It has at least the series of `peaks`.
+  // Each series' level at the process's last event. It has at least the series of `peaks`.
   std::map<Series, int64_t> last_levels;
   // By ordinal.
   std::map<uint32_t, Device> devices;
-  // Empty if the program opened none. Otherwise, what is in no scope comes last.
+  // Empty if the program opened no scope. Otherwise, the memory that is in no scope comes last.
   std::vector<ScopeReport> scopes;
   // Set if CUPTI ran.
   std::optional<CuptiComparison> cupti;
@@ -222,15 +225,15 @@ struct ProcessReport : Timeline {
   ProcessRole role = ProcessRole::kMain;
   // The id of the main process that a worker is grouped under.
   std::string works_for;
-  // Of a worker, a helper or a launcher: the id of the process by whose steps it is measured.
+  // For a worker, a helper or a launcher: the id of the process by whose steps it is measured.
   std::string paced_by;
 
-  // Whether its figures say nothing of what the job's own work takes.
+  // Whether the process's figures say nothing of what the job's own work takes.
   bool is_incidental() const {
     return role == ProcessRole::kHelper || role == ProcessRole::kCompiler;
   }
 
-  // It is empty for a phase with too few steps.
+  // The result is empty for a phase with too few steps.
   const PhaseGrowth& GrowthIn(const std::string& phase) const {
     static const PhaseGrowth none;
     const auto found = growth.find(phase);
@@ -248,7 +251,7 @@ struct CardReport {
   // Each process may know the card by another ordinal.
   std::string uuid;
   size_t process_count = 0;
-  // Those of JobTotals::kCardSeries that were measured.
+  // The kinds in JobTotals::kCardSeries that were measured.
   std::map<DeviceKind, SeriesPeak> peaks;
 };
 
@@ -264,9 +267,9 @@ struct Report {
   std::vector<Warning> warnings;
   std::vector<HostReport> hosts;
   std::vector<ProcessReport> processes;
-  // Steps and intervals of other phases have been dropped.
+  // The user selected some phases, and the steps and intervals of the others have been dropped.
   bool narrowed_by_phase = false;
-  // Those that the job had, and that have no trace.
+  // The ranks that the job had, and that have no trace.
   RankSet missing_ranks;
 
   bool complete() const { return std::ranges::none_of(warnings, &Warning::events_lost); }
@@ -297,13 +300,13 @@ struct Report {
     return worst;
   }
 
-  // A host's or a card's total. Any loss makes it approximate: that may be of a whole process.
+  // Marks a host's or card's total approximate if anything was lost, which may be a whole process.
   SeriesPeak Qualified(SeriesPeak total) const {
     if (complete() && missing_ranks.empty()) return total;
     return {total.bytes, std::max(total.accuracy, Accuracy::kApproximate)};
   }
 
-  // The totals of the worst host.
+  // For each series, the highest total of any host.
   std::map<Series, SeriesPeak> JobPeaks() const {
     std::map<Series, SeriesPeak> worst;
     for (const HostReport& host : hosts) {
@@ -313,7 +316,7 @@ struct Report {
     return worst;
   }
 
-  // The totals of the worst card.
+  // For each kind of series, the highest total of any card.
   std::map<DeviceKind, SeriesPeak> CardPeaks() const {
     std::map<DeviceKind, SeriesPeak> worst;
     for (const HostReport& host : hosts) {

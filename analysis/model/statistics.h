@@ -18,7 +18,8 @@ int64_t Median(std::vector<int64_t> values);
 inline constexpr std::string_view kJobPrefix = "job.";
 
 // The series that answer "how much?" for a process: `used` on each device, the fullest first, then
-// the heap, and with no device its tensors. If it has none of these, its first kind.
+// the heap, and with no device host.tensors. Failing all of these, the first kind that was
+// measured.
 std::vector<Series> HeadlineSeries(const ProcessReport& process);
 
 // Where a series was highest.
@@ -26,51 +27,50 @@ struct PeakLocation {
   const ProcessReport* process = nullptr;
   Series series = 0;
   Figures figures;
-  // Null if it was outside steps, in the interval that `outside` names.
+  // Null if the peak was outside steps, in the interval that `outside` names.
   const Step* step = nullptr;
   Outside outside = kStartup;
 
   const Interval& interval() const { return step != nullptr ? *step : *process->outside[outside]; }
 };
 
-// Prefers a step to an equally high interval outside steps, and the earliest of equal steps.
-// `wanted` is given each one's phase and index; the intervals have their names, and no index.
+// Picks steps by phase and index. An interval outside steps comes with its name, and no index.
 using IntervalFilter = std::function<bool(std::string_view phase, std::optional<uint64_t> index)>;
+// Prefers a step to an equally high interval outside steps, and the earliest of equal steps.
 std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
                                        const IntervalFilter& wanted = nullptr);
 
-// Of processes with equal figures, the one to name has the most: the lowest rank, as in a Spread.
+// Breaks ties between processes with equal figures: the lowest rank wins, as in a Spread.
 inline int64_t Precedence(const ProcessReport* process) {
   return process != nullptr ? -int64_t{process->rank.value_or(0)} : 0;
 }
 
-// Whether one peak is more of an answer than another: a device's before a heap's, and then the
-// higher.
+// Whether `one` makes a better headline than `other`: a device's peak beats a heap's, and then the
+// higher peak wins.
 bool Outranks(const PeakLocation& one, const PeakLocation& other);
 
-// The run's answer: the one that outranks all others, helpers' and compilers' aside.
+// The peak that outranks all others in the run, leaving aside helpers and compilers.
 std::optional<PeakLocation> LocateHeadline(const Report& report);
 
 struct Phase {
   std::string name;
-  // Of an abridged process, only some.
+  // Only some of the phase's steps, if the process keeps only landmarks: see StepRetentionPolicy.
   std::vector<const Step*> steps;
 
   uint64_t step_count() const { return steps.back()->index + 1; }
 };
 
-// In order of first appearance.
+// The process's phases, in order of first appearance.
 std::vector<Phase> PhasesOf(const ProcessReport& process);
 
-// Over the steps' peaks. A partial step counts towards the median only if there is no other.
+// Statistics of the steps' peaks. Partial steps count for the median only if no step is whole.
 struct PhaseStatistics {
   int64_t first = 0;
   int64_t median = 0;
   int64_t max = 0;
 };
 
-// It needs all of the phase's steps. Nothing for a sampled series that none of the steps has a
-// reading of.
+// `phase` must have all its steps. Nothing for a sampled series that has no sample in any step.
 std::optional<PhaseStatistics> Summarize(const Phase& phase, Series series);
 
 }  // namespace truepeak

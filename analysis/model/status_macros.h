@@ -10,7 +10,7 @@
     if (absl::Status status_ = (expression); !status_.ok()) return status_; \
   } while (false)
 
-// The same for an absl::StatusOr, whose value is otherwise assigned:
+// Returns the error of an absl::StatusOr from the enclosing function, or else assigns its value:
 //
 //   ASSIGN_OR_RETURN(const int64_t bytes, ParseSize(text));
 #define ASSIGN_OR_RETURN(target, ...)                                             \

@@ -14,7 +14,7 @@ bool ChunkDecoder::Load(const TraceFile& file, const ChunkLocation& location) {
   next_ = {};
   event.ticks = 0;
   chunk_ = arena_.New<trace::Chunk>();
-  // A column that grows leaves its old copies in the arena.
+  // Reserve the columns: a column that grew would leave its old copies in the arena.
   const auto records = static_cast<int>(
       std::min<uint64_t>(location.end_record - location.first_record, Slot::kCapacity));
   chunk_->mutable_tick_deltas()->Reserve(records);
@@ -48,7 +48,7 @@ bool ChunkDecoder::ExpandRepeats() {
 }
 
 bool ChunkDecoder::ColumnsAgree() const {
-  // No branches, so that the compiler vectorizes it.
+  // Whether the columns' lengths fit the records' kinds. Branch-free, so that it is vectorized.
   int events = 0;
   int stacks = 0;
   int sizes = 0;

@@ -45,7 +45,7 @@ class ChunkDecoder {
   Event event;
 
  private:
-  // With no branch, for ColumnsAgree.
+  // Branch-free, so that the loop in ColumnsAgree can be vectorized.
   static bool HasSize(uint8_t kind) {
     return (int{kind == trace::ALLOCATE} | int{kind == trace::REALLOCATE_TO} |
             int{IsSummaryKind(kind)}) != 0;
@@ -64,11 +64,12 @@ class ChunkDecoder {
     int stack = 0;
     uint64_t address_base = 0;
   } next_;
-  // A copy of an open buffer may end between a stack and its event.
+  // The stack for the next event. It outlives the chunk, since a copy of an open buffer may end
+  // between a stack and its event.
   StackId given_stack_ = kNoStack;
 };
 
-// For a chunk that ChunkDecoder could not load.
+// The warning for a chunk that ChunkDecoder could not load.
 Warning UndecodableChunk(const TraceFile& file, const ChunkLocation& location);
 
 }  // namespace truepeak

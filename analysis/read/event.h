@@ -12,17 +12,17 @@
 namespace truepeak {
 
 struct Event {
-  // As the recorder stamped it. Events are ordered by this.
+  // The recorder's raw timestamp, by which events are ordered.
   uint64_t ticks = 0;
   uint64_t time_ns = 0;
   uint32_t stream = 0;
   // Never STACK: that record becomes the next event's `stack`.
   trace::RecordKind kind = trace::RECORD_KIND_UNSPECIFIED;
   StackId stack = kNoStack;
-  // For heap events, and for summary().
+  // The block of a heap event. For a summary trace's records, read these through summary().
   uint64_t address = 0;
   uint64_t size_bytes = 0;
-  // For kind EVENT, and null otherwise.
+  // The event's message if `kind` is EVENT, and null otherwise.
   const trace::Event* detail = nullptr;
 
   // What a LEVEL, HOLD or KEEP record says.
@@ -39,7 +39,7 @@ struct Event {
     return {SeriesStoredAs(record.series), record.detail, record.value};
   }
 
-  // Whether the summary's stream tells of it too, once the trace has become a summary trace.
+  // Whether the stream kSummaryStream also covers this event, once the trace is a summary trace.
   bool is_summarized() const {
     return stream != kSummaryStream && (detail == nullptr || IsSummarized(detail->kind_case()));
   }
@@ -67,7 +67,7 @@ class LateEventDetector {
  private:
   enum Family : size_t { kHeap, kMappings, kDevices, kFamilyCount };
 
-  // A range. A step marker's place matters to all kinds of memory.
+  // The half-open range of families that an event affects. A step marker affects them all.
   static std::pair<size_t, size_t> FamiliesOf(const Event& event) {
     using E = trace::Event;
     if (event.stream == kSummaryStream) return {};

@@ -16,7 +16,7 @@ struct EventReader::Cursor : ChunkDecoder {
     return std::tie(a->event.ticks, a->event.stream) > std::tie(b->event.ticks, b->event.stream);
   };
 
-  // Of the chunk that it is in, or has finished.
+  // The records of the chunk that the cursor is in, or has just finished.
   uint64_t first_record = 0;
   uint64_t end_record = 0;
   // An open buffer is seen again and again, each time with more in it. If the next chunk starts
@@ -59,7 +59,7 @@ EventReader::EventReader(const EventReader& other)
   for (const auto& [stream, original] : other.cursors_) {
     Cursor& cursor = *(cursors_[stream] = std::make_unique<Cursor>(stream));
     cursor.first_record = original->first_record;
-    // A chunk with an event that is waiting is loaded again, up to that event.
+    // If the original has an event waiting, the copy loads that chunk again, up to that event.
     cursor.end_record = original->has_event ? original->first_record : original->end_record;
     cursor.entries_read = original->has_event ? original->position() - 1 : original->entries_read;
   }
@@ -96,7 +96,7 @@ bool EventReader::IsHeldBack(uint32_t stream, const ChunkLocation& chunk) const 
          !chunk.from_buffers.empty();
 }
 
-// False if the stream has no more for now.
+// Loads the cursor's next chunk. False if the stream has no more for now.
 [[gnu::noinline]] bool EventReader::LoadChunk(Cursor& cursor) {
   if (cursor.has_event) cursor.entries_read = cursor.position();
   const std::vector<ChunkLocation>& chunks = file_.chunks.at(cursor.event.stream);
@@ -130,7 +130,7 @@ bool EventReader::IsHeldBack(uint32_t stream, const ChunkLocation& chunk) const 
   std::ranges::push_heap(waiting_, Cursor::Later);
 }
 
-// One thread often has many events in a row, and those need no work on the heap.
+// One thread often has many events in a row, which need no work on the min-heap of cursors.
 inline void EventReader::MoveToNext() {
   if (current_ != nullptr && !Advance(*current_)) current_ = nullptr;
   if (waiting_.empty() || (current_ != nullptr && !Cursor::Later(current_, waiting_.front()))) {
@@ -142,7 +142,7 @@ inline void EventReader::MoveToNext() {
   std::ranges::push_heap(waiting_, Cursor::Later);
 }
 
-// The present event is given out, at its time on `clock`, unless it must wait.
+// Returns the current event, with its time on `clock`; or null if it is too late to give yet.
 [[gnu::always_inline]] inline const Event* EventReader::Give(const Clock& clock,
                                                              uint64_t until_ns) {
   Event& event = current_->event;

@@ -38,7 +38,7 @@ class EventReader {
   // Whether all events before the trace became a summary trace have been given.
   bool has_reached_summary() const;
 
-  // How many records the chunks have that it has come to.
+  // How many records are in the chunks that have been loaded so far.
   uint64_t records_read() const { return records_read_; }
 
   // Chunks that passed their checksums but could not be decoded, and were skipped.
@@ -76,7 +76,7 @@ class EventReader {
   // The cursor whose event was given last, and a min-heap of the others that have an event.
   Cursor* current_ = nullptr;
   std::vector<Cursor*> waiting_;
-  // Where a tail begins that is held back.
+  // With kStopAtTail, the time at which the tail that is held back begins.
   uint64_t tail_ticks_ = UINT64_MAX;
   Clock clock_;
   uint64_t latest_ns_ = 0;

@@ -65,7 +65,7 @@ absl::StatusOr<Frame> FrameReader::Skim(uint64_t offset) const {
   };
   Frame frame{};
   FrameHeader next{};
-  // One that a kill has cut short claims the start of whatever the sealer appended.
+  // A frame that a kill cut short seems to include what was appended when the trace was sealed.
   const bool may_pass = read_header(offset, frame.header) &&
                         frame.header.type == FrameType::kPlainChunk &&
                         read_header(offset + frame.size_bytes(), next);

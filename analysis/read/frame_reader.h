@@ -26,14 +26,15 @@ class FrameReader {
 
   // Why the file cannot be read at all.
   const absl::Status& status() const { return status_; }
-  // As it was when opened.
+  // The file's size when it was opened.
   uint64_t size_bytes() const { return size_bytes_; }
 
   // The frame at `offset`, with both checksums verified. The error is OutOfRange if the file ends
   // inside it, Unimplemented if it is of a newer version, and DataLoss otherwise.
   absl::StatusOr<Frame> Read(uint64_t offset) const;
 
-  // The same, but a plain chunk that another frame follows comes without its payload.
+  // As Read, but a plain chunk (one without stack definitions) that another frame follows comes
+  // without its payload.
   absl::StatusOr<Frame> Skim(uint64_t offset) const;
 
   // The first place after `offset` where a frame may start, or the file's size.

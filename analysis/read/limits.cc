@@ -8,7 +8,7 @@
 namespace truepeak {
 namespace {
 
-// Not those of refused requests, which can be any number and are added to nothing.
+// Ignores the sizes of refused requests, which can be any number and are never added up.
 uint64_t LargestSizeIn(const trace::Event& event) {
   switch (event.kind_case()) {
     case trace::Event::kSample:
@@ -45,7 +45,7 @@ uint64_t LargestSizeIn(const trace::Event& event) {
   }
 }
 
-// These names are copied into each step, and into each scope within.
+// The length of a phase's or scope's name, which is copied into each step or nested scope.
 size_t NameBytesIn(const trace::Event& event) {
   if (event.has_step_begin()) return event.step_begin().phase().size();
   return event.has_scope() ? event.scope().name().size() : 0;

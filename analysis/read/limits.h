@@ -7,26 +7,26 @@
 #include "proto/frame.h"
 #include "proto/trace.pb.h"
 
-// What keeps a small trace from costing its reader much, or from overflowing its sums. A recording
-// stays far below each. docs/trace-format.md lists them all.
+// Limits that keep a small, damaged trace from costing its reader much, or from overflowing its
+// sums. A real recording stays far below each. docs/trace-format.md lists them all.
 namespace truepeak {
 
-// For a block, a mapping or a level.
+// The largest size of a block, a mapping or a level.
 inline constexpr uint64_t kMaxMemoryBytes = uint64_t{1} << 50;
 
-// Whether its sizes and names could be real.
+// Whether the chunk's sizes and names could be real.
 bool IsWithinLimits(const trace::Chunk& chunk);
 
 // How many figures the steps of a trace of this size may have: one for each series in each step.
 constexpr uint64_t MostStepFigures(uint64_t trace_bytes) { return (1 << 25) + 64 * trace_bytes; }
 
-// Follows a reader through one trace. The first error is for good, and the reader stops there.
+// Counts what reading one trace costs. After the first error every call fails, so the reader stops.
 class ScanLimits {
  public:
-  // For each intact frame.
+  // Call for each intact frame.
   absl::Status Admit(const FrameHeader& header);
 
-  // For each place where there is none, since the search for the next costs up to a frame's size.
+  // Call for each damaged place, since the search for the next frame costs up to a frame's size.
   absl::Status AdmitDamage();
 
  private:

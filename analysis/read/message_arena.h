@@ -11,7 +11,7 @@ namespace truepeak {
 // several allocations.
 class MessageArena {
  public:
-  // It ends the one before.
+  // Destroys the previous message.
   template <typename Message>
   Message* New() {
     const size_t needed_bytes = arena_ != nullptr ? arena_->SpaceAllocated() : 0;

@@ -26,7 +26,7 @@ struct SlotCopier {
   ChunkEncoder encoder;
 };
 
-// Far cheaper than a copy of the slot, and most slots of a running process have nothing new.
+// Whether a slot has no new records, as most have not. This is far cheaper than copying the slot.
 bool SlotEndsAt(int fd, uint32_t stream, uint64_t end_record) {
   uint64_t end = 0;
   return sys::ReadAt(fd, &end, sizeof end, SlotOffset(stream) + offsetof(Slot, end_record)) &&
@@ -98,7 +98,7 @@ void OpenBuffers::Update(const std::filesystem::path& buffers_path, uint64_t now
     damaged |= !is_whole;
   }
   damaged |= !CopyTail(file.get(), *copier, *this);
-  // A stream is counted before its first record is written.
+  // The header counts a stream before its first record, so a record beyond the count means damage.
   if (!running_at_ns && ReadSlot(file.get(), header.stream_count, &copier->slot)) {
     damaged |= copier->slot.end_record != 0;
   }

@@ -22,7 +22,7 @@ struct OpenBuffers {
   std::vector<ChunkLocation> streams;
   // The end of a summary trace, in order. It replaces the same records in the trace.
   std::vector<ChunkLocation> tail;
-  // The recorder changes it when it rewrites the tail, and not when it appends.
+  // The recorder changes this number when it rewrites the tail, but not when it appends.
   uint64_t tail_version = 0;
   // The recorder's own word that events are missing.
   std::string loss;

@@ -45,8 +45,8 @@ void AddTrace(const fs::path& path, std::optional<absl::StatusOr<TraceFile>> ope
   run.traces.push_back(*std::move(file));
 }
 
-// The folders in it that hold traces. None unless each has a rank's, since runs that have nothing
-// to do with each other often lie side by side.
+// The subfolders that hold traces. None unless each holds a rank's trace, since unrelated runs
+// often lie side by side.
 std::vector<fs::path> NodeFolders(const fs::path& folder) {
   const auto is_of_a_rank = [](const fs::path& path) {
     const std::optional<trace::Process> process = PeekProcess(path);

@@ -28,16 +28,16 @@ using TraceNames = std::set<std::tuple<std::string, uint32_t, uint32_t>>;
 struct RunFiles {
   // In order of host and start.
   std::vector<TraceFile> traces;
-  // One for each trace that could not be read.
+  // A warning for each trace that could not be read.
   std::vector<Warning> warnings;
-  // The files that those warnings are about. A copy of the run is not whole without them.
+  // The files that `warnings` are about. A copy of the run is not whole without them.
   std::vector<std::filesystem::path> unusable_files;
-  // Those that end with kUnstartedSuffix. They count among the `names`.
+  // The files that end with kUnstartedSuffix. They count among the `names`.
   std::vector<std::filesystem::path> unstarted_files;
   TraceNames names;
-  // False if single files were asked for: the others are then not missed.
+  // False if single files were asked for, so that other traces are not reported as missing.
   bool whole_folders = true;
-  // False for one trace, or one launch's part of a folder: other ranks are then not missed.
+  // False for one trace, or one launch's part of a folder: other ranks are not reported as missing.
   bool whole_job = true;
 };
 
@@ -58,7 +58,7 @@ absl::StatusOr<RunFiles> OpenRuns(std::span<const std::filesystem::path> paths,
 absl::Status ListTraces(const std::filesystem::path& folder,
                         std::vector<std::filesystem::path>& paths, RunFiles& run);
 
-// A report has its processes in order of this key. Only copies of one trace have the same.
+// A report has its processes in order of this key. Only copies of one trace have equal keys.
 inline auto OrderOf(const trace::Process& process) {
   return std::tuple<const std::string&, uint64_t, uint32_t, uint32_t, uint64_t>(
       process.host(), process.start_ns(), process.pid(), process.sequence(), process.trace_id());
@@ -67,7 +67,7 @@ inline auto OrderOf(const trace::Process& process) {
 // Notes that a trace of this process exists.
 void AddName(const trace::Process& process, TraceNames& names);
 
-// For a trace that could not be opened.
+// The warning for a trace that could not be opened.
 Warning UnusableTrace(const std::filesystem::path& path, const absl::Status& cause);
 
 // Whether the path ends as a trace, a buffers file or a symbols file does.

@@ -17,7 +17,7 @@ std::optional<trace::Process> PeekProcess(const std::filesystem::path& path) {
   if (!frame.ok() || frame->header.type != FrameType::kProcess || !ParseFrame(*frame, process)) {
     return std::nullopt;
   }
-  // The recorder that wrote the trace may have masked less, or nothing.
+  // Mask secrets again: the version that wrote the trace may have masked fewer, or none.
   MaskCommand(*process.mutable_argv());
   return process;
 }

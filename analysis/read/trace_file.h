@@ -26,7 +26,7 @@ struct ChunkLocation {
   bool is_plain = false;
 };
 
-// As `running_at_ns`, it says that the process is on another host. It is later than any event.
+// The `running_at_ns` of a process that runs on another host. It is later than any event.
 inline constexpr uint64_t kUnknownTimeNs = INT64_MAX;
 
 // The verified table of contents of one process's trace, as a TraceScanner has found it. It holds
@@ -50,7 +50,7 @@ struct TraceFile {
   bool has_summary() const { return chunks.contains(kSummaryStream); }
 };
 
-// Only the Process message, which is cheap.
+// Reads only the trace's Process message, which is cheap.
 std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);
 
 // What the name of a trace or buffers file says: host, pid namespace, pid and sequence, or nothing.

@@ -85,7 +85,7 @@ absl::Status TraceScanner::Update(uint64_t now_ns, uint64_t most_bytes) {
   if (file_.end) buffers_.reset();
   file_.buffers_path = buffers_ ? buffers_->path : "";
   file_.running_at_ns = buffers_ ? buffers_->running_at_ns : std::nullopt;
-  // On a shared file system, the lock may be another host's, whose time ours says nothing of.
+  // On a shared file system the process may run on another host, whose clock is not ours.
   if (file_.running_at_ns && !SharesOurClock(file_.process)) file_.running_at_ns = kUnknownTimeNs;
   if (buffers_ && !file_.running_at_ns) buffers_->damaged |= EndsBeforeTrace(*buffers_, file_);
   AssessLosses(damage, ArrangeStreams());
@@ -164,7 +164,7 @@ bool TraceScanner::AddFrame(const Frame& frame) {
   if (!file_.end) {
     file_.end = std::move(end);
   } else if (end.kind() != trace::UNKNOWN_END) {
-    // A later End is of whoever reaped the process, who knows better how it ended but no more.
+    // A second End is from whoever reaped the process, who knows better how it ended, but no more.
     file_.end->set_kind(end.kind());
     file_.end->set_code(end.code());
   }

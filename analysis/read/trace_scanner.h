@@ -14,7 +14,7 @@
 
 namespace truepeak {
 
-// With kDefinitions, damage to plain chunks may go unnoticed until they are read.
+// With kDefinitions, damage to chunks that define no stacks may go unnoticed until they are read.
 enum class Verify : uint8_t { kAll, kDefinitions };
 
 // Makes the table of contents of a trace from its frames and its open buffers, and keeps it up to
@@ -31,9 +31,9 @@ class TraceScanner {
   bool is_behind() const { return is_behind_; }
   // Whether the last update found the process's buffers file.
   bool has_buffers() const { return buffers_ && buffers_->is_readable; }
-  // It changes whenever an update finds new records.
+  // This count changes whenever an update finds new records.
   uint64_t record_count() const { return record_count_; }
-  // While it stays the same, the tail of a running summary trace has only been added to.
+  // While this number stays the same, the tail of a running summary trace has only been added to.
   uint64_t tail_version() const { return buffers_ ? buffers_->tail_version : 0; }
 
   TraceFile& file() { return file_; }
@@ -59,7 +59,7 @@ class TraceScanner {
   std::optional<OpenBuffers> buffers_;
   // By stream: chunks of the trace whose places a copy from the buffers has taken for now.
   std::map<uint32_t, std::vector<ChunkLocation>> displaced_;
-  // Of the next frame.
+  // The file offset of the next frame to scan.
   uint64_t offset_ = 0;
   ScanLimits limits_;
   // The first damage that was passed over, or else that at which scanning had to stop for good.

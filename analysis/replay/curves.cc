@@ -56,7 +56,7 @@ CurveTracer::CurveTracer(const ProcessReport& process, const CurveRequest& reque
 bool CurveTracer::MoveTo(uint64_t time_ns) {
   is_before_range_ = time_ns < request_.range.start_ns;
   now_ns_ = std::max(time_ns, start_ns_);
-  // A division for each event would show in the time of a replay.
+  // Divide only on entering a new bucket: a division for each event would slow the replay.
   if (now_ns_ - start_ns_ >= (bucket_ + 1) * request_.bucket_ns) {
     bucket_ = BucketOf(now_ns_, start_ns_, request_.bucket_ns);
   }
@@ -65,9 +65,9 @@ bool CurveTracer::MoveTo(uint64_t time_ns) {
 
 void CurveTracer::OnLevel(Series series, int64_t bytes) {
   if (now_ns_ > request_.range.end_ns) return;
-  if (series >= by_series_.size()) by_series_.resize(series + 1);
-  if (is_before_range_) by_series_[series] = {};
-  by_series_[series].Add(bucket_, {now_ns_, bytes});
+  CurveThinner& thinner = GrownTo(series, by_series_);
+  if (is_before_range_) thinner = {};
+  thinner.Add(bucket_, {now_ns_, bytes});
 }
 
 std::map<Series, Curve> CurveTracer::Finish() && {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -34,7 +33,7 @@ class CurveThinner {
     CurvePoint highest;
     CurvePoint lowest;
     CurvePoint last;
-    // The times do not tell, since they may be equal.
+    // Whether `lowest` came after `highest`. Their times do not tell, since they may be equal.
     bool lowest_is_later;
   };
 
@@ -49,8 +48,8 @@ Curve Thin(const Curve& curve, uint64_t start_ns, uint64_t bucket_ns);
 
 struct CurveRequest {
   uint64_t bucket_ns = 0;
-  // Buckets count from its start or the process's, where each curve begins at the level it had
-  // then.
+  // Buckets count from the start of this range, or of the process if that is later. Each curve
+  // begins there, at the level that its series had then.
   TimeRange range{};
 };
 
@@ -59,7 +58,7 @@ class CurveTracer : public MemoryListener {
  public:
   CurveTracer(const ProcessReport& process, const CurveRequest& request);
 
-  // Call it before each event is replayed. False once the range is over.
+  // Call before each event is replayed. Returns false once the requested range is over.
   bool MoveTo(uint64_t time_ns);
   void OnLevel(Series series, int64_t bytes) override;
   std::map<Series, Curve> Finish() &&;

@@ -33,7 +33,7 @@ std::shared_ptr<const ProcessReport> WithSteps(const ProcessReport& process,
                                                std::vector<Step> steps) {
   auto whole = std::make_shared<ProcessReport>(process);
   whole->steps = std::move(steps);
-  // The process may have been narrowed to some phases.
+  // `process` may have been narrowed to some phases, so drop the other phases from the copy too.
   std::set<std::string_view> phases;
   for (const Step& step : process.steps) phases.insert(step.phase);
   KeepSteps(*whole, [&](const std::string& phase) { return phases.contains(phase); });

@@ -11,14 +11,14 @@
 #include "analysis/replay/snapshots.h"
 
 // A report has every figure, but not who held the memory, nor each change of a level, nor in a
-// large job every step. Those would not fit in memory for all processes and moments, and only the
-// report tells which are of interest. So one further replay of a process finds all that is asked
-// for.
+// large job every step. Such details would not fit in memory for all processes and moments, and
+// only the report tells which are of interest. So one further replay of a process finds all that
+// this request asks for.
 namespace truepeak {
 
 struct DetailRequest {
   std::vector<Moment> moments{};
-  // A summary trace does not know the highs in these, and gives none.
+  // Where to find each group's highest bytes: see HolderHighs. A summary trace gives none.
   std::vector<SeriesInterval> intervals{};
   HolderHighs::GroupOf group_of = nullptr;
   std::optional<CurveRequest> curves{};
@@ -34,7 +34,7 @@ struct Details {
   std::shared_ptr<const ProcessReport> process;
 };
 
-// It stops as soon as it has all that was asked for.
+// Replays the process's trace, and stops as soon as it has all that was asked for.
 Details ReplayDetails(const ProcessReport& process, const DetailRequest& request);
 
 inline Snapshot TakeSnapshot(const PeakLocation& peak) {

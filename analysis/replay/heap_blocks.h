@@ -9,11 +9,12 @@
 
 namespace truepeak {
 
-// The live blocks of a heap, by address. Half of a replay's operations are removals, and in
-// absl::flat_hash_map those leave tombstones, which made it a third of a report's time.
+// The live blocks of a heap, by address: a hash table with linear probing. Half of a replay's
+// operations are removals, whose tombstones make absl::flat_hash_map take a third of a report's
+// time.
 class HeapBlocks {
  public:
-  // Returns the block that was there, or an empty one.
+  // Stores `block`, and returns the block that was at the address, or an empty block.
   HostBlock Exchange(uint64_t address, HostBlock block) {
     Entry& entry = entries_[Find(address)];
     const HostBlock old{entry.size_bytes, entry.stack};
@@ -25,12 +26,12 @@ class HeapBlocks {
     return old;
   }
 
-  // An empty block if there is none.
+  // Removes and returns the block at the address, or returns an empty block if there is none.
   HostBlock Take(uint64_t address) {
     size_t gap = Find(address);
     const HostBlock block{entries_[gap].size_bytes, entries_[gap].stack};
     if (!entries_[gap].is_used) return block;
-    // No entry may have a gap between its home and its place.
+    // Shift later entries back: a probe must meet no gap between an entry's home and its slot.
     for (size_t i = After(gap); entries_[i].is_used; i = After(i)) {
       if (((i - HomeOf(entries_[i].address)) & mask_) < ((i - gap) & mask_)) continue;
       entries_[std::exchange(gap, i)] = entries_[i];
@@ -57,10 +58,10 @@ class HeapBlocks {
     return (static_cast<uint64_t>(product) ^ static_cast<uint64_t>(product >> 64)) >> 20 & mask_;
   }
 
-  // Its place, or the free one that it would take.
+  // The index of the address's entry, or of the free slot that the address would take.
   size_t Find(uint64_t address) const {
     size_t place = HomeOf(address);
-    // One branch, which goes the same way for a block that is there and for one that is not.
+    // `&` makes this a single branch, which goes the same way whether or not the block is found.
     while ((entries_[place].is_used & (entries_[place].address != address)) != 0) {
       place = After(place);
     }

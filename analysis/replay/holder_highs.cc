@@ -6,7 +6,8 @@
 namespace truepeak {
 namespace {
 
-// Only between events: a realloc may give to one stack of a group before it takes from another.
+// Call only between events: a realloc may add to one stack of a group before it takes from another,
+// and the sum in between never existed.
 void RaiseHighs(auto& watch) {
   for (const size_t group : watch.risen) {
     watch.highs[group] = std::max(watch.highs[group], watch.held[group]);

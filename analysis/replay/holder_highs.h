@@ -21,9 +21,9 @@ struct SeriesInterval {
 // interval. The groups may reach their highs at different moments, and none at the series' peak.
 class HolderHighs {
  public:
-  // Numbers the groups, densely from 0. It is asked once about each stack.
+  // Gives the number of a stack's group, counting densely from 0. It is called once for each stack.
   using GroupOf = std::function<size_t(StackId)>;
-  // By group. One that is past the end held nothing.
+  // The highest bytes, by group. A group that is past the vector's end held nothing.
   using Highs = std::vector<int64_t>;
 
   HolderHighs(std::span<const SeriesInterval> intervals, GroupOf group_of,
@@ -61,7 +61,7 @@ class HolderHighs {
   absl::flat_hash_map<StackId, size_t> groups_;
   const Holdings& holdings_;
   std::vector<Watch> watches_;
-  // The latest start first.
+  // The intervals that have not begun yet, the latest first.
   std::vector<Watch*> unopened_;
   std::vector<Watch*> open_;
   uint64_t next_start_ns_ = 0;

@@ -13,7 +13,7 @@ void KeptHolders::ApplyOther(const Event& event) {
   }
   const Event::Summary record = event.summary();
   if (!record.series) return;
-  Count& count = CountOf(*record.series);
+  Count& count = GrownTo(*record.series, counts_);
   if (event.kind == trace::HOLD) {
     holdings_.Add(*record.series, {event.stack, record.value, record.detail});
     count.kept_level = 0;
@@ -29,7 +29,7 @@ void KeptHolders::Ask(Series series, int64_t bytes, std::vector<Holding>& answer
   answer.clear();
   if (bytes == 0) return;
   answer.push_back({kHoldersNotKept, bytes, 0});
-  const Count& count = CountOf(series);
+  const Count& count = GrownTo(series, counts_);
   if (count.kept_level == count.levels) return Answer(series, answer);
   questions_.emplace(std::pair(series, count.levels), &answer);
 }
@@ -38,7 +38,7 @@ void KeptHolders::Answer(Series series, std::vector<Holding>& answer) const {
   std::vector<Holding> holders = holdings_.Of(series);
   int64_t rest_bytes = answer.front().bytes;
   for (const Holding& holder : holders) rest_bytes -= holder.bytes;
-  // A chunk has been lost.
+  // The holders fail to add up only if a chunk of the trace was lost. They then stay unknown.
   if (rest_bytes != 0) return;
   std::ranges::sort(holders, {}, &Holding::stack);
   answer = std::move(holders);

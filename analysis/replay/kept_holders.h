@@ -10,19 +10,19 @@
 
 namespace truepeak {
 
-// Finds in a summary who held a level. That is known for some levels only, and may be told much
-// later, when it has turned out to be one of the highest.
+// Finds in a summary trace who held the memory at a level. The trace has holders for some levels
+// only, and may give them much later, when the level has turned out to be one of the highest.
 class KeptHolders {
  public:
-  // The events of the summary's stream, in order.
+  // Call with each event of the stream kSummaryStream, in order.
   void Apply(const Event& event) {
     if (event.kind != trace::LEVEL) return ApplyOther(event);
     const Event::Summary level = event.summary();
-    if (level.series && level.detail == 0) ++CountOf(*level.series).levels;
+    if (level.series && level.detail == 0) ++GrownTo(*level.series, counts_).levels;
   }
 
-  // Asks who holds the series' latest level. Until that is told, `answer` has one holder that
-  // stands for all. It must stay where it is.
+  // Asks who holds the series' latest level. Until the trace tells, `answer` has the single holder
+  // kHoldersNotKept. A later Apply may fill `answer` in, so it must not move.
   void Ask(Series series, int64_t bytes, std::vector<Holding>& answer);
 
   bool has_questions() const { return !questions_.empty(); }
@@ -30,14 +30,9 @@ class KeptHolders {
  private:
   struct Count {
     uint64_t levels = 0;
-    // The one that `holdings_` are of, or 0.
+    // The number of the level that `holdings_` describe, counting from 1; or 0.
     uint64_t kept_level = 0;
   };
-
-  Count& CountOf(Series series) {
-    if (series >= counts_.size()) counts_.resize(series + 1);
-    return counts_[series];
-  }
 
   void ApplyOther(const Event& event);
   void Answer(Series series, std::vector<Holding>& answer) const;
@@ -45,7 +40,7 @@ class KeptHolders {
   Holdings holdings_;
   // By series.
   std::vector<Count> counts_;
-  // By series and level.
+  // The unanswered calls of Ask, by series and number of the level.
   std::multimap<std::pair<Series, uint64_t>, std::vector<Holding>*> questions_;
 };
 

@@ -24,7 +24,8 @@ void MemoryReplay::Apply(const Event& event) {
     case trace::FREE:
       return levels().Change(kHostHeap, heap_blocks_.Take(event.address).Ended());
     case trace::REALLOCATE_FROM:
-      // One is still there only if its second half was lost.
+      // An earlier realloc's block is still pending only if its REALLOCATE_TO was lost. It ends
+      // now.
       return levels().Change(
           kHostHeap,
           std::exchange(reallocating_[event.stream], heap_blocks_.Take(event.address)).Ended());

@@ -15,23 +15,23 @@ namespace truepeak {
 // ignored; an allocation at an address that is still live replaces the old block.
 class MemoryReplay {
  public:
-  // `file` must outlive it.
+  // `file` must outlive the replay.
   MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners);
   MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners, SlabClassifier slabs);
   MemoryReplay(const MemoryReplay&) = delete;
   MemoryReplay& operator=(const MemoryReplay&) = delete;
 
-  // The file's events, in time order.
+  // Call with each of the file's events, in time order.
   void Apply(const Event& event);
 
-  // The process is gone.
+  // Call when the process is gone: every series falls to 0.
   void ReleaseAll() { ledger_.ReleaseAll(); }
 
   Levels& levels() { return ledger_.levels(); }
   const Levels& levels() const { return ledger_.levels(); }
   const DeviceLedger& devices() const { return ledger_.devices(); }
 
-  // They have no pid.
+  // The caller must fill in each warning's pid.
   std::vector<Warning> Warnings() const { return devices().Warnings(); }
 
  private:

@@ -71,7 +71,7 @@ class TraceReducer : public MemoryListener {
     for (const trace::HostPeak& peak : host_peaks) {
       reducer_.Pass(field::Event::kHostPeak, peak.SerializeAsString());
     }
-    // It tells a reader the length of a tick.
+    // A second point in time tells a reader the length of a tick.
     reducer_.MoveTo(++now_ns_);
     reducer_.Pass(field::Event::kSample, SampleAt(now_ns_));
     memory_.emplace(file_, std::vector<MemoryListener*>{&reducer_, this});
@@ -88,7 +88,8 @@ class TraceReducer : public MemoryListener {
     }
     losses.insert(losses.end(), reader.warnings().begin(), reader.warnings().end());
     KeepWarnings();
-    // Without an end, a process lasts until its last event.
+    // A last sample keeps the process's lifetime: with no End, a process lasts until its last
+    // event.
     Closed().AddEvent(field::Event::kSample, SampleAt(now_ns_));
     WriteChunks(0, others_.records(), other_count_, 1);
     WriteChunks(kSummaryStream, Closed().records(), summary_count_, 1);
@@ -114,7 +115,7 @@ class TraceReducer : public MemoryListener {
     }
   }
 
-  // For what is a summary already.
+  // Copies an event from the part of the trace that is a summary trace already.
   void Copy(const Event& event) {
     SummaryRecords& out = Closed();
     if (event.detail == nullptr) {
@@ -140,7 +141,7 @@ class TraceReducer : public MemoryListener {
     return *closed_;
   }
 
-  // Those that a reader could no longer work out.
+  // Stores as notices the warnings that a reader could not work out from the summary trace.
   void KeepWarnings() {
     std::vector<Warning> warnings = memory_->Warnings();
     ProcessReport ended;
@@ -190,9 +191,9 @@ class TraceReducer : public MemoryListener {
   StepMarkers markers_;
   SummaryFilter filter_;
   CuptiCheck cupti_;
-  // Takes over from `reducer_` at the end, or where the trace is a summary already.
+  // Takes over from `reducer_` at the end, or from where the input is a summary trace already.
   std::optional<SummaryRecords> closed_;
-  // The events that a summary leaves in the threads' streams.
+  // The events that a summary trace leaves in the threads' streams.
   SummaryRecords others_;
   uint64_t summary_count_ = 0;
   uint64_t other_count_ = 0;

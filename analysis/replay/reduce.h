@@ -8,8 +8,8 @@
 
 namespace truepeak {
 
-// Makes a summary of a process's trace, and gives it to `write` a frame at a time. It reports the
-// same steps, figures, losses and warnings. `process` is one of those of `report`, and has ended.
+// Makes a summary trace of a process's trace, with the same steps, figures, losses and warnings,
+// and gives it to `write` a frame at a time. `process` must belong to `report`, and have ended.
 absl::Status ReduceTrace(const Report& report, const ProcessReport& process,
                          absl::FunctionRef<absl::Status(std::string_view frame)> write);
 

@@ -12,7 +12,7 @@ namespace truepeak {
 // SlabClassifier. For a finished trace it reads to the end, and for a growing one a moment ahead.
 class SlabLookahead : private VerdictListener {
  public:
-  // `file` must outlive it.
+  // `file` must outlive the lookahead.
   explicit SlabLookahead(const TraceFile& file);
 
   // Reads on, up to `until_ns`. False if it stopped earlier, after `most_events`.
@@ -21,16 +21,17 @@ class SlabLookahead : private VerdictListener {
   // Call it after the file has been updated.
   void Resume();
 
-  // The time of the last event that it has read.
+  // The time of the last event that has been read.
   uint64_t latest_ns() const { return reader_.latest_ns(); }
 
   // To be asked once for each block, in order.
   bool IsSlab(SlabClassifier::BlockId block);
 
-  // An answer that it gave has turned out wrong, or may have.
+  // Whether an earlier answer of IsSlab has turned out wrong, or may have.
   bool has_erred() const { return has_erred_ || late_events_.has_found_one(); }
 
-  // For any replay of a whole file. The file is read for it only once, and only if it has a block.
+  // A classifier for a replay of a whole file. The file is read ahead at the first driver block,
+  // and the result is kept in `file.slabs` for all later replays.
   static SlabClassifier ClassifierFor(const TraceFile& file);
 
  private:
@@ -40,7 +41,7 @@ class SlabLookahead : private VerdictListener {
   LateEventDetector late_events_;
   Levels levels_{{}};
   DeviceLedger ledger_;
-  // Only the slabs that have not been asked about.
+  // The slabs that have been found, and that IsSlab has not been asked about yet.
   std::set<SlabClassifier::BlockId> slabs_;
   SlabClassifier::BlockId answered_count_ = 0;
   bool has_erred_ = false;

@@ -29,7 +29,7 @@ SnapshotTaker::SnapshotTaker(const ProcessReport& process, std::span<const Momen
       holdings_(holdings),
       snapshots_(moments.size()),
       now_ns_(process.info.start_ns()),
-      is_heard_of_(kSeriesCount) {
+      has_had_a_level_(kSeriesCount) {
   const uint64_t end_ns = process.Lifetime().value_or(TimeRange{}).end_ns;
   for (size_t i = 0; i < moments.size(); ++i) {
     if (moments[i].event != UINT64_MAX || moments[i].time_ns <= end_ns) pending_.push_back(i);
@@ -39,7 +39,7 @@ SnapshotTaker::SnapshotTaker(const ProcessReport& process, std::span<const Momen
 }
 
 void SnapshotTaker::OnLevel(Series series, int64_t bytes) {
-  is_heard_of_[series] = true;
+  has_had_a_level_[series] = true;
   for (size_t i = pending_.size(); watched_event_ != 0 && i-- > 0;) {
     const Moment& moment = moments_[pending_[i]];
     if (moment.event != watched_event_) break;
@@ -81,7 +81,7 @@ void SnapshotTaker::Take(size_t index) {
   }
   if (!moments_[index].wants_context) return;
   for (const auto& [other, peak] : process_.peaks) {
-    if (is_heard_of_[other]) snapshot.levels[other] = levels.Of(other);
+    if (has_had_a_level_[other]) snapshot.levels[other] = levels.Of(other);
   }
   if (!IsOnDevice(series)) return;
   snapshot.largest_gap_bytes =

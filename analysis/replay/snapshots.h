@@ -17,7 +17,8 @@ struct Moment {
   Series series = 0;
   // How many events have been replayed.
   uint64_t event = UINT64_MAX;
-  // One event, such as a graph launch, can pass through many levels. This picks one of them.
+  // One event, such as a graph launch, can pass through many levels. If set, the moment is when the
+  // series reaches this level during `event`.
   std::optional<int64_t> level{};
   // In place of `event`, for a process that is measured by another's steps. The moments of one
   // request must all go by events, or all by time.
@@ -33,17 +34,17 @@ struct Snapshot {
   Series series = 0;
   uint64_t time_ns = 0;
   int64_t bytes = 0;
-  // They add up to `bytes`, and are in order of stack.
+  // The holdings add up to `bytes`, and are in order of stack.
   std::vector<Holding> holdings;
 
-  // The level of each series that the process has, and that had been heard of by then.
+  // The level of each of the process's series that had had one by then.
   std::map<Series, int64_t> levels{};
   // See DeviceLedger::LargestGap.
   std::optional<int64_t> largest_gap_bytes{};
 
   // The level of another series of the same device.
   std::optional<int64_t> OnDevice(DeviceKind kind) const;
-  // What that device's pools hold but have not handed out.
+  // What the pools on the device of `series` hold but have not handed out.
   std::optional<int64_t> CachedBytes() const;
 };
 
@@ -82,14 +83,14 @@ class SnapshotTaker : public MemoryListener {
   std::vector<Snapshot> snapshots_;
   // Indices of the moments that have no snapshot yet, the latest first.
   std::vector<size_t> pending_;
-  // Of the earliest of those moments.
+  // The event and the time of the earliest pending moment.
   uint64_t next_event_ = 0;
   uint64_t next_ns_ = 0;
   // The event that is being replayed, if some moment is inside it. Otherwise 0.
   uint64_t watched_event_ = 0;
   uint64_t now_ns_;
   // By series.
-  std::vector<bool> is_heard_of_;
+  std::vector<bool> has_had_a_level_;
   // Set once the trace has become a summary trace.
   std::optional<KeptHolders> kept_;
   std::optional<int64_t> gap_at_failure_;

@@ -70,7 +70,7 @@ constexpr Provider ProviderOf(uint32_t kind) {
   return kind == kMap || kind == kRemapFrom || kind == kRemapTo ? kKernel : kCudaDriver;
 }
 
-// An Event on its way to the ledger.
+// An EventMessage on its way to the ledger.
 struct PostedEvent {
   uint64_t ticks;
   // The order of posting, which decides between events with the same ticks.

@@ -42,7 +42,7 @@ void SetText(char (&field)[kSize], std::string_view text) {
 
 // False if nothing is being recorded.
 bool PostForMeasurement(uint32_t kind, int id) {
-  Event event(kind);
+  EventMessage event(kind);
   event.Uint(kMeasurementIdField, id);
   EventWriter writer;
   writer.PostToLedger(event);

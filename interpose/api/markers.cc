@@ -39,7 +39,7 @@ TRUEPEAK_EXPORT int truepeak_is_recording() { return recorder::EnsureStarted() ?
 // `source` is a field::StepSource. A negative `epoch` is unknown.
 TRUEPEAK_EXPORT void truepeak_source_step_begin(const char* phase, int source, int64_t epoch,
                                                 int flags) {
-  Event begin(field::Event::kStepBegin);
+  EventMessage begin(field::Event::kStepBegin);
   begin.Uint(field::StepBegin::kSource, source)
       .Uint(field::StepBegin::kProvisional, (flags & kProvisional) != 0 ? 1 : 0)
       .Uint(field::StepBegin::kRestart, (flags & kRestart) != 0 ? 1 : 0)
@@ -51,7 +51,7 @@ TRUEPEAK_EXPORT void truepeak_source_step_begin(const char* phase, int source, i
 }
 
 TRUEPEAK_EXPORT void truepeak_source_step_end(int source, int flags) {
-  Event end(field::Event::kStepEnd);
+  EventMessage end(field::Event::kStepEnd);
   end.Uint(field::StepEnd::kSource, source)
       .Uint(field::StepEnd::kAsynchronous, (flags & kAsynchronous) != 0 ? 1 : 0)
       .Uint(field::StepEnd::kCutShort, (flags & kCutShort) != 0 ? 1 : 0)

@@ -19,7 +19,7 @@ struct Pool {
                      std::optional<uint64_t> total_allocated_bytes = std::nullopt,
                      std::optional<uint64_t> total_reserved_bytes = std::nullopt) const {
     namespace fields = field::PoolAllocate;
-    Event event(field::Event::kPoolAllocate);
+    EventMessage event(field::Event::kPoolAllocate);
     event.Uint(fields::kPool, id)
         .Uint(fields::kAddress, reinterpret_cast<uintptr_t>(block))
         .Uint(fields::kSizeBytes, size_bytes);
@@ -38,13 +38,13 @@ struct Pool {
   }
 
   void RecordFree(const void* block) const {
-    RecordEvent(Event(field::Event::kPoolFree)
+    RecordEvent(EventMessage(field::Event::kPoolFree)
                     .Uint(field::PoolFree::kPool, id)
                     .Uint(field::PoolFree::kAddress, reinterpret_cast<uintptr_t>(block)));
   }
 
   void RecordFailure(uint64_t size_bytes) const {
-    Event event(field::Event::kPoolFailure);
+    EventMessage event(field::Event::kPoolFailure);
     event.Uint(field::PoolFailure::kPool, id)
         .Uint(field::PoolFailure::kSizeBytes, size_bytes)
         .Uint(field::PoolFailure::kPlace, place)

@@ -98,7 +98,8 @@ void RecordHeapFailure(size_t size_bytes) {
 }
 
 void AddHeapFailure(EventWriter& writer, size_t size_bytes) {
-  writer.Add(Event(field::Event::kHeapFailure).Uint(field::HeapFailure::kSizeBytes, size_bytes));
+  writer.Add(
+      EventMessage(field::Event::kHeapFailure).Uint(field::HeapFailure::kSizeBytes, size_bytes));
 }
 
 bool ProgramUsesOurMalloc() {

@@ -50,7 +50,7 @@ pid_t PidForLaunch() {
 
 void RecordLaunch(pid_t pid, const char* path, ProgramKind kind, bool joins_this_run) {
   const bool opted_out = !joins_this_run || Basename(path) == "truepeak";
-  Event launch(field::Event::kLaunch);
+  EventMessage launch(field::Event::kLaunch);
   launch.Uint(field::Launch::kPid, pid)
       .Uint(field::Launch::kVisibility,
             opted_out ? field::Visibility::kOptedOut : VisibilityOf(kind))
@@ -193,7 +193,8 @@ void WarnIfShellIsUnrecorded() {
 }  // namespace
 
 void RecordLaunchFailed() {
-  RecordEvent(Event(field::Event::kLaunchFailed).Uint(field::LaunchFailed::kPid, PidForLaunch()));
+  RecordEvent(
+      EventMessage(field::Event::kLaunchFailed).Uint(field::LaunchFailed::kPid, PidForLaunch()));
 }
 
 void ResolveExecCalls() {

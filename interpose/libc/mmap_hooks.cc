@@ -29,13 +29,13 @@ bool IsTheProgram(const void* caller) {
 }
 
 // Adds the address and the size, which have the same field numbers in every event of a mapping.
-Event& AddRange(Event& event, const void* address, size_t size_bytes) {
+EventMessage& AddRange(EventMessage& event, const void* address, size_t size_bytes) {
   const size_t page = getpagesize();
   return event.Uint(field::Map::kAddress, reinterpret_cast<uintptr_t>(address))
       .Uint(field::Map::kSizeBytes, (size_bytes + page - 1) / page * page);
 }
 
-void AddBacking(Event& map, int flags, int fd, off_t offset) {
+void AddBacking(EventMessage& map, int flags, int fd, off_t offset) {
   namespace backing = field::Backing;
   const bool shared = (flags & MAP_SHARED) != 0;
   struct stat file {};
@@ -64,7 +64,7 @@ TRUEPEAK_EXPORT void* mmap(void* hint, size_t size, int protection, int flags, i
                            off_t offset) noexcept {
   void* address = real_mmap.get()(hint, size, protection, flags, fd, offset);
   if (address == MAP_FAILED || !IsTheProgram(__builtin_return_address(0))) return address;
-  Event map(field::Event::kMap);
+  EventMessage map(field::Event::kMap);
   AddRange(map, address, size).Uint(field::Map::kProtection, protection & kAccessBits);
   AddBacking(map, flags, fd, offset);
   const StackId stack = stacks::CaptureForHostBlock(size);
@@ -83,7 +83,7 @@ TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
   if (reinterpret_cast<uintptr_t>(address) % getpagesize() != 0 || size == 0) {
     return real_munmap.get()(address, size);
   }
-  Event unmap(field::Event::kUnmap);
+  EventMessage unmap(field::Event::kUnmap);
   AddRange(unmap, address, size);
   EventWriter writer;
   writer.PostToLedger(unmap);
@@ -91,7 +91,7 @@ TRUEPEAK_EXPORT int munmap(void* address, size_t size) noexcept {
   if (result == 0) {
     writer.AddToTrace(unmap);
   } else {
-    writer.PostToLedger(Event(accounting::kUnmapRefused));
+    writer.PostToLedger(EventMessage(accounting::kUnmapRefused));
   }
   return result;
 }
@@ -114,12 +114,12 @@ TRUEPEAK_EXPORT void* mremap(void* old_address, size_t old_size, size_t new_size
   ReleaseWriter writer;
   void* address = remap();
   if (address == MAP_FAILED) return address;
-  Event from(field::Event::kRemapFrom);
+  EventMessage from(field::Event::kRemapFrom);
   AddRange(from, old_address, old_size)
       .Uint(field::RemapFrom::kStaysMapped, (flags & kRemapWithoutUnmap) != 0 ? 1 : 0);
   writer.Add(from);
   writer.Restamp();
-  Event to(field::Event::kRemapTo);
+  EventMessage to(field::Event::kRemapTo);
   writer.AddStack(stack).Add(AddRange(to, address, new_size));
   return address;
 }
@@ -127,7 +127,7 @@ TRUEPEAK_EXPORT void* mremap(void* old_address, size_t old_size, size_t new_size
 TRUEPEAK_EXPORT int mprotect(void* address, size_t size, int protection) noexcept {
   const int result = real_mprotect.get()(address, size, protection);
   if (result != 0 || !IsTheProgram(__builtin_return_address(0))) return result;
-  Event protect(field::Event::kProtect);
+  EventMessage protect(field::Event::kProtect);
   RecordEvent(
       AddRange(protect, address, size).Uint(field::Protect::kProtection, protection & kAccessBits));
   return result;

@@ -22,7 +22,7 @@ constinit Next<int(pid_t, int)> real_kill("kill");
 constinit Next<int(pid_t, int)> real_killpg("killpg");
 
 void RecordChildEnded(pid_t child, int status) {
-  Event ended(field::Event::kChildEnded);
+  EventMessage ended(field::Event::kChildEnded);
   ended.Uint(field::ChildEnded::kPid, child)
       .Uint(field::ChildEnded::kBySignal, WIFSIGNALED(status) ? 1 : 0)
       .Uint(field::ChildEnded::kCode, Ending::FromWaitStatus(status, 0).code);

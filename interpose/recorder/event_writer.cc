@@ -78,7 +78,7 @@ void RecordSample() {
 }
 
 void RecordNoticeOfAnyCode(std::string_view code, std::string_view message) {
-  Event notice(field::Event::kNotice);
+  EventMessage notice(field::Event::kNotice);
   notice.Text(field::Notice::kCode, code).Text(field::Notice::kMessage, message);
   RecordEvent(notice);
 }

@@ -18,14 +18,14 @@
 namespace truepeak {
 
 // Builds an Event message of the trace. `event_field` says which kind, as in field::Event::kMap.
-class Event : MessageWriter {
+class EventMessage : MessageWriter {
  public:
-  explicit Event(uint32_t event_field) : MessageWriter(buffer_), field_(event_field) {}
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
+  explicit EventMessage(uint32_t event_field) : MessageWriter(buffer_), field_(event_field) {}
+  EventMessage(const EventMessage&) = delete;
+  EventMessage& operator=(const EventMessage&) = delete;
 
-  Event& Uint(uint32_t number, uint64_t value) {
-    return static_cast<Event&>(MessageWriter::Uint(number, value));
+  EventMessage& Uint(uint32_t number, uint64_t value) {
+    return static_cast<EventMessage&>(MessageWriter::Uint(number, value));
   }
   using MessageWriter::Bytes, MessageWriter::Text, MessageWriter::view;
   uint32_t field() const { return field_; }
@@ -92,19 +92,19 @@ class EventWriter {
     return *this;
   }
 
-  void Add(const Event& event) {
+  void Add(const EventMessage& event) {
     AddToTrace(event);
     if (accounting::IsForLedger(event.field())) PostToLedger(event);
   }
 
   // The half of Add() that writes to the trace.
-  void AddToTrace(const Event& event) {
+  void AddToTrace(const EventMessage& event) {
     if (slot_ == nullptr || (recorder::IsInSummary(ticks_) && IsSummarized(event.field()))) return;
     slot_->AppendEvent(ticks_, event.field(), event.view());
   }
 
   // The half of Add() that tells the live ledger.
-  void PostToLedger(const Event& event) {
+  void PostToLedger(const EventMessage& event) {
     if (slot_ == nullptr) return;
     accounting::Post(event.field(), event.view(), ticks_, std::exchange(stack_, kNoStack),
                      stream());
@@ -175,7 +175,7 @@ class ReleaseWriter : public EventWriter {
   Stream* stream_;
 };
 
-inline void RecordEvent(const Event& event) { EventWriter().Add(event); }
+inline void RecordEvent(const EventMessage& event) { EventWriter().Add(event); }
 
 // Takes a sample now, whether or not one is due.
 void RecordSample();

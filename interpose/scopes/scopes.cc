@@ -47,12 +47,12 @@ ScopeId Add(uint64_t key, ScopeId parent, std::string_view name) {
 void Define(ScopeId id, const Scope& scope) {
   const char* name = id == kUnknown ? "(unknown)" : id == kShared ? kSharedName : scope.name;
   const StackId parent_root = DefinedRootOf(scope.parent);
-  Event named(field::Event::kScope);
+  EventMessage named(field::Event::kScope);
   named.Uint(field::Scope::kId, id)
       .Uint(field::Scope::kParent, scope.parent)
       .Text(field::Scope::kName, name);
   RecordEvent(named);
-  Event path(field::Event::kCallPath);
+  EventMessage path(field::Event::kCallPath);
   path.Uint(field::CallPath::kFirstId, RootOf(id))
       .Uint(field::CallPath::kParent, parent_root)
       .Uint(field::CallPath::kCalls, stacks::IdOfCall(field::CallKind::kScopeLabel, name));

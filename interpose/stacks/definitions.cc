@@ -35,7 +35,7 @@ uint32_t IdOfText(std::string_view text) {
     EventWriter writer;
     for (int i = 0; i < 2 && !text.empty(); ++i) {
       const std::string_view part(text.data(), std::min(text.size(), kPartBytes));
-      Event event(field::Event::kText);
+      EventMessage event(field::Event::kText);
       event.Uint(field::Text::kId, id).Bytes(field::Text::kPart, part);
       writer.Add(event);
       text.remove_prefix(part.size());
@@ -59,7 +59,7 @@ StackId TakeStackIds(ScopeId scope, uint32_t count) {
     const std::span<const CallId> outer = calls.last(std::min(calls.size(), kCallsPerEvent));
     const StackId first_id = TakeStackIds(ScopeOf(parent), outer.size());
     if (first_id == kNoStack) break;
-    Event event(field::Event::kCallPath);
+    EventMessage event(field::Event::kCallPath);
     event.Uint(field::CallPath::kFirstId, first_id).Uint(field::CallPath::kParent, parent);
     std::for_each(outer.rbegin(), outer.rend(),
                   [&](CallId call) { event.Uint(field::CallPath::kCalls, call); });
@@ -82,7 +82,7 @@ FileId IdOfFile(std::string_view path, std::string_view build_id) {
     const uint32_t path_id = IdOfText(path);
     struct stat status {};
     if (!path.empty()) sys::Stat(path.data(), &status);
-    Event event(field::Event::kCodeFile);
+    EventMessage event(field::Event::kCodeFile);
     event.Uint(field::CodeFile::kId, id)
         .Uint(field::CodeFile::kPath, path_id)
         .Uint(field::CodeFile::kSizeBytes, status.st_size)
@@ -96,7 +96,7 @@ CallId IdOfCall(uint32_t kind, std::string_view name, FileId file, uint64_t posi
   const uint64_t hash = Mix(Mix(Mix(HashOf(name), kind), file), position);
   return IdOf(field::Event::kCall, hash, [&](uint32_t id) {
     const uint32_t name_id = IdOfText(name);
-    Event event(field::Event::kCall);
+    EventMessage event(field::Event::kCall);
     event.Uint(field::Call::kId, id).Uint(field::Call::kKind, kind);
     if (name_id != 0) event.Uint(field::Call::kName, name_id);
     if (file != 0) event.Uint(field::Call::kFile, file).Uint(field::Call::kPosition, position);

@@ -32,7 +32,7 @@ StackId CaptureForHostBlock(size_t size_bytes);
 // A stack of only the scopes, Python frames and layers, and then `operation` if there is one.
 StackId CaptureWithoutNativeFrames(std::string_view operation = "");
 
-inline void RecordWithStack(const Event& event) {
+inline void RecordWithStack(const EventMessage& event) {
   const StackId stack = Capture();
   EventWriter().AddStack(stack).Add(event);
 }

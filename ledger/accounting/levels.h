@@ -24,35 +24,34 @@ class Levels {
     if (scopes_ != nullptr) scopes_->Settle(series, bytes);
   }
 
-  // For a level whose holders have not been told.
+  // Sets a level without dividing it among scopes, for when its holders are unknown.
   void SetTotal(Series series, int64_t bytes) {
-    if (series >= bytes_.size()) bytes_.resize(series + 1);
-    bytes_[series] = bytes;
+    GrownTo(series, bytes_) = bytes;
     for (MemoryListener* listener : listeners_) listener->OnLevel(series, bytes);
   }
 
   void Change(Series series, int64_t change) { Set(series, Of(series) + change); }
 
-  // Says whose a change is. Every change of an exact series is told here before it is made.
+  // Says which stack a change belongs to. Call before each change of a series that is not sampled.
   void Hold(Series series, const Holding& change) {
     if (holdings_ != nullptr) holdings_->Add(series, change);
     if (scopes_ != nullptr) scopes_->Hold(series, change);
   }
 
-  // Both at once.
+  // Tells the holder of a change, and then makes the change.
   void Change(Series series, const Holding& change) {
     Hold(series, change);
     Change(series, change.bytes);
   }
 
-  // For a change that counts, or not, according to a block's verdict.
+  // Makes the change only if it `counts`, which depends on whether `block` is a slab.
   void ChangeIf(bool counts, SlabClassifier::BlockId block, Series series, const Holding& change) {
     for (VerdictListener* listener : verdicts_)
       listener->OnDependentChange(block, series, change, counts);
     if (counts) Change(series, change);
   }
 
-  // For when that verdict is overturned.
+  // Corrects a series when `block`, which was taken for plain, turns out to be a slab.
   void Revise(SlabClassifier::BlockId block, Series series, const Holding& correction) {
     for (VerdictListener* listener : verdicts_) listener->OnRevision(block, series, correction);
     Change(series, correction);

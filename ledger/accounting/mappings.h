@@ -12,7 +12,8 @@
 
 namespace truepeak {
 
-// The mappings that one process has made. Calls on any others, such as inherited ones, do nothing.
+// The mappings that one process has made. Events about other mappings, such as inherited ones, are
+// ignored.
 class Mappings {
  public:
   // `owner` must be unique among the processes of a host.

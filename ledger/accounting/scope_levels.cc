@@ -21,14 +21,9 @@ void ScopeLevels::Define(ScopeId scope, ScopeId parent) {
   }
 }
 
-ScopeLevels::Shares& ScopeLevels::SharesOf(Series series) {
-  if (series >= shares_.size()) shares_.resize(series + 1);
-  return shares_[series];
-}
-
 void ScopeLevels::HoldWithStack(Series series, const Holding& change) {
   if (!HasTrait(series, kHasScopes)) return;
-  Shares& shares = SharesOf(series);
+  Shares& shares = GrownTo(series, shares_);
   shares.is_unsettled = true;
   shares.with_stack_bytes += change.bytes;
   ScopeId scope = ScopeOf(change.stack);
@@ -43,7 +38,7 @@ void ScopeLevels::HoldWithStack(Series series, const Holding& change) {
 
 void ScopeLevels::SettleAll(Series series, int64_t bytes) {
   if (!HasTrait(series, kHasScopes)) return;
-  Shares& shares = SharesOf(series);
+  Shares& shares = GrownTo(series, shares_);
   shares.is_unsettled = false;
   for (const ScopeId scope : shares.changed) Tell(scope, series, shares.bytes[scope]);
   shares.changed.clear();

@@ -9,19 +9,19 @@
 namespace truepeak {
 
 // Divides each series among the scopes. A block stays with the scope that allocated it, and counts
-// for those around that one too. The rest is kNoScope's, and in the heap also kSmallBlocksScope's.
+// for the enclosing scopes too. The rest is kNoScope's, and in the heap also kSmallBlocksScope's.
 class ScopeLevels {
  public:
   explicit ScopeLevels(std::vector<MemoryListener*> listeners) : listeners_(std::move(listeners)) {}
 
   void Define(ScopeId scope, ScopeId parent);
 
-  // Tells of a change before the series' level is settled.
+  // Call for each change of a holder, before Settle is called with the series' new level.
   void Hold(Series series, const Holding& change) {
     if (change.stack != kNoStack) HoldWithStack(series, change);
   }
 
-  // The series has this level now, so listeners hear of the scopes that have changed.
+  // Call with the series' new level. Listeners then hear of the scopes whose bytes have changed.
   void Settle(Series series, int64_t bytes) {
     if (series == kHostHeap && parents_.empty() && !shares_[kHostHeap].is_unsettled) [[likely]] {
       Share& small = shares_[kHostHeap].small;
@@ -32,13 +32,13 @@ class ScopeLevels {
     }
   }
 
-  // For a copy that goes its own way.
+  // Replaces the listeners, so that a copy of this object can report elsewhere.
   void TellTo(std::vector<MemoryListener*> listeners) { listeners_ = std::move(listeners); }
 
  private:
   struct Share {
     int64_t bytes = 0;
-    // From before the first scope, while listeners hear nothing.
+    // The peak before the first scope was defined. Listeners hear nothing until then.
     int64_t early_peak = 0;
     std::optional<int64_t> told;
   };
@@ -53,14 +53,13 @@ class ScopeLevels {
     Share small;
   };
 
-  Shares& SharesOf(Series series);
   void HoldWithStack(Series series, const Holding& change);
   void SettleAll(Series series, int64_t bytes);
   void Update(ScopeId scope, Series series, Share& share, int64_t bytes);
   void Tell(ScopeId scope, Series series, int64_t bytes);
 
   std::vector<MemoryListener*> listeners_;
-  // By scope; empty until there is one.
+  // The parent of each scope. Empty until the first scope is defined.
   std::vector<ScopeId> parents_;
   // By series.
   std::vector<Shares> shares_{kHostSeriesCount};

@@ -6,7 +6,7 @@
 namespace truepeak {
 namespace {
 
-int Rank(trace::StepSource source) {
+int PriorityOf(trace::StepSource source) {
   constexpr trace::StepSource kRising[] = {trace::STEP_SOURCE_UNSPECIFIED,
                                            trace::OPTIMIZER,
                                            trace::TRAINER,
@@ -16,7 +16,7 @@ int Rank(trace::StepSource source) {
   return std::ranges::find(kRising, source) - std::begin(kRising);
 }
 
-// Steps may not pass for the time outside them.
+// Renames a phase that is called "startup", say, so that it is not taken for time outside steps.
 std::string PhaseName(std::string_view given) {
   std::string name(given);
   if (std::ranges::count(kOutsideNames, given) != 0) name += "-step";
@@ -33,8 +33,8 @@ std::string_view SourceName(trace::StepSource source) {
 }
 
 std::optional<StepMarkers::Cut> StepMarkers::BeginOne(const trace::StepBegin& begin) {
-  if (Rank(begin.source()) < Rank(highest_source_)) return std::nullopt;
-  // A step that a higher source interrupts was never whole.
+  if (PriorityOf(begin.source()) < PriorityOf(highest_source_)) return std::nullopt;
+  // A step that a source of higher priority interrupts was never whole, and is discarded.
   const bool ends_a_step = open_ && open_->source == begin.source() && !begin.restart();
   Cut cut = ends_a_step ? Commit(/*partial=*/false) : Cut{};
   highest_source_ = begin.source();
@@ -56,14 +56,6 @@ std::optional<StepMarkers::Cut> StepMarkers::End(const trace::StepEnd& end) {
 
 StepMarkers::Cut StepMarkers::Finish(bool normal) {
   return open_ && !(open_is_provisional_ && normal) ? Commit(/*partial=*/true) : Cut{};
-}
-
-std::optional<StepFacts> StepMarkers::Open() const {
-  std::optional<StepFacts> step = open_;
-  if (step && steps_in_phase_.contains(step->phase)) {
-    step->index = steps_in_phase_.find(step->phase)->second;
-  }
-  return step;
 }
 
 StepMarkers::Cut StepMarkers::Commit(bool partial) {

@@ -36,23 +36,21 @@ class StepMarkers {
     std::optional<StepFacts> step;
   };
 
-  // Calls `on_cut` with the time of each cut that the event makes, and the cut. Most events make
-  // none, and so does a marker that a source of higher rank overrides.
+  // Calls `on_cut(time_ns, cut)` for each cut that the event makes. Only step markers make cuts,
+  // and only if no source of higher priority has been seen: the program's own markers beat a
+  // hook's.
   void Apply(const trace::Event& event, uint64_t time_ns, auto on_cut) {
     if (event.kind_case() == trace::Event::kStepBegin) Begin(event.step_begin(), time_ns, on_cut);
     if (event.kind_case() != trace::Event::kStepEnd) return;
     if (std::optional<Cut> cut = End(event.step_end())) on_cut(time_ns, std::move(*cut));
   }
 
-  // After a `normal` end of the process, a step that was only begun provisionally is no step.
+  // The last cut. After a `normal` exit, a step that was only begun provisionally is discarded.
   Cut Finish(bool normal);
-
-  // The step that has begun and not ended, with the index that it will get.
-  std::optional<StepFacts> Open() const;
 
  private:
   static constexpr uint64_t kMostIdleSteps = 1000;
-  // Or else a few kilobytes of markers could claim billions.
+  // Without a limit on the total, a few kilobytes of markers could claim billions of steps.
   static constexpr uint64_t kMostIdleStepsInAll = 1'000'000;
 
   // A marker of the clock also stands for the steps that were due while the program was idle.
@@ -75,7 +73,7 @@ class StepMarkers {
   std::optional<Cut> BeginOne(const trace::StepBegin& begin);
   Cut Commit(bool partial);
 
-  // It has no index yet.
+  // The step that has begun and not ended. It gets its index when it ends.
   std::optional<StepFacts> open_;
   bool open_is_provisional_ = false;
   uint64_t idle_steps_ = 0;

@@ -12,21 +12,21 @@
 
 namespace truepeak {
 
-// Which series some memory of the driver belongs to.
+// Where some of the driver's memory is, which decides the series that it counts in.
 struct Place {
   trace::CudaMemory memory = trace::DEVICE;
   uint32_t ordinal = 0;
 
   bool IsDevice(uint32_t wanted) const { return memory == trace::DEVICE && ordinal == wanted; }
 
-  // The series of all that is owned there.
+  // The series that counts all the memory which the process owns in this place.
   Series owned() const {
     if (memory == trace::PINNED) return kHostPinned;
     return DeviceSeries(ordinal, memory == trace::MANAGED ? kManaged : kDriver);
   }
 };
 
-// For any message with a `memory` and an `ordinal`.
+// The Place that an event names: `message` is any with the fields `memory` and `ordinal`.
 Place PlaceOf(const auto& message) { return {message.memory(), message.ordinal()}; }
 
 // A block from the driver, or one inside a pool of the driver's memory.
@@ -36,8 +36,8 @@ struct DeviceBlock : SlabClassifier::Verdict {
   StackId stack = kNoStack;
   bool is_pooled = false;
 
-  // `sign` is 1 when it begins and -1 when it ends. A block that backs a pool is never in use: what
-  // is cut from it is.
+  // `sign` is 1 when the block begins and -1 when it ends. A slab never counts as `used`: the
+  // blocks that a pool cuts from it do.
   void CountAsOwned(Levels& levels, int sign) const {
     levels.Change(place.owned(), Held(sign));
     CountIf(!is_slab, levels, kUsed, sign);
@@ -52,7 +52,7 @@ struct DeviceBlock : SlabClassifier::Verdict {
     CountIf(!is_slab, levels, kUsed, sign);
   }
 
-  // A pool has cut a block from it.
+  // Call when a pool cuts a block from this one. It corrects the series that took it for plain.
   void BecomeSlab(Levels& levels) {
     if (std::exchange(is_slab, true) || place.memory != trace::DEVICE) return;
     levels.Revise(id, DeviceSeries(place.ordinal, kUsed), Held(-1));

@@ -27,7 +27,7 @@ std::optional<int64_t> DeviceLedger::LargestGap(uint32_t ordinal) const {
   int64_t largest = 0;
   for (const auto& [start, end] : slabs) {
     auto block = in_use.lower_bound(start);
-    // A block may span slabs that adjoin.
+    // A block may begin in the previous slab, if the two slabs adjoin.
     uint64_t free_from =
         block == in_use.begin() ? start : std::max(start, std::prev(block)->second);
     for (; block != in_use.end() && block->first < end; ++block) {
@@ -154,7 +154,7 @@ void DeviceLedger::Launch(const trace::GraphLaunch& launch, StackId stack) {
   if (graph == graphs_.end()) return;
   const std::vector<trace::GraphNode>& steps = graph->second.Steps();
   if (launch.failed()) {
-    // The driver does not say which node it was, so each device gets all that the graph asks of it.
+    // The driver does not say which node failed, so each device is charged all its nodes' bytes.
     std::map<uint32_t, uint64_t> wanted;
     for (const trace::GraphNode& node : steps) {
       if (!node.frees()) wanted[node.ordinal()] += node.size_bytes();
@@ -165,7 +165,7 @@ void DeviceLedger::Launch(const trace::GraphLaunch& launch, StackId stack) {
     return;
   }
   has_open_graph_order_ |= graph->second.order_is_open();
-  // A launch succeeds with blocks of the last one still live only if it frees them first.
+  // If blocks of the previous launch are still live, a launch succeeds only by freeing them first.
   for (const trace::GraphNode& node : steps) {
     if (!node.frees()) blocks_.Free(node.address());
   }
@@ -189,12 +189,14 @@ void DeviceLedger::Sample(const trace::DeviceSample& sample) {
   listed_devices_.insert(sample.ordinal());
 }
 
-// Between samples it is `unattributed` that is taken to stand still, so the three always add up.
+// Moves `process` along with `driver` between NVML's samples. `unattributed` is taken to stand
+// still, so that process = driver + unattributed always holds.
 void DeviceLedger::FollowDriver() {
   for (const uint32_t ordinal : listed_devices_) {
     const auto series = [&](DeviceKind which) { return DeviceSeries(ordinal, which); };
     const int64_t driver_bytes = levels_.Of(series(kDriver));
-    // Bytes that NVML had not counted cannot outlast the blocks that they were part of.
+    // `unattributed` is negative if NVML had not counted some blocks. That must end with the
+    // blocks.
     if (levels_.Of(series(kUnattributed)) < -driver_bytes) {
       levels_.Set(series(kUnattributed), -driver_bytes);
     }

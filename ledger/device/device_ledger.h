@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,7 +13,7 @@
 
 namespace truepeak {
 
-// The part of a replay that is about the CUDA driver and the pools on top of it.
+// The part of the Ledger that counts the CUDA driver's memory, and the pools on top of it.
 class DeviceLedger {
  public:
   // The pools of a `forked` process may hold blocks from before its first event.
@@ -22,20 +21,19 @@ class DeviceLedger {
   DeviceLedger(const DeviceLedger&) = delete;
   DeviceLedger& operator=(const DeviceLedger&) = delete;
 
-  // Events must come in time order. Those of other kinds are ignored.
+  // Events must come in time order. Events that are not about devices or pools are ignored.
   void Apply(const trace::Event& event, StackId stack);
 
-  // The largest interval of the frameworks' slabs on a device that has no block in it. Nothing if
-  // there is no slab.
+  // The largest free range of addresses inside the frameworks' slabs on a device. Nothing if the
+  // device has no slab.
   std::optional<int64_t> LargestGap(uint32_t ordinal) const;
 
-  // They have no pid.
+  // The caller must fill in each warning's pid.
   std::vector<Warning> Warnings() const;
 
  private:
   void Dispatch(const trace::Event& event, StackId stack);
-  // Whether the ordinal can be believed. A process that uses a device has all of its exact series,
-  // though some may stay at 0.
+  // Starts all exact series of the device at 0, on its first use. False for an impossible ordinal.
   bool UseDevice(uint32_t ordinal);
   bool Use(Place place);
   void AllocateInPool(const trace::PoolAllocate& allocation, StackId stack);
@@ -50,11 +48,11 @@ class DeviceLedger {
   FrameworkPools pools_;
   std::map<uint64_t, GraphPlan> graphs_;
   std::vector<bool> device_is_used_;
-  // Those on which NVML has had a figure for the process.
+  // The devices on which NVML has had a figure for this process.
   std::set<uint32_t> listed_devices_;
   bool has_arrays_ = false;
   bool has_open_graph_order_ = false;
-  // Kept for its capacity.
+  // Scratch space of AllocateInPool, kept to save an allocation for each event.
   std::vector<DeviceBlock*> around_;
 };
 

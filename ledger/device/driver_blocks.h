@@ -10,9 +10,9 @@
 
 namespace truepeak {
 
-// The driver's blocks that are freed by address: ordinary ones, arrays, and those inside its own
-// pools, graph memory included. An allocation at an address that is still live replaces the old
-// one.
+// The driver's blocks that are freed by address: ordinary blocks, arrays, and blocks inside the
+// driver's own pools, graph memory included. An allocation at an address that is still live
+// replaces the old block.
 class DriverBlocks {
  public:
   DriverBlocks(Levels& levels, SlabClassifier& slabs) : levels_(levels), slabs_(slabs) {}
@@ -27,7 +27,7 @@ class DriverBlocks {
   // Appends the blocks that overlap [start, end).
   void Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found);
 
-  // Adds the blocks of a device that back a framework's pool.
+  // Adds the device's slabs: the blocks that a framework's pool cuts into tensors.
   void ListSlabs(uint32_t ordinal, AddressRanges& slabs) const;
 
  private:
@@ -50,9 +50,9 @@ class DriverBlocks {
   Levels& levels_;
   SlabClassifier& slabs_;
   std::map<uint64_t, Block> blocks_;
-  // By handle, which is no address of theirs.
+  // Arrays are keyed by handle, which is not an address, so they stay out of `blocks_`.
   std::map<uint64_t, Block> arrays_;
-  // By handle; or for graph memory, by 0 and the ordinal.
+  // Keyed by {handle, 0}, or for a device's graph memory by {0, ordinal}.
   std::map<std::pair<uint64_t, uint32_t>, std::shared_ptr<Pool>> pools_;
 };
 

@@ -57,7 +57,8 @@ void FrameworkPools::Free(const trace::PoolFree& free) {
   const auto pool = pools_.find(free.pool());
   if (pool == pools_.end()) return;
   Erase(pool->second, free.address());
-  // A server may make one for each request, and nothing tells of its end.
+  // Forget a program's own pool once it is empty: a server may make a pool for each request, and no
+  // event tells of a pool's end.
   if ((pool->first & kReportedPoolBit) != 0 && pool->second.live_bytes == 0) pools_.erase(pool);
 }
 

@@ -11,15 +11,15 @@
 
 namespace truepeak {
 
-// The blocks inside the frameworks' pools. Each counts where the block around it does, and marks
-// that one as backing a pool. The result is checked against the pools' own counters.
+// The blocks inside the frameworks' pools. Each counts on the device of the driver's block around
+// it, and makes that block a slab. The result is checked against the pools' own counters.
 class FrameworkPools {
  public:
-  // Without `check_totals`, the pools may hold blocks from before the trace began.
+  // `check_totals` must be false if the pools may hold blocks from before the trace began.
   FrameworkPools(Levels& levels, SlabClassifier& slabs, bool check_totals)
       : levels_(levels), slabs_(slabs), check_totals_(check_totals) {}
 
-  // `around` has the driver's blocks that the new one overlaps.
+  // `around` has the driver's blocks that the new block overlaps.
   void Allocate(const trace::PoolAllocate& allocation, StackId stack,
                 std::vector<DeviceBlock*>& around);
   void Free(const trace::PoolFree& free);
@@ -30,7 +30,7 @@ class FrameworkPools {
   // Adds the blocks that are in use on a device.
   void ListBlocks(uint32_t ordinal, AddressRanges& blocks) const;
 
-  // At most one for each code. They have no pid.
+  // At most one warning for each code. The caller must fill in the pid.
   std::vector<Warning> Warnings() const;
 
  private:
@@ -38,7 +38,7 @@ class FrameworkPools {
     HashMap<uint64_t, HostBlock> host_blocks;
     std::map<uint64_t, DeviceBlock> device_blocks;
     int64_t live_bytes = 0;
-    // That of its latest block.
+    // The series that the pool's latest block counted in.
     std::optional<Series> series;
   };
 

@@ -9,7 +9,7 @@
 
 namespace truepeak {
 
-// What a launch of an executable graph does to memory.
+// The allocations and frees that one launch of an executable CUDA graph makes.
 class GraphPlan {
  public:
   void Add(const trace::GraphNode& node);
@@ -37,7 +37,7 @@ class GraphPlan {
   size_t IndexOf(uint64_t handle);
   void Append(const trace::GraphNode& step, StepSet& ancestors);
 
-  // In the trace's order: that of their handles could differ from run to run.
+  // In the trace's order, since the order of the nodes' handles could differ from run to run.
   std::vector<Node> nodes_;
   HashMap<uint64_t, size_t> indices_;
   std::vector<trace::GraphNode> steps_;

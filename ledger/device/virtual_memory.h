@@ -26,7 +26,7 @@ class VirtualMemory {
   // Appends the blocks that are mapped in [start, end).
   void Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found);
 
-  // Adds the mapped blocks of a device that back a pool. Neighbours are joined.
+  // Adds the address ranges at which the device's slabs are mapped. Adjoining ranges are joined.
   void ListSlabs(uint32_t ordinal, AddressRanges& slabs) const;
 
  private:

@@ -39,14 +39,13 @@ class HoldingListener {
 class Holdings final : public HoldingListener {
  public:
   void Add(Series series, const Holding& change) override {
-    if (series >= series_.size()) series_.resize(series + 1);
-    OneSeries& one = series_[series];
+    OneSeries& one = GrownTo(series, series_);
     Holding& holding = change.stack == kNoStack ? one.stackless : one.by_stack[change.stack];
     holding = {change.stack, holding.bytes + change.bytes, holding.count + change.count};
     if (change.stack != kNoStack && holding.bytes == 0) one.by_stack.erase(change.stack);
   }
 
-  // None is empty. They are in no order.
+  // The stacks that hold some of the series, in no order.
   std::vector<Holding> Of(Series series) const {
     std::vector<Holding> all;
     if (series >= series_.size()) return all;
@@ -57,7 +56,7 @@ class Holdings final : public HoldingListener {
 
  private:
   struct OneSeries {
-    // Apart, since nearly all events are of these.
+    // Kept out of the hash map, since nearly all events are of blocks without a stack.
     Holding stackless;
     HashMap<StackId, Holding> by_stack;
   };

@@ -8,7 +8,7 @@
 
 namespace truepeak {
 
-// What a shared mapping is a view of. Anonymous ones get an identity of their own.
+// The file or memory behind a shared mapping. Each anonymous mapping gets an identity of its own.
 struct SharedObject {
   bool anonymous = false;
   uint64_t device = 0;
@@ -20,16 +20,16 @@ struct SharedObject {
   }
 };
 
-// An aggregator's view of a replay.
+// Hears what each event does to a process's series. Aggregators implement this.
 class MemoryListener {
  public:
   virtual ~MemoryListener() = default;
 
-  // Only with levels that the series really had. The first call says that it is measured.
+  // Called only with levels that the series really had. A series is measured from its first call.
   virtual void OnLevel(Series series, int64_t bytes) = 0;
 
-  // The same for the part of a series that a scope holds, those inside it included. It is called
-  // only in a process that has scopes.
+  // The level of the part of a series that a scope holds, nested scopes included. It is called only
+  // in a process that has scopes.
   virtual void OnScopeLevel(ScopeId /*scope*/, Series /*series*/, int64_t /*bytes*/) {}
 
   // A request that would have added to the series was refused for lack of memory.

@@ -17,9 +17,9 @@ inline constexpr uint32_t kMaxDevices = 1024;
 enum SeriesTrait : uint32_t {
   // Read from a counter now and then, so it has no holders and may miss a spike.
   kIsSampled = 1,
-  // Its sum over the processes of a host, or over those on one card, is a true figure.
+  // The series' sum over the processes of a host, or over those on one card, is a true figure.
   kHasTotal = 2,
-  // Scopes have parts of it. A pool's slabs serve all scopes, whichever made the pool grow.
+  // Is divided among scopes. Slabs are not: they serve all scopes, whichever made the pool grow.
   kHasScopes = 4,
   // Every process has it from its start, at 0. Other series are absent until their first level.
   kAlwaysMeasured = 8,
@@ -48,8 +48,8 @@ consteval size_t SeriesRowNamed(std::string_view name) {
   return row;
 }
 
-// An index for arrays: the host's rows, then the device rows for one device after another. A new
-// row changes it, so it is never stored.
+// An index for arrays: the host's rows of kSeriesTable, then the device rows for one device after
+// another. A new row shifts the indices, so files store StoredNumberOf(series) instead.
 using Series = size_t;
 
 inline constexpr size_t kHostSeriesCount = SeriesRowNamed("cuda.used");
@@ -116,7 +116,7 @@ constexpr uint32_t StoredNumberOf(Series series) {
 using SeriesByStoredNumber = std::array<uint16_t, 1 << 14>;
 extern const SeriesByStoredNumber kSeriesByStoredNumber;
 
-// Nothing for a number that only a later version of truepeak knows.
+// The series with this stored number. Nothing for a number that only a later truepeak knows.
 inline std::optional<Series> SeriesStoredAs(uint32_t number) {
   if (number >= kSeriesByStoredNumber.size() || kSeriesByStoredNumber[number] == kSeriesCount) {
     return std::nullopt;
@@ -127,12 +127,12 @@ inline std::optional<Series> SeriesStoredAs(uint32_t number) {
 // "host.heap", "cuda1.used".
 std::string SeriesName(Series series);
 
-// "host.heap", "cuda.used".
+// The name without a device's ordinal: "host.heap", "cuda.used".
 inline std::string NameOnAnyDevice(Series series) {
   return std::string(kSeriesTable[RowOf(series)].name);
 }
 
-// Whether `pattern` is either of those names of the series.
+// Whether `pattern` is the series' name, with or without the device's ordinal.
 inline bool SeriesMatches(Series series, std::string_view pattern) {
   return pattern == kSeriesTable[RowOf(series)].name || pattern == SeriesName(series);
 }
@@ -144,7 +144,7 @@ constexpr int64_t LeastRetryBytes(Series series, uint64_t refused_bytes) {
   return static_cast<int64_t>(std::min<uint64_t>(refused_bytes, INT64_MAX));
 }
 
-// The element of a vector that is indexed by series, which grows as far as need be.
+// Returns `by_series[series]`, after growing the vector if it is too short.
 auto& GrownTo(Series series, auto& by_series) {
   if (series >= by_series.size()) by_series.resize(series + 1);
   return by_series[series];

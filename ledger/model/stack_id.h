@@ -8,9 +8,9 @@ namespace truepeak {
 using StackId = uint32_t;
 
 inline constexpr StackId kNoStack = 0;
-// Stands for the driver, which decides for itself when its memory pools grow. No trace uses it.
+// The holder of the driver's memory pools, which grow when the driver decides. Never in a trace.
 inline constexpr StackId kCudaPools = UINT32_MAX;
-// Stands for all that held a series at a moment whose holders a summary has not kept.
+// Stands for all holders of a series at a moment whose holders a summary trace has not kept.
 inline constexpr StackId kHoldersNotKept = UINT32_MAX - 1;
 
 // Names a scope within one process. A nested scope has an id for each path that leads to it.
@@ -25,7 +25,7 @@ inline constexpr ScopeId kSmallBlocksScope = kLastScope + 1;
 inline constexpr StackId kFirstScopedStack = StackId{1} << 31;
 inline constexpr StackId kStacksPerScope = StackId{1} << 21;
 
-// The first of that range: the stack that has only the scope's labels.
+// The first id of a scope's range: the stack that has only the scope's labels.
 constexpr StackId RootOf(ScopeId scope) {
   return scope == kNoScope ? kNoStack : kFirstScopedStack + (scope - 1) * kStacksPerScope;
 }

@@ -31,7 +31,7 @@ struct Warning {
   std::string code;
   std::optional<uint32_t> pid;
   std::string message;
-  // Whether it makes the report incomplete. A few cases depart from their code's severity.
+  // Whether the warning makes the report incomplete. A few cases override their code's severity.
   bool events_lost = false;
 };
 

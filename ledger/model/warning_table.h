@@ -39,7 +39,7 @@ struct WarningRow {
     kNote,         // the figures that are shown hold
   };
 
-  // Stable, for programs.
+  // The code never changes, since users' programs match on it.
   std::string_view code;
   Severity severity;
   SeriesKinds makes_approximate{};
@@ -131,7 +131,7 @@ inline constexpr WarningRow kRows[] = {
 
 }  // namespace warning_table
 
-// A code as the source spells it. One that the table lacks does not compile.
+// A warning's code, written as a string literal. A code that the table lacks does not compile.
 class WarningCode {
  public:
   // NOLINTNEXTLINE(google-explicit-constructor): it stands in for a string literal.
@@ -146,7 +146,7 @@ class WarningCode {
   size_t index_ = 0;
 };
 
-// For a code from a trace. One that only a later version knows counts as a note.
+// The row for a code read from a trace. A code that only a later version knows counts as a note.
 constexpr WarningRow WarningRowOf(std::string_view code) {
   for (const WarningRow& row : warning_table::kRows) {
     if (row.code == code) return row;

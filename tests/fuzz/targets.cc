@@ -110,7 +110,7 @@ int Reduce() {
   return code != 0 ? code : Truepeak({"report", "input/reduced", "--format=json"});
 }
 
-// What `truepeak run` prints at the end, with ranks abridged as those of a large job are.
+// What `truepeak run` prints at the end, keeping only landmark steps as for a large job.
 int ExitReportOfLargeJob() {
   const fs::path folder = kRun;
   const absl::StatusOr<RunFiles> run = OpenRuns({&folder, 1});

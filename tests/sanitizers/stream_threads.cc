@@ -54,11 +54,11 @@ void AddBlock(uint64_t address) {
 // These also go through the queue of the live figures.
 void AddDeviceBlocks(uint64_t address) {
   for (const uint64_t block : {address * 2, address * 2 + 1}) {
-    RecordEvent(Event(field::Event::kCudaAllocate)
+    RecordEvent(EventMessage(field::Event::kCudaAllocate)
                     .Uint(field::CudaAllocate::kAddress, block * kDeviceBlockBytes)
                     .Uint(field::CudaAllocate::kSizeBytes, kDeviceBlockBytes));
   }
-  Event free(field::Event::kCudaFree);
+  EventMessage free(field::Event::kCudaFree);
   free.Uint(field::CudaFree::kAddress, address * 2 * kDeviceBlockBytes);
   ReleaseWriter().Add(free);
 }

@@ -1,7 +1,5 @@
 #include "tools/html/curve_data.h"
 
-#include <algorithm>
-
 namespace truepeak::html {
 namespace {
 
@@ -18,7 +16,7 @@ Json Encode(const Curve& curve, uint64_t origin_ns) {
 }  // namespace
 
 CurveRequest FinestCurves(const ProcessReport& process) {
-  // Some sixty times what a screen shows at once.
+  // Some sixty times as many points as a screen shows at once, to leave room for zooming.
   constexpr uint64_t kMaxBuckets = 1 << 16;
   const TimeRange lifetime = *process.Lifetime();
   return {(lifetime.end_ns - lifetime.start_ns) / kMaxBuckets + 1, lifetime};
@@ -26,20 +24,20 @@ CurveRequest FinestCurves(const ProcessReport& process) {
 
 Json CurvesFor(const ProcessReport& process, std::map<Series, Curve> curves,
                const std::vector<Series>& series, size_t budget_bytes) {
-  auto [bucket_ns, span] = FinestCurves(process);
+  auto [bucket_ns, range] = FinestCurves(process);
   const uint64_t origin_ns = process.info.start_ns();
-  const uint64_t length_ns = span.end_ns - span.start_ns;
+  const uint64_t length_ns = range.end_ns - range.start_ns;
   while (true) {
     Json encoded = Json::object();
     for (const Series one : series) encoded[SeriesName(one)] = Encode(curves[one], origin_ns);
     if (PageBytes(encoded) <= budget_bytes || bucket_ns > length_ns / 2) {
-      return {{"startNs", span.start_ns - origin_ns},
-              {"endNs", span.end_ns - origin_ns},
+      return {{"startNs", range.start_ns - origin_ns},
+              {"endNs", range.end_ns - origin_ns},
               {"bucketNs", bucket_ns},
               {"curves", encoded}};
     }
     bucket_ns *= 2;
-    for (const Series one : series) curves[one] = Thin(curves[one], span.start_ns, bucket_ns);
+    for (const Series one : series) curves[one] = Thin(curves[one], range.start_ns, bucket_ns);
   }
 }
 

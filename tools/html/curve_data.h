@@ -7,10 +7,10 @@
 
 namespace truepeak::html {
 
-// For the finest curves that a page could hold, over the process's lifetime, which it must have.
+// The request for the finest curves that a page could hold. The process must have a Lifetime().
 CurveRequest FinestCurves(const ProcessReport& process);
 
-// The `curves` of that request, for `series`, in as much detail as the budget allows.
+// Encodes the `curves` that FinestCurves asked for, thinning them until `series` fit the budget.
 Json CurvesFor(const ProcessReport& process, std::map<Series, Curve> curves,
                const std::vector<Series>& series, size_t budget_bytes);
 

@@ -16,7 +16,7 @@ using Column = std::vector<int64_t>;
 // it is negative, plus 2 if a second varint follows that says how many more times it repeats.
 std::string Pack(const Column& column);
 
-// Printable, and cut with "..." if it is too long.
+// The text made printable, and cut with "..." if it is too long.
 std::string PageText(std::string_view text, size_t max_bytes = 400);
 
 // JSON that cannot end the script element that holds it.

@@ -8,14 +8,6 @@
 namespace truepeak::html {
 namespace {
 
-// Stacks that count as one holder.
-struct Group {
-  // Any one of them.
-  StackId stack = kNoStack;
-  int64_t bytes = 0;
-  int64_t count = 0;
-};
-
 // Lists holders in one grouping. Unlike Attribution::Group, it describes each stack only once for
 // all snapshots.
 class HolderLists {
@@ -26,12 +18,13 @@ class HolderLists {
   // Once the table has grown to `table_limit_bytes`, only the largest holder is sure to be listed.
   Json Of(const Snapshot& snapshot, size_t table_limit_bytes) {
     const size_t max_rows = grouping_ == Grouping::kStack ? 500 : 50;
-    const std::vector<Group> groups = LargestFirst(snapshot);
+    const std::vector<Holding> groups = LargestFirst(snapshot);
     Column ids, bytes, counts;
-    Group other;
-    for (const Group& group : groups) {
+    Holding other;
+    for (const Holding& group : groups) {
       const bool affordable = ids_.contains(group.stack) || table_.size_bytes() < table_limit_bytes;
-      // Rows stop at the first that is left out, so that none of the others is larger than a row.
+      // Rows stop at the first group that is left out, so that no omitted group is larger than a
+      // row.
       if (other.bytes != 0 || ids.size() == max_rows || (!ids.empty() && !affordable)) {
         other.bytes += group.bytes;
         other.count += group.count;
@@ -46,21 +39,22 @@ class HolderLists {
   }
 
  private:
-  std::vector<Group> LargestFirst(const Snapshot& snapshot) {
-    std::map<StackId, Group> by_leader;
+  // The snapshot's holdings summed by group, each under the stack of its LeaderOf.
+  std::vector<Holding> LargestFirst(const Snapshot& snapshot) {
+    std::map<StackId, Holding> by_leader;
     for (const Holding& holding : snapshot.holdings) {
       const StackId leader = LeaderOf(holding.stack);
-      Group& group = by_leader[leader];
+      Holding& group = by_leader[leader];
       group = {leader, group.bytes + holding.bytes, group.count + holding.count};
     }
-    std::vector<Group> groups;
+    std::vector<Holding> groups;
     groups.reserve(by_leader.size());
     for (const auto& [leader, group] : by_leader) groups.push_back(group);
-    std::ranges::stable_sort(groups, std::greater(), &Group::bytes);
+    std::ranges::stable_sort(groups, std::greater(), &Holding::bytes);
     return groups;
   }
 
-  // The first stack that was seen of those that the grouping cannot tell apart.
+  // The stack that stands for `stack`'s group: the first one seen with the same description.
   StackId LeaderOf(StackId stack) {
     if (grouping_ == Grouping::kStack) return stack;
     const auto [entry, is_new] = leaders_.try_emplace(stack);
@@ -87,7 +81,7 @@ class HolderLists {
   StackTable& table_;
   absl::flat_hash_map<StackId, StackId> leaders_;
   absl::flat_hash_map<std::string, StackId> leaders_by_key_;
-  // In the table.
+  // The number in `table_` of each stack that has been listed.
   absl::flat_hash_map<StackId, int64_t> ids_;
 };
 
@@ -106,7 +100,7 @@ Json HoldersFor(const ProcessReport& process, std::span<const WantedPeak> peaks,
   size_t table_limit_bytes = table.size_bytes() + budget_bytes;
   for (size_t i = 0; i < peaks.size() && (i == 0 || table.size_bytes() < table_limit_bytes); ++i) {
     const WantedPeak& peak = peaks[i];
-    // They differ only if the trace has changed since it was analysed.
+    // A snapshot differs from its peak only if the trace has changed since it was analysed.
     if (snapshots[i].bytes != peak.interval->Of(peak.series).peak) continue;
     Json& entry = holders[SeriesName(peak.series)][peak.place];
     for (auto& [name, list] : lists) entry[name] = list.Of(snapshots[i], table_limit_bytes);

@@ -17,9 +17,9 @@ constexpr size_t MostPeaksWithin(size_t budget_bytes) {
   return std::min<size_t>(1000, budget_bytes / kSmallSnapshotBytes + 1);
 }
 
-// What was live at as many of `peaks` as fit the budget, by series and place. `snapshots` are of
-// those peaks. Each has its largest holders by line, layer, scope and stack, and one sum for the
-// others. What is added to `table` counts towards the budget.
+// What was live at as many of `peaks` as fit the budget, by series and place. `snapshots[i]` is of
+// `peaks[i]`. Each entry has the largest holders by line, layer, scope and stack, and one sum for
+// the other holders. What is added to `table` counts towards the budget.
 Json HoldersFor(const ProcessReport& process, std::span<const WantedPeak> peaks,
                 std::span<const Snapshot> snapshots, Symbols& symbols, StackTable& table,
                 size_t budget_bytes);

@@ -12,14 +12,14 @@
 namespace truepeak {
 
 struct HtmlOptions {
-  // As the user named them, for the commands that the page suggests.
+  // The runs as the user named them, for the commands that the page suggests.
   std::vector<std::filesystem::path> runs;
   // What the report has been narrowed to.
   Selection selection;
   Unit unit = kAutoUnit;
 };
 
-// One page that needs no other file. It replays the traces again, for curves and holders.
+// Writes a page that needs no other file. It replays the traces again, for curves and holders.
 void WriteHtml(const Report& report, Symbols& symbols, const HtmlOptions& options,
                std::ostream& out);
 

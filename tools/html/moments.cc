@@ -11,7 +11,7 @@ namespace {
 
 using Steps = std::vector<const Step*>;
 
-// Any start of the result is spread evenly over the steps.
+// Reorders the steps so that every prefix of the result is spread evenly over them.
 Steps CoarseToFine(const Steps& steps) {
   Steps order = {steps.front()};
   for (size_t stride = std::bit_floor(steps.size()); stride > 0; stride /= 2) {
@@ -20,7 +20,7 @@ Steps CoarseToFine(const Steps& steps) {
   return order;
 }
 
-// May name a step twice.
+// The steps in the order that RankPeaks describes. A step may appear more than once.
 Steps RankSteps(const Steps& steps, Series series) {
   constexpr size_t kMaxPhases = 16;
   if (steps.empty()) return {};

@@ -15,9 +15,10 @@ struct WantedPeak {
   std::string place;
 };
 
-// The peaks whose holders are worth a place in the page, best first: the process's own, those
-// outside steps, the last step and each phase's highest, and then by turns the highest of the other
-// steps and an even spread of them. The series take turns too; sampled ones have no holders.
+// The peaks whose holders are worth a place in the page, best first: the process's overall peak,
+// the peaks outside steps, the last step and each phase's highest, and then alternately the highest
+// of the other steps and an even spread of them. The series take turns; sampled series have no
+// holders.
 std::vector<WantedPeak> RankPeaks(const ProcessReport& process,
                                   const std::vector<const Step*>& steps,
                                   const std::vector<Series>& series, size_t max_count);

@@ -15,12 +15,12 @@
 namespace truepeak::html {
 namespace {
 
-// For steps, curves and holders. The rest of the page keeps the file under 10 MB.
+// The page's room for steps, curves and holders. With all else, the file stays under 10 MB.
 constexpr size_t kBudgetBytes = 8'000'000;
-// Of that, for each process that is neither a main one nor the one with the peak.
+// The part of kBudgetBytes for each process that is not a main one and does not have the peak.
 constexpr size_t kMinorBudgetBytes = 60'000;
 
-// Those with figures for each step, the headline first.
+// The series that get figures for each step, the headline series first.
 std::vector<Series> StepSeries(const ProcessReport& process, bool every_series) {
   std::vector<Series> shown = HeadlineSeries(process);
   const auto show = [&](Series series) {
@@ -143,8 +143,8 @@ class DetailWriter {
   size_t detail_bytes_ = 0;
 };
 
-// The process with the peak gets half of what the minor ones leave, or all if it is the only main
-// one. The other main ones share the rest.
+// Shares out the budget. Minor processes get a fixed part. The process with the peak gets half of
+// the rest, or all if there is no other main process. The other main processes share what is left.
 void AddDetails(const ProcessList& list, const ProcessReport* featured, DetailWriter& details,
                 Json& rows) {
   std::vector<size_t> mains;

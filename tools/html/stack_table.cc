@@ -15,7 +15,7 @@ FrameStyle StyleOf(const StackFrame& frame) {
 
 template <size_t kWidth>
 int64_t StackTable::Add(const std::array<int64_t, kWidth>& row, Rows<kWidth>& rows) {
-  // Enough for any number of rows that a page has room for.
+  // An upper bound on the packed size of a cell, for as many rows as a page has room for.
   constexpr size_t kCellBytes = 5;
   const auto [entry, is_new] = rows.numbers.try_emplace(row, std::ssize(rows.columns[0]));
   if (is_new) {

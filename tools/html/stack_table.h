@@ -14,12 +14,12 @@ namespace truepeak::html {
 // The page's texts, frames and stacks. Each is stored once, for all steps and processes.
 class StackTable {
  public:
-  // Both return a number that stands for their argument.
+  // AddLabel and AddStack return the number by which the page refers to what was added.
   int64_t AddLabel(const Holder& holder);
   int64_t AddStack(const std::vector<const StackFrame*>& all,
                    const std::vector<const StackFrame*>& folded);
 
-  // At least what ToJson takes of the page.
+  // An upper bound on the bytes that ToJson() takes in the page.
   size_t size_bytes() const { return size_bytes_; }
 
   Json ToJson() const;
@@ -42,9 +42,9 @@ class StackTable {
   std::vector<std::string> texts_;
   // Title, file, source line and style. A holder's label is a frame with a title of its own.
   Rows<4> frames_;
-  // Parent, or -1, and frame.
+  // The tree of calls. Each node has its parent node, or -1, and its frame.
   Rows<2> nodes_;
-  // The innermost node with library frames, and without.
+  // Each stack's innermost node: once with library frames, and once with them folded away.
   Rows<2> stacks_;
   size_t size_bytes_ = 0;
 };

@@ -18,8 +18,8 @@ Steps AllSteps(const ProcessReport& process) {
   return steps;
 }
 
-// Phases are thinned apart, so that a high one cannot hide a spike in a low one. A program that
-// gives each step a phase of its own would then not be thinned at all.
+// Each phase is thinned by itself, so that a high phase cannot hide a spike in a low one. Very many
+// phases are treated as one, or a program that gives each step its own phase would not be thinned.
 std::vector<Phase> PhasesToThin(const ProcessReport& process) {
   constexpr size_t kMaxPhases = 32;
   std::vector<Phase> phases = PhasesOf(process);
@@ -86,7 +86,7 @@ Json Encode(const ProcessReport& process, const Steps& steps, const std::vector<
           {"figures", figures}};
 }
 
-// Null unless it matters.
+// Null unless the growth is large enough to matter.
 Json GrowthOnThePage(const Growth* growth) {
   if (growth == nullptr || !growth->matters()) return nullptr;
   return {{"bytes", growth->bytes_per_step}, {"sawtooth", growth->sawtooth.has_value()}};

@@ -83,7 +83,7 @@ void FreeCpu(void* block) {
 // For python/truepeak/_torch_statistics.py.
 TRUEPEAK_EXPORT void truepeak_torch_sample(uint32_t ordinal, uint64_t active_bytes,
                                            uint64_t inactive_bytes, uint64_t retries) {
-  Event sample(field::Event::kTorchSample);
+  EventMessage sample(field::Event::kTorchSample);
   sample.Uint(field::TorchSample::kOrdinal, ordinal)
       .Uint(field::TorchSample::kActiveBytes, active_bytes)
       .Uint(field::TorchSample::kInactiveBytes, inactive_bytes)

@@ -9,7 +9,7 @@
 
 namespace truepeak::cuda {
 
-void RecordAllocation(const Event& event) {
+void RecordAllocation(const EventMessage& event) {
   const StackId stack =
       scopes::AllocatesForAll(hook_caller) ? stacks::CaptureAsShared() : stacks::Capture();
   EventWriter().AddStack(stack).Add(event);
@@ -29,7 +29,7 @@ void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t 
   } else if (memory != kPinned) {
     return NoteUncountedMemory();
   }
-  Event allocation(field::Event::kCudaAllocate);
+  EventMessage allocation(field::Event::kCudaAllocate);
   allocation.Uint(field::CudaAllocate::kAddress, address)
       .Uint(field::CudaAllocate::kSizeBytes, size_bytes)
       .Uint(field::CudaAllocate::kMemory, memory)
@@ -43,7 +43,7 @@ void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t 
 void RecordFailure(CUresult result, Place place, uint64_t size_bytes) {
   if (result != CUDA_ERROR_OUT_OF_MEMORY) return;
   if (place.memory != kPinned) UseDevice(place.ordinal);
-  Event failure(field::Event::kCudaFailure);
+  EventMessage failure(field::Event::kCudaFailure);
   failure.Uint(field::CudaFailure::kSizeBytes, size_bytes)
       .Uint(field::CudaFailure::kMemory, place.memory)
       .Uint(field::CudaFailure::kOrdinal, place.ordinal);

@@ -13,7 +13,7 @@
 namespace truepeak::cuda {
 
 // Records an event that allocates, with the present stack.
-void RecordAllocation(const Event& event);
+void RecordAllocation(const EventMessage& event);
 
 // Records what came of a request for a block of the current context, a failure included.
 void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t size_bytes,
@@ -32,7 +32,7 @@ CUresult IfSuccess(CUresult result, auto then) {
 }
 
 // Makes a driver call that gives up memory. If it succeeds, records `event` as of the call's start.
-CUresult RecordRelease(const Event& event, auto real, auto... arguments) {
+CUresult RecordRelease(const EventMessage& event, auto real, auto... arguments) {
   ReleaseWriter writer;
   return IfSuccess(real(arguments...), [&] { writer.Add(event); });
 }
@@ -63,7 +63,8 @@ CUresult Release(auto real, auto block, auto... stream) {
   ReleaseWriter writer;
   return IfSuccess(real(block, stream...), [&] {
     if (AddressOf(block) == 0 || (WasCaptured(stream) || ...)) return;
-    writer.Add(Event(field::Event::kCudaFree).Uint(field::CudaFree::kAddress, AddressOf(block)));
+    writer.Add(
+        EventMessage(field::Event::kCudaFree).Uint(field::CudaFree::kAddress, AddressOf(block)));
   });
 }
 

@@ -13,7 +13,7 @@ CUresult EndContext(auto call, auto ended) {
     ReleaseWriter writer;
     const CUresult result = call();
     if (CUcontext context = result == CUDA_SUCCESS ? ended() : nullptr) {
-      writer.Add(Event(field::Event::kCudaContextEnd)
+      writer.Add(EventMessage(field::Event::kCudaContextEnd)
                      .Uint(field::CudaContextEnd::kContext, AddressOf(context)));
     }
     return result;

@@ -51,7 +51,7 @@ void UseDevice(uint32_t ordinal) {
   DeviceState* state = StateOf(ordinal);
   if (state == nullptr || state->used || state->used.exchange(true)) return;
   const FixedString<48> uuid = UuidOf(ordinal);
-  Event description(field::Event::kCudaDevice);
+  EventMessage description(field::Event::kCudaDevice);
   description.Uint(field::CudaDevice::kOrdinal, ordinal)
       .Text(field::CudaDevice::kUuid, uuid.view());
   RecordEvent(description);

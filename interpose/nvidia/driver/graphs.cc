@@ -72,7 +72,7 @@ bool RecordMemoryNode(CUgraphExec executable, CUgraphNode node, CUgraphNodeType 
   const Place place = PlaceOf(block.poolProps.location, block.poolProps.allocType);
   if (!frees && place.memory != kDevice) return false;
   if (!frees) WatchGraphMemory(place.ordinal);
-  Event event(field::Event::kGraphNode);
+  EventMessage event(field::Event::kGraphNode);
   event.Uint(field::GraphNode::kGraph, AddressOf(executable))
       .Uint(field::GraphNode::kNode, AddressOf(node))
       .Uint(field::GraphNode::kAddress, block.dptr)
@@ -84,7 +84,7 @@ bool RecordMemoryNode(CUgraphExec executable, CUgraphNode node, CUgraphNodeType 
 }
 
 void RecordEdge(CUgraphExec executable, const void* from, const void* to) {
-  Event edge(field::Event::kGraphEdge);
+  EventMessage edge(field::Event::kGraphEdge);
   edge.Uint(field::GraphEdge::kGraph, AddressOf(executable))
       .Uint(field::GraphEdge::kFromNode, AddressOf(from))
       .Uint(field::GraphEdge::kToNode, AddressOf(to));
@@ -147,8 +147,8 @@ void DescribeGraph(CUgraphExec executable, CUgraph graph) {
   if (has_memory) any_graph_has_memory = true;
   if (!any_graph_has_memory) return;
   // GraphBegin is recorded even for a graph without memory nodes, whose handle may be a reused one.
-  RecordEvent(
-      Event(field::Event::kGraphBegin).Uint(field::GraphBegin::kGraph, AddressOf(executable)));
+  RecordEvent(EventMessage(field::Event::kGraphBegin)
+                  .Uint(field::GraphBegin::kGraph, AddressOf(executable)));
   if (!has_memory) return;
   if (!RecordGraph(executable, graph)) NoteUncountedMemory();
   RefreshPools();
@@ -158,7 +158,7 @@ void RecordLaunch(CUresult result, CUgraphExec executable) {
   if (!any_graph_has_memory || (result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY))
     return;
   RefreshPools();
-  Event launch(field::Event::kGraphLaunch);
+  EventMessage launch(field::Event::kGraphLaunch);
   launch.Uint(field::GraphLaunch::kGraph, AddressOf(executable))
       .Uint(field::GraphLaunch::kFailed, result != CUDA_SUCCESS ? 1 : 0);
   stacks::RecordWithStack(launch);

@@ -64,7 +64,7 @@ std::optional<uint64_t> ReadSize(const Pool& pool) {
 void RecordSize(Pool& pool, uint64_t bytes) {
   if (pool.place.memory != kPinned) UseDevice(pool.place.ordinal);
   pool.reserved_bytes = bytes;
-  Event size(field::Event::kCudaPoolSize);
+  EventMessage size(field::Event::kCudaPoolSize);
   size.Uint(field::CudaPoolSize::kPool, AddressOf(pool.handle))
       .Uint(field::CudaPoolSize::kReservedBytes, bytes)
       .Uint(field::CudaPoolSize::kMemory, pool.place.memory)
@@ -123,7 +123,7 @@ void RecordAsyncBlock(CUdeviceptr block, size_t size_bytes, CUmemoryPool handle)
   if (pool == nullptr) pool = PoolOfBlock(block);
   if (pool == nullptr) return NoteUncountedMemory();
   if (ReadSize(*pool) != pool->reserved_bytes) RefreshAll();
-  Event allocation(field::Event::kCudaAllocate);
+  EventMessage allocation(field::Event::kCudaAllocate);
   allocation.Uint(field::CudaAllocate::kAddress, block)
       .Uint(field::CudaAllocate::kSizeBytes, size_bytes)
       .Uint(field::CudaAllocate::kMemory, pool->place.memory)

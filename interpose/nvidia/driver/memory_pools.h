@@ -78,8 +78,8 @@ CUresult DestroyPool(auto real, CUmemoryPool pool) {
   const std::optional<Pool> known = pool != nullptr ? ForgetPool(pool) : std::nullopt;
   if (!known) return real(pool);
   const CUresult result = RecordRelease(
-      Event(field::Event::kCudaPoolEnd).Uint(field::CudaPoolEnd::kPool, AddressOf(pool)), real,
-      pool);
+      EventMessage(field::Event::kCudaPoolEnd).Uint(field::CudaPoolEnd::kPool, AddressOf(pool)),
+      real, pool);
   if (result != CUDA_SUCCESS) RememberPool(*known);
   return result;
 }

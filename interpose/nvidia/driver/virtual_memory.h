@@ -18,7 +18,7 @@ CUresult CreateHandle(auto real, Handle* handle, size_t size_bytes,
   RecordFailure(result, place, size_bytes);
   if (result != CUDA_SUCCESS) return result;
   if (place.memory != kPinned) UseDevice(place.ordinal);
-  Event create(field::Event::kCudaCreate);
+  EventMessage create(field::Event::kCudaCreate);
   create.Uint(field::CudaCreate::kHandle, *handle)
       .Uint(field::CudaCreate::kSizeBytes, size_bytes)
       .Uint(field::CudaCreate::kMemory, place.memory)
@@ -32,7 +32,7 @@ CUresult CreateHandle(auto real, Handle* handle, size_t size_bytes,
 }
 
 inline void RecordRetain(Handle handle, const void* address) {
-  RecordEvent(Event(field::Event::kCudaRetain)
+  RecordEvent(EventMessage(field::Event::kCudaRetain)
                   .Uint(field::CudaRetain::kHandle, handle)
                   .Uint(field::CudaRetain::kAddress, AddressOf(address)));
 }
@@ -47,14 +47,15 @@ CUresult ImportHandle(auto real, Handle* handle, auto... rest) {
 }
 
 CUresult ReleaseHandle(auto real, Handle handle) {
-  return RecordRelease(Event(field::Event::kCudaRelease).Uint(field::CudaRelease::kHandle, handle),
-                       real, handle);
+  return RecordRelease(
+      EventMessage(field::Event::kCudaRelease).Uint(field::CudaRelease::kHandle, handle), real,
+      handle);
 }
 
 CUresult MapHandle(auto real, CUdeviceptr address, size_t size_bytes, size_t offset, Handle handle,
                    auto flags) {
   return IfSuccess(real(address, size_bytes, offset, handle, flags), [&] {
-    RecordEvent(Event(field::Event::kCudaMap)
+    RecordEvent(EventMessage(field::Event::kCudaMap)
                     .Uint(field::CudaMap::kAddress, address)
                     .Uint(field::CudaMap::kSizeBytes, size_bytes)
                     .Uint(field::CudaMap::kHandle, handle));
@@ -62,7 +63,7 @@ CUresult MapHandle(auto real, CUdeviceptr address, size_t size_bytes, size_t off
 }
 
 CUresult UnmapRange(auto real, CUdeviceptr address, size_t size_bytes) {
-  Event unmap(field::Event::kCudaUnmap);
+  EventMessage unmap(field::Event::kCudaUnmap);
   unmap.Uint(field::CudaUnmap::kAddress, address).Uint(field::CudaUnmap::kSizeBytes, size_bytes);
   return RecordRelease(unmap, real, address, size_bytes);
 }

@@ -59,7 +59,7 @@ bool RefuseFor(CUptiResult status) {
 }
 
 void RecordProgress(uint32_t stage) {
-  RecordEvent(Event(field::Event::kCuptiProgress).Uint(field::CuptiProgress::kStage, stage));
+  RecordEvent(EventMessage(field::Event::kCuptiProgress).Uint(field::CuptiProgress::kStage, stage));
 }
 
 void Record(const MemoryRecord& record) {
@@ -74,7 +74,7 @@ void Record(const MemoryRecord& record) {
   }
   const bool released = record.memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
   if (released && !is_static) return;
-  Event memory(field::Event::kCuptiMemory);
+  EventMessage memory(field::Event::kCuptiMemory);
   memory.Uint(field::CuptiMemory::kAddress, record.address)
       .Uint(field::CuptiMemory::kSizeBytes, record.bytes)
       .Uint(field::CuptiMemory::kOrdinal, record.deviceId)

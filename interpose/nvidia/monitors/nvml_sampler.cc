@@ -102,7 +102,7 @@ std::optional<uint64_t> ProcessBytes(uint32_t ordinal, Device& device) {
 void SampleDevice(uint32_t ordinal, Device& device, uint64_t changes) {
   const std::optional<uint64_t> process_bytes = ProcessBytes(ordinal, device);
   const std::optional<CardMemory> memory = MemoryOf(device.card);
-  Event sample(field::Event::kDeviceSample);
+  EventMessage sample(field::Event::kDeviceSample);
   sample.Uint(field::DeviceSample::kOrdinal, ordinal);
   if (process_bytes) sample.Uint(field::DeviceSample::kProcessBytes, *process_bytes);
   if (memory) {

@@ -115,7 +115,7 @@ void InjectIfWanted() {
         kVariable, ", which is ", tool);
   }
   step_name = IdOf(name.data());
-  Event wanted(field::Event::kNvtxName);
+  EventMessage wanted(field::Event::kNvtxName);
   wanted.Uint(field::NvtxName::kWanted, 1).Text(field::NvtxName::kName, name);
   RecordEvent(wanted);
 

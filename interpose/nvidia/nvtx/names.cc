@@ -41,7 +41,7 @@ NameId HashAndNote(const auto* text) {
   if (id == 0 || !IsAnEarlyNewName(id)) return id;
   FixedString<80> name;
   ForEachByte(text, [&](char byte) { name << std::string_view(&byte, 1); });
-  Event seen(field::Event::kNvtxName);
+  EventMessage seen(field::Event::kNvtxName);
   seen.Text(field::NvtxName::kName, name.view());
   RecordEvent(seen);
   return id;

@@ -43,7 +43,7 @@ void BeginStep() {
                  "NVTX ranges of the step's name overlap, and steps cannot: each step ends where "
                  "the next range begins. Name a range that only one thread is in at a time");
   }
-  Event begin(field::Event::kStepBegin);
+  EventMessage begin(field::Event::kStepBegin);
   begin.Uint(field::StepBegin::kSource, field::StepSource::kNvtx)
       .Text(field::StepBegin::kPhase, "train");
   SampleAtStepBoundary();
@@ -51,7 +51,7 @@ void BeginStep() {
 }
 
 void EndStep() {
-  Event end(field::Event::kStepEnd);
+  EventMessage end(field::Event::kStepEnd);
   end.Uint(field::StepEnd::kSource, field::StepSource::kNvtx);
   SampleAtStepBoundary();
   // The writer stamps first, so a step that another thread begins after the count replays later.

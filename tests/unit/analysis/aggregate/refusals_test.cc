@@ -90,7 +90,6 @@ TEST(Refusals, TheLastFailureIsKeptThroughAnyNumberOfRetries) {
   };
   EXPECT_THAT(log.latest(), testing::ElementsAre(of_size(2), of_size(108), of_size(109)));
   EXPECT_EQ(log.count(), 12U);
-  EXPECT_EQ(log.failed_count(), 2U);
 }
 
 TEST(Refusals, TheRankThatDiedIsNamedRatherThanOneThatCarriedOn) {

@@ -96,9 +96,9 @@ TraceBuilder RandomRank(uint32_t rank, std::mt19937& random) {
 }
 
 // An odd seed makes summaries.
-class Abridged : public testing::TestWithParam<int> {
+class LandmarksOnly : public testing::TestWithParam<int> {
  protected:
-  Abridged() {
+  LandmarksOnly() {
     std::mt19937 random(GetParam());
     run_ = FilesOf({RandomRank(0, random), RandomRank(1, random), RandomRank(2, random)});
     if (GetParam() % 2 == 1) Reduce();
@@ -108,16 +108,16 @@ class Abridged : public testing::TestWithParam<int> {
   void Compare(StepRetentionPolicy retention, const std::function<std::string(Report&)>& describe) {
     Report whole = Analyze(run_, {}, {.warmup_steps = retention.warmup_steps});
     retention.job_steps = 0;
-    Report abridged = Analyze(run_, {}, retention);
+    Report landmarks = Analyze(run_, {}, retention);
     for (size_t i = 0; i < whole.processes.size(); ++i) {
       ASSERT_EQ(whole.processes[i].omitted_steps, 0U);
-      ASSERT_GT(abridged.processes[i].omitted_steps, 0U);
+      ASSERT_GT(landmarks.processes[i].omitted_steps, 0U);
     }
-    EXPECT_EQ(describe(abridged), describe(whole));
+    EXPECT_EQ(describe(landmarks), describe(whole));
   }
 
   void Reduce() {
-    const std::filesystem::path folder = absl::StrCat(testing::TempDir(), "abridged-", getpid());
+    const std::filesystem::path folder = absl::StrCat(testing::TempDir(), "landmarks-", getpid());
     std::filesystem::create_directories(folder);
     const Report report = Analyze(run_);
     for (const ProcessReport& process : report.processes) {
@@ -140,7 +140,7 @@ class Abridged : public testing::TestWithParam<int> {
   std::filesystem::path folder_;
 };
 
-TEST_P(Abridged, GivesTheSameReports) {
+TEST_P(LandmarksOnly, GivesTheSameReports) {
   for (const std::vector<std::string>& phases : {std::vector<std::string>{}, {"validation"}}) {
     Compare({}, [&](Report& report) {
       EXPECT_TRUE(Narrow({phases, {}, {}}, report).ok());
@@ -154,7 +154,7 @@ TEST_P(Abridged, GivesTheSameReports) {
   }
 }
 
-TEST_P(Abridged, GivesTheSameFiguresToTheGate) {
+TEST_P(LandmarksOnly, GivesTheSameFiguresToTheGate) {
   const gate::Plan plan{.series = {"host.heap", "cuda.active"},
                         .warmup_steps = static_cast<uint64_t>(GetParam())};
   Compare(gate::RetentionFor(plan), [&](Report& report) {
@@ -174,7 +174,7 @@ TEST_P(Abridged, GivesTheSameFiguresToTheGate) {
   });
 }
 
-TEST_P(Abridged, FindsTheSameGrowth) {
+TEST_P(LandmarksOnly, FindsTheSameGrowth) {
   Compare({}, [](Report& report) {
     const GrowthSum sum = ChooseGrowth(report, {"", "host.heap", {}, {}}).value();
     const StepRange steps = sum.lead().growth().steps;
@@ -183,7 +183,7 @@ TEST_P(Abridged, FindsTheSameGrowth) {
   });
 }
 
-TEST_P(Abridged, HasTheStepThatIsNamed) {
+TEST_P(LandmarksOnly, HasTheStepThatIsNamed) {
   const Choice choice{"train:71", "", std::nullopt, std::nullopt};
   Compare(RetentionFor(choice), [&](Report& report) {
     const PeakLocation peak = ChoosePeak(report, choice).value();
@@ -192,7 +192,7 @@ TEST_P(Abridged, HasTheStepThatIsNamed) {
   });
 }
 
-INSTANTIATE_TEST_SUITE_P(Seeds, Abridged, testing::Range(0, 12));
+INSTANTIATE_TEST_SUITE_P(Seeds, LandmarksOnly, testing::Range(0, 12));
 
 }  // namespace
 }  // namespace truepeak

@@ -79,17 +79,17 @@ struct Message {
   std::string bytes;
 };
 
-Message Of(const Event& event) { return {event.field(), std::string(event.view())}; }
+Message Of(const EventMessage& event) { return {event.field(), std::string(event.view())}; }
 
 Message Range(uint32_t kind, int64_t address, int64_t size) {
-  return Of(Event(kind)
+  return Of(EventMessage(kind)
                 .Uint(field::Map::kAddress, address * kMiB)
                 .Uint(field::Map::kSizeBytes, size * kMiB));
 }
 
 Message Map(int64_t address, int64_t size) {
   Message map = Range(field::Event::kMap, address, size);
-  map.bytes += Event(map.kind)
+  map.bytes += EventMessage(map.kind)
                    .Uint(field::Map::kProtection, 3)
                    .Uint(field::Map::kBacking, field::Backing::kPrivateAnonymous)
                    .view();
@@ -99,17 +99,17 @@ Message Map(int64_t address, int64_t size) {
 Message Unmap(int64_t address, int64_t size) { return Range(field::Event::kUnmap, address, size); }
 
 Message CudaAllocate(int64_t address, int64_t size) {
-  return Of(Event(field::Event::kCudaAllocate)
+  return Of(EventMessage(field::Event::kCudaAllocate)
                 .Uint(field::CudaAllocate::kAddress, address * kMiB)
                 .Uint(field::CudaAllocate::kSizeBytes, size * kMiB));
 }
 
 Message CudaFree(int64_t address) {
-  return Of(Event(field::Event::kCudaFree).Uint(field::CudaFree::kAddress, address * kMiB));
+  return Of(EventMessage(field::Event::kCudaFree).Uint(field::CudaFree::kAddress, address * kMiB));
 }
 
 Message Tensor(int64_t address, int64_t size) {
-  return Of(Event(field::Event::kPoolAllocate)
+  return Of(EventMessage(field::Event::kPoolAllocate)
                 .Uint(field::PoolAllocate::kPool, 1)
                 .Uint(field::PoolAllocate::kAddress, address * kMiB)
                 .Uint(field::PoolAllocate::kSizeBytes, size * kMiB)
@@ -117,21 +117,23 @@ Message Tensor(int64_t address, int64_t size) {
 }
 
 Message BeginStep() {
-  Event begin(field::Event::kStepBegin);
+  EventMessage begin(field::Event::kStepBegin);
   begin.Uint(field::StepBegin::kSource, field::StepSource::kExplicit)
       .Text(field::StepBegin::kPhase, "train");
   return Of(begin);
 }
 
 Message EndStep() {
-  return Of(
-      Event(field::Event::kStepEnd).Uint(field::StepEnd::kSource, field::StepSource::kExplicit));
+  return Of(EventMessage(field::Event::kStepEnd)
+                .Uint(field::StepEnd::kSource, field::StepSource::kExplicit));
 }
 
-Message Measurement(uint32_t kind, int id) { return Of(Event(kind).Uint(kMeasurementIdField, id)); }
+Message Measurement(uint32_t kind, int id) {
+  return Of(EventMessage(kind).Uint(kMeasurementIdField, id));
+}
 
 Message SwapLargeBlocks(int64_t ended, int64_t begun) {
-  return Of(Event(kLargeBlocks)
+  return Of(EventMessage(kLargeBlocks)
                 .Uint(kEndedBytesField, ended * kMiB)
                 .Uint(kBegunBytesField, begun * kMiB));
 }
@@ -258,7 +260,7 @@ TEST_F(LiveFigures, AreApproximateOnlyInTheStepThatFindsASlabTooLate) {
 }
 
 TEST_F(LiveFigures, LeaveOutAHeapThatCannotBeSeen) {
-  Event notice(field::Event::kNotice);
+  EventMessage notice(field::Event::kNotice);
   notice.Text(field::Notice::kCode, "heap_hidden");
   Apply({Of(notice), BeginStep(), Map(100, 1), EndStep()});
   EXPECT_EQ(LastStep(kHostHeap), "absent");

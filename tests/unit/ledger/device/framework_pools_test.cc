@@ -1,4 +1,4 @@
-// The frameworks' pools, and what hindsight makes of the driver's blocks under them.
+// The frameworks' pools, and how the driver's blocks under them become slabs.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
