@@ -18,8 +18,8 @@ int64_t LeastRiseBytes(Series series, int64_t level_bytes) {
 
 // Whether the series includes caches or queues, which take some steps to reach their working size.
 bool SettlesSlowly(Series series) {
-  return IsOnDevice(series) ? KindOf(series) >= kReserved
-                            : series != kHostHeap && series != kHostTensors;
+  return series != kHostHeap && series != kHostTensors && !IsOnDevice(series, kUsed) &&
+         !IsOnDevice(series, kAllocated);
 }
 
 size_t CountRises(std::span<const StepLevel> levels) {

@@ -67,7 +67,8 @@ class LateEventDetector {
  private:
   enum Family : size_t { kHeap, kMappings, kDevices, kFamilyCount };
 
-  // The half-open range of families that an event affects. A step marker affects them all.
+  // The half-open range of families that an event affects. A step marker affects them all, and so
+  // does, to be safe, any kind of event that is newer than this list.
   static std::pair<size_t, size_t> FamiliesOf(const Event& event) {
     using E = trace::Event;
     if (event.stream == kSummaryStream) return {};
@@ -75,7 +76,8 @@ class LateEventDetector {
     const auto is_in = [kind = event.detail->kind_case()](auto first, auto last) {
       return kind >= first && kind <= last;
     };
-    if (event.detail->has_step_begin() || event.detail->has_step_end()) return {0, kFamilyCount};
+    if (is_in(E::kStepBegin, E::kStepEnd) || event.detail->kind_case() > E::kHostPeak)
+      return {0, kFamilyCount};
     if (is_in(E::kMap, E::kRemapTo)) return {kMappings, kMappings + 1};
     if (is_in(E::kCudaAllocate, E::kCudaContextEnd) || is_in(E::kCudaCreate, E::kPoolFree)) {
       return {kDevices, kDevices + 1};

@@ -1,6 +1,7 @@
 #include "tools/html/html.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -29,17 +30,22 @@ std::string Remarks(const Lines& answer) {
   std::string items;
   for (size_t i = 1; i < answer.lines.size(); ++i) {
     const std::string line(absl::StripLeadingAsciiWhitespace(answer.lines[i]));
-    items += Item(line, /*alarming=*/line.starts_with("INCOMPLETE"));
+    items += Item(line, /*alarming=*/i <= answer.alarm_count);
   }
   return items;
 }
 
 std::string Warnings(std::vector<Warning> warnings) {
   constexpr size_t kMaxLines = 50;
-  std::ranges::stable_sort(warnings, std::greater(), &Warning::events_lost);
+  std::ranges::stable_partition(warnings, &Warning::events_lost);
+  // Warnings with one message share a line.
+  std::set<std::string> losses;
+  for (const Warning& warning : warnings) {
+    if (warning.events_lost && losses.size() < kMaxLines) losses.insert(warning.message);
+  }
   std::string items;
-  for (const std::string& line : WarningLines(warnings, kMaxLines)) {
-    items += Item(line, /*alarming=*/line.starts_with("incomplete"));
+  for (size_t i = 0; const std::string& line : WarningLines(warnings, kMaxLines)) {
+    items += Item(line, /*alarming=*/i++ < losses.size());
   }
   return items;
 }

@@ -190,15 +190,14 @@ std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit u
 }
 
 Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks) {
+  std::vector<std::string> alarms;
+  if (report.lost_events()) alarms.emplace_back("events were lost, so figures may be wrong");
   if (!report.complete() && !report.missing_ranks.empty()) {
-    remarks.insert(remarks.begin(),
-                   absl::StrCat("INCOMPLETE: without ", report.missing_ranks.Phrase(),
-                                ", so the job's peak may be higher"));
+    alarms.push_back("without " + report.missing_ranks.Phrase() +
+                     ", so the job's peak may be higher");
   }
-  if (report.lost_events()) {
-    remarks.insert(remarks.begin(), "INCOMPLETE: events were lost, so figures may be wrong");
-  }
-  Lines lines = {{"truepeak: " + answer}};
+  Lines lines = {{"truepeak: " + answer}, alarms.size()};
+  for (const std::string& alarm : alarms) lines.lines.push_back("          INCOMPLETE: " + alarm);
   for (const std::string& remark : remarks) {
     if (!remark.empty()) lines.lines.push_back("          " + remark);
   }

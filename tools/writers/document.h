@@ -13,6 +13,8 @@ struct Heading {
 
 struct Lines {
   std::vector<std::string> lines;
+  // So many of the lines after the first say that the figures cannot be trusted.
+  size_t alarm_count = 0;
 };
 
 struct Table {
