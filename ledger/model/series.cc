@@ -7,6 +7,9 @@
 
 namespace truepeak {
 
+static_assert(std::ranges::is_partitioned(kSeriesTable,
+                                          [](auto& row) { return row.name.starts_with("host."); }),
+              "the host's rows come first");
 static_assert(std::tuple_size_v<SeriesByStoredNumber> == SummaryRecord::kSeriesLimit);
 
 // It does not compile if two series have one number, or a number does not fit in a record.

@@ -1,6 +1,5 @@
 #include <algorithm>
-#include <iterator>
-#include <optional>
+#include <array>
 #include <sstream>
 
 #include "analysis/job/session.h"
@@ -25,33 +24,66 @@ struct ReportOptions {
   uint32_t jobs = 0;
 };
 
-// With more ranks than this, the text report leaves out single steps, and fits on one screen.
-constexpr size_t kMostRanksInFull = 8;
-
-std::string FormatOf(const ReportOptions& options) {
-  if (!options.format.empty()) return options.format;
-  const std::filesystem::path extension = options.output.extension();
-  if (extension == ".json") return "json";
-  if (extension == ".csv") return "csv";
-  if (extension == ".html" || extension == ".htm") return "html";
-  return extension == ".md" ? "markdown" : "text";
+Document OverviewOf(Session& session, const ReportOptions& options) {
+  // With more ranks than this, the report leaves out single steps, and fits on one screen.
+  constexpr size_t kMostRanksInFull = 8;
+  const bool is_brief = options.no_steps || session.report().Ranks().size() > kMostRanksInFull;
+  const bool every_series = !options.selection.series.empty();
+  return (is_brief ? BriefOverview : FullOverview)(session.report(), session.symbols(),
+                                                   options.unit, every_series);
 }
 
-void Write(Session& session, const ReportOptions& options, std::ostream& out) {
-  const Report& report = session.report();
-  const std::string format = FormatOf(options);
-  if (format == "html") {
-    return WriteHtml(report, session.symbols(), {options.runs, options.selection, options.unit},
-                     out);
+enum FormatTrait : uint8_t { kNamesCode = 1, kMayOmitSteps = 2 };
+
+struct ReportFormat {
+  std::string_view name;
+  // The file endings that choose the format without --format.
+  std::array<std::string_view, 2> extensions;
+  int traits;
+  void (*write)(Session& session, const ReportOptions& options, std::ostream& out);
+};
+
+// The first is the default.
+constexpr ReportFormat kReportFormats[] = {
+    {"text",
+     {},
+     kNamesCode | kMayOmitSteps,
+     [](auto& session, auto& options, auto& out) { WriteText(OverviewOf(session, options), out); }},
+    {"json",
+     {".json"},
+     kMayOmitSteps,
+     [](auto& session, auto& options, auto& out) {
+       WriteJson(session.report(), !options.no_steps, out);
+     }},
+    {"csv",
+     {".csv"},
+     0,
+     [](auto& session, auto& options, auto& out) {
+       WriteCsv(session.report(), options.unit, out);
+     }},
+    {"markdown",
+     {".md"},
+     kNamesCode | kMayOmitSteps,
+     [](auto& session, auto& options, auto& out) {
+       WriteMarkdown(OverviewOf(session, options), out);
+     }},
+    {"html",
+     {".html", ".htm"},
+     kNamesCode,
+     [](auto& session, auto& options, auto& out) {
+       WriteHtml(session.report(), session.symbols(),
+                 {options.runs, options.selection, options.unit}, out);
+     }},
+};
+
+const ReportFormat& FormatOf(const ReportOptions& options) {
+  const std::string extension = options.output.extension();
+  for (const ReportFormat& format : kReportFormats) {
+    const bool has_its_ending =
+        !extension.empty() && std::ranges::count(format.extensions, extension) != 0;
+    if (options.format.empty() ? has_its_ending : options.format == format.name) return format;
   }
-  if (format == "json") return WriteJson(report, /*with_steps=*/!options.no_steps, out);
-  if (format == "csv") return WriteCsv(report, options.unit, out);
-  const bool every_series = !options.selection.series.empty();
-  const Document document =
-      options.no_steps || report.Ranks().size() > kMostRanksInFull
-          ? BriefOverview(report, session.symbols(), options.unit, every_series)
-          : FullOverview(report, session.symbols(), options.unit, every_series);
-  format == "markdown" ? WriteMarkdown(document, out) : WriteText(document, out);
+  return kReportFormats[0];
 }
 
 absl::StatusOr<int> ReportCommand(const ReportOptions& options) {
@@ -59,25 +91,26 @@ absl::StatusOr<int> ReportCommand(const ReportOptions& options) {
     return absl::InvalidArgumentError("-o names the report to write, and " +
                                       options.output.string() + " is a trace's name");
   }
-  if (options.no_steps && (FormatOf(options) == "csv" || FormatOf(options) == "html")) {
+  const ReportFormat& format = FormatOf(options);
+  if (options.no_steps && (format.traits & kMayOmitSteps) == 0) {
     return absl::InvalidArgumentError("--no-steps is only for text, Markdown and JSON");
   }
   ASSIGN_OR_RETURN(const auto session, Session::Open(options.runs, RunnerOf(options.jobs)));
   Report& report = session->report();
   RETURN_IF_ERROR(Narrow(options.selection, report));
-  // JSON and CSV name no code, so warnings about symbols are not theirs.
-  if (FormatOf(options) != "json" && FormatOf(options) != "csv") session->symbols();
+  // Loading the symbols may add warnings, which matter only where source lines are shown.
+  if ((format.traits & kNamesCode) != 0) session->symbols();
 
   // Text on the terminal shows the warnings itself.
-  if (FormatOf(options) != "text" || !options.output.empty() || isatty(STDOUT_FILENO) == 0) {
+  if (format.name != "text" || !options.output.empty() || isatty(STDOUT_FILENO) == 0) {
     PrintWarnings(report.warnings);
   }
   if (options.output.empty()) {
-    Write(*session, options, std::cout);
+    format.write(*session, options, std::cout);
     return FinishOutput(std::cout, "the report");
   }
   std::ostringstream contents;
-  Write(*session, options, contents);
+  format.write(*session, options, contents);
   return ExitCodeOf(WriteFile({options.output, std::move(contents).str()}));
 }
 
@@ -87,8 +120,10 @@ Subcommand AddReport(CLI::App& app) {
   const auto options = std::make_shared<ReportOptions>();
   CLI::App& command = *app.add_subcommand("report", "Print the peaks of every step of a run");
   AddRuns(command, options->runs);
+  std::vector<std::string> names;
+  for (const ReportFormat& format : kReportFormats) names.emplace_back(format.name);
   command.add_option("--format", options->format, "By default text, or as -o's extension says")
-      ->check(CLI::IsMember({"text", "json", "csv", "markdown", "html"}));
+      ->check(CLI::IsMember(names));
   AddValue(command, "-o,--output", options->output, "FILE", "Write to a file");
   AddSelection(command, options->selection);
   AddUnit(command, options->unit);
