@@ -62,9 +62,9 @@ std::string_view ElfSymbols::NameAt(uint64_t offset) const {
 }
 
 std::pair<size_t, size_t> GnuHashBucket(std::span<const uint32_t> words, std::string_view name) {
-  // The words are: the number of buckets, the first hashed symbol, and the size and shift of a
-  // Bloom filter; that filter; each bucket's first symbol; a word a symbol, odd for the last of a
-  // bucket.
+  // The table holds four header words (bucket count, first hashed symbol, Bloom filter size and
+  // shift), the Bloom filter, each bucket's first symbol, and then one word for each symbol, which
+  // is odd for the last symbol of a bucket.
   if (words.size() < 4 || words[0] == 0) return {};
   const uint64_t buckets = 4 + uint64_t{2} * words[2], chains = buckets + words[0];
   if (chains > words.size()) return {};

@@ -9,7 +9,7 @@ namespace truepeak {
 // `truepeak run` sets this variable to its own pid namespace.
 inline constexpr char kPidNamespaceVariable[] = "TRUEPEAK_PID_NAMESPACE";
 
-// Pids repeat between namespaces, so the files of a process in another one than `truepeak run`'s
+// Pids repeat between namespaces, so the files of a process outside the namespace of `truepeak run`
 // are named HOST@NAMESPACE-PID-N.
 inline constexpr char kPidNamespaceSeparator[] = "@";
 

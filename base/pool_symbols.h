@@ -17,7 +17,7 @@
 #define TRUEPEAK_BFC_STATISTICS "_ZN3tsl12BFCAllocator8GetStatsEv"
 #define TRUEPEAK_BFC_MEMORY_TYPE "_ZNK3tsl12BFCAllocator13GetMemoryTypeEv"
 
-// How TensorFlow chooses its CPU allocator, and the choice that has a BFC allocator inside.
+// The function that chooses TensorFlow's CPU allocator, and oneDNN's allocator, which wraps a BFC.
 #define TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR "_ZN3tsl24AllocatorFactoryRegistry12GetAllocatorEv"
 #define TRUEPEAK_ONEDNN_VTABLE "_ZTVN10tensorflow15MklCPUAllocatorE"
 // TensorFlow's CPU allocator without oneDNN, which is a private class.

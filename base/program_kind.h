@@ -32,7 +32,7 @@ ProgramPath FindProgram(const char* name);
 // Looks through a script to its interpreter. A file that cannot be read counts as recordable.
 ProgramKind InspectProgram(const char* path);
 
-// InspectProgram for a whole execve, which may preload a sanitizer or give ld.so a program.
+// Like InspectProgram, but also checks LD_PRELOAD, and the program that ld.so is told to run.
 ProgramKind InspectCommand(const char* path, char* const* argv, char* const* environment);
 
 }  // namespace truepeak

@@ -28,7 +28,6 @@ void AppendOrigin(const char* file, bool follows_links, ProgramPath& out) {
   out << (path.empty() ? "." : path);
 }
 
-// An executable or library, with the file that needs it.
 struct LinkedFile {
   LinkedFile(const char* path, const LinkedFile* needed_by)
       : path(path), needed_by(needed_by), elf(path, ElfSymbols::kExported) {}
@@ -93,7 +92,7 @@ class LibrarySearch {
   bool Find(std::string_view library, const LinkedFile& file, ProgramPath& found) const {
     if (library.find('/') != library.npos) return !(found << library).overflowed();
     const std::string_view runpath = file.SearchPath(DT_RUNPATH);
-    // The older RPATH also serves the libraries below the file that has it.
+    // Unlike RUNPATH, a file's RPATH is also searched for its indirect dependencies.
     for (const LinkedFile* one = &file; one != nullptr && runpath.empty(); one = one->needed_by) {
       if (one->FindIn(one->SearchPath(DT_RPATH), library, found)) return true;
     }

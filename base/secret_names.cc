@@ -117,7 +117,7 @@ bool IsSecretName(std::string_view name) {
   // Vault's secret_id is the secret itself.
   if (IsListed(next, kDescriptions)) return IsWord(word, "secret") && IsWord(next, "id");
   if (IsListed(next, kSecretWords) || EndsASecretName(word, next, is_upper_case)) return true;
-  // More may follow what names the secret, as in API_KEY_PROD. But --token_dropout holds none.
+  // A qualifier may follow the secret's word, as in API_KEY_PROD. But --token_dropout is no secret.
   while (!word.empty()) {
     const std::string_view kind = TakeLastWord(name);
     if (IsListed(word, kSecretWords)) return true;
@@ -137,7 +137,7 @@ bool IsFollowedBySecret(std::string_view name) {
   const std::string_view first = TakeUntil(words, "-_.");
   constexpr std::string_view kSwitches[] = {"no", "skip", "disable", "without"};
   if (is_option) return !IsListed(first, kSwitches);
-  // A plain word is prose or a subcommand. A setting has several: `set aws_secret_access_key abc`.
+  // A single word is prose or a subcommand. A setting's name has several: aws_secret_access_key.
   if (words.empty()) return false;
   if (std::ranges::none_of(name, ascii::IsLower)) return true;
   // A module, a test or a file may be named after a secret too.

@@ -8,8 +8,8 @@ namespace truepeak {
 // `apiKey` do; `--max_tokens`, `eos_token` and `--password-file` do not.
 bool IsSecretName(std::string_view name);
 
-// IsSecretName for a name that only a space parts from the next word. `--hf-token` and the setting
-// `wandb.api_key` have a value there; the switch `--no-auth` and the module `pkg.auth` do not.
+// Whether the word after `name` and a space is a secret. It is after `--hf-token` and the setting
+// `wandb.api_key`, but not after the switch `--no-auth` or the module `pkg.auth`.
 bool IsFollowedBySecret(std::string_view name);
 
 // The length of the prefix, such as "hf_" or "ghp_", if `word` has the form of a well-known

@@ -19,7 +19,7 @@ bool IsNameCharacter(char c) { return ascii::IsLetterOrDigit(c) || IsOneOf(c, "_
 
 // Whether `next`, as a word of its own after `name`, is a secret: "--token abc".
 bool IsSecretOperand(std::string_view name, std::string_view next) {
-  // As in `wandb login KEY`, which is far longer than a user's name.
+  // Matches `wandb login KEY`. A key is far longer than the user name in other login commands.
   if (name == "login")
     return next.size() >= 32 && std::ranges::all_of(next, ascii::IsLetterOrDigit);
   // If another option follows, `name` was a switch, such as --use_auth_token.
@@ -33,7 +33,7 @@ size_t StartOfUsersPassword(std::string_view option, std::string_view value) {
   if ((option != "-u" && option != "--user" && option != "--proxy-user") || colon == value.npos) {
     return value.npos;
   }
-  // Docker's -u takes a user and a group, as in 1000:1000, and Python's is followed by a path.
+  // Not passwords: Docker's `-u 1000:1000`, a user and a group, and the path in `python -u PATH`.
   const std::string_view user(value.data(), colon);
   const bool is_other = (!user.empty() && user.find_first_not_of(kDigits) == user.npos) ||
                         user.find('/') != user.npos || value.find("://") == colon;
@@ -144,8 +144,7 @@ class Masker {
     }
   }
 
-  // Skips what may stand between a name, from `begin` to `position`, and a literal that is its
-  // value.
+  // Returns where a literal value would start, after the name that spans [begin, position).
   size_t StartOfLiteral(size_t begin, size_t position) {
     const std::string_view name = Slice(begin, position);
     const bool is_first_argument = begin >= 2 && At(begin - 2) == '(';
@@ -181,7 +180,7 @@ class Masker {
     return quote - position <= 2 && IsOneOf(At(quote), kQuotes) ? quote : position;
   }
 
-  // Masks a number, such as a PIN. A short one stays: it is more likely an index or a size.
+  // Masks a number, such as a PIN. A short number is kept: it is more likely an index or a size.
   void MaskNumber(size_t position) {
     constexpr size_t kLeastDigits = 4;
     if (Skip(position, kDigits) >= position + kLeastDigits) Mask(position, EndOfName(position));

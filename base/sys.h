@@ -12,8 +12,8 @@
 #include <span>
 #include <string_view>
 
-// System calls for code inside the traced program. Unlike libc's wrappers they keep errno, are no
-// cancellation points, and pass through no hook. Failures come back as a negative error number.
+// System calls for code inside the traced program. Unlike libc's wrappers, they preserve errno, are
+// not cancellation points, and pass through no hook. A failure returns a negative error number.
 namespace truepeak::sys {
 
 template <typename... Args>
@@ -51,13 +51,12 @@ inline bool IsReadable(auto address) {
   return Call(SYS_rt_sigprocmask, -1, address, nullptr, sizeof(uint64_t)) == -EINVAL;
 }
 
-// Whether all `size` bytes could be read.
 bool ReadAt(int fd, void* data, size_t size, uint64_t offset);
 
 // As much of a file as fits in `buffer`; empty if it cannot be read.
 std::string_view ReadFile(const char* path, std::span<char> buffer);
 
-// Uses a single write, so that concurrent appends never interleave. Call it under a SignalBlock.
+// Writes all of `data` in one call if it can, so appends do not interleave. Needs a SignalBlock.
 int Write(int fd, std::string_view data);
 
 // Takes disk space for a range of a file. Call it under a SignalBlock.
@@ -67,7 +66,7 @@ int Reserve(int fd, uint64_t offset, uint64_t size);
 void* MapMemory(size_t size);
 void* MapFile(int fd, uint64_t offset, size_t size);
 
-// strerror, for the errors that a recorder meets; libc's may allocate.
+// Like strerror, which may allocate, but only for the errors that the recorder expects.
 std::string_view ErrorText(int error);
 
 class Descriptor {
@@ -86,7 +85,6 @@ class Descriptor {
   int fd_;
 };
 
-// Holds back all of the calling thread's signals.
 class SignalBlock {
  public:
   SignalBlock() {

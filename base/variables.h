@@ -6,7 +6,6 @@
 // Looks into an environment: a list of NAME=VALUE entries, as exec takes it, or a null pointer.
 namespace truepeak {
 
-// The entry of this name, or null.
 inline char* const* FindVariable(char* const* environment, std::string_view name) {
   for (; environment != nullptr && *environment != nullptr; ++environment) {
     if (std::strncmp(*environment, name.data(), name.size()) == 0 &&

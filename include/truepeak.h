@@ -62,7 +62,7 @@ static __inline__ void truepeak_pool_alloc(const void* pool, const void* block, 
                          (pool, block, size_bytes));
 }
 
-/* Call it before another thread can be given the block. One that is not known is ignored. */
+/* Call it before the pool can hand the block to another thread. An unknown block is ignored. */
 static __inline__ void truepeak_pool_free(const void* pool, const void* block) {
   TRUEPEAK_INTERNAL_CALL(truepeak_pool_free, (const void*, const void*), (pool, block));
 }

@@ -1,8 +1,8 @@
 add_subdirectory(accounting)
 
 add_library(truepeak_preload SHARED load.cc)
-# What is inlined in the separate folders decides the time that each malloc takes, and how much of
-# the program's stack.
+# The SEPARATE folders are compiled file by file, because inlining in them decides how long each
+# malloc takes and how much of the program's stack it uses.
 truepeak_add_folders(truepeak_preload
   BATCHED api arch frameworks frameworks/tensorflow frameworks/torch frameworks/xla loader
     nvidia/driver nvidia/monitors nvidia/nvtx scopes

@@ -1,5 +1,5 @@
-// What happens when the library is loaded. Hooks can run earlier than this, from the constructors
-// of other libraries, so each of them also works on its own.
+// The library's constructor. Other libraries' constructors can call our hooks before it runs, so no
+// hook may depend on it.
 
 #include <pthread.h>
 

@@ -12,7 +12,7 @@ namespace truepeak {
 
 // Keeps one process's live mappings, driver blocks and pool blocks, and tells listeners what each
 // event does to each series. The analyzer and the recorder both count with this class, so reports
-// and live figures cannot follow different rules. Its memory follows the live blocks.
+// and live figures cannot follow different rules. Its size is proportional to the live blocks.
 class Ledger {
  public:
   // `trace_id` tells the process from the others of its host.
@@ -43,9 +43,9 @@ class Ledger {
     }
   }
 
-  // Counts one heap block that begins and any that end. The caller keeps the heap's blocks, since
-  // no one table suits both analyzer and recorder. The level changes once, so that a realloc never
-  // counts both its old and its new block.
+  // Counts one new heap block and any freed blocks. The caller keeps the table of heap blocks,
+  // since the analyzer and the recorder need different kinds. The level changes once, so that a
+  // realloc never counts both its old and its new block.
   void ReplaceHeapBlocks(const HostBlock& begun, const auto&... ended) {
     ((ended.size_bytes != 0 ? levels_.Hold(kHostHeap, ended.Ended()) : void()), ...);
     if (begun.size_bytes != 0) levels_.Hold(kHostHeap, begun.Begun());

@@ -4,7 +4,7 @@ set(protoc protobuf::protoc --experimental_allow_proto3_optional --proto_path=${
 
 add_executable(generate_headers generate_headers.cc)
 target_link_libraries(generate_headers PRIVATE protobuf::libprotobuf)
-# This replaces any sanitizer's options: the build itself runs the program.
+# Replaces any sanitizer options, since this program is run by the build itself.
 set_target_properties(generate_headers PROPERTIES COMPILE_OPTIONS -O0 LINK_OPTIONS "")
 add_custom_command(OUTPUT ${generated}/proto/fields.h ${generated}/proto/views.h
   COMMAND ${protoc} --descriptor_set_out=trace.descriptors ${CMAKE_CURRENT_SOURCE_DIR}/trace.proto

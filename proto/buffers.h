@@ -99,7 +99,7 @@ struct Slot {
 };
 static_assert(sizeof(Slot) == 192 * 1024);
 
-// Part of a summary's tail. It lies in place of a Slot, and reads as an empty one by its zeros.
+// Part of a summary's tail. It takes a Slot's place in the file, and `zeros` makes that look empty.
 struct TailPage {
   uint64_t zeros[2];
   // The number of records. It changes by a single store, after the data that it covers.

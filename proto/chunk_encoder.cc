@@ -151,7 +151,7 @@ ChunkEncoder::Columns ChunkEncoder::MakeColumns(std::span<const Record> records,
 }
 
 EncodedChunk ChunkEncoder::Encode(std::span<const Record> records, TickGrain grain) {
-  // To compress a record well takes some 5 ticks: too much if records came this fast.
+  // Compressing a record well takes some 5 ticks, which is too slow if records arrive this fast.
   constexpr uint64_t kHurriedTicksPerRecord = 32;
   constexpr int kCoarseTickShift = 6;
 

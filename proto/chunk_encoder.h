@@ -8,8 +8,8 @@
 
 namespace truepeak {
 
-// Fine ticks serve only to put streams in order, and are a third of a trace. A stream that was the
-// only one to have events can do with coarse ones, of about 0.2 microseconds.
+// Fine ticks serve only to order events across streams, and take a third of a trace's bytes. While
+// only one stream has events, coarse ticks of about 0.2 microseconds are enough.
 enum class TickGrain : uint8_t { kFine, kCoarse };
 
 struct EncodedChunk {
@@ -49,10 +49,10 @@ class ChunkEncoder {
   char addresses_[kMaxColumnBytes];
   char sizes_[kMaxColumnBytes];
   char stacks_[kMaxColumnBytes];
-  // The chunk's addresses so far; and by hash, an address's latest index among them, maybe stale.
+  // The chunk's addresses in order, and by hash each one's latest index, which may be stale.
   uint64_t earlier_[Slot::kCapacity];
   uint16_t places_[1 << kHashBits];
-  // A heap record takes at most 31 bytes, and an Event less for each of its records.
+  // A heap record encodes to at most 31 bytes, and an Event to less for each record that it fills.
   char message_[Slot::kCapacity * 32];
 };
 

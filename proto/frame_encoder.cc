@@ -96,8 +96,8 @@ bool FrameEncoder::Compress(std::string_view part, const Effort& effort, FrameHe
     return true;
   };
   if (attempt()) return true;
-  // The context is made anew only after a failure, since that runs cpuid, which traps in a virtual
-  // machine. Some releases of zstd in the end try to shrink a context, and fail for a static one.
+  // Create the context only after a failure, since that runs cpuid, which is slow in a VM. It can
+  // fail again later: some zstd releases try to shrink a context, which fails if it is static.
   compressor_ = ZSTD_initStaticCCtx(compressor_memory_, sizeof compressor_memory_);
   return attempt();
 }

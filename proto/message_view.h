@@ -5,8 +5,8 @@
 
 namespace truepeak {
 
-// Reads a small protobuf message without checks, so only one that this process wrote. The generated
-// views.h wraps it. protozero's reader would bring C++ exceptions into the traced program.
+// Reads a small protobuf message without checks, so use it only on messages that this process
+// wrote. The generated views.h wraps it. protozero's reader would bring in C++ exceptions.
 class MessageView {
  public:
   MessageView() = default;

@@ -7,7 +7,6 @@
 
 namespace truepeak {
 
-// The schema's Visibility for a kind of program.
 constexpr uint32_t VisibilityOf(ProgramKind kind) {
   switch (kind) {
     case ProgramKind::kStatic:

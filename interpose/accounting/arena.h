@@ -4,8 +4,8 @@
 // heap and cannot throw here. The linker sends their calls to this arena: see CMakeLists.txt.
 namespace truepeak::accounting::arena {
 
-// Calls `work`, the only place where containers may be used; for one thread at a time. False if
-// `work` was abandoned for lack of memory, which leaves the containers that it changed unusable.
+// Calls `work`. Containers may be used only inside it, and by one thread at a time. Returns false
+// if `work` was abandoned for lack of memory, which leaves the containers that it changed unusable.
 bool Run(void (*work)(void*), void* argument);
 
 template <typename Work>

@@ -27,7 +27,7 @@ struct Totals {
 
 constinit Totals totals = {};
 
-// What a listed block counts for: its usable size, with the error of all blocks that it stands for.
+// The bytes that a listed block adds to the estimate, correction included: see heap.h.
 int64_t Corrected(Block block, int64_t true_bytes) {
   if (block.usable_bytes >= kAlwaysListedBytes) return true_bytes;
   const auto usable_bytes = static_cast<int64_t>(block.usable_bytes);
@@ -85,7 +85,7 @@ void SetStreamCount(uint32_t count) {
 
 void Flush(Slot& slot) {
   const int64_t bytes = AddPending(slot);
-  // A kill loses what a summary trace has not been told, so a large move forces an early Sample.
+  // A kill loses changes that were not yet posted, so a large change forces an early Sample.
   if (recorder::HasSummary() && std::abs(bytes - totals.last_taken_bytes) > kMostUnpostedBytes) {
     recorder::state.next_sample_ticks = 0;
   }

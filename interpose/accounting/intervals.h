@@ -29,7 +29,7 @@ class Intervals {
   void Close(IntervalId id);
   void Drop(IntervalId id);
 
-  // Makes a `change` that was due long ago, and marks the series approximate in all intervals.
+  // Applies a `change` that belongs far in the past, so marks the series approximate everywhere.
   void Correct(Series series, int64_t change);
 
   // Null if the interval was never opened, or has been dropped.
@@ -41,7 +41,7 @@ class Intervals {
     bool is_open = true;
   };
 
-  // Folds `recent_`, the figures since the last call, into the open intervals, and starts it anew.
+  // Merges `recent_`, the figures since the last CatchUp(), into the open intervals, and resets it.
   void CatchUp();
 
   Interval recent_;

@@ -19,7 +19,7 @@ class Journal : public MemoryListener, public VerdictListener {
                          bool counts) override;
   void OnRevision(SlabClassifier::BlockId block, Series series, const Holding& correction) override;
 
-  // These do what the methods of Intervals do, in order with the changes.
+  // Like the methods of Intervals, but queued in order with the changes of levels.
   void Open(IntervalId id) { Add({{id, &Intervals::Open}}); }
   void Close(IntervalId id) { Add({{id, &Intervals::Close}}); }
   void Drop(IntervalId id) { Add({{id, &Intervals::Drop}}); }
@@ -38,7 +38,7 @@ class Journal : public MemoryListener, public VerdictListener {
 
   Intervals settled_;
   SlabLookback<Change> latest_;
-  // By series, after the last change. Nothing for a series that has had none.
+  // Each series' level after its latest change. Empty for a series that has not changed yet.
   std::vector<std::optional<int64_t>> levels_;
 };
 

@@ -48,7 +48,7 @@ class LiveLedger {
 
   const std::optional<EndedStep>& last_step() const { return last_step_; }
 
-  // `id` is an EndedStep's interval, or a measurement's. Series that are not measured are left out.
+  // `id` names a step's interval or a measurement. Series that are not measured are left out.
   std::optional<std::vector<SeriesFigures>> FiguresOf(IntervalId id) const;
 
  private:
@@ -63,7 +63,7 @@ class LiveLedger {
   Ledger ledger_;
   StepMarkers markers_;
   int64_t small_blocks_bytes_ = 0;
-  // The interval since the last step marker. These ids count down, and measurements' count up.
+  // The interval since the last step marker. Its ids count down from -1; measurement ids count up.
   IntervalId open_interval_ = -1;
   uint64_t interval_start_ns_ = 0;
   std::optional<EndedStep> last_step_;

@@ -8,14 +8,15 @@
 
 namespace truepeak::accounting {
 
-// Kinds from 1000 on go only to the LiveLedger, never to a trace. These have a measurement's id.
+// Kinds from 1000 on go only to the LiveLedger, never to a trace. The three measurement kinds carry
+// the measurement's id in kMeasurementIdField.
 inline constexpr uint32_t kBeginMeasurement = 1000;
 inline constexpr uint32_t kReadMeasurement = 1001;
 inline constexpr uint32_t kEndMeasurement = 1002;
 inline constexpr uint32_t kMeasurementIdField = 1;
-// An Unmap that was posted ahead of its call did not happen. It has no field.
+// munmap failed after its Unmap event had been posted. This event has no fields.
 inline constexpr uint32_t kUnmapRefused = 1003;
-// A large heap block has ended, another has begun, or both.
+// A heap block of kLargeBlockBytes or more was freed or allocated, or both in a realloc.
 inline constexpr uint32_t kLargeBlocks = 1004;
 inline constexpr uint32_t kEndedBytesField = 1;
 inline constexpr uint32_t kEndedStackField = 2;
@@ -47,7 +48,7 @@ constexpr bool IsForLedger(uint32_t kind) {
   return kind < 64 && (kFollowed >> kind & 1) != 0;
 }
 
-// Whether an event of this kind may be of an address or a handle that has just been given up.
+// Whether events of this kind can reuse an address or a handle that another thread has just freed.
 constexpr bool Acquires(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   return kind == kMap || kind == kRemapTo || kind == kCudaAllocate || kind == kCudaCreate ||
@@ -61,7 +62,7 @@ constexpr bool Releases(uint32_t kind) {
          kind == kCudaPoolEnd || kind == kCudaRelease || kind == kCudaUnmap;
 }
 
-// Who hands out addresses. The order of two events matters only if they have the same provider.
+// Who hands out an address. Two events' order matters only if they have the same provider.
 enum Provider : uint8_t { kKernel, kCudaDriver, kProviderCount };
 
 // Only for a kind of which Acquires() or Releases() is true.

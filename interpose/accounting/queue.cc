@@ -19,7 +19,7 @@ namespace truepeak::accounting {
 namespace {
 
 constexpr size_t kCellCount = 512;
-// A release under way is given up on once this many events wait for it, or a Query has for 100 ms.
+// An unfinished release is no longer awaited once it holds up this many events, or a Query 100 ms.
 constexpr size_t kMaxBacklog = 4096;
 constexpr uint64_t kPatienceNs = 100'000'000;
 
@@ -56,7 +56,7 @@ struct alignas(arch::kPageBytes) Queue {
   std::atomic<bool> out_of_memory;
   // In summary mode: an event has been posted since the cells were last read.
   std::atomic<bool> is_behind;
-  // The holder of `ledger_lock` will not come back for more, so the next to post must wait for it.
+  // The holder of `ledger_lock` is in its last round, so the next thread to post must drain itself.
   std::atomic<bool> next_must_drain;
   // A bit for each cell that is full and has not been read.
   std::atomic<uint64_t> filled[kCellCount / 64];
@@ -73,8 +73,8 @@ constinit bool forked = false;
 // The ticks below which events can be applied: no event that is still to be posted has to come
 // before them, unless it is a release that has been given up on.
 //
-// Call it before the cells are read. An event that depends on another is stamped after the other
-// was posted, or after the other's stream was marked with `unposted_since`.
+// Call it before reading the cells. If event B depends on event A, then A was either posted or
+// announced in its stream's `unposted_since` before B was stamped.
 uint64_t FindHorizon(uint64_t given_up_before) {
   uint64_t horizon = Ticks();
   arch::FenceCycleCounter();
@@ -107,7 +107,7 @@ void ApplyPosted(Consumer& consumer, Urgency urgency) {
   if (urgency == kImpatient || consumer.backlog.size() > kMaxBacklog)
     consumer.given_up_before = Ticks();
   const uint64_t horizon = FindHorizon(consumer.given_up_before);
-  // A release is still under way, and to sort the backlog for each event would take ever longer.
+  // A release is still under way. Return, since sorting a growing backlog at each event is slow.
   if (urgency == kOnlyIfUnblocked && horizon <= consumer.applied_until) return;
 
   std::vector<const PostedEvent*>& events = consumer.events;
@@ -159,7 +159,7 @@ void WorkAndUnlock(ScratchStack& scratch, Urgency urgency, auto then) {
   const bool heap_is_lost = recorder::HasSummary() && !heap::HasAllBlocks();
   if (queue.out_of_memory || heap_is_lost || !arena::Run(work)) RunOutOfMemory();
   ledger_lock.unlock();
-  // A thread that found the lock taken had set `is_behind` first, and the caller must now see that.
+  // A thread that found the lock taken has set `is_behind`. The fence makes the caller see that.
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
@@ -182,12 +182,12 @@ void Drain(Urgency urgency, Then then = kNothingMore) {
   if (!ran) RunOutOfMemory();
 }
 
-// A vacant cell, or null once the ledger is out of memory. It may leave `stream` marked at `ticks`.
+// Returns a vacant cell, or null if out of memory. It may set `stream.unposted_since` to `ticks`.
 Cell* TakeCell(Stream& stream, uint64_t ticks) {
   while (!queue.out_of_memory.load(std::memory_order_relaxed)) {
     const uint64_t ticket = queue.next_ticket.fetch_add(1, std::memory_order_relaxed);
     Cell& cell = queue.cells[ticket % kCellCount];
-    // The next cell has long left the cache, and the next exchange would wait for it.
+    // Prefetch the next cell: it has long left the cache, and the next post would stall on it.
     const Cell& next = queue.cells[(ticket + 1) % kCellCount];
     __builtin_prefetch(&next.state, /*rw=*/1);
     __builtin_prefetch(&next.event.bytes[32], /*rw=*/1);
@@ -196,7 +196,7 @@ Cell* TakeCell(Stream& stream, uint64_t ticks) {
       cell.event.ticket = ticket;
       return &cell;
     }
-    // A cell that is being filled is skipped: its filler may be under this very signal handler.
+    // Skip a cell that is being filled: this may be a signal handler that interrupted its writer.
     if (state != CellState::kFull) continue;
     // Draining takes long, and other threads' later events must not overtake this one meanwhile.
     if (stream.unposted_since == 0) stream.unposted_since = ticks;
@@ -224,7 +224,7 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack
   const size_t index = cell - queue.cells;
   queue.filled[index / 64] |= uint64_t{1} << index % 64;
   stream.unposted_since.store(earlier_mark, std::memory_order_release);
-  // Under a ReleaseWriter's mark the event would only wait. That writer catches up as it ends.
+  // Inside a ReleaseWriter the event cannot be applied yet. That writer calls CatchUp as it ends.
   if (earlier_mark == 0 && recorder::HasSummary()) CatchUp();
 }
 

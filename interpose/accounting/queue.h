@@ -30,7 +30,8 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack
 // trace needs this after each event, since a kill loses the cells.
 void CatchUp();
 
-// Both switch to summary mode, for a field::SummaryCause: StartAsSummary before the first event.
+// Both switch to summary mode, for a field::SummaryCause. Use StartAsSummary before the first
+// event, and BeginSummary after it.
 void StartAsSummary(uint32_t cause, uint64_t start_ticks);
 void BeginSummary(uint32_t cause);
 

@@ -12,7 +12,7 @@
 
 namespace truepeak::accounting {
 
-// One thing that a SummaryWriter has been told, kept until it is passed to the Reducer.
+// A change or an event that a SummaryWriter holds until it passes it to the Reducer.
 struct SummaryEntry {
   // A change of a series' holders, of its level, or of both.
   struct Change {
@@ -44,7 +44,7 @@ struct SummaryEntry {
 
 using LatestEntries = SlabLookback<SummaryEntry>;
 
-// Stands in for a Reducer in the summary's tail, and writes every change, not only a few.
+// Replaces the Reducer for the summary's tail. It writes every change, where a Reducer picks a few.
 struct TailWriter : MemoryListener {
   void MoveTo(uint64_t ticks) { out.MoveTo(ticks); }
   void Add(Series series, const Holding& change) { out.AddHold(series, change); }
@@ -64,7 +64,7 @@ struct TailWriter : MemoryListener {
   SummaryRecords out;
 };
 
-// Tells a Reducer or a TailWriter of entries, in order.
+// Plays entries, in order, into a Reducer or a TailWriter.
 template <typename Writer>
 struct EntryPlayer {
   EntryPlayer() = default;
@@ -106,7 +106,6 @@ struct EntryPlayer {
   }
 
   Writer writer;
-  // The present level of each series.
   std::vector<int64_t> levels;
   ScopeLevels scopes{std::vector<MemoryListener*>{&writer}};
 };

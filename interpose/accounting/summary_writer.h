@@ -68,7 +68,7 @@ class SummaryWriter : public MemoryListener, public HoldingListener, public Verd
   uint64_t ticks_ = 0;
   StackId stack_ = kNoStack;
   bool event_has_an_entry_ = false;
-  // The ledger tells of a verdict's change twice, and the second time must not be listed again.
+  // Set when OnDependentChange or OnRevision has handled a change that Add and OnLevel will repeat.
   bool next_change_is_listed_ = false;
   // By series, the level after the last entry. Nothing for a series that is not measured.
   std::vector<std::optional<int64_t>> levels_;

@@ -13,7 +13,7 @@
 namespace truepeak {
 namespace {
 
-// As in python/truepeak/_recorder.py.
+// The flags of a step marker. They must match python/truepeak/_recorder.py.
 constexpr int kProvisional = 1;
 constexpr int kAsynchronous = 2;
 constexpr int kRestart = 4;

@@ -3,8 +3,8 @@
 namespace truepeak {
 
 // In a Python interpreter that has not started yet, puts our sitecustomize first on PYTHONPATH.
-// Unlike `truepeak run`, this also reaches interpreters whose launcher sets that variable itself.
-// sitecustomize takes its folder off again.
+// Doing this in the process, and not in `truepeak run`, also covers launchers that overwrite that
+// variable. sitecustomize removes its folder from the variable again.
 void InjectPythonHooks();
 
 }  // namespace truepeak

@@ -1,7 +1,7 @@
 #include "interpose/arch/assembly.h"
 
-// Our dlsym. glibc's works out RTLD_NEXT and RTLD_DEFAULT from its return address, so it has to be
-// reached by a jump: to whatever TruepeakSelectDlsym(handle, symbol, caller) returns.
+// Our dlsym. glibc's dlsym resolves RTLD_NEXT and RTLD_DEFAULT by its return address, so the hook
+// must jump and not call. It jumps to what TruepeakSelectDlsym(handle, symbol, caller) returns.
 asm(R"(
   .pushsection .text
   .globl dlsym

@@ -1,6 +1,5 @@
 #pragma once
 
-// The routines that C++ cannot express.
 namespace truepeak::arch {
 
 // Calls `function(first, second)` on the stack that ends at `stack_top`. swapcontext would cost

@@ -14,7 +14,7 @@ void ChooseClock() {
 }
 
 ClockPair ReadClocks() {
-  // Of three tries, the one with the closest readings is taken, since any may be interrupted.
+  // A thread may be interrupted between readings, so keep the tightest of three tries.
   ClockPair best{};
   uint64_t best_gap = UINT64_MAX;
   for (int attempt = 0; attempt < 3; ++attempt) {

@@ -15,7 +15,7 @@ inline constexpr int kDroppedBits = 3;
 // Uses the cycle counter only where the kernel does, since only then do all cores agree on it.
 void ChooseClock();
 
-// Ticks() at half the cost, for a thread that no other has handed anything since its last Ticks().
+// Ticks() at half the cost. Only safe if no other thread has passed this one an address lately.
 inline uint64_t UnfencedTicks() { return arch::ReadCycleCounter() >> kDroppedBits; }
 
 // The time that events are stamped with. A tick is between one and a few nanoseconds.

@@ -15,11 +15,11 @@ struct UnwindRule {
     kOutermost,
     // The frame that a signal handler returns to.
     kSignal,
-    // The frame's address is that register plus `offset`.
+    // The frame's address is the stack pointer, or the frame pointer, plus `offset`.
     kFromStackPointer,
     kFromFramePointer,
-    // The frame's address is stored `offset` bytes below the frame pointer, and the caller's frame
-    // pointer where this frame's points.
+    // The frame's address is stored `offset` bytes below the frame pointer. The frame pointer
+    // itself points at the caller's saved frame pointer.
     kThroughFramePointer,
   };
 
@@ -68,8 +68,7 @@ struct FrameCursor {
 
   uintptr_t return_address;
   uintptr_t stack_pointer;
-  // Where the frame pointer is saved. Few rules need it, and most functions keep other values
-  // there.
+  // The address of the saved frame pointer. It is read only if a rule needs it, which few do.
   uintptr_t frame_pointer_at;
 };
 

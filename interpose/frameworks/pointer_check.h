@@ -7,8 +7,8 @@
 
 namespace truepeak {
 
-// Guards a pointer that is read from a framework's private structure. A check is a system call, so
-// only the first pointers get one: another layout shows at once. After a failure none passes.
+// Checks that a pointer read from a framework's private structure is readable. That is a system
+// call, so only the first 100 are checked: a wrong layout shows at once. After a failure, all fail.
 class PointerCheck {
  public:
   // The arguments of RecordUnknownLayout.

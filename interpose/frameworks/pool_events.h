@@ -31,7 +31,6 @@ struct Pool {
     writer.Add(event);
   }
 
-  // AddAllocation with a writer of its own, and the present stack.
   void RecordAllocation(const void* block, uint64_t size_bytes, auto... totals) const {
     const StackId stack = stacks::Capture();
     AddAllocation(EventWriter().AddStack(stack), block, size_bytes, totals...);

@@ -43,7 +43,7 @@ bool IsXla(std::string_view name) {
   return std::ranges::any_of(kBfcNames, [&](auto part) { return Has(name, part); });
 }
 
-// Whether the file is examined for the first time.
+// Whether this is the first call for the file that holds `code`.
 bool IsNew(const Segment& code) {
   static constinit uintptr_t examined[64] = {};
   uintptr_t* place = std::ranges::find_if(
@@ -59,7 +59,7 @@ void ExamineDriverClient(const void* caller) {
   const bool is_executable = code.path[0] == '\0';
   const char* name = NameOf(code);
   const bool expected = IsXla(name);
-  // BfcIsBoundToUs needs the loader's lock, so it is called before ours is taken.
+  // BfcIsBoundToUs takes the loader's lock, so call it before taking `lock` below.
   if ((!expected && !is_executable) || BfcIsBoundToUs(code)) return;
   // The lock keeps another thread from going on to allocate before the hooks are in.
   static constinit SpinLock lock;

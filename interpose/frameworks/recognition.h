@@ -2,11 +2,11 @@
 
 #include <string_view>
 
-// Which of the program's libraries pool device memory, and whether we can see inside.
+// Detects which of the program's libraries pool device memory, and whether their pools are hooked.
 namespace truepeak::pools {
 
-// Call it when `caller` has just got a CUDA context, and so has no device pool yet. If its library
-// has a BFC allocator that it does not export, this hooks that allocator.
+// Hooks the BFC allocator of `caller`'s library, if the library has one that it does not export.
+// Call it when `caller` has just got a CUDA context, which is before it can allocate device memory.
 void ExamineDriverClient(const void* caller);
 
 // Whether a driver call from `caller` is a pool's own.

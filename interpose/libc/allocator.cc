@@ -21,8 +21,8 @@ Result CallReplacement(Args... arguments) {
   return (replacement.*kFunction)(arguments...);
 }
 
-// Has each call of the replacement allocator set `in_allocator`. Its address alone would not tell:
-// it may map memory through other libraries, as tcmalloc does through libunwind.
+// Makes each call of the replacement allocator set `in_allocator`. The caller's address is not
+// enough to recognise its mmap calls: tcmalloc, for one, also maps memory through libunwind.
 template <auto... kFunctions>
 void MarkCallsTo() {
   replacement = real_allocator;
@@ -103,7 +103,7 @@ void AddHeapFailure(EventWriter& writer, size_t size_bytes) {
 }
 
 bool ProgramUsesOurMalloc() {
-  // Comparing addresses would not do: an executable that is not PIE has a stub of its own.
+  // Comparing function addresses would fail: in a non-PIE executable, &malloc is a PLT stub.
   const InternalScope internal;
   void* (*volatile program_malloc)(size_t) = &malloc;
   void* block = program_malloc(1);

@@ -34,7 +34,7 @@ inline constinit Allocator real_allocator = {};
 
 void ResolveAllocator();
 
-// Do not call it under an InternalScope: it may be that of ResolveAllocator itself.
+// Do not call it under an InternalScope: ResolveAllocator may have opened that, and would recurse.
 inline const Allocator& RealAllocator() {
   if (!real_allocator.resolved) [[unlikely]] {
     ResolveAllocator();
@@ -52,8 +52,8 @@ inline accounting::heap::Block Measure(void* block) {
   return {address, (static_cast<const size_t*>(block)[-1] & ~kFlagBits) - sizeof(size_t)};
 }
 
-// In an UnrecordedScope, counts `block` as empty in the heap's estimate. Its free will be counted,
-// and the estimate would drift if the same address were only ever seen to end.
+// In an UnrecordedScope, adds `block` to the heap's estimate with a size of 0. Its free will be
+// counted, so skipping the allocation would make the estimate drift downwards.
 void CountIfUnrecorded(void* block);
 
 void CountListedBlock(accounting::heap::Caller caller, accounting::heap::Block block,
@@ -74,7 +74,7 @@ void RecordBlockWithStack(void* block, size_t size_bytes);
 void RecordHeapFailure(size_t size_bytes);
 void AddHeapFailure(EventWriter& writer, size_t size_bytes);
 
-// Records a block that the allocator has just returned to `caller`, or that it returned none.
+// Records the block that the allocator has just returned to `caller`, or the failure if it is null.
 inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
   if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
     if (stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {

@@ -1,5 +1,5 @@
-// exec, posix_spawn and the shell: keeps the new program recorded, and notes that its trace is due.
-// These run in vfork children, so they use only the stack.
+// Hooks of exec, posix_spawn and the shell. They keep the new program recorded, and record that it
+// should leave a trace. They run in vfork children, so they use only the stack.
 
 #include <alloca.h>
 #include <fcntl.h>
@@ -105,7 +105,7 @@ int ExecList(int (*exec)(const char*, Strings, Strings), const char* path, const
   return exec(path, argv, has_environment ? va_arg(rest, Strings) : environ);
 }
 
-// glibc's private record of a file action, which has had this form since chdir became one.
+// glibc's private record of a file action. The layout dates from 2.29, which added chdir actions.
 struct SpawnAction {
   static constexpr int kChdir = 3;
   static constexpr int kFchdir = 4;
@@ -182,7 +182,7 @@ int Spawn(SpawnFunction* spawn, const char* path_in_child, pid_t* pid, const cha
   return 0;
 }
 
-// libc starts the shell for system and popen past our hooks, with `environ` as it is.
+// system and popen start the shell inside libc, bypassing our hooks, with `environ` unchanged.
 void WarnIfShellIsUnrecorded() {
   if (ChildEnvironment(environ, ProgramKind::kRecordable).StorageBytes() == 0) return;
   RecordNotice("unrecorded_shell",

@@ -13,7 +13,7 @@ namespace {
 constinit Next<void(int)> real_exit("_exit");
 
 void OnExit(int status, void* = nullptr) {
-  // A child made without pthread_atfork's handlers may have had no event to start it.
+  // A child of _Fork or clone skips pthread_atfork, so its recorder may not have started yet.
   if (!recorder::EnsureStarted()) return;
   // A vfork child still writes to its parent's trace, which it must not finish.
   if (!recorder::IsRecordingThisProcess()) return RecordLaunchFailed();

@@ -10,7 +10,7 @@ void ResolveExecCalls();
 void ResolveWaitCalls();
 void InstallExitHooks();
 
-// Says that no new program runs in the calling process, so that no trace of one is due.
+// Records that no new program runs in this process after all, so readers expect no trace of it.
 void RecordLaunchFailed();
 
 }  // namespace truepeak

@@ -1,5 +1,3 @@
-// The malloc family.
-
 #include <malloc.h>
 
 #include <algorithm>

@@ -22,7 +22,7 @@ namespace {
 using std::align_val_t;
 using Nothrow = const std::nothrow_t&;
 
-// The operator, its mangled name, its parameters, and the same as arguments.
+// The columns are: the operator, its mangled name, its parameter list, and its argument list.
 // clang-format off
 #define NEW_FORMS(X)                                                                               \
   X(new,   _Znwm,                              (size_t n),                           (n))          \
@@ -135,7 +135,7 @@ void ResolveNewAndDelete() {
   if (resolved) return;
   const AddressRange allocator = RealAllocator().replacement_code;
   const AddressRange runtime = SegmentOf(FindNext("__cxa_allocate_exception"));
-  // The runtime's forms call one another, so one replaced form changes what the others do.
+  // The runtime's overloads call one another, so replacing one changes what the others do.
   bool any_replaced = !ProgramUsesOurMalloc();
   for (int id = 0; id < kFormCount; ++id) {
     void* next = forms[id].next = FindNext(kSymbols[id]);

@@ -29,8 +29,8 @@ void RecordChildEnded(pid_t child, int status) {
   RecordEvent(ended);
 }
 
-// Whether the signal may keep a child from ever having a trace. A terminal's signals count only if
-// the child has none yet: a program that has got that far often handles them and runs on.
+// Whether the signal may kill a child before it has created its trace. SIGINT, SIGHUP and SIGQUIT
+// count only if there is no trace yet: a program that is running often handles them and goes on.
 bool MayEndAtStart(pid_t child, int signal) {
   if (signal == SIGKILL || signal == SIGTERM) return true;
   if (signal != SIGINT && signal != SIGHUP && signal != SIGQUIT) return false;
@@ -40,7 +40,7 @@ bool MayEndAtStart(pid_t child, int signal) {
   return !has_trace;
 }
 
-// `target` is a process, or the leader of a group. Passes on the `result` of the real call.
+// `target` is a process, or the leader of a group. Returns `result`, the real call's.
 int OnSignalSent(int result, pid_t target, int signal) {
   if (result == 0 && recorder::IsRecordingThisProcess() &&
       MayEndAtStart(std::abs(target), signal)) {

@@ -18,7 +18,7 @@
 namespace truepeak::plugins {
 namespace {
 
-// The warnings of one code. The first message is kept, for a forked child to repeat.
+// Gives the warnings of one code. The first message is kept, for a forked child to repeat.
 class BlindSpot {
  public:
   explicit constexpr BlindSpot(WarningCode code) : code_(code) {}
@@ -54,7 +54,7 @@ constexpr std::string_view kRemedy = ". Drop that flag while you record";
 constinit BlindSpot heap_bypassed("heap_bypassed");
 constinit BlindSpot hooks_bypassed("hooks_bypassed");
 
-// The RTLD_DEEPBIND libraries that were handled lately. To handle one again only costs time.
+// The RTLD_DEEPBIND libraries that were patched lately. Patching one twice is only a waste of time.
 constinit std::atomic<uint64_t> recent_roots[64] = {};
 constinit std::atomic<uint32_t> root_count = 0;
 
@@ -72,13 +72,13 @@ bool IsOfTheHeap(std::string_view name) {
          (!name.starts_with("_Z") && name.find("alloc") != std::string_view::npos);
 }
 
-// Whether figures suffer if this hook, which is not the heap's, is bypassed. exec and wait do not
-// matter: a child inherits the variables that record it anyway.
+// Whether bypassing this hook, other than a heap hook, makes figures wrong. Bypassing exec and wait
+// does not: a child inherits the variables that make it record anyway.
 bool BearsOnFigures(std::string_view name) {
   return name.starts_with("_ZN") || name.starts_with("m") || name == "dlsym";
 }
 
-// Points the imports of one RTLD_DEEPBIND library, and of those that it brought in, at the hooks.
+// Points the imports of one RTLD_DEEPBIND library, and of its dependencies, at the hooks.
 class Adoption {
  public:
   explicit Adoption(link_map& root) : root_(root) {}
@@ -90,7 +90,7 @@ class Adoption {
       const Imports imports(library);
       bool changed = false;
       imports.ForEach([&](const Import& import) { changed |= Redirect(*library, import); });
-      // The root's constructors run last. A dependency's have run if it calls no __gmon_start__.
+      // The root's constructors run last. A dependency that lacks __gmon_start__ has run its own.
       const bool waits = in_time && (library == &root_ || imports.SlotOf("__gmon_start__"));
       missed_constructors_ |= changed && !waits && imports.has_constructors();
     }
@@ -101,7 +101,7 @@ class Adoption {
   bool Redirect(const link_map& library, const Import& import) {
     void* hook = FindOwnExport(import.name);
     if (hook == nullptr || *import.slot == hook) return false;
-    // If the root's libraries lack the function, the loader goes on to the program, and finds ours.
+    // If the root's libraries lack the function, the loader searches on and finds our hook anyway.
     void* own = FindSymbol(&root_, import.name);
     if (own == nullptr || own == hook) return false;
     // The C++ runtime's operators call malloc, and are counted there.
@@ -178,7 +178,8 @@ bool HasANamespaceOfItsOwn(link_map& root) {
   errno = saved_errno;
 }
 
-// dlsym from an RTLD_DEEPBIND library finds libc ahead of the hooks. CUDA's results are wrapped.
+// Warns if an RTLD_DEEPBIND library's dlsym will find libc's function instead of our hook. CUDA
+// functions need no warning, since the dlsym hook wraps them.
 void WarnIfItFindsLibcs(const char* symbol, const void* caller) {
   if (symbol == nullptr || thread_state.internal || FindOwnExport(symbol) == nullptr ||
       cuda::IsHooked(symbol) || !(IsOfTheHeap(symbol) || BearsOnFigures(symbol))) {

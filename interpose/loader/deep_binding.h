@@ -1,8 +1,8 @@
 #pragma once
 
 // A library that is opened with RTLD_DEEPBIND, called a root here, finds libc's functions ahead of
-// our hooks. Its imports, and those of the libraries that it brings in, are pointed at the hooks
-// wherever a hook calls the very function that the library would have. Other cases get a warning.
+// our hooks. So its imports, and those of its dependencies, are pointed at the hooks, provided that
+// the hook forwards to the same function that the import resolved to. Other cases get a warning.
 namespace truepeak::plugins {
 
 // Call it before each dlsym of the program's. It costs a few loads for an ordinary library.

@@ -75,7 +75,7 @@ void* FindOwnExport(std::string_view name) {
   const auto bias = reinterpret_cast<uintptr_t>(&__ehdr_start);
   const auto* symbols = TableOf<Elf64_Sym>(_DYNAMIC, DT_SYMTAB, bias);
   const auto* names = TableOf<char>(_DYNAMIC, DT_STRTAB, bias);
-  // The table's length is not recorded, but our own table is whole.
+  // ELF does not record the hash table's length. Our own table is not damaged, so needs no bound.
   const std::span hash_table(TableOf<uint32_t>(_DYNAMIC, DT_GNU_HASH, bias), UINT32_MAX);
   for (auto [i, end] = GnuHashBucket(hash_table, name); i < end; ++i) {
     if (symbols[i].st_shndx != SHN_UNDEF && name == names + symbols[i].st_name) {

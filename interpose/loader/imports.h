@@ -16,7 +16,7 @@ struct Import {
   void** slot;
   // A slot of the PLT. With lazy binding, it points into its own library until the first call.
   bool is_call;
-  // The slot is a variable of the library's, which only starts out with the address.
+  // The slot is a variable that is initialised with the address. The library may change it later.
   bool is_variable;
 };
 
@@ -59,7 +59,7 @@ class Imports {
   bool has_constructors_ = false;
 };
 
-// libtruepeak.so's export of that name, whether or not the program uses it; or null. Quick to miss.
+// libtruepeak.so's own export of that name, even if another definition wins; or null.
 void* FindOwnExport(std::string_view name);
 
 // Stores a pointer in a loaded file, and leaves the page's protection as it was. False if it could

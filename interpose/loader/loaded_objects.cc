@@ -14,7 +14,7 @@ namespace {
 
 constinit UseCount listings;
 constinit UseCount forks;
-// The same for every fork of one process.
+// All forks of one process get the same ticket, so one variable serves concurrent forks.
 constinit std::atomic<UseCount::Ticket> fork_ticket = 0;
 
 // glibc's dl_find_object, which older headers lack.

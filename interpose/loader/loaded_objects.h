@@ -8,10 +8,9 @@
 
 // The list of loaded files. glibc guards it with a lock that it does not reset at fork, so a child
 // that was forked during a listing would hang at its first dlopen. A fork therefore waits for the
-// recorder's listings, and they for a fork.
+// recorder's listings to end, and a listing waits for a fork to end.
 namespace truepeak::loaded_objects {
 
-// As dl_iterate_phdr.
 void Iterate(int (*visit)(dl_phdr_info* object, size_t, void* argument), void* argument);
 
 // The first loaded file for which `matches(object)` is true. `matches` may not call dlopen.

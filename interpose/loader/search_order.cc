@@ -30,8 +30,8 @@ const Scopes& ScopesAt(const link_map& library, size_t offset) {
   return *reinterpret_cast<const Scopes*>(AddressOf(library) + offset);
 }
 
-// The offset of Scopes in a link_map, or 0. In the program's own link_map, the first list searched
-// is its own, which lies earlier in that link_map and starts with the program.
+// Finds the offset of Scopes in a link_map, or 0. It relies on the program's first search list
+// being `own_list`, which lies earlier in its link_map and starts with the program itself.
 size_t FindScopes(const link_map& program) {
   constexpr size_t kMostBytes = 1200;
   for (size_t offset = sizeof program; offset < kMostBytes; offset += sizeof(void*)) {
@@ -64,7 +64,7 @@ link_map* DeepRootOf(const link_map& library) {
   if (scopes == nullptr) return nullptr;
   const uintptr_t global_list = ScopesOf(*_r_debug.r_map)->own_list;
   const uintptr_t first_list = scopes->lists[0];
-  // DT_SYMBOLIC puts first a list of the library alone, which lies just after its own full list.
+  // A DT_SYMBOLIC library first searches a list of only itself, stored right after its `own_list`.
   const bool is_symbolic = first_list == scopes->own_list + sizeof(SearchList);
   if (first_list == global_list || first_list == 0 || is_symbolic) return nullptr;
   return reinterpret_cast<link_map*>(first_list - (global_list - AddressOf(*_r_debug.r_map)));
@@ -72,7 +72,7 @@ link_map* DeepRootOf(const link_map& library) {
 
 link_map* DeepRootAround(const void* code) {
   link_map* root = nullptr;
-  // The listing only serves to hold the loader's lock. To follow the link_maps is far quicker.
+  // FirstThat is called only to hold the loader's lock. Following the link_maps is far quicker.
   loaded_objects::FirstThat([&](const dl_phdr_info&) {
     const link_map* holder = nullptr;
     for (const link_map* library = _r_debug.r_map; library != nullptr; library = library->l_next) {

@@ -8,7 +8,7 @@ namespace truepeak {
 
 using DlsymFunction = void* (*)(void* handle, const char* name);
 
-// The dlsym that ours stands in front of.
+// The real dlsym, which our hook forwards to.
 DlsymFunction RealDlsym();
 
 // dlopen for the recorder. A failure is not left for the program's dlerror.
@@ -20,7 +20,7 @@ void* FindSymbol(void* handle, const char* name);
 // FindSymbol in a library that the program has already loaded, even privately.
 void* FindInLoadedLibrary(const char* library, const char* name);
 
-// FindSymbol in whichever loaded library defines the name, other than ours.
+// FindSymbol in whichever loaded library defines the name, other than libtruepeak.so.
 void* FindInAnyLibrary(const char* name);
 
 // FindInAnyLibrary, preferring the library that holds `address`: a process can hold several copies.
@@ -29,8 +29,8 @@ void* FindNear(const void* address, const char* name);
 // The definition that the program would have got without us.
 void* FindNext(const char* name);
 
-// For a hook that was called though no library defines its symbol. Our export has hidden that from
-// the loader, so this ends the program as the loader would have.
+// For a hook whose real function no library defines. The program linked only because we export the
+// symbol, so this ends it with the error that the loader would have given.
 [[noreturn]] void ExitForLackOf(const char* name, const void* caller = nullptr);
 // FindInAnyLibrary for a hook that cannot do without the real function.
 void* RequireInAnyLibrary(const char* name);
@@ -100,7 +100,7 @@ Segment SegmentOf(const void* address);
 // Whether `code` is part of libtruepeak.so.
 bool IsOurs(const void* code);
 
-// Whether `code` is part of the executable, or of a library preloaded ahead of ours.
+// Whether `code` is part of the executable, or of a library preloaded ahead of libtruepeak.so.
 bool IsLoadedBeforeUs(const void* code);
 
 // The absolute path of libtruepeak.so. The first call is made at load, before any chdir.

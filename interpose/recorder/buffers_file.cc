@@ -34,7 +34,7 @@ void Lock(int fd) {
   }
 }
 
-// Like MapLockedHeader, returns 0 or a negative error number.
+// Returns 0 or a negative error number.
 int ReserveAndMap(int fd, uint64_t offset, size_t size, void*& view) {
   if (const int error = sys::Reserve(fd, offset, size); error < 0) return error;
   view = sys::MapFile(fd, offset, size);

@@ -19,7 +19,7 @@ class BuffersFile {
   // Null only when there is no memory at all. May be called from several threads at once.
   Slot* NewSlot(uint32_t stream);
 
-  // The page is null if there is no room in the file. Both are null if there is no file.
+  // NewTailPage returns null if the file has no room. Both return null if there is no file.
   TailPage* NewTailPage(uint32_t stream);
   BuffersHeader* header() const { return header_; }
 

@@ -24,7 +24,7 @@ constinit std::atomic<Room> latest = Room::kEnough;
 constinit std::atomic<bool> passed_the_limit = false;
 
 struct Space {
-  // The free bytes that any recording may take, and the fewer that a full recording may.
+  // The free bytes that any recording may use, and the smaller amount that a full recording may.
   uint64_t usable_bytes = UINT64_MAX;
   uint64_t ample_bytes = UINT64_MAX;
   bool has_inodes = true;
@@ -46,7 +46,7 @@ Space SpaceOf(int call, auto file) {
 
 Space SpaceOfTheRun() { return SpaceOf(SYS_statfs, GetSettings().output.c_str()); }
 
-// Claims `units` in the host's counter file. Returns the bytes that all its processes have claimed.
+// Claims `units` in the host's counter file. Returns the total bytes claimed on this host.
 uint64_t AddToCounter(uint64_t units) {
   static constexpr char kZeros[2 * kMostUnitsAhead] = {};
   const sys::Descriptor file(

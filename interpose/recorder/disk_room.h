@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-// Keeps a recording within --max-size, and away from the last of the disk. A host's processes count
-// together: each claims room by lengthening one file, by a byte for every 16 KiB.
+// Keeps a recording within --max-size, and stops it from filling the disk. A host's processes share
+// the limit: each claims room by appending one byte to a shared counter file for every 16 KiB.
 namespace truepeak::disk {
 
 // How much room the recording has, from best to worst. It never gets better within a process.

@@ -8,8 +8,8 @@
 namespace truepeak {
 namespace {
 
-// A thread keeps a stream only after this many events. glibc frees a few blocks after a thread's
-// last destructor, and a stream kept from then on would never come back.
+// A thread borrows a stream for this many events before it keeps one. glibc frees a few blocks
+// after a thread's last destructor, and a stream that was kept for those would never be returned.
 constexpr uint8_t kBorrowsBeforeKeeping = 64;
 
 bool HasOwnStream() { return thread_state.generation == recorder::state.generation; }
@@ -58,9 +58,9 @@ void EventWriter::GiveBackOrKeep(Stream* stream) {
 bool EventWriter::FlushAndSample(Stream& stream) {
   Slot& slot = *stream.slot;
   if (slot.size() > kFlushAbove) {
-    // A thread that is still the `lone_thread` since its last flush had the only events, and needs
-    // no fine ticks. It claims that role before the flush, which outlasts the stamps of any thread
-    // that has just missed this store, and is far longer than a coarse tick.
+    // If this thread is still the `lone_thread` since its last flush, no other thread had events,
+    // so coarse ticks will do. It claims the role before flushing: a flush outlasts a coarse tick,
+    // so a thread that has just missed this store still stamps ahead of our next event.
     const bool was_alone = ticks_are_cycles && HasOwnStream() && &stream == thread_state.stream &&
                            recorder::state.lone_thread.exchange(&thread_state) == &thread_state;
     if (!recorder::Flush(stream, was_alone ? TickGrain::kCoarse : TickGrain::kFine)) return false;

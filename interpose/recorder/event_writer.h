@@ -97,13 +97,12 @@ class EventWriter {
     if (accounting::IsForLedger(event.field())) PostToLedger(event);
   }
 
-  // The half of Add() that writes to the trace.
   void AddToTrace(const EventMessage& event) {
     if (slot_ == nullptr || (recorder::IsInSummary(ticks_) && IsSummarized(event.field()))) return;
     slot_->AppendEvent(ticks_, event.field(), event.view());
   }
 
-  // The half of Add() that tells the live ledger.
+  // Add() is AddToTrace() and then PostToLedger(). munmap's hook calls the two separately.
   void PostToLedger(const EventMessage& event) {
     if (slot_ == nullptr) return;
     accounting::Post(event.field(), event.view(), ticks_, std::exchange(stack_, kNoStack),
@@ -122,10 +121,9 @@ class EventWriter {
   // A fuller slot is flushed. That leaves room for a sample and two events with their stacks.
   static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
 
-  // The present ticks. The fence in Ticks() only keeps an event behind other threads' events, so
-  // the
-  // `lone_thread` goes without. Any other thread clears `lone_thread` after its own stamp and
-  // before it can hand an address over, so whoever has that address also sees the cleared pointer.
+  // The present ticks. The fence in Ticks() only orders an event after other threads' events, so
+  // the `lone_thread` skips it. Any other thread clears `lone_thread` after stamping and before it
+  // can pass on an address, so a thread that receives the address also sees the cleared pointer.
   static uint64_t Stamp() {
     static_assert(arch::kHasTotalStoreOrder, "the hand-over could be seen before the clearing");
     std::atomic<const ThreadState*>& lone_thread = recorder::state.lone_thread;

@@ -28,7 +28,7 @@ constinit BuffersFile buffers;
 constinit StreamPool streams;
 constinit SummaryTail tail(buffers, streams);
 constinit uint32_t own_sequence = 0;
-// A forked child inherits these four, so that a family of processes prints each message once.
+// A forked child inherits these four. The flags make a family of processes print each message once.
 constinit std::atomic<bool> summary_said = false;
 constinit std::atomic<bool> failure_said = false;
 constinit pid_t last_started_pid = 0;
@@ -43,7 +43,7 @@ bool Append(std::string_view frame) {
   const int fd = disk::Claim(frame.size()) == disk::Room::kNone ? -ENOSPC : trace.Get();
   const int error = fd < 0 ? fd : AppendFrame(fd, frame);
   if (error < 0) Fail("write its trace", error);
-  // With the trace gone, nobody would ever look for buffers that are kept elsewhere.
+  // The trace was deleted, so nobody would ever find and remove a buffers file kept elsewhere.
   if (error == -ENOENT) buffers.Remove();
   return error == 0;
 }
@@ -61,8 +61,7 @@ std::optional<uint64_t> WriteSlot(const Stream& stream, TickGrain grain, Scratch
   return end;
 }
 
-// A file of this name tells a reader that the run is not whole. A host has one, however many of its
-// processes go unrecorded.
+// A file of this name tells a reader that a process went unrecorded. Each host has at most one.
 void NameUnrecordedMarker(Path& path) {
   path.Clear() << GetSettings().output.view() << "/" << run_folder::HostName() << "-unrecorded"
                << kTraceSuffix;
@@ -78,7 +77,7 @@ void LeaveUnrecordedMarker(ScratchStack& scratch) {
 // Creates the trace and the buffers file. The Process frame is written last, so a trace without one
 // is of a process that was killed in here, before any event: see DiscardIfUnstarted.
 void CreateFiles(ProcessIdentity identity, ScratchStack& scratch) {
-  // The name can be taken in between by a container with the same host name and pids.
+  // Retry on EEXIST: a container with the same host name and pids may take the name meanwhile.
   int error = -EEXIST;
   for (uint32_t n = run_folder::CountTraces(identity.pid, scratch); error == -EEXIST; ++n) {
     own_sequence = identity.sequence = n;

@@ -24,11 +24,11 @@ enum class Phase : uint32_t { kUnstarted, kStarting, kRecording, kOver };
 
 // The kernel zeroes this in a forked child, which therefore starts a recording of its own.
 struct alignas(arch::kPageBytes) State {
-  // What every event checks: nonzero only while recording, and never the same as in a parent.
+  // Checked at each event. It is nonzero only while recording, and differs from the parent's.
   std::atomic<uint32_t> generation;
   std::atomic<Phase> phase;
   std::atomic<uint64_t> next_sample_ticks;
-  // The ticks from which the trace is a summary trace, without each event of memory and steps.
+  // The ticks from which the trace is a summary trace, and no longer has each memory event.
   std::atomic<uint64_t> summary_from;
   // The only thread to have had events lately, which may stamp them without a fence; or null.
   std::atomic<const ThreadState*> lone_thread;

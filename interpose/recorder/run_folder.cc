@@ -93,7 +93,7 @@ int Prepare() {
   sys::Call(SYS_uname, &system_names);
   AdoptHostNameOfTheRun();
   std::ranges::replace(system_names.nodename, '/', '_');
-  // `truepeak run` has made the folder. If it is gone, a new one would pass a part off as the run.
+  // `truepeak run` made the folder. If it was deleted, a new folder would pass for the whole run.
   const int error = settings.launch_id.empty() ? CreateFolders(settings.output, 0777) : 0;
   CreateFolders(settings.buffer_dir, 0700);
   KeepBuffersIn(settings.buffer_dir.view());

@@ -26,13 +26,12 @@ bool BuffersAreElsewhere();
 // Sets `scratch.trace_path` and `scratch.buffers_path` to the files of a process.
 void NameFiles(pid_t pid, uint32_t sequence, ScratchStack& scratch);
 
-// How many traces this pid already has.
 uint32_t CountTraces(pid_t pid, ScratchStack& scratch);
 
 // Seals a trace of this pid, unless it is complete or still being written.
 void Seal(pid_t pid, uint32_t sequence, const Ending& ending, ScratchStack& scratch);
 
-// For a child that has ended: seals its latest trace, after discarding one that it never started.
+// Seals the latest trace of a child that has ended. A trace killed before any event is discarded.
 void SealLatest(pid_t pid, const Ending& ending, ScratchStack& scratch);
 
 }  // namespace truepeak::run_folder

@@ -43,7 +43,7 @@ void Emit(Stream& stream, uint32_t event_field, std::string_view message) {
   }
 }
 
-// A clock step's marker precedes the first event after its time, so each event is in its own step.
+// Writes a clock step's marker just before the first event after the step was due.
 void BeginStepIfDue(Stream& stream, uint64_t interval_ns) {
   const ClockPair now = ReadClocks();
   uint64_t due_ns = next_step_ns;

@@ -11,7 +11,8 @@ namespace truepeak::pid_namespace {
 // Call it as each program starts, and in each child of fork.
 void Update(bool forked);
 
-// Namespaces as inode numbers. 0 is that of `truepeak run`, and any in a run without that command.
+// Namespaces as inode numbers. 0 means the namespace of `truepeak run`. If the job was started
+// without that command, every namespace is given as 0.
 uint64_t Own();
 uint64_t OfParent();
 

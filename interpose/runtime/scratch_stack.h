@@ -13,9 +13,9 @@ struct ScratchStack : SealScratch {
   char message[256 * 1024];
 };
 
-// Calls `work` with a ScratchStack to itself, with signals blocked, and on that call stack, since
-// the program's may be tiny. There are 12, so this may wait for one, and `work` must not ask for a
-// second. False if there is no memory for one.
+// Calls `work` with signals blocked, with a ScratchStack of its own, and on that ScratchStack's
+// call stack, since the program's may be tiny. There are only 12, so this may wait, and `work` must
+// not call it again. Returns false if there is no memory for a ScratchStack.
 bool RunOnScratchStack(void (*work)(ScratchStack&, void*), void* argument);
 
 template <typename Work>

@@ -18,8 +18,8 @@ namespace truepeak {
 class UnrecordedScope {
  public:
   UnrecordedScope() {
-    // Not a sys::SignalBlock. A thread that the library starts inherits the mask, and setuid would
-    // wait for it for ever if that included libc's own signals.
+    // Not a sys::SignalBlock, which also blocks libc's internal signals. A thread that NVML or
+    // CUPTI starts would inherit that mask, and setuid would then wait for that thread for ever.
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &signals_);

@@ -8,8 +8,8 @@
 
 namespace truepeak {
 
-// Counts the threads that are in some activity, for another thread to wait until there are none.
-// Forget() writes off all that are in it, and their later Leave() does not lower the count.
+// Counts the threads that are inside some activity, so that another thread can wait for them.
+// Forget() resets the count to 0, and the Leave() of a thread that entered earlier is then ignored.
 class UseCount {
  public:
   using Ticket = uint32_t;
@@ -26,8 +26,7 @@ class UseCount {
 
   bool any() const { return (word_ & UINT32_MAX) != 0; }
 
-  // False if it gave up. It has to: the other side may be this very thread, interrupted by a
-  // signal.
+  // False on a timeout, which is needed since a signal handler may be waiting for its own thread.
   bool WaitForNone(uint64_t patience_ns = 1'000'000'000) const {
     for (const uint64_t start_ns = ClockNs(); any(); sys::Pause()) {
       if (ClockNs() - start_ns > patience_ns) return false;

@@ -32,7 +32,7 @@ struct HookedCall {
 
 }  // namespace truepeak::scopes
 
-// Exports `symbol` as a function that returns what `handler` does for its HookedCall.
+// Exports `symbol` as a function that packs its arguments into a HookedCall and calls `handler`.
 #define TRUEPEAK_HOOK_CALL(name, handler, symbol)                                             \
   TRUEPEAK_EXPORT Word name(Word, Word, Word, Word, Word, Word, Word, Word, Word,             \
                             Word) __asm__(symbol);                                            \

@@ -63,8 +63,8 @@ ScopeId OfPythonContext() {
   return std::min<ScopeId>(FieldAt<uint16_t>(bytes.data(), 0), kLastScope);
 }
 
-// Has scopes read from the ContextVar `wanted`. `context` is the calling thread's, to test the
-// layout against. Returns 0 if that test fails, or another variable is already being read.
+// Makes the recorder read scopes from the ContextVar `wanted`. `context` must be the calling
+// thread's Context, and tests the layout. Returns 0 if that fails or a variable is already set.
 TRUEPEAK_EXPORT int truepeak_scope_follow(const void* wanted, const void* context) {
   const python::RuntimeInUse runtime;
   const void* none = nullptr;

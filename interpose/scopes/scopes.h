@@ -5,8 +5,7 @@
 
 #include "ledger/model/stack_id.h"
 
-// The scope that each thread works for. A scope's id holds for the process's life, and in its
-// forks.
+// The scope that each thread works for. A scope keeps its id for life, also in forked children.
 namespace truepeak::scopes {
 
 // The scope of a thread that may be working for any scope.
@@ -21,7 +20,7 @@ inline constinit std::atomic<bool> in_use = false;
 // False until the program opens its first scope. Until then, everything is in kNoScope.
 inline bool InUse() { return in_use.load(std::memory_order_relaxed); }
 
-// The scope of that name inside `parent`; once there are too many, one that all further ones share.
+// The scope of that name inside `parent`. Past the limit on scopes, all new names share one scope.
 // It is defined in the trace at once, so a scope that never allocates is in the report too.
 ScopeId Find(ScopeId parent, std::string_view name);
 
@@ -53,8 +52,7 @@ StackId DefinedRootOf(ScopeId scope);
 
 inline StackId CurrentRoot() { return InUse() ? DefinedRootOf(Current()) : kNoStack; }
 
-// Whether `caller` is in a library, such as cuBLAS, whose memory is for handles that all scopes
-// use.
+// Whether `caller` is in a library, such as cuBLAS, whose allocations serve all scopes.
 bool AllocatesForAll(const void* caller);
 
 // The scope in the context variable of python/truepeak/_scopes.py, as the calling thread sees it.

@@ -1,5 +1,3 @@
-// Which scope a thread is in.
-
 #include <unwind.h>
 
 #include <algorithm>
@@ -19,7 +17,7 @@ constexpr uint32_t kMaxEntries = 16;
 
 struct Entry {
   uint16_t scope;
-  // Python's scope when `scope` was entered. If Python's has changed since, it is newer, and wins.
+  // Python's scope when `scope` was entered. If that has changed since, Python's scope wins.
   uint16_t of_python;
 };
 

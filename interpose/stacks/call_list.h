@@ -11,7 +11,7 @@ namespace truepeak::stacks {
 // The placeholder for calls that are left out of a stack.
 inline CallId IdOfOmission() { return IdOfCall(field::CallKind::kOmittedCalls, ""); }
 
-// The calls of a stack as they are gathered, innermost first. Small, for the program's stack.
+// Gathers a stack's calls, innermost first. It lives on the program's stack, so must stay small.
 class CallList {
  public:
   static constexpr size_t kMaxFrames = 300;

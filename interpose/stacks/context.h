@@ -27,7 +27,7 @@ struct Context {
 
 inline constinit thread_local Context context __attribute__((tls_model("initial-exec")));
 
-// XLA's own threads cannot tell whose work they do, and go by the latest call of a jitted function.
+// XLA's threads cannot tell whose work they do, so they use the stack of the latest jitted call.
 // This has that call's StackId in its low half, and the recording's generation in its high half.
 inline constinit std::atomic<uint64_t> latest_dispatch = 0;
 

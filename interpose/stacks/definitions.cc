@@ -31,7 +31,7 @@ uint32_t IdOfText(std::string_view text) {
   if (text.empty()) return 0;
   return IdOf(field::Event::kText, HashOf(text), [&](uint32_t id) {
     constexpr size_t kPartBytes = kMaxEventBytes - 16;
-    // A text is cut after two events: a second EventWriter might get another stream, out of order.
+    // A text is cut after two events, a writer's limit: a second writer might use another stream.
     EventWriter writer;
     for (int i = 0; i < 2 && !text.empty(); ++i) {
       const std::string_view part(text.data(), std::min(text.size(), kPartBytes));

@@ -15,7 +15,7 @@ namespace truepeak::stacks {
 using CallId = uint32_t;
 using FileId = uint32_t;
 
-// Every key of a table of ids starts from this, which hides a parent's entries from its child.
+// Seeds every key in the tables of ids, so that a forked child does not find its parent's entries.
 inline uint64_t KeyOfThisTrace() {
   return Mix(0, recorder::state.generation.load(std::memory_order_relaxed));
 }

@@ -33,7 +33,7 @@ int ListOneObject(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
   return visit(&object, sizeof object, argument);
 }
 
-// Replaces libunwind's pipe, whose descriptors it would go on using once they are the program's.
+// Replaces pipe(). libunwind would keep using the descriptors after the program has reused them.
 int RefusePipe() { return -1; }
 
 // Replaces libunwind's mutexes, which a fork could leave held. `lock` takes their place.
@@ -91,7 +91,7 @@ void LoadLibunwind() {
   static constinit Path path;
   const std::string_view self = LibraryPath();
   path << std::string_view(self.data(), self.rfind('/') + 1) << "truepeak/" TRUEPEAK_UNWIND_LIBRARY;
-  // RTLD_DEEPBIND keeps our copy from calling into the program's. Sanitizers forbid that flag.
+  // RTLD_DEEPBIND stops our libunwind from calling the program's copy. Sanitizers forbid the flag.
   const bool may_bind_deeply = FindSymbol(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr;
   void* library = nullptr;
   {

@@ -6,8 +6,7 @@
 #include "interpose/stacks/definitions.h"
 #include "interpose/stacks/libunwind.h"
 
-// What is known of each return address. It is worked out once, and again after a library is
-// unloaded.
+// What is known of a return address. It is cached until a library is unloaded.
 namespace truepeak::stacks {
 
 struct ReturnAddress {
@@ -30,7 +29,7 @@ class NativeCode {
  public:
   NativeCode() : key_(Mix(KeyOfThisTrace(), unloads_.load(std::memory_order_relaxed))) {}
 
-  // A value that changes whenever the answers of At() may: after a fork or an unload.
+  // A value that changes whenever the results of At() may change: after a fork or an unload.
   uint64_t key() const { return key_; }
 
   ReturnAddress At(uintptr_t address) const {

@@ -72,7 +72,7 @@ class Reader {
       if (std::strcmp(objects_.NameOfType(type), "code") != 0) return nullptr;
       code_type = type;
     }
-    // From 3.13 on, __init__ is called from an internal frame whose file has the function's name.
+    // From 3.13 on, __init__ is called by an internal frame, whose file name is its function name.
     return FieldAt(code, layout_.code_file) != FieldAt(code, layout_.code_name) ? code : nullptr;
   }
 
@@ -85,7 +85,7 @@ class Reader {
   }
 
   uint64_t CallAt(uint64_t key, const void* code, int64_t instruction) const {
-    // The key is of the code's content, since another code object may take a freed one's address.
+    // Key on the code object's content, since a new code object may reuse a freed one's address.
     key = Mix(key, objects_.HashOfString(FieldAt(code, layout_.code_file)));
     key = Mix(key, objects_.HashOfString(FieldAt(code, layout_.code_name)));
     key = Mix(key, HashOf(objects_.Bytes(FieldAt(code, layout_.code_lines))));
@@ -108,7 +108,7 @@ class Reader {
     return call;
   }
 
-  // A layer that is part of no other has no path as its name, and goes by its class.
+  // An outermost layer has no path, so it is labelled with the name of its class.
   void AddLayer(CallList& calls, const void* layer) const {
     const char* name = NameOf(layer);
     calls.AddLabel(field::CallKind::kLayerLabel,

@@ -8,7 +8,7 @@ struct Layout {
   int minor_version;
   bool free_threaded;
 
-  // PyThreadState. Where there is a `cframe_frame`, the frame is one pointer further on.
+  // PyThreadState. If `cframe_frame` is set, `thread_frame` leads to a _PyCFrame with the frame.
   int thread_frame;
   int cframe_frame;
   int thread_context;

@@ -36,7 +36,8 @@ class Objects {
     return {static_cast<const char*>(bytes) + header_ + 16, FieldAt<size_t>(bytes, header_)};
   }
 
-  // A hash of the string's content. It may change once, when Python first hashes the string.
+  // Python's cached hash if it has one, else our own hash of the characters. One string can
+  // therefore give two values over its life.
   uint64_t HashOfString(const void* string) const;
 
   // Copies a string as UTF-8. The bytes that Python could not decode in a path come back unchanged.
@@ -51,7 +52,7 @@ class Objects {
 };
 
 // The source line of the instruction at that offset in bytes, by a code object's co_linetable. An
-// instruction that has no line of its own gets that of the last before it.
+// instruction that has no line of its own gets the line of the instruction before it.
 int LineOf(int minor_version, std::string_view table, int first_line, int64_t instruction);
 
 }  // namespace truepeak::stacks::python

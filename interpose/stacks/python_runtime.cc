@@ -20,7 +20,7 @@ constinit std::atomic<bool> may_be_unloaded = false;
 constinit UseCount readers;
 constinit UseCount dlcloses;
 
-// A reader that was waited for in vain is written off, or each later munmap would wait for it too.
+// After a timeout, forget the readers. Otherwise each later munmap would wait for them again.
 void WaitForReaders() {
   if (!readers.WaitForNone()) readers.Forget();
 }
@@ -74,7 +74,7 @@ void Attach(auto find) {
 
 RuntimeInUse::RuntimeInUse() {
   const Runtime* python = runtime.load(std::memory_order_acquire);
-  // A thread that is not Python's leaves `readers` alone, if the interpreter is safe to ask.
+  // Skip the shared count for a non-Python thread. Asking is safe if Python cannot be unloaded.
   if (python == nullptr || (!may_be_unloaded && python->this_thread() == nullptr)) return;
   ticket_ = readers.Enter();
   if (!may_be_unloaded || !dlcloses.any()) python_ = runtime;

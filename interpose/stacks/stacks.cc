@@ -22,8 +22,8 @@ bool IsWanted() {
 // The stack that has only the thread's scope. Scopes work even when no stacks are taken.
 StackId ScopeAlone() { return thread_state.internal ? 0 : scopes::CurrentRoot(); }
 
-// Adds the Python frames and labels to `calls`. Returns the stack that they continue: the scope's,
-// that of an autograd node's forward call, or that of JAX's latest dispatch.
+// Adds the Python frames and labels to `calls`. Returns their parent stack: the scope's root, the
+// stack of an autograd node's forward call, or the stack of JAX's latest dispatch.
 StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   const StackId root = scopes::CurrentRoot();
   const Backward backward = walk.in_signal_handler ? Backward{} : context.backward;
@@ -43,7 +43,7 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   return root;
 }
 
-// The stack without its native frames. Not inlined, so that a walk does not carry its CallList.
+// The stack without its native frames. Not inlined, so its CallList is off the stack during walks.
 [[gnu::noinline]] StackId OuterStack(std::string_view operation, const NativeWalk& walk) {
   CallList calls;
   if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
@@ -64,10 +64,11 @@ StackId Capture() {
   if (!IsWanted()) return ScopeAlone();
   const uintptr_t hook_frame = context.backward.hook_frame;
   const NativeWalk walk = WalkNativeFrames(hook_frame);
-  // An exception has unwound the hook of an autograd node, which could not clean up.
+  // An exception has unwound the hook that ran an autograd node, so `context.backward` is stale.
   if (walk.hook_is_gone) context.backward = {};
   const StackId outer = OuterStack(walk.in_signal_handler ? "" : context.operation, walk);
-  // No frame was found, as before libunwind is loaded. Without a stack, a block passes for small.
+  // No frame was found, as happens before libunwind is loaded. Give the block a placeholder frame,
+  // since reports list a block without a stack under `small blocks`.
   if (walk.hash == 0 && outer == scopes::CurrentRoot()) {
     const CallId omission = IdOfOmission();
     return IdOfStack(outer, {&omission, 1});

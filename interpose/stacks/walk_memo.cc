@@ -6,7 +6,7 @@ namespace truepeak::stacks::walk_memo {
 namespace {
 
 constexpr size_t kSets = 64;
-// Entries in a set. Several are needed, since different stacks that start at one place share a key.
+// Entries in a set. Several are needed: walks that start at the same address share a key.
 constexpr size_t kWays = 8;
 constexpr auto kRelaxed = std::memory_order_relaxed;
 
@@ -20,7 +20,7 @@ struct alignas(64) Entry {
 };
 
 struct Set {
-  // Half of each entry's key, which spares a look at most entries.
+  // The high half of each entry's key, so that a lookup can skip most entries without loading them.
   std::atomic<uint32_t> tags[kWays];
   std::atomic<uint32_t> next_way;
 };

@@ -7,8 +7,8 @@
 
 #include "interpose/stacks/stack_memory.h"
 
-// A cache of stack walks. A walk depends only on where it starts, and on the words that it reads.
-// To compare those words is several times as fast as to walk again: no load waits for another.
+// A cache of stack walks. A walk depends only on its start and on the stack words that it reads.
+// Comparing those words is several times faster than a new walk, since no load waits for another.
 //
 // All threads share the cache. It takes no lock, and is safe in a signal handler and across a fork.
 namespace truepeak::stacks::walk_memo {

@@ -38,7 +38,6 @@ class Levels {
     if (scopes_ != nullptr) scopes_->Hold(series, change);
   }
 
-  // Tells the holder of a change, and then makes the change.
   void Change(Series series, const Holding& change) {
     Hold(series, change);
     Change(series, change.bytes);
@@ -51,7 +50,7 @@ class Levels {
     if (counts) Change(series, change);
   }
 
-  // Corrects a series when `block`, which was taken for plain, turns out to be a slab.
+  // Corrects a series when `block`, which was counted as an ordinary block, turns out to be a slab.
   void Revise(SlabClassifier::BlockId block, Series series, const Holding& correction) {
     for (VerdictListener* listener : verdicts_) listener->OnRevision(block, series, correction);
     Change(series, correction);

@@ -8,8 +8,8 @@
 
 namespace truepeak {
 
-// Divides each series among the scopes. A block stays with the scope that allocated it, and counts
-// for the enclosing scopes too. The rest is kNoScope's, and in the heap also kSmallBlocksScope's.
+// Divides each series among the scopes. A block counts for the scope that allocated it and for its
+// enclosing scopes. Stackless heap blocks go to kSmallBlocksScope, and all the rest to kNoScope.
 class ScopeLevels {
  public:
   explicit ScopeLevels(std::vector<MemoryListener*> listeners) : listeners_(std::move(listeners)) {}

@@ -36,9 +36,8 @@ class StepMarkers {
     std::optional<StepFacts> step;
   };
 
-  // Calls `on_cut(time_ns, cut)` for each cut that the event makes. Only step markers make cuts,
-  // and only if no source of higher priority has been seen: the program's own markers beat a
-  // hook's.
+  // Calls `on_cut(time_ns, cut)` for each cut that a step marker makes. A marker is ignored once a
+  // source of higher priority has been seen: explicit markers beat automatic steps, for example.
   void Apply(const trace::Event& event, uint64_t time_ns, auto on_cut) {
     if (event.kind_case() == trace::Event::kStepBegin) Begin(event.step_begin(), time_ns, on_cut);
     if (event.kind_case() != trace::Event::kStepEnd) return;
@@ -53,7 +52,7 @@ class StepMarkers {
   // Without a limit on the total, a few kilobytes of markers could claim billions of steps.
   static constexpr uint64_t kMostIdleStepsInAll = 1'000'000;
 
-  // A marker of the clock also stands for the steps that were due while the program was idle.
+  // A CLOCK marker also makes the steps that fell due while the program had no events.
   void Begin(const trace::StepBegin& begin, uint64_t time_ns, auto& on_cut) {
     const bool was_due = begin.source() == trace::CLOCK && begin.due_ns() != 0;
     // Past the limit, one long step stands for the rest of the idle time.

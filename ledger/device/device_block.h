@@ -52,7 +52,7 @@ struct DeviceBlock : SlabClassifier::Verdict {
     CountIf(!is_slab, levels, kUsed, sign);
   }
 
-  // Call when a pool cuts a block from this one. It corrects the series that took it for plain.
+  // Call when a pool cuts a block from this block. It corrects the series that counted it as used.
   void BecomeSlab(Levels& levels) {
     if (std::exchange(is_slab, true) || place.memory != trace::DEVICE) return;
     levels.Revise(id, DeviceSeries(place.ordinal, kUsed), Held(-1));
@@ -72,8 +72,8 @@ struct DeviceBlock : SlabClassifier::Verdict {
 // Disjoint ranges of addresses: from the start of each to its end.
 using AddressRanges = std::map<uint64_t, uint64_t>;
 
-// The entries that overlap [start, end), of a map from the starts of disjoint ranges to anything
-// with a `size_bytes`.
+// The entries that overlap [start, end). `ranges` maps the start of each disjoint range to a value
+// that has a `size_bytes`.
 template <typename Value>
 auto Overlapping(std::map<uint64_t, Value>& ranges, uint64_t start, uint64_t end) {
   auto first = ranges.lower_bound(start);

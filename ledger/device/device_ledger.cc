@@ -189,14 +189,14 @@ void DeviceLedger::Sample(const trace::DeviceSample& sample) {
   listed_devices_.insert(sample.ordinal());
 }
 
-// Moves `process` along with `driver` between NVML's samples. `unattributed` is taken to stand
-// still, so that process = driver + unattributed always holds.
+// Moves `process` along with `driver` between NVML's samples. `unattributed` is assumed constant,
+// so that process = driver + unattributed always holds.
 void DeviceLedger::FollowDriver() {
   for (const uint32_t ordinal : listed_devices_) {
     const auto series = [&](DeviceKind which) { return DeviceSeries(ordinal, which); };
     const int64_t driver_bytes = levels_.Of(series(kDriver));
-    // `unattributed` is negative if NVML had not counted some blocks. That must end with the
-    // blocks.
+    // `unattributed` is negative if NVML missed some blocks. Once those are freed, raise it so that
+    // `process` does not fall below 0.
     if (levels_.Of(series(kUnattributed)) < -driver_bytes) {
       levels_.Set(series(kUnattributed), -driver_bytes);
     }

@@ -11,8 +11,8 @@
 
 namespace truepeak {
 
-// The blocks inside the frameworks' pools. Each counts on the device of the driver's block around
-// it, and makes that block a slab. The result is checked against the pools' own counters.
+// The blocks inside the frameworks' pools. Each counts on the device of the driver block that
+// contains it, and makes that block a slab. The totals are checked against the pools' own counters.
 class FrameworkPools {
  public:
   // `check_totals` must be false if the pools may hold blocks from before the trace began.

@@ -42,11 +42,11 @@ class SlabLookback {
     entries_.erase(entries_.begin(), entries_.begin() + static_cast<ptrdiff_t>(count));
   }
 
-  // Call when a change of `block` became final: neither it nor an older block is wholly listed.
+  // Call when a change of `block` is final. HasAllOf() is then false for it and all older blocks.
   void GiveUpOn(BlockId block) { first_whole_block_ = std::max(first_whole_block_, block + 1); }
   bool HasAllOf(BlockId block) const { return block >= first_whole_block_; }
 
-  // Overturns the block's verdict in its listed changes of `series`, and passes each to `revised`.
+  // Flips `counts` in the block's listed changes of `series`, and passes each change to `revised`.
   void Revise(BlockId block, Series series, auto revised) {
     for (Entry& entry : entries_) {
       if (entry.block != block || entry.series != series) continue;

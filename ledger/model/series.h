@@ -63,7 +63,6 @@ inline constexpr Series kHostTensors = SeriesRowNamed("host.tensors");
 inline constexpr Series kHostPinned = SeriesRowNamed("host.pinned");
 inline constexpr Series kHostResident = SeriesRowNamed("host.resident");
 
-// Which of a device's series.
 enum DeviceKind : size_t {
   kUsed = SeriesRowNamed("cuda.used") - kHostSeriesCount,
   kAllocated = SeriesRowNamed("cuda.allocated") - kHostSeriesCount,

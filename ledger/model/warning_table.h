@@ -77,7 +77,7 @@ inline constexpr WarningRow kRows[] = {
     {"static_binary", kNote},
     {"unrecorded_shell", kNote},
 
-    // The host. An allocator that the hooks cannot see takes its memory with mmap.
+    // The host. An allocator that bypasses the hooks calls mmap, so it also distorts host.mapped.
     {"heap_bypassed", kApproximate, {"host.heap", "host.mapped"}},
     {"heap_hidden", kApproximate, {"host.mapped"}, {"host.heap"}},
     {"hooks_bypassed", kApproximate, SeriesKinds::AllButSampled()},

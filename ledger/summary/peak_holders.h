@@ -6,8 +6,8 @@
 
 namespace truepeak {
 
-// Which stacks hold a series now, and which did at a marked moment, such as its peak. A mark costs
-// nothing: each holder notes what it had when it first changes afterwards.
+// Tracks which stacks hold a series now, and which held it at a marked moment, such as its peak.
+// Mark() takes constant time: a holder saves its old value when it first changes after the mark.
 class PeakHolders {
  public:
   void Add(const Holding& change) {

@@ -13,8 +13,8 @@
 
 namespace truepeak {
 
-// Which steps of a phase have their holders in a summary trace, however low their peak. Both kinds
-// thin out as the run goes on: of the ends, there are 16 for each doubling of the index.
+// The steps of a phase whose holders a summary trace always keeps, at the peak or at the end. Both
+// thin out as the run goes on: 1 peak and 16 ends for each doubling of the index.
 constexpr bool KeepsPeakOfStep(uint64_t index) { return index < 8 || std::has_single_bit(index); }
 constexpr bool KeepsEndOfStep(uint64_t index) {
   return index % std::max<uint64_t>(std::bit_floor(index) / 16, 1) == 0;
@@ -27,7 +27,7 @@ constexpr bool KeepsEndOfStep(uint64_t index) {
 //   written   begin               12       4   end
 //
 // Replayed, that gives every step the same start, peak and end. The holders are written for a few
-// peaks only. The Reducer's memory follows the number of holders, not of steps.
+// peaks only. The Reducer's size is proportional to the number of holders, not of steps.
 class Reducer : public MemoryListener, public HoldingListener {
  public:
   // Sets the time of the calls that follow.
@@ -61,7 +61,7 @@ class Reducer : public MemoryListener, public HoldingListener {
     int64_t highest_bytes = 0;
     // The ticks of `highest_bytes`; nothing unless the level has risen above what was written.
     std::optional<uint64_t> highest_at;
-    // The ticks of `bytes`; nothing unless the level has changed since it was written or highest.
+    // The ticks of `bytes`. Empty if that level is already written, or is the highest level.
     std::optional<uint64_t> changed_at;
 
     void Set(int64_t level, uint64_t ticks);
@@ -90,14 +90,13 @@ class Reducer : public MemoryListener, public HoldingListener {
 
   SummaryRecords out_;
   uint64_t now_ = 0;
-  // Indexed by series.
   std::vector<Track> tracks_;
   std::map<std::pair<ScopeId, Series>, Change> scopes_;
   bool has_steps_ = false;
   // By phase and then series: the highest peaks, highest first.
   std::map<std::string, std::vector<std::vector<Kept>>> highest_;
-  // The holders at each series' latest refusals, oldest first. The lists are separate so that the
-  // driver's refusals, which a retry often gets over, never displace a pool's.
+  // The holders at each series' latest refusals, oldest first. Each series has its own list, so
+  // that the driver's refusals, which often succeed on a retry, never push out a pool's refusals.
   std::map<Series, std::vector<std::vector<Kept>>> failures_;
 };
 

@@ -10,7 +10,8 @@
 
 namespace truepeak {
 
-// Decides which samples a summary trace copies as events. Its levels have their figures either way.
+// Decides which sample events are copied into a summary trace. The byte counts in a sample that is
+// not copied still reach the summary, as LEVEL records.
 class SummaryFilter {
  public:
   bool Passes(const trace::Event& event) {
@@ -35,7 +36,7 @@ class SummaryFilter {
     return std::exchange(known[ordinal], value) != value;
   }
 
-  // Samples pass often at first, while a reader has little else to tell the length of a tick by.
+  // A reader converts ticks to nanoseconds from the Samples so far, so more are kept early on.
   bool IsDue(uint64_t time_ns) {
     constexpr uint64_t kLongestGapNs = 10'000'000'000;
     if (time_ns < due_ns_) return false;

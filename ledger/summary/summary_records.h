@@ -34,7 +34,7 @@ class SummaryRecords {
   // Writes who held the series at the level of that number, as the difference from the last list.
   void Keep(Series series, uint64_t level, const SharedHolders& holders);
 
-  // The parts of Keep(), for a writer that writes every change. It may not call Keep() afterwards.
+  // The two halves of Keep(), for a writer of every change. Do not call Keep() after using them.
   void AddHold(Series series, const Holding& change);
   void AddKeep(Series series, int64_t levels_ago) {
     Add(field::RecordKind::kKeep, {StoredNumberOf(series), 0, levels_ago});

@@ -1,4 +1,4 @@
-"""Reads the live figures of libtruepeak.so. The structures mirror its accounting/queries.cc."""
+"""Reads the live figures. The structures mirror those of interpose/accounting/queries.cc."""
 
 from __future__ import annotations
 

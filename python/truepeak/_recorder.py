@@ -95,19 +95,19 @@ def follow_scope_variable(variable: object) -> bool:
 
 
 def name_object(layer: object, name: str) -> weakref.ref[Any]:
-    """Labels the stacks that call a layer. Keep the result: it drops the label with the layer."""
+    """Labels the stacks that call a layer. Keep the weakref: its callback removes the label."""
     import weakref
 
     library = _library()
     if library is None:
         return weakref.ref(layer)
     library.truepeak_name_object(id(layer), _encode(name))
-    # The callback is C code: it can run at any moment, and torch.compile would trace Python code.
+    # The callback is a C function. It can run at any moment, and torch.compile would trace Python.
     return weakref.ref(layer, functools.partial(library.truepeak_forget_object, id(layer)))
 
 
 def watch_jitted(function: object, name: str | None, *, is_jaxs_own: bool) -> None:
-    """Has calls of a jitted function pass through the recorder, whose stacks get the name."""
+    """Routes a jitted function's calls through the recorder, which labels stacks with `name`."""
     library, entry = _library(), _vectorcall_entry(function)
     if library is not None and entry is not None:
         label = None if name is None else _encode(name)
@@ -118,7 +118,7 @@ def watch_jitted(function: object, name: str | None, *, is_jaxs_own: bool) -> No
 def observe_jitted(before: Callable[..., None], after: Callable[..., None]) -> None:
     """Calls the two hooks around each call of the program's watched jitted functions.
 
-    They get the function and its arguments. The cache of this function keeps the hooks alive.
+    Each hook gets the function and its arguments. The lru_cache keeps the hooks alive.
     """
     import ctypes
     import types

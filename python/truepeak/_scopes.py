@@ -58,7 +58,7 @@ def inside(scope: int) -> Iterator[None]:
         visit.outer = visit.nearest_outer()
         if _current.get() is visit:
             _current.set(visit.outer)
-            # A task may keep the visit, and tasks that start tasks would make an endless chain.
+            # Tasks keep their visit, so tasks that start tasks would grow this chain without end.
             visit.outer = None
         else:
             visit.is_abandoned = True

@@ -35,7 +35,7 @@ ScopeId ScopeOfModel(std::string_view path) {
   return IsOfTheProgram(Current()) ? kNoScope : Find(kNoScope, NameOfModel(path));
 }
 
-// The key of a session method's `this`, which is word 1: these methods return a Status in memory.
+// A table key for the session. Its `this` is word 1, since word 0 is the address of the result.
 uint64_t KeyOfSession(const HookedCall& call) { return stacks::Mix(0, call.words[1]); }
 
 Word Load(const HookedCall& call) {
@@ -48,7 +48,7 @@ Word Load(const HookedCall& call) {
   return status;
 }
 
-// Notes a scope even for a session without one, which may have the address of an earlier session.
+// Also stores kNoScope, since a new session may have the address of an earlier one with a scope.
 Word CreateSession(const HookedCall& call) {
   const uint64_t key = KeyOfSession(call);
   if (scopes_of_sessions.Get(key) != being_loaded) scopes_of_sessions.Set(key, being_loaded);

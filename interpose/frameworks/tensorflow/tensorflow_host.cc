@@ -22,7 +22,7 @@ constexpr std::string_view kVtableName = TRUEPEAK_TENSORFLOW_PLAIN_VTABLE;
 constexpr std::string_view kMethodPrefix = "_ZN3tsl12_GLOBAL__N_112CPUAllocator";
 constexpr size_t kMostSlots = 32;
 
-// Some forms of DeallocateRaw take an alignment and a size too. Both words are always passed on.
+// Some overloads of DeallocateRaw also take an alignment and a size, so both are always forwarded.
 using Allocate = void*(void* self, size_t alignment, size_t size_bytes);
 using Free = void(void* self, void* block, size_t, size_t);
 
@@ -116,7 +116,7 @@ void Examine(const void* allocator) {
 
 TRUEPEAK_EXPORT void* ChooseHostAllocator(void*) __asm__(TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR);
 
-// The hook of AllocatorFactoryRegistry::GetAllocator. TensorFlow calls it once, for good.
+// Hooks AllocatorFactoryRegistry::GetAllocator, which TensorFlow calls once, keeping the result.
 void* ChooseHostAllocator(void* registry) {
   void* real = FindNear(__builtin_return_address(0), TRUEPEAK_TENSORFLOW_HOST_ALLOCATOR);
   if (real == nullptr)

@@ -35,7 +35,7 @@ std::string_view CurrentOperation() {
   const char* name = is_c_string ? annotation->text : annotation->view.data;
   static constinit PointerCheck check("TensorFlow's MemoryDebugAnnotation",
                                       "stacks do not name TensorFlow's ops");
-  // The word that holds the first byte: a longer read could pass the end of the page.
+  // Check the aligned word around the first byte, since an unaligned read could leave the page.
   if (!check.Passes(name - reinterpret_cast<uintptr_t>(name) % sizeof name))
     return context.operation;
   return is_c_string ? name : std::string_view(name, annotation->view.size);

@@ -11,7 +11,7 @@
 
 namespace truepeak::scopes {
 
-// libstdc++'s std::function<void()>. Its invoker is called with the address of all of it.
+// The layout of libstdc++'s std::function<void()>. `invoker` takes the address of the whole Task.
 struct Task {
   Word storage[2];
   Word manager;
@@ -19,8 +19,8 @@ struct Task {
 };
 
 // A Task has no room for a scope, and a wrapper would need memory. So the Task's invoker is
-// replaced with the scope's own stub, which calls InvokeInScope; the Task's manager leads to the
-// real invoker.
+// replaced with the scope's own stub, which calls InvokeInScope. That finds the real invoker in
+// `real_invokers`, where the key is the Task's manager function.
 static_assert(std::size(arch::kScopedInvokers) == kLastScope + 1);
 
 namespace {

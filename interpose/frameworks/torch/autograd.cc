@@ -34,7 +34,8 @@ constinit Table forward_stacks;
 constinit PointerCheck edge_check("PyTorch's autograd Edge",
                                   "the backward pass is not tied to the lines of the forward pass");
 
-// A node's key includes its class: some kinds are made unseen, and may get a dead node's address.
+// The key includes the node's class. Some classes of node are created without SetGradientEdge, and
+// such a node may reuse the address of a freed node that is still in the table.
 uint64_t KeyOf(const AutogradNode& node) {
   return Mix(Mix(KeyOfThisTrace(), reinterpret_cast<uintptr_t>(&node)),
              reinterpret_cast<uintptr_t>(node.vtable));
@@ -56,7 +57,8 @@ void SetGradientEdge(void* tensor, AutogradEdge* edge) {
   real_set_edge.get()(tensor, edge);
 }
 
-// Runs one node of the backward pass. An exception skips the last line; Capture() notices that.
+// Runs one node of the backward pass. If the node throws, `context.backward` is not restored here.
+// Capture() then finds that this frame has left the stack, and clears it.
 void EvaluateFunction(void* engine, void* task, AutogradNode* node, void* inputs, void* queue) {
   const Backward outer = context.backward;
   context.backward = {reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()),

@@ -19,8 +19,8 @@ struct TorchDevice {
 
 namespace {
 
-// libc10.so is usually loaded privately, where RTLD_NEXT does not look. The first two only inform
-// PyTorch's profiler, so the program can do without them.
+// libc10.so is usually loaded privately, where RTLD_NEXT does not look. The two report functions
+// only inform PyTorch's profiler, so the program can run on if they are not found.
 constinit Next<void(void*, int64_t, size_t, size_t, TorchDevice), FindInAnyLibrary>
     real_report_usage(TRUEPEAK_TORCH_REPORT_USAGE);
 constinit Next<void(int64_t, size_t, size_t, TorchDevice), FindInAnyLibrary> real_report_failure(
@@ -66,8 +66,8 @@ void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t tota
   if (real != nullptr) real(size_bytes, total_allocated_bytes, total_reserved_bytes, device);
 }
 
-// CPU tensors reach ReportUsage only while memory profiling is on. To pretend that it is would
-// change what torch.profiler sees, and put a lock around each tensor that a fork could leave held.
+// CPU tensors reach ReportUsage only while PyTorch's memory profiling is on. Turning it on would
+// change what torch.profiler sees, and take a lock for each tensor that a fork could leave held.
 void* AllocateCpu(size_t size_bytes) {
   scopes::FollowTorchLoops();
   void* block = real_allocate_cpu.get()(size_bytes);

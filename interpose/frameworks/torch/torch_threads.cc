@@ -25,9 +25,10 @@ class ThreadLocalDebugInfo;
 namespace truepeak::scopes {
 namespace {
 
-// PyTorch sends an at::ThreadLocalState with each piece of work for another thread. That includes
-// this pointer to the profiler's state, which is null unless a profiler runs. A null shared_ptr may
-// have an owner, which every copy keeps. So each scope has a tag: a real shared_ptr that owns null.
+// PyTorch sends an at::ThreadLocalState with each piece of work for another thread. It includes
+// this pointer to the profiler's state, which is null unless a profiler runs. A null shared_ptr can
+// still have a control block, which copies share. So each scope has a tag: a null pointer with its
+// own control block.
 using DebugInfo = std::shared_ptr<c10::ThreadLocalDebugInfo>;
 
 // Keeps the control blocks of the tags out of the program's heap, and in the order of their scopes.
@@ -62,9 +63,9 @@ std::span<const DebugInfo> Tags() {
   return {reinterpret_cast<const DebugInfo*>(storage), kLastScope + 1};
 }
 
-// For ThreadLocalDebugInfo::current(), whose symbol does not name the type of its result. The
-// result is taken for a DebugInfo only if it is returned in memory, and the setter's symbol names
-// that type.
+// Hooks ThreadLocalDebugInfo::current(), and replaces a null result with the scope's tag. A mangled
+// name omits the return type, so the result is trusted to be a DebugInfo only if it is returned in
+// memory and the setter that takes a DebugInfo exists.
 Word SaveState(const HookedCall& call) {
   static constinit Optional<void(), FindInAnyLibrary> setter(FORCE_DEBUG_INFO);
   const Word result = call.Forward();
@@ -92,8 +93,8 @@ void RunInParallel(void (*body)(void*), void* data, unsigned thread_count, unsig
                 thread_count, flags);
 }
 
-// Redirects only PyTorch's own import of GOMP_parallel. An export would come between every library
-// and its copy of the OpenMP runtime.
+// Redirects only PyTorch's own import of GOMP_parallel. Exporting that symbol would intercept every
+// library, and each may have its own copy of the OpenMP runtime.
 void RedirectLoops() {
   constexpr const char* kName = "GOMP_parallel";
   const InternalScope internal;

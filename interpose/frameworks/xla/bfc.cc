@@ -24,12 +24,12 @@ struct BfcClass {
 constinit BfcClass classes[32] = {};
 constinit std::atomic<size_t> class_count = 0;
 
-// Keeps the calls of an allocator in order. Allocators get one by address, so two may share it.
+// Serializes the calls of an allocator. It is picked by the allocator's address, so may be shared.
 struct alignas(64) CallOrder {
-  // The allocator's own lock is out of reach. Without this one, a free could be stamped ahead of an
-  // allocation that came first, and the peak would be lower than the allocator's own.
+  // The allocator's own lock is private. Without this lock, a free could be stamped ahead of an
+  // allocation that came first, and the recorded peak would be lower than the allocator's.
   ImpatientLock lock;
-  // How many calls are under way, with the lock or after losing it, and how many have ever begun.
+  // The calls in progress, including any that lost the lock to a waiter, and all calls ever begun.
   std::atomic<uint32_t> under_way;
   std::atomic<uint64_t> begun;
 };
@@ -52,7 +52,7 @@ class OrderedCall {
   // Whether no other call has overlapped this one so far.
   bool alone() const { return alone_at_first_ && order_.begun == number_; }
 
-  // Whether to ask the allocator for its own total, to check the replay: often at first, then less.
+  // Whether to record the allocator's own total, to check the replay. Later calls rarely do.
   bool is_due_a_check() const { return number_ < 256 || number_ % 251 == 0; }
 
  private:

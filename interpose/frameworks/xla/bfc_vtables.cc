@@ -23,7 +23,7 @@ bool Hook(Vtable vtable, BfcMethods methods) {
   if (allocate == nullptr || free == nullptr || slot_of(methods.size) == nullptr) return false;
   if (slot_of(methods.statistics) == nullptr) methods.statistics = nullptr;
   if (slot_of(methods.memory_type) == nullptr) methods.memory_type = nullptr;
-  // The free is hooked first: the free of a block that was never recorded does no harm.
+  // Hook the free first: a stray free is ignored, but a missed free would look like a leak.
   return RegisterBfcClass(&vtable[kVtableHeaderSlots], methods) &&
          Overwrite(free, reinterpret_cast<void*>(&BfcFree)) &&
          Overwrite(allocate, reinterpret_cast<void*>(&BfcAllocate));

@@ -18,13 +18,14 @@ constinit std::atomic<Vectorcall*> real_call = nullptr;
 // The name of the program's function that was called last.
 constinit std::atomic<const char*> latest_function = nullptr;
 
-// Sets `latest_dispatch`. One of JAX's own small functions is often called while the program's is
-// still queued. XLA's threads may then work for either, so the label says so, and has no line.
+// Sets `latest_dispatch`. A small function of JAX's own is often called while the program's
+// function is still queued. XLA's threads may then be running either, so the label becomes "NAME or
+// a later op", with no source line.
 [[gnu::noinline]] void NoteDispatch(const char* name, bool is_jaxs_own) {
   if (!is_jaxs_own) latest_function = name;
   const char* earlier = is_jaxs_own ? latest_function.load() : nullptr;
   FixedString<340> label;
-  // A label can say that it is inferred, but a scope's bytes cannot, so they go to kUnknown.
+  // A label can be marked "(inferred)", but a scope's total cannot, so the bytes go to kUnknown.
   const ScopeId scope = scopes::InUse() ? scopes::kUnknown : kNoScope;
   uint64_t stack = 0;
   if (earlier != nullptr) {
@@ -100,7 +101,7 @@ TRUEPEAK_EXPORT void truepeak_watch_jitted(const void* callable, Vectorcall** en
   *entry = is_jaxs_own != 0 ? &CallJitted<true> : &CallObserved;
 }
 
-// Sets the Observer. Only the first call counts.
+// Only the first call has an effect.
 TRUEPEAK_EXPORT void truepeak_observe_jitted(void* before, void* after,
                                              void* (*new_method)(void*, void*),
                                              Vectorcall* call_method, void (*release)(void*)) {

@@ -12,7 +12,6 @@
 // is given the real function and its arguments, calls it once, and returns its result.
 namespace truepeak::cuda {
 
-// Records an event that allocates, with the present stack.
 void RecordAllocation(const EventMessage& event);
 
 // Records what came of a request for a block of the current context, a failure included.
@@ -31,7 +30,7 @@ CUresult IfSuccess(CUresult result, auto then) {
   return result;
 }
 
-// Makes a driver call that gives up memory. If it succeeds, records `event` as of the call's start.
+// Makes a driver call that frees memory. On success, records `event` with the call's start time.
 CUresult RecordRelease(const EventMessage& event, auto real, auto... arguments) {
   ReleaseWriter writer;
   return IfSuccess(real(arguments...), [&] { writer.Add(event); });
@@ -58,7 +57,7 @@ CUresult Register(auto real, void* block, size_t size_bytes, unsigned flags) {
   return result;
 }
 
-// `stream` is that of a stream-ordered free, which frees nothing while it is being captured.
+// `stream` is given for cuMemFreeAsync, which frees nothing while the stream is being captured.
 CUresult Release(auto real, auto block, auto... stream) {
   ReleaseWriter writer;
   return IfSuccess(real(block, stream...), [&] {

@@ -72,8 +72,9 @@ bool PrimaryContextIsActive(CUdevice device) {
 
 bool WasCaptured(CUstream stream) {
   if (stream == CU_STREAM_LEGACY) return false;
-  // Null is the legacy or the per-thread stream, by the variant that was called. The legacy one is
-  // never captured, and calls on it fail while the other is; so ask about the per-thread stream.
+  // A null stream means the legacy or the per-thread stream, depending on the variant called. The
+  // legacy stream is never captured, and calls on it fail while the per-thread stream is being
+  // captured. So it is always right to ask about the per-thread stream.
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   return is_capturing(stream != nullptr ? stream : CU_STREAM_PER_THREAD, &status) &&
          status != CU_STREAM_CAPTURE_STATUS_NONE;

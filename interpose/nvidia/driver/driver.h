@@ -12,7 +12,7 @@
 // Questions to the CUDA driver. None of them loads it, creates a context or waits for the device.
 namespace truepeak::cuda {
 
-// Where the hooked driver call that this thread is in came from, or null outside one.
+// The return address of the hooked driver call that this thread is in, or null outside such a call.
 // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is constinit.
 inline constinit thread_local const void* hook_caller __attribute__((tls_model("initial-exec"))) =
     nullptr;
@@ -32,7 +32,6 @@ struct DriverCall : Optional<std::remove_pointer_t<Pointer>, FindDriverSymbol> {
   }
 };
 
-// Looks up, ahead of time, all the driver's functions that this file calls.
 void LookUpDriverCalls();
 
 // While a RelaxedCapture lives, this thread's driver calls cannot invalidate a stream capture.

@@ -39,7 +39,7 @@ class Scratch : public std::span<Item> {
   }
 };
 
-// Calls `visit(node, type)` for each node. False if the driver would not tell of all of them.
+// Calls `visit(node, type)` for each node. False if a driver call fails or `visit` returns false.
 bool ForEachNode(CUgraph graph, auto visit) {
   size_t count = 0;
   if (!get_nodes(graph, nullptr, &count)) return false;
@@ -92,7 +92,7 @@ void RecordEdge(CUgraphExec executable, const void* from, const void* to) {
 }
 
 // The node that edges into `node` should point to. A child graph is recorded as part of its parent:
-// the child's handle stands for its start, and the node that holds it for its end.
+// the child's handle stands for the child's start, and the node that holds it for the child's end.
 const void* StartOf(CUgraphNode node) {
   CUgraphNodeType type{};
   CUgraph child = nullptr;
@@ -146,7 +146,7 @@ void DescribeGraph(CUgraphExec executable, CUgraph graph) {
   const bool has_memory = !HasNoMemoryNodes(graph);
   if (has_memory) any_graph_has_memory = true;
   if (!any_graph_has_memory) return;
-  // GraphBegin is recorded even for a graph without memory nodes, whose handle may be a reused one.
+  // Record GraphBegin even without memory nodes: it clears an earlier graph with the same handle.
   RecordEvent(EventMessage(field::Event::kGraphBegin)
                   .Uint(field::GraphBegin::kGraph, AddressOf(executable)));
   if (!has_memory) return;

@@ -7,7 +7,7 @@
 // each launch. A program whose graphs have no such nodes records nothing.
 namespace truepeak::cuda {
 
-// cudaTypedefs.h keeps this type to NVIDIA's own builds.
+// cudaTypedefs.h declares this type only in NVIDIA's internal builds.
 using InstantiateWithLog = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, char*, size_t);
 
 void DescribeGraph(CUgraphExec executable, CUgraph graph);
@@ -31,7 +31,7 @@ CUresult UpdateGraph(auto real, CUgraphExec executable, CUgraph graph, auto... r
   return IfSuccess(real(executable, graph, rest...), [&] { DescribeGraph(executable, graph); });
 }
 
-// An upload takes a launch's memory ahead of time, so a refusal is recorded as a failed launch.
+// An upload reserves a launch's memory ahead of time, so a refusal is recorded as a failed launch.
 CUresult UploadGraph(auto real, CUgraphExec executable, CUstream stream) {
   const CUresult result = MayResizePools(real, executable, stream);
   if (result == CUDA_ERROR_OUT_OF_MEMORY) RecordLaunch(result, executable);

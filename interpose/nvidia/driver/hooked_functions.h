@@ -5,9 +5,9 @@
 //   the exported symbol, spelled out because cuda.h renames by macro;
 //   the name that cuGetProcAddress knows it by, and the CUDA version that brought this ABI;
 //   NVIDIA's type for it, which the hook is checked against;
-//   its handler, from the header of its family; its parameters; and the same as arguments.
-// Rows of one name go from old to new. A version below the first row's is an obsolete ABI, left
-// alone. The `_ptsz` rows have their twins' signatures, so it does not matter which a lookup finds.
+//   its handler, from one of this folder's headers; its parameter list; and its argument list.
+// Rows of one name go from old to new. A version below the first row's is an obsolete ABI, and is
+// not hooked. A `_ptsz` row has the same signature as its plain row, so a lookup may find either.
 // clang-format off
 #define TRUEPEAK_CUDA_HOOKS(X)                                                                     \
   X(cuGetProcAddress, "cuGetProcAddress", 11030, PFN_cuGetProcAddress_v11030, GetProcAddress,      \

@@ -24,8 +24,8 @@ constinit SpinLock lock;
 constinit Pool storage[512];
 constinit std::atomic<size_t> pool_count = 0;
 
-// Takes `lock`. A waiter may be in a library's constructor, holding the loader's lock, so all that
-// the holder will call is looked up first.
+// Takes `lock`. A thread that waits for it may hold the loader's lock, in a library's constructor.
+// So every driver function that is called under `lock` is looked up first, to avoid a deadlock.
 std::lock_guard<SpinLock> Lock() {
   LookUpDeviceCalls();
   get_pool_attribute.get();
@@ -72,7 +72,8 @@ void RecordSize(Pool& pool, uint64_t bytes) {
   RecordEvent(size);
 }
 
-// Records the pools whose size has changed; first those that shrank, whose memory others may have.
+// Records the pools whose size has changed. Shrinking comes first, since another pool may have
+// taken the memory, which must not count twice.
 void RefreshAll() {
   static constinit std::optional<uint64_t> sizes[std::size(storage)];
   for (size_t i = 0; i < pool_count; ++i) {

@@ -4,8 +4,8 @@
 
 #include "interpose/nvidia/driver/blocks.h"
 
-// Handlers for stream-ordered allocation. What a CUDA memory pool holds is read from the driver
-// after each call that may change it. The pool's high-water marks are the program's: not reset.
+// Handlers for stream-ordered allocation. A CUDA memory pool's size is read from the driver after
+// each call that may change it. Its high-water marks are never reset: the program may read them.
 namespace truepeak::cuda {
 
 struct Pool {
@@ -67,7 +67,7 @@ CUresult GetPool(auto real, CUmemoryPool* pool, CUmemLocation* location, CUmemAl
   });
 }
 
-// A failed request leaves no block to ask about, so a device's pool is remembered here already.
+// Remember the pool now: if its first request fails, there is no block to find the pool from.
 CUresult GetDevicePool(auto real, CUmemoryPool* pool, CUdevice device) {
   return IfSuccess(real(pool, device), [&] {
     if (const auto ordinal = OrdinalOf(device)) RememberPool({*pool, {kDevice, *ordinal}});

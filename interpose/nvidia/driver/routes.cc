@@ -71,8 +71,8 @@ CUresult GetProcAddress(auto real, const char* name, void** function, int versio
   }
   const std::optional<HookId> id = FindLookup(name, version);
   if (!id) return result;
-  // A later CUDA may bring an ABI that our headers do not know. If so, the driver gives another
-  // function for our version than for the caller's.
+  // A later CUDA may change the function's ABI. Detect that by asking again with the version that
+  // we were compiled for: if the driver gives a different function, it must not be wrapped.
   void* known = *function;
   if (version > CUDA_VERSION) real(name, &known, CUDA_VERSION, flags, decltype(status){}...);
   if (known == *function) {
@@ -93,8 +93,8 @@ template <HookId kId>
 CUresult Monitored(auto handle) {
   constexpr std::string_view kName = kNames[kId].lookup_name;
   if constexpr (kName == "cuGetProcAddress" || kName == "cuInit") return handle();
-  // A wait can shrink a pool too. But some thread may always be waiting, so a wait must not hold
-  // NVML's samples back as other changes do. It only takes a sample that was put off.
+  // A Synchronize call can shrink a pool too. But some thread may always be inside one, so unlike
+  // other calls it must not hold back NVML's samples. It only takes a sample that was postponed.
   constexpr bool kWaits = kName.ends_with("Synchronize");
   namespace nvml = monitors::nvml;
   if (!kWaits) {

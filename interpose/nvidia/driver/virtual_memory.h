@@ -25,7 +25,7 @@ CUresult CreateHandle(auto real, Handle* handle, size_t size_bytes,
       .Uint(field::CudaCreate::kOrdinal, place.ordinal)
       .Uint(field::CudaCreate::kByPool, pools::IsCallFromPool(hook_caller) ? 1 : 0);
   RecordAllocation(create);
-  // A sparse array may keep a tile pool's block after its release, by a mapping that is not hooked.
+  // A sparse array can map a tile pool's block without any hook, and keep it after cuMemRelease.
   if ((properties->allocFlags.usage & CU_MEM_CREATE_USAGE_TILE_POOL) != 0) NoteUncountedMemory();
   if (place.memory != kPinned) pools::NoteUnrecognisedPools();
   return result;
@@ -41,7 +41,8 @@ CUresult RetainHandle(auto real, Handle* handle, void* address) {
   return IfSuccess(real(handle, address), [&] { RecordRetain(*handle, address); });
 }
 
-// An imported block is its exporter's. But a process that imports its own may get the same handle.
+// An imported block counts for the process that exported it. But a process that imports its own
+// block may get the same handle again, which is one more reference.
 CUresult ImportHandle(auto real, Handle* handle, auto... rest) {
   return IfSuccess(real(handle, rest...), [&] { RecordRetain(*handle, nullptr); });
 }

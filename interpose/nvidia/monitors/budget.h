@@ -8,11 +8,11 @@
 
 namespace truepeak::monitors {
 
-// Keeps optional work to 0.5% of the time, whatever one piece of it costs, plus an advance.
+// Limits optional work to 0.5% of the elapsed time, plus an advance, however long each piece takes.
 class Budget {
  public:
-  // How many nanoseconds of work may be done ahead of the time that pays for it. Less urgent work
-  // gets a smaller advance, so that it cannot use up the other's.
+  // How many nanoseconds of work may be done before enough time has passed to pay for it. Less
+  // urgent work gets a smaller advance, so that it leaves some budget for more urgent work.
   enum Advance : uint64_t { kSmall = 25'000'000, kLarge = 100'000'000, kUnlimited = 1ULL << 55 };
 
   bool Allows(Advance advance_ns) const { return paid_at_ns_ <= ClockNs() + advance_ns * kRatio; }

@@ -26,8 +26,9 @@ void* Open(Parts... parts) {
 }
 
 void* Search(std::string_view name, std::string_view runtime_folder) {
-  // The copy beside the CUDA runtime comes first, since the program may yet load it and would get
-  // ours. The three places are for: a toolkit or CUDA 13's wheels; CUDA 12's; NVIDIA's installer.
+  // Prefer the CUPTI beside the CUDA runtime: if the program loads CUPTI later, the loader gives it
+  // the copy that we opened. The three folders are the layouts of a toolkit or CUDA 13's wheels, of
+  // CUDA 12's wheels, and of NVIDIA's installer.
   for (const char* relative : {"", "../../cuda_cupti/lib/", "../extras/CUPTI/lib64/"}) {
     if (runtime_folder.empty()) break;
     if (void* library = Open(runtime_folder, relative, name)) return library;

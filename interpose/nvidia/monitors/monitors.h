@@ -5,9 +5,8 @@
 
 #include "interpose/nvidia/monitors/budget.h"
 
-// NVML and CUPTI give a second opinion on the hooks. The recorder has no thread, so they run around
-// the program's driver calls and step markers. While the thread has an EventWriter, they do
-// nothing.
+// NVML and CUPTI give a second opinion on the hooks. The recorder has no thread, so they are polled
+// at the program's driver calls and step markers, except while the thread holds an EventWriter.
 namespace truepeak::monitors {
 
 // Samples what nvidia-smi would show.
@@ -20,10 +19,9 @@ void Watch(uint32_t ordinal, std::string_view uuid);
 // event. A sample from between the two would not match cudaN.driver, and is not taken.
 void BeginChange();
 void EndChange();
-// Whether there has been such a change since the last sample.
+// Whether a driver call may have changed the device's memory since the last sample.
 bool IsStale();
 
-// Samples every device, if the budget allows it.
 void Sample(Budget::Advance advance);
 
 }  // namespace nvml

@@ -7,13 +7,13 @@
 // nvml.h's name for what a device handle points at.
 struct nvmlDevice_st;
 
-// The calls into NVML. They need a LibraryAccess and an UnrecordedScope. An error is a text in
-// NVML's own wording, and empty after a success.
+// The calls into NVML. They need a LibraryAccess and an UnrecordedScope. Errors are returned as
+// text in NVML's own wording, which is empty on success.
 namespace truepeak::monitors::nvml {
 
 using Card = nvmlDevice_st*;
 
-// Loads the library privately and initializes it, for good. Returns the error.
+// Loads and initializes NVML privately, and never unloads it. Returns the error.
 std::string_view Load();
 
 // Finds a card by the driver's UUID, since NVML numbers cards in its own way. Null if it has none.

@@ -14,7 +14,7 @@ namespace truepeak::monitors::nvml {
 namespace {
 
 struct Device {
-  // Set once `uuid` is. The later fields are guarded by `library_lock`.
+  // Set after `uuid` has been written. The later fields are guarded by `library_lock`.
   std::atomic<bool> watched = false;
   FixedString<48> uuid;
 
@@ -98,7 +98,7 @@ std::optional<uint64_t> ProcessBytes(uint32_t ordinal, Device& device) {
   return std::nullopt;
 }
 
-// `changes` is `changes_ended` from before the sample. If another has begun, the sample is dropped.
+// `changes` is `changes_ended` before sampling. The sample is dropped if a change has begun since.
 void SampleDevice(uint32_t ordinal, Device& device, uint64_t changes) {
   const std::optional<uint64_t> process_bytes = ProcessBytes(ordinal, device);
   const std::optional<CardMemory> memory = MemoryOf(device.card);
@@ -130,7 +130,8 @@ bool IsStale() { return changes_sampled != changes_ended; }
 
 void Sample(Budget::Advance advance) {
   if (watched_count == 0 || library == Library::kUnavailable) return;
-  // A new device is never put off: whether the pid is listed can be told only while it is in use.
+  // Sample a new device at once: NVML lists our pid only while we use the device, so later we could
+  // not tell an idle process from one that NVML cannot see.
   const bool has_new_device = looked_up_count != watched_count;
   if (!has_new_device && (changes_begun != changes_ended || !budget.Allows(advance))) return;
   const LibraryAccess access(library_lock);

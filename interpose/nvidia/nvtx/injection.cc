@@ -128,7 +128,7 @@ void InjectIfWanted() {
 
 // NVTX calls this in its tool. Returns 0 to decline, in a process that wants no NVTX steps.
 TRUEPEAK_EXPORT int InitializeInjectionNvtx2(NvtxGetExportTableFunc_t get_export_table) {
-  // Another library's constructor may call NVTX before ours has run.
+  // Another library's constructor may call NVTX before the recorder's constructor has run.
   if (step_name == 0 && !WantedName().empty()) step_name = IdOf(WantedName().data());
   const auto* callbacks =
       static_cast<const NvtxExportTableCallbacks*>(get_export_table(NVTX_ETID_CALLBACKS));

@@ -8,7 +8,7 @@ namespace truepeak::nvtx {
 
 using NameId = uint64_t;
 
-// Wide text has the id of its UTF-8 form. Only a null pointer's is 0.
+// Wide text has the id of its UTF-8 form. The id is 0 only for a null pointer.
 NameId IdOf(const char* text);
 NameId IdOf(const wchar_t* text);
 

@@ -54,7 +54,7 @@ void EndStep() {
   EventMessage end(field::Event::kStepEnd);
   end.Uint(field::StepEnd::kSource, field::StepSource::kNvtx);
   SampleAtStepBoundary();
-  // The writer stamps first, so a step that another thread begins after the count replays later.
+  // Stamp before lowering the count, so that another thread's next step replays after this end.
   EventWriter writer;
   int open = open_steps;
   // Never below 0, though a program may end a range twice.

@@ -9,7 +9,7 @@ from types import ModuleType
 from truepeak import _recorder
 from truepeak._auto.imports import after_import
 
-# For each module of a framework, the module of ours that hooks it.
+# For each module of a framework, the module of this package that hooks it.
 _FOR_STEPS = {
     "jax": "jax_steps",
     "keras.src.models.model": "keras_steps",

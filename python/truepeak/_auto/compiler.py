@@ -8,7 +8,7 @@ from types import CodeType
 
 
 def is_being_compiled() -> Callable[[], bool]:
-    """PyTorch's check for being traced, which its compiler folds. Without PyTorch: `bool`."""
+    """Returns PyTorch's test for being traced. Without PyTorch, `bool`, which returns False."""
     torch = sys.modules.get("torch")
     if torch is None:
         return bool

@@ -20,7 +20,7 @@ def install(module: ModuleType) -> None:
 
 
 def watch_new_functions(module: ModuleType, *, labels: bool) -> None:
-    """Only the first call counts. If labels are wanted, their call comes before that of steps."""
+    """Only the first call counts. If labels are on, their hook calls this before the step hook."""
     global _is_watching
     if _is_watching:
         return

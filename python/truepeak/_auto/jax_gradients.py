@@ -24,7 +24,7 @@ _CALLER, _TRACER = "cache_miss", "_infer_params"
 
 
 class Gradient(NamedTuple):
-    """What a call differentiates by."""
+    """The arrays that a call takes a gradient with respect to."""
 
     shapes: tuple[tuple[int, ...], ...]
     is_of_a_tree: bool
@@ -33,7 +33,7 @@ class Gradient(NamedTuple):
 
     @property
     def may_be_of_parameters(self) -> bool:
-        """A single array could as well be an input, unless it comes first as parameters do."""
+        """A tree of arrays is parameters. A single array may be an input, unless it comes first."""
         return self.is_of_a_tree or (self.positions == (0,) and self.shapes != ((),))
 
     def among(self, arrays: list[Any]) -> list[Any] | None:
@@ -59,7 +59,7 @@ def watch(jax: ModuleType, listener: Listener) -> None:
         _warn_on_use(jax, listener)
         return
     calls = _Calls(jax, listener)
-    # truepeak's frames must not pass for the program's, in JAX's errors or in what JAX compiles.
+    # Hide truepeak's frames from JAX's tracebacks, and from the source locations that it compiles.
     jax._src.source_info_util.register_exclusion(os.path.dirname(__file__))
     jax._src.traceback_util.register_exclusion(os.path.dirname(__file__))
     jax_functions.watch_new_functions(jax._src.pjit, labels=False)
@@ -79,7 +79,7 @@ def watch(jax: ModuleType, listener: Listener) -> None:
 
 
 def _warn_on_use(jax: ModuleType, listener: Listener) -> None:
-    """Warns that JAX is too old at the first gradient. An import proves nothing: Keras does it."""
+    """Warns that JAX is too old, but only at the first gradient: Keras may merely import it."""
 
     def warn(*args: Any, **kwargs: Any) -> None:
         if listener.is_listening():
@@ -207,7 +207,7 @@ class _Calls:
             self._listener.on_nothing()
 
     def _describe(self, argnums: Any, args: tuple[Any, ...]) -> tuple[Gradient, list[Any]]:
-        """Wrong `argnums` give no arrays here, and then JAX's own error."""
+        """Invalid `argnums` give no arrays here, and JAX then raises its own error."""
         numbers = [argnums] if hasattr(argnums, "__index__") else list(argnums)
         chosen = [args[number] for number in numbers if -len(args) <= number < len(args)]
         arrays, _ = self._flatten(chosen)
@@ -231,7 +231,7 @@ class _Calls:
     def _split(
         self, jit_info: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[int, list[Any]]:
-        """A call's form, which is a hash of its structure and static arguments, and its arrays."""
+        """Returns the call's form (a hash of its structure and static arguments) and its arrays."""
         numbers = {number + len(args) * (number < 0) for number in jit_info.static_argnums}
         names = sorted(kwargs.keys() & set(jit_info.static_argnames))
         static = [arg for number, arg in enumerate(args) if number in numbers]
@@ -287,7 +287,7 @@ class _Calls:
 def _variables_of(frame: FrameType) -> dict[str, Any]:
     view = frame.f_locals
     variables = dict(view)
-    # Before Python 3.13, f_locals is a copy that stays on the frame. JAX would see a leaked tracer.
+    # Before Python 3.13, f_locals is a copy kept on the frame, which JAX would see as a leak.
     if isinstance(view, dict):
         view.clear()
     return variables

@@ -57,7 +57,7 @@ class _GradientSteps:
         if self._leader is None:
             return True
         if gradient.is_of_a_tree != self._leader.is_of_a_tree:
-            # Beside a tree of parameters, a single array is an input.
+            # If one gradient is of a tree and one of a single array, that array is an input.
             return gradient.is_of_a_tree
         return gradient.shapes in self._latest
 

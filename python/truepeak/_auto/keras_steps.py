@@ -40,7 +40,7 @@ class _Batches:
         thread, depth = self._place()
         self._depths[thread] = depth + 1
         kind = method.partition("_on_batch")[0]
-        # While an optimizer makes the steps, a lone predict_on_batch must not take over from it.
+        # If steps come from an optimizer, a lone predict_on_batch must not outrank and silence it.
         if kind != method and (kind == "train" or _steps.is_outranked(_recorder.OPTIMIZER)):
             self.begin(kind, None)
 
@@ -68,7 +68,7 @@ class _Batches:
     def cancel(self, callbacks: object, *args: Any, **kwargs: Any) -> None:
         """With input of unknown length, Keras begins a batch before it finds that there is none.
 
-        The batch is known by its CallbackList, since the validation that follows is a call deeper.
+        Match the batch by its CallbackList, not its depth: the next validation is one call deeper.
         """
         if self._open_at is not None and self._announcer == id(callbacks):
             self._open_at = None

@@ -32,7 +32,7 @@ def _before_callbacks(trainer: Any, hook_name: str, *args: Any, **kwargs: Any) -
     if hook_name in _BATCH_ENDS:
         trainer_step.end()
     elif hook_name in _EPOCH_ENDS:
-        # A step is still open if the model refused its batch, or fetched its own and found none.
+        # A step is still open if the model skipped the batch, or found its own iterator empty.
         trainer_step.cancel()
     elif hook_name in ("on_exception", "teardown") or hook_name.endswith("_start"):
         # The tuner catches a batch's error, and starts again.

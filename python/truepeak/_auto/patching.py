@@ -47,7 +47,7 @@ def call_before(owner: object, method: str, hook: Callable[..., None]) -> None:
 def call_after(
     owner: object, method: str, hook: Callable[..., None], *, with_result: bool = False
 ) -> None:
-    """Calls `hook` with the method's own arguments, after its result if asked, once it returns."""
+    """Calls `hook` after the method, with its arguments. `with_result` puts the result first."""
     original, safe_hook = getattr(owner, method), harmless(hook)
 
     @functools.wraps(original)

@@ -10,7 +10,7 @@ from truepeak._auto.patching import call_after, harmless
 
 @harmless
 def install(config: ModuleType) -> None:
-    # By consider_env, entry points, -p and PYTEST_PLUGINS could each load or block our plugin.
+    # After consider_env, entry points, -p and PYTEST_PLUGINS have all loaded or blocked plugins.
     call_after(config.PytestPluginManager, "consider_env", _load)
 
 

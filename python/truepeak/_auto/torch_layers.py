@@ -94,8 +94,8 @@ class _Paths:
         self.name_children(child)
 
     def _stays(self, child: Any, name: str, lineage: list[Any]) -> bool:
-        """Whether a child keeps its path. It does within one model. Another model renames it,
-        unless that model is a bare container, which may be only a slice of the first."""
+        """Whether a child keeps its path. It does within one model. A second model renames it,
+        unless that is a bare container, which may be only a slice of the first model."""
         place = self._place_of(child)
         if not place or not place.is_current():
             return False

@@ -46,7 +46,7 @@ def _uncompiled(hook: Callable[..., None]) -> Callable[..., None]:
 
 
 def _graph_must_be_whole() -> bool:
-    """Runs while the compiler traces. In doubt, it is better to lose steps than the program."""
+    """Runs during tracing. If unsure, returns True: that loses steps, but breaks nothing."""
     with contextlib.suppress(Exception):
         tracer = sys.modules["torch._dynamo.symbolic_convert"].InstructionTranslator.current_tx()
         breaks_are_errors = getattr(
@@ -117,8 +117,8 @@ class _OptimizerSteps:
 class _FirstForward:
     """Reports the next call of any module, and then leaves no trace in PyTorch.
 
-    It patches Module.__call__, since a global hook would make torch.compile warn. To remove the
-    patch after tracing would force a recompile, so the start of a compilation counts as the call.
+    It patches Module.__call__, since a global hook would make torch.compile warn. Removing the
+    patch after tracing would force a recompile, so a compilation's start counts as the call.
     """
 
     def __init__(self, callback: Callable[[], None]) -> None:

@@ -32,7 +32,7 @@ def cancel() -> None:
 
 
 def evaluation_phase(name: object) -> str:
-    """For trainers that know no difference between validating and testing but the user's name."""
+    """For trainers in which only the user's name for a data set tells testing from validation."""
     return "test" if str(name).startswith("test") else "validation"
 
 

@@ -74,7 +74,7 @@ class Meter:
         return reading
 
     def __reduce__(self) -> tuple[type[Meter], tuple[()]]:
-        """Trainers copy and pickle their callbacks, and a running measurement has one owner."""
+        """Trainers copy and pickle their callbacks. A copy must not share a running measurement."""
         return Meter, ()
 
 

@@ -32,22 +32,21 @@ def peaks_of(reading: Reading) -> dict[str, int]:
 class SoFar(Generic[_Size]):
     """The highest value that each metric has had, as a metric of its own: `NAME_so_far`.
 
-    Dashboards draw a random sample of a long run's points, TensorBoard 1,000 of them, and so lose a
-    spike. They always keep the last point, and the last of a running maximum has the spike.
+    Dashboards draw only a random sample of a long run's points (TensorBoard 1,000), so they can
+    lose a spike. They always keep the last point, where a running maximum still shows it.
     """
 
     def __init__(self) -> None:
         self._highest: dict[str, _Size] = {}
 
     def update(self, metrics: Mapping[str, _Size]) -> dict[str, _Size]:
-        """Returns the running maximum of each of `metrics`."""
         for name, value in metrics.items():
             self._highest[name] = max(value, self._highest.get(name, value))
         return {f"{name}_so_far": self._highest[name] for name in metrics}
 
 
 def advise_if_approximate(device: str, figures: Figures) -> None:
-    """Says on stderr that figures are approximate. Dashboards depend on the metrics' names."""
+    """Says on stderr that figures are approximate. Renaming the metric would break dashboards."""
     if device.startswith("cuda") and figures.accuracy == "approximate":
         advise(
             f"MemoryMonitor's figures for {device} are approximate. The warnings of "

@@ -36,5 +36,5 @@ class Board:
             writer.flush()
 
     def __reduce__(self) -> tuple[type[Board], tuple[str]]:
-        """Tuners copy callbacks, and an open file has one owner."""
+        """Tuners copy callbacks. A copy must open its own files."""
         return Board, (self.folder,)

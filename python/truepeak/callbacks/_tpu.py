@@ -37,7 +37,7 @@ def between(before: dict[str, Counters], after: dict[str, Counters]) -> dict[str
         # A runtime that started in between held nothing before.
         first = before.get(device, Counters(0, 0, last.total))
         peak = max(first.used, last.used)
-        # The runtime's peak is of its whole life, so it counts here only if it has just changed.
+        # The runtime's peak covers its whole life, so it counts only if it changed in between.
         if last.lifetime_peak is not None and last.lifetime_peak != first.lifetime_peak:
             peak = max(peak, last.lifetime_peak)
         memory[f"{device}.used"] = Figures(first.used, peak, last.used, "sampled")

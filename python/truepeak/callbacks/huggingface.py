@@ -51,7 +51,7 @@ class MemoryMonitor(TrainerCallback):  # type: ignore[misc]
     on_epoch_end = on_step_end
 
     def _add_to_log(self, args: Any, state: Any, control: Any, logs: dict[str, Any]) -> None:
-        """Only the Trainer's own logs are sure to be written on every rank."""
+        """Gathering needs every rank, and only the Trainer's own logs are written on all ranks."""
         if control.should_log and "loss" in logs:
             prefix, peaks, self._unlogged = "", self._unlogged, {}
         elif "train_runtime" in logs and self._of_training is not None:
@@ -85,7 +85,7 @@ def _advise(handler: Any, args: Any) -> None:
 
 
 def _precede_the_integrations() -> None:
-    """Adds our figures before any callback sees the logs, since the integrations' come first."""
+    """Adds our figures before any callback sees the logs, as integrations run ahead of ours."""
     on_log, on_train_begin = CallbackHandler.on_log, CallbackHandler.on_train_begin
 
     @functools.wraps(on_train_begin)
@@ -111,7 +111,7 @@ def _optimizes_every_metric(trainer: Any) -> bool:
 
 
 def _measure_evaluations() -> None:
-    """Wraps the evaluation loop: no event starts it, and the events that end it follow its log."""
+    """Wraps the evaluation loop, which has no start event, and logs before its end events."""
     evaluation_loop = Trainer.evaluation_loop
 
     @functools.wraps(evaluation_loop)

@@ -251,6 +251,6 @@ def _reads_batches(callback: Any, phase: str) -> bool:
 
 
 def _wait_for_predictions() -> None:
-    """Keras waits for the metrics of other batches before it calls back, but not for outputs."""
+    """Before a callback, Keras waits for a batch's metrics, but not for its predictions."""
     if keras.config.backend() == "jax":
         _steps.wait_for_queued_work()

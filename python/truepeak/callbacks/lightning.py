@@ -54,7 +54,7 @@ class MemoryMonitor(*_callback_classes()):  # type: ignore[misc]
         self._epoch_began_ns: int | None = None
         # The highest peaks of the training batches that have not been logged yet.
         self._unlogged: dict[str, int] = {}
-        # The batches of the current validation or test that the ranks have yet to compare.
+        # The peaks of this validation's or test's batches, until they are gathered from all ranks.
         self._uncompared: list[dict[str, int]] = []
         self._highest_evaluated: dict[str, int] = {}
         self._batches_logged = {"validation": 0, "test": 0}
@@ -211,7 +211,7 @@ def _log(trainer: Any, metrics: dict[str, float], step: int) -> None:
 
 
 def _memory_of(device: Any, reading: Reading) -> dict[str, int]:
-    """The peak of the memory that the model trains in, and how much is free now, of how much."""
+    """The peak, free and total bytes of the memory that the model trains in."""
     if device.type == "cpu":
         return {"peak": reading.host.peak, **_machine_memory()} if reading.host else {}
     if device.type == "cuda":
