@@ -9,8 +9,7 @@ extern "C" __attribute__((used)) const int truepeak_never_record = 1;
 
 int main(int argc, char** argv) {
   std::ios::sync_with_stdio(false);
-  // Keeps the few megabytes that the replay of one rank frees, since the next rank takes them
-  // again.
+  // Make malloc keep the few megabytes that one rank's replay frees, for the next rank to reuse.
   mallopt(M_MMAP_THRESHOLD, 16 << 20);
   mallopt(M_TRIM_THRESHOLD, 32 << 20);
   return truepeak::RunCommandLine({argv + 1, argv + argc});

@@ -13,7 +13,7 @@
 namespace truepeak {
 
 // Pairs CUPTI's records with the hooks' allocations of device and managed memory, by address and
-// size. The records come late and in batches, so whatever is still unpaired is kept.
+// size. CUPTI's records come late and in batches, so either side is kept until it finds its pair.
 class CuptiCheck {
  public:
   void Apply(const trace::Event& event);
@@ -23,8 +23,7 @@ class CuptiCheck {
   void Finish(ProcessReport& process, std::vector<Warning>& warnings) const;
 
  private:
-  // Address and size.
-  using Block = std::pair<uint64_t, uint64_t>;
+  using Block = std::pair<uint64_t, uint64_t>;  // Address and size.
 
   struct StaticMemory {
     int64_t bytes = 0;

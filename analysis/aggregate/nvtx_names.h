@@ -15,7 +15,6 @@ class NvtxNames {
  public:
   void Apply(const trace::Event& event);
 
-  // Merges in what was seen in another process.
   void Add(const NvtxNames& other);
 
   std::optional<Warning> WarningIfUnseen() const;

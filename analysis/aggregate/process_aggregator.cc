@@ -109,7 +109,7 @@ bool ProcessAggregator::HasRoomForSteps() {
 
 uint64_t ProcessAggregator::EndNs() const {
   if (file_->running_at_ns && file_->running_at_ns != kUnknownTimeNs) return *file_->running_at_ns;
-  // After an exec, the trace's End record describes the next program, not this one.
+  // After an exec, the trace's End record tells when the next program ended, so it is ignored.
   const bool known = file_->end && !launches_.ReplacedItself();
   return std::max(steps_.now_ns(), known ? file_->end->time_ns() : 0);
 }

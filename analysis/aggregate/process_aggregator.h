@@ -44,10 +44,10 @@ class ProcessAggregator {
 
   Launches& launches() { return launches_; }
 
-  // When the process ended, or for a running process the time that its figures are of.
+  // When the process ended. For a running process, the time up to which its figures are known.
   uint64_t EndNs() const;
 
-  // Call it once, with the warnings of the EventReader and of the MemoryReplay.
+  // Call once, after the last event.
   ProcessResult Finish(const std::vector<Warning>& of_reader, std::vector<Warning> of_memory);
 
  private:

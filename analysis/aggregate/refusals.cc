@@ -13,7 +13,7 @@ bool MayBeARetry(uint64_t size_bytes, uint64_t refused_bytes) {
   return size_bytes >= refused_bytes - refused_bytes / 9;
 }
 
-// The series that supplies the pool whose blocks count in `series`.
+// The series from which a pool takes its memory. `series` counts that pool's blocks.
 Series SourceOfPool(Series series) {
   return IsOnDevice(series) ? DeviceSeries(OrdinalOf(series), kDriver) : kHostHeap;
 }
@@ -58,7 +58,7 @@ void RefusalLog::Close(Series series, FailedAllocation::Outcome outcome) {
 }
 
 void RefusalLog::DropOldest() {
-  // The oldest failure is spared until the next oldest refusal is a failure too.
+  // Keep the oldest failure until the next entry is a failure too, so retries never evict it.
   const bool spares_first = latest_.size() > 1 && latest_[0].outcome == FailedAllocation::kFailed &&
                             latest_[1].outcome != FailedAllocation::kFailed;
   latest_.erase(latest_.begin() + (spares_first ? 1 : 0));

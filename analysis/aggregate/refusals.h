@@ -39,7 +39,7 @@ class RefusalLog {
   uint64_t count() const { return count_; }
 
  private:
-  // Attempts at one request, which a further attempt may still meet.
+  // The refused attempts at one request, which may still succeed on a retry.
   struct OpenRequest {
     Series series;
     uint64_t last_size_bytes;
@@ -52,8 +52,7 @@ class RefusalLog {
 
   size_t most_kept_;
   std::deque<FailedAllocation> latest_;
-  // At most one for each series.
-  std::vector<OpenRequest> open_;
+  std::vector<OpenRequest> open_;  // At most one for each series.
   uint64_t count_ = 0;
 };
 

@@ -82,7 +82,7 @@ std::optional<Warning> UnknownScopeWarning(const ProcessReport& process) {
   if (unknown == process.scopes.end()) return std::nullopt;
   std::vector<std::string> names;
   for (const auto& [series, share] : unknown->shares) {
-    // host.mapped is exempt: every thread maps address space, and few touch much of it.
+    // host.mapped is exempt: every thread maps address space, and most of it stays untouched.
     const bool is_telling = series != kHostMapped && share.peak > process.PeakOf(series) / 100;
     if (is_telling) names.push_back(SeriesName(series));
   }

@@ -11,7 +11,7 @@
 
 namespace truepeak {
 
-// Whether the name stands for memory that is in none of the program's scopes, or may be in any.
+// Whether the name is not a scope of the program's, but a placeholder such as "(none)".
 bool IsReservedScopeName(std::string_view name);
 
 // The current and peak bytes of each scope, in each series.
@@ -36,8 +36,7 @@ class ScopePeaks : public MemoryListener {
   std::string NameOf(ScopeId scope) const;
 
   std::map<ScopeId, Definition> scopes_;
-  // By scope, and then by series.
-  std::map<ScopeId, std::vector<ScopeReport::Share>> shares_;
+  std::map<ScopeId, std::vector<ScopeReport::Share>> shares_;  // Each vector is indexed by series.
 };
 
 // A warning if over 1% of a series could not be attributed to any scope.

@@ -6,7 +6,6 @@
 namespace truepeak {
 namespace {
 
-// Makes `earlier` last until the end of `later`.
 void Extend(Interval& earlier, const Interval& later) {
   earlier.end_ns = later.end_ns;
   earlier.end_event = later.end_event;
@@ -124,7 +123,8 @@ void StepPeaks::AddStep(StepFacts facts) {
   }
 }
 
-// Keeps the last `kept_count` steps, and one asynchronous step for the warning that it causes.
+// Keeps the last `kept_count` steps. One older asynchronous step is also kept, so that the report
+// still warns about asynchronous steps.
 void StepPeaks::DropOldSteps(size_t kept_count) {
   std::vector<Step>& steps = timeline_.steps;
   const auto end = steps.end() - static_cast<ptrdiff_t>(kept_count);

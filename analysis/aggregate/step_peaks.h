@@ -43,7 +43,7 @@ class StepPeaks : public MemoryListener {
     filter_ = std::move(filter);
   }
 
-  // An upper bound on the figures that are stored: one for each series in each step.
+  // An upper bound on the number of stored figures, counting one for each series in each step.
   uint64_t figure_count() const { return timeline_.steps.size() * current_.entries.size(); }
   const GrowthTracker& growth() const { return growth_; }
 
@@ -54,7 +54,6 @@ class StepPeaks : public MemoryListener {
   std::map<Series, Figures> Overall() const;
 
   uint64_t event_count() const { return timeline_.event_count; }
-  // The time of the last event.
   uint64_t now_ns() const { return now_ns_; }
 
  private:
@@ -69,7 +68,7 @@ class StepPeaks : public MemoryListener {
   Interval current_;
   uint64_t now_ns_;
   StackId stack_ = kNoStack;
-  // By series: the series' index in `current_.entries` and in `peaks_`.
+  // For each series, its index in `current_.entries` and in `peaks_`; or kNoPlace.
   std::vector<size_t> places_;
   std::vector<int64_t> peaks_;
   // How many events came before `current_` began.

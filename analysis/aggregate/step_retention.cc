@@ -10,7 +10,7 @@ namespace {
 
 using StepList = std::vector<const Step*>;
 
-// Adds to `kept` the step with the highest peak in each series: of equal steps, the earliest.
+// Adds to `kept` the step with the highest peak in each series. The earliest step wins a tie.
 void AddHighest(const StepList& steps, StepList& kept) {
   struct Highest {
     int64_t bytes;

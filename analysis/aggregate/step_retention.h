@@ -22,11 +22,11 @@ struct StepRetentionPolicy {
   // Picks further steps to keep, and may be called on any thread. For a summary trace it sees only
   // the steps that StepRetentionFilter has let through.
   std::function<std::vector<const Step*>(const ProcessReport&)> also_keep = nullptr;
-  // How many of each phase's first steps are warm-up, which `also_keep` and growth treat apart.
+  // How many of each phase's first steps are warm-up. Growth is measured without those steps.
   uint64_t warmup_steps = 0;
-  // Each phase keeps its step of this index.
+  // If set, the step with this index is kept in each phase, as for `explain --step PHASE:N`.
   std::optional<uint64_t> named_index = std::nullopt;
-  // If false the report has no growth, which spares the further replays that growth may take.
+  // If false, growth is not measured, which saves the extra replays that it can need.
   bool wants_growth = true;
   // The steps that all ranks may keep together. A process over its share keeps only landmarks.
   uint64_t job_steps = 250'000;
@@ -37,7 +37,6 @@ struct StepRetentionPolicy {
 
 void KeepLandmarks(ProcessReport& process, const StepRetentionPolicy& retention);
 
-// Drops the steps and the growth of every phase that is not `wanted`.
 void KeepSteps(ProcessReport& process, const std::function<bool(const std::string& phase)>& wanted);
 
 // Drops steps while a summary trace is replayed, since storing them all would cost more than the

@@ -8,7 +8,6 @@
 namespace truepeak {
 namespace {
 
-// One of the series that add up to a total.
 struct TotalPart {
   const ProcessReport* process;
   Series series;
@@ -19,7 +18,8 @@ void QualifyTotal(std::span<const TotalPart> parts, bool reduced_together, Serie
   size_t contributors = 0;
   for (const auto& [process, series] : parts) {
     const int64_t bytes = process->PeakOf(series);
-    // A sum may exceed its largest part, and one process may map a shared object twice.
+    // The total is at least its largest part. It is exactly that only if there is no other part,
+    // and not even then for host.shared, since one process may map a shared object twice.
     const bool is_unsure = bytes > 0 && (++contributors > 1 || series == kHostShared);
     total.RaiseTo({bytes, is_unsure ? Accuracy::kApproximate : Accuracy::kExact});
   }
@@ -77,7 +77,7 @@ void QualifyBySummary(ProcessReport& process, std::vector<Warning>& warnings) {
 
 void QualifyBySummaries(std::span<const ProcessReport> processes, HostReport& host) {
   if (std::ranges::none_of(processes, [](auto& one) { return one.summary.has_value(); })) return;
-  // A process that could not be recorded has no events, so its trace is no summary trace.
+  // An unrecorded process has no events and no summary trace, so it is skipped here.
   const bool reduced_together = std::ranges::all_of(processes, [&](const ProcessReport& one) {
     return one.summary ? one.summary->host_process_count == processes.size() : one.peaks.empty();
   });

@@ -8,7 +8,6 @@
 
 #include "analysis/model/report.h"
 
-// What a report must say differently when a trace is a summary trace.
 namespace truepeak {
 
 // Fills `facts` from SummaryBegin and HostPeak events, and ignores other events.
@@ -21,8 +20,8 @@ std::string_view CauseName(trace::SummaryCause cause);
 // Marks the heap as an estimate, and warns if the user did not ask for a summary trace.
 void QualifyBySummary(ProcessReport& process, std::vector<Warning>& warnings);
 
-// Summary traces do not tell what all processes held at one moment. So this gives `host` the totals
-// that `truepeak reduce` stored, or else marks as approximate each total of several processes.
+// Summary traces do not tell what all processes held at one moment. So `host` gets the totals that
+// `truepeak reduce` stored, if any. Otherwise sums of several processes are marked approximate.
 void QualifyBySummaries(std::span<const ProcessReport> processes, HostReport& host);
 
 }  // namespace truepeak

@@ -72,8 +72,8 @@ std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping groupi
 
 std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Grouping grouping) {
   std::map<std::string, Holder> by_key;
-  // With --stacks none, a block without a stack is outside any scope. Not so in the heap, whose
-  // small blocks never record their scope.
+  // With --stacks none, only blocks inside a scope get a stack, so the rest are outside any scope.
+  // The heap is an exception, since its small blocks never record their scope.
   const bool stackless_is_outside =
       !has_stacks_ && grouping == Grouping::kScope && snapshot.series != kHostHeap;
   for (const Holding& holding : snapshot.holdings) {

@@ -17,13 +17,13 @@ enum class Grouping { kLine, kLayer, kStack, kScope };
 
 // Live blocks that have the same cause.
 struct Holder {
-  // The holder in words. Two holders share a label if their files have the same name.
+  // The text to show. It is not unique: files in different folders may have the same name.
   std::string label;
   int64_t bytes = 0;
   int64_t count = 0;
   // Whether this holder stands for all the blocks that have no stack.
   bool stackless = false;
-  // Has only the fields that the Grouping tells apart.
+  // Only the fields that the Grouping groups by are filled in.
   Cause cause;
   // Only for Grouping::kStack: the frames, outermost first.
   std::vector<const StackFrame*> frames;
@@ -57,8 +57,7 @@ class Attribution {
   const std::vector<StackFrame>& FramesOfCall(uint32_t id);
 
   const TraceFile& file_;
-  // Read when the first stack is asked for.
-  std::optional<Definitions> definitions_;
+  std::optional<Definitions> definitions_;  // Loaded on first use.
   Symbols& symbols_;
   bool library_frames_;
   bool has_stacks_;
@@ -66,7 +65,7 @@ class Attribution {
   StackFrame stackless_;
   StackFrame cuda_pools_;
   StackFrame not_kept_;
-  // By the id of the call, which has several frames where functions were inlined.
+  // The frames of each call, by its id. A call has several frames where functions were inlined.
   std::map<uint32_t, std::vector<StackFrame>> frames_;
   // Remembers the results of Describe for Grouping::kLine, which each snapshot asks for again.
   std::map<StackId, Holder> lines_;

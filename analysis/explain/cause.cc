@@ -23,14 +23,14 @@ bool LeavesOptimizer(const StackFrame& frame) {
          (frame.kind == trace::PYTHON_CALL && frame.name.ends_with("closure"));
 }
 
-// Whether a library's function says more than that memory was allocated.
+// Whether a library function's name helps a reader: not an address, std:: or an allocator.
 bool IsTelling(const StackFrame& frame) {
   const std::string name = absl::AsciiStrToLower(frame.name);
   return !name.starts_with("0x") && !name.starts_with("std::") &&
          !name.starts_with("operator new") && !absl::StrContains(name, "alloc");
 }
 
-// How well a frame can stand for its whole stack. CauseOf takes the innermost of the best frames.
+// Scores a frame as the one to show for its stack. CauseOf takes the innermost with the top score.
 int Merit(const StackFrame& frame, bool library_frames) {
   if (!frame.is_code()) return 0;
   if (frame.line != 0 && (!frame.library || library_frames)) return 5;
@@ -83,7 +83,7 @@ Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames) {
       cause.pass.clear();
     }
   }
-  // The framework's own threads all run the same few functions, which tell less than the operation.
+  // With no user or Python frame, as on a framework's own threads, the operation says more alone.
   if (!cause.operation.empty() && best_merit < 3) cause.place = nullptr;
   return cause;
 }

@@ -13,10 +13,9 @@ struct StackFrame {
   trace::CallKind kind = trace::OMITTED_CALLS;
   // The function, or the label. Where a function has no symbol, it is its address.
   std::string name;
-  // The source file and line, if known.
   std::string file;
   uint32_t line = 0;
-  // The text of that line, if it is the user's and is known.
+  // The text of the source line, if it is the user's own code and the text is known.
   std::string source;
   // For a native frame: the path of the executable or library.
   std::string binary;

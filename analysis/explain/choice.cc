@@ -33,8 +33,7 @@ absl::Status KeepPid(Processes& processes, std::optional<uint32_t> pid) {
 }
 
 struct StepPattern {
-  // Empty for any phase.
-  std::string phase;
+  std::string phase;  // Empty for any phase.
   std::optional<uint64_t> index;
 
   bool operator()(std::string_view name, std::optional<uint64_t> number) const {

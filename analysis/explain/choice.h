@@ -12,7 +12,7 @@
 
 namespace truepeak {
 
-// The options of `explain` that choose a peak. For any left empty, the highest peak decides.
+// The options of `explain` that choose a peak. Where an option is not given, the highest peak wins.
 struct Choice {
   // PHASE:N; or a phase, or startup, between or shutdown.
   std::string step;
@@ -27,7 +27,7 @@ struct Choice {
 absl::StatusOr<std::vector<const ProcessReport*>> ChooseProcesses(const Report& report,
                                                                   const Choice& choice);
 
-// Fails unless a process has a series that matches `pattern` and has holders, as RSS has not.
+// Fails unless a process has a series that matches `pattern` and is not sampled, so has holders.
 absl::Status CheckSeries(const std::vector<const ProcessReport*>& processes,
                          const std::string& pattern);
 
@@ -39,7 +39,7 @@ absl::StatusOr<PeakLocation> ChoosePeak(const Report& report, const Choice& choi
 // Makes the analysis of a large job keep the step that ChoosePeak will look for.
 StepRetentionPolicy RetentionFor(const Choice& choice);
 
-// How the same choice comes out on each rank, given the peak that ChoosePeak found.
+// The spread over ranks of the step and series that `choice` names. `peak` is from ChoosePeak.
 std::optional<Spread> SpreadOfChoice(const Report& report, const Choice& choice,
                                      const PeakLocation& peak);
 

@@ -10,15 +10,14 @@
 namespace truepeak {
 namespace {
 
-// A holder's bytes at the end of each compared step. `holder` is as at the last such step.
+// A holder's bytes at the end of each compared step. `holder` has the figures of the last step.
 struct HolderLevels {
   Holder holder;
   std::vector<int64_t> bytes;
 };
-// Keyed by KeyOf(holder).
-using LevelsByHolder = std::map<std::string, HolderLevels>;
+using LevelsByHolder = std::map<std::string, HolderLevels>;  // Keyed by KeyOf(holder).
 
-// One GrowthPart to divide among holders, with the holders of each process that adds to it.
+// One GrowthPart to divide among holders, with the holders of each process that contributes to it.
 struct Division {
   const GrowthPart* part = nullptr;
   // The index of the GrowthSum that `part` belongs to.
@@ -31,7 +30,7 @@ std::vector<StepEnd> EndsOf(const GrowthPart& part) {
   constexpr size_t kMostSnapshots = 17;
   const Growth& growth = part.growth();
   std::vector<StepEnd> ends = part.phase_growth().ends;
-  // A sawtooth's climb may lie between two of the sampled ends, so use the ends of all steps.
+  // `ends` may skip a whole climb of a sawtooth, so start from the ends of all steps.
   if (growth.sawtooth && !part.of_workers) {
     ends.clear();
     const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*part.process);
@@ -95,8 +94,8 @@ LevelsByHolder SumOverProcesses(const Division& division) {
   return sums;
 }
 
-// For each pair of consecutive ends, whether the change between them counts. A change that contains
-// a jump does not, unless every change contains one.
+// For each pair of consecutive step ends, whether the change between them counts as growth. Changes
+// that contain a one-off jump are left out, unless that would leave none.
 std::vector<bool> CountedChanges(const Division& division) {
   const std::vector<StepEnd>& ends = division.ends;
   std::vector<bool> counted;
@@ -109,7 +108,7 @@ std::vector<bool> CountedChanges(const Division& division) {
   return counted;
 }
 
-// Removes each pair of holders of which one gains what the other loses. `gains` are largest first.
+// Removes pairs of holders where one gains what the other loses. `gains` must be largest first.
 void CancelReplacements(std::vector<Grower>& gains) {
   for (auto loser = gains.rbegin(); loser != gains.rend() && loser->bytes_per_step < 0; ++loser) {
     const int64_t lost_bytes = -loser->bytes_per_step;
@@ -166,7 +165,7 @@ std::vector<Grower> Divide(const Division& division) {
 
 // Makes the holders add up to the growth, to the byte.
 void AddUpTo(int64_t bytes_per_step, std::vector<Grower>& growers) {
-  // Blocks without a stack come from all over, and drift with the interpreter's own bookkeeping.
+  // Blocks without a stack drift with the interpreter's bookkeeping, so ignore a change under 1%.
   std::erase_if(growers, [&](const Grower& one) {
     return one.holder.stackless && std::abs(one.bytes_per_step) < bytes_per_step / 100;
   });

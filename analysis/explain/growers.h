@@ -27,8 +27,7 @@ struct Grower {
 //   a ring's old slots  -50 MiB
 class GrowerFinder {
  public:
-  // `report` and `symbols` must outlive the finder, which owns the frames of the holders it
-  // returns.
+  // `report` and `symbols` must outlive the finder, and the finder the holders that it returns.
   GrowerFinder(const Report& report, Symbols& symbols, Grouping grouping = Grouping::kLine,
                bool library_frames = false)
       : report_(report), symbols_(symbols), grouping_(grouping), library_frames_(library_frames) {}

@@ -18,7 +18,7 @@ bool Includes(const std::vector<Series>& all, Series series) {
   return std::ranges::count(all, series) != 0;
 }
 
-// Like ChooseProcesses, but a chosen worker gives way to the process whose steps measure it.
+// Like ChooseProcesses, but if --pid names a worker, returns the process whose steps measure it.
 absl::StatusOr<ChosenProcesses> ChooseLeaders(const Report& report, const Choice& choice) {
   absl::StatusOr<ChosenProcesses> processes = ChooseProcesses(report, choice);
   if (!processes.ok() || !choice.pid) return processes;
@@ -89,9 +89,9 @@ std::optional<GrowthSum> FastestOf(const ProcessReport& process, const Choice& c
   for (const Series series : searched) {
     const auto found = by_series.find(series);
     if (found == by_series.end()) continue;
-    // Unless --series was given, negligible growth is no reason to show a later series.
+    // If nothing grows notably and --series was not given, report the first series in the list.
     if (fastest && !only_growing && choice.series.empty()) break;
-    // A sampled series has no holders, and is the less useful answer.
+    // A sampled series has no holders to show, so it must grow much faster to be chosen.
     const double margin = IsSampled(series) ? 8 : 1.1;
     if (!fastest || static_cast<double>(found->second.bytes_per_step()) >
                         margin * static_cast<double>(fastest->bytes_per_step())) {

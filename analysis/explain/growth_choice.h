@@ -7,7 +7,6 @@
 #include "absl/status/statusor.h"
 #include "analysis/explain/choice.h"
 
-// Chooses the series, phase and process whose growth `explain --growth` reports.
 namespace truepeak {
 
 // One series' growth in one phase of a process, or of its workers.
@@ -23,7 +22,7 @@ struct GrowthPart {
   }
 };
 
-// Parts of one series and phase that are added up. The fastest is first.
+// Growths of one series and phase that are added together. The fastest part comes first.
 struct GrowthSum {
   std::vector<GrowthPart> parts;
   // Whether `parts` cover every process of one host.
@@ -35,24 +34,23 @@ struct GrowthSum {
   int64_t bytes_per_step() const;
   // The part's bytes a step. A negligible part counts as 0 if the leading part is not negligible.
   int64_t RateOf(const GrowthPart& part) const;
-  // The steps and levels between which the parts grew. For negligible growth, the whole phase's.
+  // The range of steps that grew, and the levels at its ends. If `is_negligible`, the whole phase.
   StepRange steps() const;
   int64_t first_bytes() const;
   int64_t last_bytes() const;
   Accuracy accuracy() const;
-  // "host.heap" or "job.host.heap".
   std::string name() const;
 };
 
 // The process's own growth, and the growth of its workers unless that is negligible.
 GrowthSum GrowthWithWorkers(const ProcessReport& process, const std::string& phase, Series series);
 
-// The series or job total that grows fastest, in the phase that adds most. If all growth is
-// negligible, the result is a growth of 0 in the longest phase, except that a series that `choice`
-// names is reported however slowly it grows. Fails if no phase has enough steps.
+// Finds the series or job total that grows fastest, in the phase that most likely leaks it. If all
+// growth is negligible, the result is a growth of 0 in the longest phase. But a series that
+// `choice` names is reported however slowly it grows. Fails if no phase has enough steps.
 absl::StatusOr<GrowthSum> ChooseGrowth(const Report& report, const Choice& choice);
 
-// The series of a process that `explain --growth` searches, the most telling first.
+// The series of a process that `explain --growth` searches, in order of preference.
 std::vector<Series> SeriesToSearch(const ProcessReport& process, const std::string& pattern);
 
 }  // namespace truepeak

@@ -37,8 +37,8 @@ bool CarriedOn(const ProcessReport& process, const FailedAllocation& request) {
          process.last_whole_step_ns > request.time_ns;
 }
 
-// Whether the job may have needed this killed process. A program that exits with 0 may have killed
-// its own children on purpose.
+// Whether killing this process may have harmed the job. A helper, or a process without steps whose
+// parent exited with 0, was probably killed on purpose.
 bool MayHaveBeenLost(const Report& report, const ProcessReport& process) {
   const auto is_its_happy_parent = [&](const ProcessReport& other) {
     return other.info.pid() == process.info.parent_pid() &&
@@ -103,8 +103,8 @@ const ProcessReport* MostTroubled(const Report& report,
   });
 }
 
-// One rank's failure brings others down, so the first failure counts. Within a host the clock says
-// which was first. Hosts share no clock, so between them the number of steps does.
+// One rank's failure brings others down, so find the process that failed first. Within a host, this
+// compares times. Hosts share no clock, so between hosts it compares the number of steps done.
 const ProcessReport& FirstInTrouble(const Report& report,
                                     const std::vector<const ProcessReport*>& processes) {
   std::map<std::pair<std::string, std::string>, std::vector<const ProcessReport*>> by_clock;

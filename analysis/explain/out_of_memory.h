@@ -13,7 +13,7 @@ namespace truepeak {
 // Where memory ran out, or may have.
 struct OutOfMemory {
   const ProcessReport* process = nullptr;
-  // Null if the process was killed instead.
+  // The request that was refused. Null if the process was killed instead.
   const FailedAllocation* request = nullptr;
   // Whether the process went on working after the request.
   bool carried_on = false;
@@ -34,7 +34,7 @@ struct OutOfMemory {
 // aftermath. Returns NotFound if the run has none of these events.
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice);
 
-// A request that left a process without its memory.
+// A request for memory that failed, with no successful retry.
 struct FailedRequest {
   const ProcessReport* process = nullptr;
   const FailedAllocation* request = nullptr;
@@ -44,10 +44,10 @@ struct FailedRequest {
 // The request that FindOutOfMemory would choose if nothing had been killed. This needs no replay.
 std::optional<FailedRequest> FindFailedRequest(const Report& report);
 
-// Whether a process died of a request or of a kill, or a framework's pool refused a request.
+// Whether a process died after a failed request, was killed, or had a request refused by a pool.
 bool RanOutOfMemory(const Report& report);
 
-// What FindOutOfMemory finds in the whole job, but only if RanOutOfMemory.
+// FindOutOfMemory over the whole job, or nothing unless RanOutOfMemory.
 std::optional<OutOfMemory> FindSevereOutOfMemory(const Report& report);
 
 }  // namespace truepeak

@@ -33,8 +33,8 @@ JobFollower::JobFollower(std::filesystem::path folder, FollowSettings settings)
 
 bool JobFollower::Update() {
   constexpr uint64_t kTimeForArrivalsNs = 100'000'000;
-  // List new traces before the updates, so that a process whose name a new process should get is
-  // seen to have ended by then.
+  // List new traces before updating the known processes. A process that ended before a new one
+  // started is then seen to have ended, and the new process can take over its name.
   FindNewProcesses();
   bool is_done = true;
   std::set<ProcessKey> running;
@@ -103,10 +103,11 @@ bool JobFollower::Admit(const NewTraces::Found& found) {
       .follower->Update(new_traces_.run().names, /*parent_runs=*/true);
 }
 
-// The last figures of a job stay on show, but not those of every program that it ever ran.
+// Limits how many ended processes are kept, since a job may run any number of short programs.
 void JobFollower::ForgetOldProcesses() {
   constexpr size_t kOldNamesKept = 32;
-  // All but the `kept_count` most telling of the finished processes that `is_old` picks.
+  // The finished processes that `is_old` picks, except the `kept_count` most important: users of a
+  // GPU first, then the largest, then the latest.
   const auto surplus = [&](size_t kept_count, auto is_old) {
     std::vector<Entry*> old;
     for (Entry& entry : entries_) {
@@ -174,7 +175,7 @@ JobSnapshot JobFollower::Snapshot() {
   std::ranges::copy(forgotten_warnings_, std::back_inserter(job.report.warnings));
   is_over() ? RefineGrowth(job.report, {}) : HoldBackEarlyWarnings(job.report.warnings);
 
-  // A program may itself be called "x#2".
+  // Make the names unique: a program called "x#2" would collide with the second process of "x".
   std::set<std::tuple<std::string, std::optional<uint32_t>, std::string>> taken;
   for (size_t i = 0; const ProcessReport& process : job.report.processes) {
     ProcessStatus& status = job.statuses[i++];
@@ -186,8 +187,8 @@ JobSnapshot JobFollower::Snapshot() {
   return job;
 }
 
-// A trace that seems to be missing is mostly one that has not been written, or listed, just yet.
-// An NVTX range that has not come may come until the job ends.
+// Hides warnings that may be premature. A trace that seems missing may not be written or listed
+// yet, so its warning waits 2 s. An unseen NVTX range may still occur until the job ends.
 void JobFollower::HoldBackEarlyWarnings(std::vector<Warning>& warnings) {
   constexpr uint64_t kWaitNs = 2'000'000'000;
   const uint64_t now_ns = settings_.now_ns();

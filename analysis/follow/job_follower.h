@@ -14,10 +14,9 @@
 
 namespace truepeak {
 
-// Follows the processes of a run folder, which need not exist yet. Its work follows the new events,
-// and its memory the live blocks and the number of chunks.
-//
-// A folder that several hosts share is followed for this host's processes alone, if it has any.
+// Follows the processes of a run folder, which need not exist yet. Its CPU time is proportional to
+// the new events, and its memory to the live blocks and the number of chunks. If several hosts
+// share the folder, only this host's processes are followed, unless this host has none.
 class JobFollower {
  public:
   // How often Update() should be called while it keeps up.
@@ -31,17 +30,17 @@ class JobFollower {
   // Once the job is over, this may replay some processes again for their growth.
   JobSnapshot Snapshot();
 
-  // The folder has had traces, and all their figures are final.
+  // Whether at least one trace has appeared, and the figures of all traces are final.
   bool is_over() const;
 
  private:
-  // A process and its name. Names are handed on, so that a job that starts children all day has no
-  // more names, and so no more metrics, than it has processes at one time.
+  // A process and its name in the metrics. A new process takes over the name of an ended one, so
+  // that a job that starts children all day has no more names than it has processes at one time.
   struct Entry {
     std::unique_ptr<ProcessFollower> follower;
     std::string program;
     std::optional<uint32_t> rank;
-    // The N of the name "program#N". 0 once the name has been handed on or retired.
+    // The N of the name "program#N". 0 once a later process has the name, or the name is dropped.
     int number = 1;
     // The recent peaks of the processes that had the name before.
     RecentPeaks earlier_peaks{};
@@ -66,7 +65,7 @@ class JobFollower {
   uint64_t forgotten_count_ = 0;
   // The warnings of processes that Forget has dropped: the first few different ones of each code.
   std::vector<Warning> forgotten_warnings_;
-  // By the message of a warning that rests on the lack of a trace: when it may be shown.
+  // For each warning about a missing trace, by message: the time from which it may be shown.
   std::map<std::string, uint64_t> absences_;
 };
 

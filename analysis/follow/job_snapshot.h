@@ -9,7 +9,6 @@
 #include "analysis/follow/recent_peaks.h"
 #include "analysis/model/report.h"
 
-// A running job at one moment: all that `serve` and `watch` show.
 namespace truepeak {
 
 // What the follower knows of a process, beyond the process's report.
@@ -18,11 +17,11 @@ struct ProcessStatus {
   enum State { kCatchingUp, kOutOfReach, kRunning, kEnded };
 
   State state = kCatchingUp;
-  // The program's name, with "#2" and so on while others of its host and rank have that name.
+  // The program's name. Processes that share a host, rank and program get "#2", "#3" and so on.
   std::string name;
   // False once the process has ended and its name has gone to a later process, or been retired.
   bool has_its_name = true;
-  // The time, on this machine's clock, that a running process's figures are of. Otherwise 0.
+  // For a running process, the time on this machine's clock up to which its figures go. Else 0.
   uint64_t as_of_ns = 0;
   // The peaks over the trailing window, including those of earlier processes with the same name.
   PeaksByScope recent_peaks;
@@ -30,12 +29,11 @@ struct ProcessStatus {
   std::vector<Warning> warnings;
 };
 
-// The figures of a series, or of a scope's part of it: a row of `watch`, or samples of `serve`.
+// The figures of a series, or of one scope in it: a row of `watch`, or some samples of `serve`.
 struct Reading {
   Series series = 0;
-  // Empty for the whole series.
-  std::string scope;
-  // Whether the scope is inside another, which counts the same bytes.
+  std::string scope;  // Empty for the whole series.
+  // Whether the scope is nested in another scope, whose figures include the same bytes.
   bool nested = false;
   Accuracy accuracy = Accuracy::kExact;
   // Nothing once the process has ended.
@@ -48,7 +46,7 @@ struct Reading {
 
 // One process of a JobSnapshot, which must outlive it.
 struct FollowedProcess {
-  // By series. The whole comes first, then its scopes in the report's order.
+  // In order of series. Each whole series is followed by its scopes, in the report's order.
   std::vector<Reading> Readings() const;
 
   // What a device's pools hold and have not handed out. Nothing if there is no pool.
@@ -56,7 +54,6 @@ struct FollowedProcess {
 
   // The step that a running process is in, or null.
   const Step* OpenStep() const;
-  // The latest steps that have ended.
   std::span<const Step> EndedSteps() const;
 
   const ProcessReport& report;
@@ -64,7 +61,7 @@ struct FollowedProcess {
 };
 
 struct JobSnapshot {
-  // By host, rank and start.
+  // Sorted by host, rank and start time.
   std::vector<FollowedProcess> Processes() const;
 
   // As `truepeak report` would make it, but with only each process's latest steps, and no totals of
@@ -72,11 +69,11 @@ struct JobSnapshot {
   Report report;
   // In the order of the report's processes.
   std::vector<ProcessStatus> statuses;
-  // How many processes the follower has met in all.
+  // How many processes the follower has found since it started.
   uint64_t process_count = 0;
   // How many of this run's processes have ended and been dropped from the report.
   uint64_t forgotten_count = 0;
-  // Traces of a shared folder that are left to their own hosts.
+  // How many traces in a shared folder belong to other hosts, and so are not followed.
   uint64_t foreign_count = 0;
   uint64_t window_ns = 0;
 };

@@ -10,7 +10,7 @@
 namespace truepeak {
 namespace {
 
-// A folder's time of change may be as coarse as this, and a first frame may take as long.
+// A folder's mtime may be this coarse, and a new trace may take this long to get its first frame.
 constexpr uint64_t kSettlingNs = 2'000'000'000;
 
 }  // namespace
@@ -54,7 +54,7 @@ void NewTraces::List(const std::function<uint64_t()>& now_ns) {
     noticed_change_ns_ = start_ns;
     has_missed_a_change_ = true;
   }
-  // A network file system may answer from its cache, so it is listed now and then regardless.
+  // A network file system may cache the mtime, so list the folder now and then even if it is old.
   const bool is_due = has_missed_a_change_ || start_ns < noticed_change_ns_ + kSettlingNs ||
                       start_ns > next_listing_ns_ + 5 * kSettlingNs;
   if (!is_due) complete_at_ns_ = start_ns;
@@ -76,14 +76,14 @@ void NewTraces::List(const std::function<uint64_t()>& now_ns) {
     AddName(ProcessFromName(path), run_.names);
   }
   std::erase_if(unread_, [](const auto& entry) { return !sys::Exists(entry.first.c_str()); });
-  // However many files there are, listing them takes a twentieth of the time at most.
+  // Space the listings so that they take at most 5% of the time, however many files there are.
   next_listing_ns_ = start_ns + 20 * (now_ns() - start_ns);
 }
 
 bool NewTraces::NoticeNewRun() {
   std::string id;
   std::ifstream file(folder_ / kRunIdFile);
-  // Without its newline it is still being written.
+  // The id is incomplete until its newline has been written.
   if (!std::getline(file, id) || file.eof() || id == run_id_) return false;
   const bool is_first = run_id_.empty();
   if (!is_first) *this = NewTraces(folder_);

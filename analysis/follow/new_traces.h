@@ -29,14 +29,14 @@ class NewTraces {
   // The traces that no earlier call has returned, in order of their start.
   std::vector<Found> Poll(const std::function<uint64_t()>& now_ns);
 
-  // Whether the folder now holds another run than at the last call. All its traces are then new.
+  // Whether a new run has replaced the folder's run since the last call. If so, Poll starts afresh.
   bool NoticeNewRun();
 
   // The names of all traces so far, and the warnings about files that cannot be used.
   RunFiles& run() { return run_; }
   const RunFiles& run() const { return run_; }
 
-  // The folder had no other traces at this time.
+  // The latest time at which the list of traces is known to have been complete.
   uint64_t complete_at_ns() const { return complete_at_ns_; }
 
   // Whether the folder may hold a trace that is not listed yet, or whose first frame is unwritten.
@@ -45,7 +45,7 @@ class NewTraces {
  private:
   struct Unread {
     uint64_t since_ns = 0;
-    // Set once the file has been given up on.
+    // Set if the file is still unreadable after a grace period.
     std::optional<Warning> warning;
   };
 
@@ -55,14 +55,14 @@ class NewTraces {
   std::string run_id_;
   RunFiles run_;
   std::vector<Warning> listing_warnings_;
-  // The folder's time of change when it was last looked at, and when that was first seen.
+  // The folder's latest mtime, and the time at which this object first saw that mtime.
   uint64_t change_ns_ = 0;
   uint64_t noticed_change_ns_ = 0;
   uint64_t next_listing_ns_ = 0;
   uint64_t complete_at_ns_ = 0;
   bool has_missed_a_change_ = false;
   absl::flat_hash_set<std::string> listed_paths_;
-  // By path.
+  // The traces whose first frame cannot be read yet, by path.
   std::map<std::string, Unread> unread_;
 };
 

@@ -25,7 +25,7 @@ Warning OutOfReach(const trace::Process& process) {
           "no figures until the process ends: its .buffers file cannot be read here. " + remedy};
 }
 
-// A peak falls only when a block has turned out to be a slab.
+// Whether a device's peak has fallen, which happens only when a block turns out to be a slab.
 bool HasBeenRevised(const ProcessReport& earlier, const ProcessReport& later) {
   return std::ranges::any_of(earlier.peaks, [&](const auto& entry) {
     return IsOnDevice(entry.first) && entry.second.bytes > later.PeakOf(entry.first);
@@ -43,7 +43,7 @@ bool ProcessFollower::Update(const TraceNames& names, bool parent_runs) {
   const uint64_t now_ns = settings_.now_ns();
   recent_peaks_.ForgetBefore(now_ns - std::min(now_ns, settings_.window_ns));
   if (is_finished_) return true;
-  // Sealing may put other chunks in the place of those that a replay is in the middle of.
+  // Sealing may replace the chunks being replayed, so rescan an ended trace only once caught up.
   if (file().running_at_ns || !is_in_backlog_) Scan(now_ns);
   if (!is_lost_ && scanner_.is_behind()) return false;
   if (IsOutOfReach()) {
@@ -57,7 +57,7 @@ bool ProcessFollower::Update(const TraceNames& names, bool parent_runs) {
   const bool has_caught_up = replay_->Advance();
   replay_->launches().ForgetReapedChildren(names);
   is_in_backlog_ = !Revise() || !has_caught_up;
-  // Figures from the middle of a backlog would pass for those of the present, or of the end.
+  // While catching up, the figures are old. Never publish them as the first or the final result.
   if (has_caught_up || (state_ == ProcessStatus::kRunning && file().running_at_ns)) Show(now_ns);
   if (has_ended() && !is_in_backlog_ && !replay_->has_erred() &&
       !MayYetBeSealed(now_ns, parent_runs)) {
@@ -81,8 +81,8 @@ void ProcessFollower::Scan(uint64_t now_ns) {
           : UnusableTrace(file().path, status));
 }
 
-// Whether a process's buffers cannot be read while it may still run. Events of any age may then be
-// missing.
+// Whether the process may still run but its buffers file cannot be read. Events of any age may then
+// be missing, so no figures are shown.
 bool ProcessFollower::IsOutOfReach() const {
   const trace::Process& process = file().process;
   if (file().end || scanner_.has_buffers() || is_lost_ || has_ended()) return false;
@@ -103,11 +103,11 @@ uint64_t ProcessFollower::WindowStartNs() const {
   return std::max<int64_t>(now_ns - static_cast<int64_t>(settings_.window_ns), 0);
 }
 
-// Runs the second replay that replaces one that has erred. Returns whether nothing is left to do.
+// If `replay_` has erred, advances the replay that will replace it. False while that catches up.
 bool ProcessFollower::Revise() {
   const uint64_t start_ns = settings_.now_ns();
   if (successor_ == nullptr) {
-    // A process that makes the replay err again and again gets a tenth of the time for revisions.
+    // Limit revisions to a tenth of the time, in case a running process causes one after another.
     const bool is_due = !file().running_at_ns || start_ns >= revised_at_ns_ + 9 * revision_cost_ns_;
     if (!replay_->has_erred() || !is_due) return true;
     successor_ = NewReplay();
@@ -120,13 +120,14 @@ bool ProcessFollower::Revise() {
   revised_at_ns_ = settings_.now_ns();
   recent_peaks_ = {};
   waiting_polls_.clear();
-  // Go back to kRunning, so that the revised recent peaks are taken even after the process's end.
+  // Go back to kRunning, since Show ignores the recent peaks of a process that has already ended.
   state_ = std::min(state_, ProcessStatus::kRunning);
   return true;
 }
 
-// The tail of a summary trace counts a slab as used until its first tensor, and is then rewritten.
-// So figures from a tail wait for that long, and are dropped if they have been revised meanwhile.
+// Publishes the replay's result. The tail of a summary trace counts a slab as used until its first
+// tensor, and is then rewritten. So a result from a tail is held back for kLookaheadNs, and is
+// dropped if its peaks have been revised meanwhile.
 void ProcessFollower::Show(uint64_t now_ns) {
   const bool runs = file().running_at_ns.has_value();
   const uint64_t as_of_ns = runs && SharesOurClock(file().process)
@@ -162,14 +163,14 @@ void ProcessFollower::ShowNoFigures(ProcessStatus::State state, std::vector<Warn
   as_of_ns_ = 0;
 }
 
-// Whoever reaps the process adds to its trace how it really ended.
+// Whether whoever reaps this ended process may still append its exit status to the trace.
 bool ProcessFollower::MayYetBeSealed(uint64_t now_ns, bool parent_runs) const {
   const trace::Process& process = file().process;
   if (is_lost_ || !SharesOurClock(process)) return false;
   if (file().end)
     return now_ns < std::min(file().end->time_ns(), *seen_ended_ns_) + kPatienceNs / 2;
-  // After an exec, the next program may be slow to load, or one that cannot be recorded. Otherwise
-  // the process may be a zombie, which its parent can reap at any time.
+  // Wait while the pid exists. After an exec, the next program may be slow to load or unrecordable.
+  // Otherwise the process may be a zombie, which its parent can reap at any time.
   const bool is_awaited = parent_runs || result_->report.end.kind == ProcessEnd::kExec;
   if (is_awaited && MayBeAlive(process)) return true;
   return now_ns < *seen_ended_ns_ + kPatienceNs;

@@ -17,14 +17,14 @@ struct FollowSettings {
   // How long a peak counts as recent.
   uint64_t window_ns = 0;
   StepRetentionPolicy retention{.latest_steps = 60};
-  // How many ended processes are remembered after their names have gone.
+  // How many ended processes stay in the report after they have lost their names to later ones.
   size_t nameless_kept = 256;
-  // This machine's monotonic clock. Tests bring their own, and so need not wait.
+  // This machine's monotonic clock. Tests substitute a fake clock, so that they need not wait.
   std::function<uint64_t()> now_ns = [] { return ClockNs(); };
 };
 
-// Keeps the report of one process up to date. When its replay turns out to have erred, a second
-// replay starts from the beginning, and takes over once it has caught up.
+// Keeps the report of one process up to date. If its replay proves wrong, through a late event or a
+// misjudged slab, a second replay starts from the beginning and takes over once it has caught up.
 class ProcessFollower {
  public:
   // `settings` must outlive the follower.
@@ -32,8 +32,7 @@ class ProcessFollower {
   ProcessFollower(const ProcessFollower&) = delete;
   ProcessFollower& operator=(const ProcessFollower&) = delete;
 
-  // Does a short slice of work, and returns whether it has caught up. `names` lists the run's
-  // traces.
+  // Does a short slice of work, and returns whether it has caught up. `names` are the run's traces.
   bool Update(const TraceNames& names, bool parent_runs);
 
   const TraceFile& file() const { return scanner_.file(); }
@@ -49,7 +48,7 @@ class ProcessFollower {
   bool is_finished() const { return is_finished_; }
 
  private:
-  // A result that has been taken, and is not on show yet.
+  // A result that waits in `waiting_polls_` until Show publishes it.
   struct Poll {
     uint64_t time_ns;
     uint64_t as_of_ns;
@@ -68,19 +67,19 @@ class ProcessFollower {
 
   const FollowSettings& settings_;
   TraceScanner scanner_;
-  // The trace can no longer be read, so what has been found in it is all.
+  // Set when the trace can no longer be read. The events found so far are then final.
   bool is_lost_ = false;
   std::unique_ptr<RunningReplay> replay_;
   std::unique_ptr<RunningReplay> successor_;
   bool is_in_backlog_ = false;
-  // When `replay_` took over, and what its catching up had cost, which a successor's will too.
+  // When `replay_` took over, and how long it took to catch up. The next revision costs as much.
   uint64_t revised_at_ns_ = 0;
   uint64_t revision_cost_ns_ = 0;
   uint64_t first_seen_ns_;
   std::optional<uint64_t> seen_ended_ns_;
   std::deque<Poll> waiting_polls_;
 
-  // What is on show.
+  // The published state, which Status() and result() return.
   ProcessStatus::State state_ = ProcessStatus::kCatchingUp;
   std::shared_ptr<const ProcessResult> result_;
   uint64_t as_of_ns_ = 0;

@@ -16,8 +16,7 @@ PeaksByScope PollPeaks::Of(const ProcessReport& process) const {
     peaks[{series, ""}] = {whole_bytes, overall.accuracy};
     for (const ScopeReport& scope : process.scopes) {
       if (!scope.shares.contains(series)) continue;
-      // Cap at the whole: the first scope brings the all-time peak of "(none)", however old that
-      // is.
+      // Cap at the series' peak: when the first scope opens, "(none)" reports its all-time peak.
       peaks[{series, scope.name}] = {std::min(parts_[scope.id][series].peak, whole_bytes),
                                      overall.accuracy};
     }

@@ -12,7 +12,7 @@
 
 namespace truepeak {
 
-// By series and the name of a scope. The empty name stands for the whole series.
+// Keyed by series and scope name. An empty name stands for the whole series.
 using PeaksByScope = std::map<std::pair<Series, std::string>, SeriesPeak>;
 
 // The highest level of each series and scope between one poll of a process and the next.
@@ -31,8 +31,7 @@ class PollPeaks : public MemoryListener {
   void Restart();
 
  private:
-  // By series.
-  using Row = std::vector<ScopeReport::Share>;
+  using Row = std::vector<ScopeReport::Share>;  // Indexed by series.
 
   void Set(Row& row, Series series, int64_t bytes) const {
     if (series >= row.size()) row.resize(series + 1);
@@ -41,21 +40,20 @@ class PollPeaks : public MemoryListener {
 
   bool is_counting_ = true;
   Row wholes_;
-  // By scope.
-  std::vector<Row> parts_;
+  std::vector<Row> parts_;  // Indexed by scope.
 };
 
-// The highest of each series and scope over a trailing window. A peak counts from when it is added,
-// not from when it was reached, so it is on show for the whole window however late it came.
+// The peak of each series and scope over a trailing window. A peak is timed from when it is added,
+// not from when it was reached, so that it is shown for a whole window however late it arrives.
 class RecentPeaks {
  public:
-  // Times may not go back.
+  // `time_ns` must not decrease from call to call.
   void Add(uint64_t time_ns, const PeaksByScope& peaks);
   // Merges in the peaks of `later`, all of which must be newer than this object's own.
   void Add(const RecentPeaks& later);
   void ForgetBefore(uint64_t time_ns);
 
-  // Lowers what exceeds the process's peaks, which fall when a block turns out to be a slab.
+  // Caps recent peaks at the process's overall peaks, which fall if a block proves to be a slab.
   void LimitTo(const ProcessReport& process);
 
   // Raises each entry of `peaks` to this object's recent peak, where that is higher.
@@ -68,7 +66,7 @@ class RecentPeaks {
     uint64_t time_ns;
     SeriesPeak peak;
   };
-  // Oldest first. Each peak is higher than all later ones, so the first is the window's.
+  // Oldest first. Each peak is higher than all later ones, so the first is the window's highest.
   using Trail = std::deque<TimedPeak>;
 
   static void Extend(Trail& trail, const TimedPeak& latest);

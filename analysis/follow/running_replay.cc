@@ -86,14 +86,15 @@ bool RunningReplay::ReplayUntil(uint64_t until_ns) {
 }
 
 void RunningReplay::ReplayTail() {
-  // A rewritten tail tells of the same time again, with only the highest and the last level of each
-  // interval. A new spike may hide behind an earlier, higher one, so those must count again.
+  // A rewritten tail covers the same time again, with only the highest and the last level of each
+  // interval. A new spike may hide behind an earlier, higher one in its interval, so after a
+  // rewrite the last kLongestIntervalNs count as recent again.
   constexpr uint64_t kLongestIntervalNs = 10'000'000'000;
   const bool has_only_grown =
       std::exchange(tail_version_, scanner_.tail_version()) == scanner_.tail_version();
   const uint64_t counts_from_ns = std::max(recent_from_ns_, has_only_grown ? tail_end_ns_ + 1 : 0);
 
-  // A new MemoryReplay announces levels of 0, so the copy is made afterwards.
+  // A new MemoryReplay tells its listeners levels of 0, so `copy` is assigned again afterwards.
   Counted& copy = with_tail_.emplace(counted_);
   MemoryReplay memory(file_, copy.listeners(), SlabClassifier());
   copy = counted_;

@@ -31,7 +31,7 @@ class RunningReplay {
   // Replays a short slice. Returns whether it has replayed all that there is for now.
   bool Advance();
 
-  // The process's report so far. It is the same object until something has changed.
+  // The process's report so far. The same object is returned until something changes.
   std::shared_ptr<const ProcessResult> Result();
 
   // The highest levels since the last call.
@@ -44,14 +44,13 @@ class RunningReplay {
   bool has_erred() const {
     return late_events_.has_found_one() || (lookahead_ && lookahead_->has_erred());
   }
-  // Whether the figures come from the tail of a summary trace, where a slab may still count as
-  // used.
+  // Whether the figures come from a summary trace's tail, where a slab may still count as used.
   bool is_provisional() const { return with_tail_.has_value(); }
-  // The time up to which it has replayed a running process.
+  // For a running process, the time up to which its events have been replayed.
   uint64_t reached_ns() const { return reached_ns_; }
 
  private:
-  // All that has been made of the events, apart from the live blocks.
+  // The state that the events have built up, apart from the live blocks.
   struct Counted {
     ProcessAggregator aggregator;
     PollPeaks poll_peaks;
@@ -82,7 +81,7 @@ class RunningReplay {
   // The cached Result(). Null if it is out of date.
   std::shared_ptr<const ProcessResult> result_;
 
-  // The recorder may rewrite the tail of a summary trace, so that is replayed on a copy.
+  // A copy of `counted_` that includes a summary trace's tail, which the recorder may yet rewrite.
   std::optional<Counted> with_tail_;
   // The version and the end of the tail that was replayed last.
   uint64_t tail_version_ = 0;

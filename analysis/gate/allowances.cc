@@ -5,7 +5,7 @@
 namespace truepeak::gate {
 namespace {
 
-// A baseline's few runs differ less than later runs will, so their spread is multiplied by this.
+// A baseline's few runs understate the noise of later runs, so their spread is multiplied by this.
 constexpr int64_t kNoiseFactor = 2;
 // A baseline of this many runs has measured its noise, so the default percentages are halved.
 constexpr uint64_t kRunsToKnowNoise = 3;
@@ -27,7 +27,7 @@ int64_t AllowanceBySize(const Figure& figure, uint64_t runs) {
   return std::max<int64_t>(ShareOf(figure.bytes, percent), 1 << 20);
 }
 
-// How much a peak depends on which thread or process gets ahead.
+// How much a peak can vary with the relative timing of threads and processes.
 int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
   const Subject& subject = figure.subject;
   if (subject.is_rate()) return 0;
@@ -37,7 +37,7 @@ int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
     return subject.is_of_steps() ? 0 : ShareOf(BytesOfRun(subject.series, baseline), 5);
   }
   if (!IsSideFigure(figure, baseline)) return 0;
-  // The processes' peaks may happen to coincide.
+  // A job total can reach the sum of its processes' peaks, if those happen to coincide.
   int64_t bytes =
       SideAllowanceBytes(baseline) + std::max<int64_t>(figure.sum_of_peaks_bytes - figure.bytes, 0);
   // How many batches wait in shared or pinned memory depends on whether the loader is ahead.
@@ -51,7 +51,7 @@ int64_t AllowanceForTiming(const Figure& figure, const Profile& baseline) {
 }
 
 // A side series rises for a while as caches and queues fill, so its growth is judged by the total
-// that it adds, unless every step adds memory. RSS also rises as malloc's free space spreads.
+// added, unless every step adds memory. RSS gets more room, since malloc's free space spreads.
 int64_t AllowanceForSideGrowth(const Figure& before, const Profile& baseline, const Figure& now) {
   const int64_t bytes = SideAllowanceBytes(baseline) * (now.accuracy == Accuracy::kSampled ? 8 : 1);
   const int64_t rate_bytes =
@@ -65,8 +65,8 @@ int64_t SmallBlocksOf(const Figure& figure) {
   return line != figure.lines.end() ? line->bytes : 0;
 }
 
-// Python's compiler and torch.compile work in small objects. They take some tens of MiB while they
-// run, which is before the steady steps, and leave a little behind.
+// Extra room for a run that compiled more than the baseline. Python's compiler and torch.compile
+// take tens of MiB in small blocks before the steady steps, and leave a little of it behind.
 int64_t AllowanceForColdCaches(const Figure& before, const Figure& now) {
   constexpr int64_t kWhileCompilingBytes = 32 << 20;
   const Subject& subject = now.subject;
@@ -80,9 +80,9 @@ int64_t AllowanceForColdCaches(const Figure& before, const Figure& now) {
   const bool is_steady = subject.is_of_steps() && subject.kind == Kind::kPeak;
   const int64_t most_bytes = is_steady ? ShareOf(small_bytes, 4)
                                        : std::max(kWhileCompilingBytes, ShareOf(small_bytes, 25));
-  // With --stacks all, no line stands for the small blocks.
+  // With --stacks all there is no "small blocks" line, so their gain cannot be measured.
   if (SmallBlocksOf(now) == 0) return is_steady ? ShareOf(before.bytes, 2) : most_bytes;
-  // Half as much again is allowed, for the few large blocks that come with the small ones.
+  // Allow 1.5 times the gain in small blocks, since compiling also makes a few large blocks.
   const int64_t gain_bytes = std::max<int64_t>(SmallBlocksOf(now) - small_bytes, 0);
   return std::min(gain_bytes + gain_bytes / 2, most_bytes);
 }

@@ -22,7 +22,7 @@ absl::Status OnlyOneHas(const std::string& what) {
 void AddZeros(Profile& baseline) {
   std::vector<Subject> subjects;
   if (baseline.Measured("host.heap")) subjects.push_back({Kind::kWorkers, "", "host.heap"});
-  // Not cuda.used, since a job that moves to a GPU needs a new baseline. Not RSS, which is never 0.
+  // cuda.used is omitted, since a job that moves to a GPU needs a new baseline. RSS is never 0.
   for (const char* name : {"cuda.managed", "host.mapped", "host.pinned", "host.shared"}) {
     if (baseline.side_series.contains(name)) subjects.push_back({Kind::kRun, "", name});
   }

@@ -16,10 +16,11 @@ inline constexpr int64_t kBaselineVersion = 1;
 // Fails unless the two runs are of the same job, so that their differences are only noise.
 absl::Status CheckAlike(const Profile& one, const Profile& other);
 
-// Each figure's highest over the runs, with its noise and largest lines. `runs` may not be empty.
+// Merges one or more runs into a baseline. Each figure takes its highest value in any run, and that
+// run's largest source lines. Its noise is the highest value less the lowest.
 Profile MakeBaseline(std::span<const Profile> runs);
 
-// A baseline lists only the lines of `figure` that at some moment hold at least this much.
+// The size below which a baseline leaves out a source line of `figure`, judged by `highest_bytes`.
 int64_t LeastListedBytes(const Figure& figure);
 
 // Copies to `baseline` the tolerances and comments that the user added to the `earlier` file.
@@ -28,7 +29,6 @@ void KeepEdits(const Profile& earlier, Profile& baseline);
 // JSON in ASCII. The same figures always give the same text.
 std::string BaselineText(const Profile& baseline);
 
-// An error names the file, and the place in it.
 absl::StatusOr<Profile> ReadBaseline(const std::filesystem::path& path);
 
 }  // namespace truepeak::gate

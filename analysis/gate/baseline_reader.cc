@@ -76,7 +76,7 @@ class Field {
     return Is(json_.is_string(), "text in quotes") ? json_.get<std::string>() : "";
   }
 
-  // The index of the value's text among `names`. `what` is the word for it in an error.
+  // The index of this string in `names`. An error message calls the value `what`.
   size_t OneOf(const char* what, const Names& names) const {
     const auto found = std::ranges::find(names, Text());
     if (found != names.end()) return found - names.begin();
@@ -85,7 +85,7 @@ class Field {
     return 0;
   }
 
-  // Other tools write whole numbers back as 6.0, 2.8e8 or "6".
+  // Accepts 6.0, 2.8e8 and "6", since other tools may rewrite whole numbers in those forms.
   int64_t Whole(const char* expected = "a whole number, 0 or more") const {
     double number = json_.is_number() ? json_.get<double>() : -1;
     if (json_.is_string() && !absl::SimpleAtod(Text(), &number)) number = -1;

@@ -1,4 +1,4 @@
-// The layout is made for diffs: a figure has a line of text, and so has each of its holders.
+// The layout suits diffs: each figure, and each of its holders, is on a line of its own.
 
 #include <nlohmann/json.hpp>
 

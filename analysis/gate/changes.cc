@@ -14,7 +14,7 @@ int64_t UnlistedBytes(const Figure& figure, const Profile& profile) {
 
 void AddLines(const Profile& before, const Profile& after, Change& change) {
   const Figure &old = *change.before, &now = *change.after;
-  // A figure that the user wrote has no lines. A figure far below the other needs none.
+  // A figure that the user added by hand has no lines. That is harmless only if it is tiny.
   const auto has_enough_lines = [](const Figure& figure, const Figure& other) {
     return !figure.lines.empty() || figure.bytes <= other.bytes / 10;
   };

@@ -14,12 +14,12 @@ struct Change {
   const Figure* after = nullptr;
   // Whether lines can be compared: both figures have them, recorded with the same --stacks.
   bool has_lines = false;
-  // The lines whose size changed, largest gain first, less those too small for a baseline to list.
+  // The source lines whose size changed, largest gain first. Lines too small to list are omitted.
   std::vector<LineChange> lines;
 };
 
-// A Change for each figure of either profile, in the order of output. Figures that say nothing on
-// both sides, such as the pinned memory of a job that has none, are left out.
+// A Change for each figure of either profile, in output order. Side series and workers are left out
+// if both profiles have next to none of that memory, as for the pinned memory of most jobs.
 std::vector<Change> Compare(const Profile& before, const Profile& after);
 
 // Whether only one run waited for queued work at step ends, which changes what is live at once.

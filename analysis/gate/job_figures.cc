@@ -9,7 +9,7 @@
 namespace truepeak::gate {
 namespace {
 
-// A process starts and adds its peak to the sum of peaks, or ends and takes its peak away.
+// A process's start, which adds its peak to the sum of peaks, or its end, which subtracts it.
 struct Arrival {
   uint64_t time_ns = 0;
   int processes = 0;
@@ -68,7 +68,7 @@ std::optional<Figure> MeasureJobTotal(const Report& report, const std::string& n
       figure.processes = std::max<int64_t>(figure.processes, present.processes);
     }
   }
-  // Only compilers, or ranks that were not chosen, can take the total above the sum of the peaks.
+  // `total` includes compilers and unselected ranks, so cap it at the sum of the others' peaks.
   figure.bytes = std::min(total->bytes, figure.sum_of_peaks_bytes);
   const bool is_a_bound = figure.bytes < total->bytes && figure.processes > 1;
   figure.accuracy =

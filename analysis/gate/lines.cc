@@ -103,7 +103,7 @@ std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line>
 
 std::vector<LineChange> CompareLines(std::vector<Line> before, std::vector<Line> after) {
   Matcher lines(std::move(before), std::move(after));
-  // From the surest match to the least sure. Size comes first, as a function may repeat a line.
+  // From the surest match to the least sure. Sizes tell apart identical lines in one function.
   lines.Pair(
       [](auto& a, auto& b) { return SameFunction(a, b) && SameText(a, b) && SameSize(a, b); });
   lines.Pair([](auto& a, auto& b) { return SameFunction(a, b) && SameText(a, b); });

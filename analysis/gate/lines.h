@@ -14,9 +14,8 @@ namespace truepeak::gate {
 struct Line {
   // The file's name alone; a binary's name if there is no source; empty for "small blocks".
   std::string file;
-  // 0 if the line number is unknown.
-  uint32_t number = 0;
-  // For memory that has no code, this is its label instead: "small blocks".
+  uint32_t number = 0;  // 0 if unknown.
+  // For memory that has no source line, this is the holder's label, such as "small blocks".
   std::string function;
   // A hash of the line's text without its spaces. Empty if the text is unknown.
   std::string text_hash;
@@ -48,7 +47,7 @@ struct LineChange {
   int64_t gain_bytes() const { return line.bytes - bytes_before; }
 };
 
-// Pairs each line with its earlier self, even if it has moved. The largest gain comes first.
+// Pairs each line of `after` with the same line of `before`, even if it moved. Largest gain first.
 std::vector<LineChange> CompareLines(std::vector<Line> before, std::vector<Line> after);
 
 }  // namespace truepeak::gate

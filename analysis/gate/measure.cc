@@ -13,7 +13,7 @@
 namespace truepeak::gate {
 namespace {
 
-// A figure as one process measured it on one device. The highest candidate becomes the job's.
+// A figure as measured in one process and device. The job's figure is the highest candidate.
 struct Candidate {
   Figure figure;
   const ProcessReport* process = nullptr;
@@ -28,12 +28,12 @@ struct Candidate {
 
 bool HasSteps(const ProcessReport& process) { return !process.steps.empty(); }
 
-// A process that has a malloc of its own has no heap figure, which is not the same as a small one.
+// A process with a malloc of its own has no heap figure, though its heap may be large.
 bool HidesItsHeap(const ProcessReport& process) {
   return !process.peaks.empty() && !process.peaks.contains(kHostHeap);
 }
 
-// The steps that decide a phase's figures in one series. Either is null if there is no such step.
+// The steps with a phase's highest peaks in one series. Either is null if there is no such step.
 struct DecidingSteps {
   const Step* highest_in_warmup = nullptr;
   const Step* highest_later = nullptr;
@@ -90,7 +90,7 @@ class Measurer {
           process.role == ProcessRole::kCompiler) {
         continue;
       }
-      // If the main process hides its heap, give no figure: only its shell's heap would be left.
+      // If the main process hides its heap, give no figure: only shells and helpers would count.
       if (has_steps_ ? HasSteps(process) : process.role == ProcessRole::kMain) return;
       partly_hidden = true;
     }
@@ -218,8 +218,8 @@ class Measurer {
     constexpr int64_t kLeastBytesPerStep = 1 << 10;
     std::erase_if(candidates, [](const Candidate* one) {
       const GrowthPart& lead = one->growth->lead();
-      // A sawtooth's holders explain its climbs, so they do not fit the figure for its lasting
-      // growth.
+      // Skip a sawtooth whose lasting growth is below its climb: GrowerFinder divides the climb
+      // among holders, so their lines would not add up to this figure.
       return IsSampled(lead.series) || one->figure.bytes != one->growth->bytes_per_step() ||
              (one->figure.bytes < kLeastBytesPerStep && !lead.growth().matters());
     });
@@ -346,7 +346,7 @@ class Measurer {
   bool has_steps_;
   size_t main_processes_;
   std::map<Subject, std::vector<Candidate>> candidates_;
-  // The worst accuracy of any candidate: a candidate that reads too low may be the true highest.
+  // The worst accuracy of any candidate, since an inexact one may really be the highest.
   std::map<Subject, Accuracy> accuracies_;
 };
 

@@ -37,7 +37,7 @@ struct Subject {
   Kind kind = Kind::kRun;
   // Empty unless HasPhase(kind).
   std::string phase;
-  // As options name it: "cuda.used" is the fullest device.
+  // The series as options name it, so "cuda.used" means the fullest device.
   std::string series;
 
   auto operator<=>(const Subject&) const = default;
@@ -61,7 +61,7 @@ struct Subject {
 // The order of figures in output: phases by name, the time outside steps, workers, the run.
 bool InReadingOrder(const Subject& one, const Subject& other);
 
-// Where in a run a figure was found. A field is set only if it tells places apart.
+// Where in a run a figure was found. Rank, pid and device are set only if needed to identify it.
 struct Origin {
   std::optional<uint32_t> rank;
   std::optional<uint32_t> pid;
@@ -88,17 +88,19 @@ struct Figure {
   int64_t bytes = 0;
   Accuracy accuracy = Accuracy::kExact;
   std::vector<Line> lines;
-  // Of a job total: the most processes that ran at once, and what the total would have been if they
-  // had all reached their peaks at the same moment.
+  // For a job total: the most processes that ran at once, and what the total would have been if
+  // they had all reached their peaks at the same moment.
   int64_t processes = 0;
   int64_t sum_of_peaks_bytes = 0;
   // `origin` and `spread` are not stored in a baseline.
   Origin origin;
   std::optional<Spread> spread;
-  // Of growth: the part that is in workers; and whether each of many steps added memory.
+  // For growth: the part of `bytes` that is in workers, and whether each of many steps added
+  // memory.
   int64_t workers_bytes = 0;
   bool is_relentless = false;
-  // Only in a baseline: the figure's highest less its lowest over the runs; and the user's edits.
+  // Only in a baseline: the figure's highest value less its lowest over the runs, and the tolerance
+  // and comment that the user wrote into the file.
   int64_t noise_bytes = 0;
   std::optional<Tolerance> tolerance;
   std::string comment;
@@ -106,7 +108,7 @@ struct Figure {
 
 using SeriesNames = std::set<std::string>;
 
-// The main series: those that training itself takes. By default, each phase's peaks are gated.
+// The series that hold a model's tensors and the heap. By default, their peaks are gated by phase.
 const SeriesNames& MainSeries();
 // The side series: every other way in which a job's memory can rise. Their peak in one phase
 // depends on timing, so only the run's peak and each phase's growth are gated. RSS has only growth:
@@ -115,9 +117,9 @@ const SeriesNames& SideSeries();
 // The main series and the side series.
 SeriesNames DefaultSeries();
 
-// What is measured. Two profiles can be compared only if they agree on the warm-up.
+// What to measure in a run. Two profiles can be compared only if their `warmup_steps` are equal.
 struct Plan {
-  // A series here that has no figure was looked for, but the run did not have it.
+  // The series to measure. A series that the run does not have stays listed, but gets no figure.
   SeriesNames series = DefaultSeries();
   // The members of `series` that have no peaks by phase; see SideSeries().
   SeriesNames side_series = SideSeries();
@@ -137,15 +139,15 @@ struct Profile : Plan {
   std::string stacks = "large";
   // Whether steps ended with work still queued. The profile then has no figure of any phase.
   bool asynchronous = false;
-  // The number of steps of each phase, in the process that has most.
+  // The number of steps in each phase: the highest count of any process.
   std::map<std::string, uint64_t> steps;
-  // What the job compiled because a cache was cold: large Python modules, and runs of a compiler.
+  // Signs of a cold cache: how many large Python modules were compiled, and how many compilers ran.
   uint64_t compiled_modules = 0;
   uint64_t compilers = 0;
-  // The few phases that add most, and so raise a longer run's peaks. Not stored in a baseline.
+  // Up to 8 phases whose memory grew most. If a run has more steps than the baseline, the gate
+  // allows for their known growth in the extra steps. Not stored in a baseline.
   std::vector<std::string> growing_phases;
-  // Sorted by InReadingOrder.
-  std::vector<Figure> figures;
+  std::vector<Figure> figures;  // Sorted by InReadingOrder.
   std::string comment;
 
   const Figure* Find(const Subject& subject) const;

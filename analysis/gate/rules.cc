@@ -63,7 +63,7 @@ int64_t Rules::AllowanceFor(const Figure& figure, const Figure& now, const Profi
                                                         : of_all;
   const int64_t default_bytes = DefaultAllowance(figure, *baseline, now, run);
   if (!set) return default_bytes;
-  // A tolerance for all series suits the main series, so it can only loosen a side series.
+  // A tolerance without a series is meant for the main series, so it never tightens a side series.
   const bool is_its_own = figure.tolerance || of_series;
   return std::max(set->bytes + ShareOf(figure.bytes, set->percent),
                   !is_its_own && IsSideFigure(figure, *baseline) ? default_bytes : 0);

@@ -13,12 +13,10 @@ namespace truepeak::gate {
 // A ceiling from --max or --max-growth. It needs no baseline.
 struct Limit {
   bool of_growth = false;
-  // Empty for any phase.
-  std::string phase;
+  std::string phase;  // Empty for any phase.
   std::string series;
   int64_t bytes = 0;
-  // The option's value, as it was typed.
-  std::string text;
+  std::string text;  // The option's value, as it was typed.
 };
 
 // Reads [PHASE:]SERIES=SIZE.
@@ -26,8 +24,7 @@ absl::StatusOr<Limit> ParseLimit(const std::string& text, bool of_growth);
 
 struct ToleranceRule {
   bool of_growth = false;
-  // Empty for all series.
-  std::string series;
+  std::string series;  // Empty for all series.
   Tolerance tolerance;
 };
 
@@ -48,7 +45,7 @@ struct Rules {
 // Fails if a tolerance names a series that the baseline does not gate.
 absl::Status CheckTolerances(const Rules& rules);
 
-// Fails if a rule names a phase that is neither a usual one nor in the run or baseline: a typo.
+// Catches typos: fails for a phase that is not in the run or the baseline, and is no common name.
 absl::Status CheckPhases(const Rules& rules, const Profile& run);
 
 }  // namespace truepeak::gate

@@ -31,8 +31,8 @@ bool IsOfAnUnrecordedProgram(const Warning& warning) {
          warning.Is("failed_to_start");
 }
 
-// Whether the program is an interpreter, whose size so far tells nothing of what it will go on to
-// do. The helpers that Python's multiprocessing leaves behind do not count: they only wait.
+// Whether the program is a shell or an interpreter, which may be small now and grow later. The
+// helpers that Python's multiprocessing leaves behind do not count, since they only wait.
 bool RunsAScript(const trace::Process& process) {
   constexpr std::string_view kPrograms[] = {"ash",  "bash",  "busybox", "csh",  "dash",
                                             "fish", "ksh",   "make",    "perl", "sh",
@@ -48,8 +48,7 @@ bool RunsAScript(const trace::Process& process) {
 
 // Decides whether a process that failed, or still runs, spoils the run. Healthy jobs have such
 // processes too: pools terminate workers, probes fail, `head` cuts its writer off and daemons stay
-// behind. The processes with steps are the ones that matter; in a job without steps, nearly any
-// may.
+// behind. So only trainers count. In a job without steps, nearly any process may be the trainer.
 class ProcessTree {
  public:
   explicit ProcessTree(const Report& report) {
@@ -75,7 +74,7 @@ class ProcessTree {
   bool LeftWorkUnfinished(const ProcessReport& process) const {
     if (EndedWell(process.end)) return false;
     if (IsCommand(process)) return true;
-    // A compiler is in no figure. Its pool may linger, and its CPU probes are meant to crash.
+    // Compilers count in no figure. Inductor's workers may linger, and its CPU probes may crash.
     if (process.role == ProcessRole::kCompiler) return false;
     if (process.end.kind == ProcessEnd::kRunning) return MayYetRaiseAFigure(process);
     if (WasCutOffByItsReader(process)) return false;
@@ -84,7 +83,7 @@ class ProcessTree {
   }
 
  private:
-  // Only the first trace of a pid is sure to know the parent, which may be gone by a later exec.
+  // Only a pid's first trace is sure to name the real parent, which may exit before a later exec.
   const trace::Process& FirstProgram(const ProcessReport& process) const {
     return *first_programs_.at(KeyOf(process.info));
   }
@@ -97,7 +96,7 @@ class ProcessTree {
     return !first_programs_.contains(Parent(process));
   }
 
-  // A child of fork counts only its own blocks, so it starts small however large its program is.
+  // A forked child counts only its own blocks, so it may look small and yet run a large program.
   bool MayYetRaiseAFigure(const ProcessReport& process) const {
     return !has_steps() || Matters(process) || RunsAScript(process.info) ||
            (process.info.forked() && larger_than_a_shell_.contains(Parent(process)));
@@ -126,13 +125,13 @@ class ProcessTree {
     const TimeRange own = Lifetime(process);
     return std::ranges::none_of(failed->second, [&](const ProcessReport* sibling) {
       const TimeRange other = Lifetime(*sibling);
-      // A reader is forked after its writer, but may be gone before the writer gets to run.
+      // A pipe's reader is forked after its writer, but may end before the writer starts.
       const bool came_later = sibling->info.pid() > process.info.pid();
       return other.start_ns <= own.end_ns && (came_later || own.start_ns <= other.end_ns);
     });
   }
 
-  // For a job with steps. A probe in a rank's script inherits the rank, but is not the trainer.
+  // For a job with steps. A side command in a rank's script inherits the rank, but does not train.
   bool IsATrainer(const ProcessReport& process) const {
     if (process.role != ProcessRole::kMain) return false;
     if (!process.steps.empty() || !process.devices.empty()) return true;

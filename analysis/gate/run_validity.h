@@ -13,7 +13,8 @@ struct Flaws {
   RankSet missing_ranks;
   // A program could not be recorded, and all that was recorded is as small as a shell.
   bool only_helpers = false;
-  // How each program failed that left no trace. Only in a job without steps, where any may train.
+  // The messages about programs that failed while loading. Listed only for a job without steps, in
+  // which any program may be the trainer.
   std::vector<std::string> failures_to_start;
   // The processes that the job depends on, and that failed, were killed or have not ended.
   std::vector<const ProcessReport*> unfinished;

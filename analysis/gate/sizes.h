@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 
-// Amounts as people type them. An error quotes the text, and says what would be read.
+// Parses sizes as people type them. An error quotes the text, and gives examples of valid input.
 namespace truepeak::gate {
 
 // "10GiB", "10 GB", "1.5g". kB to TB are decimal; KiB, Ki and k to TiB, Ti and t are binary.
@@ -15,8 +15,7 @@ absl::StatusOr<int64_t> ParseSize(const std::string& text);
 struct Tolerance {
   double percent = 0;
   int64_t bytes = 0;
-  // The tolerance as it was typed.
-  std::string text;
+  std::string text;  // As it was typed.
 };
 
 // "2%", or a size with its unit.

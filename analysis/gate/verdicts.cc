@@ -71,7 +71,7 @@ std::vector<LineChange> GainsToBlame(const std::vector<LineChange>& changes, int
     beyond_bytes += std::max<int64_t>(change.gain_bytes(), 0);
   }
   const bool peak_moved = lost_bytes > rise_bytes / 5;
-  // If no line exceeds its earlier most, blocks now overlap in time: blame the plain gains.
+  // If few lines exceed their earlier highs, the rise comes from blocks that now overlap in time.
   if (!peak_moved || beyond_bytes < rise_bytes / 2) return changes;
   std::ranges::stable_sort(beyond, std::greater(), &LineChange::gain_bytes);
   return beyond;
@@ -115,7 +115,7 @@ std::vector<std::string> SeriesBehind(const Subject& subject) {
   return {name};
 }
 
-// What a figure gains in each step of a phase, by growth that the baseline has too.
+// The bytes that each step of `phase` adds to a figure, up to the baseline's rate of growth.
 double KnownGrowth(const Subject& subject, const std::string& phase, const Profile& run,
                    const Profile& baseline) {
   int64_t most_bytes = 0;
@@ -133,7 +133,8 @@ double KnownGrowth(const Subject& subject, const std::string& phase, const Profi
          static_cast<double>(subject.is_job_total() ? run.ranks : 1);
 }
 
-// Growth that the baseline has too raises the later peaks of a longer run, and is no regression.
+// The extra allowance for a run with more steps than the baseline. Growth that the baseline also
+// has raises the peaks of the extra steps, and is no regression.
 int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profile& baseline) {
   if (figure.subject.is_rate()) return 0;
   double most_bytes = 0;
@@ -145,7 +146,7 @@ int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profi
     const uint64_t steps = figure.origin.phase == phase ? so_far : run.steps.at(phase);
     // Steps that come after the peak added nothing to it.
     const uint64_t extra = std::min(so_far, steps - std::min(steps, baseline.steps.at(phase)));
-    // One phase's growth includes that of the others between its steps, so they are not added.
+    // The maximum, not the sum: a phase's growth includes what others add between its steps.
     most_bytes = std::max(
         most_bytes, KnownGrowth(figure.subject, phase, run, baseline) * static_cast<double>(extra));
   }
@@ -157,7 +158,7 @@ int64_t GrowthOfExtraSteps(const Figure& figure, const Profile& run, const Profi
 bool MayVanish(const Figure& figure, const Profile& run, const Profile& baseline) {
   const Subject& subject = figure.subject;
   if (subject.kind == Kind::kSawtooth) return true;
-  // If a phase or a device is missing, a figure of a main series already says so.
+  // A side series may vanish: a missing phase or device is already reported for a main series.
   if (baseline.side_series.contains(subject.series) &&
       std::ranges::any_of(MainSeries(),
                           [&](auto& name) { return baseline.series.contains(name); })) {
@@ -165,7 +166,7 @@ bool MayVanish(const Figure& figure, const Profile& run, const Profile& baseline
   }
   if (!run.Measured(subject.series) || subject.is_of_steps()) return false;
   if (subject.kind != Kind::kWorkers) return !run.asynchronous && !run.steps.empty();
-  // Without steps, a worker that had the run's peak was the job itself, started by a script.
+  // In a job without steps, a "worker" with the run's peak is the trainer, which a script started.
   const Figure* whole = baseline.Find({Kind::kRun, "", subject.series});
   return !baseline.steps.empty() || whole == nullptr || figure.bytes < whole->bytes;
 }
@@ -197,8 +198,8 @@ bool IsGrowthOfNewSteps(const Subject& subject, const Profile& baseline) {
   return steps == baseline.steps.end() || steps->second < StepsForGrowth(baseline.warmup_steps);
 }
 
-// Judges growth that the baseline has no figure of. A little may be warm-up, so it fails only if it
-// adds much in total, beyond the known growth of other phases, which raises this phase too.
+// Judges growth for which the baseline has no figure. A little may be warm-up, so it fails only if
+// it adds much in total, beyond the known growth of other phases, which raises this phase too.
 void JudgeNewGrowth(Verdict& verdict, const Profile& run, const Rules& rules) {
   const Figure& figure = *verdict.figure;
   const Profile& baseline = *rules.baseline;
@@ -222,7 +223,7 @@ Verdict JudgeChange(const Change& change, const Profile& run, const Rules& rules
   Verdict verdict = VerdictOn(subject, change.after);
   verdict.baseline = change.before;
   if (change.before == nullptr) {
-    // A whole series is new, as when a job moves to a GPU. To pass it would leave it ungated.
+    // A whole series is new, as when a job moves to a GPU. A pass would leave that series ungated.
     if (!baseline.Measured(subject.series) && change.after->bytes > 0 &&
         !baseline.side_series.contains(subject.series)) {
       verdict.reason =
@@ -288,7 +289,7 @@ std::vector<Verdict> Judge(const Profile& run, const Rules& rules) {
   if (rules.baseline) {
     for (const Change& change : Compare(*rules.baseline, run)) {
       if (!rules.baseline->series.contains(change.subject.series)) continue;
-      // This peak of a side series was measured only for a limit, and is not new to the baseline.
+      // Skip a side series' peak that was measured only because a --max limit asked for it.
       if (change.before == nullptr && !change.subject.is_rate() &&
           rules.baseline->side_series.contains(change.subject.series)) {
         continue;

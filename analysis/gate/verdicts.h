@@ -12,7 +12,7 @@ enum class Outcome {
   kPass,
   kFail,
   kUnknown,  // a gated figure is missing, or cannot be compared
-  kNew,      // the baseline has no such figure, so only the run's peak covers that memory
+  kNew,      // the baseline has no such figure, so only the gate on the whole run covers it
   kGone,     // the run has no workers, or no such time outside steps, and so no memory there
 };
 
@@ -24,7 +24,7 @@ struct Verdict {
   const Figure* figure = nullptr;
   const Figure* baseline = nullptr;
   const Limit* limit = nullptr;
-  // The most that passes. Only with kPass and kFail.
+  // The highest value that passes. Set only with kPass and kFail.
   int64_t allowed_bytes = 0;
   // Only with kUnknown: why the figure cannot be judged.
   std::string reason;
@@ -34,7 +34,7 @@ struct Verdict {
   bool blames_gains = false;
 };
 
-// A verdict for each figure, then for each limit. They are void if FindFlaws objects to the run.
+// A verdict for each figure, then for each limit. A pass means nothing if FindFlaws finds a flaw.
 std::vector<Verdict> Judge(const Profile& run, const Rules& rules);
 
 }  // namespace truepeak::gate

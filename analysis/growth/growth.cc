@@ -9,8 +9,8 @@ namespace {
 constexpr int64_t kKiB = 1 << 10;
 constexpr int64_t kMiB = 1 << 20;
 
-// The least rise that cannot be an artefact of how the series is measured: Python maps its arenas a
-// MiB at a time, and what the kernel or the driver reports follows the allocator's whims.
+// The least rise that cannot be an artefact of measurement. Python maps its arenas a MiB at a time,
+// and sampled series move with whatever the allocator happens to keep cached.
 int64_t LeastRiseBytes(Series series, int64_t level_bytes) {
   if (IsSampled(series)) return std::max(8 * kMiB, level_bytes / 50);
   return series == kHostMapped ? 3 * kMiB : 0;
@@ -36,7 +36,7 @@ bool OutlastsSettling(std::span<const StepLevel> rising, bool exceeds_swing) {
   return is_long ? is_steady || exceeds_swing : is_steady && exceeds_swing;
 }
 
-// Whether the level makes several large moves. A single one is found as a jump, and hides nothing.
+// Whether the level makes several large moves. A single move is found as a jump, and hides no leak.
 bool MovesIrregularly(std::span<const StepLevel> levels) {
   size_t count = 0;
   for (size_t i = 1; i < levels.size(); ++i) {
@@ -128,7 +128,7 @@ Growth MeasureGrowth(Series series, std::span<const StepLevel> levels,
   for (const std::span<const StepLevel> some : {latest, levels}) {
     const std::optional<Trend> trend = FindSawtooth(some, least_drop_bytes);
     if (!convinces(trend, some)) continue;
-    // A lasting rise shorter than two periods of the sawtooth is only the sawtooth's last climb.
+    // A "lasting" rise that is shorter than two periods is only the sawtooth's last climb.
     if (growth.steps.length() < 2 * trend->sawtooth->steps_between_drops) {
       growth.lasting_bytes_per_step = 0;
     }

@@ -40,22 +40,22 @@ struct StepRange {
 };
 
 struct Growth {
-  // 0 if the series does not grow. Of a sawtooth, the rise between the drops.
+  // 0 if the series does not grow. For a sawtooth, the rate of the climb between the drops.
   int64_t bytes_per_step = 0;
   // The part of `bytes_per_step` that no drop gives back.
   int64_t lasting_bytes_per_step = 0;
-  // The steps in which the series grew, or else all compared steps; and the level at either end.
+  // The steps in which the series grew (all, if it did not grow), and the levels at both ends.
   StepRange steps;
   int64_t first_bytes = 0;
   int64_t last_bytes = 0;
   // The first and the last level that were compared.
   StepLevel phase_first;
   StepLevel phase_last;
-  // Where the level made a jump that is not in the rate.
+  // The one-off jumps, which the rate leaves out.
   std::vector<StepRange> jumps;
   std::optional<Sawtooth> sawtooth;
   bool rises_in_each_step = false;
-  // Whether the level moves by much in some steps and not in others, which can hide a growth.
+  // Whether the level made several large moves, which can hide a slow leak.
   bool moves_irregularly = false;
   // The Variability::swing_bytes that this growth was measured with.
   int64_t swing_bytes = 0;
@@ -66,7 +66,7 @@ struct Growth {
     return static_cast<double>(bytes_per_step) * static_cast<double>(steps.length());
   }
 
-  // Whether the growth is large enough to show. An interpreter's own bookkeeping is not.
+  // Whether the growth is large enough to report, unlike the drift of an interpreter's bookkeeping.
   bool matters() const;
 };
 
@@ -76,7 +76,7 @@ constexpr bool CanLeadGrowth(Series series) {
          IsOnDevice(series, kManaged) || IsOnDevice(series, kProcess);
 }
 
-// What else moves a series' level, so that a rise proves less.
+// Causes other than a leak that move a series' level. With them, a rise needs more evidence.
 struct Variability {
   // Whether the level depends on timing, as that of a queue of batches does.
   bool by_timing = false;
@@ -90,7 +90,6 @@ struct Variability {
 Growth MeasureGrowth(Series series, std::span<const StepLevel> levels,
                      std::span<const StepLevel> latest = {}, Variability variability = {});
 
-// Where a step ended.
 struct StepEnd {
   uint64_t index = 0;
   uint64_t time_ns = 0;
@@ -109,7 +108,6 @@ struct PhaseGrowth {
   // What each series gained inside the phase's steps, as opposed to between them.
   std::map<Series, int64_t> bytes_gained_inside;
 
-  // Null for a series that `own` lacks.
   const Growth* Find(Series series) const {
     const auto found = own.find(series);
     return found != own.end() ? &found->second : nullptr;
@@ -126,7 +124,6 @@ struct PhaseGrowth {
   std::vector<Series> GrowingSeriesOfWorkers() const;
 };
 
-// By phase.
 using GrowthByPhase = std::map<std::string, PhaseGrowth>;
 
 }  // namespace truepeak

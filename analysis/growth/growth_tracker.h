@@ -24,15 +24,13 @@ class GrowthTracker {
   GrowthByPhase Measure(bool process_has_ended) const;
 
  private:
-  // The levels at some steps' ends.
+  // The level of each series at the ends of some steps.
   struct Samples {
     void Add(const StepEnd& end, const Interval& interval);
     void AddLastOf(const Samples& other);
     // The levels in `columns[place]`. If `place` is one past the end, adds a column for `series`.
     std::vector<int64_t>& ColumnAt(size_t place, Series series);
-    // Keeps the samples for which `wanted(end)` is true.
     void Keep(auto wanted);
-    // The known levels of the series, up to step `last_index`.
     std::vector<StepLevel> LevelsOf(Series series, uint64_t last_index) const;
 
     std::vector<StepEnd> ends;
@@ -47,7 +45,7 @@ class GrowthTracker {
     Samples spread;
     uint64_t stride = 1;
     Samples latest;
-    // By index in Interval::entries.
+    // Both are indexed like Interval::entries.
     std::vector<int64_t> bytes_gained_inside;
     std::vector<int64_t> largest_swing_bytes;
     bool by_the_clock = false;

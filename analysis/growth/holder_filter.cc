@@ -23,7 +23,7 @@ struct SeriesToFilter {
 };
 
 std::vector<SeriesToFilter> FindSeriesToFilter(ProcessReport& process) {
-  // A summary trace keeps holders for only some steps: at most this many are evenly spaced.
+  // A summary trace has holders for only some steps, of which at most 32 are evenly spaced.
   const size_t most_snapshots = process.summary ? 32 : SIZE_MAX;
   std::vector<SeriesToFilter> all;
   for (auto& [name, phase] : process.growth) {
@@ -55,8 +55,8 @@ Histories HistoriesOf(std::span<const Snapshot> snapshots) {
   return histories;
 }
 
-// The holders that changed only once. None if such changes keep coming, since a leak may have a new
-// stack each time.
+// The holders that changed only once. Empty if more than three steps have large changes of this
+// kind, since a leak may have a new stack each time.
 std::set<StackId> OneOffHolders(const Histories& histories) {
   constexpr size_t kMostOccasions = 3;
   std::set<StackId> holders;
@@ -80,7 +80,7 @@ std::set<StackId> SettledHolders(const Histories& histories, const SeriesToFilte
     if (history.HasStopped(one.ends.size() - 1)) holders.insert(stack);
     if (!holders.contains(stack) && !history.OnlyVaries()) gained_bytes += history.net_bytes();
   }
-  // Blocks without a stack come from all over, and drift with the interpreter's own bookkeeping.
+  // Blocks without a stack drift with the interpreter's bookkeeping, so ignore a change under 1%.
   const auto stackless = histories.find(kNoStack);
   if (stackless != histories.end() &&
       std::abs(stackless->second.net_bytes()) < gained_bytes / 100) {
@@ -91,7 +91,7 @@ std::set<StackId> SettledHolders(const Histories& histories, const SeriesToFilte
 
 Growth GrowthWithout(const std::set<StackId>& holders, const SeriesToFilter& one,
                      std::span<const Snapshot> snapshots) {
-  // The left-out holders keep their first size, since the level decides what counts as a drop.
+  // Count the left-out holders at their first size: the threshold for a drop depends on the level.
   int64_t base_bytes = 0;
   for (const Holding& holding : snapshots.front().holdings) {
     if (holders.contains(holding.stack)) base_bytes += holding.bytes;
@@ -121,7 +121,7 @@ void FilterSeries(const SeriesToFilter& one, std::span<const Snapshot> snapshots
   std::set<StackId> holders = SettledHolders(histories, one);
   if (!holders.empty()) {
     Growth settled = GrowthWithout(holders, one, snapshots);
-    // Distrust a result from fewer steps, which may miss a late leak or blur a sawtooth.
+    // With only some step ends, distrust "no growth" or a sawtooth: the gaps may hide the truth.
     if (one.has_all_ends || (settled.bytes_per_step > 0 && !settled.sawtooth))
       growth = std::move(settled);
   }
@@ -134,7 +134,7 @@ void FilterSeries(const SeriesToFilter& one, std::span<const Snapshot> snapshots
   if (growth.sawtooth) {
     growth.lasting_bytes_per_step = steady.lasting_bytes_per_step;
   } else if (2 * steady.bytes_per_step > growth.bytes_per_step) {
-    // If most of the rate had vanished instead, a varying holder would be the one that leaks.
+    // Most of the rate remains without the varying holders, so none of them is the leak.
     growth = std::move(steady);
   }
 }

@@ -16,7 +16,6 @@ namespace truepeak {
 std::vector<StepEnd> EndsToSnapshot(const ProcessReport& process, std::span<const StepEnd> ends,
                                     size_t most);
 
-// The changes of one holder's bytes.
 class HolderHistory {
  public:
   // `position` numbers the step end at which the change was seen. It must not decrease.
@@ -33,7 +32,7 @@ class HolderHistory {
   size_t change_count() const { return change_count_; }
   size_t last_position() const { return last_position_; }
 
-  // Whether the holder rose for a while, and has since been still for far longer than any pause.
+  // Whether the holder rose steadily, and has since been still for three times its longest pause.
   bool HasStopped(size_t end_position) const {
     return change_count_ >= 3 && largest_loss_bytes_ == 0 && longest_gap_ <= 2 &&
            end_position - last_position_ >= 3 * longest_gap_;

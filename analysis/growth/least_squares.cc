@@ -10,8 +10,8 @@ namespace truepeak {
 namespace {
 
 constexpr size_t kLeastFittedLevels = 6;
-// How much better than a straight line each shape must fit, as twice the logarithm of a likelihood
-// ratio. tests/unit/analysis/growth/trend_test.cc measures the error rates that these prices give.
+// The penalty of each shape: how much better than a straight line it must fit, as twice the log of
+// a likelihood ratio. tests/unit/analysis/growth/trend_test.cc measures the resulting error rates.
 constexpr double kPriceOfALateStart = 3;
 constexpr double kPriceOfAJump = 4;
 constexpr double kPriceOfFilling = 7;
@@ -32,7 +32,7 @@ struct ShapeFit {
   Shape shape;
   double slope = 0;
   double squared_error = 0;
-  // Lower is better: the logarithm of the error, plus a price for each choice that the shape had.
+  // Lower is better: the logarithm of the error, scaled by freedom(), plus the shape's penalty.
   double score = std::numeric_limits<double>::infinity();
 };
 
@@ -50,7 +50,6 @@ class ShapeFitter {
 
   const ShapeFit& best() const { return best_; }
 
-  // The degrees of freedom that a fit leaves.
   double freedom() const {
     return static_cast<double>(steps_.size()) - static_cast<double>(piece_ends_.size()) - 1;
   }
@@ -153,7 +152,7 @@ std::optional<FittedRise> FitRise(std::span<const double> steps, std::span<const
     if (after >= std::max<size_t>(3, count / 8))
       fitter.Try({Shape::kFilled, corner}, kPriceOfFilling);
   }
-  // A few levels say little about their own noise, so they must show a clearer slope.
+  // With few levels the noise is poorly estimated, so the slope must be more significant.
   const double least_significance = 3.8 + 10 / fitter.freedom();
   if (fitter.Significance() < least_significance / 2) return std::nullopt;
   TryStairs(count, fitter);

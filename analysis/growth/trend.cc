@@ -11,7 +11,6 @@ namespace {
 
 using Positions = std::vector<size_t>;
 
-// The value below which `share` of the values lie. 0 if there are no values.
 double Quantile(std::vector<double> values, double share) {
   if (values.empty()) return 0;
   const auto place =
@@ -20,7 +19,7 @@ double Quantile(std::vector<double> values, double share) {
   return *place;
 }
 
-// The levels, as numbers to compute with.
+// The steps and levels as doubles, with the steps counted from the first.
 struct LevelCurve {
   explicit LevelCurve(std::span<const StepLevel> levels) {
     for (const StepLevel& level : levels) {
@@ -71,7 +70,7 @@ class RiseFinder {
       } else if (const Positions early = EarlyRisesIfSlowing(rises); !early.empty()) {
         SetAside(early);
       } else {
-        // The first stair is not in the rate, and may have come with warm-up of its own.
+        // If rises are spaced out, the first is not in the rate and may be warm-up: call it a jump.
         if (rises[1] > rises[0] + 1) AddJumps({rises[0]});
         return TrendFrom(rises.front() - 1, RateOf(rises));
       }
@@ -93,8 +92,8 @@ class RiseFinder {
     return rises;
   }
 
-  // A leak that strikes only now and then may have blocks of any size, and its largest blocks alone
-  // show no pattern. A leak in every step is told from jumps without this help.
+  // An occasional leak may have blocks of any size, whose largest alone show no pattern. So this
+  // adds smaller rises, if they are sparse and recur. A leak in every step is found without this.
   Positions WithSmallerRisesIfTheyRecur(const Positions& largest) const {
     const Positions more = LargestRises(20);
     const bool are_sparse = more.size() >= 4 && 2 * more.size() < gains_.size();
@@ -115,7 +114,7 @@ class RiseFinder {
     return GainBetween(rises.front(), rises.back()) / StepsBetween(rises.front(), rises.back());
   }
 
-  // Whether another rise is to be expected: the wait since the last is not far above earlier gaps.
+  // Whether the rises still go on: the time since the last rise is not far above the earlier gaps.
   bool Recur(const Positions& rises) const {
     if (rises.size() < 2) return false;
     const size_t end = curve_.size() - 1;
@@ -125,7 +124,7 @@ class RiseFinder {
       longest_gap = std::max(longest_gap, StepsBetween(rises[i - 1], rises[i]));
     }
     if (rises.size() > 2) {
-      // A few gaps that differ say little of how long the next may be.
+      // If the gaps are irregular, the next gap may well be longer than any so far.
       const double mean_gap =
           StepsBetween(rises.front(), rises.back()) / static_cast<double>(rises.size() - 1);
       const bool is_irregular = longest_gap > 1.5 * mean_gap && mean_gap >= 2 && rises.size() > 3;
@@ -143,7 +142,7 @@ class RiseFinder {
   Positions EarlyRisesIfSlowing(Positions rises) const {
     const size_t first = rises.front() - 1, end = curve_.size() - 1, middle = (first + end) / 2;
     if (rises.size() == 2 || GainBetween(middle, end) >= GainBetween(first, end) / 4) return {};
-    // Rises that come now and then are sometimes few, or small, by chance.
+    // Sparse rises may be few or small in the second half by chance, which is no sign of slowing.
     const size_t count = rises.size();
     std::erase_if(rises, [middle](size_t rise) { return rise > middle; });
     const bool by_chance = 2 * rises.size() < middle - first && count - rises.size() >= 2;
@@ -260,7 +259,7 @@ std::optional<Trend> FindSawtooth(std::span<const StepLevel> levels, int64_t lea
     drops.push_back(curve.bytes[next - 1] - curve.bytes[next]);
     lengths.push_back(curve.steps[next] - curve.steps[first]);
   }
-  // The first climb may have begun before the levels do.
+  // Leave out the first climb's length, since that climb may have begun before the first level.
   if (lengths.size() > 1) lengths.erase(lengths.begin());
   if (trend.last - trend.first + 1 < kLeastClimbLevels) return std::nullopt;
   trend.sawtooth = {std::llround(Quantile(drops, 0.5)),

@@ -25,7 +25,7 @@ struct StepLevel {
 };
 
 struct Sawtooth {
-  // Both are medians over the drops.
+  // Both fields are medians over the drops.
   int64_t drop_bytes = 0;
   uint64_t steps_between_drops = 0;
 };

@@ -83,14 +83,13 @@ struct Team {
   ProcessReport* leader = nullptr;
   TimeRange steps{UINT64_MAX, 0};
   size_t worker_count = 0;
-  // By phase.
-  std::map<std::string, WorkerSums> sums;
+  std::map<std::string, WorkerSums> sums;  // By phase.
 };
 
 bool CanBeFollowed(const ProcessReport& worker, TimeRange steps) {
-  // A shell stays below this, and a job may have thousands.
+  // Skip processes as small as a shell, of which a job may have thousands.
   constexpr int64_t kLeastBytes = 512 << 10;
-  // A summary trace has a level only every 10 s, so a shorter time has too few levels.
+  // A worker's summary trace has a level only every 10 s, so a shorter time has too few levels.
   constexpr uint64_t kLeastSummaryNs = 80'000'000'000;
   return HostBytes(worker) >= kLeastBytes && worker.Lifetime() &&
          worker.Lifetime()->Overlaps(steps) &&

@@ -28,7 +28,7 @@ uint64_t CountRecords(const RunFiles& run) {
   return count;
 }
 
-// Each thread takes a host of its own while any is left, and then helps with unfinished hosts.
+// Each thread replays unclaimed hosts while there are any, and then helps with unfinished hosts.
 void ReplayAll(std::deque<HostReplay>& hosts, const RunFiles& run, const ParallelRunner& runner) {
   Stage stage(runner, "replaying", CountRecords(run));
   std::atomic<size_t> next = 0;
@@ -73,7 +73,7 @@ std::span<ProcessReport> AddHost(HostResult& host, const RunFiles& run, NvtxName
   return processes;
 }
 
-// Two folders may hold different traces of one name.
+// Traces from two folders may have the same file name, and so the same id. Repeats get "~N".
 void MakeIdsUnique(std::span<ProcessReport> processes, std::map<std::string, int>& uses) {
   std::map<std::string, std::string> renamed;
   for (ProcessReport& process : processes) {

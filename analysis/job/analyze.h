@@ -21,8 +21,7 @@ Report Analyze(const RunFiles& run, const ParallelRunner& runner = {},
 std::vector<std::vector<const TraceFile*>> GroupByHost(std::span<const TraceFile* const> files);
 
 struct HostResult {
-  // In order of their start.
-  std::vector<ProcessResult> processes;
+  std::vector<ProcessResult> processes;  // In order of their start.
   // If null, the report has no entry for the host.
   const JobTotals* totals = nullptr;
 };

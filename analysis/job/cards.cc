@@ -9,7 +9,6 @@
 namespace truepeak {
 namespace {
 
-// The process's devices whose card is known.
 std::vector<CardUser> CardsOf(const ProcessReport& process) {
   std::vector<CardUser> cards;
   for (const auto& [ordinal, device] : process.devices) {

@@ -34,8 +34,8 @@ struct MisplacedMemory {
   CardUser owner;
 };
 
-// The largest first. A main process's own card is the one that its steps allocate on, and of
-// several the fullest. Ranks that have the same own card share it, and neither is listed.
+// Sorted largest first. A main process's own card is the fullest of the cards on which its steps
+// allocate. Ranks with the same own card share it on purpose, so they are not listed.
 std::vector<MisplacedMemory> FindMisplacedMemory(const Report& report);
 
 }  // namespace truepeak

@@ -9,7 +9,7 @@
 namespace truepeak {
 namespace {
 
-// "x86_64-linux-gnu-g++-12" is "g++".
+// Strips the folder, target and version: "/usr/bin/x86_64-linux-gnu-g++-12" becomes "g++".
 std::string_view BareName(std::string_view path) {
   std::string_view name = Basename(path);
   const size_t dash = name.rfind('-');

@@ -4,9 +4,8 @@
 
 namespace truepeak {
 
-// Whether the process is a compiler, a linker or an assembler, or one that a framework starts to
-// compile its kernels. Such processes run only while a cache is cold, and say nothing of what
-// training takes.
+// Whether the process is a compiler, a linker, an assembler or a framework's compile worker. Such
+// processes run only while a cache is cold, so their memory is no part of what training needs.
 bool IsCompiler(const trace::Process& process);
 
 // About how many large modules Python compiled from source, for want of a .pyc file. It counts the

@@ -11,7 +11,7 @@ struct HostReplay::Process {
         member(file.process.start_ns()),
         memory(file, aggregator.listeners(&member)) {}
 
-  // Replays some thousands of events. True once there are no more.
+  // Replays one batch of events. Returns true when the trace has no more.
   bool RunSome() {
     // Batches are short, so that the table of heap blocks stays in the core's cache. A summary
     // trace has no such table.

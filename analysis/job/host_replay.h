@@ -17,7 +17,7 @@ namespace truepeak {
 
 // Replays the processes of one host, on as many threads as call Work. Each process is replayed by
 // itself, a batch at a time, and the batches are summed in time order. The process that is furthest
-// behind goes first and the others wait when far ahead, so the batches in hand stay few.
+// behind goes first, and processes far ahead wait, so that few batches are in memory at once.
 class HostReplay {
  public:
   // `files` are in order of their start. The other arguments go to each ProcessAggregator.
@@ -43,13 +43,13 @@ class HostReplay {
   const std::vector<const TraceFile*> files_;
   const StepRetentionPolicy& retention_;
   const uint64_t most_steps_;
-  // By process. Each belongs to the thread that has taken the process out of `idle_`.
+  // Indexed like `files_`. Only the thread that took a process out of `idle_` may use its entries.
   std::vector<std::shared_ptr<Process>> open_;
   std::vector<std::optional<ProcessResult>> results_;
   // Only the thread that has set `summing_` may touch the totals.
   JobTotals totals_;
 
-  // Guards all below.
+  // Guards all members below.
   std::mutex mutex_;
   std::condition_variable changed_;
   std::set<Place> unfinished_;

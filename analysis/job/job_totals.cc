@@ -122,7 +122,7 @@ void JobTotals::RenumberCards(Batch& batch) {
   }
 }
 
-// Takes each member's next changes, up to the time when the busiest has made a few hundred.
+// Takes each member's next changes before `before_ns`, stopping all when one has made 256.
 std::vector<JobTotals::Run> JobTotals::TakeRuns(uint64_t before_ns) {
   constexpr size_t kChanges = 256;
   std::erase_if(backlogs_,
@@ -143,8 +143,8 @@ std::vector<JobTotals::Run> JobTotals::TakeRuns(uint64_t before_ns) {
   return runs;
 }
 
-// The fast path: the order of the changes does not matter if the members' highest levels would make
-// no new peak even together. Otherwise this returns false, and applies nothing.
+// The fast path. If no total would reach a new peak even with every member at its highest level,
+// the order of the changes does not matter. Otherwise this returns false, and applies nothing.
 bool JobTotals::ApplyIfBelowPeaks(const std::vector<Run>& runs) {
   ByTotal levels = levels_;
   ByTotal bounds = levels_;

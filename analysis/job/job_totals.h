@@ -40,13 +40,13 @@ class JobTotals {
     return kinds;
   }();
 
-  // What an interval of one process's time did to the totals, in time order.
+  // The changes that some consecutive events of one process made to the totals, in time order.
   struct Batch {
     struct Change {
       uint64_t time_ns;
-      // For host.shared, not bytes but the number of entries of `views` that make up the change.
+      // The change in bytes. For host.shared, it is instead how many entries of `views` to apply.
       int64_t bytes : 53;
-      size_t total : 11;
+      size_t total : 11;  // The number of the total that changes; see the class comment.
     };
     struct View {
       SharedObject object;
@@ -69,14 +69,13 @@ class JobTotals {
     // Sets the time of the changes that follow.
     void At(uint64_t time_ns) { now_ns_ = std::max(now_ns_, time_ns); }
 
-    // A device counts towards a card's totals from now on, with all that it holds already.
+    // Names a device's card. From now on, all the device's memory counts in that card's totals.
     void NameCard(uint32_t ordinal, const std::string& uuid);
 
     void OnLevel(Series series, int64_t bytes) override;
     void OnSharedView(const SharedObject& object, uint64_t offset, uint64_t size_bytes,
                       bool added) override;
 
-    // The changes since the previous call.
     Batch TakeBatch();
 
    private:
@@ -91,8 +90,7 @@ class JobTotals {
 
     uint64_t now_ns_;
     std::array<int64_t, kHostSeriesCount> levels_{};
-    // By ordinal.
-    std::map<uint32_t, DeviceLevels> devices_;
+    std::map<uint32_t, DeviceLevels> devices_;  // By ordinal.
     std::vector<std::string> cards_;
     size_t views_told_ = 0;
     Batch batch_;
@@ -113,12 +111,12 @@ class JobTotals {
   std::optional<int64_t> PeakOnCard(const std::string& uuid, DeviceKind which) const;
 
  private:
-  // Far more than a host has, and few enough for Batch::Change::total.
+  // More cards than any host has, yet few enough for their totals' numbers to fit Change::total.
   static constexpr size_t kMostCards = 256;
 
   using ByTotal = std::vector<int64_t>;
 
-  // One member's changes, of which the first few have been applied.
+  // One member's changes, of which the first `applied` are already in the totals.
   struct Backlog {
     std::vector<Batch::Change> changes;
     size_t applied = 0;
@@ -138,10 +136,8 @@ class JobTotals {
   void ApplyInOrder(std::vector<Run> runs);
   void ApplyView(const Batch::View& view);
 
-  // By member.
-  std::map<size_t, Backlog> backlogs_;
-  // The number of each card, by UUID. Cards beyond kMostCards share a number that is never
-  // reported.
+  std::map<size_t, Backlog> backlogs_;  // By member.
+  // Each card's number, by UUID. Cards beyond kMostCards share one number, which is never reported.
   std::map<std::string, size_t> cards_;
   ByTotal levels_ = ByTotal(kHostSeriesCount);
   ByTotal peaks_ = ByTotal(kHostSeriesCount);

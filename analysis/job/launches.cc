@@ -44,8 +44,7 @@ bool LaunchedHasATrace(const Launches& process, uint32_t pid, const TraceNames& 
                            : HasAnyTrace(names, key);
 }
 
-// A program may not have got as far as its trace if it is just starting, was killed, or lacks a
-// library.
+// A program may have no trace because it is still starting, was killed first, or lacks a library.
 bool ExplainsLackOfTrace(const ProcessEnd& end) {
   return end.kind == ProcessEnd::kRunning || end.kind == ProcessEnd::kSignal || CouldNotStart(end);
 }
@@ -84,7 +83,6 @@ void FindAbsences(const Launches& process, const TraceNames& names,
   }
 }
 
-// Whether the launched program cannot be recorded, and may matter.
 bool IsWorthAWarning(const trace::Launch& launch) {
   // Python's ctypes runs ldconfig, which is static, to look for libraries.
   return launch.visibility() != trace::RECORDABLE && launch.visibility() != trace::OPTED_OUT &&
@@ -116,15 +114,14 @@ Launches ReadLaunches(const TraceFile& file) {
   return launches;
 }
 
-// What the traces of a run tell of kills that nobody waited for.
+// Works out from a run's traces which processes were killed with no parent left to reap them.
 class KillEvidence {
  public:
   explicit KillEvidence(const RunFiles& run) {
     for (const TraceFile& file : run.traces) programs_[KeyOf(file.process)].push_back(&file);
   }
 
-  // A signal to a group reaches the descendants of a process too, and so does the end of a pid
-  // namespace.
+  // Whether a signal to its process group, or the end of its pid namespace, may have killed it.
   bool MayHaveDiedWithOthers(const TraceFile& file) const {
     return file.process.pid_namespace() != 0 || HasKilledAncestor(file);
   }
@@ -158,7 +155,7 @@ class KillEvidence {
 
   bool HasKilledAncestor(const TraceFile& file) const {
     ProcessKey key = ParentOf(KeyOf(file.process));
-    // Pids that were used twice can make a cycle.
+    // The loop is bounded, since reused pids can make a cycle of parents.
     for (size_t left = programs_.size(); left > 0 && programs_.contains(key); --left) {
       if (WasKilled(key)) return true;
       key = ParentOf(key);
@@ -205,8 +202,7 @@ std::vector<trace::Process> FindKilledAtStart(const RunFiles& run,
 void RestoreParentsOfOrphans(std::span<const Launches> launches,
                              std::span<ProcessReport> processes) {
   std::set<ProcessKey> recorded;
-  // By the key of the child.
-  std::map<ProcessKey, const trace::Process*> spawners;
+  std::map<ProcessKey, const trace::Process*> spawners;  // By the child's key.
   for (size_t i = 0; i < processes.size(); ++i) {
     trace::Process& process = processes[i].info;
     const auto spawner = spawners.extract(KeyOf(process));
@@ -225,7 +221,7 @@ void RestoreParentsOfOrphans(std::span<const Launches> launches,
 void Launches::Apply(const trace::Event& event) {
   if (event.has_launch()) started[event.launch().pid()] = event.launch();
   if (event.has_launch_failed()) {
-    // A vfork child whose exec failed ends without a trace, and none is due.
+    // A vfork child whose exec failed has no trace. OPTED_OUT prevents a warning about that.
     const uint32_t pid = event.launch_failed().pid();
     started[pid].set_visibility(trace::OPTED_OUT);
     if (pid == file->process.pid()) started.erase(pid);

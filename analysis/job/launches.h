@@ -21,15 +21,15 @@ struct Launches {
 
   void Apply(const trace::Event& event);
 
-  // Drops the reaped children that would add no warning: those that have a trace, and those that
-  // ran an unrecordable program that another child ran too.
+  // Saves memory by dropping reaped children that can cause no new warning: children with a trace,
+  // and children whose unrecordable program another child ran too.
   void ForgetReapedChildren(const TraceNames& names);
 
   // Whether the process's last act was an exec.
   bool ReplacedItself() const { return started.contains(file->process.pid()); }
 
   const TraceFile* file;
-  // By pid.
+  // Both are keyed by pid. An exec is a launch under the process's own pid.
   std::map<uint32_t, trace::Launch> started;
   std::map<uint32_t, trace::ChildEnded> ended;
 };
@@ -43,13 +43,11 @@ void RestoreParentsOfOrphans(std::span<const Launches> launches,
 // Warns of the processes of one host that are known to have run, but have no trace.
 std::vector<Warning> FindUnrecorded(std::span<const Launches> processes, const RunFiles& run);
 
-// Finds the programs that have no trace because they were killed as they started, with no parent
-// left to see it: by a signal to their process group, say. Call it as soon as the recorded command
-// has ended, since a trace that is deleted later looks the same. `just_sealed` are the traces that
-// had no end then. It reads only the traces of processes that such a kill may have reached, and of
-// their parents.
-//
-// Each result has only the fields that make up a trace's file name.
+// Finds the programs that have no trace because they were killed as they started, along with their
+// parent, as by a signal to the process group. Call it as soon as the recorded command has ended,
+// since a trace that is deleted later looks the same. `just_sealed` are the traces that had no end
+// at that time. Only the traces of processes that such a kill may have reached, and of their
+// parents, are read. Each result has only the fields that make up a trace's file name.
 std::vector<trace::Process> FindKilledAtStart(const RunFiles& run,
                                               const std::set<std::filesystem::path>& just_sealed);
 

@@ -8,18 +8,18 @@
 
 namespace truepeak {
 
-// Hears how far the work has come. Calls come from any thread, but one at a time.
+// Receives progress reports. Calls come from any thread, but one at a time.
 class ProgressListener {
  public:
   virtual ~ProgressListener() = default;
 
   virtual void OnStageBegin(std::string_view name) = 0;
-  // `fraction` is the part of the present stage that is done, from 0 to 1.
+  // `fraction` runs from 0 to 1 in each stage.
   virtual void OnProgress(double fraction) = 0;
   virtual void OnStageEnd() = 0;
 };
 
-// The cores that this process may use, up to a number past which more threads only take memory.
+// The number of cores that this process may use, up to 16: more threads would only take memory.
 size_t UsableCores();
 
 // Shares work among threads, and reports its progress. No result depends on the number of threads.

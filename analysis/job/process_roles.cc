@@ -11,8 +11,7 @@
 namespace truepeak {
 namespace {
 
-// Steps by the clock count only in a sizeable process: even the shell that started the job has
-// them.
+// With `--steps every:`, even the job's shell has steps, so those count only in a sizeable process.
 bool HasStepsOfItsOwn(const ProcessReport& process) {
   return !process.steps.empty() &&
          (process.steps.back().source != trace::CLOCK || !process.devices.empty() ||
@@ -27,7 +26,7 @@ bool SizeIsKnown(const ProcessReport& process) {
          (heap->second.accuracy == Accuracy::kExact || is_a_whole_summary);
 }
 
-// Marks small processes as helpers and the rest as workers. A rank's largest is never a helper.
+// Marks small processes as helpers and the rest as workers. A rank's largest process is no helper.
 void FoldHelpers(std::span<ProcessReport> processes) {
   const auto weight = [](const ProcessReport& p) { return std::pair(Matters(p), HostBytes(p)); };
   std::map<std::optional<uint32_t>, ProcessReport*> largest;

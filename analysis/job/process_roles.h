@@ -8,7 +8,7 @@
 
 namespace truepeak {
 
-// A shell or a compiler driver stays below this; an interpreter that does any work does not.
+// A process below this size is a helper. A shell stays below it, and a working Python does not.
 inline constexpr int64_t kHelperLimitBytes = int64_t{4} << 20;
 
 // Sets `role`, `works_for` and `paced_by` for one host's processes, given in order of their start.

@@ -6,7 +6,6 @@
 
 namespace truepeak {
 
-// What a Python interpreter makes of its command line.
 struct PythonArguments {
   // The letters of whichever of -I, -E, -S and -s are given: they change where modules are found.
   std::string flags;

@@ -7,7 +7,6 @@
 #include "analysis/model/report.h"
 #include "analysis/read/run_files.h"
 
-// Which rank each process is, and whether the job has them all.
 namespace truepeak {
 
 // The rank in the process's environment. Of nested launchers, the innermost one's variable wins.
@@ -19,11 +18,11 @@ bool HasARank(const trace::Process& process);
 // About how many ranks a run has, before it is replayed.
 size_t EstimateRanks(const RunFiles& run);
 
-// Sets `rank` and `world_size`. Each span is a host's processes, in order of their start. Beyond
-// RankOf, it works out Lightning's ranks, and gives none to a launcher that another started.
+// Sets `rank` and `world_size`. Each span is a host's processes, in order of their start. Unlike
+// RankOf, this infers Lightning's ranks, and gives no rank to the torchrun in `srun torchrun`.
 void AssignRanks(std::span<const std::span<ProcessReport>> hosts);
 
-// Warns of ranks that ran twice, and if the `whole_job` should be there, of those that are missing.
+// Warns of ranks that ran twice. If `whole_job` is set, also warns of ranks that have no trace.
 void CheckRankCoverage(Report& report, bool whole_job);
 
 // The most ranks that any launcher says the job has.

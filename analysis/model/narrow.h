@@ -11,9 +11,9 @@
 
 namespace truepeak {
 
-// The part of a report that the user asked for. An empty list keeps everything.
+// The part of a report that the user asked for. An empty list selects everything.
 struct Selection {
-  // Each is a phase's name or else a comma-separated list, since a name may have commas too.
+  // Each entry is one phase's name or a comma-separated list of names: see SplitPhases.
   std::vector<std::string> phases;
   RankSet ranks;
   std::vector<std::string> series;
@@ -23,14 +23,13 @@ struct Selection {
 std::vector<std::string> SplitPhases(const std::vector<std::string>& lists,
                                      const std::set<std::string>& known);
 
-// Drops what is not selected. Whole-run peaks and job totals keep their values, and all warnings
-// stay but that of missing ranks. Selecting a name that the report lacks is an error.
+// Drops what is not selected. Whole-run peaks and job totals keep their values. Selecting ranks
+// drops the warning about missing ranks. Selecting a name that the report lacks is an error.
 absl::Status Narrow(const Selection& selection, Report& report);
 
 // Drops the warning of missing ranks, for a user who has asked only for ranks that are there.
 void ExcuseMissingRanks(Report& report);
 
-// An error if the report lacks any of the `wanted` ranks.
 absl::Status CheckRanks(const RankSet& wanted, const Report& report);
 
 // The error for a phase, series or rank that the run does not have. It lists the `valid` names.

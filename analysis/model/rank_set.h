@@ -18,7 +18,6 @@ class RankSet {
   void Add(uint32_t first, uint32_t last);
   void Add(const RankSet& other);
 
-  // The ranks of this set that `other` lacks.
   RankSet Without(const RankSet& other) const;
 
   bool empty() const { return ranges_.empty(); }
@@ -28,7 +27,7 @@ class RankSet {
   // Maps the first rank of each range to its last. No two ranges touch.
   const std::map<uint32_t, uint32_t>& ranges() const { return ranges_; }
 
-  // "0, 1, 8-15". Past a few ranges, it only counts the rest.
+  // "0, 1, 8-15". After eight ranges it ends with "and N more".
   std::string Text() const;
   // "rank 3", "ranks 8-15".
   std::string Phrase() const;

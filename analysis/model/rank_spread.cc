@@ -6,8 +6,8 @@
 namespace truepeak {
 namespace {
 
-// The main processes that have a rank. None if the job's steps are all in other processes, since
-// the ranks' figures must not pass for the job's then.
+// The main processes that have a rank. Empty if the job has steps but none of these processes does,
+// since their figures would then not describe the training.
 std::vector<const ProcessReport*> RankedMains(const Report& report) {
   std::vector<const ProcessReport*> mains;
   for (const ProcessReport& process : report.processes) {
@@ -69,7 +69,7 @@ class SpreadTable {
   };
 
   void Add(Part part, size_t number, const ProcessReport& process, Series series, int64_t bytes) {
-    // The most that was ever free says nothing of which rank is worst.
+    // Skip cudaN.free: its peak says nothing about which rank came closest to running out.
     if (IsOnDevice(series, kFree)) return;
     Cell& cell =
         cells_[{part, number, IsOnDevice(series) ? DeviceSeries(0, KindOf(series)) : series}];
@@ -77,8 +77,7 @@ class SpreadTable {
     cell.accuracy = std::max(cell.accuracy, process.peaks.at(series).accuracy);
   }
 
-  // In order of first appearance.
-  std::vector<std::string> phases_;
+  std::vector<std::string> phases_;  // In order of first appearance.
   std::map<std::string, size_t> phase_numbers_;
   std::map<std::tuple<Part, size_t, Series>, Cell> cells_;
 };

@@ -10,7 +10,7 @@
 
 namespace truepeak {
 
-// How one figure varies from rank to rank. Of equal ranks, the lowest is named.
+// How one figure varies from rank to rank. In a tie, `worst_rank` is the lowest rank.
 struct Spread {
   size_t ranks = 0;
   int64_t min = 0;
@@ -35,10 +35,9 @@ class RankFigures {
 struct SeriesSpread : Spread {
   // The name of a phase, or of an interval outside steps. Nothing for the whole run.
   std::optional<std::string> phase;
-  // Ranks have different devices, so a device's series is `cuda.X`: each rank's fullest.
+  // Ranks use different devices, so a device series is `cuda.X`: each rank's fullest device.
   std::string series;
-  // The worst of any rank.
-  Accuracy accuracy = Accuracy::kExact;
+  Accuracy accuracy = Accuracy::kExact;  // The worst of any rank.
 };
 
 // The spread of the main processes' peaks in each series: over the whole run, in each phase, and

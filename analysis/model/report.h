@@ -34,11 +34,10 @@ struct Interval {
   uint64_t end_ns = 0;
   // How many of the trace's events had been replayed at the interval's end.
   uint64_t end_event = 0;
-  // The series that had had a level by the interval's end, in order of their first level. So a
-  // series has the same index in all of a process's intervals.
+  // The series that had a level at or before the interval's end, in order of their first level. So
+  // a series has the same index in all of a process's intervals.
   std::vector<Entry> entries;
 
-  // Null if the series had had no level by the interval's end.
   const Entry* Find(Series series) const {
     const auto found = std::ranges::find(entries, series, &Entry::series);
     return found != entries.end() ? &*found : nullptr;
@@ -57,11 +56,11 @@ struct Step : Interval, StepFacts {};
 
 // One refusal by malloc, the driver or a framework's pool.
 struct FailedAllocation {
-  // analysis/aggregate/refusals.h has the rule.
+  // RefusalLog, in analysis/aggregate/refusals.h, decides the outcome.
   enum Outcome : uint8_t {
     kFailed,    // the program did not get its memory
     kRetried,   // a further attempt succeeded, as when a pool frees its cache and tries again
-    kPassedOn,  // the driver refused a pool, whose own refusal follows and stands for both
+    kPassedOn,  // the driver refused a pool, which then refused the program's request
   };
 
   Series series = 0;
@@ -99,7 +98,7 @@ struct Timeline {
   std::deque<FailedAllocation> failures;
   uint64_t failure_count = 0;
   uint64_t event_count = 0;
-  // When the last step that was not cut short began, whichever steps have been dropped since.
+  // The start of the last step that was not partial, even if that step is no longer in `steps`.
   uint64_t last_whole_step_ns = 0;
 
   uint64_t step_count() const { return steps.size() + omitted_steps; }
@@ -144,7 +143,6 @@ struct SeriesPeak {
   int64_t bytes = 0;
   Accuracy accuracy = Accuracy::kExact;
 
-  // Takes the higher figure, and the worse accuracy.
   void RaiseTo(const SeriesPeak& other) {
     bytes = std::max(bytes, other.bytes);
     accuracy = std::max(accuracy, other.accuracy);
@@ -165,7 +163,7 @@ struct Tally {
   uint64_t bytes = 0;
 };
 
-// Allocations of device and managed memory, by who saw them.
+// Counts of device and managed allocations, by whether the hooks, CUPTI or both saw them.
 struct CuptiComparison {
   Tally agreed;
   Tally only_cupti;
@@ -194,8 +192,8 @@ struct SummaryFacts {
   trace::SummaryCause cause = trace::REQUESTED;
   uint64_t since_ns = 0;
   uint64_t limit_bytes = 0;
-  // From `truepeak reduce`: the totals of the host, and how many processes they are of. A device's
-  // series stands for the total of that card.
+  // Stored by `truepeak reduce`: the host's totals, and how many processes they sum. The entry for
+  // a device's series is the total of that card.
   std::map<Series, SeriesPeak> host_peaks;
   uint32_t host_process_count = 0;
 };
@@ -213,12 +211,10 @@ struct ProcessReport : Timeline {
   std::map<Series, SeriesPeak> peaks;
   // Each series' level at the process's last event. It has at least the series of `peaks`.
   std::map<Series, int64_t> last_levels;
-  // By ordinal.
-  std::map<uint32_t, Device> devices;
+  std::map<uint32_t, Device> devices;  // By ordinal.
   // Empty if the program opened no scope. Otherwise, the memory that is in no scope comes last.
   std::vector<ScopeReport> scopes;
-  // Set if CUPTI ran.
-  std::optional<CuptiComparison> cupti;
+  std::optional<CuptiComparison> cupti;  // Set if CUPTI ran.
   std::optional<SummaryFacts> summary;
   GrowthByPhase growth;
 
@@ -228,7 +224,7 @@ struct ProcessReport : Timeline {
   // For a worker, a helper or a launcher: the id of the process by whose steps it is measured.
   std::string paced_by;
 
-  // Whether the process's figures say nothing of what the job's own work takes.
+  // Whether the process is a helper or a compiler, whose memory says nothing about the job's work.
   bool is_incidental() const {
     return role == ProcessRole::kHelper || role == ProcessRole::kCompiler;
   }
@@ -248,7 +244,6 @@ struct ProcessReport : Timeline {
 
 // The highest that the sum over the processes on one GPU was at any one moment.
 struct CardReport {
-  // Each process may know the card by another ordinal.
   std::string uuid;
   size_t process_count = 0;
   // The kinds in JobTotals::kCardSeries that were measured.
@@ -259,8 +254,7 @@ struct CardReport {
 struct HostReport {
   std::string name;
   std::map<Series, SeriesPeak> peaks;
-  // In order of UUID.
-  std::vector<CardReport> cards;
+  std::vector<CardReport> cards;  // In order of UUID.
 };
 
 struct Report {
@@ -282,7 +276,7 @@ struct Report {
     return ranks;
   }
 
-  // Whether figures may be wrong, and not merely those of fewer ranks than there were.
+  // Whether events were lost, so that figures may be wrong. Missing ranks alone do not count.
   bool lost_events() const {
     return std::ranges::any_of(warnings, [](const Warning& warning) {
       return warning.events_lost && !warning.Is("missing_rank");
@@ -300,7 +294,7 @@ struct Report {
     return worst;
   }
 
-  // Marks a host's or card's total approximate if anything was lost, which may be a whole process.
+  // Marks a host's or card's total as approximate if any events or ranks are missing.
   SeriesPeak Qualified(SeriesPeak total) const {
     if (complete() && missing_ranks.empty()) return total;
     return {total.bytes, std::max(total.accuracy, Accuracy::kApproximate)};

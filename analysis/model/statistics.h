@@ -11,15 +11,14 @@
 
 namespace truepeak {
 
-// The lower of the two middle values, so that it is a figure that occurred.
+// For an even count, returns the lower middle value, so that the result is a figure that occurred.
 int64_t Median(std::vector<int64_t> values);
 
 // The prefix of a series that is summed over a host's processes.
 inline constexpr std::string_view kJobPrefix = "job.";
 
-// The series that answer "how much?" for a process: `used` on each device, the fullest first, then
-// the heap, and with no device host.tensors. Failing all of these, the first kind that was
-// measured.
+// The series that a report leads with: `used` on each device, the fullest first, then host.heap,
+// then host.tensors if no device was used. Failing all these, the first series that was measured.
 std::vector<Series> HeadlineSeries(const ProcessReport& process);
 
 // Where a series was highest.
@@ -40,7 +39,7 @@ using IntervalFilter = std::function<bool(std::string_view phase, std::optional<
 std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
                                        const IntervalFilter& wanted = nullptr);
 
-// Breaks ties between processes with equal figures: the lowest rank wins, as in a Spread.
+// A sort key that breaks ties between processes: it is highest for the lowest rank, as in a Spread.
 inline int64_t Precedence(const ProcessReport* process) {
   return process != nullptr ? -int64_t{process->rank.value_or(0)} : 0;
 }

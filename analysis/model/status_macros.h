@@ -4,7 +4,6 @@
 
 #include "absl/status/statusor.h"
 
-// Returns from the enclosing function if an absl::Status is an error.
 #define RETURN_IF_ERROR(expression)                                         \
   do {                                                                      \
     if (absl::Status status_ = (expression); !status_.ok()) return status_; \

@@ -28,7 +28,7 @@ bool ChunkDecoder::Load(const TraceFile& file, const ChunkLocation& location) {
   return false;
 }
 
-// Gives every address a delta of its own.
+// Undoes the compression of repeated addresses, so that every address has a delta of its own.
 bool ChunkDecoder::ExpandRepeats() {
   if (chunk_->address_repeats().empty()) return true;
   auto& deltas = *chunk_->mutable_address_deltas();

@@ -22,7 +22,7 @@ class ChunkDecoder {
   // How many of the chunk's entries have been decoded.
   size_t position() const { return next_.kind; }
 
-  // Decodes one entry. False if that was only the stack of the next event.
+  // Decodes one entry into `event`. False for a STACK entry, which belongs to the next event.
   bool Decode() {
     event.kind = static_cast<trace::RecordKind>(chunk_->kinds()[next_.kind]);
     event.ticks += chunk_->tick_deltas(static_cast<int>(next_.kind++)) << chunk_->tick_shift();
@@ -55,7 +55,7 @@ class ChunkDecoder {
 
   MessageArena arena_;
   trace::Chunk* chunk_ = arena_.New<trace::Chunk>();
-  // Where each column continues.
+  // The next index to read in each column.
   struct {
     size_t kind = 0;
     int address = 0;

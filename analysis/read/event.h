@@ -27,7 +27,7 @@ struct Event {
 
   // What a LEVEL, HOLD or KEEP record says.
   struct Summary {
-    // Nothing if only a later version knows the series, or the record is of another kind.
+    // Nothing if the series is unknown to this version, or the record is of another kind.
     std::optional<Series> series;
     // As in SummaryRecord.
     int64_t detail = 0;
@@ -39,19 +39,18 @@ struct Event {
     return {SeriesStoredAs(record.series), record.detail, record.value};
   }
 
-  // Whether the stream kSummaryStream also covers this event, once the trace is a summary trace.
+  // Whether to skip this event once the trace is a summary trace, since kSummaryStream covers it.
   bool is_summarized() const {
     return stream != kSummaryStream && (detail == nullptr || IsSummarized(detail->kind_case()));
   }
 };
 
 // A thread stamps an event before it writes it, so in a growing trace an event can turn up after
-// later ones have been replayed. This notices when such an event is about the same kind of memory
-// as those later ones, so that the figures may be wrong.
+// later ones have been replayed. This detects a late event that affects the same family of memory
+// (heap, mappings or devices) as an event already replayed, since the figures may then be wrong.
 class LateEventDetector {
  public:
-  // Call it whenever the reader resumes. Between two calls the reader gives the best order there
-  // is.
+  // Call whenever the reader resumes. Only events that are read after a resume can be out of order.
   void OnResume() { earlier_ticks_ = latest_ticks_; }
 
   void Note(const Event& event) {
@@ -67,8 +66,8 @@ class LateEventDetector {
  private:
   enum Family : size_t { kHeap, kMappings, kDevices, kFamilyCount };
 
-  // The half-open range of families that an event affects. A step marker affects them all, and so
-  // does, to be safe, any kind of event that is newer than this list.
+  // The half-open range of families that an event affects. A step marker affects them all. To be
+  // safe, so does any kind of event that was added after this list was written.
   static std::pair<size_t, size_t> FamiliesOf(const Event& event) {
     using E = trace::Event;
     if (event.stream == kSummaryStream) return {};

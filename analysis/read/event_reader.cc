@@ -7,11 +7,9 @@
 
 namespace truepeak {
 
-// A position in one stream.
 struct EventReader::Cursor : ChunkDecoder {
   using ChunkDecoder::ChunkDecoder;
 
-  // The order of the min-heap.
   static constexpr auto Later = [](const auto* a, const auto* b) {
     return std::tie(a->event.ticks, a->event.stream) > std::tie(b->event.ticks, b->event.stream);
   };
@@ -19,8 +17,8 @@ struct EventReader::Cursor : ChunkDecoder {
   // The records of the chunk that the cursor is in, or has just finished.
   uint64_t first_record = 0;
   uint64_t end_record = 0;
-  // An open buffer is seen again and again, each time with more in it. If the next chunk starts
-  // where the last one did, this many of its entries have been read already.
+  // An open buffer is copied at each update, and each copy is a longer chunk with the same start.
+  // This is how many entries to skip if the next chunk is such a copy.
   size_t entries_read = 0;
   bool has_event = false;
 };
@@ -142,7 +140,7 @@ inline void EventReader::MoveToNext() {
   std::ranges::push_heap(waiting_, Cursor::Later);
 }
 
-// Returns the current event, with its time on `clock`; or null if it is too late to give yet.
+// Returns the current event, timed by `clock`. Null if it lies after `until_ns` or in a held tail.
 [[gnu::always_inline]] inline const Event* EventReader::Give(const Clock& clock,
                                                              uint64_t until_ns) {
   Event& event = current_->event;

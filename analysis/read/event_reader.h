@@ -20,8 +20,7 @@ class EventReader {
 
   // `file` must outlive the reader.
   explicit EventReader(const TraceFile& file, Tail tail = kReadTail);
-  // Goes on from where `other` has stopped, to the very end of the tail, and leaves `other` as it
-  // was.
+  // Continues from where `other` stopped, through to the end of the tail. `other` is not changed.
   explicit EventReader(const EventReader& other);
   EventReader& operator=(const EventReader&) = delete;
   ~EventReader();
@@ -32,10 +31,10 @@ class EventReader {
   // Null if there is no further event up to `until_ns`. The event is valid until the next call.
   const Event* Next(uint64_t until_ns = UINT64_MAX);
 
-  // The time of the last event that was given. No later event has an earlier time.
+  // The time of the last event that Next returned. No later event has an earlier time.
   uint64_t latest_ns() const { return latest_ns_; }
 
-  // Whether all events before the trace became a summary trace have been given.
+  // Whether Next has returned every event from before the trace became a summary trace.
   bool has_reached_summary() const;
 
   // How many records are in the chunks that have been loaded so far.
@@ -69,11 +68,10 @@ class EventReader {
 
   const TraceFile& file_;
   Tail tail_;
-  // A reader that will not be resumed stops where some streams may lack their events.
+  // With kReadTail, a running process is read only to `running_at_ns`: later events are incomplete.
   uint64_t end_ns_ = tail_ == kReadTail ? file_.running_at_ns.value_or(UINT64_MAX) : UINT64_MAX;
-  // By stream.
-  std::map<uint32_t, std::unique_ptr<Cursor>> cursors_;
-  // The cursor whose event was given last, and a min-heap of the others that have an event.
+  std::map<uint32_t, std::unique_ptr<Cursor>> cursors_;  // By stream.
+  // The cursor whose event Next returned last, and a min-heap of the other cursors with an event.
   Cursor* current_ = nullptr;
   std::vector<Cursor*> waiting_;
   // With kStopAtTail, the time at which the tail that is held back begins.

@@ -65,7 +65,7 @@ absl::StatusOr<Frame> FrameReader::Skim(uint64_t offset) const {
   };
   Frame frame{};
   FrameHeader next{};
-  // A frame that a kill cut short seems to include what was appended when the trace was sealed.
+  // Require a valid next header: a frame that a kill cut short may have an End appended inside it.
   const bool may_pass = read_header(offset, frame.header) &&
                         frame.header.type == FrameType::kPlainChunk &&
                         read_header(offset + frame.size_bytes(), next);

@@ -13,8 +13,7 @@ namespace truepeak {
 
 struct Frame {
   FrameHeader header;
-  // Still compressed.
-  std::string payload;
+  std::string payload;  // Still compressed.
 
   uint64_t size_bytes() const { return sizeof header + header.stored_bytes; }
 };
@@ -24,7 +23,7 @@ class FrameReader {
  public:
   explicit FrameReader(const std::filesystem::path& path);
 
-  // Why the file cannot be read at all.
+  // An error if the file cannot be read at all.
   const absl::Status& status() const { return status_; }
   // The file's size when it was opened.
   uint64_t size_bytes() const { return size_bytes_; }

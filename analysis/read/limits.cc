@@ -64,7 +64,7 @@ bool IsWithinLimits(const trace::Chunk& chunk) {
 
 absl::Status ScanLimits::Admit(const FrameHeader& header) {
   constexpr uint64_t kAllowanceMib = 16;
-  // A loop of mallocs under a clock that ticks in jiffies compresses about 300 times.
+  // A real trace can compress 300 times, as for a loop of mallocs under a coarse clock.
   constexpr uint64_t kMostExpansion = 1024;
   constexpr uint64_t kMostHeldExpansion = 64;
   stored_bytes_ += sizeof header + header.stored_bytes;

@@ -20,7 +20,7 @@ bool IsWithinLimits(const trace::Chunk& chunk);
 // How many figures the steps of a trace of this size may have: one for each series in each step.
 constexpr uint64_t MostStepFigures(uint64_t trace_bytes) { return (1 << 25) + 64 * trace_bytes; }
 
-// Counts what reading one trace costs. After the first error every call fails, so the reader stops.
+// Limits the cost of scanning one trace. After the first error every call fails, so the scan stops.
 class ScanLimits {
  public:
   // Call for each intact frame.

@@ -15,7 +15,7 @@ int OpenForReading(const std::filesystem::path& path) {
   return sys::Open(path.c_str(), O_RDONLY | O_NONBLOCK);
 }
 
-// A slot and its encoder are too large for the stack.
+// Allocate this on the heap: a slot and its encoder are too large for the stack.
 struct SlotCopier {
   ChunkLocation Encode() {
     return {slot.first_record, slot.end_record, 0,
@@ -26,7 +26,7 @@ struct SlotCopier {
   ChunkEncoder encoder;
 };
 
-// Whether a slot has no new records, as most have not. This is far cheaper than copying the slot.
+// Whether a slot has no new records, which is the usual case. Far cheaper than copying the slot.
 bool SlotEndsAt(int fd, uint32_t stream, uint64_t end_record) {
   uint64_t end = 0;
   return sys::ReadAt(fd, &end, sizeof end, SlotOffset(stream) + offsetof(Slot, end_record)) &&

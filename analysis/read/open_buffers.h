@@ -16,20 +16,17 @@ struct OpenBuffers {
   void Update(const std::filesystem::path& buffers_path, uint64_t now_ns);
 
   std::filesystem::path path;
-  // Set if the process was running: all that it had done by this time is in the trace or here.
+  // Set if the process was running. All its events up to this time are in the trace or this copy.
   std::optional<uint64_t> running_at_ns;
-  // By stream.
-  std::vector<ChunkLocation> streams;
+  std::vector<ChunkLocation> streams;  // Indexed by stream.
   // The end of a summary trace, in order. It replaces the same records in the trace.
   std::vector<ChunkLocation> tail;
   // The recorder changes this number when it rewrites the tail, but not when it appends.
   uint64_t tail_version = 0;
-  // The recorder's own word that events are missing.
+  // The recorder's own message about events that it lost, if any.
   std::string loss;
-  // The header could be read.
-  bool is_readable = false;
-  // Some part of the file could not be read.
-  bool damaged = false;
+  bool is_readable = false;  // Whether the header could be read.
+  bool damaged = false;      // Whether some part of the file could not be read.
 };
 
 // Whether the process of an open buffers file is running.

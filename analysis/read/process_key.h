@@ -9,8 +9,8 @@
 
 namespace truepeak {
 
-// Tells the processes of a job apart: where a pid has its meaning, and that pid. The first is HOST
-// or HOST@NAMESPACE, as in the name of a trace. The programs that exec runs in turn share a key.
+// Identifies a process in a job. The string is HOST or HOST@NAMESPACE, as in a trace's name, and
+// the number is the pid there. The programs that one process runs by exec share a key.
 using ProcessKey = std::pair<std::string, uint32_t>;
 
 inline ProcessKey MakeProcessKey(const std::string& host, uint64_t pid_namespace, uint32_t pid) {

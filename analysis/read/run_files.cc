@@ -26,7 +26,7 @@ bool IsWanted(const fs::path& path, const LaunchFilter* filter) {
   if (filter == nullptr) return true;
   const std::optional<trace::Process> process = PeekProcess(path);
   if (process) return process->launch_id() == filter->launch_id;
-  // A live process, most likely of another rank, may not have written its first frame yet.
+  // The first frame is unreadable. If the process is alive, it may be just starting, so skip it.
   const trace::Process named = ProcessFromName(path);
   return named.host() == filter->host && kill(static_cast<pid_t>(named.pid()), 0) != 0;
 }
@@ -86,7 +86,7 @@ absl::StatusOr<std::vector<fs::path>> ListFiles(const fs::path& folder, std::str
 }
 
 absl::Status ListTraces(const fs::path& folder, std::vector<fs::path>& paths, RunFiles& run) {
-  // Buffers first: their traces are older, so a process that is just starting is not missed.
+  // List buffers first: a trace is made before its buffers, so a new trace cannot seem missing.
   const absl::StatusOr<std::vector<fs::path>> buffers = ListFiles(folder, kBuffersSuffix);
   const absl::StatusOr<std::vector<fs::path>> traces = ListFiles(folder, kTraceSuffix);
   if (!traces.ok() || !buffers.ok()) return traces.ok() ? buffers.status() : traces.status();

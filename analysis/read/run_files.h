@@ -17,7 +17,7 @@
 namespace truepeak {
 
 inline constexpr std::string_view kSymbolsSuffix = ".symbols";
-// An empty file of this suffix stands for the trace of a program that was killed before it had one.
+// An empty file with this suffix marks a program that was killed before it could start its trace.
 inline constexpr std::string_view kUnstartedSuffix = ".unstarted";
 // The first file that `truepeak run` puts in a folder. It holds the job's id and a newline.
 inline constexpr char kRunIdFile[] = ".run-id";
@@ -26,11 +26,10 @@ inline constexpr char kRunIdFile[] = ".run-id";
 using TraceNames = std::set<std::tuple<std::string, uint32_t, uint32_t>>;
 
 struct RunFiles {
-  // In order of host and start.
-  std::vector<TraceFile> traces;
+  std::vector<TraceFile> traces;  // In order of host and start.
   // A warning for each trace that could not be read.
   std::vector<Warning> warnings;
-  // The files that `warnings` are about. A copy of the run is not whole without them.
+  // The files that `warnings` are about. `reduce` copies them, so that the warnings survive.
   std::vector<std::filesystem::path> unusable_files;
   // The files that end with kUnstartedSuffix. They count among the `names`.
   std::vector<std::filesystem::path> unstarted_files;
@@ -64,10 +63,8 @@ inline auto OrderOf(const trace::Process& process) {
       process.host(), process.start_ns(), process.pid(), process.sequence(), process.trace_id());
 }
 
-// Notes that a trace of this process exists.
 void AddName(const trace::Process& process, TraceNames& names);
 
-// The warning for a trace that could not be opened.
 Warning UnusableTrace(const std::filesystem::path& path, const absl::Status& cause);
 
 // Whether the path ends as a trace, a buffers file or a symbols file does.

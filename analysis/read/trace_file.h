@@ -36,11 +36,11 @@ struct TraceFile {
   uint64_t size_bytes = 0;
   trace::Process process;
   std::optional<trace::End> end;
-  // Where the last events came from, if the trace has no end.
+  // The buffers file from which the last events were read, if the trace has no End.
   std::filesystem::path buffers_path;
-  // Set if the process is running. Later events are left out, since some streams would lack theirs.
+  // Set if the process is running. Later events are ignored, since some are not written yet.
   std::optional<uint64_t> running_at_ns;
-  // By stream: in order, each record at most once.
+  // Each stream's chunks, in order. No record is in two chunks.
   std::map<uint32_t, std::vector<ChunkLocation>> chunks;
   std::vector<Warning> warnings;
   // Which driver blocks are slabs. The first replay that needs them finds them for all later ones.
@@ -56,7 +56,7 @@ std::optional<trace::Process> PeekProcess(const std::filesystem::path& path);
 // What the name of a trace or buffers file says: host, pid namespace, pid and sequence, or nothing.
 trace::Process ProcessFromName(const std::filesystem::path& path);
 
-// Whether a process ran, or runs, on this machine since its last boot, and so has our clock.
+// Whether the process ran on this machine since its last boot, and so shares its monotonic clock.
 bool SharesOurClock(const trace::Process& process);
 
 // False if the chunk has become unreadable, or is not a valid message.

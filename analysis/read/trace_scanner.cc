@@ -28,7 +28,7 @@ uint64_t Arrange(std::vector<ChunkLocation>& chunks, uint64_t expected_end) {
   return missing + (std::max(expected_end, next) - next);
 }
 
-// Buffers have no checksum, but those of a dead process cannot end before its trace does.
+// Detects damage to a dead process's buffers, which have no checksum: they never lag its trace.
 bool EndsBeforeTrace(const OpenBuffers& buffers, const TraceFile& file) {
   return std::ranges::any_of(file.chunks, [&](const auto& entry) {
     const auto& [stream, chunks] = entry;
@@ -57,7 +57,7 @@ absl::Status TraceScanner::Update(uint64_t now_ns, uint64_t most_bytes) {
   const auto refuse = [&](absl::StatusCode code, absl::string_view cause) {
     return absl::Status(code, absl::StrCat(file_.path.string(), ": ", cause));
   };
-  // The buffers are copied first: what leaves them later is then sure to be in the trace.
+  // Copy the buffers before scanning the trace, so that no record is missed as it moves there.
   if (is_described_ && !file_.end) CopyBuffers(now_ns);
   const FrameReader reader(file_.path);
   if (!reader.status().ok()) return refuse(reader.status().code(), reader.status().message());
@@ -85,7 +85,7 @@ absl::Status TraceScanner::Update(uint64_t now_ns, uint64_t most_bytes) {
   if (file_.end) buffers_.reset();
   file_.buffers_path = buffers_ ? buffers_->path : "";
   file_.running_at_ns = buffers_ ? buffers_->running_at_ns : std::nullopt;
-  // On a shared file system the process may run on another host, whose clock is not ours.
+  // On a shared file system the process may run on another host, whose clock differs from this one.
   if (file_.running_at_ns && !SharesOurClock(file_.process)) file_.running_at_ns = kUnknownTimeNs;
   if (buffers_ && !file_.running_at_ns) buffers_->damaged |= EndsBeforeTrace(*buffers_, file_);
   AssessLosses(damage, ArrangeStreams());
@@ -97,13 +97,13 @@ void TraceScanner::CopyBuffers(uint64_t now_ns) {
     if (!buffers_) buffers_.emplace();
     return buffers_->Update(*found, now_ns);
   }
-  // A file that is there, but is not this trace's, is worth a warning.
+  // A buffers file that exists but is not this trace's is marked as damaged, to cause a warning.
   buffers_.emplace().path = std::filesystem::path(file_.path).replace_extension(kBuffersSuffix);
   buffers_->damaged = true;
   if (!sys::Exists(buffers_->path.c_str())) buffers_.reset();
 }
 
-// Leaves in the table of contents only the trace's own chunks, and all of them.
+// Undoes AddCopy: removes the chunks copied from the buffers, and restores the trace's own.
 void TraceScanner::RemoveCopies() {
   for (auto& [stream, chunks] : file_.chunks) {
     std::erase_if(chunks, [](const ChunkLocation& chunk) { return !chunk.from_buffers.empty(); });
@@ -113,7 +113,7 @@ void TraceScanner::RemoveCopies() {
   }
 }
 
-// Indexes the new intact frames. Returns the first damage, or that at which it had to stop.
+// Indexes the new intact frames. Returns the first damage, or the damage that stopped the scan.
 std::optional<TraceScanner::Damage> TraceScanner::Scan(const FrameReader& reader,
                                                        uint64_t most_bytes) {
   const uint64_t start = offset_;
@@ -149,7 +149,7 @@ bool TraceScanner::AddFrame(const Frame& frame) {
   if (header.is_chunk()) {
     if (header.stream == kSummaryStream && file_.end) return true;
     std::vector<ChunkLocation>& chunks = file_.chunks[header.stream];
-    // The end of a summary trace is provisional: a chunk replaces all from its first record on.
+    // A summary trace's tail is provisional: a chunk replaces all chunks from its first record on.
     while (header.stream == kSummaryStream && !chunks.empty() &&
            chunks.back().first_record >= header.first_record) {
       chunks.pop_back();
@@ -164,7 +164,7 @@ bool TraceScanner::AddFrame(const Frame& frame) {
   if (!file_.end) {
     file_.end = std::move(end);
   } else if (end.kind() != trace::UNKNOWN_END) {
-    // A second End is from whoever reaped the process, who knows better how it ended, but no more.
+    // A second End comes from whoever reaped the process. Only its exit status is more accurate.
     file_.end->set_kind(end.kind());
     file_.end->set_code(end.code());
   }
@@ -232,7 +232,7 @@ void TraceScanner::AssessLosses(const std::optional<Damage>& damage, uint64_t mi
   } else if (missing_records > 0) {
     lose("corrupt_trace", absl::StrFormat("corrupt: %d records are missing", missing_records));
   } else if (damage && file_.end && file_.end->kind() == trace::EXITED && loss.empty()) {
-    // After a kill or an exec, damage that lost nothing is only a write that was interrupted.
+    // Warn only after a normal exit. After a kill or an exec, this is just an interrupted write.
     lose("corrupt_trace", cause + "; no event is missing");
     file_.warnings.back().events_lost = false;
   }

@@ -18,7 +18,7 @@ namespace truepeak {
 enum class Verify : uint8_t { kAll, kDefinitions };
 
 // Makes the table of contents of a trace from its frames and its open buffers, and keeps it up to
-// date while the trace grows. A finished trace is only one that needs a single update.
+// date while the trace grows. A finished trace needs just one update.
 class TraceScanner {
  public:
   explicit TraceScanner(const std::filesystem::path& path, Verify verify = Verify::kAll);
@@ -57,12 +57,12 @@ class TraceScanner {
   Verify verify_;
   bool is_described_ = false;
   std::optional<OpenBuffers> buffers_;
-  // By stream: chunks of the trace whose places a copy from the buffers has taken for now.
+  // By stream: the trace's chunks that AddCopy replaced with copies. RemoveCopies restores them.
   std::map<uint32_t, std::vector<ChunkLocation>> displaced_;
   // The file offset of the next frame to scan.
   uint64_t offset_ = 0;
   ScanLimits limits_;
-  // The first damage that was passed over, or else that at which scanning had to stop for good.
+  // The first damage that the scan skipped, or the damage that stopped the scan for good.
   std::optional<Damage> damage_;
   bool has_stopped_ = false;
   bool is_behind_ = false;

@@ -8,7 +8,7 @@
 namespace truepeak {
 namespace {
 
-// Keeps the holders of the series that a request names, which are often few of all.
+// Tracks holders only for the series that a request names, which are usually few.
 class WantedHoldings final : public HoldingListener {
  public:
   WantedHoldings(const DetailRequest& request, Holdings& holdings, HolderHighs& highs)

@@ -10,10 +10,9 @@
 #include "analysis/replay/holder_highs.h"
 #include "analysis/replay/snapshots.h"
 
-// A report has every figure, but not who held the memory, nor each change of a level, nor in a
-// large job every step. Such details would not fit in memory for all processes and moments, and
-// only the report tells which are of interest. So one further replay of a process finds all that
-// this request asks for.
+// A report lacks the holders, the curves over time, and in a large job most steps. Those details
+// would not fit in memory for all processes and moments, and only the report tells which are
+// needed. So a command lists what it needs here, and ReplayDetails finds it all in one more replay.
 namespace truepeak {
 
 struct DetailRequest {
@@ -30,7 +29,7 @@ struct Details {
   std::vector<Snapshot> snapshots;
   std::vector<HolderHighs::Highs> highs;
   std::map<Series, Curve> curves;
-  // The process itself, or if it lacks steps that were asked for, a copy that has them.
+  // The process itself, or a copy with all its steps if it lacks some and `all_steps` was set.
   std::shared_ptr<const ProcessReport> process;
 };
 

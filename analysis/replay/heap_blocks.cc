@@ -6,7 +6,7 @@ void HeapBlocks::Grow() {
   const size_t capacity = 2 * entries_.size();
   const std::vector<Entry> old = std::exchange(entries_, std::vector<Entry>(capacity));
   mask_ = capacity - 1;
-  // While the table fits a core's cache, collisions are the cost, so it is kept sparse.
+  // A table that fits in a core's cache is kept sparse, since collisions are then its main cost.
   constexpr size_t kMostInCache = size_t{1} << 15;
   most_ = capacity <= kMostInCache ? capacity / 6 : capacity / 3 * 2;
   for (const Entry& entry : old) {

@@ -9,9 +9,8 @@
 
 namespace truepeak {
 
-// The live blocks of a heap, by address: a hash table with linear probing. Half of a replay's
-// operations are removals, whose tombstones make absl::flat_hash_map take a third of a report's
-// time.
+// The live blocks of a heap, by address: a hash table with linear probing and no tombstones. Half
+// of a replay's operations are removals, so absl::flat_hash_map took a third of a report's time.
 class HeapBlocks {
  public:
   // Stores `block`, and returns the block that was at the address, or an empty block.

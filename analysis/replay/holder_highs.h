@@ -47,7 +47,7 @@ class HolderHighs {
 
  private:
   struct Watch : SeriesInterval {
-    // By group.
+    // Both are indexed by group.
     std::vector<int64_t> held{};
     Highs highs{};
     // The groups that have gained during the present event.

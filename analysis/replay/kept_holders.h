@@ -10,8 +10,8 @@
 
 namespace truepeak {
 
-// Finds in a summary trace who held the memory at a level. The trace has holders for some levels
-// only, and may give them much later, when the level has turned out to be one of the highest.
+// Finds the holders of a series' level in a summary trace. The trace has holders for some levels
+// only, and may record them much later, once the level has turned out to be one of the highest.
 class KeptHolders {
  public:
   // Call with each event of the stream kSummaryStream, in order.
@@ -30,7 +30,7 @@ class KeptHolders {
  private:
   struct Count {
     uint64_t levels = 0;
-    // The number of the level that `holdings_` describe, counting from 1; or 0.
+    // Which of the series' LEVEL records `holdings_` describes, counting from 1. 0 for none.
     uint64_t kept_level = 0;
   };
 
@@ -38,8 +38,7 @@ class KeptHolders {
   void Answer(Series series, std::vector<Holding>& answer) const;
 
   Holdings holdings_;
-  // By series.
-  std::vector<Count> counts_;
+  std::vector<Count> counts_;  // Indexed by series.
   // The unanswered calls of Ask, by series and number of the level.
   std::multimap<std::pair<Series, uint64_t>, std::vector<Holding>*> questions_;
 };

@@ -24,8 +24,7 @@ void MemoryReplay::Apply(const Event& event) {
     case trace::FREE:
       return levels().Change(kHostHeap, heap_blocks_.Take(event.address).Ended());
     case trace::REALLOCATE_FROM:
-      // An earlier realloc's block is still pending only if its REALLOCATE_TO was lost. It ends
-      // now.
+      // If an earlier realloc is still pending, its REALLOCATE_TO was lost, so free its block now.
       return levels().Change(
           kHostHeap,
           std::exchange(reallocating_[event.stream], heap_blocks_.Take(event.address)).Ended());

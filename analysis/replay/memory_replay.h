@@ -11,8 +11,8 @@
 namespace truepeak {
 
 // Keeps one process's live blocks, and tells listeners what each event does to each series. Its
-// memory follows the live set. The free of a block that it never saw, such as an inherited one, is
-// ignored; an allocation at an address that is still live replaces the old block.
+// memory is proportional to the live blocks. The free of an unknown block, such as an inherited
+// one, is ignored. An allocation at an address that is still live replaces the old block.
 class MemoryReplay {
  public:
   // `file` must outlive the replay.

@@ -25,7 +25,7 @@ std::optional<std::string> InnerMessage(const trace::Event& event) {
   return message.size() <= kMaxEventBytes ? std::optional(std::move(message)) : std::nullopt;
 }
 
-// A reduced trace counts in nanoseconds.
+// A Sample whose ticks equal its time, since a reduced trace uses nanoseconds as ticks.
 std::string SampleAt(uint64_t time_ns) {
   trace::Sample sample;
   sample.set_ticks(time_ns);
@@ -88,8 +88,7 @@ class TraceReducer : public MemoryListener {
     }
     losses.insert(losses.end(), reader.warnings().begin(), reader.warnings().end());
     KeepWarnings();
-    // A last sample keeps the process's lifetime: with no End, a process lasts until its last
-    // event.
+    // Add a last sample: if the trace has no End, its last event marks the end of the process.
     Closed().AddEvent(field::Event::kSample, SampleAt(now_ns_));
     WriteChunks(0, others_.records(), other_count_, 1);
     WriteChunks(kSummaryStream, Closed().records(), summary_count_, 1);
@@ -199,11 +198,11 @@ class TraceReducer : public MemoryListener {
   uint64_t other_count_ = 0;
 };
 
-// The totals of the process's host, and of each of its cards under its own ordinal.
+// The totals of the process's host and cards. A card's totals use this process's device ordinal.
 std::vector<trace::HostPeak> HostPeaksOf(const Report& report, const ProcessReport& process) {
   const std::string& name = process.info.host();
   std::vector<trace::HostPeak> peaks;
-  // Two boots of one host have a total each, which its name cannot tell apart.
+  // If the host was rebooted in the run, it has two totals under one name, so store neither.
   if (std::ranges::count(report.hosts, name, &HostReport::name) != 1) return peaks;
   const auto process_count = std::ranges::count_if(
       report.processes, [&](const ProcessReport& one) { return one.info.host() == name; });

@@ -21,10 +21,9 @@ class SlabLookahead : private VerdictListener {
   // Call it after the file has been updated.
   void Resume();
 
-  // The time of the last event that has been read.
   uint64_t latest_ns() const { return reader_.latest_ns(); }
 
-  // To be asked once for each block, in order.
+  // Call once for each block, in order of id.
   bool IsSlab(SlabClassifier::BlockId block);
 
   // Whether an earlier answer of IsSlab has turned out wrong, or may have.

@@ -20,8 +20,8 @@ struct Moment {
   // One event, such as a graph launch, can pass through many levels. If set, the moment is when the
   // series reaches this level during `event`.
   std::optional<int64_t> level{};
-  // In place of `event`, for a process that is measured by another's steps. The moments of one
-  // request must all go by events, or all by time.
+  // An alternative to `event`, as for a worker, which is measured at the times of its parent's
+  // steps. The moments of one request must either all use `event`, or all use `time_ns`.
   uint64_t time_ns = UINT64_MAX;
   // Whether the snapshot should have `levels` and `largest_gap_bytes`.
   bool wants_context = false;
@@ -37,7 +37,7 @@ struct Snapshot {
   // The holdings add up to `bytes`, and are in order of stack.
   std::vector<Holding> holdings;
 
-  // The level of each of the process's series that had had one by then.
+  // The level of each series that was known at that moment. Needs Moment::wants_context.
   std::map<Series, int64_t> levels{};
   // See DeviceLedger::LargestGap.
   std::optional<int64_t> largest_gap_bytes{};
@@ -65,7 +65,7 @@ class SnapshotTaker : public MemoryListener {
 
   void OnLevel(Series series, int64_t bytes) override;
 
-  // A summary trace may tell who held a level long after the level itself.
+  // A summary trace may record a level's holders long after the level, so wait for those too.
   bool is_done() const { return pending_.empty() && !(kept_ && kept_->has_questions()); }
 
   // In the order of the moments. A moment after the process had ended has an empty snapshot.
@@ -89,8 +89,7 @@ class SnapshotTaker : public MemoryListener {
   // The event that is being replayed, if some moment is inside it. Otherwise 0.
   uint64_t watched_event_ = 0;
   uint64_t now_ns_;
-  // By series.
-  std::vector<bool> has_had_a_level_;
+  std::vector<bool> has_had_a_level_;  // Indexed by series.
   // Set once the trace has become a summary trace.
   std::optional<KeptHolders> kept_;
   std::optional<int64_t> gap_at_failure_;

@@ -19,7 +19,6 @@ struct CodeFile {
   uint64_t modified_ns = 0;
 };
 
-// A trace::Call with its ids looked up.
 struct Call {
   trace::CallKind kind = trace::OMITTED_CALLS;
   std::string name;
@@ -64,8 +63,7 @@ class Definitions {
   absl::flat_hash_map<uint32_t, std::string> texts_;
   absl::flat_hash_map<uint32_t, trace::CodeFile> files_;
   absl::flat_hash_map<uint32_t, StoredCall> calls_;
-  // In order of `first_id`.
-  std::vector<Path> paths_;
+  std::vector<Path> paths_;  // In order of `first_id`.
   std::vector<uint32_t> path_calls_;
 };
 

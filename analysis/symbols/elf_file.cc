@@ -63,7 +63,7 @@ std::vector<Dwarf_Die> InlinedAt(Dwarf_Die& unit, uint64_t address) {
   int count = dwarf_getscopes(&unit, address, &found);
   const Malloced<Dwarf_Die> lexical(found);
   if (count <= 0) return {};
-  // `lexical` leads out to an inlined function's definition, and `physical` to its caller.
+  // dwarf_getscopes leads to an inlined function's definition, dwarf_getscopes_die to its caller.
   found = nullptr;
   count = dwarf_getscopes_die(lexical.get(), &found);
   const Malloced<Dwarf_Die> physical(found);

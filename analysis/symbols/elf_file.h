@@ -27,7 +27,7 @@ class ElfFile {
   ElfFile& operator=(const ElfFile&) = delete;
   ~ElfFile();
 
-  // Reading lines can take seconds in a large library, so they are optional.
+  // Line numbers are optional, since reading them can take seconds in a large library.
   symbols::Places Resolve(uint64_t address, bool with_lines) const;
 
  private:

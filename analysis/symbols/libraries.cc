@@ -43,7 +43,7 @@ bool IsInCompilerCache(std::string_view path) {
 }  // namespace
 
 bool IsLibraryPython(std::string_view path) {
-  // Names in <>, such as <frozen importlib._bootstrap>, are libraries', except for typed-in code.
+  // A name in <>, such as <frozen importlib._bootstrap>, is a library's unless it is typed-in code.
   if (path.starts_with('<'))
     return !StartsWithAny(path, {"<string>", "<stdin>", "<ipython-", "<python-input-"});
   // pip writes a script into bin/ for each command of a package.
@@ -54,7 +54,7 @@ bool IsLibraryPython(std::string_view path) {
 }
 
 bool RunsOwnCommand(const trace::Process& process) {
-  // In a program that embeds Python, strings are the user's way to run code.
+  // A program that embeds Python runs the user's code from strings.
   if (process.argv().empty() || !Basename(process.argv(0)).starts_with("python")) return true;
   const std::vector<std::string> words(process.argv().begin() + 1, process.argv().end());
   const std::string code = ParsePythonArguments(words).code;

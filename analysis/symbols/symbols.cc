@@ -26,8 +26,7 @@ namespace fs = std::filesystem;
 // The largest source file or symbols file that is read, compressed or expanded.
 constexpr size_t kMaxFileBytes = size_t{256} << 20;
 constexpr size_t kMaxSourceBytes = 200;
-// More of a line is searched for secrets than is kept: a URL's password is known by the "@" after
-// it.
+// More of a line is masked than is kept, since a URL's password is recognized by the "@" after it.
 constexpr size_t kMaxMaskedBytes = 4096;
 
 std::string IdentityOf(const CodeFile& file) {
@@ -182,7 +181,6 @@ symbols::Places Symbols::ResolveNative(const Call& call, const std::string& iden
   for (symbols::Place& place : *places.mutable_places()) {
     place.set_installed(installed);
     if (place.file().empty() || IsLibraryFunction(place.function(), place.file())) continue;
-    // The line may be in a package's header that was compiled into the user's binary.
     place.set_installed(installed_.Contains(place.file()));
     if (place.installed()) continue;
     // A source file that is newer than the binary may have other lines.

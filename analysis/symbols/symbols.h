@@ -24,11 +24,10 @@ class Symbols {
   // Where a native or Python call is in the source; empty if unknown. This is thread-safe.
   const symbols::Places& Of(const Call& call);
 
-  // Looks up every call of the run, and returns the content of a symbols file with what no existing
-  // file has. Empty if there is nothing new.
+  // Resolves every call of the run. Returns the content of a new symbols file, with the symbols
+  // that the run's existing files lack, or "" if there are none.
   std::string NewFileFor(const RunFiles& run);
 
-  // About symbols files that could not be read.
   const std::vector<Warning>& warnings() const { return warnings_; }
 
  private:
@@ -39,7 +38,7 @@ class Symbols {
   symbols::Places ResolveNative(const Call& call, const std::string& identity);
   std::string SourceLine(const std::string& path, uint64_t line);
 
-  // Guards all that is looked up on demand.
+  // Guards the members below that Of fills on demand.
   std::mutex mutex_;
   // These three maps are by a code file's build id, or else by its path, size and time.
   std::map<std::string, Positions> stored_;

@@ -75,7 +75,6 @@ absl::StatusOr<Profile> Learn(const BaselineOptions& options, const Plan& plan) 
   return MakeBaseline(runs);
 }
 
-// Warnings about the regressions that this baseline will not catch.
 std::vector<Warning> Weaknesses(const Profile& baseline) {
   std::vector<Warning> warnings;
   const auto warn = [&](const auto&... parts) {

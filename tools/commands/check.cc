@@ -17,7 +17,6 @@ namespace {
 struct CheckOptions : GateOptions {
   std::vector<std::filesystem::path> runs;
   std::filesystem::path baseline;
-  // The limits and tolerances are as they were typed.
   std::vector<std::string> limits;
   std::vector<std::string> growth_limits;
   std::vector<std::string> tolerances;
@@ -127,7 +126,7 @@ absl::StatusOr<int> Check(const CheckOptions& options) {
     return kExitCannotJudge;
   }
   PrintWarnings(run->warnings);
-  // In a job that stopped early, an unknown phase may be one that it never reached, and no typo.
+  // Look for mistyped phases only in a complete run: a job that stopped early may lack real ones.
   if (run->flaws.empty()) RETURN_IF_ERROR(CheckPhases(rules, run->profile));
   const Findings findings = FindingsOf(*run, rules);
   WriteText(Scorecard(findings, *run, options.runs), std::cout);

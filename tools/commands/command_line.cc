@@ -32,8 +32,8 @@ absl::Status NoSuchCommand(const std::string& word, const std::vector<Subcommand
                                     ". To record a program: truepeak run -- CMD...");
 }
 
-// The CMD of `run` or `doctor`. `rest` has the arguments from the first "--" on. That "--" is
-// CMD's own if CMD began before it, as in `truepeak run git log -- file`.
+// The CMD of `run` or `doctor`. `rest` has the arguments from the first "--" on. If CMD began
+// before that "--", as in `truepeak run git log -- file`, the "--" is kept as an argument of CMD.
 absl::StatusOr<std::vector<std::string>> TrailingCommand(const CLI::App& subcommand,
                                                          std::span<const std::string> rest) {
   std::vector<std::string> command = subcommand.remaining();

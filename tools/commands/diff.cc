@@ -18,8 +18,7 @@ struct DiffOptions : GateOptions {
   std::array<std::filesystem::path, 2> sides;
   std::vector<std::string> phases;
   std::string format = "text";
-  // How many lines to list for a figure; 0 for all.
-  uint32_t top = 10;
+  uint32_t top = 10;  // How many lines to list for a figure; 0 for all.
 };
 
 using Sides = std::array<Profile, 2>;

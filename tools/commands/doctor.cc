@@ -9,7 +9,6 @@ namespace doctor {
 namespace {
 
 struct DoctorOptions {
-  // The CMD to examine; empty if none was given.
   std::vector<std::string> command;
   int timeout_seconds = 30;
 };

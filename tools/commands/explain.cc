@@ -17,8 +17,7 @@ struct ExplainOptions {
   bool library_frames = false;
   bool json = false;
   Unit unit = kAutoUnit;
-  // How many holders to list; 0 for all.
-  uint32_t top = 20;
+  uint32_t top = 20;  // How many holders to list; 0 for all.
   uint32_t jobs = 0;
 };
 

@@ -12,13 +12,12 @@
 // The options that several commands have. `type` is what --help calls an option's value.
 namespace truepeak {
 
-// A check for CLI11. An unset shell variable must not pass for the default, or for rank 0.
+// A CLI11 check that refuses "", so that an unset shell variable is not taken for a default or 0.
 std::string NotEmpty(const std::string& value);
 
 // A transform for CLI11, which would read a padded number, such as 010, as octal.
 std::string AsDecimal(std::string value);
 
-// An option whose value may not be empty.
 template <typename Value>
 CLI::Option* AddValue(CLI::App& command, const char* name, Value& value, const char* type,
                       const char* help) {
@@ -37,7 +36,7 @@ CLI::Option* AddList(CLI::App& command, const char* name, std::vector<std::strin
 
 void AddRuns(CLI::App& command, std::vector<std::filesystem::path>& runs);
 CLI::Option* AddUnit(CLI::App& command, Unit& chosen);
-// `jobs` stays 0 for one thread on each core.
+// Without the option, `jobs` stays 0, which means one thread for each core.
 void AddJobs(CLI::App& command, uint32_t& jobs);
 // --phase, --rank and --series.
 void AddSelection(CLI::App& command, Selection& selection);

@@ -59,7 +59,7 @@ int RefuseToExecute(const std::string& program, int error) {
   return error == ENOENT ? 127 : 126;
 }
 
-// After Ctrl-C, a shell carries on with its script unless its child died of the signal too.
+// After Ctrl-C, a shell stops its script only if truepeak dies of SIGINT as the child did.
 void PassOnCtrlC(const ChildResult& child) {
   const int status = child.wait_status;
   if (child.interrupted && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT) std::raise(SIGINT);
@@ -71,7 +71,7 @@ void FinishInChild(const std::function<void()>& finish, const char* aim,
                    const std::filesystem::path& folder) {
   constexpr int kOutOfMemory = 1;
   const ChildResult child = RunInChild([&] {
-    // If memory runs out, the kernel is to choose this process, and not another rank.
+    // If memory runs out, the OOM killer should choose this process, and not a training rank.
     std::ofstream("/proc/self/oom_score_adj") << 1000;
     std::set_new_handler([] { _exit(kOutOfMemory); });
     finish();
@@ -130,7 +130,7 @@ absl::StatusOr<int> RunCommand(const RunOptions& options) {
     Abandon(folder, job);
     return RefuseToExecute(options.command.front(), child.exec_error);
   }
-  // From here on, nothing may change the exit code that the command earned.
+  // From here on, no signal may kill truepeak, which must exit with the command's exit code.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   const auto finish = [&] {

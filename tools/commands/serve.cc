@@ -18,7 +18,7 @@ struct ServeOptions : FollowOptions {
   std::string listen = "127.0.0.1:9464";
 };
 
-// A scrape only reads it, so no scraper takes anything from another or waits for the follower.
+// The follower's latest snapshot. Scrapes only read it, so they never wait for the follower.
 class LatestSnapshot {
  public:
   void Set(JobSnapshot snapshot) {
@@ -37,7 +37,8 @@ class LatestSnapshot {
   std::shared_ptr<const JobSnapshot> snapshot_;
 };
 
-// The metrics have only the codes. `said` has the messages that stood at the last call.
+// Prints the warnings that are not in `said`, which holds the messages of the previous call. The
+// metrics give only the warnings' codes, so stderr is the only place for their messages.
 void PrintNewWarnings(const JobSnapshot& job, std::set<std::string>& said) {
   std::set<std::string> standing;
   std::vector<Warning> unsaid;
@@ -55,7 +56,7 @@ int ServeCommand(const ServeOptions& options) {
   if (!window_ns.ok()) return Refuse(window_ns.status());
   Signals signals{SIGHUP, SIGINT, SIGTERM};
   FollowSettings settings{*window_ns};
-  // No metric shows growth, or a process without a name.
+  // The metrics show neither growth nor ended processes that lost their names, so save that work.
   settings.retention.wants_growth = false;
   settings.nameless_kept = 16;
   JobFollower follower(options.run, std::move(settings));

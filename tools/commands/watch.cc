@@ -26,14 +26,14 @@ class Watcher {
         screen_(options.run.string(), options.window, options.unit),
         interval_ns_(interval_ns) {}
 
-  // Returns the signal that ended it, or 0. The last frame stays in the terminal's history.
+  // Returns the signal that ended the watch, or 0. The last frame stays in the terminal's history.
   int Run() {
     if (Terminal::IsAvailable()) terminal_.emplace();
     int signal = 0;
     while (std::cout && !wants_to_quit_ && signal == 0) {
       const bool keeps_up = follower_.Update();
       if (follower_.is_over()) break;
-      // A file is spared the frames of a short catching up.
+      // Show the first frame as soon as the follower has caught up.
       if (keeps_up && frame_count_ == 0) next_frame_ns_ = 0;
       if (ClockNs() >= next_frame_ns_) ShowFrame();
       signal = Wait(keeps_up ? JobFollower::kPollMs : 0);
@@ -105,7 +105,7 @@ int WatchCommand(const WatchOptions& options) {
       "--interval", options.interval.empty() ? usual_interval : options.interval, "200ms");
   if (!interval_ns.ok()) return Refuse(interval_ns.status());
   Watcher watcher(options, *window_ns, *interval_ns);
-  // A shell's loop ends at Ctrl-C only if the command died of it.
+  // Die of the signal: after Ctrl-C, a shell stops its script only if the command died of it.
   if (const int signal = watcher.Run(); signal != 0) Signals::Obey(signal);
   if (watcher.found_nothing_readable()) {
     return Refuse(absl::DataLossError(options.run.string() + ": no trace can be read"));

@@ -63,7 +63,7 @@ Command AdoptCommand(Words words) {
   for (int i = 0; i < kMaxIndirections; ++i) {
     command.program = FindProgram(words.front().c_str()).view();
     const std::string name = fs::path(command.program).filename();
-    // The name counts before the #! line, since pyenv's python3 is a shell script.
+    // Test the name before the #! line, since pyenv's python3 is a shell script.
     if (IsPythonName(name)) {
       command.python = ParsePythonArguments(std::span(words).subspan(1));
       break;

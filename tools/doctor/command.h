@@ -15,7 +15,7 @@ struct Command {
   std::optional<PythonArguments> python;
 };
 
-// Executes nothing, but gives this process the variables that `env` would give the program.
+// Resolves the command without running it, and applies any settings of `env` to this process.
 Command AdoptCommand(std::vector<std::string> words);
 
 }  // namespace truepeak::doctor

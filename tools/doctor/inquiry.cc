@@ -62,7 +62,7 @@ Reply ReadReply(int output) {
 }  // namespace
 
 absl::StatusOr<Reply> Inquire(const std::function<Fields()>& question, std::chrono::seconds limit) {
-  // Ignoring SIGCHLD, which a parent can hand down, would discard the exit status.
+  // Reset SIGCHLD: if it was inherited as ignored, the child's exit status would be discarded.
   std::signal(SIGCHLD, SIG_DFL);
   // Unlike a pipe, a file needs no reader while the child runs.
   const sys::Descriptor output(memfd_create("reply", 0));

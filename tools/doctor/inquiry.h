@@ -24,7 +24,7 @@ struct Reply {
 // exited with a failure, or was killed at the limit.
 absl::StatusOr<Reply> Inquire(const std::function<Fields()>& question, std::chrono::seconds limit);
 
-// Executes a program in place of the child. Call it from a `question` of Inquire.
+// Replaces the child process by `command`. Call it from a `question` of Inquire.
 [[noreturn]] void Become(const std::vector<std::string>& command, const Variables& variables = {});
 
 }  // namespace truepeak::doctor

@@ -10,8 +10,7 @@
 namespace truepeak::doctor {
 
 struct Package {
-  // Empty if the version is not known.
-  std::string version;
+  std::string version;  // Empty if unknown.
   std::filesystem::path folder;
 };
 

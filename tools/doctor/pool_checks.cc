@@ -65,7 +65,7 @@ Finding ExamineTensorFlow(const Package& tensorflow) {
     return Problem(kTopic, version + "its pools are not recognised, " + kUpperBound,
                    "use a recent official build of TensorFlow");
   }
-  // Left to itself, TensorFlow chooses by the processor whether to use oneDNN's pool.
+  // Without this variable, TensorFlow decides by the CPU's model whether to use oneDNN's pool.
   const std::string onednn = absl::AsciiStrToLower(Variable("TF_ENABLE_ONEDNN_OPTS"));
   if (onednn == "1" || onednn == "true" ||
       Defines(libraries.front(), ElfSymbols::kAll,

@@ -24,7 +24,6 @@ std::string Serialize(const Json& json);
 
 inline size_t PageBytes(const Json& json) { return Serialize(json).size(); }
 
-// What is left of a budget.
 inline size_t Remainder(size_t budget, size_t spent) { return budget - std::min(budget, spent); }
 
 }  // namespace truepeak::html

@@ -15,7 +15,7 @@ class HolderLists {
   HolderLists(Attribution& attribution, Grouping grouping, StackTable& table)
       : attribution_(attribution), grouping_(grouping), table_(table) {}
 
-  // Once the table has grown to `table_limit_bytes`, only the largest holder is sure to be listed.
+  // Once the table has reached `table_limit_bytes`, only the largest holder may add to it.
   Json Of(const Snapshot& snapshot, size_t table_limit_bytes) {
     const size_t max_rows = grouping_ == Grouping::kStack ? 500 : 50;
     const std::vector<Holding> groups = LargestFirst(snapshot);
@@ -23,8 +23,7 @@ class HolderLists {
     Holding other;
     for (const Holding& group : groups) {
       const bool affordable = ids_.contains(group.stack) || table_.size_bytes() < table_limit_bytes;
-      // Rows stop at the first group that is left out, so that no omitted group is larger than a
-      // row.
+      // Omit all groups after the first omitted one, so that none of them is larger than a row.
       if (other.bytes != 0 || ids.size() == max_rows || (!ids.empty() && !affordable)) {
         other.bytes += group.bytes;
         other.count += group.count;

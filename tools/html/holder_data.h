@@ -10,8 +10,8 @@
 
 namespace truepeak::html {
 
-// How many peaks could have their holders within the budget. All snapshots are in memory at once,
-// so none is taken that could hardly fit.
+// An upper bound on how many peaks' holders fit in the budget. It limits the number of snapshots
+// that are taken, since they are all in memory at once.
 constexpr size_t MostPeaksWithin(size_t budget_bytes) {
   constexpr size_t kSmallSnapshotBytes = 500;
   return std::min<size_t>(1000, budget_bytes / kSmallSnapshotBytes + 1);

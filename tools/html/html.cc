@@ -38,7 +38,7 @@ std::string Remarks(const Lines& answer) {
 std::string Warnings(std::vector<Warning> warnings) {
   constexpr size_t kMaxLines = 50;
   std::ranges::stable_partition(warnings, &Warning::events_lost);
-  // Warnings with one message share a line.
+  // WarningLines folds equal messages into one line, so count the distinct messages of losses.
   std::set<std::string> losses;
   for (const Warning& warning : warnings) {
     if (warning.events_lost && losses.size() < kMaxLines) losses.insert(warning.message);
@@ -63,8 +63,7 @@ std::string Narrowing(const Selection& selection) {
 
 }  // namespace
 
-// The answer and the warnings are plain HTML, since some CI servers show a page without its
-// scripts.
+// The answer and the warnings are plain HTML, since some CI servers block a page's scripts.
 void WriteHtml(const Report& report, Symbols& symbols, const HtmlOptions& options,
                std::ostream& out) {
   const Lines answer = Answer(report, LocateHeadline(report), symbols, options.unit);

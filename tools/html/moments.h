@@ -15,10 +15,9 @@ struct WantedPeak {
   std::string place;
 };
 
-// The peaks whose holders are worth a place in the page, best first: the process's overall peak,
-// the peaks outside steps, the last step and each phase's highest, and then alternately the highest
-// of the other steps and an even spread of them. The series take turns; sampled series have no
-// holders.
+// The peaks whose holders the page should have, most important first: the process's overall peak,
+// the peaks outside steps, the last step and each phase's highest step. Then the highest remaining
+// steps alternate with evenly spaced steps. The series take turns, and sampled series are skipped.
 std::vector<WantedPeak> RankPeaks(const ProcessReport& process,
                                   const std::vector<const Step*>& steps,
                                   const std::vector<Series>& series, size_t max_count);

@@ -17,7 +17,7 @@ namespace {
 
 // The page's room for steps, curves and holders. With all else, the file stays under 10 MB.
 constexpr size_t kBudgetBytes = 8'000'000;
-// The part of kBudgetBytes for each process that is not a main one and does not have the peak.
+// The budget of each "minor" process, which is neither a main process nor has the run's peak.
 constexpr size_t kMinorBudgetBytes = 60'000;
 
 // The series that get figures for each step, the headline series first.
@@ -89,7 +89,7 @@ Json ScopesFor(const ProcessReport& process, const std::vector<Series>& shown,
   return rows;
 }
 
-// Gives each process its steps, curves and holders, in that order of claim on its budget.
+// Writes a process's details. Steps get their share of the budget first, then curves, then holders.
 class DetailWriter {
  public:
   DetailWriter(Symbols& symbols, bool every_series)

@@ -20,8 +20,8 @@ struct ProcessList {
   size_t smaller_ones = 0;
 };
 
-// In a large job, the processes with the lowest peaks lose first their detail and then their row,
-// workers before main processes. `featured` keeps both.
+// Chooses the processes for the page. In a large job, the smallest lose their charts and then their
+// rows, workers before main processes. `featured` always keeps both.
 ProcessList ListProcesses(const Report& report, const ProcessReport* featured);
 
 }  // namespace truepeak::html

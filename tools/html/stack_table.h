@@ -25,7 +25,7 @@ class StackTable {
   Json ToJson() const;
 
  private:
-  // Numbers its distinct rows, and keeps them as columns.
+  // A table that stores each distinct row once, in columns. `numbers` gives each row's index.
   template <size_t kWidth>
   struct Rows {
     absl::flat_hash_map<std::array<int64_t, kWidth>, int64_t> numbers;

@@ -86,7 +86,6 @@ Json Encode(const ProcessReport& process, const Steps& steps, const std::vector<
           {"figures", figures}};
 }
 
-// Null unless the growth is large enough to matter.
 Json GrowthOnThePage(const Growth* growth) {
   if (growth == nullptr || !growth->matters()) return nullptr;
   return {{"bytes", growth->bytes_per_step}, {"sawtooth", growth->sawtooth.has_value()}};

@@ -13,8 +13,8 @@ struct StepData {
   Json json;
 };
 
-// Every step if they fit the budget. Otherwise each phase is cut into groups of neighbouring steps,
-// and the highest of a group in each of `series` stands for it. The first and last always stay.
+// Encodes every step if all fit the budget. Otherwise each phase is cut into groups of neighbouring
+// steps, and only each group's highest step in each of `series` is kept, plus the first and last.
 StepData StepsFor(const ProcessReport& process, const std::vector<Series>& series,
                   size_t budget_bytes);
 

@@ -112,7 +112,7 @@ absl::Status AtomicFileSet::Commit() {
     const int error =
         (if_exists_ == kReplace ? Rename : RenameUnlessTaken)(move->temporary, move->target);
     if (error == 0) continue;
-    // Undo removes the files that were already moved: part of a run would pass for the whole run.
+    // With kRefuse, let Undo remove the files already moved, so that no partial run is left.
     for (auto done = moves_.begin(); if_exists_ == kRefuse && done != move; ++done) {
       made_.push_back(done->target);
     }

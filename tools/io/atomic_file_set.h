@@ -57,7 +57,7 @@ class AtomicFileSet {
   IfExists if_exists_;
   // Names the temporary files. A pid would not do: containers can have the same host name and pids.
   std::random_device random_;
-  // The files and folders to undo. A signal handler reads it, so block signals to change it.
+  // The paths that Undo removes. A signal handler reads this, so block signals to change it.
   std::vector<std::filesystem::path> made_;
   std::vector<Move> moves_;
   std::vector<int> caught_signals_;

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-// This process's variables, and handing them on to another program.
 namespace truepeak {
 
 using Variables = std::map<std::string, std::string>;

@@ -20,7 +20,7 @@ std::vector<fs::path> FilesIn(const fs::path& folder, std::string_view prefix) {
 bool FileContains(const fs::path& path, std::string_view text) {
   if (std::error_code error; !fs::is_regular_file(path, error)) return false;
   std::ifstream file(path, std::ios::binary);
-  // `text` has no NUL byte, so it lies wholly between two of them.
+  // Reading up to each NUL byte cannot split a match, since `text` contains no NUL.
   for (std::string piece; std::getline(file, piece, '\0');) {
     if (piece.find(text) != std::string::npos) return true;
   }

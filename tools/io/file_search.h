@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-// Searches in which a file or folder that cannot be read is simply not found.
+// These searches treat an unreadable file or folder as empty.
 namespace truepeak {
 
 // The entries of `folder` whose names start with `prefix`, sorted.

@@ -57,7 +57,6 @@ absl::Status WriteFile(const OutputFile& file) {
   if (IsStandardStream(file.path)) {
     return WriteTo(file.path == "/dev/stdout" ? STDOUT_FILENO : STDERR_FILENO, file);
   }
-  // A pipe or a device is written to, and not replaced.
   if (std::error_code ignored; fs::is_other(file.path, ignored)) {
     return WriteTo(sys::Descriptor(sys::Open(file.path.c_str(), O_WRONLY)).get(), file);
   }

@@ -23,9 +23,9 @@ sigset_t SignalsToWaitFor() {
 }
 
 bool ShouldForward(const siginfo_t& info, pid_t child) {
-  // A hang-up goes to the session's leader only.
+  // A hang-up goes only to the session's leader, so forward it if truepeak is the leader.
   if (info.si_signo == SIGHUP && info.si_code == SI_KERNEL) return getsid(0) == getpid();
-  // The terminal's Ctrl-C already reached the child, and many programs give up at a second one.
+  // Forward only signals from other processes. The terminal's Ctrl-C has reached the child already.
   const bool sent_by_a_process = info.si_code <= 0;
   return sent_by_a_process && info.si_pid != child;
 }
@@ -55,7 +55,7 @@ ChildResult RunInChild(const std::function<int()>& work) {
   const sigset_t signals = SignalsToWaitFor();
   sigset_t original_mask;
   sigprocmask(SIG_BLOCK, &signals, &original_mask);
-  // Ignoring SIGCHLD, which a parent can hand down, would discard the exit status.
+  // Reset SIGCHLD: if it was inherited as ignored, the child's exit status would be discarded.
   const auto original_handler = std::signal(SIGCHLD, SIG_DFL);
 
   ChildResult result;

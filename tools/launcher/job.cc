@@ -29,8 +29,8 @@ std::string Values(const std::vector<const char*>& names) {
   return values;
 }
 
-// Whether this is a torchrun job with an id of its own, and with restarts. It may start a rank
-// again with the same restart count, or another world size. To refuse that rank would end the job.
+// Whether this is a torchrun job with its own id and restarts enabled. It may start a rank again
+// with the same restart count or another world size, and refusing that rank would end the job.
 bool IsNamedAndMayRestart() {
   const std::string name = Values({"TORCHELASTIC_RUN_ID"});
   const std::string restarts = Values({"TORCHELASTIC_MAX_RESTARTS"});

@@ -30,7 +30,7 @@ absl::Status Used(const fs::path& folder, const char* contents) {
                    ". Name another with -o, or give the commands of one job the same --run-id"));
 }
 
-// A lack of room does not stop the job: it runs, and the recorder says what it cannot write.
+// A full disk does not stop the job from running: the recorder reports what it cannot write.
 bool IsLackOfRoom(int error) { return error == ENOSPC || error == EDQUOT || error == EFBIG; }
 
 // Returns 0 or an errno, which is EEXIST if the file is there already.
@@ -92,7 +92,7 @@ absl::StatusOr<OutputFolder> ClaimOutputFolder(const fs::path& wanted, const Job
   for (int number = 1;; ++number) {
     const fs::path path = number == 1 ? "truepeak-run" : absl::StrCat("truepeak-run-", number);
     std::error_code ignored;
-    // If an existing folder cannot be claimed, say another user's, the next name may still work.
+    // If an existing folder cannot be claimed, as when it is another user's, try the next name.
     const bool was_there = fs::exists(fs::symlink_status(path, ignored));
     absl::StatusOr<OutputFolder> folder = Claim(path, job);
     if (folder.ok() || !(was_there || absl::IsAlreadyExists(folder.status()))) return folder;

@@ -30,7 +30,7 @@ absl::StatusOr<fs::path> FindRecorder() {
 Variables PreloadVariables(const fs::path& library) {
   Variables variables;
   std::string& preload = variables["LD_PRELOAD"] = library;
-  // LD_PRELOAD is split at spaces, and LD_LIBRARY_PATH is not.
+  // LD_PRELOAD is split at spaces, so a path with a space must go through LD_LIBRARY_PATH.
   if (preload.find(' ') != std::string::npos) {
     preload = kLibraryName;
     const std::string others = Variable("LD_LIBRARY_PATH");

@@ -51,8 +51,8 @@ bool IsBusy(const trace::Process& process) {
   return stat.substr(name_end).starts_with(") R") || stat.substr(name_end).starts_with(") D");
 }
 
-// Whether to wait longer for a process that has outlived the command. Helpers such as
-// multiprocessing's resource tracker exit just after it, and until then `check` sees a running job.
+// Whether to wait longer for a process that has outlived the command. Helpers such as Python's
+// resource tracker exit just after the command, and until they do, `check` sees a running job.
 bool IsWorthWaitingFor(const trace::Process& process, uint64_t command_end_ns) {
   constexpr uint64_t kForAnyNs = 300'000'000;
   constexpr uint64_t kForABusyOneNs = 3'000'000'000;
@@ -60,7 +60,7 @@ bool IsWorthWaitingFor(const trace::Process& process, uint64_t command_end_ns) {
   return waited_ns < kForAnyNs || (waited_ns < kForABusyOneNs && IsBusy(process));
 }
 
-// Whether the process still runs, on a file system that has no locks with which to tell.
+// Whether the process still runs, on a file system that has no locks with which to detect that.
 bool RunsWithoutALock(pid_t pid, const fs::path& buffers) {
   if (IsGone(pid)) return false;
   const sys::Descriptor file(sys::Open(buffers.c_str(), O_RDONLY | O_NONBLOCK));
@@ -102,8 +102,8 @@ void WriteUnrecordedTrace(const fs::path& folder, const LaunchFilter& launch,
   AppendFrame(file.get(), encoder.EndFrame(ending, {}, loss));
 }
 
-// Appends the command's real exit status to a trace that ended with 0. A process writes its End as
-// it begins to exit, and can still fail, as of SIGPIPE in the last flush of its output.
+// Appends the command's real exit status to a trace that recorded exit code 0. A process writes its
+// End as it begins to exit, and can still fail afterwards, as with SIGPIPE in its last flush.
 void CorrectExit(const fs::path& path, const Ending& ending, FrameEncoder& encoder) {
   const absl::StatusOr<TraceFile> file = OpenTrace(path, Verify::kDefinitions);
   if (!file.ok() || !file->end) return;
@@ -121,7 +121,7 @@ struct LaunchedTrace {
   std::optional<fs::path> buffers;
 };
 
-// Tells which processes have ended, from what the names of their traces say.
+// Tells which processes have ended, by the pid and pid namespace in the names of their traces.
 class Survivors {
  public:
   Survivors(std::span<const fs::path> traces, const std::string& host, uint64_t command_end_ns)
@@ -241,7 +241,7 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
   } else if (child.wait_status != 0) {
     CorrectExit(last->path, ending, scratch->encoder);
   }
-  // The only process of a run has no child that could be missing, unless it was killed itself.
+  // With a single trace, assume that the command had no child that was killed as it started.
   if (traces.size() > 1) MarkKilledAtStart(folder, launch, survivors, just_sealed);
 }
 

@@ -115,7 +115,7 @@ HttpServer::HttpServer(std::function<std::string()> metrics)
     const int yes = 1;
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
   });
-  // An open connection holds a thread, so scrapers that kept theirs would shut others out.
+  // Each open connection occupies a thread, so keep-alive would let a few scrapers block the rest.
   server_->set_keep_alive_max_count(1);
   server_->set_keep_alive_timeout(2);
   server_->set_payload_max_length(0);

@@ -10,7 +10,7 @@
 namespace truepeak {
 namespace {
 
-// A metric's samples, which must stand together.
+// One metric and its samples, which Prometheus's format requires to be consecutive.
 class Metric {
  public:
   Metric(const char* name, const char* help)
@@ -57,7 +57,7 @@ std::string DeviceLabels(const ProcessReport& process, uint32_t ordinal) {
 class MetricsPage {
  public:
   std::string Format(const JobSnapshot& job, uint64_t now_ns) {
-    // What is left at the end is about the job, or a process that has no name any more.
+    // Named processes' warnings are subtracted below. The rest get no process labels.
     CountByCode unlabelled;
     for (const Warning& warning : job.report.warnings) ++unlabelled[warning.code];
     for (const FollowedProcess& process : job.Processes()) {
@@ -99,7 +99,7 @@ class MetricsPage {
           Label("series", SeriesName(reading.series)), process_labels,
           IsOnDevice(reading.series) ? DeviceLabels(process.report, OrdinalOf(reading.series)) : "",
           Label("scope", reading.scope), Label("accuracy", AccuracyName(reading.accuracy)));
-      // A total beside its parts would make every sum count the bytes twice.
+      // Omit the total of a series with scopes, or a sum over the metric would count it twice.
       if (reading.current && !(reading.scope.empty() && divided.contains(reading.series))) {
         (reading.nested ? nested_ : current_).Add(labels, *reading.current);
       }
@@ -126,7 +126,7 @@ class MetricsPage {
   void AddState(const FollowedProcess& process, const std::string& labels, uint64_t now_ns) {
     const auto& [report, status] = process;
     if (status.state >= ProcessStatus::kRunning) {
-      // A step that the process did not live to finish has not ended.
+      // Do not count a step that is still open, or that the process died in.
       steps_.Add(labels, report.step_count() - (report.ends_inside_a_step() ? 1 : 0));
       failures_.Add(labels, report.failure_count);
       running_.Add(labels, status.state == ProcessStatus::kRunning ? 1 : 0);

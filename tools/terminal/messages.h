@@ -7,7 +7,6 @@
 #include "absl/status/status.h"
 #include "tools/writers/words.h"
 
-// What a command says on stderr.
 namespace truepeak {
 
 // The exit code for wrong usage, or unreadable input.

@@ -15,7 +15,7 @@ class Signals {
   // Waits for a signal, for input on `input_fd` or for the timeout. Returns the signal, or 0.
   int Wait(int timeout_ms, int input_fd = -1);
 
-  // Lets a signal that was waited for have its usual effect after all.
+  // Raises a signal that Wait returned, and lets its default action happen.
   static void Obey(int signal);
 
  private:

@@ -66,7 +66,7 @@ Terminal::~Terminal() {
 }
 
 void Terminal::Draw(const std::vector<std::string>& lines) {
-  // Each row is erased before it is drawn: erasing after a full row would take its last character.
+  // Erase each row before drawing it: erasing after a full row would remove its last character.
   std::string frame = "\x1b[H\x1b[K" + absl::StrJoin(lines, "\r\n\x1b[K");
   if (lines.size() < CanvasNow().rows) frame += "\r\n\x1b[J";
   std::cout << frame << std::flush;

@@ -32,11 +32,11 @@ class Terminal {
 
   // The descriptor to poll for keys, or -1 if no keys can come.
   int input_fd() const { return settings_ && !input_has_ended_ ? 0 : -1; }
-  // The keys that have been typed so far. This never blocks.
+  // Returns the keys typed so far, without blocking.
   std::vector<Key> ReadKeys();
 
  private:
-  // The terminal's settings, to restore at the end; nothing if stdin is not our terminal.
+  // The terminal's settings, to restore at the end. Set only if stdin is a foreground terminal.
   std::optional<termios> settings_;
   bool input_has_ended_ = false;
 };

@@ -30,7 +30,6 @@ using StyledLines = std::vector<StyledLine>;
 // `expendable` as necessary, in that order. The header is faint.
 StyledLines LayOutTable(Table table, const std::vector<size_t>& expendable, size_t columns);
 
-// Breaks a text between words.
 StyledLines Wrap(const StyledLine& line, size_t columns);
 
 // Keeps at most `rows` lines. If any are cut, the last line says how many.

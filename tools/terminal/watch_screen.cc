@@ -14,7 +14,6 @@ namespace {
 
 constexpr size_t kLongestName = 28;
 
-// Nothing if the process has no figures.
 std::optional<Reading> HeadlineOf(const FollowedProcess& process) {
   const std::vector<Series> headline = HeadlineSeries(process.report);
   if (headline.empty()) return std::nullopt;
@@ -71,7 +70,7 @@ StyledLines WarningsOf(const JobSnapshot& job, size_t columns) {
   return lines;
 }
 
-// The series that answer "does it fit" come first, and those that are there to compare come last.
+// A sort key: device memory first, then the heap and tensors, other host series, and then the rest.
 int PlaceInTable(const Reading& reading) {
   const Series series = reading.series;
   if (IsSampled(series) || IsOnDevice(series, kDriver) || IsOnDevice(series, kAllocated)) return 3;
@@ -79,13 +78,13 @@ int PlaceInTable(const Reading& reading) {
   return series == kHostHeap || series == kHostTensors ? 1 : 2;
 }
 
-// The parts of a frame.
+// Draws the parts of a frame.
 struct Drawing {
   std::string Size(std::optional<int64_t> bytes) const {
     return bytes ? FormatSize(*bytes, unit) : "-";
   }
 
-  // Now, the recent peak and the peak, as shares of `scale_bytes`.
+  // A bar of the current level, the recent peak and the peak. A full bar is `scale_bytes`.
   std::string Bar(const Reading& reading, int64_t scale_bytes) const {
     constexpr int kCells = 16;
     const auto reaches = [&](std::optional<int64_t> bytes, int cell) {
@@ -204,7 +203,7 @@ struct Drawing {
   StyledLines Figures(const FollowedProcess& process) const {
     const std::vector<Reading> all = process.Readings();
     std::vector<const Reading*> readings;
-    // Host and device memory each have a scale.
+    // The size of a full bar: [0] for host series, and [1] for device series.
     int64_t scale_bytes[2] = {};
     for (const Reading& reading : all) {
       const Series series = reading.series;
@@ -255,7 +254,7 @@ std::vector<std::string> Screen::Frame(const JobSnapshot& job, const Canvas& can
   if (title.size() > canvas.columns) title.erase(0, run_.size() + 2);
   if (!hint.empty() && title.size() + hint.size() + 3 <= canvas.columns) title += "   " + hint;
   StyledLines frame = {{title, StyledLine::kBold}};
-  // They come before the figures, so that no screen is too small for them.
+  // Warnings come before the figures, so that even a small screen shows them.
   StyledLines warnings = WarningsOf(job, canvas.columns);
   Abridge(warnings, std::max<size_t>(canvas.rows / 4, 1));
   frame.insert(frame.end(), warnings.begin(), warnings.end());

@@ -13,15 +13,15 @@ namespace truepeak {
 // Lays out the frames of `truepeak watch`: a row for each process, and one process in full.
 class Screen {
  public:
-  // `window` is as it was typed.
+  // `window` is the value of --window, as it was typed.
   Screen(std::string run, std::string window, Unit unit)
       : run_(std::move(run)), window_(std::move(window)), unit_(unit) {}
 
-  // The lines fit the canvas. `hint` goes at the end of the first.
+  // The lines of one frame, cut to fit the canvas. `hint` is appended to the first line.
   std::vector<std::string> Frame(const JobSnapshot& job, const Canvas& canvas,
                                  const std::string& hint) const;
 
-  // Shows an earlier or a later process in full. Until then, it is the one with the highest peak.
+  // Moves the selection by `places` rows. At first, the process with the highest peak is selected.
   void MoveChoice(const JobSnapshot& job, int places);
 
  private:
@@ -30,8 +30,7 @@ class Screen {
   std::string run_;
   std::string window_;
   Unit unit_;
-  // The id of the process.
-  std::string chosen_;
+  std::string chosen_;  // The id of the selected process.
 };
 
 }  // namespace truepeak

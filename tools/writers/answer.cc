@@ -53,7 +53,7 @@ std::string Managed(const Report& report, const PeakLocation& peak, Unit unit) {
                       SizeAndPlace(report, *managed, unit), ", in use or cached");
 }
 
-// The peak of pinned or shared memory, if the job has at least half as much of it as of the heap.
+// A remark on pinned or shared memory, if the job's peak of it is at least half that of the heap.
 std::string BesideTheHeap(const Report& report, const PeakLocation& peak, Series series,
                           Symbols& symbols, Unit unit) {
   constexpr int64_t kNoticeableBytes = int64_t{16} << 20;

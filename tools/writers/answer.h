@@ -12,7 +12,7 @@
 
 namespace truepeak {
 
-// " (rank 1, train step 3)", or "" if there is nothing to tell apart. `step` may be null.
+// " (rank 1, train step 3)", or "" for a lone process outside steps. `step` may be null.
 std::string Where(const Report& report, const ProcessReport& process, const Step* step);
 std::string Where(const Report& report, const PeakLocation& peak);
 

@@ -88,7 +88,7 @@ std::string CardTotalLine(const Report& report, const PeakLocation& peak, Unit u
     return std::ranges::all_of(
         users, [&](const CardUser& user) { return TotalOf(*card, which) > user.PeakOf(which); });
   };
-  // A total that exceeds no single process says nothing new: they used the card one after another.
+  // If no total exceeds a single process's peak, the processes only used the card in turn.
   if (!passes_each_user(kUsed) && !passes_each_user(kProcess)) return "";
   const CardUser largest =
       std::ranges::max(users, {}, [](const CardUser& user) { return user.PeakOf(kUsed); });

@@ -13,7 +13,7 @@ struct Heading {
 
 struct Lines {
   std::vector<std::string> lines;
-  // So many of the lines after the first say that the figures cannot be trusted.
+  // How many lines, directly after the first, warn that the figures cannot be trusted.
   size_t alarm_count = 0;
 };
 

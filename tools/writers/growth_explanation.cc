@@ -105,9 +105,9 @@ std::string OtherSeriesRemark(const GrowthAnswer& other, Unit unit) {
   return absl::StrCat(remark, ": see --series ", sum.name());
 }
 
-// Whether a series beside the answer grew enough to mention. The heap always drifts a little with
-// the interpreter. In any other series even a slow rise has a line behind it, which may be the only
-// line that a leak of small blocks has.
+// Whether a series other than the main answer's grew enough to mention. The heap always drifts a
+// little, so it must grow notably. In other series any growth is mentioned: a leak of small heap
+// blocks has no stack, so a slow rise elsewhere may be the only clue to its source line.
 bool IsWorthARemark(const GrowthSum& sum, int64_t answered_bytes_per_step) {
   const GrowthPart& lead = sum.lead();
   // A sampled series, such as RSS, is expected to rise along with the growth that was found.

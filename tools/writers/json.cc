@@ -1,4 +1,4 @@
-// The report as JSON, written a step to a line: a tree of a long run would take gigabytes.
+// Writes the report as JSON, one step to a line. A JSON tree of a long run would take gigabytes.
 
 #include <utility>
 

@@ -98,7 +98,6 @@ Table WholeRunTable(const ProcessReport& process, Unit unit, bool with_zeros) {
   return table;
 }
 
-// Leaves out a table that is only a header.
 void Add(Table table, Document& document) {
   if (table.rows.size() > 1) document.emplace_back(std::move(table));
 }
@@ -161,7 +160,7 @@ Lines HolderList(const std::string& title, const std::vector<Holder>& holders) {
   return list;
 }
 
-// The exit report is of one launch, but `explain` reads a folder that may hold other ranks too.
+// The exit report covers one launch, but `explain` reads the whole folder, so it needs the rank.
 std::string RankOption(const ProcessReport& process) {
   return process.rank ? absl::StrCat(" --rank ", *process.rank) : "";
 }

@@ -12,8 +12,7 @@ namespace truepeak {
 std::vector<const ProcessReport*> InDisplayOrder(const Report& report);
 
 // A row for each launcher and main process, with a row for its workers below it, and a row for all
-// helpers. Past `max_processes`, those with the lowest peaks are left out. A lone process gets no
-// rows.
+// helpers. Only the `max_processes` with the highest peaks are listed. A lone process gets no rows.
 Table ProcessTable(const Report& report, Unit unit, size_t max_processes);
 
 }  // namespace truepeak

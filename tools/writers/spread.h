@@ -7,7 +7,6 @@
 #include "tools/writers/document.h"
 #include "tools/writers/words.h"
 
-// How the ranks of a job compare.
 namespace truepeak {
 
 // "over 8 ranks: min 1.0 GiB, median 1.2 GiB, max 1.4 GiB (rank 5)".

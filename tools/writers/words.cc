@@ -19,7 +19,7 @@ namespace {
 Unit UnitFor(int64_t bytes) {
   Unit best = kUnits[1];
   for (const Unit& unit : kUnits) {
-    // What would round to 1024.0 of one unit is 1.0 of the next.
+    // A size that would round to 1024.0 of one unit is shown as 1.0 of the next.
     const int64_t rounding_bytes = unit.bytes / (1024 * 20);
     if (unit.name.ends_with("iB") && std::abs(bytes) >= unit.bytes - rounding_bytes) best = unit;
   }

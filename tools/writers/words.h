@@ -33,7 +33,6 @@ std::string Printable(std::string_view text);
 // Cuts a text that is longer than `max_bytes`, between two characters, and adds "...".
 std::string Shorten(std::string_view text, size_t max_bytes);
 
-// Quoted for a shell, if need be.
 std::string ShellWord(const std::string& word);
 
 // The name, followed by its accuracy unless that is exact.

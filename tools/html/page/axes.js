@@ -9,7 +9,7 @@ function roundStride(least) {
 function ticksEvery(stride, from, to, labelOf) {
   const ticks = [];
   const first = Math.ceil(from / stride);
-  // The ticks are counted, since adding a small stride to a huge float may change nothing.
+  // Multiply instead of adding, since adding a small stride to a huge float may change nothing.
   for (let n = 0; n < 100 && (first + n) * stride <= to; ++n) {
     const value = (first + n) * stride;
     ticks.push({v: value, label: labelOf(value)});
@@ -35,7 +35,7 @@ function timeTicks(from, to, pixels) {
   return ticksEvery(stride, from, to, (ns) => formatTime(ns, stride, to));
 }
 
-// dygraphs renders labels as HTML, so they hold only step numbers. Colour shows the phase.
+// Labels hold only step numbers: dygraphs renders them as HTML, so a phase's name would be unsafe.
 function stepTicks(steps, from, to, pixels) {
   const stride = roundStride(Math.max((to - from) / (pixels / 60), 1));
   const [first, last] = steps.rowsBetween([from, to]);

@@ -1,7 +1,7 @@
 // A dygraphs chart of sizes that can be zoomed, panned and clicked. Its owner keeps the visible
 // range, so that several charts can share one, and hands over only what that range shows.
 
-// How near the pointer must be to a spike.
+// How near a spike the pointer must be to select it.
 const REACH_PIXELS = 5;
 // The room for labels above the highest value, and for the axis below the plot.
 const HEADROOM_PIXELS = 22;

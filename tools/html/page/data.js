@@ -54,7 +54,7 @@ class Steps {
     this.endNs = this.startNs.map((startNs, row) => startNs + this.durationNs[row]);
     this.figures = mapValues(figures, ({knownFrom, peak, end}) => ({
       peak: unpack(peak).fill(null, 0, knownFrom),
-      // A step that was cut short had no end at which to take a sample.
+      // A partial step has no end-of-step sample.
       end: unpack(end).map((bytes, row) => (row < knownFrom || this.partial[row] ? null : bytes)),
     }));
   }
@@ -141,14 +141,14 @@ class Process {
     return places.reduce((best, place) => (height(place) > height(best) ? place : best));
   }
 
-  // The place under the pointer. Of many steps within `reachNs`, the eye sees the highest.
+  // The place under the pointer. Of several narrow steps within `reachNs`, it picks the highest.
   placeAt(series, timeNs, reachNs) {
     const {steps} = this;
     const [first, last] = steps.rowsDuring([timeNs, timeNs]);
     if (first < last && steps.durationNs[first] > 2 * reachNs) return steps.place(first);
     const row = steps.highestRow(series, steps.rowsDuring([timeNs - reachNs, timeNs + reachNs]));
     if (row !== null) return steps.place(row);
-    // The gap between two of the page's steps may hold steps that the page lacks.
+    // If steps were thinned or filtered out, a gap on the page may not really be between steps.
     const gapsAreTrue = !steps.thinned && !report.narrowedByPhase;
     return this.outside.find((place) => place.startNs <= timeNs && timeNs <= place.endNs &&
                    (place.key !== 'between' || gapsAreTrue)) ??

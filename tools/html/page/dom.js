@@ -1,4 +1,4 @@
-// Builds elements. Strings only ever become text nodes, which keeps the program's text inert.
+// Builds elements. Strings only become text nodes, so the traced program's text cannot inject HTML.
 
 const byId = (id) => document.getElementById(id);
 

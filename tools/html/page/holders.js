@@ -1,5 +1,3 @@
-// The table of what was live at a peak.
-
 const FIRST_HOLDERS = 8;
 
 function holderRow({bytes, count}, totalBytes, ...name) {

@@ -1,5 +1,3 @@
-// The tables of phases, scopes and processes.
-
 // A name that ends in '>' heads a column of numbers.
 function fillTable(section, names, rows) {
   const header =

@@ -180,7 +180,7 @@ class TimelinePanel {
     for (let row = Math.max(first - 1, 0); row < Math.min(last + 1, steps.count); ++row) {
       if (figures.peak[row] === null) continue;
       const [left, right] = [painter.x(steps.startNs[row]), painter.x(steps.endNs[row])];
-      // A thinned curve may not reach each step's peak, so the figure itself is drawn too.
+      // A thinned curve may miss a step's peak, so a dotted line marks the exact peak.
       if (right - left >= 3) {
         const y = painter.y(figures.peak[row]);
         painter.use(SERIES_STYLES[this.lead.kind].color, 0.6).line([[left, y], [right, y]], 1, [
@@ -196,7 +196,7 @@ class TimelinePanel {
     this.paintPeak(painter, place);
   }
 
-  // A ring where the curve first reaches the place's peak, unless thinning has taken that point.
+  // Draws a ring where the curve first reaches the place's peak, unless thinning dropped it.
   paintPeak(painter, place) {
     const {peak} = place.figures[this.lead.name];
     const {timeNs, bytes} = this.lead;

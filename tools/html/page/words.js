@@ -9,8 +9,7 @@ function unitFor(bytes) {
   return BINARY_UNITS.findLast(fits) ?? BINARY_UNITS[0];
 }
 
-// Like toFixed, but it rounds a tie to the even digit as printf does, so that sizes match the text
-// report.
+// Like toFixed, but rounds a tie to the even digit as printf does, to match the text report.
 function printfFixed(value, decimals) {
   const isTie = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
   if (!isTie) return value.toFixed(decimals);
@@ -46,8 +45,8 @@ function formatDuration(ns) {
   return `${Number((ns / size).toPrecision(3))} ${name}`;
 }
 
-// A time since the process began, with enough digits to tell `precisionNs` apart. All times of an
-// axis take their unit from its end.
+// A time since the process began, with enough digits to resolve `precisionNs`. The unit depends on
+// `endNs`, the end of the axis, so that all labels of an axis share it.
 function formatTime(ns, precisionNs, endNs) {
   const [name, size] = timeUnitFor(endNs);
   const decimals = Math.max(0, Math.ceil(Math.log10(size / Math.max(precisionNs, 1)) - 1e-9));

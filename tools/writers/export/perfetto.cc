@@ -43,7 +43,7 @@ using TrackId = uint64_t;
 // Packets of one sequence. Times are Unix nanoseconds.
 class PacketWriter {
  public:
-  // Perfetto takes timestamps for boot time. If that clock equals real time, it shows dates.
+  // Perfetto reads timestamps as boot time. Equating that clock with real time makes it show dates.
   void EquateClocks(uint64_t time_ns) {
     pbf_builder<Packet> packet = NewPacket();
     pbf_builder<Clocks> clocks(packet, Packet::kClocks);
@@ -253,7 +253,7 @@ std::string PerfettoTrace(const Report& report, const RunClock& clock) {
   std::set<uint32_t> pids;
   uint32_t stand_in = kFirstStandInPid;
   for (const ProcessReport& process : report.processes) {
-    // Perfetto knows a process by its pid alone, but hosts repeat pids, and exec keeps one.
+    // Perfetto knows a process by pid alone, so replace a pid that an exec or another host reuses.
     const uint32_t pid = process.info.pid();
     const bool keeps_pid = process.end.kind != ProcessEnd::kExec && pids.insert(pid).second;
     ProcessTracks tracks(out, process, clock, keeps_pid ? pid : stand_in++);

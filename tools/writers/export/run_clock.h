@@ -29,8 +29,7 @@ class RunClock {
     uint64_t end_ns;
   };
 
-  // By the process's id.
-  std::map<std::string, Times> processes_;
+  std::map<std::string, Times> processes_;  // By the process's id.
 };
 
 }  // namespace truepeak

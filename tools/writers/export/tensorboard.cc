@@ -98,7 +98,7 @@ void AddScalar(pbf_builder<Summary>& summary, const std::string& tag, int64_t by
 
 void AddText(pbf_builder<Summary>& summary, const char* tag,
              const std::vector<std::string>& lines) {
-  // Indented, since TensorBoard would otherwise render it as Markdown.
+  // Indent the text, since TensorBoard would otherwise render it as Markdown.
   std::string block;
   for (const std::string& line : lines) absl::StrAppend(&block, "    ", Printable(line), "\n");
   pbf_builder<Value> value(summary, Summary::kValue);
@@ -125,9 +125,8 @@ struct Point {
   int64_t bytes;
 };
 
-// Thins a curve to kMostPoints: the first and last points, and the lowest and highest of each equal
-// share of the others. A spike is hidden only by a higher neighbour, and each point is a real
-// step's.
+// Thins a curve to kMostPoints. It keeps the first and last points, cuts the rest into equal runs,
+// and keeps each run's lowest and highest point. So a spike is hidden only by a higher neighbour.
 std::vector<Point> Thin(std::vector<Point> points) {
   if (points.size() <= kMostPoints) return points;
   constexpr size_t kRuns = (kMostPoints - 2) / 2;

@@ -35,7 +35,7 @@ std::vector<LineChange> NoticeableLines(const Change& change) {
   return lines;
 }
 
-// Whether `change` is the run's peak and repeats a phase's figure, under which its lines are shown.
+// Whether `change` is the run's peak and equals a phase's figure, whose table has the same lines.
 bool ShownByPhase(const Change& change, const std::vector<Change>& all) {
   return change.subject.kind == Kind::kRun && std::ranges::any_of(all, [&](const Change& other) {
            return other.has_lines && other.subject.kind != Kind::kRun &&

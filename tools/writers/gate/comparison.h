@@ -9,7 +9,6 @@
 
 namespace truepeak::gate {
 
-// The result of `diff`.
 struct Comparison {
   std::vector<Change> changes;
   // False if either run failed, lost events or is still running.

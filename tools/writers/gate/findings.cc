@@ -82,7 +82,7 @@ Findings FindingsOf(const MeasuredRun& run, const Rules& rules) {
 
 std::string FailureText(const Verdict& verdict) {
   const Figure& figure = *verdict.figure;
-  // A limit on growth may be for every phase.
+  // A growth limit may name no phase, so use the subject of the figure that broke it.
   const Subject& subject = verdict.subject.is_rate() ? figure.subject : verdict.subject;
   const char* per_step = subject.is_rate() ? " a step" : "";
   std::string text =

@@ -10,8 +10,7 @@ namespace truepeak::gate {
 
 // The result of `check`. The MeasuredRun and the Rules must outlive it.
 struct Findings {
-  // kPass, kFail or kUnknown.
-  Outcome outcome = Outcome::kUnknown;
+  Outcome outcome = Outcome::kUnknown;  // kPass, kFail or kUnknown.
   // Why the run cannot be judged at all. `verdicts` then has only the figures that already failed.
   std::vector<std::string> obstacles;
   std::vector<Verdict> verdicts;

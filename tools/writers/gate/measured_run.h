@@ -13,8 +13,7 @@ namespace truepeak::gate {
 
 // The options that `baseline`, `check` and `diff` share.
 struct GateOptions {
-  // Empty for all ranks.
-  RankSet ranks;
+  RankSet ranks;  // Empty for all ranks.
   std::vector<std::string> series;
   std::optional<uint32_t> warmup_steps;
   uint32_t jobs = 0;
@@ -35,11 +34,10 @@ struct MeasuredRun {
 absl::StatusOr<MeasuredRun> MeasureRun(std::span<const std::filesystem::path> paths,
                                        const Plan& plan, const GateOptions& options);
 
-// Applies --series and --warmup-steps to the plan.
 absl::Status Amend(Plan& plan, const std::vector<std::string>& series,
                    std::optional<uint64_t> warmup_steps);
 
-// Keeps the baseline's figures of `series`. Fails for a series that it lacks, or another warm-up.
+// Keeps only the baseline's figures of `series`. Fails if it lacks one, or its warm-up differs.
 absl::Status NarrowBaseline(Profile& baseline, const std::vector<std::string>& series,
                             std::optional<uint64_t> warmup_steps);
 

@@ -15,7 +15,7 @@ std::string ShortSize(int64_t bytes);
 // Like ShortSize, with a sign: "+421 MiB".
 std::string SignedSize(int64_t bytes);
 
-// Two sizes, with as many digits as tell them apart.
+// Formats two sizes, with enough digits to show that they differ.
 std::pair<std::string, std::string> DistinctSizes(int64_t one, int64_t other);
 
 // "280 -> 421 MiB".
@@ -30,7 +30,7 @@ std::string SizeCell(const Figure* figure);
 // The series' name, with the worse accuracy of the figures unless it is exact. Either may be null.
 std::string SeriesCell(const Subject& subject, const Figure* one, const Figure* other);
 
-// "warm-up", "peak" or "growth/step".
+// "warm-up", "peak", "growth/step" or "sawtooth/step".
 std::string KindCell(const Subject& subject);
 
 // " (rank 1, step 3)", or "". The phase is included unless `subject` has that phase.

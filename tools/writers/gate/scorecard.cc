@@ -18,8 +18,8 @@ bool Contains(const std::string& whole, const std::string& part) {
          (whole == "host.resident" && part != whole && part.starts_with("host."));
 }
 
-// Whether another failure says the same more precisely, so that this one needs no line: the run's
-// peak is nearly always a phase's peak too, and a total rises with its parts.
+// Whether another failure reports the same rise more precisely, so that `verdict` need not be
+// printed. The run's peak is nearly always a phase's peak too, and a total rises with its parts.
 bool RepeatsAnother(const Verdict& verdict, const std::vector<Verdict>& all) {
   const Subject& subject = verdict.subject;
   const auto rise_of = [](const Verdict& one) {
@@ -107,7 +107,7 @@ std::string Conclusion(const Findings& findings) {
                       unknown == 0 ? "" : absl::StrCat(", and ", unknown, " cannot be judged"));
 }
 
-// The options with which `explain` shows the first failure that has lines, if any has.
+// The options that make `explain` show the first failure that has source lines, if there is one.
 std::optional<std::string> OptionsToExplain(const Findings& findings, const MeasuredRun& run) {
   if (!run.flaws.empty() && run.ran_out_of_memory) return " --oom";
   for (const Verdict& verdict : findings.verdicts) {
