@@ -141,9 +141,7 @@ ProcessResult ProcessAggregator::Finish(const std::vector<Warning>& of_reader,
   const auto has_chunks = [](const auto& stream) { return !stream.second.empty(); };
   if (file_->running_at_ns ? steps_.event_count() > 0
                            : std::ranges::any_of(file_->chunks, has_chunks)) {
-    const bool normal = process.end.kind == ProcessEnd::kExec ||
-                        (process.end.kind == ProcessEnd::kExit && process.end.code == 0);
-    static_cast<Timeline&>(process) = steps_.Finish(EndNs(), normal);
+    static_cast<Timeline&>(process) = steps_.Finish(EndNs(), EndedWell(process.end));
     ReviseLastHeapRetry(process);
     for (const auto& [series, figures] : steps_.Overall()) {
       const Accuracy accuracy = IsSampled(series) ? Accuracy::kSampled : Accuracy::kExact;

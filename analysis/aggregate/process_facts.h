@@ -13,6 +13,14 @@ void DescribeDevices(const trace::Event& event, std::map<uint32_t, Device>& devi
 // program failed and left no trace of its own: that failure is then reported here.
 ProcessEnd EndOf(const TraceFile& file, bool replaced_itself);
 
+inline bool EndedWell(const ProcessEnd& end) {
+  return end.kind == ProcessEnd::kExec || (end.kind == ProcessEnd::kExit && end.code == 0);
+}
+
+inline bool DiedOf(const ProcessEnd& end, uint32_t signal) {
+  return end.kind == ProcessEnd::kSignal && end.code == signal;
+}
+
 // Whether the process died of a signal that its own fault raised, such as SIGSEGV.
 bool Crashed(const ProcessEnd& end);
 

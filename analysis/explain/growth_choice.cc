@@ -4,6 +4,7 @@
 #include <functional>
 #include <set>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "analysis/job/job_totals.h"
 #include "analysis/model/narrow.h"
@@ -13,10 +14,6 @@ namespace truepeak {
 namespace {
 
 using ChosenProcesses = std::vector<const ProcessReport*>;
-
-bool Includes(const std::vector<Series>& all, Series series) {
-  return std::ranges::count(all, series) != 0;
-}
 
 // Like ChooseProcesses, but if --pid names a worker, returns the process whose steps measure it.
 absl::StatusOr<ChosenProcesses> ChooseLeaders(const Report& report, const Choice& choice) {
@@ -37,7 +34,7 @@ std::vector<GrowthSum> SumsOf(const ProcessReport& process, const std::string& n
   std::ranges::copy(phase.GrowingSeriesOfWorkers(), std::back_inserter(growing));
   std::vector<GrowthSum> sums;
   for (const Series series : searched) {
-    if (only_growing && !Includes(growing, series)) continue;
+    if (only_growing && !absl::c_linear_search(growing, series)) continue;
     GrowthSum sum = GrowthWithWorkers(process, name, series);
     if (!sum.parts.empty()) sums.push_back(std::move(sum));
   }
@@ -207,7 +204,7 @@ std::vector<Series> SeriesToSearch(const ProcessReport& process, const std::stri
   std::vector<Series> all = pattern.empty() ? HeadlineSeries(process) : std::vector<Series>();
   for (const Series series : measured) {
     const bool wanted = pattern.empty() ? CanLeadGrowth(series) : SeriesMatches(series, pattern);
-    if (wanted && !Includes(all, series)) all.push_back(series);
+    if (wanted && !absl::c_linear_search(all, series)) all.push_back(series);
   }
   std::ranges::stable_partition(all, [](Series series) { return !IsSampled(series); });
   return all;

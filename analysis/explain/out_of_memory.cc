@@ -5,18 +5,16 @@
 #include <map>
 #include <utility>
 
+#include "analysis/aggregate/process_facts.h"
 #include "analysis/model/status_macros.h"
 
 namespace truepeak {
 namespace {
 
-bool WasKilled(const ProcessReport& process) {
-  return process.end.kind == ProcessEnd::kSignal && process.end.code == SIGKILL;
-}
+bool WasKilled(const ProcessReport& process) { return DiedOf(process.end, SIGKILL); }
 
 bool Failed(const ProcessReport& process) {
-  return process.end.kind == ProcessEnd::kSignal || process.end.kind == ProcessEnd::kUnknown ||
-         (process.end.kind == ProcessEnd::kExit && process.end.code != 0);
+  return !EndedWell(process.end) && process.end.kind != ProcessEnd::kRunning;
 }
 
 const FailedAllocation* LastWith(FailedAllocation::Outcome outcome, const ProcessReport& process) {

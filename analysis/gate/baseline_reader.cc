@@ -156,6 +156,7 @@ Subject ReadSubject(const Field& entry, const StepCounts* steps) {
   }
   const Field phase = entry.Required("phase");
   subject.phase = phase.Text();
+  if (steps == nullptr && subject.phase.empty()) entry.Fail("the phase is empty");
   if (steps != nullptr && subject.is_of_steps() && !steps->contains(subject.phase)) {
     Names valid;
     for (const auto& [name, count] : *steps) valid.push_back(name);

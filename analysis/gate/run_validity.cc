@@ -18,14 +18,6 @@
 namespace truepeak::gate {
 namespace {
 
-bool EndedWell(const ProcessEnd& end) {
-  return end.kind == ProcessEnd::kExec || (end.kind == ProcessEnd::kExit && end.code == 0);
-}
-
-bool DiedOf(const ProcessEnd& end, uint32_t signal) {
-  return end.kind == ProcessEnd::kSignal && end.code == signal;
-}
-
 bool IsOfAnUnrecordedProgram(const Warning& warning) {
   return warning.code.ends_with("_binary") || warning.Is("unrecorded_shell") ||
          warning.Is("failed_to_start");

@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/str_split.h"
 #include "analysis/aggregate/step_retention.h"
 #include "analysis/model/status_macros.h"
 
 namespace truepeak {
 namespace {
-
-template <typename Range, typename Value>
-bool Has(const Range& range, const Value& value) {
-  return std::find(range.begin(), range.end(), value) != range.end();
-}
 
 absl::Status KeepRanks(const RankSet& wanted, Report& report) {
   if (wanted.empty()) return absl::OkStatus();
@@ -44,9 +40,10 @@ absl::Status KeepPhases(const std::vector<std::string>& lists, Report& report) {
   }
   report.narrowed_by_phase = true;
   for (ProcessReport& process : report.processes) {
-    KeepSteps(process, [&](const std::string& phase) { return Has(wanted, phase); });
+    KeepSteps(process,
+              [&](const std::string& phase) { return absl::c_linear_search(wanted, phase); });
     for (size_t i = 0; i < kOutsideNames.size(); ++i) {
-      if (!Has(wanted, kOutsideNames[i])) process.outside[i].reset();
+      if (!absl::c_linear_search(wanted, kOutsideNames[i])) process.outside[i].reset();
     }
   }
   return absl::OkStatus();

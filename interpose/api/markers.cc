@@ -73,13 +73,9 @@ TRUEPEAK_EXPORT void truepeak_scope_push(const char* name) { scopes::Push(Name(n
 TRUEPEAK_EXPORT void truepeak_scope_pop() { scopes::Leave(); }
 
 // Returns the scope's id without entering it: Python keeps its scope in a context variable.
-
 TRUEPEAK_EXPORT ScopeId truepeak_scope_begin(const char* name) {
   return scopes::Find(scopes::Current(), Name(name, ""));
 }
-
-// Does nothing. The Python package of the first release calls it.
-TRUEPEAK_EXPORT void truepeak_scope_end() {}
 
 TRUEPEAK_EXPORT void truepeak_notice(const char* code, const char* message) {
   RecordNoticeOfAnyCode(Name(code, "notice"), Name(message, ""));

@@ -100,6 +100,4 @@ TRUEPEAK_EXPORT ScopeId truepeak_scope_current() {
 
 TRUEPEAK_EXPORT void truepeak_scope_enter(ScopeId scope) { Enter(std::min(scope, kLastScope)); }
 
-TRUEPEAK_EXPORT void truepeak_scope_leave() { Leave(); }
-
 }  // namespace truepeak::scopes

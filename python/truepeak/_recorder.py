@@ -81,7 +81,7 @@ def enter_scope(scope: int) -> None:
 
 
 def leave_scope() -> None:
-    _call("truepeak_scope_leave")
+    _call("truepeak_scope_pop")
 
 
 def follow_scope_variable(variable: object) -> bool:

@@ -131,7 +131,7 @@ Subcommand AddDiff(CLI::App& app) {
   AddValue(command, "B", options->sides[1], "", "After: a run or a baseline")->required();
   AddList(command, "--phase", options->phases, "NAME", "Only these phases");
   AddGateOptions(command, *options,
-                 "By default the baseline's, or cuda.used, host.heap and host.tensors");
+                 "By default the baseline's, or those that a new baseline would gate");
   AddNumber(command, "--top", options->top, "N",
             "How many lines to list for a figure, or 0 for all. JSON has all")
       ->capture_default_str();

@@ -241,8 +241,9 @@ void SealRun(const fs::path& folder, const LaunchFilter& launch,
   } else if (child.wait_status != 0) {
     CorrectExit(last->path, ending, scratch->encoder);
   }
-  // With a single trace, assume that the command had no child that was killed as it started.
-  if (traces.size() > 1) MarkKilledAtStart(folder, launch, survivors, just_sealed);
+  // A lone process that was not killed took no starting child with it.
+  if (traces.size() > 1 || WIFSIGNALED(child.wait_status))
+    MarkKilledAtStart(folder, launch, survivors, just_sealed);
 }
 
 }  // namespace truepeak

@@ -89,6 +89,12 @@ TEST(ReadBaseline, NamesAMistakeWithItsPlace) {
   }
 }
 
+TEST(ReadBaseline, RefusesAnEmptyPhaseThoughNoStepsAreListed) {
+  EXPECT_THAT(Reread(R"({"truepeak_baseline": 1, "figures": [
+                         {"phase": "", "series": "host.heap", "kind": "peak", "bytes": 1}]})"),
+              HasSubstr("the phase is empty"));
+}
+
 TEST(ReadBaseline, RefusesWhatWouldGateNothing) {
   EXPECT_THAT(Reread(""), HasSubstr("it is empty"));
   EXPECT_THAT(Reread("[]"), HasSubstr("it is not a baseline"));
