@@ -420,7 +420,7 @@ TEST_F(Queue, GivesUpOnAReleaseThatTooManyEventsWaitForAndMarksOnlyItsKindOfMemo
     PostFrom(1, Map(200, 3));
     PostFrom(1, Unmap(200, 3));
   }
-  PostFrom(0, Range(field::Event::kRemapFrom, 200, 1), remap_began);
+  PostFrom(0, Range(field::Event::kRemapFrom, 900, 1), remap_began);
   streams[0].unposted_since = 0;
 
   EXPECT_EQ(Ask(2, kHostMapped), "0 3 0 approximate");
