@@ -13,8 +13,9 @@ namespace {
 // Maps a parent stack and the hash of a walk to the stack that they make together.
 constinit Table stacks_of_walks;
 
-// Walks up from the caller of the function that has `frame_pointer`, and gives `add` each call.
-// `readings`, if not null, gets every word that is read from the stack. The result has no hash.
+// Walks up from the caller of the function that has `frame_pointer`, and gives `add` each call and
+// its return address, which is 0 where calls are omitted. `readings`, if not null, gets every word
+// that is read from the stack. The result has no hash.
 NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readings* readings,
                 auto add) {
   constexpr size_t kMaxCalls = 128;
@@ -42,7 +43,7 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
     if (here.kind == UnwindRule::kSignal) walk.in_signal_handler = true;
     adding &= here.owner != ReturnAddress::kPythonInterpreter;
     if (adding && here.owner != ReturnAddress::kRecorder) {
-      add(here.call);
+      add(here.call, cursor.return_address);
       ++count;
     }
 
@@ -55,7 +56,7 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
       hook_frame = 0;
     }
     if (adding && (!has_caller || count == kMaxCalls)) {
-      if (here.kind != UnwindRule::kOutermost) add(IdOfOmission());
+      if (here.kind != UnwindRule::kOutermost) add(IdOfOmission(), 0);
       adding = false;
     }
     if (!has_caller) break;
@@ -68,8 +69,8 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
   walk_memo::Readings readings(frame_pointer);
   if (!HasLibunwind()) readings.Spoil();
   uint64_t hash = 0;
-  NativeWalk walk =
-      Walk(frame_pointer, hook_frame, &readings, [&](CallId call) { hash = Mix(hash, call) | 1; });
+  NativeWalk walk = Walk(frame_pointer, hook_frame, &readings,
+                         [&](CallId call, uintptr_t) { hash = Mix(hash, call) | 1; });
   walk.hash = hash;
   walk_memo::Remember(key, readings, std::bit_cast<uint64_t>(walk));
   return walk;
@@ -78,7 +79,7 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
 [[gnu::noinline]] StackId WalkAndDefine(StackId parent, uintptr_t hook_frame) {
   CallList calls;
   Walk(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), hook_frame, nullptr,
-       [&](CallId call) { calls.Add(call); });
+       [&](CallId call, uintptr_t) { calls.Add(call); });
   return calls.Below(parent);
 }
 
@@ -94,6 +95,15 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
   // A tail call would overwrite the frame that the walk starts from.
   asm volatile("" ::: "memory");
   return walk;
+}
+
+[[gnu::noinline]] std::span<const uintptr_t> ListReturnAddresses(std::span<uintptr_t> room) {
+  size_t count = 0;
+  Walk(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), 0, nullptr,
+       [&](CallId, uintptr_t address) {
+         if (count < room.size()) room[count++] = address;
+       });
+  return room.first(count);
 }
 
 StackId NativeFramesBelow(StackId parent, NativeWalk walk, uintptr_t hook_frame) {

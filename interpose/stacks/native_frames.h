@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "interpose/stacks/definitions.h"
 
@@ -19,6 +20,10 @@ struct NativeWalk {
 };
 
 NativeWalk WalkNativeFrames(uintptr_t hook_frame);
+
+// The innermost return addresses, as many as fit in `room`. The last is 0 if the walk broke off.
+// The list is empty without libunwind.
+std::span<const uintptr_t> ListReturnAddresses(std::span<uintptr_t> room);
 
 // The stack of `parent` and then the calls of a walk that the caller has just made.
 StackId NativeFramesBelow(StackId parent, NativeWalk walk, uintptr_t hook_frame);
