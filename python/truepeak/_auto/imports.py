@@ -1,4 +1,4 @@
-"""Runs a function right after a module has been imported."""
+"""Runs a function right after a module has been imported, or around the module's own code."""
 
 from __future__ import annotations
 
@@ -8,11 +8,17 @@ from types import ModuleType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
     from importlib.machinery import ModuleSpec
 
+    Surroundings = dict[str, Callable[[], AbstractContextManager[None]]]
 
-def after_import(hooks: dict[str, Callable[[ModuleType], None]]) -> None:
-    sys.meta_path.insert(0, _Watcher(hooks))
+
+def after_import(
+    hooks: dict[str, Callable[[ModuleType], None]], around: Surroundings | None = None
+) -> None:
+    """For some modules of `hooks`, `around` makes a context in which the module's code runs."""
+    sys.meta_path.insert(0, _Watcher(hooks, around or {}))
     # A .pth file can import a framework before sitecustomize runs.
     for name in hooks.keys() & sys.modules.keys():
         hooks.pop(name)(sys.modules[name])
@@ -21,8 +27,10 @@ def after_import(hooks: dict[str, Callable[[ModuleType], None]]) -> None:
 class _Watcher:
     """An import finder that asks the other finders, so a module keeps its usual spec and loader."""
 
-    def __init__(self, hooks: dict[str, Callable[[ModuleType], None]]) -> None:
-        self._hooks = hooks
+    def __init__(
+        self, hooks: dict[str, Callable[[ModuleType], None]], around: Surroundings
+    ) -> None:
+        self._hooks, self._around = hooks, around
         self._searching: set[str] = set()
 
     def find_spec(
@@ -51,7 +59,11 @@ class _Watcher:
         original = loader.exec_module
 
         def exec_module(module: ModuleType) -> None:
-            original(module)
+            if module.__name__ == name and name in self._around:
+                with self._around.pop(name)():
+                    original(module)
+            else:
+                original(module)
             # One loader may serve many modules, as that of a zip archive does.
             if module.__name__ == name and name in self._hooks:
                 self._hooks.pop(name)(module)

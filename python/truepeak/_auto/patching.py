@@ -26,6 +26,8 @@ def _warn(function: Callable[..., None], error: Exception) -> None:
     cause = f"{function.__qualname__} raised {error!r}"
     if function.__module__.endswith(("_layers", "_functions")):
         _recorder.warn("label_hook_failed", f"labels may be missing from stacks: {cause}")
+    elif function.__module__.endswith("_pools"):
+        _recorder.warn("pool_mismatch", f"the figures for pools are approximate: {cause}")
     elif function.__module__.endswith("saved_models"):
         _recorder.warn("scope_hook_failed", f"a SavedModel's memory may be in no scope: {cause}")
     else:
