@@ -15,7 +15,12 @@ bool IsCallFromPool(const void* caller);
 // Whether a driver call from `caller` is TensorFlow's or JAX's.
 bool IsCallFromXla(const void* caller);
 
-// Warns once if a library is loaded whose pool cannot be seen. Call it after a device allocation.
+// Whether the calling thread is making a pool, so that the driver's blocks are slabs even if the
+// pool never uses them.
+bool IsBuildingPool();
+
+// Call it after a device allocation, on the same thread. Warns once if a library whose pool cannot
+// be seen made that allocation. It looks up no symbol, so the caller may hold a framework's locks.
 void NoteUnrecognisedPools();
 
 void NoteUnseenPool(std::string_view owner);

@@ -33,6 +33,8 @@ def _library() -> ctypes.PyDLL | None:
     library.truepeak_name_object.argtypes = [address, text]
     library.truepeak_forget_object.argtypes = [address, anything]
     library.truepeak_watch_jitted.argtypes = [address, address, text, number]
+    library.truepeak_cupy_methods.argtypes = [anything]
+    library.truepeak_cupy_used_bytes.restype = ctypes.c_int64
     return library
 
 
@@ -147,6 +149,38 @@ def _vectorcall_entry(function: object) -> int | None:
 def torch_sample(ordinal: int, *, active_bytes: int, inactive_bytes: int, retries: int) -> None:
     if library := _library():
         library.truepeak_torch_sample(ordinal, active_bytes, inactive_bytes, retries)
+
+
+def cupy_hook_methods() -> dict[str, object]:
+    """The C functions for a MemoryHook that records CuPy's blocks, by name. Empty if it cannot."""
+    import types
+
+    holder = types.ModuleType("truepeak")
+    _call("truepeak_cupy_methods", holder)
+    return {name: value for name, value in vars(holder).items() if not name.startswith("__")}
+
+
+def cupy_used_bytes() -> int:
+    """What those methods have counted as in use, in all pools and on all devices."""
+    return _call("truepeak_cupy_used_bytes")
+
+
+def capture_rmm_logs(path: str) -> bool:
+    """Makes each of RMM's logs whose name starts with `path` report a pool's blocks."""
+    return bool(_call("truepeak_rmm_capture_logs", _encode(path)))
+
+
+def note_followed_pools(owner: str) -> None:
+    _call("truepeak_pool_followed", _encode(owner))
+
+
+def note_unseen_pool(owner: str) -> None:
+    _call("truepeak_pool_unseen", _encode(owner))
+
+
+def set_building_pool(is_building: bool) -> bool:
+    """While set, the driver's blocks of this thread are a pool's slabs. Returns the old value."""
+    return bool(_call("truepeak_pool_building", is_building))
 
 
 @functools.lru_cache(maxsize=None)

@@ -289,9 +289,22 @@ class TestFrameworks:
         assert screen["TensorFlow"].startswith(verdict)
 
     def test_pools_that_are_not_looked_into(self, install, examine):
-        install("cupy", "cupy_cuda13x-14.2.0")
+        install("onnxruntime", "onnxruntime_gpu-1.22.0")
         install("paddle", "paddlepaddle_gpu-3.0.0")
-        assert "CuPy 14.2.0, Paddle 3.0.0: not looked into" in examine()["other pools"]
+        assert "ONNX Runtime 1.22.0, Paddle 3.0.0: not looked into" in examine()["other pools"]
+
+    def test_cupy_needs_the_python_hooks(self, install, examine, tmp_path):
+        install("cupy", "cupy_cuda13x-14.2.0")
+        screen = examine()
+        assert screen["CuPy"].startswith("ok 14.2.0")
+        assert "other pools" not in screen
+        screen = doctor(PYTHON, "-S", env={"PYTHONPATH": tmp_path})
+        assert screen["CuPy"].startswith("PROBLEM 14.2.0: its pools need the Python hooks")
+
+    @pytest.mark.parametrize(("version", "verdict"), [("25.10.0", "ok"), ("25.2.0", "PROBLEM")])
+    def test_rmm_needs_its_newer_logger(self, install, examine, version, verdict):
+        install("rmm", f"rmm_cu12-{version}")
+        assert examine()["RMM"].startswith(f"{verdict} {version}")
 
 
 class TestDriver:

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/elf_symbols.h"
 #include "base/pool_symbols.h"
 #include "tools/doctor/checks.h"
@@ -91,12 +93,32 @@ Finding ExamineJax(const Package& jax, const Interpreter& interpreter) {
   return Ok(kTopic, version + "the pool of its CUDA plugin will be seen");
 }
 
+// The pools of CuPy and RMM are hooked by the Python package, and not by the recorder alone.
+Finding ExaminePythonPool(const char* topic, const Package& package,
+                          const Interpreter& interpreter) {
+  const std::string version = VersionOf(package) + ": ";
+  if (interpreter.too_old_for_hooks || !interpreter.flags.empty()) {
+    return Problem(topic, version + "its pools need the Python hooks, " + kUpperBound,
+                   "use Python 3.8 or later, without -I, -E and -S");
+  }
+  return Ok(topic, version + "its pools will be seen");
+}
+
+Finding ExamineRmm(const Package& rmm, const Interpreter& interpreter) {
+  // The recorder reads RMM's logs from librapids_logger, which RMM uses from 25.4 on.
+  const std::vector<std::string> numbers = absl::StrSplit(rmm.version, '.');
+  std::pair<int, int> release;
+  if (numbers.size() >= 2 && absl::SimpleAtoi(numbers[0], &release.first) &&
+      absl::SimpleAtoi(numbers[1], &release.second) && release < std::pair(25, 4)) {
+    return Problem("RMM", rmm.version + ": its pools are not recognised, " + kUpperBound,
+                   "use RMM 25.4 or later");
+  }
+  return ExaminePythonPool("RMM", rmm, interpreter);
+}
+
 void CheckOtherPools(const Interpreter& interpreter, Findings& findings) {
-  constexpr std::pair<const char*, const char*> kNames[] = {{"cupy", "CuPy"},
-                                                            {"rmm", "RMM"},
-                                                            {"onnxruntime", "ONNX Runtime"},
-                                                            {"paddle", "Paddle"},
-                                                            {"mxnet", "MXNet"}};
+  constexpr std::pair<const char*, const char*> kNames[] = {
+      {"onnxruntime", "ONNX Runtime"}, {"paddle", "Paddle"}, {"mxnet", "MXNet"}};
   std::vector<std::string> found;
   for (const auto& [name, title] : kNames) {
     const Package* package = Find(interpreter, name);
@@ -127,6 +149,12 @@ void CheckFrameworks(const Interpreter& interpreter, Findings& findings) {
   }
   if (const Package* keras = Find(interpreter, "keras")) {
     findings.push_back(Ok("Keras", VersionOf(*keras) + ": it uses its backend's pools"));
+  }
+  if (const Package* cupy = Find(interpreter, "cupy")) {
+    findings.push_back(ExaminePythonPool("CuPy", *cupy, interpreter));
+  }
+  if (const Package* rmm = Find(interpreter, "rmm")) {
+    findings.push_back(ExamineRmm(*rmm, interpreter));
   }
   CheckOtherPools(interpreter, findings);
 }

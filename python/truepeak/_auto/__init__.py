@@ -1,4 +1,4 @@
-"""Automatic steps and labels. A framework is hooked when the program imports it, never before."""
+"""Automatic steps, labels and pools. A framework is hooked when the program imports it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,12 @@ from types import ModuleType
 
 from truepeak import _recorder
 from truepeak._auto.imports import after_import
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+_CUPY_HOOKS = "cupy.cuda.memory_hook"
 
 # For each module of a framework, the module of this package that hooks it.
 _FOR_STEPS = {
@@ -25,14 +31,26 @@ _FOR_LABELS = {
     "keras.src.layers.layer": "keras_layers",
     "jax._src.pjit": "jax_functions",
 }
-_ALWAYS = {"_pytest.config": "pytest_marker", "tensorflow.python.saved_model.load": "saved_models"}
+_ALWAYS = {
+    "_pytest.config": "pytest_marker",
+    "tensorflow.python.saved_model.load": "saved_models",
+    _CUPY_HOOKS: "cupy_pools",
+    "rmm": "rmm_pools",
+}
 
 
 def install() -> None:
     wanted = {**_ALWAYS, **(_FOR_STEPS if _wants_steps() else {})}
     if os.environ.get("TRUEPEAK_STACKS") != "none":
         wanted.update(_FOR_LABELS)
-    after_import({theirs: _installer(ours) for theirs, ours in wanted.items()})
+    installers = {theirs: _installer(ours) for theirs, ours in wanted.items()}
+    after_import(installers, around={_CUPY_HOOKS: _around_cupy_hooks})
+
+
+def _around_cupy_hooks() -> AbstractContextManager[None]:
+    from truepeak._auto import cupy_pools
+
+    return cupy_pools.watching_thread_locals()
 
 
 def _wants_steps() -> bool:
