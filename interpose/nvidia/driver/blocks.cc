@@ -36,6 +36,7 @@ void RecordRequest(CUresult result, uint32_t memory, uint64_t address, uint64_t 
       .Uint(field::CudaAllocate::kOrdinal, ordinal.value_or(0))
       .Uint(field::CudaAllocate::kContext, AddressOf(CurrentContext()))
       .Uint(field::CudaAllocate::kArray, is_array ? 1 : 0);
+  if (pools::IsBuildingPool()) allocation.Uint(field::CudaAllocate::kPreallocation, 1);
   RecordAllocation(allocation);
   if (memory != kPinned) pools::NoteUnrecognisedPools();
 }

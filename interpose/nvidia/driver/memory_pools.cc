@@ -130,7 +130,8 @@ void RecordAsyncBlock(CUdeviceptr block, size_t size_bytes, CUmemoryPool handle)
       .Uint(field::CudaAllocate::kMemory, pool->place.memory)
       .Uint(field::CudaAllocate::kOrdinal, pool->place.ordinal)
       .Uint(field::CudaAllocate::kPool, AddressOf(pool->handle));
-  if (!std::exchange(pool->has_had_a_block, true) && IsPreallocation(*pool, size_bytes)) {
+  if ((!std::exchange(pool->has_had_a_block, true) && IsPreallocation(*pool, size_bytes)) ||
+      pools::IsBuildingPool()) {
     allocation.Uint(field::CudaAllocate::kPreallocation, 1);
   }
   RecordAllocation(allocation);
