@@ -74,6 +74,13 @@ add_stand_in(cusparse 12 "cusparse([A-KM-Z]|L[^t])")
 add_stand_in(cusparseLt 0 cusparseLt)
 add_stand_in(nccl 2 nccl)
 
+# python/with_bindings.py loads this.
+if(TARGET cudasim_cudart_12)
+  add_library(cudasim_rmm MODULE libraries/rmm.cc)
+  target_link_libraries(cudasim_rmm PRIVATE cudasim_cudart_12 truepeak_cuda12_headers)
+  add_dependencies(cudasim_runtime cudasim_rmm)
+endif()
+
 add_library(cudasim_loader MODULE loader/device_file.c loader/stand_ins.cc)
 target_link_libraries(cudasim_loader PRIVATE ${CMAKE_DL_LIBS})
 target_link_options(cudasim_loader PRIVATE LINKER:--as-needed)
