@@ -29,7 +29,7 @@ bool IsWellFormed(const Slot& slot, uint32_t last_kind) {
 bool ReadBuffersHeader(int fd, BuffersHeader* header) {
   return sys::ReadAt(fd, header, sizeof *header, 0) &&
          std::string_view(header->magic, sizeof header->magic) == kBuffersMagic &&
-         header->version == kFormatVersion && header->stream_count <= kMaxStreams &&
+         IsKnownFormat(header->version) && header->stream_count <= kMaxStreams &&
          header->tail().page_count <= std::size(header->tail().pages);
 }
 

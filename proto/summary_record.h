@@ -48,7 +48,8 @@ constexpr bool IsSummarized(uint32_t event_field) {
            kCudaContextEnd, kStepBegin, kStepEnd, kCudaFailure, kCudaCreate, kCudaRetain,
            kCudaRelease, kCudaMap, kCudaUnmap, kCudaPoolSize, kCudaPoolEnd, kGraphBegin, kGraphNode,
            kGraphEdge, kGraphLaunch, kPoolAllocate, kPoolFree, kPoolFailure, kTorchSample,
-           kDeviceSample, kCuptiMemory, kCuptiProgress, kHeapFailure);
+           kDeviceSample, kCuptiMemory, kCuptiProgress, kHeapFailure, kCaptureBegin, kCaptureEnd,
+           kGraphCopy, kGraphEnd);
   return event_field < 64 && (kSummarized >> event_field & 1) != 0;
 }
 

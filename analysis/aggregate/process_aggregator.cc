@@ -16,8 +16,10 @@ namespace {
 // Warns of NVML series that have no sample, unless the recorder has already said why.
 void AddNvmlWarnings(const ProcessReport& process, std::vector<Warning>& warnings) {
   const auto is_explained = [](const Warning& warning) { return warning.Is("nvml_unavailable"); };
-  if (process.end.kind == ProcessEnd::kRunning || std::ranges::any_of(warnings, is_explained))
+  if (process.end.kind == ProcessEnd::kRunning || process.info.without_nvml() ||
+      std::ranges::any_of(warnings, is_explained)) {
     return;
+  }
   for (const auto& [ordinal, device] : process.devices) {
     if (device.uuid.empty() || !process.peaks.contains(DeviceSeries(ordinal, kDriver))) continue;
     std::vector<std::string> absent;

@@ -39,7 +39,12 @@ std::optional<SeriesPeak> FollowedProcess::PoolFree(uint32_t ordinal) const {
       !report.peaks.contains(allocated)) {
     return std::nullopt;
   }
-  const int64_t bytes = report.last_levels.at(reserved) - report.last_levels.at(allocated);
+  const auto level = [&](DeviceKind kind) {
+    const auto found = report.last_levels.find(DeviceSeries(ordinal, kind));
+    return found != report.last_levels.end() ? found->second : 0;
+  };
+  const int64_t bytes =
+      CachedBytesOf(level(kReserved), level(kAllocated), level(kDriver), level(kUsed));
   return SeriesPeak{std::max<int64_t>(bytes, 0), std::max(report.peaks.at(reserved).accuracy,
                                                           report.peaks.at(allocated).accuracy)};
 }

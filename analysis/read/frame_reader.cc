@@ -61,7 +61,7 @@ absl::StatusOr<Frame> FrameReader::Read(uint64_t offset) const {
 absl::StatusOr<Frame> FrameReader::Skim(uint64_t offset) const {
   const auto read_header = [&](uint64_t at, FrameHeader& header) {
     return at < size_bytes_ && sys::ReadAt(file_.get(), &header, sizeof header, at) &&
-           header.version == kFormatVersion && header.header_checksum == HeaderChecksum(header);
+           IsKnownFormat(header.version) && header.header_checksum == HeaderChecksum(header);
   };
   Frame frame{};
   FrameHeader next{};

@@ -19,7 +19,8 @@ std::optional<int64_t> Snapshot::OnDevice(DeviceKind kind) const {
 std::optional<int64_t> Snapshot::CachedBytes() const {
   const std::optional<int64_t> reserved = OnDevice(kReserved), allocated = OnDevice(kAllocated);
   if (!reserved || !allocated || *reserved < *allocated) return std::nullopt;
-  return *reserved - *allocated;
+  return CachedBytesOf(*reserved, *allocated, OnDevice(kDriver).value_or(INT64_MAX),
+                       OnDevice(kUsed).value_or(0));
 }
 
 SnapshotTaker::SnapshotTaker(const ProcessReport& process, std::span<const Moment> moments,

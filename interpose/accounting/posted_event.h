@@ -44,7 +44,7 @@ constexpr bool IsForLedger(uint32_t kind) {
            kCudaFailure, kCudaCreate, kCudaRetain, kCudaRelease, kCudaMap, kCudaUnmap,
            kCudaPoolSize, kCudaPoolEnd, kGraphBegin, kGraphNode, kGraphEdge, kGraphLaunch,
            kPoolAllocate, kPoolFree, kStepBegin, kStepEnd, kNotice, kPoolFailure, kHeapFailure,
-           kTorchSample, kDeviceSample, kScope);
+           kTorchSample, kDeviceSample, kScope, kCaptureBegin, kCaptureEnd, kGraphCopy, kGraphEnd);
   return kind < 64 && (kFollowed >> kind & 1) != 0;
 }
 
@@ -59,7 +59,7 @@ constexpr bool Acquires(uint32_t kind) {
 constexpr bool Releases(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   return kind == kRemapFrom || kind == kCudaFree || kind == kCudaContextEnd ||
-         kind == kCudaPoolEnd || kind == kCudaRelease || kind == kCudaUnmap;
+         kind == kCudaPoolEnd || kind == kCudaRelease || kind == kCudaUnmap || kind == kGraphEnd;
 }
 
 // Who hands out an address. Two events' order matters only if they have the same provider.

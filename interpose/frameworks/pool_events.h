@@ -14,6 +14,8 @@ struct Pool {
   // A field::PoolPlace.
   uint32_t place;
   uint32_t ordinal = 0;
+  // The stream capture that new blocks are for, if any.
+  std::optional<uint64_t> capture = std::nullopt;
 
   void AddAllocation(EventWriter& writer, const void* block, uint64_t size_bytes,
                      std::optional<uint64_t> total_allocated_bytes = std::nullopt,
@@ -28,6 +30,7 @@ struct Pool {
     }
     if (total_allocated_bytes) event.Uint(fields::kTotalAllocatedBytes, *total_allocated_bytes);
     if (total_reserved_bytes) event.Uint(fields::kTotalReservedBytes, *total_reserved_bytes);
+    if (capture) event.Uint(fields::kCapture, *capture);
     writer.Add(event);
   }
 
@@ -36,10 +39,13 @@ struct Pool {
     AddAllocation(EventWriter().AddStack(stack), block, size_bytes, totals...);
   }
 
-  void RecordFree(const void* block) const {
-    RecordEvent(EventMessage(field::Event::kPoolFree)
-                    .Uint(field::PoolFree::kPool, id)
-                    .Uint(field::PoolFree::kAddress, reinterpret_cast<uintptr_t>(block)));
+  // After a `pending` free, record another when the pool can hand the block out again.
+  void RecordFree(const void* block, bool pending = false) const {
+    EventMessage event(field::Event::kPoolFree);
+    event.Uint(field::PoolFree::kPool, id)
+        .Uint(field::PoolFree::kAddress, reinterpret_cast<uintptr_t>(block));
+    if (pending) event.Uint(field::PoolFree::kPending, 1);
+    RecordEvent(event);
   }
 
   void RecordFailure(uint64_t size_bytes) const {

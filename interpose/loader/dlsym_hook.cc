@@ -19,7 +19,7 @@ bool ExistsWithoutUs(const char* symbol, void* handle, const void* caller) {
 }
 
 void* LookUpHookedSymbol(void* handle, const char* symbol) {
-  void* found = RealDlsym()(handle, symbol);
+  void* found = NextDlsym()(handle, symbol);
   if (found == nullptr) return nullptr;
   if (!IsOurs(found)) return WrapExport(symbol, found);
   if (ExistsWithoutUs(symbol, handle, __builtin_return_address(0))) return found;
@@ -43,9 +43,9 @@ void* LookUpFirstDefinition(void*, const char* symbol) {
 // Returns the function that our dlsym, in arch/assembly.cc, jumps to.
 extern "C" DlsymFunction TruepeakSelectDlsym(void* handle, const char* symbol, const void* caller) {
   plugins::BeforeLookup(handle, symbol, caller);
-  if (symbol == nullptr || !IsHooked(symbol)) return RealDlsym();
+  if (symbol == nullptr || !IsHooked(symbol)) return NextDlsym();
   if (handle != RTLD_NEXT) return &LookUpHookedSymbol;
-  return NextDefinitionIsOurs(symbol, caller) ? &LookUpFirstDefinition : RealDlsym();
+  return NextDefinitionIsOurs(symbol, caller) ? &LookUpFirstDefinition : NextDlsym();
 }
 
 }  // namespace truepeak::cuda

@@ -39,6 +39,22 @@ const T* TableOf(const Elf64_Dyn* entries, int64_t tag, uintptr_t bias) {
   return reinterpret_cast<const T*>(address < bias ? address + bias : address);
 }
 
+// What a loaded file defines under that name. Empty for a file without a GNU hash table.
+AddressRange ExportOf(const Elf64_Dyn* entries, uintptr_t bias, std::string_view name) {
+  if (ValueOf(entries, DT_GNU_HASH) == 0) return {};
+  const auto* symbols = TableOf<Elf64_Sym>(entries, DT_SYMTAB, bias);
+  const auto* names = TableOf<char>(entries, DT_STRTAB, bias);
+  // ELF does not record the hash table's length. The loader trusts this table, so it needs no
+  // bound.
+  const std::span hash_table(TableOf<uint32_t>(entries, DT_GNU_HASH, bias), UINT32_MAX);
+  for (auto [i, end] = GnuHashBucket(hash_table, name); i < end; ++i) {
+    if (symbols[i].st_shndx != SHN_UNDEF && name == names + symbols[i].st_name) {
+      return {bias + symbols[i].st_value, symbols[i].st_size};
+    }
+  }
+  return {};
+}
+
 }  // namespace
 
 Imports::Imports(void* library) {
@@ -73,16 +89,22 @@ bool Imports::Redirect(std::string_view name, void* function) const {
 
 void* FindOwnExport(std::string_view name) {
   const auto bias = reinterpret_cast<uintptr_t>(&__ehdr_start);
-  const auto* symbols = TableOf<Elf64_Sym>(_DYNAMIC, DT_SYMTAB, bias);
-  const auto* names = TableOf<char>(_DYNAMIC, DT_STRTAB, bias);
-  // ELF does not record the hash table's length. Our own table is not damaged, so needs no bound.
-  const std::span hash_table(TableOf<uint32_t>(_DYNAMIC, DT_GNU_HASH, bias), UINT32_MAX);
-  for (auto [i, end] = GnuHashBucket(hash_table, name); i < end; ++i) {
-    if (symbols[i].st_shndx != SHN_UNDEF && name == names + symbols[i].st_name) {
-      return reinterpret_cast<void*>(bias + symbols[i].st_value);
+  return reinterpret_cast<void*>(ExportOf(_DYNAMIC, bias, name).start);
+}
+
+AddressRange FindLaterExport(std::string_view name) {
+  AddressRange found;
+  bool is_after_us = false;
+  loaded_objects::FirstThat([&](const dl_phdr_info& object) {
+    for (const Elf64_Phdr& segment : std::span(object.dlpi_phdr, object.dlpi_phnum)) {
+      if (segment.p_type != PT_DYNAMIC) continue;
+      const auto* entries = reinterpret_cast<const Elf64_Dyn*>(object.dlpi_addr + segment.p_vaddr);
+      if (is_after_us) found = ExportOf(entries, object.dlpi_addr, name);
+      is_after_us |= entries == _DYNAMIC;
     }
-  }
-  return nullptr;
+    return found.start != 0;
+  });
+  return found;
 }
 
 Vtable VtableOf(const Segment& library, const Elf64_Sym& symbol) {

@@ -62,6 +62,11 @@ class Imports {
 // libtruepeak.so's own export of that name, even if another definition wins; or null.
 void* FindOwnExport(std::string_view name);
 
+// The first definition of `name` in a library that was loaded after libtruepeak.so, with its size;
+// empty if there is none. Unlike dlsym, this does not wait while another thread runs a library's
+// constructors, so it is safe under a lock that a constructor may want.
+AddressRange FindLaterExport(std::string_view name);
+
 // Stores a pointer in a loaded file, and leaves the page's protection as it was. False if it could
 // not be written.
 bool Overwrite(void** slot, void* function);

@@ -24,15 +24,22 @@ DlsymFunction RealDlsym() {
   return reinterpret_cast<DlsymFunction>(real.load(std::memory_order_relaxed));
 }
 
+DlsymFunction NextDlsym() {
+  // Not by dlvsym, which would pass over a definition that has no version.
+  static constinit Next<void*(void*, const char*)> next("dlsym");
+  const DlsymFunction function = next.get();
+  return function != nullptr ? function : RealDlsym();
+}
+
 void* OpenLibrary(const char* path, int flags) {
   void* library = dlopen(path, flags);
   if (library == nullptr) dlerror();
   return library;
 }
 
-void* FindSymbol(void* handle, const char* name) {
+void* FindSymbol(void* handle, const char* name, DlsymFunction look_up) {
   const InternalScope internal;
-  void* symbol = RealDlsym()(handle, name);
+  void* symbol = look_up(handle, name);
   if (symbol == nullptr) dlerror();
   return symbol;
 }

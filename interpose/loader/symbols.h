@@ -8,14 +8,18 @@ namespace truepeak {
 
 using DlsymFunction = void* (*)(void* handle, const char* name);
 
-// The real dlsym, which our hook forwards to.
+// glibc's dlsym, for the recorder's own lookups.
 DlsymFunction RealDlsym();
+
+// The dlsym that the program would have called without us: glibc's, or that of a library which is
+// preloaded after us, such as a GPU quota.
+DlsymFunction NextDlsym();
 
 // dlopen for the recorder. A failure is not left for the program's dlerror.
 void* OpenLibrary(const char* path, int flags);
 
 // Looks a symbol up for the recorder. A miss is not left for the program's dlerror.
-void* FindSymbol(void* handle, const char* name);
+void* FindSymbol(void* handle, const char* name, DlsymFunction look_up = RealDlsym());
 
 // FindSymbol in a library that the program has already loaded, even privately.
 void* FindInLoadedLibrary(const char* library, const char* name);
@@ -37,8 +41,9 @@ void* RequireInAnyLibrary(const char* name);
 
 // Sets `function` to the library's symbol of that name. False if there is none.
 template <typename Function>
-bool Resolve(Function*& function, void* library, const char* name) {
-  function = reinterpret_cast<Function*>(FindSymbol(library, name));
+bool Resolve(Function*& function, void* library, const char* name,
+             DlsymFunction look_up = RealDlsym()) {
+  function = reinterpret_cast<Function*>(FindSymbol(library, name, look_up));
   return function != nullptr;
 }
 

@@ -36,6 +36,7 @@ std::string_view DescribeProcess(const ProcessIdentity& identity, ScratchStack& 
         .Uint(process::kParentPidNamespace, pid_namespace::OfParent())
         .Uint(process::kPidSeenByParent, outer.own);
   }
+  if (!GetSettings().nvml) message.Uint(process::kWithoutNvml, 1);
   if (run_folder::BuffersAreElsewhere()) {
     message.Bytes(process::kBuffersPath, scratch.buffers_path.view());
   }

@@ -50,16 +50,16 @@ void Load(Settings& settings) {
     MakeAbsolute(folder, &settings.buffer_dir);
   }
   settings.launch_id << GetVariable("TRUEPEAK_LAUNCH_ID");
-  static constinit const char* complaints[6] = {};
+  static constinit const char* complaints[7] = {};
   const auto complain_unless = [&](bool is_valid, const char* message) {
     if (is_valid) return;
     complaints[settings.complaints.size()] = message;
     settings.complaints = {complaints, settings.complaints.size() + 1};
   };
-  const auto read_switch = [&](std::string_view name, const char* complaint) {
+  const auto read_switch = [&](std::string_view name, const char* complaint, bool is_on = false) {
     const std::string_view value = GetVariable(name);
     complain_unless(value.empty() || value == "0" || value == "1", complaint);
-    return value == "1";
+    return is_on ? value != "0" : value == "1";
   };
 
   const std::string_view stacks = GetVariable("TRUEPEAK_STACKS");
@@ -71,6 +71,8 @@ void Load(Settings& settings) {
       "TRUEPEAK_STACKS is not one of none, large and all, so large was used");
   settings.cupti =
       read_switch("TRUEPEAK_CUPTI", "TRUEPEAK_CUPTI is neither 0 nor 1, so CUPTI was not used");
+  settings.nvml = read_switch("TRUEPEAK_NVML", "TRUEPEAK_NVML is neither 0 nor 1, so 1 was used",
+                              /*is_on=*/true);
   settings.summary =
       read_switch("TRUEPEAK_SUMMARY", "TRUEPEAK_SUMMARY is neither 0 nor 1, so 0 was used");
   complain_unless(!settings.summary || (!settings.cupti && stacks != "all"),

@@ -18,6 +18,7 @@ struct Settings {
   // A field::StackMode.
   uint32_t stacks = 0;
   bool cupti = false;
+  bool nvml = true;
   bool summary = false;
   uint64_t max_size_bytes = 0;
   // 0 unless steps go by the clock.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <iterator>
 #include <map>
@@ -27,6 +28,16 @@ class RangeMap {
     const auto after = pieces_.upper_bound(position);
     if (after == pieces_.begin() || std::prev(after)->second.end <= position) return nullptr;
     return &std::prev(after)->second;
+  }
+
+  // Calls `visit` with each part of [start, end) that has a value, in order.
+  template <typename Visit>
+  void ForEach(uint64_t start, uint64_t end, Visit visit) const {
+    const Piece* first = Find(start);
+    for (auto it = pieces_.lower_bound(first != nullptr ? first->start : start);
+         it != pieces_.end() && it->first < end; ++it) {
+      visit(Piece{std::max(start, it->first), std::min(end, it->second.end), it->second.value});
+    }
   }
 
   // Removes all that lies in [start, end), and hands it to `visit` in order. `visit` may insert

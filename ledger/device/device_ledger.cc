@@ -1,20 +1,24 @@
 #include "ledger/device/device_ledger.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "base/fixed_string.h"
 
 namespace truepeak {
 
 DeviceLedger::DeviceLedger(Levels& levels, SlabClassifier slabs, bool forked)
     : levels_(levels),
       slabs_(std::move(slabs)),
-      blocks_(levels, slabs_),
-      virtual_memory_(levels, slabs_),
+      blocks_(levels, slabs_, *this),
+      virtual_memory_(levels, slabs_, *this),
       pools_(levels, slabs_, /*check_totals=*/!forked),
-      device_is_used_(kMaxDevices) {}
+      replayed_(levels) {}
 
 void DeviceLedger::Apply(const trace::Event& event, StackId stack) {
   Dispatch(event, stack);
   FollowDriver();
+  CheckUsedAgainstDriver();
 }
 
 std::optional<int64_t> DeviceLedger::LargestGap(uint32_t ordinal) const {
@@ -24,6 +28,7 @@ std::optional<int64_t> DeviceLedger::LargestGap(uint32_t ordinal) const {
   if (slabs.empty()) return std::nullopt;
   AddressRanges in_use;
   pools_.ListBlocks(ordinal, in_use);
+  replayed_.ListBlocks(ordinal, in_use);
   int64_t largest = 0;
   for (const auto& [start, end] : slabs) {
     auto block = in_use.lower_bound(start);
@@ -37,6 +42,20 @@ std::optional<int64_t> DeviceLedger::LargestGap(uint32_t ordinal) const {
     largest = std::max(largest, static_cast<int64_t>(end - free_from));
   }
   return largest;
+}
+
+void DeviceLedger::OnSlabFreed(uint64_t start, uint64_t end) {
+  replayed_.EndOverlapping(start, end);
+  pools_.EndBlocksIn(start, end);
+}
+
+void DeviceLedger::OnSlabUnmapped(uint64_t start, uint64_t end) {
+  replayed_.EndOverlapping(start, end);
+  pools_.OnUnmapped(start, end);
+}
+
+void DeviceLedger::OnMapped(uint64_t start, uint64_t end, DeviceBlock& block) {
+  pools_.OnMapped(start, end, block);
 }
 
 void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
@@ -70,11 +89,18 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
     case trace::Event::kCudaMap:
       return virtual_memory_.Map(event.cuda_map());
     case trace::Event::kCudaUnmap:
-      return virtual_memory_.Unmap(event.cuda_unmap().address(), event.cuda_unmap().size_bytes());
+      return virtual_memory_.Unmap(event.cuda_unmap());
 
+    case trace::Event::kCaptureBegin:
+      return captures_.Begin(event.capture_begin());
+    case trace::Event::kCaptureEnd:
+      return captures_.End(event.capture_end());
     case trace::Event::kGraphBegin:
-      graphs_.erase(event.graph_begin().graph());
-      return;
+      return ForgetGraph(event.graph_begin().graph());
+    case trace::Event::kGraphEnd:
+      return ForgetGraph(event.graph_end().graph());
+    case trace::Event::kGraphCopy:
+      return captures_.Copy(event.graph_copy().graph(), event.graph_copy().source());
     case trace::Event::kGraphNode:
       return graphs_[event.graph_node().graph()].Add(event.graph_node());
     case trace::Event::kGraphEdge:
@@ -85,6 +111,7 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
     case trace::Event::kPoolAllocate:
       return AllocateInPool(event.pool_allocate(), stack);
     case trace::Event::kPoolFree:
+      captures_.Free(event.pool_free().address(), event.pool_free().pending());
       return pools_.Free(event.pool_free());
     case trace::Event::kPoolFailure:
       if (const trace::PoolFailure& failure = event.pool_failure();
@@ -108,6 +135,7 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
 
 std::vector<Warning> DeviceLedger::Warnings() const {
   std::vector<Warning> warnings = pools_.Warnings();
+  if (overcount_) warnings.push_back(*overcount_);
   if (has_open_graph_order_) {
     warnings.push_back({"cuda_graph_order", std::nullopt,
                         "a CUDA graph allocates and frees in parallel branches, which are counted "
@@ -124,8 +152,8 @@ std::vector<Warning> DeviceLedger::Warnings() const {
 
 bool DeviceLedger::UseDevice(uint32_t ordinal) {
   if (ordinal >= kMaxDevices) return false;
-  if (device_is_used_[ordinal]) return true;
-  device_is_used_[ordinal] = true;
+  if (std::ranges::count(used_devices_, ordinal) != 0) return true;
+  used_devices_.push_back(ordinal);
   levels_.Change(kHostPinned, 0);
   for (const DeviceKind which : {kUsed, kAllocated, kReserved, kDriver, kManaged}) {
     levels_.Change(DeviceSeries(ordinal, which), 0);
@@ -144,12 +172,30 @@ void DeviceLedger::AllocateInPool(const trace::PoolAllocate& allocation, StackId
     const uint64_t end = allocation.address() + allocation.size_bytes();
     blocks_.Find(allocation.address(), end, around_);
     virtual_memory_.Find(allocation.address(), end, around_);
+    replayed_.EndOverlapping(allocation.address(), end);
   }
   if (around_.empty() && allocation.place() == trace::ON_DEVICE) UseDevice(allocation.ordinal());
-  pools_.Allocate(allocation, stack, around_);
+  const std::optional<Place> place = pools_.Allocate(allocation, stack, around_, virtual_memory_);
+  if (allocation.has_capture() && place && place->memory == trace::DEVICE) {
+    captures_.Allocate(allocation.capture(),
+                       {allocation.address(), static_cast<int64_t>(allocation.size_bytes()),
+                        allocation.pool(), place->ordinal, stack});
+  }
+}
+
+void DeviceLedger::ForgetGraph(uint64_t graph) {
+  if (const auto* captures = captures_.Of(graph)) replayed_.EndOutputsOf(graph, *captures);
+  captures_.Forget(graph);
+  graphs_.erase(graph);
 }
 
 void DeviceLedger::Launch(const trace::GraphLaunch& launch, StackId stack) {
+  PlayMemoryNodes(launch, stack);
+  const auto* captures = captures_.Of(launch.graph());
+  if (captures != nullptr && !launch.failed()) replayed_.Replay(launch.graph(), *captures, pools_);
+}
+
+void DeviceLedger::PlayMemoryNodes(const trace::GraphLaunch& launch, StackId stack) {
   const auto graph = graphs_.find(launch.graph());
   if (graph == graphs_.end()) return;
   const std::vector<trace::GraphNode>& steps = graph->second.Steps();
@@ -202,6 +248,23 @@ void DeviceLedger::FollowDriver() {
     }
     const int64_t process_bytes = driver_bytes + levels_.Of(series(kUnattributed));
     if (process_bytes != levels_.Of(series(kProcess))) levels_.Set(series(kProcess), process_bytes);
+  }
+}
+
+// A process cannot use more than it owns, so `used` above `driver` shows a case that the ledger
+// gets wrong. The other two warnings already say that `used` may be too high.
+void DeviceLedger::CheckUsedAgainstDriver() {
+  if (overcount_ || pools_.has_gap() || has_open_graph_order_) return;
+  for (const uint32_t ordinal : used_devices_) {
+    const int64_t used_bytes = levels_.Of(DeviceSeries(ordinal, kUsed));
+    const int64_t driver_bytes = levels_.Of(DeviceSeries(ordinal, kDriver));
+    if (used_bytes <= driver_bytes) continue;
+    FixedString<256> message;
+    message << "cuda" << ordinal << ".used reached " << used_bytes
+            << " bytes when the process owned only " << driver_bytes
+            << ", so some memory counts twice, or the driver's count is too low. Compare with "
+               "cudaN.process";
+    overcount_ = {"cuda_overcount", std::nullopt, std::string(message.view())};
   }
 }
 

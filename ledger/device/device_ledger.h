@@ -8,13 +8,15 @@
 
 #include "ledger/device/driver_blocks.h"
 #include "ledger/device/framework_pools.h"
+#include "ledger/device/graph_captures.h"
 #include "ledger/device/graph_plan.h"
+#include "ledger/device/replayed_blocks.h"
 #include "ledger/device/virtual_memory.h"
 
 namespace truepeak {
 
 // The part of the Ledger that counts the CUDA driver's memory, and the pools on top of it.
-class DeviceLedger {
+class DeviceLedger : private SlabListener {
  public:
   // The pools of a `forked` process may hold blocks from before its first event.
   DeviceLedger(Levels& levels, SlabClassifier slabs, bool forked);
@@ -32,14 +34,21 @@ class DeviceLedger {
   std::vector<Warning> Warnings() const;
 
  private:
+  void OnSlabFreed(uint64_t start, uint64_t end) override;
+  void OnSlabUnmapped(uint64_t start, uint64_t end) override;
+  void OnMapped(uint64_t start, uint64_t end, DeviceBlock& block) override;
+
   void Dispatch(const trace::Event& event, StackId stack);
   // Starts all exact series of the device at 0, on its first use. False for an impossible ordinal.
   bool UseDevice(uint32_t ordinal);
   bool Use(Place place);
   void AllocateInPool(const trace::PoolAllocate& allocation, StackId stack);
+  void ForgetGraph(uint64_t graph);
   void Launch(const trace::GraphLaunch& launch, StackId stack);
+  void PlayMemoryNodes(const trace::GraphLaunch& launch, StackId stack);
   void Sample(const trace::DeviceSample& sample);
   void FollowDriver();
+  void CheckUsedAgainstDriver();
 
   Levels& levels_;
   SlabClassifier slabs_;
@@ -47,11 +56,14 @@ class DeviceLedger {
   VirtualMemory virtual_memory_;
   FrameworkPools pools_;
   std::map<uint64_t, GraphPlan> graphs_;
-  std::vector<bool> device_is_used_;
+  GraphCaptures captures_;
+  ReplayedBlocks replayed_;
+  std::vector<uint32_t> used_devices_;
   // The devices on which NVML has had a figure for this process.
   std::set<uint32_t> listed_devices_;
   bool has_arrays_ = false;
   bool has_open_graph_order_ = false;
+  std::optional<Warning> overcount_;
   // Scratch space of AllocateInPool, kept to save an allocation for each event.
   std::vector<DeviceBlock*> around_;
 };

@@ -22,14 +22,14 @@ void DriverBlocks::AllocateInGraph(const trace::GraphNode& node, StackId stack) 
 void DriverBlocks::Free(uint64_t address) {
   auto ended = blocks_.extract(address);
   if (!ended) ended = arrays_.extract(address);
-  if (ended) Count(ended.mapped(), -1);
+  if (ended) End(address, ended.mapped());
 }
 
 void DriverBlocks::EndContext(uint64_t context) {
   for (auto* blocks : {&blocks_, &arrays_}) {
     std::erase_if(*blocks, [&](const auto& entry) {
       const bool ends = entry.second.pool == nullptr && entry.second.context == context;
-      if (ends) Count(entry.second, -1);
+      if (ends) End(entry.first, entry.second);
       return ends;
     });
   }
@@ -66,10 +66,15 @@ std::shared_ptr<DriverBlocks::Pool> DriverBlocks::PoolAt(uint64_t handle, Place 
 }
 
 void DriverBlocks::Insert(std::map<uint64_t, Block>& blocks, uint64_t address, Block block) {
-  if (const auto old = blocks.extract(address)) Count(old.mapped(), -1);
+  if (const auto old = blocks.extract(address)) End(address, old.mapped());
   block.is_pooled = block.pool != nullptr;
   Count(block, 1);
   blocks.emplace(address, std::move(block));
+}
+
+void DriverBlocks::End(uint64_t address, const Block& block) {
+  if (block.is_slab) listener_.OnSlabFreed(address, address + block.size_bytes);
+  Count(block, -1);
 }
 
 void DriverBlocks::Count(const Block& block, int sign) {

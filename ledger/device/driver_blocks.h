@@ -15,7 +15,8 @@ namespace truepeak {
 // replaces the old block.
 class DriverBlocks {
  public:
-  DriverBlocks(Levels& levels, SlabClassifier& slabs) : levels_(levels), slabs_(slabs) {}
+  DriverBlocks(Levels& levels, SlabClassifier& slabs, SlabListener& listener)
+      : levels_(levels), slabs_(slabs), listener_(listener) {}
 
   void Allocate(const trace::CudaAllocate& allocation, StackId stack);
   void AllocateInGraph(const trace::GraphNode& node, StackId stack);
@@ -44,11 +45,13 @@ class DriverBlocks {
 
   std::shared_ptr<Pool> PoolAt(uint64_t handle, Place place);
   void Insert(std::map<uint64_t, Block>& blocks, uint64_t address, Block block);
+  void End(uint64_t address, const Block& block);
   void Count(const Block& block, int sign);
   void Resize(Pool& pool, int64_t reserved_bytes);
 
   Levels& levels_;
   SlabClassifier& slabs_;
+  SlabListener& listener_;
   std::map<uint64_t, Block> blocks_;
   // Arrays are keyed by handle, which is not an address, so they stay out of `blocks_`.
   std::map<uint64_t, Block> arrays_;

@@ -20,23 +20,30 @@ Warning Gap(auto... evidence) {
 
 }  // namespace
 
-void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId stack,
-                              std::vector<DeviceBlock*>& around) {
+std::optional<Place> FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId stack,
+                                              std::vector<DeviceBlock*>& around,
+                                              const VirtualMemory& mappings) {
   const uint64_t address = allocation.address();
   const auto size_bytes = static_cast<int64_t>(allocation.size_bytes());
   Pool& pool = pools_[allocation.pool()];
   Erase(pool, address);
   pool.live_bytes += size_bytes;
 
-  if (around.empty() && allocation.place() != trace::ON_DEVICE) {
+  const Vacancy vacancy = allocation.place() != trace::ON_HOST
+                              ? mappings.VacancyIn(address, address + size_bytes)
+                              : Vacancy();
+  const bool is_outside_slabs = around.empty() && vacancy.bytes == 0;
+  if (is_outside_slabs && allocation.place() != trace::ON_DEVICE) {
     const HostBlock& block = pool.host_blocks[address] = {size_bytes, stack};
     pool.series = kHostTensors;
     levels_.Change(kHostTensors, block.Begun());
-    return Check(allocation, pool);
+    Check(allocation, pool, mappings);
+    return std::nullopt;
   }
-  const Place place =
-      around.empty() ? Place{trace::DEVICE, allocation.ordinal()} : around[0]->place;
-  if (around.empty() && !gap_) gap_ = Gap("a pool has a block outside all that the driver gave it");
+  const uint32_t ordinal = is_outside_slabs ? allocation.ordinal() : vacancy.ordinal;
+  const Place place = around.empty() ? Place{trace::DEVICE, ordinal} : around[0]->place;
+  if (is_outside_slabs && !gap_)
+    gap_ = Gap("a pool has a block outside all that the driver gave it");
   EraseOverlapped(pool, address, address + size_bytes);
   for (auto& [id, outer] : pools_) {
     if (&outer == &pool) continue;
@@ -45,21 +52,74 @@ void FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId sta
     }
   }
   for (DeviceBlock* block : around) block->BecomeSlab(levels_);
-  const DeviceBlock block{slabs_.OnNewBlock(), size_bytes, place, stack, /*is_pooled=*/true};
+  DeviceBlock block{slabs_.OnNewBlock(), size_bytes, place, stack, /*is_pooled=*/true};
+  block.unmapped_bytes = vacancy.bytes;
   block.CountAsPooled(levels_, 1);
   pool.device_blocks.emplace(address, block);
   pool.series =
       place.memory == trace::DEVICE ? DeviceSeries(place.ordinal, kAllocated) : place.owned();
-  Check(allocation, pool);
+  Check(allocation, pool, mappings);
+  return place;
 }
 
 void FrameworkPools::Free(const trace::PoolFree& free) {
   const auto pool = pools_.find(free.pool());
   if (pool == pools_.end()) return;
+  if (free.pending()) {
+    const auto block = pool->second.device_blocks.find(free.address());
+    if (block == pool->second.device_blocks.end() || block->second.is_pending) return;
+    pool->second.live_bytes -= block->second.size_bytes;
+    return block->second.BecomePending(levels_);
+  }
   Erase(pool->second, free.address());
   // Forget a program's own pool once it is empty: a server may make a pool for each request, and no
   // event tells of a pool's end.
-  if ((pool->first & kReportedPoolBit) != 0 && pool->second.live_bytes == 0) pools_.erase(pool);
+  if ((pool->first & kReportedPoolBit) != 0 && pool->second.live_bytes == 0 &&
+      pool->second.device_blocks.empty()) {
+    pools_.erase(pool);
+  }
+}
+
+void FrameworkPools::EndBlocksIn(uint64_t start, uint64_t end,
+                                 SlabClassifier::BlockId first_block) {
+  for (auto& [id, pool] : pools_) {
+    const auto inside = Overlapping(pool.device_blocks, start, end);
+    for (auto block = inside.begin(); block != inside.end();) {
+      const bool ends = block->second.id >= first_block;
+      if (ends) Uncount(pool, block->second);
+      block = ends ? pool.device_blocks.erase(block) : std::next(block);
+    }
+  }
+}
+
+void FrameworkPools::OnUnmapped(uint64_t start, uint64_t end) {
+  for (auto& [id, pool] : pools_) {
+    for (auto& [address, block] : Overlapping(pool.device_blocks, start, end)) {
+      block.AddUnmapped(levels_, BytesInCommon(address, block.size_bytes, start, end - start));
+    }
+  }
+}
+
+void FrameworkPools::OnMapped(uint64_t start, uint64_t end, DeviceBlock& mapped) {
+  for (auto& [id, pool] : pools_) {
+    for (auto& [address, block] : Overlapping(pool.device_blocks, start, end)) {
+      mapped.BecomeSlab(levels_);
+      // Memory of the host or of another device under a tensor takes nothing of the tensor's
+      // device.
+      if (!mapped.place.IsDevice(block.place.ordinal)) continue;
+      block.AddUnmapped(levels_, -BytesInCommon(address, block.size_bytes, start, end - start));
+    }
+  }
+}
+
+int64_t FrameworkPools::BytesInUse(uint64_t pool, uint64_t start, uint64_t end) const {
+  const auto found = pools_.find(pool);
+  if (found == pools_.end()) return 0;
+  int64_t bytes = 0;
+  for (const auto& [address, block] : Overlapping(found->second.device_blocks, start, end)) {
+    bytes += BytesInCommon(address, block.size_bytes, start, end - start);
+  }
+  return bytes;
 }
 
 Series FrameworkPools::SeriesOf(const trace::PoolFailure& failure) const {
@@ -91,9 +151,15 @@ void FrameworkPools::Erase(Pool& pool, uint64_t address) {
     pool.live_bytes -= ended.mapped().size_bytes;
     levels_.Change(kHostTensors, ended.mapped().Ended());
   } else if (const auto ended = pool.device_blocks.extract(address)) {
-    pool.live_bytes -= ended.mapped().size_bytes;
-    ended.mapped().CountAsPooled(levels_, -1);
+    const DeviceBlock& block = ended.mapped();
+    if (block.is_slab) EndBlocksIn(address, address + block.size_bytes, block.id);
+    Uncount(pool, block);
   }
+}
+
+void FrameworkPools::Uncount(Pool& pool, const DeviceBlock& block) {
+  if (!block.is_pending) pool.live_bytes -= block.size_bytes;
+  block.CountAsPooled(levels_, -1);
 }
 
 void FrameworkPools::EraseOverlapped(Pool& pool, uint64_t start, uint64_t end) {
@@ -109,7 +175,8 @@ void FrameworkPools::EraseOverlapped(Pool& pool, uint64_t start, uint64_t end) {
   }
 }
 
-void FrameworkPools::Check(const trace::PoolAllocate& allocation, const Pool& pool) {
+void FrameworkPools::Check(const trace::PoolAllocate& allocation, const Pool& pool,
+                           const VirtualMemory& mappings) {
   if (!check_totals_) return;
   if (!mismatch_ && allocation.has_total_allocated_bytes() &&
       allocation.total_allocated_bytes() != static_cast<uint64_t>(pool.live_bytes)) {
@@ -121,7 +188,8 @@ void FrameworkPools::Check(const trace::PoolAllocate& allocation, const Pool& po
   const uint32_t ordinal = allocation.ordinal();
   const auto owned_bytes = static_cast<uint64_t>(levels_.Of(DeviceSeries(ordinal, kDriver)) +
                                                  levels_.Of(DeviceSeries(ordinal, kManaged)));
-  if (!gap_ && allocation.total_reserved_bytes() > owned_bytes) {
+  // A pool that was put to sleep still counts its slabs as reserved.
+  if (!gap_ && allocation.total_reserved_bytes() > owned_bytes + mappings.VacantBytesOf(ordinal)) {
     gap_ = Gap("a pool held ", allocation.total_reserved_bytes(), " bytes of cuda", ordinal,
                " when the driver was seen to have given ", owned_bytes);
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ledger/device/device_block.h"
+#include "ledger/device/virtual_memory.h"
 #include "ledger/model/warning.h"
 #include "ledger/platform.h"
 
@@ -19,16 +20,29 @@ class FrameworkPools {
   FrameworkPools(Levels& levels, SlabClassifier& slabs, bool check_totals)
       : levels_(levels), slabs_(slabs), check_totals_(check_totals) {}
 
-  // `around` has the driver's blocks that the new block overlaps.
-  void Allocate(const trace::PoolAllocate& allocation, StackId stack,
-                std::vector<DeviceBlock*>& around);
+  // `around` has the driver's blocks that the new block overlaps. Returns where the block is, or
+  // nothing if it is in ordinary host memory.
+  std::optional<Place> Allocate(const trace::PoolAllocate& allocation, StackId stack,
+                                std::vector<DeviceBlock*>& around, const VirtualMemory& mappings);
   void Free(const trace::PoolFree& free);
+
+  // Ends the blocks that overlap [start, end), except those that were made before `first_block`.
+  void EndBlocksIn(uint64_t start, uint64_t end, SlabClassifier::BlockId first_block = 0);
+  // Call when memory has been unmapped from [start, end), or mapped there.
+  void OnUnmapped(uint64_t start, uint64_t end);
+  void OnMapped(uint64_t start, uint64_t end, DeviceBlock& mapped);
+
+  // How much of [start, end) the pool's blocks cover.
+  int64_t BytesInUse(uint64_t pool, uint64_t start, uint64_t end) const;
 
   // The series that a refused request would have gone to.
   Series SeriesOf(const trace::PoolFailure& failure) const;
 
   // Adds the blocks that are in use on a device.
   void ListBlocks(uint32_t ordinal, AddressRanges& blocks) const;
+
+  // Whether a pool has been found to have memory that the driver was not seen to give.
+  bool has_gap() const { return gap_.has_value(); }
 
   // At most one warning for each code. The caller must fill in the pid.
   std::vector<Warning> Warnings() const;
@@ -37,14 +51,17 @@ class FrameworkPools {
   struct Pool {
     HashMap<uint64_t, HostBlock> host_blocks;
     std::map<uint64_t, DeviceBlock> device_blocks;
+    // As the pool itself counts: without pending blocks, and with unmapped ones.
     int64_t live_bytes = 0;
     // The series that the pool's latest block counted in.
     std::optional<Series> series;
   };
 
   void Erase(Pool& pool, uint64_t address);
+  void Uncount(Pool& pool, const DeviceBlock& block);
   void EraseOverlapped(Pool& pool, uint64_t start, uint64_t end);
-  void Check(const trace::PoolAllocate& allocation, const Pool& pool);
+  void Check(const trace::PoolAllocate& allocation, const Pool& pool,
+             const VirtualMemory& mappings);
 
   Levels& levels_;
   SlabClassifier& slabs_;

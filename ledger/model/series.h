@@ -143,6 +143,12 @@ constexpr int64_t LeastRetryBytes(Series series, uint64_t refused_bytes) {
   return static_cast<int64_t>(std::min<uint64_t>(refused_bytes, INT64_MAX));
 }
 
+// What a device's pools hold and could hand out. `reserved` minus `allocated` would also have the
+// blocks that a stream or a graph's replay still uses, which count only in `used`.
+constexpr int64_t CachedBytesOf(int64_t reserved, int64_t allocated, int64_t driver, int64_t used) {
+  return std::min(reserved - allocated, std::max<int64_t>(driver - used, 0));
+}
+
 // Returns `by_series[series]`, after growing the vector if it is too short.
 auto& GrownTo(Series series, auto& by_series) {
   if (series >= by_series.size()) by_series.resize(series + 1);

@@ -88,9 +88,12 @@ inline constexpr WarningRow kRows[] = {
     {"cuda_array_estimate", kApproximate, {"cuda.used", "cuda.driver"}},
     {"cuda_gap", kApproximate, {"cuda.used", "cuda.reserved", "cuda.driver"}},
     {"cuda_graph_order", kApproximate, {"cuda.used", "cuda.allocated"}},
+    // Only in traces of format 1, which do not say what a graph's replay uses.
     {"cuda_graph_replay", kApproximate, {"cuda.used"}},
+    {"cuda_overcount", kApproximate, {"cuda.used", "cuda.allocated", "cuda.driver"}},
     {"cuda_pool_unseen", kApproximate, kFromPools, {}, {"cuda.allocated", "cuda.reserved"}},
     {"cuda_uncounted", kApproximate, kFromTheDriver},
+    {"cuda_undercount", kApproximate, {"cuda.used"}},
     {"cupti_disagrees", kApproximate, {"cuda.used", "cuda.driver"}},
     {"cupti_unavailable", kNote},
     {"nvml_unavailable", kApproximate},

@@ -47,3 +47,10 @@ set_target_properties(cuda_hazards PROPERTIES ENABLE_EXPORTS ON)
 add_library(cuda_hazards_plugin MODULE hazards_plugin.cc)
 set_target_properties(cuda_hazards_plugin PROPERTIES OUTPUT_NAME hazards_plugin)
 add_dependencies(cuda_programs cuda_hazards_plugin)
+
+add_library(cuda_sleeping_allocator MODULE sleeping_allocator.cc)
+# With no RPATH to the simulator, it takes whichever driver the process has.
+set_target_properties(cuda_sleeping_allocator PROPERTIES
+  OUTPUT_NAME sleeping_allocator SKIP_BUILD_RPATH ON)
+target_link_libraries(cuda_sleeping_allocator PRIVATE cudasim_driver)
+add_dependencies(cuda_programs cuda_sleeping_allocator)

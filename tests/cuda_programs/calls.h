@@ -4,6 +4,8 @@
 
 #include <cuda.h>
 
+#include <array>
+#include <bit>
 #include <cstddef>
 
 #include "driver.h"
@@ -19,6 +21,11 @@ inline constexpr CUmemAllocationHandleType kShareable = CU_MEM_HANDLE_TYPE_POSIX
 inline constexpr cuuint64_t kAutoFree = CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH;
 
 inline CUmemLocation OnDevice(CUdevice device) { return {CU_MEM_LOCATION_TYPE_DEVICE, device}; }
+
+// CUDA 13.5's CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN: a byte for the device, then the domain.
+inline CUmemLocation InLocalityDomain(CUdevice device, int domain) {
+  return std::bit_cast<CUmemLocation>(std::array{6, device | domain << 8});
+}
 
 CUmemPoolProps PoolAt(CUmemLocation location,
                       CUmemAllocationHandleType sharing = CU_MEM_HANDLE_TYPE_NONE);

@@ -34,6 +34,7 @@
   X(cuStreamSynchronize, , 2000, CUDA_VERSION)                 \
   X(cuStreamSynchronize, _ptsz, 7000, CUDA_VERSION)            \
   X(cuStreamWaitEvent, , 3020, CUDA_VERSION)                   \
+  X(cuStreamWaitValue32, _v2, 11070, CUDA_VERSION)             \
   X(cuEventCreate, , 2000, CUDA_VERSION)                       \
   X(cuEventRecord, , 2000, CUDA_VERSION)                       \
   X(cuEventSynchronize, , 2000, CUDA_VERSION)                  \

@@ -39,6 +39,7 @@ def test_all_families_together_agree_with_the_ledger(record, seed, route):
     assert_agrees_with_ledger(run)
     for series in ("cuda0.used", "cuda1.used", "cuda0.allocated", "cuda0.managed", "host.pinned"):
         assert_spikes(run, series)
+    assert "cuda_overcount" not in run.warning_codes
     # Only because of the arrays.
     assert approximate(run) == {f"{on}.{name}" for on in DEVICES for name in ("driver", "used")}
     assert approximate_when_live(run) == approximate(run)
@@ -47,7 +48,7 @@ def test_all_families_together_agree_with_the_ledger(record, seed, route):
 @pytest.mark.parametrize(("seed", "route"), list(enumerate(MAIN_ROUTES)))
 @pytest.mark.parametrize(
     "families",
-    ["blocks", "pools", "graphs", "mappings", "imports", "blocks,pools,graphs,mappings,imports"],
+    ["blocks", "pools", "graphs", "mappings", "imports", "waits", "blocks,pools,graphs,mappings,imports,waits"],
 )
 def test_families_other_than_arrays_are_exact(record, families, seed, route):
     run = record(*scenario(route, "random", f"{seed}:{families}"), env=MACHINE)

@@ -110,7 +110,7 @@ class TestNothingIsReadable:
         assert_refused(command, tmp_path, path, "not a regular file")
 
     def test_newer_version(self, command, trace):
-        write_frames(trace, [dataclasses.replace(f, version=2) for f in read_frames(trace)])
+        write_frames(trace, [dataclasses.replace(f, version=3) for f in read_frames(trace)])
         assert_refused(command, trace.parent, trace, "newer version")
 
 
@@ -212,7 +212,7 @@ class TestOneTraceOfSeveral:
         assert report["job"]["accuracy"]["host.heap"] == "approximate"
 
     def test_newer_version(self, other):
-        write_frames(other, [dataclasses.replace(f, version=2) for f in read_frames(other)])
+        write_frames(other, [dataclasses.replace(f, version=3) for f in read_frames(other)])
         assert step_peaks(incomplete_report(other, "newer_version", "Upgrade")) == PEAKS
 
     def test_missing_parent(self, other):

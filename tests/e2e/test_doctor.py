@@ -358,7 +358,7 @@ class TestDriver:
         assert "error 18: cudaN.process, .unattributed and .free will be absent" in screen["NVML"]
 
     @pytest.mark.parametrize(
-        ("version", "usable"), [(17, False), (18, True), (130499, True), (130500, False)]
+        ("version", "usable"), [(17, False), (18, True), (130501, True), (130600, False)]
     )
     def test_cupti_is_fine_if_a_recording_can_use_it(self, record, version, usable):
         folder = BUILD / "tests" / "cudasim" / "cupti"

@@ -155,3 +155,40 @@ def test_samples_among_busy_threads_still_add_up(act):
     run = act(f"device 0 alloc {MIB} begin threads 3000 end")
     (unattributed,) = figures(run.main, "cuda0.unattributed")
     assert set(unattributed.values()) == {CONTEXT_BYTES}
+
+
+def queries_by_section(run):
+    """How often NVML listed the processes after each word that the actor said."""
+    counts = {section := "": 0}
+    for line in run.stdout.splitlines():
+        if line == "nvml":
+            counts[section] += 1
+        else:
+            counts[section := line] = 0
+    return counts
+
+
+@pytest.mark.parametrize("work", [f"graph {MIB}", f"async {MIB} sync", "captured_step"])
+def test_nvml_is_not_asked_on_the_launch_path_or_in_a_capture(act, work):
+    run = act(f"device 0 say busy {work} say idle alloc {MIB}", CUDASIM_NVML_LOG=1)
+    queries = queries_by_section(run)
+    assert queries["busy"] == 0 < queries["idle"]
+
+
+def test_nvml_is_not_asked_once_the_exit_handlers_run(act):
+    queries = queries_by_section(act(f"churn_at_exit {ONE_STEP}", CUDASIM_NVML_LOG=1))
+    assert queries["exiting"] == 0 < queries[""]
+
+
+def test_a_client_of_mps_has_its_own_figure(act):
+    run = act(ONE_STEP, CUDASIM_NVML_LISTING="mps")
+    assert ends(run, "cuda0.process") == [74 * MIB]
+    assert run.report["warnings"] == []
+
+
+@pytest.mark.parametrize(("options", "env"), [(["--no-nvml"], {}), ([], {"TRUEPEAK_NVML": 0})])
+def test_nvml_can_be_switched_off(record, options, env):
+    run = record(*actor(f"{ONE_STEP} loaded"), options=options, env=MACHINE | env)
+    assert (run.stdout, run.report["warnings"]) == ("", [])
+    assert not {"cuda0.process", "cuda0.unattributed", "cuda0.free"} & set(run.report["series"])
+    assert ends(run, "cuda0.driver") == [10 * MIB]

@@ -77,6 +77,15 @@ def test_two_devices_in_format_1_give_the_figures_of_their_program(form):
     }
 
 
+def test_format_2_gives_the_replay_and_the_pending_free_that_were_planted():
+    report = report_of(DATA / "format-2")
+    assert (report["complete"], report["warnings"]) == (True, [])
+    assert figures(report["processes"][0], "cuda0.used") == [
+        {"start": 20, "peak": 800, "end": 20},
+        {"start": 20, "peak": 450, "end": 50},
+    ]
+
+
 def test_a_pools_block_is_put_down_to_the_caller_of_truepeaks_header():
     found = holders(DATA / "devices-1" / "full")
 

@@ -13,7 +13,8 @@ from framework_support import (
     printed_counters,
 )
 
-from harness import CUDASIM, MIB, execute, figures
+from harness import BUILD, CUDASIM, MIB, execute, figures
+from summary_support import SUMMARY
 
 COUNTERS = [SCRIPTS / "torch_counters.py", "mlp", "convnet", "transformer"]
 SIZES = SCRIPTS / "torch_sizes.py"
@@ -96,12 +97,26 @@ def test_active_and_inactive_bytes_are_sampled(record):
     assert run.report["series"]["cuda0.inactive"] == {"accuracy": "sampled"}
 
 
-def test_a_cuda_graph_is_counted_at_its_capture_and_its_replay_gets_a_warning(record):
-    run = record(CUDASIM, PYTHON, SIZES, "graph", "cuda", env=ONE_DEVICE)
+@both_releases
+@pytest.mark.parametrize("options", [[], SUMMARY], ids=["full", "summary"])
+def test_a_tensor_that_a_stream_still_needs_is_used_as_pytorch_counts_it_active(
+    record, python, options
+):
+    run = record(CUDASIM, python, SCRIPTS / "torch_streams.py", env=ONE_DEVICE, options=options)
 
-    assert_equals_its_own_counters(run, warnings=["cuda_graph_replay"])
-    assert run.report["series"]["cuda0.used"] == {"accuracy": "approximate"}
-    assert_used_is_allocated_throughout(run.main)
+    assert_equals_its_own_counters(run)
+    assert peaks_in_mib(run, "cuda0.allocated") == [64, 64, 64, 16]
+    assert peaks_in_mib(run, "cuda0.used") == [64, 3 * 64, 64 + 64, 16]
+
+
+@pytest.mark.parametrize("options", [[], SUMMARY], ids=["full", "summary"])
+def test_a_pool_that_sleeps_uses_nothing_until_it_wakes(record, options):
+    allocator = BUILD / "tests" / "cuda_programs" / "libsleeping_allocator.so"
+    command = [CUDASIM, PYTHON, SCRIPTS / "torch_sleep.py", allocator]
+    run = record(*command, env=ONE_DEVICE, options=options)
+
+    assert_equals_its_own_counters(run)
+    assert peaks_in_mib(run, "cuda0.used") == [600 + 200, 600, 100, 600, 600]
 
 
 def test_cuda_is_not_started_for_a_program_that_does_not_use_it(record):

@@ -17,6 +17,7 @@
 #include <thread>
 #include <vector>
 
+#include "cudasim_waits.h"
 #include "cupti/controls.h"
 
 namespace {
@@ -98,6 +99,40 @@ void LaunchGraphTwice() {
   Check(cuGraphLaunch(executable, stream));
 }
 
+void StepInACapture() {
+  CUstream stream = nullptr;
+  CUgraph graph = nullptr;
+  Check(cuStreamCreate(&stream, 0));
+  Check(cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_RELAXED));
+  truepeak_step_begin("captured");
+  Check(cuMemAlloc_v2(&blocks.emplace_back(), 1 << 20));
+  truepeak_step_end();
+  Check(cuStreamEndCapture(stream, &graph));
+}
+
+// As NCCL does for each communicator: pools that keep their memory, with a block in each.
+void MakePoolsThatKeep() {
+  for (size_t count = Number(); count > 0; --count) {
+    CUmemPoolProps properties = {};
+    properties.allocType = CU_MEM_ALLOCATION_TYPE_PINNED;
+    properties.location = {CU_MEM_LOCATION_TYPE_DEVICE, device};
+    CUmemoryPool pool = nullptr;
+    cuuint64_t threshold = UINT64_MAX;
+    CUdeviceptr block = 0;
+    Check(cuMemPoolCreate(&pool, &properties));
+    Check(cuMemPoolSetAttribute(pool, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &threshold));
+    Check(cuMemAllocFromPoolAsync(&block, 1, pool, nullptr));
+  }
+}
+
+// Registered before NVML is loaded, it runs after NVML's exit handlers, as static destructors do.
+void ChurnAtExit() {
+  std::atexit([] {
+    std::puts("exiting");
+    Churn(3, 1 << 20);
+  });
+}
+
 // Like a data loader's worker.
 void ForkAWorker() {
   if (fork() == 0) {
@@ -152,6 +187,11 @@ std::map<std::string, std::function<void()>> Commands() {
       {"pinned", [=] { Check(cuMemAllocHost_v2(reinterpret_cast<void**>(added()), Number())); }},
       {"physical", CreatePhysical},
       {"graph", LaunchGraphTwice},
+      {"captured_step", StepInACapture},
+      {"pools", MakePoolsThatKeep},
+      {"pool_queries", [] { std::puts(std::to_string(cudasim_pool_query_count()).c_str()); }},
+      {"churn_at_exit", ChurnAtExit},
+      {"say", [] { std::puts(*next_word++); }},
       {"hidden", AllocateBehindTheHooks},
       {"free", [] { Check(cuMemFree_v2(blocks.at(Number()))); }},
       {"churn", [] { Churn(Number(), 1 << 20); }},

@@ -35,6 +35,7 @@ struct RunOptions {
   bool summary = false;
   bool sync_steps = false;
   bool cupti = false;
+  bool nvml = true;
   bool quiet = false;
 };
 
@@ -123,6 +124,7 @@ absl::StatusOr<int> RunCommand(const RunOptions& options) {
   variables["TRUEPEAK_SUMMARY"] = std::to_string(static_cast<int>(options.summary));
   variables["TRUEPEAK_MAX_SIZE"] = options.max_size;
   variables["TRUEPEAK_CUPTI"] = std::to_string(static_cast<int>(options.cupti));
+  variables["TRUEPEAK_NVML"] = std::to_string(static_cast<int>(options.nvml));
 
   const bool had_folder = sys::Exists(absolute.c_str());
   const ChildResult child = RunChild(options.command, variables);
@@ -197,6 +199,10 @@ Subcommand AddRun(CLI::App& app) {
       .add_flag("--cupti", options->cupti,
                 "Add CUPTI's records; this takes the slot that torch.profiler needs")
       ->envname("TRUEPEAK_CUPTI");
+  command
+      .add_flag("--nvml,!--no-nvml", options->nvml,
+                "Sample what nvidia-smi shows, as is done by default")
+      ->envname("TRUEPEAK_NVML");
   command.prefix_command()->footer(R"(
 The command follows the options:  truepeak run [OPTIONS] -- CMD...
 It keeps its input, output and terminal, and truepeak exits as it did.

@@ -133,7 +133,7 @@ Findings AskCupti(const std::vector<std::string>& files) {
     const std::string found = absl::StrCat(file, ", API version ", version);
     if (IsKnownCuptiVersion(version)) return {Ok("CUPTI", found + ", for --cupti")};
     return {Note("CUPTI", found + ": its records are not known, so --cupti will add nothing",
-                 "use the CUPTI of CUDA 12.0 to 13.4, or upgrade truepeak")};
+                 "use the CUPTI of CUDA 12.0 to 13.5, or upgrade truepeak")};
   }
   return {Note("CUPTI", "not found; only --cupti needs it",
                "add the folder of libcupti.so to LD_LIBRARY_PATH")};

@@ -1,38 +1,45 @@
 // PyTorch's tensors, through functions that libc10.so exports.
 
+#include <atomic>
+#include <optional>
+
 #include "base/pool_symbols.h"
-#include "interpose/frameworks/pool_events.h"
-#include "interpose/frameworks/torch/captured_tensors.h"
+#include "interpose/frameworks/torch/pending_frees.h"
+#include "interpose/frameworks/torch/torch_pools.h"
 #include "interpose/loader/symbols.h"
+#include "interpose/nvidia/driver/captures.h"
 #include "interpose/runtime/export.h"
 #include "interpose/scopes/scopes.h"
 
 namespace truepeak::pools {
-
-// c10::Device.
-struct TorchDevice {
-  int8_t type;
-  int8_t index;
-
-  bool is_cuda() const { return type == 1 && index >= 0; }
-};
-
 namespace {
 
 // libc10.so is usually loaded privately, where RTLD_NEXT does not look. The two report functions
 // only inform PyTorch's profiler, so the program can run on if they are not found.
-constinit Next<void(void*, int64_t, size_t, size_t, TorchDevice), FindInAnyLibrary>
+constinit Optional<void(void*, int64_t, size_t, size_t, TorchDevice), FindUnderTorchLock>
     real_report_usage(TRUEPEAK_TORCH_REPORT_USAGE);
-constinit Next<void(int64_t, size_t, size_t, TorchDevice), FindInAnyLibrary> real_report_failure(
-    TRUEPEAK_TORCH_REPORT_FAILURE);
+constinit Optional<void(int64_t, size_t, size_t, TorchDevice), FindUnderTorchLock>
+    real_report_failure(TRUEPEAK_TORCH_REPORT_FAILURE);
 constinit Next<void*(size_t), RequireInAnyLibrary> real_allocate_cpu(TRUEPEAK_TORCH_ALLOCATE_CPU);
 constinit Next<void(void*), RequireInAnyLibrary> real_free_cpu(TRUEPEAK_TORCH_FREE_CPU);
 
-constexpr Pool kCpuPool{1, field::PoolPlace::kOnHost};
+constinit Optional<TorchStream(int8_t), FindUnderTorchLock> current_stream(
+    "_ZN3c104cuda20getCurrentCUDAStreamEa");
+constinit Optional<CUstream(const TorchStream*), FindUnderTorchLock> handle_of_stream(
+    "_ZNK3c104cuda10CUDAStream6streamEv");
 
-Pool CudaPool(TorchDevice device) {
-  const auto ordinal = static_cast<uint8_t>(device.index);
-  return {kCpuPool.id + 1 + ordinal, field::PoolPlace::kOnDevice, ordinal};
+// The capture that this thread's work on the device goes into, if any.
+std::optional<uint64_t> CurrentCapture(TorchDevice device) {
+  if (!cuda::IsAnyCaptureOpen()) return std::nullopt;
+  if (current_stream.get() == nullptr || handle_of_stream.get() == nullptr) {
+    static constinit std::atomic_flag warned;
+    if (!warned.test_and_set()) NoteUndercount("the temporary tensors of replayed CUDA graphs");
+    return std::nullopt;
+  }
+  const TorchStream stream = current_stream.get()(device.index);
+  CUstream handle = handle_of_stream.get()(&stream);
+  // PyTorch's default stream is the legacy stream, which cannot be captured.
+  return handle != nullptr ? cuda::CaptureForBlockOn(handle) : std::nullopt;
 }
 
 }  // namespace
@@ -48,11 +55,12 @@ TRUEPEAK_EXPORT void FreeCpu(void*) __asm__(TRUEPEAK_TORCH_FREE_CPU);
 void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes,
                  size_t total_reserved_bytes, TorchDevice device) {
   if (device.is_cuda() && change_bytes > 0) {
-    CudaPool(device).RecordAllocation(block, change_bytes, total_allocated_bytes,
-                                      total_reserved_bytes);
+    WatchRecordStream();
+    Pool pool = CudaPool(device.index);
+    pool.capture = CurrentCapture(device);
+    pool.RecordAllocation(block, change_bytes, total_allocated_bytes, total_reserved_bytes);
   } else if (device.is_cuda() && change_bytes < 0) {
-    CudaPool(device).RecordFree(block);
-    OnDeviceTensorFreed();
+    CudaPool(device.index).RecordFree(block, IsFreePending(block));
   }
   auto* real = real_report_usage.get();
   if (real != nullptr)
@@ -61,7 +69,7 @@ void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes
 
 void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t total_reserved_bytes,
                    TorchDevice device) {
-  if (device.is_cuda()) CudaPool(device).RecordFailure(size_bytes);
+  if (device.is_cuda()) CudaPool(device.index).RecordFailure(size_bytes);
   auto* real = real_report_failure.get();
   if (real != nullptr) real(size_bytes, total_allocated_bytes, total_reserved_bytes, device);
 }

@@ -10,6 +10,7 @@
 namespace truepeak::cuda {
 
 void RecordAllocation(const EventMessage& event) {
+  RecordFinishedFrees();
   const StackId stack =
       scopes::AllocatesForAll(hook_caller) ? stacks::CaptureAsShared() : stacks::Capture();
   EventWriter().AddStack(stack).Add(event);

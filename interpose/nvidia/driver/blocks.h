@@ -6,6 +6,7 @@
 
 #include "interpose/nvidia/driver/devices.h"
 #include "interpose/nvidia/driver/driver.h"
+#include "interpose/nvidia/driver/waiting_frees.h"
 #include "interpose/recorder/event_writer.h"
 
 // Handlers for plain, pitched, managed and pinned CUDA blocks. Each handler in hooked_functions.h
@@ -57,13 +58,17 @@ CUresult Register(auto real, void* block, size_t size_bytes, unsigned flags) {
   return result;
 }
 
+// For a call that may wait for the device before it frees the block.
+CUresult ReleaseAfterWait(auto real, auto block) {
+  return RecordDeparture({AddressOf(block)}, [&] { return real(block); });
+}
+
 // `stream` is given for cuMemFreeAsync, which frees nothing while the stream is being captured.
 CUresult Release(auto real, auto block, auto... stream) {
   ReleaseWriter writer;
   return IfSuccess(real(block, stream...), [&] {
     if (AddressOf(block) == 0 || (WasCaptured(stream) || ...)) return;
-    writer.Add(
-        EventMessage(field::Event::kCudaFree).Uint(field::CudaFree::kAddress, AddressOf(block)));
+    Departure{AddressOf(block)}.AddTo(writer);
   });
 }
 

@@ -35,10 +35,26 @@ FixedString<48> UuidOf(uint32_t ordinal) {
 }  // namespace
 
 Place PlaceOf(const CUmemLocation& location, CUmemAllocationType type) {
-  const bool on_device = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
-  const uint32_t ordinal = on_device ? location.id : CurrentOrdinal().value_or(0);
-  if (type == CU_MEM_ALLOCATION_TYPE_MANAGED) return {kManaged, ordinal};
-  return {on_device ? kDevice : kPinned, ordinal};
+  // CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN, of CUDA 13.5. The first byte of `id` is the
+  // device.
+  constexpr int kPartOfADevice = 6;
+  const uint32_t memory = type == CU_MEM_ALLOCATION_TYPE_MANAGED ? kManaged : kDevice;
+  const int where = location.type;
+  if (where == CU_MEM_LOCATION_TYPE_DEVICE) return {memory, static_cast<uint32_t>(location.id)};
+  if (where == kPartOfADevice) return {memory, static_cast<uint8_t>(location.id)};
+  const uint32_t ordinal = CurrentOrdinal().value_or(0);
+  if (memory == kManaged) return {kManaged, ordinal};
+  if (where == CU_MEM_LOCATION_TYPE_HOST || where == CU_MEM_LOCATION_TYPE_HOST_NUMA ||
+      where == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT) {
+    return {kPinned, ordinal};
+  }
+  static constinit std::atomic_flag warned;
+  if (!warned.test_and_set()) {
+    RecordNotice(
+        "cuda_uncounted", "the program asked for memory at a location of type ", where,
+        ", which truepeak does not know, and counts on the current device. Upgrade truepeak");
+  }
+  return {kDevice, ordinal};
 }
 
 void LookUpDeviceCalls() {

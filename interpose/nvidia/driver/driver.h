@@ -57,7 +57,18 @@ std::optional<CUdevice> DeviceAt(uint32_t ordinal);
 std::optional<uint32_t> OrdinalOfStream(CUstream stream);
 bool PrimaryContextIsActive(CUdevice device);
 
+struct PointerFacts {
+  // Unique to the block for the life of the process. 0 if the driver has no block there.
+  uint64_t buffer_id = 0;
+  // Null unless the block is stream-ordered.
+  CUmemoryPool pool = nullptr;
+  int ordinal = -1;
+};
+PointerFacts FactsOfPointer(CUdeviceptr address);
+
 // Whether a call that has just succeeded on this stream only added a node to a graph.
 bool WasCaptured(CUstream stream);
+// The driver's id for the capture that the stream is part of, unless that has been invalidated.
+std::optional<uint64_t> CaptureIdOf(CUstream stream);
 
 }  // namespace truepeak::cuda

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/sys.h"
+#include "interpose/nvidia/driver/captures.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
@@ -22,6 +23,8 @@ constinit DriverCall<PFN_cuGraphMemFreeNodeGetParams_v11040> get_free(
     "cuGraphMemFreeNodeGetParams");
 
 constinit std::atomic<bool> any_graph_has_memory = false;
+
+bool GraphsMatter() { return any_graph_has_memory || AnyBlockWasCaptured(); }
 
 // A list that is kept out of the program's heap. It is empty if there is no memory for it.
 template <typename Item>
@@ -145,23 +148,38 @@ void DescribeGraph(CUgraphExec executable, CUgraph graph) {
   const RelaxedCapture relaxed;
   const bool has_memory = !HasNoMemoryNodes(graph);
   if (has_memory) any_graph_has_memory = true;
-  if (!any_graph_has_memory) return;
+  if (!GraphsMatter()) return;
   // Record GraphBegin even without memory nodes: it clears an earlier graph with the same handle.
   RecordEvent(EventMessage(field::Event::kGraphBegin)
                   .Uint(field::GraphBegin::kGraph, AddressOf(executable)));
+  RecordGraphCopy(executable, graph);
   if (!has_memory) return;
   if (!RecordGraph(executable, graph)) NoteUncountedMemory();
   RefreshPools();
 }
 
 void RecordLaunch(CUresult result, CUgraphExec executable) {
-  if (!any_graph_has_memory || (result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY))
-    return;
-  RefreshPools();
+  if (!GraphsMatter() || (result != CUDA_SUCCESS && result != CUDA_ERROR_OUT_OF_MEMORY)) return;
   EventMessage launch(field::Event::kGraphLaunch);
   launch.Uint(field::GraphLaunch::kGraph, AddressOf(executable))
       .Uint(field::GraphLaunch::kFailed, result != CUDA_SUCCESS ? 1 : 0);
+  // A captured block keeps the stack that it had in the capture, so the launch needs none.
+  if (!any_graph_has_memory) return RecordEvent(launch);
+  RecordFinishedFrees();
+  RefreshPools();
   stacks::RecordWithStack(launch);
+}
+
+void RecordGraphCopy(const void* graph, CUgraph source) {
+  if (!AnyBlockWasCaptured()) return;
+  RecordEvent(EventMessage(field::Event::kGraphCopy)
+                  .Uint(field::GraphCopy::kGraph, AddressOf(graph))
+                  .Uint(field::GraphCopy::kSource, AddressOf(source)));
+}
+
+void AddGraphEnd(EventWriter& writer, const void* graph) {
+  if (!GraphsMatter()) return;
+  writer.Add(EventMessage(field::Event::kGraphEnd).Uint(field::GraphEnd::kGraph, AddressOf(graph)));
 }
 
 }  // namespace truepeak::cuda

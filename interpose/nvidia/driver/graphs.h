@@ -1,10 +1,10 @@
 #pragma once
 
-#include "interpose/frameworks/torch/captured_tensors.h"
 #include "interpose/nvidia/driver/memory_pools.h"
 
 // A graph's memory nodes are written down when it is instantiated, and the analyzer plays them at
-// each launch. A program whose graphs have no such nodes records nothing.
+// each launch, along with the pools' blocks that were captured. A program that has neither records
+// nothing of its graphs.
 namespace truepeak::cuda {
 
 // cudaTypedefs.h declares this type only in NVIDIA's internal builds.
@@ -13,14 +13,24 @@ using InstantiateWithLog = CUresult (*)(CUgraphExec*, CUgraph, CUgraphNode*, cha
 void DescribeGraph(CUgraphExec executable, CUgraph graph);
 void RecordLaunch(CUresult result, CUgraphExec executable);
 
-CUresult BeginCapture(auto real, auto... arguments) {
-  return IfSuccess(real(arguments...), pools::OnCaptureBegun);
+// These two record nothing while no graph can bear on the figures.
+void RecordGraphCopy(const void* graph, CUgraph source);
+void AddGraphEnd(EventWriter& writer, const void* graph);
+
+CUresult CloneGraph(auto real, CUgraph* clone, CUgraph graph) {
+  return IfSuccess(real(clone, graph), [&] { RecordGraphCopy(*clone, graph); });
 }
 
-// The capture ends even if the call fails, as it does after the capture was invalidated.
-CUresult EndCapture(auto real, auto... arguments) {
-  pools::OnCaptureEnded();
-  return real(arguments...);
+CUresult AddChildGraph(auto real, CUgraphNode* node, CUgraph graph, const CUgraphNode* dependencies,
+                       size_t count, CUgraph child) {
+  return IfSuccess(real(node, graph, dependencies, count, child),
+                   [&] { RecordGraphCopy(graph, child); });
+}
+
+// For a graph or an executable graph.
+CUresult DestroyGraph(auto real, auto graph) {
+  ReleaseWriter writer;
+  return IfSuccess(real(graph), [&] { AddGraphEnd(writer, graph); });
 }
 
 CUresult Instantiate(auto real, CUgraphExec* executable, CUgraph graph, auto... rest) {
@@ -41,7 +51,7 @@ CUresult UploadGraph(auto real, CUgraphExec executable, CUstream stream) {
 CUresult LaunchGraph(auto real, CUgraphExec executable, CUstream stream) {
   const CUresult result = real(executable, stream);
   RecordLaunch(result, executable);
-  return IfSuccess(result, pools::OnGraphLaunched);
+  return result;
 }
 
 }  // namespace truepeak::cuda

@@ -32,14 +32,14 @@
     (void** p, size_t n), (p, n))                                                                  \
   X(cuMemHostAlloc, "cuMemHostAlloc", 2020, PFN_cuMemHostAlloc_v2020, Allocate<kPinned>,           \
     (void** p, size_t n, unsigned o), (p, n, o))                                                   \
-  X(cuMemFreeHost, "cuMemFreeHost", 2000, PFN_cuMemFreeHost_v2000, Release,                        \
+  X(cuMemFreeHost, "cuMemFreeHost", 2000, PFN_cuMemFreeHost_v2000, ReleaseAfterWait,               \
     (void* p), (p))                                                                                \
   X(cuMemHostRegister, "cuMemHostRegister", 4000, PFN_cuMemHostRegister_v6050, Register,           \
     (void* p, size_t n, unsigned o), (p, n, o))                                                    \
   X(cuMemHostRegister_v2, "cuMemHostRegister", 6050, PFN_cuMemHostRegister_v6050, Register,        \
     (void* p, size_t n, unsigned o), (p, n, o))                                                    \
-  X(cuMemHostUnregister, "cuMemHostUnregister", 4000, PFN_cuMemHostUnregister_v4000, Release,      \
-    (void* p), (p))                                                                                \
+  X(cuMemHostUnregister, "cuMemHostUnregister", 4000, PFN_cuMemHostUnregister_v4000,               \
+    ReleaseAfterWait, (void* p), (p))                                                              \
   X(cuCtxDestroy, "cuCtxDestroy", 2000, PFN_cuCtxDestroy_v4000, DestroyContext,                    \
     (CUcontext c), (c))                                                                            \
   X(cuCtxDestroy_v2, "cuCtxDestroy", 4000, PFN_cuCtxDestroy_v4000, DestroyContext,                 \
@@ -75,27 +75,46 @@
     (CUmemoryPool* m, CUmemLocation* l, CUmemAllocationType t), (m, l, t))                         \
   X(cuMemPoolDestroy, "cuMemPoolDestroy", 11020, PFN_cuMemPoolDestroy_v11020, DestroyPool,         \
     (CUmemoryPool m), (m))                                                                         \
+  X(cuMemPoolSetAttribute, "cuMemPoolSetAttribute", 11020, PFN_cuMemPoolSetAttribute_v11020,       \
+    SetPoolAttribute, (CUmemoryPool m, CUmemPool_attribute a, void* v), (m, a, v))                 \
   X(cuMemPoolTrimTo, "cuMemPoolTrimTo", 11020, PFN_cuMemPoolTrimTo_v11020, MayResizePools,         \
     (CUmemoryPool m, size_t n), (m, n))                                                            \
   X(cuStreamSynchronize, "cuStreamSynchronize", 2000, PFN_cuStreamSynchronize_v2000,               \
-    MayResizePools, (CUstream s), (s))                                                             \
+    Synchronize, (CUstream s), (s))                                                                \
   X(cuStreamSynchronize_ptsz, "cuStreamSynchronize", 2000, PFN_cuStreamSynchronize_v7000_ptsz,     \
-    MayResizePools, (CUstream s), (s))                                                             \
-  X(cuEventSynchronize, "cuEventSynchronize", 2000, PFN_cuEventSynchronize_v2000, MayResizePools,  \
+    Synchronize, (CUstream s), (s))                                                                \
+  X(cuEventSynchronize, "cuEventSynchronize", 2000, PFN_cuEventSynchronize_v2000, Synchronize,     \
     (CUevent e), (e))                                                                              \
-  X(cuCtxSynchronize, "cuCtxSynchronize", 2000, PFN_cuCtxSynchronize_v2000, MayResizePools,        \
+  X(cuCtxSynchronize, "cuCtxSynchronize", 2000, PFN_cuCtxSynchronize_v2000, Synchronize,           \
     (), ())                                                                                        \
-  X(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, PFN_cuCtxSynchronize_v13000, MayResizePools,   \
+  X(cuCtxSynchronize_v2, "cuCtxSynchronize", 13000, PFN_cuCtxSynchronize_v13000, Synchronize,      \
     (CUcontext c), (c))                                                                            \
   X(cuStreamBeginCapture_v2, "cuStreamBeginCapture", 10010, PFN_cuStreamBeginCapture_v10010,       \
     BeginCapture, (CUstream s, CUstreamCaptureMode m), (s, m))                                     \
   X(cuStreamBeginCapture_v2_ptsz, "cuStreamBeginCapture", 10010,                                   \
     PFN_cuStreamBeginCapture_v10010_ptsz, BeginCapture, (CUstream s, CUstreamCaptureMode m),       \
     (s, m))                                                                                        \
+  X(cuStreamBeginCaptureToGraph, "cuStreamBeginCaptureToGraph", 12030,                             \
+    PFN_cuStreamBeginCaptureToGraph_v12030, BeginCaptureToGraph,                                   \
+    (CUstream s, CUgraph g, const CUgraphNode* d, const CUgraphEdgeData* e, size_t n,              \
+    CUstreamCaptureMode m), (s, g, d, e, n, m))                                                    \
+  X(cuStreamBeginCaptureToGraph_ptsz, "cuStreamBeginCaptureToGraph", 12030,                        \
+    PFN_cuStreamBeginCaptureToGraph_v12030_ptsz, BeginCaptureToGraph,                              \
+    (CUstream s, CUgraph g, const CUgraphNode* d, const CUgraphEdgeData* e, size_t n,              \
+    CUstreamCaptureMode m), (s, g, d, e, n, m))                                                    \
   X(cuStreamEndCapture, "cuStreamEndCapture", 10000, PFN_cuStreamEndCapture_v10000, EndCapture,    \
     (CUstream s, CUgraph* g), (s, g))                                                              \
   X(cuStreamEndCapture_ptsz, "cuStreamEndCapture", 10000, PFN_cuStreamEndCapture_v10000_ptsz,      \
     EndCapture, (CUstream s, CUgraph* g), (s, g))                                                  \
+  X(cuGraphClone, "cuGraphClone", 10000, PFN_cuGraphClone_v10000, CloneGraph,                      \
+    (CUgraph* c, CUgraph g), (c, g))                                                               \
+  X(cuGraphAddChildGraphNode, "cuGraphAddChildGraphNode", 10000,                                   \
+    PFN_cuGraphAddChildGraphNode_v10000, AddChildGraph,                                            \
+    (CUgraphNode* o, CUgraph g, const CUgraphNode* d, size_t n, CUgraph c), (o, g, d, n, c))       \
+  X(cuGraphDestroy, "cuGraphDestroy", 10000, PFN_cuGraphDestroy_v10000, DestroyGraph,              \
+    (CUgraph g), (g))                                                                              \
+  X(cuGraphExecDestroy, "cuGraphExecDestroy", 10000, PFN_cuGraphExecDestroy_v10000, DestroyGraph,  \
+    (CUgraphExec x), (x))                                                                          \
   X(cuGraphInstantiate, "cuGraphInstantiate", 10000, InstantiateWithLog, Instantiate,              \
     (CUgraphExec* x, CUgraph g, CUgraphNode* e, char* l, size_t n), (x, g, e, l, n))               \
   X(cuGraphInstantiate_v2, "cuGraphInstantiate", 11000, InstantiateWithLog, Instantiate,           \
@@ -137,6 +156,8 @@
   X(cuMemMap, "cuMemMap", 10020, PFN_cuMemMap_v10020, MapHandle, (CUdeviceptr p, size_t n,         \
     size_t at, CUmemGenericAllocationHandle h, unsigned long long o), (p, n, at, h, o))            \
   X(cuMemUnmap, "cuMemUnmap", 10020, PFN_cuMemUnmap_v10020, UnmapRange,                            \
+    (CUdeviceptr p, size_t n), (p, n))                                                             \
+  X(cuMemAddressFree, "cuMemAddressFree", 10020, PFN_cuMemAddressFree_v10020, FreeAddresses,       \
     (CUdeviceptr p, size_t n), (p, n))                                                             \
   X(cuArrayCreate_v2, "cuArrayCreate", 3020, PFN_cuArrayCreate_v3020, CreateArray,                 \
     (CUarray* a, const CUDA_ARRAY_DESCRIPTOR* d), (a, d))                                          \

@@ -16,21 +16,17 @@ namespace {
 constinit DriverCall<PFN_cuMemPoolGetAttribute_v11020> get_pool_attribute("cuMemPoolGetAttribute");
 constinit DriverCall<PFN_cuDeviceGetGraphMemAttribute_v11040> get_graph_attribute(
     "cuDeviceGetGraphMemAttribute");
-constinit DriverCall<PFN_cuPointerGetAttributes_v7000> get_pointer_attributes(
-    "cuPointerGetAttributes");
 
 // Held from reading a size until it is recorded, or else an older reading could be recorded last.
 constinit SpinLock lock;
 constinit Pool storage[512];
 constinit std::atomic<size_t> pool_count = 0;
+constinit std::atomic<bool> any_pool_can_shrink = false;
 
 // Takes `lock`. A thread that waits for it may hold the loader's lock, in a library's constructor.
 // So every driver function that is called under `lock` is looked up first, to avoid a deadlock.
 std::lock_guard<SpinLock> Lock() {
-  LookUpDeviceCalls();
-  get_pool_attribute.get();
-  get_graph_attribute.get();
-  get_pointer_attributes.get();
+  LookUpPoolCalls();
   return std::lock_guard(lock);
 }
 
@@ -47,6 +43,7 @@ Pool* Add(const Pool& pool) {
     return nullptr;
   }
   storage[pool_count] = pool;
+  if (pool.reserved_bytes > 0U) any_pool_can_shrink = true;
   return &storage[pool_count++];
 }
 
@@ -61,9 +58,25 @@ std::optional<uint64_t> ReadSize(const Pool& pool) {
   return read ? std::optional<uint64_t>(bytes) : std::nullopt;
 }
 
+uint64_t ThresholdOf(Pool& pool) {
+  if (!pool.release_threshold) {
+    cuuint64_t bytes = 0;
+    get_pool_attribute(pool.handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &bytes);
+    pool.release_threshold = bytes;
+  }
+  return *pool.release_threshold;
+}
+
+// Whether a synchronize may shrink the pool. Graph memory shrinks only when it is trimmed.
+bool CanShrink(Pool& pool) {
+  return pool.handle != nullptr && pool.reserved_bytes > 0U &&
+         pool.reserved_bytes > ThresholdOf(pool);
+}
+
 void RecordSize(Pool& pool, uint64_t bytes) {
   if (pool.place.memory != kPinned) UseDevice(pool.place.ordinal);
   pool.reserved_bytes = bytes;
+  if (CanShrink(pool)) any_pool_can_shrink = true;
   EventMessage size(field::Event::kCudaPoolSize);
   size.Uint(field::CudaPoolSize::kPool, AddressOf(pool.handle))
       .Uint(field::CudaPoolSize::kReservedBytes, bytes)
@@ -86,14 +99,8 @@ void RefreshAll() {
 }
 
 Pool* PoolOfBlock(CUdeviceptr block) {
-  CUmemoryPool handle = nullptr;
-  int ordinal = -1;
-  CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE,
-                                 CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
-  void* values[] = {&handle, &ordinal};
-  if (!get_pointer_attributes(std::size(names), names, values, block) || handle == nullptr) {
-    return nullptr;
-  }
+  const auto [buffer_id, handle, ordinal] = FactsOfPointer(block);
+  if (handle == nullptr) return nullptr;
   if (Pool* known = Find(handle)) return known;
   // No hook has seen this pool, so it is a device's default pool.
   return ordinal >= 0 ? Add({handle, {kDevice, static_cast<uint32_t>(ordinal)}}) : nullptr;
@@ -109,13 +116,11 @@ void RecordAsyncFailure(size_t size_bytes, CUmemoryPool handle, CUstream stream)
 
 // With a CUDA pool in place of BFC, TensorFlow and JAX still take their slab at start: they fill
 // the pool with one block, which they free at once.
-bool IsPreallocation(const Pool& pool, size_t size_bytes) {
+bool IsPreallocation(Pool& pool, size_t size_bytes) {
   if (!pools::IsCallFromXla(hook_caller)) return false;
-  cuuint64_t kept_bytes = 0;
-  get_pool_attribute(pool.handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, &kept_bytes);
   FixedString<24> digits;
   digits << size_bytes;
-  return size_bytes == kept_bytes ||
+  return size_bytes == ThresholdOf(pool) ||
          GetVariable("TF_CUDA_MALLOC_ASYNC_SUPPORTED_PREALLOC") == digits.view();
 }
 
@@ -144,6 +149,37 @@ void RefreshPools() {
   const RelaxedCapture relaxed;
   const auto held = Lock();
   RefreshAll();
+}
+
+void RefreshShrinkablePools() {
+  if (!any_pool_can_shrink) return;
+  const RelaxedCapture relaxed;
+  const auto held = Lock();
+  for (Pool& pool : Pools()) {
+    if (!CanShrink(pool)) continue;
+    if (const auto bytes = ReadSize(pool); bytes && bytes < pool.reserved_bytes) {
+      RecordSize(pool, *bytes);
+    }
+  }
+  any_pool_can_shrink = std::ranges::any_of(Pools(), CanShrink);
+}
+
+void RereadThreshold(CUmemoryPool handle) {
+  {
+    const auto held = Lock();
+    Pool* pool = handle != nullptr ? Find(handle) : nullptr;
+    if (pool == nullptr) return;
+    pool->release_threshold.reset();
+    any_pool_can_shrink = true;
+  }
+  // Another thread's synchronize may already have acted on the new threshold.
+  RefreshPools();
+}
+
+void LookUpPoolCalls() {
+  LookUpDeviceCalls();
+  get_pool_attribute.get();
+  get_graph_attribute.get();
 }
 
 void WatchGraphMemory(uint32_t ordinal) {

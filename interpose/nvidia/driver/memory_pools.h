@@ -15,10 +15,22 @@ struct Pool {
   // The pool's size in its latest CudaPoolSize event.
   std::optional<uint64_t> reserved_bytes = std::nullopt;
   bool has_had_a_block = false;
+  // How much the pool keeps at a synchronize. It is read when it is first needed.
+  std::optional<uint64_t> release_threshold = std::nullopt;
 };
 
 // Records the size of each pool that has changed. Cheap while the program has used none.
 void RefreshPools();
+
+// Like RefreshPools, but only for the pools that a synchronize can shrink: those that hold more
+// than their release threshold. While there is none, it takes no lock and asks the driver nothing.
+void RefreshShrinkablePools();
+
+// Call when the program has set one of the pool's attributes.
+void RereadThreshold(CUmemoryPool handle);
+
+// After this call, no function of this file needs the loader's lock.
+void LookUpPoolCalls();
 
 // From now on, the graph memory of this device is refreshed like a pool.
 void WatchGraphMemory(uint32_t ordinal);
@@ -37,9 +49,19 @@ CUresult MayResizePools(auto real, auto... arguments) {
   return IfSuccess(real(arguments...), RefreshPools);
 }
 
-// cuMemFree takes stream-ordered blocks too.
+CUresult Synchronize(auto real, auto... arguments) {
+  return IfSuccess(real(arguments...), RefreshShrinkablePools);
+}
+
+// cuMemFree may synchronize, and takes stream-ordered blocks too.
 CUresult FreeDevice(auto real, CUdeviceptr block) {
-  return MayResizePools([&] { return Release(real, block); });
+  return MayResizePools([&] { return ReleaseAfterWait(real, block); });
+}
+
+CUresult SetPoolAttribute(auto real, CUmemoryPool pool, CUmemPool_attribute name, void* value) {
+  return IfSuccess(real(pool, name, value), [&] {
+    if (name == CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) RereadThreshold(pool);
+  });
 }
 
 CUresult AllocateAsync(auto real, CUdeviceptr* block, size_t size_bytes, CUstream stream) {

@@ -5,6 +5,7 @@
 
 #include <cudaTypedefs.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <optional>
@@ -15,6 +16,7 @@
 #include "interpose/loader/symbols.h"
 #include "interpose/nvidia/driver/arrays.h"
 #include "interpose/nvidia/driver/blocks.h"
+#include "interpose/nvidia/driver/captures.h"
 #include "interpose/nvidia/driver/contexts.h"
 #include "interpose/nvidia/driver/graphs.h"
 #include "interpose/nvidia/driver/hooked_functions.h"
@@ -85,7 +87,22 @@ CUresult GetProcAddress(auto real, const char* name, void** function, int versio
 
 // CUPTI starts before there is a context, so that it misses nothing.
 CUresult Initialize(auto real, unsigned flags) {
-  return IfSuccess(real(flags), monitors::cupti::Start);
+  return IfSuccess(real(flags), [] {
+    // Later hooks may run under a pool's lock, where waiting for the loader could deadlock.
+    LookUpPoolCalls();
+    monitors::cupti::Start();
+  });
+}
+
+// Whether a call takes memory from the card or gives it back, and so is slow and rare anyway. All
+// other calls may be on the path that launches kernels, where NVML's milliseconds do not belong.
+constexpr bool IsWorthASample(std::string_view name) {
+  constexpr std::string_view kSlowCalls[] = {
+      "cuMemAlloc",           "cuMemAllocPitch", "cuMemAllocManaged", "cuMemFree",
+      "cuMemCreate",          "cuMemRelease",    "cuMemPoolTrimTo",   "cuMemPoolDestroy",
+      "cuDeviceGraphMemTrim", "cuCtxDestroy"};
+  return std::ranges::count(kSlowCalls, name) != 0 || name.starts_with("cuDevicePrimaryCtx") ||
+         name.find("Array") != name.npos;
 }
 
 // Runs a handler, with NVML's sampling and CUPTI's start around it.
@@ -94,7 +111,7 @@ CUresult Monitored(auto handle) {
   constexpr std::string_view kName = kNames[kId].lookup_name;
   if constexpr (kName == "cuGetProcAddress" || kName == "cuInit") return handle();
   // A Synchronize call can shrink a pool too. But some thread may always be inside one, so unlike
-  // other calls it must not hold back NVML's samples. It only takes a sample that was postponed.
+  // other calls it must not hold back NVML's samples.
   constexpr bool kWaits = kName.ends_with("Synchronize");
   namespace nvml = monitors::nvml;
   if (!kWaits) {
@@ -104,7 +121,10 @@ CUresult Monitored(auto handle) {
   }
   const CUresult result = handle();
   if (!kWaits) nvml::EndChange();
-  if (!kWaits || nvml::IsStale()) nvml::Sample(monitors::Budget::kSmall);
+  constexpr bool kIsWorthASample = IsWorthASample(kName);
+  if (kIsWorthASample || result == CUDA_ERROR_OUT_OF_MEMORY || nvml::HasNewDevice()) {
+    nvml::Sample(monitors::Budget::kSmall);
+  }
   return result;
 }
 

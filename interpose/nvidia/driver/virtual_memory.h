@@ -56,6 +56,7 @@ CUresult ReleaseHandle(auto real, Handle handle) {
 CUresult MapHandle(auto real, CUdeviceptr address, size_t size_bytes, size_t offset, Handle handle,
                    auto flags) {
   return IfSuccess(real(address, size_bytes, offset, handle, flags), [&] {
+    RecordFinishedFrees();
     RecordEvent(EventMessage(field::Event::kCudaMap)
                     .Uint(field::CudaMap::kAddress, address)
                     .Uint(field::CudaMap::kSizeBytes, size_bytes)
@@ -64,8 +65,15 @@ CUresult MapHandle(auto real, CUdeviceptr address, size_t size_bytes, size_t off
 }
 
 CUresult UnmapRange(auto real, CUdeviceptr address, size_t size_bytes) {
+  if (size_bytes == 0) return real(address, size_bytes);
+  return RecordDeparture({address, size_bytes}, [&] { return real(address, size_bytes); });
+}
+
+CUresult FreeAddresses(auto real, CUdeviceptr address, size_t size_bytes) {
   EventMessage unmap(field::Event::kCudaUnmap);
-  unmap.Uint(field::CudaUnmap::kAddress, address).Uint(field::CudaUnmap::kSizeBytes, size_bytes);
+  unmap.Uint(field::CudaUnmap::kAddress, address)
+      .Uint(field::CudaUnmap::kSizeBytes, size_bytes)
+      .Uint(field::CudaUnmap::kFreesAddresses, 1);
   return RecordRelease(unmap, real, address, size_bytes);
 }
 

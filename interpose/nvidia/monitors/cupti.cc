@@ -141,7 +141,7 @@ bool Load() {
   if (const CUptiResult status = api.cuptiGetVersion(&version)) return RefuseFor(status);
   if (IsKnownCuptiVersion(version)) return true;
   return Refuse("the records of CUPTI's API version ", version,
-                " are not known. Use the CUPTI of CUDA 12.0 to 13.4, or upgrade truepeak");
+                " are not known. Use the CUPTI of CUDA 12.0 to 13.5, or upgrade truepeak");
 }
 
 bool Subscribe() {

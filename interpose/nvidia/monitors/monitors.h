@@ -19,9 +19,10 @@ void Watch(uint32_t ordinal, std::string_view uuid);
 // event. A sample from between the two would not match cudaN.driver, and is not taken.
 void BeginChange();
 void EndChange();
-// Whether a driver call may have changed the device's memory since the last sample.
-bool IsStale();
+// Whether a device has been watched, and not yet sampled.
+bool HasNewDevice();
 
+// Does nothing while a stream is being captured, and once the process has begun to exit.
 void Sample(Budget::Advance advance);
 
 }  // namespace nvml

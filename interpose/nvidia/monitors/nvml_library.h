@@ -16,6 +16,9 @@ using Card = nvmlDevice_st*;
 // Loads and initializes NVML privately, and never unloads it. Returns the error.
 std::string_view Load();
 
+// Undoes a successful Load(), after which no other call may be made.
+void ShutDown();
+
 // Finds a card by the driver's UUID, since NVML numbers cards in its own way. Null if it has none.
 Card FindCard(std::string_view uuid);
 

@@ -3,11 +3,13 @@
 #include <optional>
 
 #include "base/fixed_string.h"
+#include "interpose/nvidia/driver/captures.h"
 #include "interpose/nvidia/driver/devices.h"
 #include "interpose/nvidia/monitors/library_lock.h"
 #include "interpose/nvidia/monitors/monitors.h"
 #include "interpose/nvidia/monitors/nvml_library.h"
 #include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/settings.h"
 #include "interpose/runtime/unrecorded_scope.h"
 
 namespace truepeak::monitors::nvml {
@@ -25,7 +27,7 @@ struct Device {
   bool process_unavailable = false;
 };
 
-enum class Library : uint8_t { kUntried, kReady, kUnavailable };
+enum class Library : uint8_t { kUntried, kReady, kOff };
 
 constinit LibraryLock library_lock = {};
 constinit Budget budget;
@@ -36,17 +38,26 @@ constinit std::atomic<uint32_t> looked_up_count = 0;
 
 constinit std::atomic<uint64_t> changes_begun = 0;
 constinit std::atomic<uint64_t> changes_ended = 0;
-constinit std::atomic<uint64_t> changes_sampled = 0;
 
 void Warn(auto... parts) { RecordNotice("nvml_unavailable", parts...); }
+
+// Static destructors still free device memory after this, when NVML's own may already have run.
+void StopAtExit() {
+  Sample(Budget::kUnlimited);
+  library = Library::kOff;
+  if (const LibraryAccess access(library_lock); access) {
+    const UnrecordedScope unrecorded;
+    ShutDown();
+  }
+}
 
 bool EnsureLoaded() {
   if (library == Library::kUntried) {
     const std::string_view error = Load();
-    library = error.empty() ? Library::kReady : Library::kUnavailable;
+    library = error.empty() ? Library::kReady : Library::kOff;
     if (error.empty()) {
       // Registered after NVML's exit handlers, this runs before them, and before the recorder's.
-      std::atexit([] { Sample(Budget::kUnlimited); });
+      std::atexit(StopAtExit);
     } else {
       Warn("cudaN.process, cudaN.unattributed and cudaN.free are not measured: NVML is unusable (",
            error,
@@ -92,8 +103,8 @@ std::optional<uint64_t> ProcessBytes(uint32_t ordinal, Device& device) {
         ordinal, ".free");
   } else {
     warn(
-        "does not list this pid, as under MPS and in a container with pids of its own. Share the "
-        "host's pids (docker run --pid=host, or hostPID in Kubernetes)");
+        "does not list this pid, as in a container with pids of its own. Share the host's pids "
+        "(docker run --pid=host, or hostPID in Kubernetes)");
   }
   return std::nullopt;
 }
@@ -117,6 +128,7 @@ void SampleDevice(uint32_t ordinal, Device& device, uint64_t changes) {
 }  // namespace
 
 void Watch(uint32_t ordinal, std::string_view uuid) {
+  if (!GetSettings().nvml) return;
   devices[ordinal].uuid << uuid;
   devices[ordinal].watched = true;
   ++watched_count;
@@ -126,13 +138,13 @@ void BeginChange() { ++changes_begun; }
 
 void EndChange() { ++changes_ended; }
 
-bool IsStale() { return changes_sampled != changes_ended; }
+bool HasNewDevice() { return looked_up_count != watched_count; }
 
 void Sample(Budget::Advance advance) {
-  if (watched_count == 0 || library == Library::kUnavailable) return;
+  if (watched_count == 0 || library == Library::kOff || cuda::IsAnyCaptureOpen()) return;
   // Sample a new device at once: NVML lists our pid only while we use the device, so later we could
   // not tell an idle process from one that NVML cannot see.
-  const bool has_new_device = looked_up_count != watched_count;
+  const bool has_new_device = HasNewDevice();
   if (!has_new_device && (changes_begun != changes_ended || !budget.Allows(advance))) return;
   const LibraryAccess access(library_lock);
   if (!access) return;
@@ -145,7 +157,6 @@ void Sample(Budget::Advance advance) {
   for (uint32_t ordinal = 0; ordinal < std::size(devices); ++ordinal) {
     if (devices[ordinal].card != nullptr) SampleDevice(ordinal, devices[ordinal], changes);
   }
-  if (changes_begun == changes) changes_sampled = changes;
   budget.ChargeSince(start_ns);
 }
 

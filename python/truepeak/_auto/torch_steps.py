@@ -1,7 +1,8 @@
 """One train step for each step of a PyTorch optimizer.
 
 A step runs from the previous step's end. The first step runs from the first forward pass after the
-optimizer was made, or from when the optimizer was made if no module is called.
+optimizer was made, or from when the optimizer was made if no module is called. An optimizer's step
+that is captured into a CUDA graph makes each replay of that graph end a step.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from typing import Any
 
 from truepeak import _recorder, _steps
 from truepeak._auto.compiler import is_being_compiled
-from truepeak._auto.patching import call_after, harmless
+from truepeak._auto.patching import call_after, call_finally, harmless
 
 
 @harmless
@@ -71,12 +72,14 @@ class _OptimizerSteps:
         # The optimizer whose steps count, and the ids of the others that have stepped since it did.
         self._leader: weakref.ref[Any] | None = None
         self._followers: set[int] = set()
+        self._graphs: _SteppingGraphs | None = None
 
     def on_new_optimizer(self, *args: Any, **kwargs: Any) -> None:
         self._leader = None
         if self._first_forward is None:
             self._module.register_optimizer_step_post_hook(_uncompiled(harmless(self._on_step)))
             self._first_forward = _FirstForward(lambda: _begin_step(_recorder.RESTART))
+            self._graphs = _SteppingGraphs(self._end_step)
         if self._begun_in != os.getpid():
             self._begun_in = os.getpid()
             _begin_step()
@@ -89,9 +92,15 @@ class _OptimizerSteps:
             return
         if self._is_inside_another_step() or not self._leads(optimizer):
             return
-        self._begun_in = os.getpid()
-        _steps.prepare_to_end()
-        _begin_step()
+        if self._graphs is not None:
+            self._graphs.note_a_step()
+        self._end_step()
+
+    def _end_step(self) -> None:
+        if not _steps.is_outranked(_recorder.OPTIMIZER):
+            self._begun_in = os.getpid()
+            _steps.prepare_to_end()
+            _begin_step()
 
     def _is_inside_another_step(self) -> bool:
         """A subclass that calls `super().step()` runs the hooks twice, and so does a wrapper."""
@@ -112,6 +121,36 @@ class _OptimizerSteps:
         self._leader = weakref.ref(optimizer)
         self._followers.clear()
         return True
+
+
+class _SteppingGraphs:
+    """Reports each replay of a CUDA graph into which an optimizer's step was captured."""
+
+    def __init__(self, callback: Callable[[], None]) -> None:
+        self._callback = callback
+        self._cuda = sys.modules["torch"].cuda
+        self._graphs: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._capture_has_a_step = False
+        self._is_patched = False
+
+    def note_a_step(self) -> None:
+        # The question about the stream would start CUDA in a program that has not.
+        if not self._cuda.is_initialized() or not self._cuda.is_current_stream_capturing():
+            return
+        self._capture_has_a_step = True
+        if not self._is_patched:
+            self._is_patched = True
+            call_finally(self._cuda.CUDAGraph, "capture_end", self._on_capture_end)
+            call_after(self._cuda.CUDAGraph, "replay", self._on_replay)
+
+    def _on_capture_end(self, graph: Any) -> None:
+        # A graph can be reset and captured anew.
+        (self._graphs.add if self._capture_has_a_step else self._graphs.discard)(graph)
+        self._capture_has_a_step = False
+
+    def _on_replay(self, graph: Any) -> None:
+        if graph in self._graphs:
+            self._callback()
 
 
 class _FirstForward:

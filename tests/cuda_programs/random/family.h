@@ -29,5 +29,6 @@ std::unique_ptr<Family> RandomGraphs(World& world);
 std::unique_ptr<Family> RandomImports(World& world);
 std::unique_ptr<Family> RandomMappings(World& world);
 std::unique_ptr<Family> RandomPools(World& world);
+std::unique_ptr<Family> RandomWaits(World& world);
 
 }  // namespace cuda_programs

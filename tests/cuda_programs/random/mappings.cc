@@ -67,11 +67,13 @@ class MappingFamily : public Family {
   void UseMapping() {
     const std::size_t index = world_.Below(mapped_.size());
     const auto [address, size_bytes] = mapped_[index];
-    const std::size_t choice = world_.Below(10);
+    const std::size_t choice = world_.Below(12);
     if (choice < 3) {
       references_.push_back(
           {RetainPhysical(cuda_, address + world_.Below(size_bytes)), size_bytes, false});
-    } else if (choice < 4) {
+    } else if (choice < 5) {
+      MapAnewInPlace(mapped_[index]);
+    } else if (choice < 6) {
       Expect(cuda_.cuMemUnmap(address, End() - address + kGranuleBytes), CUDA_ERROR_INVALID_VALUE);
     } else {
       Expect(cuda_.cuMemUnmap(address, End() - address));
@@ -80,6 +82,18 @@ class MappingFamily : public Family {
       Expect(cuda_.cuMemAddressFree(base_, kRangeBytes));
       base_ = ReserveAddresses(cuda_, kRangeBytes);
     }
+  }
+
+  // Without room on the device, the new memory is the host's, so that the mappings have no gap.
+  void MapAnewInPlace(const Mapping& mapping) {
+    Expect(cuda_.cuMemUnmap(mapping.address, mapping.size_bytes));
+    const CUmemAllocationProp properties = PhysicalAt(world_.Location());
+    Physical handle = 0;
+    if (!Fitted(cuda_.cuMemCreate(&handle, mapping.size_bytes, &properties, 0))) {
+      handle = CreatePhysical(cuda_, mapping.size_bytes, PhysicalAt(kOnHost));
+    }
+    Map(cuda_, mapping.address, mapping.size_bytes, handle);
+    Expect(cuda_.cuMemRelease(handle));
   }
 
   [[nodiscard]] CUdeviceptr End() const {

@@ -18,6 +18,7 @@ using Families = std::vector<std::unique_ptr<Family>>;
 constexpr std::pair<const char*, std::unique_ptr<Family> (*)(World&)> kFamilies[] = {
     {"arrays", RandomArrays},   {"blocks", RandomBlocks},     {"graphs", RandomGraphs},
     {"imports", RandomImports}, {"mappings", RandomMappings}, {"pools", RandomPools},
+    {"waits", RandomWaits},
 };
 
 void Call(World& world, Families& families) {

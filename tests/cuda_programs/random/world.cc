@@ -14,7 +14,8 @@ CUdevice World::Device() { return static_cast<CUdevice>(Below(kDeviceCount)); }
 
 CUmemLocation World::Location() {
   if (OneIn(4)) return OneIn(2) ? kOnHost : kOnNumaNode;
-  return OnDevice(Device());
+  const CUdevice device = Device();
+  return OneIn(4) ? InLocalityDomain(device, static_cast<int>(Below(2))) : OnDevice(device);
 }
 
 void World::SwitchContext() {

@@ -114,6 +114,8 @@ void CallsBesideACapture(const Driver& cuda, const std::string& /*unused*/) {
     const Step step(cuda.ledger, "other_thread");
     std::jthread{calls};
   }
+  CUdeviceptr refused = 0;
+  Expect(cuda.cuMemAllocAsync(&refused, std::size_t{1} << 62, captured), CUDA_ERROR_OUT_OF_MEMORY);
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   Expect(cuda.cuThreadExchangeStreamCaptureMode(&mode));
   Require(mode == CU_STREAM_CAPTURE_MODE_GLOBAL, "the thread's capture mode was changed");

@@ -1,5 +1,7 @@
 #include "driver/calls.h"
 
+#include <array>
+#include <bit>
 #include <utility>
 
 namespace cudasim {
@@ -24,6 +26,14 @@ CUresult FindPlace(const Machine& machine, CUmemLocation location, CUmemAllocati
   if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
     place = {managed ? Kind::kManaged : Kind::kDevice, location.id};
     return machine.HasDevice(location.id) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+  }
+  // CUDA 13.5's CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN. Each card here has two domains.
+  if (static_cast<int>(location.type) == 6) {
+    const auto [device, domain, unused, also_unused] =
+        std::bit_cast<std::array<unsigned char, 4>>(location.id);
+    place = {Kind::kDevice, device};
+    if (managed || domain > 1) return CUDA_ERROR_INVALID_VALUE;
+    return machine.HasDevice(device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
   }
   if (managed) return CUDA_ERROR_NOT_SUPPORTED;
   place = {Kind::kPinned, kNoDevice};

@@ -63,9 +63,13 @@ CUresult AllocateInCurrentContext(Address* out, Origin origin, std::uint64_t siz
   });
 }
 
+// Waits for all pending work, if a plain block or a mapping is at this address.
+void WaitBeforeFreeing(std::uintptr_t address);
+
 // Frees a block of any context, though some context must be current.
 inline CUresult FreeBlock(std::uintptr_t address, std::initializer_list<Origin> origins,
                           CUresult if_unknown = CUDA_ERROR_INVALID_VALUE) {
+  WaitBeforeFreeing(address);
   return WithCurrentContextOutsideCapture([&](Machine& machine, Context& /*context*/) {
     return machine.memory.Free(address, origins) ? CUDA_SUCCESS : if_unknown;
   });

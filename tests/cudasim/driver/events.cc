@@ -41,6 +41,7 @@ CUresult cuEventRecordWithFlags(CUevent event, CUstream handle, unsigned int fla
     event->recorded_at = std::chrono::steady_clock::now();
     event->capture = stream.capture;
     event->dependencies = stream.dependencies;
+    event->pending = stream.pending;
     return CUDA_SUCCESS;
   });
 }
@@ -53,6 +54,7 @@ CUresult cuStreamWaitEvent(CUstream handle, CUevent event, unsigned int flags) {
   return cudasim::WithStream(handle, [&](Machine& machine, Stream& stream) {
     if (!machine.streams.events.Find(event)) return CUDA_ERROR_INVALID_HANDLE;
     if (flags > CU_EVENT_WAIT_EXTERNAL) return CUDA_ERROR_INVALID_VALUE;
+    stream.pending.Add(event->pending);
     return machine.captures.Wait(stream, *event, flags == CU_EVENT_WAIT_EXTERNAL);
   });
 }

@@ -56,6 +56,7 @@ Facts FactsOf(Machine& machine, CUdeviceptr pointer) {
   } else if (const auto* reservation = machine.virtual_memory.FindReservation(pointer)) {
     if (const auto* mapping = machine.virtual_memory.FindMapping(pointer)) {
       facts = FactsOf(mapping->physical->allocation, pointer);
+      facts.buffer_id = mapping->buffer_id;
       facts.handle_types = mapping->physical->properties.requestedHandleTypes;
     }
     facts.range_start = reservation->address;

@@ -1,5 +1,9 @@
 #include <cuda.h>
 
+#include <atomic>
+#include <cstdint>
+
+#include "cudasim_waits.h"
 #include "driver/calls.h"
 
 using cudasim::Gauge;
@@ -10,6 +14,8 @@ using cudasim::Store;
 using cudasim::WithPool;
 
 namespace {
+
+std::atomic<std::uint64_t> pool_query_count = 0;
 
 template <typename Body>
 CUresult WithPlace(const CUmemLocation* location, CUmemAllocationType type, Body body) {
@@ -36,6 +42,8 @@ int* PolicyOf(Pool& pool, CUmemPool_attribute attribute) {
 }
 
 }  // namespace
+
+std::uint64_t cudasim_pool_query_count() { return pool_query_count; }
 
 CUresult cuMemPoolCreate(CUmemoryPool* handle, const CUmemPoolProps* properties) {
   if (handle == nullptr || properties == nullptr) return CUDA_ERROR_INVALID_VALUE;
@@ -107,6 +115,7 @@ CUresult cuMemPoolSetAccess(CUmemoryPool handle, const CUmemAccessDesc* access, 
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool handle, CUmemPool_attribute attribute, void* value) {
+  ++pool_query_count;
   return WithPool(handle, [&](Machine& /*machine*/, Pool& pool) {
     if (const int* policy = PolicyOf(pool, attribute)) {
       return Store(static_cast<int*>(value), *policy);

@@ -43,6 +43,10 @@ CUresult cuStreamGetCtx_v2(CUstream handle, CUcontext* context, CUgreenCtx* gree
 
 CUresult cuStreamGetDevice(CUstream handle, CUdevice* device) {
   return WithStream(handle, [&](Machine& /*machine*/, Stream& stream) {
+    if (stream.capture) {
+      stream.capture->invalidated = true;
+      return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    }
     return Store(device, stream.context->device);
   });
 }

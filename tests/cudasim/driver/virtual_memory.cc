@@ -97,12 +97,14 @@ CUresult cuMemAddressFree(CUdeviceptr pointer, size_t size_bytes) {
 CUresult cuMemMap(CUdeviceptr pointer, size_t size_bytes, size_t offset,
                   CUmemGenericAllocationHandle handle, unsigned long long flags) {
   return WithMachine([&](Machine& machine) {
-    return InvalidUnless(offset == 0 && flags == 0 &&
-                         machine.virtual_memory.Map(pointer, size_bytes, handle));
+    return InvalidUnless(
+        offset == 0 && flags == 0 &&
+        machine.virtual_memory.Map(pointer, size_bytes, handle, machine.memory.NewId()));
   });
 }
 
 CUresult cuMemUnmap(CUdeviceptr pointer, size_t size_bytes) {
+  cudasim::WaitBeforeFreeing(pointer);
   return WithMachine([&](Machine& machine) {
     return InvalidUnless(machine.virtual_memory.Unmap(pointer, size_bytes));
   });

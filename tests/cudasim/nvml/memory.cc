@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <thread>
 #include <vector>
 
@@ -42,15 +43,19 @@ std::uint64_t OwnBytes(unsigned int card) {
   return bytes > 0 || HasContext(*device) ? bytes + kContextBytes : 0;
 }
 
-std::vector<nvmlProcessInfo_v2_t> ProcessesOn(const Settings& settings, unsigned int card) {
+std::vector<nvmlProcessInfo_v2_t> ProcessesOn(const Settings& settings, unsigned int card,
+                                              bool mps_clients) {
   std::vector<nvmlProcessInfo_v2_t> processes;
+  if (mps_clients && settings.listing != Listing::kMps) return processes;
   for (unsigned int index = 1; index <= settings.neighbour_count; ++index) {
     processes.push_back({kFirstForeignPid + index, kNeighbourBytes, kNoInstance, kNoInstance});
   }
   nvmlProcessInfo_v2_t own = {static_cast<unsigned int>(getpid()), OwnBytes(card), kNoInstance,
                               kNoInstance};
   if (own.usedGpuMemory == 0 || settings.listing == Listing::kHidden) return processes;
-  if (settings.listing == Listing::kForeign) own.pid = kFirstForeignPid;
+  // Under MPS, the compute processes have only the server, which owns all of its clients' memory.
+  const bool is_the_server = settings.listing == Listing::kMps && !mps_clients;
+  if (settings.listing == Listing::kForeign || is_the_server) own.pid = kFirstForeignPid;
   if (settings.listing == Listing::kZero) own.usedGpuMemory = 0;
   if (settings.listing == Listing::kUnknown) own.usedGpuMemory = NVML_VALUE_NOT_AVAILABLE;
   processes.push_back(own);
@@ -64,12 +69,14 @@ void Copy(const nvmlProcessInfo_v2_t& from, nvmlProcessInfo_v1_t& to) {
 }
 
 template <typename Info>
-nvmlReturn_t ListProcesses(nvmlDevice_t device, unsigned int* count, Info* infos) {
+nvmlReturn_t ListProcesses(nvmlDevice_t device, unsigned int* count, Info* infos,
+                           bool mps_clients = false) {
   return WithCard(device, [&](const Settings& settings, unsigned int card) {
     if (count == nullptr || (infos == nullptr && *count != 0)) return NVML_ERROR_INVALID_ARGUMENT;
     if (settings.listing == Listing::kDenied) return NVML_ERROR_NO_PERMISSION;
+    if (settings.logs_queries) std::puts("nvml");
     std::this_thread::sleep_for(settings.query_time);
-    const std::vector<nvmlProcessInfo_v2_t> processes = ProcessesOn(settings, card);
+    const std::vector<nvmlProcessInfo_v2_t> processes = ProcessesOn(settings, card, mps_clients);
     const bool fits = processes.size() <= *count;
     *count = processes.size();
     if (!fits) return NVML_ERROR_INSUFFICIENT_SIZE;
@@ -115,4 +122,9 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsign
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int* count,
                                                      nvmlProcessInfo_t* infos) {
   return nvml::ListProcesses(device, count, infos);
+}
+
+nvmlReturn_t nvmlDeviceGetMPSComputeRunningProcesses_v3(nvmlDevice_t device, unsigned int* count,
+                                                        nvmlProcessInfo_t* infos) {
+  return nvml::ListProcesses(device, count, infos, /*mps_clients=*/true);
 }

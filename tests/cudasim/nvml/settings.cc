@@ -22,16 +22,16 @@ std::optional<std::uint64_t> ReadNumber(const char* name, std::uint64_t fallback
 
 std::optional<Listing> ReadListing() {
   // In the order of Listing.
-  constexpr std::array<std::string_view, 6> kNames = {"own",  "foreign", "hidden",
-                                                      "zero", "unknown", "denied"};
+  constexpr std::array<std::string_view, 7> kNames = {"own",     "foreign", "hidden", "zero",
+                                                      "unknown", "denied",  "mps"};
   const char* text = std::getenv("CUDASIM_NVML_LISTING");
   if (text == nullptr) return Listing::kOwn;
   for (std::size_t index = 0; index < kNames.size(); ++index) {
     if (kNames[index] == text) return static_cast<Listing>(index);
   }
   std::fprintf(stderr,
-               "cudasim: CUDASIM_NVML_LISTING is '%s'; give own, foreign, hidden, zero, unknown or "
-               "denied\n",
+               "cudasim: CUDASIM_NVML_LISTING is '%s'; give own, foreign, hidden, zero, unknown, "
+               "denied or mps\n",
                text);
   return std::nullopt;
 }
@@ -51,6 +51,7 @@ std::optional<Settings> SettingsFromEnvironment() {
                   .listing = *listing,
                   .neighbour_count = static_cast<unsigned int>(*neighbours),
                   .has_card_memory = *card_memory != 0,
+                  .logs_queries = std::getenv("CUDASIM_NVML_LOG") != nullptr,
                   .query_time = std::chrono::milliseconds(*query_ms)};
 }
 

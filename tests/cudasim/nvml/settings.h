@@ -7,7 +7,7 @@
 namespace cudasim::nvml {
 
 // How the calling process appears among a device's processes.
-enum class Listing : std::uint8_t { kOwn, kForeign, kHidden, kZero, kUnknown, kDenied };
+enum class Listing : std::uint8_t { kOwn, kForeign, kHidden, kZero, kUnknown, kDenied, kMps };
 
 struct Settings {
   unsigned int card_count = 0;
@@ -15,6 +15,7 @@ struct Settings {
   Listing listing = Listing::kOwn;
   unsigned int neighbour_count = 0;
   bool has_card_memory = true;
+  bool logs_queries = false;
   std::chrono::milliseconds query_time{0};
 };
 

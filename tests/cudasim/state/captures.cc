@@ -27,13 +27,13 @@ bool Captures::InvalidateStreamsIf(Predicate predicate) {
   return found;
 }
 
-CUresult Captures::Begin(Stream& stream, CUstreamCaptureMode mode) {
+CUresult Captures::Begin(Stream& stream, CUstreamCaptureMode mode, Graph* given) {
   if (stream.legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
   if (stream.capture) return CUDA_ERROR_ILLEGAL_STATE;
-  Graph& graph = graphs_.Create();
+  Graph& graph = given != nullptr ? *given : graphs_.Create();
   graph.being_captured = true;
-  stream.capture =
-      std::make_shared<Capture>(Capture{++last_id_, mode, ThisThreadId(), &stream, &graph});
+  stream.capture = std::make_shared<Capture>(
+      Capture{++last_id_, mode, ThisThreadId(), &stream, &graph, given == nullptr});
   ongoing_.push_back(stream.capture);
   return CUDA_SUCCESS;
 }
@@ -151,7 +151,7 @@ void Captures::Finish(const std::shared_ptr<Capture>& capture, bool keep_graph) 
     stream.dependencies.clear();
   });
   capture->graph->being_captured = false;
-  if (!keep_graph) graphs_.Destroy(*capture->graph);
+  if (!keep_graph && capture->owns_graph) graphs_.Destroy(*capture->graph);
   std::erase(ongoing_, capture);
 }
 

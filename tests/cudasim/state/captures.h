@@ -17,7 +17,8 @@ class Captures {
  public:
   Captures(Streams& streams, Graphs& graphs) : streams_(streams), graphs_(graphs) {}
 
-  CUresult Begin(Stream& stream, CUstreamCaptureMode mode);
+  // Captures into a new graph, unless one is given.
+  CUresult Begin(Stream& stream, CUstreamCaptureMode mode, Graph* given = nullptr);
   CUresult End(Stream& stream, CUgraph& graph);
   // For a stream that is being destroyed: ends the capture that it began, and drops the graph.
   void Abandon(Stream& stream);

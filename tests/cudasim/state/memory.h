@@ -51,6 +51,9 @@ class Memory {
   // The block that `context` opened from the handle of another, or null.
   Block* FindOpened(std::uint64_t exported_id, CUcontext context);
 
+  // An id that no block has had, as CU_POINTER_ATTRIBUTE_BUFFER_ID gives it.
+  std::uint64_t NewId() { return ++last_id_; }
+
   AddressSpace& Space() { return space_; }
 
  private:

@@ -39,6 +39,7 @@ CUresult Streams::Resolve(CUstream handle, Stream*& stream) {
 
 void Streams::DestroyAllOwnedBy(CUcontext owner) {
   std::erase_if(defaults_, [&](const auto& entry) { return entry.first.first == owner; });
+  pending.erase(owner);
   streams.EraseIf([&](const Stream& stream) { return stream.context == owner; });
   events.EraseIf([&](const Event& event) { return event.context == owner; });
 }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "state/handles.h"
+#include "state/pending_work.h"
 
 namespace cudasim {
 
@@ -21,12 +22,13 @@ struct Capture {
   std::uint64_t thread = 0;
   CUstream origin = nullptr;
   CUgraph graph = nullptr;
+  bool owns_graph = true;
   bool invalidated = false;
 };
 
 }  // namespace cudasim
 
-// What the handles point at. Work is done as it is submitted, so no stream ever has a queue.
+// What the handles point at. Work takes effect as it is submitted, so no stream has a queue.
 
 struct CUstream_st {
   CUcontext context = nullptr;
@@ -36,6 +38,7 @@ struct CUstream_st {
   bool legacy = false;
   std::shared_ptr<cudasim::Capture> capture;
   std::vector<CUgraphNode> dependencies;  // Of the next node that is captured.
+  cudasim::PendingWork pending;
 };
 
 struct CUevent_st {
@@ -44,6 +47,7 @@ struct CUevent_st {
   std::optional<std::chrono::steady_clock::time_point> recorded_at;
   std::weak_ptr<cudasim::Capture> capture;
   std::vector<CUgraphNode> dependencies;
+  cudasim::PendingWork pending;
 };
 
 namespace cudasim {
@@ -64,6 +68,8 @@ class Streams {
 
   Handles<Stream> streams;
   Handles<Event> events;
+  // The work of each context's streams, those that have been destroyed included.
+  std::map<CUcontext, PendingWork> pending;
 
  private:
   // By context and thread, where thread 0 stands for the legacy stream.

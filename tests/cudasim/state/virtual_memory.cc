@@ -47,14 +47,15 @@ bool VirtualMemory::FreeReservation(std::uintptr_t address, std::uint64_t size_b
   return true;
 }
 
-bool VirtualMemory::Map(std::uintptr_t address, std::uint64_t size_bytes, Handle handle) {
+bool VirtualMemory::Map(std::uintptr_t address, std::uint64_t size_bytes, Handle handle,
+                        std::uint64_t buffer_id) {
   Physical* physical = Find(handle);
   if (physical == nullptr || size_bytes > physical->allocation.size_bytes) return false;
   if (address % kGranularityBytes != 0 || size_bytes % kGranularityBytes != 0) return false;
   if (!Covers(reservations_, address, size_bytes)) return false;
   if (FindOverlap(mappings_, address, size_bytes) != mappings_.end()) return false;
   if (!Commit(address, size_bytes)) return false;
-  mappings_.emplace(address, Mapping{address, size_bytes, physical, /*access=*/{}});
+  mappings_.emplace(address, Mapping{address, size_bytes, physical, buffer_id, /*access=*/{}});
   ++physical->mapping_count;
   return true;
 }

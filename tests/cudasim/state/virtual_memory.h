@@ -34,6 +34,7 @@ class VirtualMemory {
     std::uintptr_t address;
     std::uint64_t size_bytes;
     Physical* physical;
+    std::uint64_t buffer_id;
     std::map<int, CUmemAccess_flags> access;  // By ordinal, or kNoDevice.
   };
 
@@ -48,7 +49,8 @@ class VirtualMemory {
   std::optional<std::uintptr_t> Reserve(std::uint64_t size_bytes, std::uint64_t alignment_bytes);
   bool FreeReservation(std::uintptr_t address, std::uint64_t size_bytes);
 
-  bool Map(std::uintptr_t address, std::uint64_t size_bytes, Handle handle);
+  bool Map(std::uintptr_t address, std::uint64_t size_bytes, Handle handle,
+           std::uint64_t buffer_id);
   // The range must be made of whole mappings, with no gap.
   bool Unmap(std::uintptr_t address, std::uint64_t size_bytes);
   bool SetAccess(std::uintptr_t address, std::uint64_t size_bytes, int device,

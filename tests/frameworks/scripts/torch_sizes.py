@@ -44,16 +44,6 @@ def fragments(device):
     del kept, held
 
 
-def graph(device):
-    inputs, captured = take(8, device), torch.cuda.CUDAGraph()
-    with counters.step("capture"), torch.cuda.graph(captured):
-        outputs = (inputs + 1) * 2
-    peaks = {"cuda0.allocated": torch.cuda.max_memory_allocated()}
-    counters.report("capture", peaks, {"cuda0.reserved": torch.cuda.memory_reserved()})
-    captured.replay()
-    del outputs
-
-
 def profiled(device):
     take(1, device)
     with torch.profiler.profile(profile_memory=True) as profile:

@@ -40,6 +40,10 @@ std::string TensorFree(uint64_t pool, uint64_t address) {
   return StrFormat("pool_free { pool: %d address: %d }", pool, address);
 }
 
+std::string PendingFree(uint64_t pool, uint64_t address) {
+  return StrFormat("pool_free { pool: %d address: %d pending: true }", pool, address);
+}
+
 std::vector<Figures> Steps(const TraceBuilder& trace, Series series) {
   const ProcessReport process = AnalyzeProcess(trace);
   std::vector<Figures> figures;

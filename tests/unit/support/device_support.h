@@ -35,6 +35,7 @@ std::string Unmap(uint64_t address, uint64_t size_bytes);
 std::string Tensor(uint64_t pool, uint64_t address, uint64_t size_bytes,
                    const std::string& more = "place: ON_DEVICE");
 std::string TensorFree(uint64_t pool, uint64_t address);
+std::string PendingFree(uint64_t pool, uint64_t address);
 
 // A series in each step.
 std::vector<Figures> Steps(const TraceBuilder& trace, Series series);

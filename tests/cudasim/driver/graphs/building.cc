@@ -62,6 +62,16 @@ CUresult cuGraphCreate(CUgraph* handle, unsigned int flags) {
   });
 }
 
+CUresult cuGraphClone(CUgraph* clone, CUgraph handle) {
+  return WithGraph(handle, [&](Machine& machine, Graph& graph) {
+    if (clone == nullptr) return CUDA_ERROR_INVALID_VALUE;
+    if (cudasim::HasMemoryNodes(graph)) return CUDA_ERROR_NOT_SUPPORTED;
+    *clone = &machine.graphs.Clone(graph);
+    (*clone)->is_child = false;
+    return CUDA_SUCCESS;
+  });
+}
+
 CUresult cuGraphDestroy(CUgraph handle) {
   return WithGraph(handle, [](Machine& machine, Graph& graph) {
     if (graph.is_child || graph.being_captured) return CUDA_ERROR_INVALID_VALUE;

@@ -21,6 +21,22 @@ CUresult cuStreamBeginCapture(CUstream stream) {
   return cuStreamBeginCapture_v2(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
 }
 
+CUresult cuStreamBeginCaptureToGraph(CUstream handle, CUgraph graph,
+                                     const CUgraphNode* dependencies,
+                                     const CUgraphEdgeData* edge_data, size_t count,
+                                     CUstreamCaptureMode mode) {
+  return WithStream(handle, [&](Machine& machine, Stream& stream) {
+    if (edge_data != nullptr) return CUDA_ERROR_NOT_SUPPORTED;
+    if (mode > CU_STREAM_CAPTURE_MODE_RELAXED || !machine.graphs.IsValid(graph) ||
+        !machine.graphs.AreNodesOf(*graph, {dependencies, count})) {
+      return CUDA_ERROR_INVALID_VALUE;
+    }
+    if (const CUresult error = machine.captures.Begin(stream, mode, graph)) return error;
+    stream.dependencies.assign(dependencies, dependencies + count);
+    return CUDA_SUCCESS;
+  });
+}
+
 CUresult cuStreamEndCapture(CUstream handle, CUgraph* graph) {
   return WithStream(handle, [&](Machine& machine, Stream& stream) {
     return graph != nullptr ? machine.captures.End(stream, *graph) : CUDA_ERROR_INVALID_VALUE;
@@ -70,6 +86,14 @@ CUresult cuStreamBeginCapture_ptsz(CUstream stream) {
 
 CUresult cuStreamBeginCapture_v2_ptsz(CUstream stream, CUstreamCaptureMode mode) {
   return cuStreamBeginCapture_v2(PerThread(stream), mode);
+}
+
+CUresult cuStreamBeginCaptureToGraph_ptsz(CUstream stream, CUgraph graph,
+                                          const CUgraphNode* dependencies,
+                                          const CUgraphEdgeData* edge_data, size_t count,
+                                          CUstreamCaptureMode mode) {
+  return cuStreamBeginCaptureToGraph(PerThread(stream), graph, dependencies, edge_data, count,
+                                     mode);
 }
 
 CUresult cuStreamEndCapture_ptsz(CUstream stream, CUgraph* graph) {

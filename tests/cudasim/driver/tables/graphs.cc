@@ -14,6 +14,7 @@ std::span<const EntryPoint> GraphEntryPoints() {
       CUDASIM_ENTRY(cuGraphAddMemFreeNode, 11040, ),
       CUDASIM_ENTRY(cuGraphAddNode, 12020, ),
       CUDASIM_ENTRY(cuGraphAddNode, 12030, _v2),
+      CUDASIM_ENTRY(cuGraphClone, 10000, ),
       CUDASIM_ENTRY(cuGraphCreate, 10000, ),
       CUDASIM_ENTRY(cuGraphDestroy, 10000, ),
 

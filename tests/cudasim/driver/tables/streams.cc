@@ -26,6 +26,7 @@ std::span<const EntryPoint> StreamEntryPoints() {
       CUDASIM_PER_THREAD_ENTRY(cuStreamSynchronize, 7000, ),
       CUDASIM_ENTRY(cuStreamWaitEvent, 3020, ),
       CUDASIM_PER_THREAD_ENTRY(cuStreamWaitEvent, 7000, ),
+      CUDASIM_ENTRY(cuStreamWaitValue32, 11070, _v2),
 
       CUDASIM_ENTRY(cuEventCreate, 2000, ),
       CUDASIM_ENTRY(cuEventDestroy, 2000, ),
@@ -43,6 +44,8 @@ std::span<const EntryPoint> StreamEntryPoints() {
       CUDASIM_PER_THREAD_ENTRY(cuStreamBeginCapture, 10000, ),
       CUDASIM_ENTRY(cuStreamBeginCapture, 10010, _v2),
       CUDASIM_PER_THREAD_ENTRY(cuStreamBeginCapture, 10010, _v2),
+      CUDASIM_ENTRY(cuStreamBeginCaptureToGraph, 12030, ),
+      CUDASIM_PER_THREAD_ENTRY(cuStreamBeginCaptureToGraph, 12030, ),
       CUDASIM_ENTRY(cuStreamEndCapture, 10000, ),
       CUDASIM_PER_THREAD_ENTRY(cuStreamEndCapture, 10000, ),
       CUDASIM_ENTRY(cuStreamGetCaptureInfo, 10010, ),

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "absl/strings/str_cat.h"
 #include "tests/unit/support/device_support.h"
 
 namespace truepeak::device_test {
@@ -113,6 +114,60 @@ TEST(FrameworkPools, ARefusedRequestIsListedUnderItsPoolsSeries) {
   trace.Add("pool_failure { pool: 3 size_bytes: 3 place: ON_HOST }");
   EXPECT_THAT(Failures(trace),
               ElementsAre("cuda1.allocated 100", "cuda0.allocated 20", "host.tensors 3"));
+}
+
+TEST(FrameworkPools, AFreedBlockThatAStreamStillNeedsIsUsedButNotAllocated) {
+  TraceBuilder trace;
+  trace.Add(DriverAlloc(kA, 9000)).Add(Tensor(1, kA, 400)).Begin().Add(PendingFree(1, kA));
+  trace.Add(Tensor(1, kA + 400, 30, "place: ON_DEVICE total_allocated_bytes: 30"));
+  trace.Begin().Add(TensorFree(1, kA)).End();
+  EXPECT_THAT(Steps(trace, kUsed0), ElementsAre(Figures{400, 430, 430}, Figures{430, 430, 30}));
+  EXPECT_THAT(Steps(trace, kAllocated0), ElementsAre(Figures{400, 400, 30}, Figures{30, 30, 30}));
+  EXPECT_THAT(WarningCodes(trace), IsEmpty());
+}
+
+TEST(FrameworkPools, BlocksEndWithTheMemoryThatTheyWereCutFrom) {
+  for (const std::string& ending :
+       {DriverFree(kA), TensorFree(1, kA), std::string("cuda_context_end { context: 5 }")}) {
+    TraceBuilder trace;
+    trace.Add(DriverAlloc(kA, 9000, "context: 5")).Add(Tensor(1, kA, 400)).Add(Tensor(2, kA, 30));
+    trace.Begin().Add(ending).End().Add(TensorFree(2, kA));
+    EXPECT_THAT(Steps(trace, kUsed0), ElementsAre(Figures{30, 30, 0})) << ending;
+    EXPECT_THAT(WarningCodes(trace), IsEmpty());
+  }
+}
+
+TEST(SleepingPools, ACachedSlabIsStillThePoolsAfterWakingButNotOnceItsAddressesAreFreed) {
+  for (const bool frees_addresses : {false, true}) {
+    TraceBuilder trace;
+    trace.Add(Create(1, 1000)).Add(Map(kA, 1000, 1)).Add(Release(1));
+    trace.Add(Tensor(1, kA, 30)).Add(TensorFree(1, kA)).Add(Unmap(kA, 1000));
+    if (frees_addresses) {
+      trace.Add(
+          absl::StrCat("cuda_unmap { address: ", kA, " size_bytes: 1000 frees_addresses: 1 }"));
+    }
+    trace.Add(Create(1, 1000)).Add(Map(kA, 1000, 1));
+    EXPECT_EQ(Peak(trace, kUsed0), frees_addresses ? 1000 : 30);
+  }
+}
+
+TEST(SleepingPools, APoolThatCountsItsSleepingSlabsShowsNoGap) {
+  TraceBuilder trace;
+  trace.Add(Create(1, 1000)).Add(Map(kA, 1000, 1)).Add(Release(1)).Add(Tensor(1, kA, 400));
+  trace.Add(Unmap(kA, 1000)).Begin().Add(DriverAlloc(kB, 50));
+  trace.Add(
+      Tensor(1, kB, 30, "place: ON_DEVICE total_allocated_bytes: 430 total_reserved_bytes: 1050"));
+  EXPECT_THAT(Steps(trace.End(), kUsed0), ElementsAre(Figures{0, 30, 30}));
+  EXPECT_THAT(WarningCodes(trace), IsEmpty());
+}
+
+TEST(PoolWarnings, TensorsInTwoViewsOfOneBlockAreFoundToCountTwice) {
+  TraceBuilder trace;
+  trace.Add(Create(1, 1000)).Add(Map(kA, 1000, 1)).Add(Map(kB, 1000, 1)).Add(Tensor(1, kA, 1000));
+  EXPECT_THAT(WarningCodes(trace), IsEmpty());
+  trace.Add(Tensor(1, kB, 1));
+  EXPECT_THAT(WarningCodes(trace), ElementsAre("cuda_overcount"));
+  EXPECT_THAT(ApproximateSeries(trace), Contains("cuda0.used"));
 }
 
 TEST(PoolWarnings, TensorsOutsideAllOfTheDriversBlocksCountAndShowOneGap) {
