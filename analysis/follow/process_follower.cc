@@ -86,6 +86,7 @@ void ProcessFollower::Scan(uint64_t now_ns) {
 bool ProcessFollower::IsOutOfReach() const {
   const trace::Process& process = file().process;
   if (file().end || scanner_.has_buffers() || is_lost_ || has_ended()) return false;
+  if (scanner_.has_stopped()) return false;
   return !SharesOurClock(process) || MayBeAlive(process) || !process.buffers_path().empty();
 }
 

@@ -29,6 +29,8 @@ class TraceScanner {
 
   // The last update stopped early, so file() must not be read yet.
   bool is_behind() const { return is_behind_; }
+  // The scan has met a limit, and will never reach the trace's End.
+  bool has_stopped() const { return has_stopped_; }
   // Whether the last update found the process's buffers file.
   bool has_buffers() const { return buffers_ && buffers_->is_readable; }
   // This count changes whenever an update finds new records.

@@ -146,10 +146,11 @@ class TestCounts:
     def test_a_chunk_that_ends_inside_an_open_event(self, tmp_path):
         # Taken for a record, the last 24 bytes of this event would begin one of 360 bytes.
         part = bytes(22) + struct.pack("<QQQ", 0, 1, 360 << 8 | EVENT)
-        planted = Trace().event(text={"part": part})
+        planted = Trace().event(text={"part": part}).spike(MIB)
         planted.frames.append(Frame(CHUNK, chunk_of_events(1), record_count=4))
         planted.write(tmp_path)
-        assert "does not go on where its chunks end" in watched(tmp_path)
+        # The buffer holds all that the chunk claims to, and is read from its own start.
+        assert "host.heap - - 1.0 MiB" in watched(tmp_path)
 
     def test_ranks(self, tmp_path):
         ranks = ["RANK=4000000000", "WORLD_SIZE=4294967295"]
