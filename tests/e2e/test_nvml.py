@@ -159,12 +159,12 @@ def test_samples_among_busy_threads_still_add_up(act):
 
 def queries_by_section(run):
     """How often NVML listed the processes after each word that the actor said."""
-    counts = {section := "": 0}
+    section, counts = "", {"": 0}
     for line in run.stdout.splitlines():
         if line == "nvml":
             counts[section] += 1
         else:
-            counts[section := line] = 0
+            section, counts[line] = line, 0
     return counts
 
 

@@ -166,7 +166,7 @@ std::string Expand(std::string_view frame) {
 TEST_F(Encoder, FramesAFullSlotAndSaysWhichRecordsItHolds) {
   FillWithNoise();
   const std::string_view frame = frames_->ChunkFrame(3, uint64_t{1} << 33, records());
-  ASSERT_EQ(frame.substr(0, 8), std::string_view("\x89TPK\1\0\4\0", 8));
+  ASSERT_EQ(frame.substr(0, 8), std::string_view("\x89TPK\2\0\4\0", 8));
   const FrameHeader header = HeaderOf(frame);
   EXPECT_EQ(header.stream, 3U);
   EXPECT_EQ(header.first_record, uint64_t{1} << 33);

@@ -91,6 +91,7 @@ TEST(Graphs, AFreeThatRacesWithAnAllocationComesLastAndIsWarnedAbout) {
 TEST(Graphs, ARaceIsFoundAtTheEndOfALongChain) {
   for (const bool races : {false, true}) {
     TraceBuilder trace;
+    trace.Add(PoolSize(0, 15));
     for (int node = 1; node < 200; node += 2) {
       trace.Add(AllocNode(node, 10)).Add(FreeNode(node + 1, node));
       Chain(trace, {node - 1, node, node + 1});
