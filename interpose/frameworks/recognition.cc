@@ -11,6 +11,7 @@
 #include "interpose/frameworks/pool_events.h"
 #include "interpose/frameworks/rmm/unlogged_pools.h"
 #include "interpose/frameworks/xla/bfc.h"
+#include "interpose/loader/imports.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/runtime/export.h"
 #include "interpose/runtime/locks.h"
@@ -24,7 +25,10 @@ struct Library {
   const char* owner;
 };
 
-// Pools that cannot be seen. Those of CuPy and RMM can, once the Python package has hooked them.
+constexpr char kUnknownTorch[] = "this build of PyTorch";
+
+// Pools that cannot be seen. PyTorch's can if it has the function that is hooked. Those of CuPy and
+// RMM can, once the Python package has hooked them.
 constexpr Library kClosedPools[] = {
     {"/librmm", "RMM"},
     // Before its release 25.6, RMM is only headers, which are compiled into its Python modules.
@@ -34,6 +38,7 @@ constexpr Library kClosedPools[] = {
     {"/libonnxruntime_providers_cuda", "ONNX Runtime"},
     {"/libpaddle", "Paddle"},
     {"/libmxnet", "MXNet"},
+    {"/libc10_cuda", kUnknownTorch},
 };
 constexpr std::string_view kBfcNames[] = {"tensorflow", "xla", "pjrt"};
 constexpr std::string_view kTorchCuda = "libc10_cuda";
@@ -79,8 +84,11 @@ LibrarySet LoadedLibraries() {
   static constinit std::atomic<LibrarySet> loaded = 0;
   const uint64_t load_count = loaded_objects::Program().dlpi_adds;
   if (last_load_count != load_count) {
-    loaded |= LibrariesThat(
-        [](const Library& one) { return loaded_objects::PathWith(one.part_of_path) != nullptr; });
+    loaded |= LibrariesThat([](const Library& one) {
+      return loaded_objects::PathWith(one.part_of_path) != nullptr &&
+             (one.owner != kUnknownTorch ||
+              FindLaterExport(TRUEPEAK_TORCH_REPORT_USAGE).start == 0);
+    });
     last_load_count = load_count;
   }
   return loaded;

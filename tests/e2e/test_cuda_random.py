@@ -48,7 +48,15 @@ def test_all_families_together_agree_with_the_ledger(record, seed, route):
 @pytest.mark.parametrize(("seed", "route"), list(enumerate(MAIN_ROUTES)))
 @pytest.mark.parametrize(
     "families",
-    ["blocks", "pools", "graphs", "mappings", "imports", "waits", "blocks,pools,graphs,mappings,imports,waits"],
+    [
+        "blocks",
+        "pools",
+        "graphs",
+        "mappings",
+        "imports",
+        "waits",
+        "blocks,pools,graphs,mappings,imports,waits",
+    ],
 )
 def test_families_other_than_arrays_are_exact(record, families, seed, route):
     run = record(*scenario(route, "random", f"{seed}:{families}"), env=MACHINE)

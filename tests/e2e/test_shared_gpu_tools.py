@@ -59,9 +59,10 @@ def test_a_quota_that_hooks_dlsym_still_refuses(record, tmp_path, route):
     run = record(*command, env=env)
 
     assert run.stdout == run_unrecorded(*command, env=env).stdout == "0 2 42"
-    assert run.main["peaks"]["cuda0.used"] == 10 * MIB
-    assert [failure["bytes"] for failure in run.main["failed_allocations"]] == [200 * MIB]
-    assert run.main["devices"][0]["total_bytes"] == 100 * MIB
+    (process,) = [process for process in run.report["processes"] if process["devices"]]
+    assert process["peaks"]["cuda0.used"] == 10 * MIB
+    assert [failure["bytes"] for failure in process["failed_allocations"]] == [200 * MIB]
+    assert process["devices"][0]["total_bytes"] == 100 * MIB
 
 
 def test_a_synchronize_asks_nothing_of_pools_that_it_cannot_shrink(record):

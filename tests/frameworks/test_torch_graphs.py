@@ -11,7 +11,7 @@ from framework_support import (
 )
 
 from explain_support import holders
-from harness import CUDASIM, MIB, figures
+from harness import CUDASIM, KIB, MIB, figures
 from summary_support import SUMMARY
 
 GRAPHS = SCRIPTS / "torch_graphs.py"
@@ -35,7 +35,8 @@ def test_a_replay_peaks_as_its_capture_did_give_or_take_the_outputs(record, pyth
             outputs = own["ends"]["cuda0.allocated"] - step["memory"]["cuda0.allocated"]["start"]
             continue
         peaks[case] = step["memory"]["cuda0.used"]["peak"]
-        assert captured <= peaks[case] <= captured + outputs, case
+        # PyTorch holds a few KiB of its random generators' state around a capture, outside it.
+        assert captured - 16 * KIB <= peaks[case] <= captured + outputs, case
         assert peaks[case] > 2 * own["peaks"]["cuda0.allocated"], case
     assert peaks.keys() == {"one", "shared", "training", "callable"}
     assert peaks["one"] // MIB == 4 + 512 + 256 + 4

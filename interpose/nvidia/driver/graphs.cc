@@ -72,7 +72,8 @@ bool RecordMemoryNode(CUgraphExec executable, CUgraphNode node, CUgraphNodeType 
   const bool frees = type == CU_GRAPH_NODE_TYPE_MEM_FREE;
   CUDA_MEM_ALLOC_NODE_PARAMS block{};
   if (!(frees ? get_free(node, &block.dptr) : get_allocation(node, &block))) return false;
-  const Place place = frees ? Place() : PlaceOf(block.poolProps.location, block.poolProps.allocType);
+  const Place place =
+      frees ? Place() : PlaceOf(block.poolProps.location, block.poolProps.allocType);
   if (place.memory != kDevice) return false;
   if (!frees) WatchGraphMemory(place.ordinal);
   EventMessage event(field::Event::kGraphNode);

@@ -21,7 +21,7 @@ class HeldStream : public Driver {
   }
 
   [[nodiscard]] CUstream Held() const { return stream_; }
-  void Write(std::uint32_t value) { std::atomic_ref<std::uint32_t>{*word_} = value; }
+  void Write(std::uint32_t value) { std::atomic_ref<std::uint32_t>{* word_} = value; }
 
  private:
   CUstream stream_ = nullptr;
