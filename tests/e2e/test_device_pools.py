@@ -20,7 +20,8 @@ static unsigned long total;
 void UseStream(void* stream) { current = stream; }
 Stream _ZN3c104cuda20getCurrentCUDAStreamEa(char index) { return (Stream){1, current}; }
 void* _ZNK3c104cuda10CUDAStream6streamEv(Stream* stream) { return stream->id; }
-void _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE(void* a, long b, long c, long d, Device e) {}
+void _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE(
+    void* block, long bytes, long allocated, long reserved, Device device) {}
 void Report(void* block, long bytes) {
   total += bytes;
   _ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE(block, bytes, total, 0, (Device){1, 0});

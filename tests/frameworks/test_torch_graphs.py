@@ -35,8 +35,10 @@ def test_a_replay_peaks_as_its_capture_did_give_or_take_the_outputs(record, pyth
             outputs = own["ends"]["cuda0.allocated"] - step["memory"]["cuda0.allocated"]["start"]
             continue
         peaks[case] = step["memory"]["cuda0.used"]["peak"]
-        # PyTorch holds a few KiB of its random generators' state around a capture, outside it.
-        assert captured - 16 * KIB <= peaks[case] <= captured + outputs, case
+        # What PyTorch holds around a capture, outside it: its random generators' state, and in
+        # make_graphed_callables the warm-up's output.
+        around = 16 * KIB + (16 * MIB if case == "callable" else 0)
+        assert captured - around <= peaks[case] <= captured + outputs, case
         assert peaks[case] > 2 * own["peaks"]["cuda0.allocated"], case
     assert peaks.keys() == {"one", "shared", "training", "callable"}
     assert peaks["one"] // MIB == 4 + 512 + 256 + 4
@@ -53,3 +55,13 @@ def test_each_replay_of_a_captured_optimizer_step_is_a_step(record):
     assert run.warning_codes == set()
     largest = holders(run.folder, "--step", "train:4")[0]
     assert "model(batch)" in largest["source"]
+
+
+def test_the_replays_of_graph_trees_peak_as_their_uncaptured_first_step(record):
+    run = record(CUDASIM, PYTHON, GRAPHS, "trees", env=ONE_DEVICE)
+
+    allocated = figures(run.main, "cuda0.allocated")
+    assert allocated[-1]["peak"] < allocated[0]["peak"] / 4, "the last step was not a replay"
+    for replay in figures(run.main, "cuda0.used")[3:]:
+        assert replay["peak"] == pytest.approx(allocated[0]["peak"], abs=MIB)
+    assert run.warning_codes == set()

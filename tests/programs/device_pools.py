@@ -130,7 +130,7 @@ def graphs(torch_path):
 
 
 def constructor(torch_path, plugin_path):
-    """The first tensor comes while another thread has the loader's lock, until the tensor is made."""
+    """Another thread has the loader's lock until the first tensor has been made."""
     torch, load = ctypes.CDLL(torch_path), RECORDER.dlopen
     allocate, report, block = DRIVER.cuMemAlloc_v2, torch.Report, c_uint64()
     (entered, announce), (proceed, allow) = os.pipe(), os.pipe()

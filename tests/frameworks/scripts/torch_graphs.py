@@ -1,9 +1,10 @@
-"""usage: torch_graphs.py [steps]
+"""usage: torch_graphs.py [steps|trees]
 
 Captures CUDA graphs in several ways, each in a step CASE_capture, and then replays them in steps
 CASE_replay. Prints PyTorch's own figures, which know nothing of a replay.
 
-With `steps` it marks no step, and replays a graph that holds an optimizer's step five times.
+With `steps` it marks no step, and replays a graph that holds an optimizer's step five times. With
+`trees` it trains through the graph trees of torch.compile, which own their outputs themselves.
 """
 
 import contextlib
@@ -111,8 +112,21 @@ def automatic_steps():
         graph.replay()
 
 
+def graph_trees():
+    model, batch = model_and_batch()
+    optimizer = torch.optim.SGD(model.parameters())
+    compiled = torch.compile(model, backend="cudagraphs")
+    for _ in range(6):
+        torch.compiler.cudagraph_mark_step_begin()
+        compiled(batch).sum().backward()
+        optimizer.step()
+        optimizer.zero_grad()
+
+
 if sys.argv[1:] == ["steps"]:
     automatic_steps()
+elif sys.argv[1:] == ["trees"]:
+    graph_trees()
 else:
     for case in (one_graph, shared_pool, whole_step, graphed_callable):
         case()
