@@ -75,10 +75,11 @@ class LateEventDetector {
     const auto is_in = [kind = event.detail->kind_case()](auto first, auto last) {
       return kind >= first && kind <= last;
     };
-    if (is_in(E::kStepBegin, E::kStepEnd) || event.detail->kind_case() > E::kHostPeak)
+    if (is_in(E::kStepBegin, E::kStepEnd) || event.detail->kind_case() > E::kGraphEnd)
       return {0, kFamilyCount};
     if (is_in(E::kMap, E::kRemapTo)) return {kMappings, kMappings + 1};
-    if (is_in(E::kCudaAllocate, E::kCudaContextEnd) || is_in(E::kCudaCreate, E::kPoolFree)) {
+    if (is_in(E::kCudaAllocate, E::kCudaContextEnd) || is_in(E::kCudaCreate, E::kPoolFree) ||
+        is_in(E::kCaptureBegin, E::kGraphEnd)) {
       return {kDevices, kDevices + 1};
     }
     return {};

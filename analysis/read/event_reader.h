@@ -21,6 +21,7 @@ class EventReader {
   // `file` must outlive the reader.
   explicit EventReader(const TraceFile& file, Tail tail = kReadTail);
   // Continues from where `other` stopped, through to the end of the tail. `other` is not changed.
+  // NOLINTNEXTLINE(google-explicit-constructor): such a copy must not be made by accident.
   explicit EventReader(const EventReader& other);
   EventReader& operator=(const EventReader&) = delete;
   ~EventReader();

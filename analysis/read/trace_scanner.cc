@@ -133,7 +133,7 @@ std::optional<TraceScanner::Damage> TraceScanner::Scan(const FrameReader& reader
       offset_ += frame->size_bytes();
       continue;
     }
-    const Damage damage = damage_.value_or(
+    Damage damage = damage_.value_or(
         Damage{offset_, frame.ok() ? absl::DataLossError("a frame is not valid") : frame.status()});
     // The last frame may still be being written, so the next update looks at it again.
     const uint64_t next = reader.NextCandidate(offset_);

@@ -113,6 +113,7 @@ constexpr uint32_t StoredNumberOf(Series series) {
 
 // The inverse of StoredNumberOf, with kSeriesCount for unused numbers.
 using SeriesByStoredNumber = std::array<uint16_t, 1 << 14>;
+// NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is only declared.
 extern const SeriesByStoredNumber kSeriesByStoredNumber;
 
 // The series with this stored number. Nothing for a number that only a later truepeak knows.

@@ -189,7 +189,8 @@ std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit u
                       " from ", largest.label);
 }
 
-Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks) {
+Lines Remarked(const Report& report, const std::string& answer,
+               const std::vector<std::string>& remarks) {
   std::vector<std::string> alarms;
   if (report.lost_events()) alarms.emplace_back("events were lost, so figures may be wrong");
   if (!report.complete() && !report.missing_ranks.empty()) {

@@ -64,6 +64,7 @@ class Follower : public testing::Test {
   // Without the one that every planted device gets.
   std::vector<std::string> Codes() const {
     std::vector<std::string> codes;
+    codes.reserve(job_.report.warnings.size());
     for (const Warning& warning : job_.report.warnings) codes.push_back(warning.code);
     std::erase(codes, "nvml_unavailable");
     return codes;
