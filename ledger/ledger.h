@@ -58,6 +58,9 @@ class Ledger {
     levels_.ClearAll();
   }
 
+  // See RoleBook::KeepIn.
+  void KeepRolesIn(std::vector<Role>& roles) { devices_.KeepRolesIn(roles); }
+
   Levels& levels() { return levels_; }
   const Levels& levels() const { return levels_; }
   const DeviceLedger& devices() const { return devices_; }

@@ -20,16 +20,21 @@ struct SummaryRecord {
   int64_t detail = 0;
   // LEVEL: the bytes. HOLD: the change in bytes. KEEP: how many LEVELs back the holders belong.
   int64_t value = 0;
+  // HOLD: the number of the blocks' Role.
+  uint32_t role = 0;
 
   static SummaryRecord From(uint64_t address, uint64_t size) {
-    return {static_cast<uint32_t>(address % kSeriesLimit), Signed(address / kSeriesLimit),
-            Signed(size)};
+    return {static_cast<uint32_t>(address % kSeriesLimit),
+            Signed(address % kRoleUnit / kSeriesLimit), Signed(size),
+            static_cast<uint32_t>(address / kRoleUnit)};
   }
 
-  uint64_t address() const { return Unsigned(detail) * kSeriesLimit + series; }
+  uint64_t address() const { return role * kRoleUnit + Unsigned(detail) * kSeriesLimit + series; }
   uint64_t size() const { return Unsigned(value); }
 
  private:
+  static constexpr uint64_t kRoleUnit = uint64_t{1} << 56;
+
   // Protobuf's zigzag form.
   static uint64_t Unsigned(int64_t value) {
     return static_cast<uint64_t>(value) << 1 ^ static_cast<uint64_t>(value >> 63);
@@ -49,7 +54,7 @@ constexpr bool IsSummarized(uint32_t event_field) {
            kCudaRelease, kCudaMap, kCudaUnmap, kCudaPoolSize, kCudaPoolEnd, kGraphBegin, kGraphNode,
            kGraphEdge, kGraphLaunch, kPoolAllocate, kPoolFree, kPoolFailure, kTorchSample,
            kDeviceSample, kCuptiMemory, kCuptiProgress, kHeapFailure, kCaptureBegin, kCaptureEnd,
-           kGraphCopy, kGraphEnd);
+           kGraphCopy, kGraphEnd, kBlockRole, kBatch);
   return event_field < 64 && (kSummarized >> event_field & 1) != 0;
 }
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "ledger/model/role.h"
 #include "ledger/model/series.h"
 #include "ledger/model/stack_id.h"
 #include "proto/summary_record.h"
@@ -32,11 +33,12 @@ struct Event {
     // As in SummaryRecord.
     int64_t detail = 0;
     int64_t value = 0;
+    Role role = Role::kUnknown;
   };
   Summary summary() const {
     if (!IsSummaryKind(kind)) return {};
     const SummaryRecord record = SummaryRecord::From(address, size_bytes);
-    return {SeriesStoredAs(record.series), record.detail, record.value};
+    return {SeriesStoredAs(record.series), record.detail, record.value, RoleNumbered(record.role)};
   }
 
   // Whether to skip this event once the trace is a summary trace, since kSummaryStream covers it.
@@ -75,7 +77,7 @@ class LateEventDetector {
     const auto is_in = [kind = event.detail->kind_case()](auto first, auto last) {
       return kind >= first && kind <= last;
     };
-    if (is_in(E::kStepBegin, E::kStepEnd) || event.detail->kind_case() > E::kGraphEnd)
+    if (is_in(E::kStepBegin, E::kStepEnd) || event.detail->kind_case() > E::kBatch)
       return {0, kFamilyCount};
     if (is_in(E::kMap, E::kRemapTo)) return {kMappings, kMappings + 1};
     if (is_in(E::kCudaAllocate, E::kCudaContextEnd) || is_in(E::kCudaCreate, E::kPoolFree) ||

@@ -48,6 +48,7 @@ uint64_t LargestSizeIn(const trace::Event& event) {
 // The length of a phase's or scope's name, which is copied into each step or nested scope.
 size_t NameBytesIn(const trace::Event& event) {
   if (event.has_step_begin()) return event.step_begin().phase().size();
+  if (event.has_batch()) return event.batch().shapes().size();
   return event.has_scope() ? event.scope().name().size() : 0;
 }
 

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "ledger/model/role.h"
 #include "ledger/model/warning.h"
 #include "proto/summary_record.h"
 #include "proto/trace.pb.h"
@@ -45,6 +46,8 @@ struct TraceFile {
   std::vector<Warning> warnings;
   // Which driver blocks are slabs. The first replay that needs them finds them for all later ones.
   mutable std::optional<std::set<uint64_t>> slabs;
+  // Each block's final role, by its id. The first replay fills it in, and later ones know it ahead.
+  mutable std::vector<Role> roles;
 
   std::string id() const { return path.stem(); }
   bool has_summary() const { return chunks.contains(kSummaryStream); }

@@ -15,7 +15,7 @@ void KeptHolders::ApplyOther(const Event& event) {
   if (!record.series) return;
   Count& count = GrownTo(*record.series, counts_);
   if (event.kind == trace::HOLD) {
-    holdings_.Add(*record.series, {event.stack, record.value, record.detail});
+    holdings_.Add(*record.series, {event.stack, record.value, record.detail, record.role});
     count.kept_level = 0;
   } else if (event.kind == trace::KEEP) {
     count.kept_level = count.levels - record.value;
@@ -40,7 +40,7 @@ void KeptHolders::Answer(Series series, std::vector<Holding>& answer) const {
   for (const Holding& holder : holders) rest_bytes -= holder.bytes;
   // The holders fail to add up only if a chunk of the trace was lost. They then stay unknown.
   if (rest_bytes != 0) return;
-  std::ranges::sort(holders, {}, &Holding::stack);
+  std::ranges::sort(holders, {}, &Holding::key);
   answer = std::move(holders);
 }
 

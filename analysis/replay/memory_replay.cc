@@ -7,7 +7,9 @@
 namespace truepeak {
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners)
-    : MemoryReplay(file, std::move(listeners), SlabLookahead::ClassifierFor(file)) {}
+    : MemoryReplay(file, std::move(listeners), SlabLookahead::ClassifierFor(file)) {
+  ledger_.KeepRolesIn(file.roles);
+}
 
 MemoryReplay::MemoryReplay(const TraceFile& file, std::vector<MemoryListener*> listeners,
                            SlabClassifier slabs)

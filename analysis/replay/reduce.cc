@@ -118,9 +118,10 @@ class TraceReducer : public MemoryListener {
   void Copy(const Event& event) {
     SummaryRecords& out = Closed();
     if (event.detail == nullptr) {
-      const auto [series, detail, value] = event.summary();
+      const auto [series, detail, value, role] = event.summary();
       if (!series) return;
-      if (event.kind == trace::HOLD) return out.AddHold(*series, {event.stack, value, detail});
+      if (event.kind == trace::HOLD)
+        return out.AddHold(*series, {event.stack, value, detail, role});
       if (event.kind == trace::KEEP) return out.AddKeep(*series, value);
       detail == 0 ? out.AddLevel(*series, value) : out.AddScopeLevel(detail - 1, *series, value);
     } else if (!event.detail->has_host_peak()) {

@@ -19,8 +19,8 @@ std::optional<int64_t> Snapshot::OnDevice(DeviceKind kind) const {
 std::optional<int64_t> Snapshot::CachedBytes() const {
   const std::optional<int64_t> reserved = OnDevice(kReserved), allocated = OnDevice(kAllocated);
   if (!reserved || !allocated || *reserved < *allocated) return std::nullopt;
-  return CachedBytesOf(*reserved, *allocated, OnDevice(kDriver).value_or(INT64_MAX),
-                       OnDevice(kUsed).value_or(0));
+  return CachedBytesOf(std::max(*reserved - graph_bytes, *allocated), *allocated,
+                       OnDevice(kDriver).value_or(INT64_MAX), OnDevice(kUsed).value_or(0));
 }
 
 SnapshotTaker::SnapshotTaker(const ProcessReport& process, std::span<const Moment> moments,
@@ -78,15 +78,19 @@ void SnapshotTaker::Take(size_t index) {
     kept_->Ask(series, snapshot.bytes, snapshot.holdings);
   } else {
     snapshot.holdings = holdings_.Of(series);
-    std::ranges::sort(snapshot.holdings, {}, &Holding::stack);
+    std::ranges::sort(snapshot.holdings, {}, &Holding::key);
   }
   if (!moments_[index].wants_context) return;
   for (const auto& [other, peak] : process_.peaks) {
     if (has_had_a_level_[other]) snapshot.levels[other] = levels.Of(other);
   }
   if (!IsOnDevice(series)) return;
-  snapshot.largest_gap_bytes =
-      kept_ ? gap_at_failure_ : memory_->devices().LargestGap(OrdinalOf(series));
+  if (kept_) {
+    snapshot.largest_gap_bytes = gap_at_failure_;
+  } else if (const auto space = memory_->devices().FreeSpaceOn(OrdinalOf(series))) {
+    snapshot.largest_gap_bytes = space->largest_gap_bytes;
+    snapshot.graph_bytes = space->graph_bytes;
+  }
 }
 
 void SnapshotTaker::FollowSummary(const Event& event) {

@@ -41,10 +41,12 @@ struct Snapshot {
   std::map<Series, int64_t> levels{};
   // See DeviceLedger::LargestGap.
   std::optional<int64_t> largest_gap_bytes{};
+  // See DeviceLedger::FreeSpace. A summary trace does not tell, and gives 0.
+  int64_t graph_bytes = 0;
 
   // The level of another series of the same device.
   std::optional<int64_t> OnDevice(DeviceKind kind) const;
-  // What the pools on the device of `series` hold but have not handed out.
+  // What the pools on the device of `series` hold and could hand out.
   std::optional<int64_t> CachedBytes() const;
 };
 

@@ -13,6 +13,7 @@ LiveLedger::LiveLedger(bool forked)
   ledger_.levels().KeepHoldingsIn(summary_);
   ledger_.levels().TellVerdictsTo(journal_);
   ledger_.levels().TellVerdictsTo(summary_);
+  ledger_.levels().TellVerdictsTo(role_peaks_);
   ledger_.Begin();
 }
 
@@ -34,6 +35,7 @@ void LiveLedger::Apply(const PostedEvent& posted) {
       return SwapLargeBlocks(event.view);
     case field::Event::kStepBegin:
     case field::Event::kStepEnd:
+      ledger_.Apply(posted.stream, event, posted.stack);
       return ApplyMarker(posted, event);
     case field::Event::kNotice:
       notice_codes_.emplace(event.notice().code());
@@ -120,6 +122,7 @@ void LiveLedger::ApplyMarker(const PostedEvent& posted, const trace::Event& even
 
 void LiveLedger::EndInterval(uint64_t time_ns, StepMarkers::Cut cut) {
   time_ns = std::max(time_ns, interval_start_ns_);
+  role_peaks_.EndInterval(cut.step.has_value());
   if (cut.step) {
     if (last_step_) journal_.Drop(last_step_->interval);
     journal_.Close(open_interval_);

@@ -8,6 +8,7 @@
 
 #include "interpose/accounting/journal.h"
 #include "interpose/accounting/posted_event.h"
+#include "interpose/accounting/role_peaks.h"
 #include "interpose/accounting/summary_writer.h"
 #include "ledger/accounting/step_markers.h"
 #include "ledger/ledger.h"
@@ -47,6 +48,7 @@ class LiveLedger {
   SummaryWriter& summary() { return summary_; }
 
   const std::optional<EndedStep>& last_step() const { return last_step_; }
+  const RolePeaks& role_peaks() const { return role_peaks_; }
 
   // `id` names a step's interval or a measurement. Series that are not measured are left out.
   std::optional<std::vector<SeriesFigures>> FiguresOf(IntervalId id) const;
@@ -59,6 +61,7 @@ class LiveLedger {
   void EndInterval(uint64_t time_ns, StepMarkers::Cut cut);
 
   Journal journal_;
+  RolePeaks role_peaks_;
   SummaryWriter summary_;
   Ledger ledger_;
   StepMarkers markers_;

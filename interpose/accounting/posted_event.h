@@ -39,12 +39,12 @@ constexpr bool CarriesSmallBlocks(uint32_t kind) {
 constexpr bool IsForLedger(uint32_t kind) {
   using namespace field::Event;  // NOLINT(google-build-using-namespace)
   constexpr auto bits = [](auto... kinds) { return ((uint64_t{1} << kinds) | ...); };
-  constexpr uint64_t kFollowed =
-      bits(kMap, kUnmap, kProtect, kRemapFrom, kRemapTo, kCudaAllocate, kCudaFree, kCudaContextEnd,
-           kCudaFailure, kCudaCreate, kCudaRetain, kCudaRelease, kCudaMap, kCudaUnmap,
-           kCudaPoolSize, kCudaPoolEnd, kGraphBegin, kGraphNode, kGraphEdge, kGraphLaunch,
-           kPoolAllocate, kPoolFree, kStepBegin, kStepEnd, kNotice, kPoolFailure, kHeapFailure,
-           kTorchSample, kDeviceSample, kScope, kCaptureBegin, kCaptureEnd, kGraphCopy, kGraphEnd);
+  constexpr uint64_t kFollowed = bits(
+      kMap, kUnmap, kProtect, kRemapFrom, kRemapTo, kCudaAllocate, kCudaFree, kCudaContextEnd,
+      kCudaFailure, kCudaCreate, kCudaRetain, kCudaRelease, kCudaMap, kCudaUnmap, kCudaPoolSize,
+      kCudaPoolEnd, kGraphBegin, kGraphNode, kGraphEdge, kGraphLaunch, kPoolAllocate, kPoolFree,
+      kStepBegin, kStepEnd, kNotice, kPoolFailure, kHeapFailure, kTorchSample, kDeviceSample,
+      kScope, kCaptureBegin, kCaptureEnd, kGraphCopy, kGraphEnd, kBlockRole, kBatch);
   return kind < 64 && (kFollowed >> kind & 1) != 0;
 }
 

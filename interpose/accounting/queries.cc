@@ -1,4 +1,4 @@
-// The functions behind truepeak.last_step() and truepeak.measure(). Row and StepRow must match the
+// The functions behind truepeak.last_step() and truepeak.measure(). The rows must match the
 // structures in python/truepeak/_ledger.py.
 
 #include <algorithm>
@@ -16,6 +16,11 @@ struct Row {
   char series[24];
   char accuracy[16];
   Figures figures;
+};
+
+struct RolesRow {
+  char series[24];
+  RolePeaks::Bytes by_role;
 };
 
 struct StepRow {
@@ -94,6 +99,20 @@ TRUEPEAK_EXPORT int truepeak_live_last_step(StepRow* step, Row* rows, int capaci
     step->partial = facts.partial;
     step->asynchronous = facts.asynchronous;
     count = FillRows(ledger, interval, rows, capacity);
+  });
+  return count;
+}
+
+// What the last step's peaks were made of. It answers as the two functions above do.
+TRUEPEAK_EXPORT int truepeak_live_last_roles(RolesRow* rows, int capacity) {
+  int count = 0;
+  if (!recorder::EnsureStarted()) return kNoAnswer;
+  Query([&](const LiveLedger& ledger) {
+    for (const auto& [series, track] : ledger.role_peaks().tracks()) {
+      if (count++ >= capacity) continue;
+      SetText(rows[count - 1].series, SeriesName(series));
+      rows[count - 1].by_role = track.of_last_step.by_role;
+    }
   });
   return count;
 }

@@ -20,6 +20,15 @@ struct SummaryEntry {
     std::optional<Holding> holding;
     std::optional<int64_t> bytes;
   };
+  // A block, which is all of `held`, has another role from now on.
+  struct NewRole {
+    Series series;
+    Holding held;
+    Role role;
+    // The block's earlier entries have been given the role too. Only a tail that was written before
+    // that needs this entry.
+    bool is_backdated;
+  };
   struct Failure {
     Series series;
     uint64_t size_bytes;
@@ -34,7 +43,7 @@ struct SummaryEntry {
     uint32_t field;
     std::string message;
   };
-  using What = std::variant<Change, Failure, Scope, Event, StepMarkers::Cut>;
+  using What = std::variant<Change, NewRole, Failure, Scope, Event, StepMarkers::Cut>;
 
   uint64_t ticks;
   // The first entry of an event. Just before it, each series' holders add up to the series' level.
@@ -77,12 +86,17 @@ struct EntryPlayer {
     scopes.TellTo({&writer});
   }
 
-  void Play(const LatestEntries::Entry& entry) {
+  // `is_late` says that earlier entries were played before this one was listed.
+  void Play(const LatestEntries::Entry& entry, bool is_late = false) {
     writer.MoveTo(entry.change.ticks);
     if (!entry.counts) return;
     const SummaryEntry::What* what = &entry.change.what;
     if (const auto* change = std::get_if<SummaryEntry::Change>(what)) {
       Play(*change);
+    } else if (const auto* news = std::get_if<SummaryEntry::NewRole>(what)) {
+      if (news->is_backdated && !is_late) return;
+      writer.Add(news->series, news->held.Negated());
+      writer.Add(news->series, {news->held.stack, news->held.bytes, news->held.count, news->role});
     } else if (const auto* failure = std::get_if<SummaryEntry::Failure>(what)) {
       writer.Fail(failure->series, failure->size_bytes, failure->stack, failure->largest_gap_bytes);
     } else if (const auto* scope = std::get_if<SummaryEntry::Scope>(what)) {

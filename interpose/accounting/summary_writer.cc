@@ -39,6 +39,10 @@ void SummaryWriter::OnEvent(uint64_t ticks, StackId stack) {
 
 void SummaryWriter::Add(Series series, const Holding& change) {
   if (state_ == kWaiting) return holdings_.Add(series, change);
+  if (adds_to_skip_ > 0) {
+    --adds_to_skip_;
+    return;
+  }
   if (!next_change_is_listed_) List(Change{series, change, {}});
 }
 
@@ -74,6 +78,21 @@ void SummaryWriter::OnRevision(SlabClassifier::BlockId block, Series series,
   latest_.Revise(block, series, [](auto&) {});
   next_change_is_listed_ = true;
   published_.reset();
+}
+
+void SummaryWriter::OnNewRole(SlabClassifier::BlockId block, Series series, const Holding& held,
+                              Role role) {
+  if (state_ == kWaiting) return;
+  adds_to_skip_ = 2;
+  const bool can_backdate = latest_.HasAllOf(block);
+  if (can_backdate) {
+    latest_.EditBack(block, series, [&](SummaryEntry& entry) {
+      Holding& holding = *std::get_if<Change>(&entry.what)->holding;
+      holding.role = role;
+      return holding.count <= 0;
+    });
+  }
+  List(SummaryEntry::NewRole{series, held, role, can_backdate});
 }
 
 void SummaryWriter::Define(ScopeId scope, ScopeId parent) {
@@ -123,7 +142,9 @@ void SummaryWriter::Publish(ScratchStack& scratch) {
     tail_.ContinueFrom(settled_);
     tail_.writer.out = settled_.writer.Closed();
   }
-  for (const auto& entry : latest_.entries().subspan(published_.value_or(0))) tail_.Play(entry);
+  for (const auto& entry : latest_.entries().subspan(published_.value_or(0))) {
+    tail_.Play(entry, /*is_late=*/published_.has_value());
+  }
   std::vector<Record>& news = tail_.writer.out.records();
   published_ ? recorder::Tail().Append(news) : recorder::Tail().Rewrite(written_records_, news);
   news.clear();

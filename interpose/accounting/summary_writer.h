@@ -36,11 +36,14 @@ class SummaryWriter : public MemoryListener, public HoldingListener, public Verd
   void OnEvent(uint64_t ticks, StackId stack);
 
   void Add(Series series, const Holding& change) override;
+  bool wants_passing_holders() const override { return has_begun(); }
   void OnLevel(Series series, int64_t bytes) override;
   void OnFailure(Series series, uint64_t size_bytes) override;
   void OnDependentChange(SlabClassifier::BlockId block, Series series, const Holding& change,
                          bool counts) override;
   void OnRevision(SlabClassifier::BlockId block, Series series, const Holding& correction) override;
+  void OnNewRole(SlabClassifier::BlockId block, Series series, const Holding& held,
+                 Role role) override;
 
   void Define(ScopeId scope, ScopeId parent);
   void EndInterval(const StepMarkers::Cut& cut) { List(cut); }
@@ -70,6 +73,8 @@ class SummaryWriter : public MemoryListener, public HoldingListener, public Verd
   bool event_has_an_entry_ = false;
   // Set when OnDependentChange or OnRevision has handled a change that Add and OnLevel will repeat.
   bool next_change_is_listed_ = false;
+  // How many calls of Add will repeat a move between roles that OnNewRole has handled.
+  int adds_to_skip_ = 0;
   // By series, the level after the last entry. Nothing for a series that is not measured.
   std::vector<std::optional<int64_t>> levels_;
   // What the summary will start from. Both are used only before Begin().

@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "interpose/frameworks/pool_events.h"
+#include "interpose/nvidia/driver/captures.h"
 #include "interpose/nvidia/driver/driver.h"
 #include "interpose/runtime/export.h"
 #include "ledger/model/reported_pools.h"
@@ -24,7 +25,9 @@ void ReportAllocation(const void* pool, const void* block, size_t size_bytes) {
   static constinit std::atomic_flag warned;
   if (block == nullptr || size_bytes == 0) return;
   if (size_bytes < kMostBytes && size_bytes <= ~reinterpret_cast<uintptr_t>(block)) {
-    ReportedPool(pool).RecordAllocation(block, size_bytes);
+    Pool reported = ReportedPool(pool);
+    reported.capture = cuda::CaptureForBlockOfThisThread();
+    reported.RecordAllocation(block, size_bytes);
   } else if (!warned.test_and_set()) {
     RecordNotice("pool_mismatch", "truepeak_pool_alloc was given a block of ", size_bytes,
                  " bytes, which cannot exist. It is left out, so the figures for pools are "

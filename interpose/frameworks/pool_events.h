@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "interpose/frameworks/roles.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/stacks/stacks.h"
 
@@ -31,6 +32,8 @@ struct Pool {
     if (total_allocated_bytes) event.Uint(fields::kTotalAllocatedBytes, *total_allocated_bytes);
     if (total_reserved_bytes) event.Uint(fields::kTotalReservedBytes, *total_reserved_bytes);
     if (capture) event.Uint(fields::kCapture, *capture);
+    if (const uint32_t role = roles_of_thread.of_new_blocks) event.Uint(fields::kRole, role);
+    roles_of_thread.latest_block = block;
     writer.Add(event);
   }
 

@@ -2,9 +2,11 @@
 #include <algorithm>
 
 #include "base/fixed_string.h"
+#include "interpose/frameworks/roles.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/scopes/hooked_call.h"
 #include "interpose/scopes/scopes.h"
+#include "proto/fields.h"
 
 namespace truepeak::scopes {
 namespace {
@@ -13,7 +15,10 @@ constexpr std::string_view kLibraries[] = {"libcublas", "libcudnn", "libcusolver
                                            "libnccl"};
 
 Word WorkForAllScopes(const HookedCall& call) {
-  return InUse() ? call.ForwardIn(kShared) : call.Forward();
+  pools::roles_of_thread.latest_block = nullptr;
+  const Word result = InUse() ? call.ForwardIn(kShared) : call.Forward();
+  pools::RecordRole(pools::roles_of_thread.latest_block, field::Role::kWorkspace);
+  return result;
 }
 
 }  // namespace

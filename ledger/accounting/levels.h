@@ -56,8 +56,23 @@ class Levels {
     Change(series, correction);
   }
 
+  // Moves a block, which is all of `held`, to another role.
+  void ChangeRole(SlabClassifier::BlockId block, Series series, Holding held, Role role) {
+    for (VerdictListener* listener : verdicts_) listener->OnNewRole(block, series, held, role);
+    if (holdings_ == nullptr) return;
+    holdings_->Add(series, held.Negated());
+    held.role = role;
+    holdings_->Add(series, held);
+  }
+
   void Fail(Series series, uint64_t size_bytes) {
     for (MemoryListener* listener : listeners_) listener->OnFailure(series, size_bytes);
+  }
+
+  // Whether Hold is needed for a rise that the same event takes back.
+  bool WantsPassingHolders() const {
+    return (holdings_ != nullptr && holdings_->wants_passing_holders()) ||
+           (scopes_ != nullptr && scopes_->has_scopes());
   }
 
   void KeepHoldingsIn(HoldingListener& holdings) { holdings_ = &holdings; }

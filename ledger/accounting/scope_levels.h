@@ -15,6 +15,7 @@ class ScopeLevels {
   explicit ScopeLevels(std::vector<MemoryListener*> listeners) : listeners_(std::move(listeners)) {}
 
   void Define(ScopeId scope, ScopeId parent);
+  bool has_scopes() const { return !parents_.empty(); }
 
   // Call for each change of a holder, before Settle is called with the series' new level.
   void Hold(Series series, const Holding& change) {

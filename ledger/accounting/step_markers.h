@@ -24,6 +24,8 @@ struct StepFacts {
   trace::StepSource source = trace::EXPLICIT;
   bool partial = false;
   bool asynchronous = false;
+  // The shapes of the step's first batch, for people. Empty if they are not known.
+  std::string batch{};
 };
 
 std::string_view SourceName(trace::StepSource source);
@@ -40,6 +42,9 @@ class StepMarkers {
   // source of higher priority has been seen: explicit markers beat automatic steps, for example.
   void Apply(const trace::Event& event, uint64_t time_ns, auto on_cut) {
     if (event.kind_case() == trace::Event::kStepBegin) Begin(event.step_begin(), time_ns, on_cut);
+    if (event.kind_case() == trace::Event::kBatch && open_ && open_->batch.empty()) {
+      open_->batch = event.batch().shapes();
+    }
     if (event.kind_case() != trace::Event::kStepEnd) return;
     if (std::optional<Cut> cut = End(event.step_end())) on_cut(time_ns, std::move(*cut));
   }

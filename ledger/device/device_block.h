@@ -40,6 +40,8 @@ struct DeviceBlock : SlabClassifier::Verdict {
   bool is_pending = false;
   // For a pool's block: how much of it has no memory mapped under it, and so counts nowhere.
   int64_t unmapped_bytes = 0;
+  // Only a pool's block has one.
+  Role role = Role::kUnknown;
 
   // `sign` is 1 when the block begins and -1 when it ends. A slab never counts as `used`: the
   // blocks that a pool cuts from it do.
@@ -64,7 +66,16 @@ struct DeviceBlock : SlabClassifier::Verdict {
     unmapped_bytes = std::clamp<int64_t>(unmapped_bytes + bytes, 0, size_bytes);
     const Holding after = Held(1);
     if (after.bytes == before.bytes) return;
-    ChangePooled(levels, {stack, after.bytes - before.bytes, after.count - before.count});
+    ChangePooled(levels, {stack, after.bytes - before.bytes, after.count - before.count, role});
+  }
+
+  void SetRole(Levels& levels, Role new_role) {
+    if (!is_slab && place.memory == trace::DEVICE) {
+      if (!is_pending)
+        levels.ChangeRole(id, DeviceSeries(place.ordinal, kAllocated), Held(1), new_role);
+      levels.ChangeRole(id, DeviceSeries(place.ordinal, kUsed), Held(1), new_role);
+    }
+    role = new_role;
   }
 
   // Call when a pool cuts a block from this block. It corrects the series that counted it as used.
@@ -80,7 +91,7 @@ struct DeviceBlock : SlabClassifier::Verdict {
 
  private:
   Holding Held(int sign) const {
-    return Holding::OfBlock(stack, size_bytes - unmapped_bytes, sign);
+    return Holding::OfBlock(stack, size_bytes - unmapped_bytes, sign, role);
   }
 
   void ChangePooled(Levels& levels, const Holding& change) const {

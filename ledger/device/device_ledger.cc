@@ -6,13 +6,30 @@
 #include "base/fixed_string.h"
 
 namespace truepeak {
+namespace {
+
+// Calls `visit` with the size of each range in the slabs that is not taken.
+void ForEachGap(const AddressRanges& slabs, const AddressRanges& taken, auto visit) {
+  for (const auto& [start, end] : slabs) {
+    auto block = taken.lower_bound(start);
+    // A block may begin in the previous slab, if the two slabs adjoin.
+    uint64_t free_from = block == taken.begin() ? start : std::max(start, std::prev(block)->second);
+    for (; block != taken.end() && block->first < end; ++block) {
+      if (block->first > free_from) visit(static_cast<int64_t>(block->first - free_from));
+      free_from = block->second;
+    }
+    if (end > free_from) visit(static_cast<int64_t>(end - free_from));
+  }
+}
+
+}  // namespace
 
 DeviceLedger::DeviceLedger(Levels& levels, SlabClassifier slabs, bool forked)
     : levels_(levels),
       slabs_(std::move(slabs)),
-      blocks_(levels, slabs_, *this),
+      blocks_(levels, slabs_, roles_, *this),
       virtual_memory_(levels, slabs_, *this),
-      pools_(levels, slabs_, /*check_totals=*/!forked),
+      pools_(levels, slabs_, roles_, /*check_totals=*/!forked),
       replayed_(levels) {}
 
 void DeviceLedger::Apply(const trace::Event& event, StackId stack) {
@@ -21,36 +38,30 @@ void DeviceLedger::Apply(const trace::Event& event, StackId stack) {
   CheckUsedAgainstDriver();
 }
 
-std::optional<int64_t> DeviceLedger::LargestGap(uint32_t ordinal) const {
+std::optional<DeviceLedger::FreeSpace> DeviceLedger::FreeSpaceOn(uint32_t ordinal) const {
   AddressRanges slabs;
   blocks_.ListSlabs(ordinal, slabs);
   virtual_memory_.ListSlabs(ordinal, slabs);
   if (slabs.empty()) return std::nullopt;
-  AddressRanges in_use;
-  pools_.ListBlocks(ordinal, in_use);
-  replayed_.ListBlocks(ordinal, in_use);
-  int64_t largest = 0;
-  for (const auto& [start, end] : slabs) {
-    auto block = in_use.lower_bound(start);
-    // A block may begin in the previous slab, if the two slabs adjoin.
-    uint64_t free_from =
-        block == in_use.begin() ? start : std::max(start, std::prev(block)->second);
-    for (; block != in_use.end() && block->first < end; ++block) {
-      largest = std::max(largest, static_cast<int64_t>(block->first - free_from));
-      free_from = block->second;
-    }
-    largest = std::max(largest, static_cast<int64_t>(end - free_from));
-  }
-  return largest;
+  FreeSpace space;
+  AddressRanges taken;
+  pools_.ListBlocks(ordinal, taken);
+  ForEachGap(slabs, taken, [&](int64_t bytes) { space.graph_bytes += bytes; });
+  replayed_.ListGraphMemory(ordinal, taken);
+  ForEachGap(slabs, taken, [&](int64_t bytes) {
+    space.graph_bytes -= bytes;
+    space.largest_gap_bytes = std::max(space.largest_gap_bytes, bytes);
+  });
+  return space;
 }
 
 void DeviceLedger::OnSlabFreed(uint64_t start, uint64_t end) {
-  replayed_.EndOverlapping(start, end);
+  replayed_.OnSlabFreed(start, end);
   pools_.EndBlocksIn(start, end);
 }
 
 void DeviceLedger::OnSlabUnmapped(uint64_t start, uint64_t end) {
-  replayed_.EndOverlapping(start, end);
+  replayed_.OnReused(start, end);
   pools_.OnUnmapped(start, end);
 }
 
@@ -92,7 +103,9 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
       return virtual_memory_.Unmap(event.cuda_unmap());
 
     case trace::Event::kCaptureBegin:
-      return captures_.Begin(event.capture_begin());
+      return captures_.Begin(event.capture_begin(), pools_.AddressesThat([&](uint64_t address) {
+        return replayed_.IsGraphMemory(address);
+      }));
     case trace::Event::kCaptureEnd:
       return captures_.End(event.capture_end());
     case trace::Event::kGraphBegin:
@@ -112,6 +125,7 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
       return AllocateInPool(event.pool_allocate(), stack);
     case trace::Event::kPoolFree:
       captures_.Free(event.pool_free().address(), event.pool_free().pending());
+      replayed_.OnPoolFree(event.pool_free().address());
       return pools_.Free(event.pool_free());
     case trace::Event::kPoolFailure:
       if (const trace::PoolFailure& failure = event.pool_failure();
@@ -119,6 +133,17 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
         levels_.Fail(pools_.SeriesOf(failure), failure.size_bytes());
       }
       return;
+
+    case trace::Event::kBlockRole:
+      roles_.OnLabel();
+      return Label(event.block_role().address(), RoleNumbered(event.block_role().role()));
+    case trace::Event::kBatch:
+      return roles_.OnBatch(slabs_.next_id());
+    case trace::Event::kStepBegin:
+      for (const auto& [address, id] : roles_.OnStepBegin()) Label(address, Role::kOther, id);
+      return;
+    case trace::Event::kStepEnd:
+      return roles_.OnStepEnd();
 
     case trace::Event::kTorchSample:
       if (const trace::TorchSample& sample = event.torch_sample(); UseDevice(sample.ordinal())) {
@@ -172,19 +197,33 @@ void DeviceLedger::AllocateInPool(const trace::PoolAllocate& allocation, StackId
     const uint64_t end = allocation.address() + allocation.size_bytes();
     blocks_.Find(allocation.address(), end, around_);
     virtual_memory_.Find(allocation.address(), end, around_);
-    replayed_.EndOverlapping(allocation.address(), end);
+    replayed_.OnReused(allocation.address(), end);
   }
   if (around_.empty() && allocation.place() == trace::ON_DEVICE) UseDevice(allocation.ordinal());
-  const std::optional<Place> place = pools_.Allocate(allocation, stack, around_, virtual_memory_);
-  if (allocation.has_capture() && place && place->memory == trace::DEVICE) {
+  const DeviceBlock* block = pools_.Allocate(allocation, stack, around_, virtual_memory_);
+  if (allocation.has_capture() && block != nullptr && block->place.memory == trace::DEVICE) {
+    replayed_.Claim(allocation.address(), allocation.address() + block->size_bytes,
+                    block->place.ordinal);
     captures_.Allocate(allocation.capture(),
-                       {allocation.address(), static_cast<int64_t>(allocation.size_bytes()),
-                        allocation.pool(), place->ordinal, stack});
+                       {allocation.address(), block->size_bytes, allocation.pool(),
+                        block->place.ordinal, stack, /*is_output=*/false, block->role});
   }
 }
 
+void DeviceLedger::Label(uint64_t address, Role label, std::optional<SlabClassifier::BlockId> id) {
+  const auto apply = [&](auto& block) {
+    if (id && block.id != id) return;
+    const Role role = roles_.Labelled(block.id, block.role, label);
+    if (role == block.role) return;
+    block.SetRole(levels_, role);
+    captures_.SetRole(address, role);
+  };
+  pools_.VisitBlocksAt(address, apply);
+  if (DeviceBlock* block = blocks_.PooledBlockAt(address)) apply(*block);
+}
+
 void DeviceLedger::ForgetGraph(uint64_t graph) {
-  if (const auto* captures = captures_.Of(graph)) replayed_.EndOutputsOf(graph, *captures);
+  if (const auto* captures = captures_.Of(graph)) replayed_.Forget(graph, *captures);
   captures_.Forget(graph);
   graphs_.erase(graph);
 }
@@ -192,7 +231,8 @@ void DeviceLedger::ForgetGraph(uint64_t graph) {
 void DeviceLedger::Launch(const trace::GraphLaunch& launch, StackId stack) {
   PlayMemoryNodes(launch, stack);
   const auto* captures = captures_.Of(launch.graph());
-  if (captures != nullptr && !launch.failed()) replayed_.Replay(launch.graph(), *captures, pools_);
+  if (captures != nullptr && !launch.failed())
+    replayed_.Replay(launch.graph(), *captures, pools_, stack);
 }
 
 void DeviceLedger::PlayMemoryNodes(const trace::GraphLaunch& launch, StackId stack) {

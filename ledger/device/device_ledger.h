@@ -26,9 +26,21 @@ class DeviceLedger : private SlabListener {
   // Events must come in time order. Events that are not about devices or pools are ignored.
   void Apply(const trace::Event& event, StackId stack);
 
-  // The largest free range of addresses inside the frameworks' slabs on a device. Nothing if the
-  // device has no slab.
-  std::optional<int64_t> LargestGap(uint32_t ordinal) const;
+  void KeepRolesIn(std::vector<Role>& roles) { roles_.KeepIn(roles); }
+
+  // What the frameworks' slabs on a device have free.
+  struct FreeSpace {
+    // The largest range that a request could get.
+    int64_t largest_gap_bytes = 0;
+    // What no request can get, because CUDA graphs were captured with it.
+    int64_t graph_bytes = 0;
+  };
+  // Nothing if the device has no slab.
+  std::optional<FreeSpace> FreeSpaceOn(uint32_t ordinal) const;
+  std::optional<int64_t> LargestGap(uint32_t ordinal) const {
+    const std::optional<FreeSpace> space = FreeSpaceOn(ordinal);
+    return space ? std::optional(space->largest_gap_bytes) : std::nullopt;
+  }
 
   // The caller must fill in each warning's pid.
   std::vector<Warning> Warnings() const;
@@ -43,6 +55,9 @@ class DeviceLedger : private SlabListener {
   bool UseDevice(uint32_t ordinal);
   bool Use(Place place);
   void AllocateInPool(const trace::PoolAllocate& allocation, StackId stack);
+  // With an `id`, only that block is labelled, and not a later one at its address.
+  void Label(uint64_t address, Role label,
+             std::optional<SlabClassifier::BlockId> id = std::nullopt);
   void ForgetGraph(uint64_t graph);
   void Launch(const trace::GraphLaunch& launch, StackId stack);
   void PlayMemoryNodes(const trace::GraphLaunch& launch, StackId stack);
@@ -52,6 +67,7 @@ class DeviceLedger : private SlabListener {
 
   Levels& levels_;
   SlabClassifier slabs_;
+  RoleBook roles_;
   DriverBlocks blocks_;
   VirtualMemory virtual_memory_;
   FrameworkPools pools_;

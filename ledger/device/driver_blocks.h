@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ledger/device/device_block.h"
+#include "ledger/device/role_book.h"
 
 namespace truepeak {
 
@@ -15,8 +16,8 @@ namespace truepeak {
 // replaces the old block.
 class DriverBlocks {
  public:
-  DriverBlocks(Levels& levels, SlabClassifier& slabs, SlabListener& listener)
-      : levels_(levels), slabs_(slabs), listener_(listener) {}
+  DriverBlocks(Levels& levels, SlabClassifier& slabs, RoleBook& roles, SlabListener& listener)
+      : levels_(levels), slabs_(slabs), roles_(roles), listener_(listener) {}
 
   void Allocate(const trace::CudaAllocate& allocation, StackId stack);
   void AllocateInGraph(const trace::GraphNode& node, StackId stack);
@@ -24,6 +25,12 @@ class DriverBlocks {
   void EndContext(uint64_t context);
   void ResizePool(const trace::CudaPoolSize& size);
   void EndPool(uint64_t handle);
+
+  // The block of one of the driver's own pools that starts at the address, or null.
+  DeviceBlock* PooledBlockAt(uint64_t address) {
+    const auto block = blocks_.find(address);
+    return block != blocks_.end() && block->second.is_pooled ? &block->second : nullptr;
+  }
 
   // Appends the blocks that overlap [start, end).
   void Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found);
@@ -51,6 +58,7 @@ class DriverBlocks {
 
   Levels& levels_;
   SlabClassifier& slabs_;
+  RoleBook& roles_;
   SlabListener& listener_;
   std::map<uint64_t, Block> blocks_;
   // Arrays are keyed by handle, which is not an address, so they stay out of `blocks_`.

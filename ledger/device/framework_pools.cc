@@ -20,11 +20,12 @@ Warning Gap(auto... evidence) {
 
 }  // namespace
 
-std::optional<Place> FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId stack,
-                                              std::vector<DeviceBlock*>& around,
-                                              const VirtualMemory& mappings) {
+const DeviceBlock* FrameworkPools::Allocate(const trace::PoolAllocate& allocation, StackId stack,
+                                            std::vector<DeviceBlock*>& around,
+                                            const VirtualMemory& mappings) {
   const uint64_t address = allocation.address();
   const auto size_bytes = static_cast<int64_t>(allocation.size_bytes());
+  const Role role = RoleNumbered(allocation.role());
   Pool& pool = pools_[allocation.pool()];
   Erase(pool, address);
   pool.live_bytes += size_bytes;
@@ -34,11 +35,13 @@ std::optional<Place> FrameworkPools::Allocate(const trace::PoolAllocate& allocat
                               : Vacancy();
   const bool is_outside_slabs = around.empty() && vacancy.bytes == 0;
   if (is_outside_slabs && allocation.place() != trace::ON_DEVICE) {
-    const HostBlock& block = pool.host_blocks[address] = {size_bytes, stack};
+    const SlabClassifier::BlockId id = slabs_.NewId();
+    const HostTensor& block =
+        pool.host_blocks[address] = {id, size_bytes, stack, roles_.OfNewBlock(id, address, role)};
     pool.series = kHostTensors;
-    levels_.Change(kHostTensors, block.Begun());
+    block.Count(levels_, 1);
     Check(allocation, pool, mappings);
-    return std::nullopt;
+    return nullptr;
   }
   const uint32_t ordinal = is_outside_slabs ? allocation.ordinal() : vacancy.ordinal;
   const Place place = around.empty() ? Place{trace::DEVICE, ordinal} : around[0]->place;
@@ -54,12 +57,13 @@ std::optional<Place> FrameworkPools::Allocate(const trace::PoolAllocate& allocat
   for (DeviceBlock* block : around) block->BecomeSlab(levels_);
   DeviceBlock block{slabs_.OnNewBlock(), size_bytes, place, stack, /*is_pooled=*/true};
   block.unmapped_bytes = vacancy.bytes;
+  block.role = roles_.OfNewBlock(block.id, address, role);
   block.CountAsPooled(levels_, 1);
-  pool.device_blocks.emplace(address, block);
+  const auto stored = pool.device_blocks.emplace(address, block).first;
   pool.series =
       place.memory == trace::DEVICE ? DeviceSeries(place.ordinal, kAllocated) : place.owned();
   Check(allocation, pool, mappings);
-  return place;
+  return &stored->second;
 }
 
 void FrameworkPools::Free(const trace::PoolFree& free) {
@@ -149,7 +153,7 @@ std::vector<Warning> FrameworkPools::Warnings() const {
 void FrameworkPools::Erase(Pool& pool, uint64_t address) {
   if (const auto ended = pool.host_blocks.extract(address)) {
     pool.live_bytes -= ended.mapped().size_bytes;
-    levels_.Change(kHostTensors, ended.mapped().Ended());
+    ended.mapped().Count(levels_, -1);
   } else if (const auto ended = pool.device_blocks.extract(address)) {
     const DeviceBlock& block = ended.mapped();
     if (block.is_slab) EndBlocksIn(address, address + block.size_bytes, block.id);

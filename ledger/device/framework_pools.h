@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <vector>
 
 #include "ledger/device/device_block.h"
+#include "ledger/device/role_book.h"
 #include "ledger/device/virtual_memory.h"
 #include "ledger/model/warning.h"
 #include "ledger/platform.h"
@@ -17,13 +19,13 @@ namespace truepeak {
 class FrameworkPools {
  public:
   // `check_totals` must be false if the pools may hold blocks from before the trace began.
-  FrameworkPools(Levels& levels, SlabClassifier& slabs, bool check_totals)
-      : levels_(levels), slabs_(slabs), check_totals_(check_totals) {}
+  FrameworkPools(Levels& levels, SlabClassifier& slabs, RoleBook& roles, bool check_totals)
+      : levels_(levels), slabs_(slabs), roles_(roles), check_totals_(check_totals) {}
 
-  // `around` has the driver's blocks that the new block overlaps. Returns where the block is, or
-  // nothing if it is in ordinary host memory.
-  std::optional<Place> Allocate(const trace::PoolAllocate& allocation, StackId stack,
-                                std::vector<DeviceBlock*>& around, const VirtualMemory& mappings);
+  // `around` has the driver's blocks that the new block overlaps. Returns the block, or
+  // null if it is in ordinary host memory.
+  const DeviceBlock* Allocate(const trace::PoolAllocate& allocation, StackId stack,
+                              std::vector<DeviceBlock*>& around, const VirtualMemory& mappings);
   void Free(const trace::PoolFree& free);
 
   // Ends the blocks that overlap [start, end), except those that were made before `first_block`.
@@ -31,6 +33,30 @@ class FrameworkPools {
   // Call when memory has been unmapped from [start, end), or mapped there.
   void OnUnmapped(uint64_t start, uint64_t end);
   void OnMapped(uint64_t start, uint64_t end, DeviceBlock& mapped);
+
+  // Calls `visit` with each pool's block that starts at the address.
+  void VisitBlocksAt(uint64_t address, auto visit) {
+    for (auto& [id, pool] : pools_) {
+      if (const auto on_host = pool.host_blocks.find(address); on_host != pool.host_blocks.end()) {
+        visit(on_host->second);
+      } else if (const auto block = pool.device_blocks.find(address);
+                 block != pool.device_blocks.end()) {
+        visit(block->second);
+      }
+    }
+  }
+
+  // The addresses, in order, of the blocks on devices for which `matches(address)` is true.
+  std::vector<uint64_t> AddressesThat(auto matches) const {
+    std::vector<uint64_t> addresses;
+    for (const auto& [id, pool] : pools_) {
+      for (const auto& [address, block] : pool.device_blocks) {
+        if (matches(address)) addresses.push_back(address);
+      }
+    }
+    std::ranges::sort(addresses);
+    return addresses;
+  }
 
   // How much of [start, end) the pool's blocks cover.
   int64_t BytesInUse(uint64_t pool, uint64_t start, uint64_t end) const;
@@ -48,8 +74,24 @@ class FrameworkPools {
   std::vector<Warning> Warnings() const;
 
  private:
+  struct HostTensor {
+    SlabClassifier::BlockId id;
+    int64_t size_bytes;
+    StackId stack;
+    Role role;
+
+    Holding Held(int sign) const { return Holding::OfBlock(stack, size_bytes, sign, role); }
+    void Count(Levels& levels, int sign) const {
+      levels.ChangeIf(/*counts=*/true, id, kHostTensors, Held(sign));
+    }
+    void SetRole(Levels& levels, Role new_role) {
+      levels.ChangeRole(id, kHostTensors, Held(1), new_role);
+      role = new_role;
+    }
+  };
+
   struct Pool {
-    HashMap<uint64_t, HostBlock> host_blocks;
+    HashMap<uint64_t, HostTensor> host_blocks;
     std::map<uint64_t, DeviceBlock> device_blocks;
     // As the pool itself counts: without pending blocks, and with unmapped ones.
     int64_t live_bytes = 0;
@@ -65,6 +107,7 @@ class FrameworkPools {
 
   Levels& levels_;
   SlabClassifier& slabs_;
+  RoleBook& roles_;
   bool check_totals_;
   std::map<uint64_t, Pool> pools_;
   std::optional<Warning> gap_;

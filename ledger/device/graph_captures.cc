@@ -29,6 +29,11 @@ void CaptureLog::Free(uint64_t address, bool pending) {
   live_.erase(own);
 }
 
+void CaptureLog::SetRole(uint64_t address, Role role) {
+  if (const auto own = live_.find(address); own != live_.end())
+    entries_[own->second].change.role = role;
+}
+
 CapturedChanges CaptureLog::Finish() && {
   for (size_t i = 0; i < entries_.size(); ++i) {
     if (entries_[i].is_pending) Free(entries_[i].change.address, /*pending=*/false);
@@ -71,22 +76,28 @@ void CaptureLog::MarkPossiblePeaks(bool counting_outputs) {
   if (highest != nullptr) highest->may_be_the_peak = true;
 }
 
-void GraphCaptures::Begin(const trace::CaptureBegin& begin) {
+void GraphCaptures::Begin(const trace::CaptureBegin& begin, std::vector<uint64_t> live_before) {
   open_.erase(begin.stream());
   const auto outer = std::ranges::find_if(open_, [&](const auto& other) {
     return begin.graph() != 0 && other.second.thread == begin.thread();
   });
   auto log = outer != open_.end() ? outer->second.log : std::make_shared<CaptureLog>();
-  open_[begin.stream()] = {begin.capture(), begin.thread(), begin.graph(), std::move(log)};
+  open_[begin.stream()] = {begin.capture(), begin.thread(), begin.graph(), std::move(log),
+                           std::move(live_before)};
 }
 
 void GraphCaptures::End(const trace::CaptureEnd& end) {
-  const auto ended = open_.extract(end.stream());
+  auto ended = open_.extract(end.stream());
   if (!ended || ended.mapped().log.use_count() > 1) return;
   const uint64_t graph = end.graph() != 0 ? end.graph() : ended.mapped().graph;
   CapturedChanges changes = std::move(*ended.mapped().log).Finish();
   if (graph == 0 || changes.empty()) return;
-  graphs_[graph][ended_count_++] = std::make_shared<const CapturedChanges>(std::move(changes));
+  const auto capture =
+      std::make_shared<Capture>(Capture{std::move(changes), std::move(ended.mapped().live_before)});
+  for (size_t i = 0; i < capture->changes.size(); ++i) {
+    if (capture->changes[i].is_output) outputs_[capture->changes[i].address] = {capture, i};
+  }
+  graphs_[graph][ended_count_++] = capture;
 }
 
 void GraphCaptures::Allocate(uint64_t capture, const CapturedChange& allocation) {
@@ -97,6 +108,18 @@ void GraphCaptures::Allocate(uint64_t capture, const CapturedChange& allocation)
 
 void GraphCaptures::Free(uint64_t address, bool pending) {
   for (auto& [stream, open] : open_) open.log->Free(address, pending);
+  const auto output = open_.empty() ? outputs_.end() : outputs_.find(address);
+  if (output == outputs_.end()) return;
+  const std::shared_ptr<Capture> capture = output->second.capture.lock();
+  const bool was_live_before = std::ranges::any_of(open_, [&](const auto& open) {
+    return std::ranges::binary_search(open.second.live_before, address);
+  });
+  if (capture != nullptr && was_live_before)
+    capture->changes[output->second.index].is_consumed = true;
+}
+
+void GraphCaptures::SetRole(uint64_t address, Role role) {
+  for (auto& [stream, open] : open_) open.log->SetRole(address, role);
 }
 
 void GraphCaptures::Copy(uint64_t graph, uint64_t source) {

@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "ledger/model/role.h"
 #include "ledger/model/stack_id.h"
 #include "ledger/platform.h"
 
@@ -22,9 +23,18 @@ struct CapturedChange {
   StackId stack = kNoStack;
   // The block was still live when the capture ended: it is an output of the graph.
   bool is_output = false;
+  Role role = Role::kUnknown;
+  // A later capture frees this output, as a backward graph frees a forward graph's activations.
+  bool is_consumed = false;
 };
 
 using CapturedChanges = std::vector<CapturedChange>;
+
+struct Capture {
+  CapturedChanges changes;
+  // The addresses, in order, of the blocks in graphs' memory that were live when it began.
+  std::vector<uint64_t> live_before;
+};
 
 // Notes what the pools do during one capture, and shortens that to what a replay needs: the
 // outputs, and the blocks that are live where the replay can peak. A graph of 100 layers then costs
@@ -42,6 +52,7 @@ class CaptureLog {
   void Allocate(const CapturedChange& allocation);
   // A `pending` block is in use until it is freed again, or else until the graph has run.
   void Free(uint64_t address, bool pending);
+  void SetRole(uint64_t address, Role role);
 
   CapturedChanges Finish() &&;
 
@@ -68,13 +79,14 @@ class CaptureLog {
 class GraphCaptures {
  public:
   // In the order in which the captures ended.
-  using OfGraph = std::map<uint64_t, std::shared_ptr<const CapturedChanges>>;
+  using OfGraph = std::map<uint64_t, std::shared_ptr<const Capture>>;
 
-  void Begin(const trace::CaptureBegin& begin);
+  void Begin(const trace::CaptureBegin& begin, std::vector<uint64_t> live_before);
   void End(const trace::CaptureEnd& end);
   void Allocate(uint64_t capture, const CapturedChange& allocation);
   // Any thread may free a captured block, so a free goes to every capture that is open.
   void Free(uint64_t address, bool pending);
+  void SetRole(uint64_t address, Role role);
 
   void Copy(uint64_t graph, uint64_t source);
   void Forget(uint64_t graph) { graphs_.erase(graph); }
@@ -88,11 +100,18 @@ class GraphCaptures {
     uint64_t graph;
     // The capture of a conditional node's body has the log of the capture around it.
     std::shared_ptr<CaptureLog> log;
+    std::vector<uint64_t> live_before;
+  };
+  struct Output {
+    std::weak_ptr<Capture> capture;
+    size_t index;
   };
 
   // By stream.
   std::map<uint64_t, OpenCapture> open_;
   std::map<uint64_t, OfGraph> graphs_;
+  // The latest output of any capture at each address.
+  HashMap<uint64_t, Output> outputs_;
   uint64_t ended_count_ = 0;
 };
 

@@ -39,12 +39,17 @@ class SlabClassifier {
     return {id, is_slab_ != nullptr && is_slab_(id)};
   }
 
+  // For a block that cannot be a slab, such as a tensor on the host.
+  BlockId NewId() { return block_count_++; }
+  BlockId next_id() const { return block_count_; }
+
  private:
   std::function<bool(BlockId)> is_slab_;
   BlockId block_count_ = 0;
 };
 
-// Hears of each change that depends on whether a block is a slab, before the level changes.
+// Hears of each change that a later verdict on its block may revise, before the level changes.
+// Every change of a pool's live block is one.
 class VerdictListener {
  public:
   virtual ~VerdictListener() = default;
@@ -56,6 +61,10 @@ class VerdictListener {
   // A block that was taken for plain is a slab. Adding `correction` makes the series right again.
   virtual void OnRevision(SlabClassifier::BlockId block, Series series,
                           const Holding& correction) = 0;
+
+  // A block, which is all of `held`, has turned out to have another role. No level changes.
+  virtual void OnNewRole(SlabClassifier::BlockId /*block*/, Series /*series*/,
+                         const Holding& /*held*/, Role /*role*/) {}
 };
 
 }  // namespace truepeak

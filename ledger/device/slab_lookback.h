@@ -55,6 +55,13 @@ class SlabLookback {
     }
   }
 
+  // Passes the block's changes of `series` to `edit`, latest first, until that returns false.
+  void EditBack(BlockId block, Series series, auto edit) {
+    for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
+      if (entry->block == block && entry->series == series && !edit(entry->change)) return;
+    }
+  }
+
  private:
   std::vector<Entry> entries_;
   BlockId first_whole_block_ = 0;

@@ -3,21 +3,30 @@
 #include <cstdint>
 #include <vector>
 
+#include "ledger/model/role.h"
 #include "ledger/model/series.h"
 #include "ledger/model/stack_id.h"
 #include "ledger/platform.h"
 
 namespace truepeak {
 
-// The live blocks that one stack allocated, or a change of them.
+// The live blocks that one stack allocated for one role, or a change of them.
 struct Holding {
   StackId stack = kNoStack;
   int64_t bytes = 0;
   int64_t count = 0;
+  Role role = Role::kUnknown;
+
+  // Tells the holdings of a series apart, and orders them by stack.
+  uint64_t key() const { return uint64_t{stack} << 8 | static_cast<uint8_t>(role); }
+  Holding Negated() const { return {stack, -bytes, -count, role}; }
+  Holding Plus(const Holding& change) const {
+    return {change.stack, bytes + change.bytes, count + change.count, change.role};
+  }
 
   // `sign` is 1 when the block begins and -1 when it ends. An empty block is not counted.
-  static Holding OfBlock(StackId stack, int64_t size_bytes, int sign) {
-    return {stack, sign * size_bytes, size_bytes != 0 ? sign : 0};
+  static Holding OfBlock(StackId stack, int64_t size_bytes, int sign, Role role = Role::kUnknown) {
+    return {stack, sign * size_bytes, size_bytes != 0 ? sign : 0, role};
   }
 };
 
@@ -33,6 +42,8 @@ class HoldingListener {
  public:
   virtual ~HoldingListener() = default;
   virtual void Add(Series series, const Holding& change) = 0;
+  // False if only the holders between events matter, and not those in the middle of one.
+  virtual bool wants_passing_holders() const { return true; }
 };
 
 // Each series of a process, divided among the stacks that hold it.
@@ -40,9 +51,10 @@ class Holdings final : public HoldingListener {
  public:
   void Add(Series series, const Holding& change) override {
     OneSeries& one = GrownTo(series, series_);
-    Holding& holding = change.stack == kNoStack ? one.stackless : one.by_stack[change.stack];
-    holding = {change.stack, holding.bytes + change.bytes, holding.count + change.count};
-    if (change.stack != kNoStack && holding.bytes == 0) one.by_stack.erase(change.stack);
+    const uint64_t key = change.key();
+    Holding& holding = key == 0 ? one.stackless : one.by_key[key];
+    holding = holding.Plus(change);
+    if (key != 0 && holding.bytes == 0) one.by_key.erase(key);
   }
 
   // The stacks that hold some of the series, in no order.
@@ -50,7 +62,7 @@ class Holdings final : public HoldingListener {
     std::vector<Holding> all;
     if (series >= series_.size()) return all;
     if (series_[series].stackless.bytes != 0) all.push_back(series_[series].stackless);
-    for (const auto& [stack, holding] : series_[series].by_stack) all.push_back(holding);
+    for (const auto& [key, holding] : series_[series].by_key) all.push_back(holding);
     return all;
   }
 
@@ -58,7 +70,7 @@ class Holdings final : public HoldingListener {
   struct OneSeries {
     // Kept out of the hash map, since nearly all events are of blocks without a stack.
     Holding stackless;
-    HashMap<StackId, Holding> by_stack;
+    HashMap<uint64_t, Holding> by_key;
   };
 
   std::vector<OneSeries> series_;

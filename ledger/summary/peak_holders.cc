@@ -18,7 +18,7 @@ SharedHolders PeakHolders::List(bool at_mark) {
       ++it;
     }
   }
-  std::ranges::sort(list, {}, &Holding::stack);
+  std::ranges::sort(list, {}, &Holding::key);
   return std::make_shared<const std::vector<Holding>>(std::move(list));
 }
 

@@ -11,9 +11,9 @@ namespace truepeak {
 class PeakHolders {
  public:
   void Add(const Holding& change) {
-    Holder& holder = holders_[change.stack];
+    Holder& holder = holders_[change.key()];
     if (holder.mark != mark_) holder = {holder.now, holder.now, mark_};
-    holder.now = {change.stack, holder.now.bytes + change.bytes, holder.now.count + change.count};
+    holder.now = holder.now.Plus(change);
   }
 
   void Mark() { ++mark_; }
@@ -31,7 +31,7 @@ class PeakHolders {
 
   SharedHolders List(bool at_mark);
 
-  HashMap<StackId, Holder> holders_;
+  HashMap<uint64_t, Holder> holders_;
   uint64_t mark_ = 0;
 };
 

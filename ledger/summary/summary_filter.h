@@ -10,8 +10,8 @@
 
 namespace truepeak {
 
-// Decides which sample events are copied into a summary trace. The byte counts in a sample that is
-// not copied still reach the summary, as LEVEL records.
+// Decides which samples and batches are copied into a summary trace. The byte counts in a sample
+// that is not copied still reach the summary, as LEVEL records.
 class SummaryFilter {
  public:
   bool Passes(const trace::Event& event) {
@@ -24,6 +24,8 @@ class SummaryFilter {
       case trace::Event::kTorchSample:
         return IsNew(retries_, event.torch_sample().ordinal(),
                      event.torch_sample().allocation_retries());
+      case trace::Event::kBatch:
+        return true;
       default:
         return false;
     }

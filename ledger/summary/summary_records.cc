@@ -40,12 +40,12 @@ void SummaryRecords::Keep(Series series, uint64_t level, const SharedHolders& ho
   std::span<const Holding> before;
   if (written.holders != nullptr) before = *written.holders;
   const auto drop_first = [&] {
-    AddHold(series, {before.front().stack, -before.front().bytes, -before.front().count});
+    AddHold(series, before.front().Negated());
     before = before.subspan(1);
   };
   for (Holding change : *holders) {
-    while (!before.empty() && before.front().stack < change.stack) drop_first();
-    if (!before.empty() && before.front().stack == change.stack) {
+    while (!before.empty() && before.front().key() < change.key()) drop_first();
+    if (!before.empty() && before.front().key() == change.key()) {
       change.bytes -= before.front().bytes;
       change.count -= before.front().count;
       before = before.subspan(1);
@@ -60,7 +60,8 @@ void SummaryRecords::Keep(Series series, uint64_t level, const SharedHolders& ho
 void SummaryRecords::AddHold(Series series, const Holding& change) {
   if (change.bytes == 0 && change.count == 0) return;
   AddStack(change.stack);
-  Add(field::RecordKind::kHold, {StoredNumberOf(series), change.count, change.bytes});
+  Add(field::RecordKind::kHold,
+      {StoredNumberOf(series), change.count, change.bytes, static_cast<uint32_t>(change.role)});
 }
 
 void SummaryRecords::Add(uint8_t kind, const SummaryRecord& record) {

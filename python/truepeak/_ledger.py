@@ -5,8 +5,9 @@ from __future__ import annotations
 import ctypes
 import functools
 from collections.abc import Callable
+from typing import TypeVar
 
-from truepeak._recorder import _library
+from truepeak._recorder import ROLES, _library
 
 
 class Row(ctypes.Structure):
@@ -17,6 +18,13 @@ class Row(ctypes.Structure):
         ("peak", ctypes.c_int64),
         ("end", ctypes.c_int64),
     )
+
+
+class RolesRow(ctypes.Structure):
+    _fields_ = (("series", ctypes.c_char * 24), ("by_role", ctypes.c_int64 * len(ROLES)))
+
+
+AnyRow = TypeVar("AnyRow", Row, RolesRow)
 
 
 class StepFacts(ctypes.Structure):
@@ -39,7 +47,7 @@ def begin_interval() -> int | None:
 
 def read_interval(handle: int) -> list[Row]:
     library = _library()
-    return (library and _rows(functools.partial(library.truepeak_live_read, handle))) or []
+    return (library and _rows(Row, functools.partial(library.truepeak_live_read, handle))) or []
 
 
 def end_interval(handle: int) -> None:
@@ -51,15 +59,22 @@ def last_step() -> tuple[StepFacts, list[Row]] | None:
     library, step = _library(), StepFacts()
     if library is None:
         return None
-    rows = _rows(functools.partial(library.truepeak_live_last_step, ctypes.byref(step)))
+    rows = _rows(Row, functools.partial(library.truepeak_live_last_step, ctypes.byref(step)))
     return None if rows is None else (step, rows)
 
 
-def _rows(query: Callable[[ctypes.Array[Row], int], int]) -> list[Row] | None:
+def last_roles() -> list[RolesRow]:
+    query = getattr(_library(), "truepeak_live_last_roles", None)
+    return (query and _rows(RolesRow, query)) or []
+
+
+def _rows(
+    kind: type[AnyRow], query: Callable[[ctypes.Array[AnyRow], int], int]
+) -> list[AnyRow] | None:
     """Calls `query`, which fills the rows that fit and returns how many there are, or -1."""
     capacity = 16
     while True:
-        rows = (Row * capacity)()
+        rows = (kind * capacity)()
         count = query(rows, capacity)
         if count <= capacity:
             return list(rows[:count]) if count >= 0 else None

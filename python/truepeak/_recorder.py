@@ -9,13 +9,28 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     import ctypes
     import weakref
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from typing import Any
 
 # StepSource in trace.proto.
 OPTIMIZER, TRAINER, EXPLICIT = 1, 2, 3
 # The flags of a step marker, as in interpose/api/markers.cc.
 PROVISIONAL, ASYNCHRONOUS, RESTART, CUT_SHORT, CANCEL = 1, 2, 4, 8, 16
+# By their numbers in trace.proto, where the first is the unknown role.
+ROLES = (
+    "other",
+    "temporaries",
+    "other",
+    "activations",
+    "inputs",
+    "workspace",
+    "kv_cache",
+    "optimizer_state",
+    "buffers",
+    "parameters",
+    "communication",
+    "gradients",
+)
 
 
 @functools.lru_cache(maxsize=None)
@@ -149,6 +164,45 @@ def _vectorcall_entry(function: object) -> int | None:
 def torch_sample(ordinal: int, *, active_bytes: int, inactive_bytes: int, retries: int) -> None:
     if library := _library():
         library.truepeak_torch_sample(ordinal, active_bytes, inactive_bytes, retries)
+
+
+def label_blocks(addresses: Sequence[int], role: str) -> None:
+    """Gives a role to the pools' blocks that start at these addresses, for their whole lives."""
+    _label("truepeak_label_blocks", addresses, role)
+
+
+def label_torch_tensors(implementations: Sequence[int], role: str) -> None:
+    """The same for the storages of tensors, each given by its `_cdata`."""
+    _label("truepeak_label_torch_tensors", implementations, role)
+
+
+def _label(function: str, pointers: Sequence[int], role: str) -> None:
+    import struct
+
+    if pointers:
+        _call(
+            function, struct.pack(f"{len(pointers)}Q", *pointers), len(pointers), ROLES.index(role)
+        )
+
+
+def check_torch_layout(implementation: int, address: int) -> bool:
+    """Lets the recorder read tensors, if it finds that this one's storage is at `address`."""
+    import ctypes
+
+    return bool(
+        _call("truepeak_check_torch_layout", *map(ctypes.c_void_p, (implementation, address)))
+    )
+
+
+def set_role_of_new_blocks(role: str | None) -> str | None:
+    """For this thread. Returns the role that was set before."""
+    earlier = _call("truepeak_set_role", ROLES.index(role) if role else 0)
+    return ROLES[earlier] if earlier else None
+
+
+def note_batch(shapes: str) -> None:
+    """A model is about to run on a new batch. A step is described by its first."""
+    _call("truepeak_batch", _encode(shapes))
 
 
 def cupy_hook_methods() -> dict[str, object]:

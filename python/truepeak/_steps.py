@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+from collections.abc import Callable
 
 from truepeak import _recorder, _torch_statistics
 
@@ -12,6 +13,8 @@ _SYNC = os.environ.get("TRUEPEAK_SYNC_STEPS", "").lower() in ("1", "true", "yes"
 _highest_source = 0
 _latest_block: list[str] = []
 _has_warned = False
+#: Called before each step ends. None may raise.
+before_each_end: list[Callable[[], None]] = []
 
 
 def _forget_sources() -> None:
@@ -69,6 +72,8 @@ def end_block(block: list[str], flags: int = 0) -> None:
 def prepare_to_end() -> None:
     _wait_if_asked()
     _torch_statistics.sample_if_due()
+    for hook in before_each_end:
+        hook()
 
 
 def _wait_if_asked() -> None:

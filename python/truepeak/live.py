@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import weakref
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import getpid  # By name, since a test that is being measured may mock `os.getpid`.
 from typing import Literal
 
 from truepeak import _ledger
+from truepeak._recorder import ROLES
 
 __all__ = ["Figures", "Measurement", "Step"]
 
@@ -35,6 +36,8 @@ class Step:
     duration_ns: int
     #: By the name of the series. A series that was not measured is absent.
     memory: dict[str, Figures]
+    #: What the peak of each `cudaN.allocated`, and of `host.tensors`, was made of: bytes by role.
+    roles: dict[str, dict[str, int]] = field(default_factory=dict)
 
 
 class Measurement:
@@ -92,7 +95,20 @@ def _last_step() -> Step | None:
         asynchronous=step.asynchronous,
         duration_ns=step.duration_ns,
         memory=_by_series(rows),
+        roles={
+            row.series.decode(): _by_role(row)
+            for row in _ledger.last_roles()
+            if any(row.by_role[1:])
+        },
     )
+
+
+def _by_role(row: _ledger.RolesRow) -> dict[str, int]:
+    totals: dict[str, int] = {}
+    for role, size_bytes in zip(ROLES, row.by_role):
+        if size_bytes:
+            totals[role] = totals.get(role, 0) + size_bytes
+    return totals
 
 
 def _by_series(rows: list[_ledger.Row]) -> dict[str, Figures]:

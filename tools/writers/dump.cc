@@ -39,6 +39,7 @@ void Describe(const Event& event, trace::SummaryRecord& described) {
   event.kind == trace::KEEP ? described.set_levels_ago(record.value)
                             : described.set_bytes(record.value);
   if (event.kind == trace::HOLD) described.set_count(record.detail);
+  described.set_role(static_cast<trace::Role>(record.role));
   if (event.kind == trace::LEVEL && record.detail != 0) described.set_scope(record.detail - 1);
 }
 

@@ -24,8 +24,13 @@ std::string Cached(const OutOfMemory& failure, Unit unit) {
   std::string line =
       absl::StrCat("pools had reserved ", FormatSize(*snapshot.OnDevice(kReserved), unit),
                    ", of which ", FormatSize(*cached, unit), " was cached");
-  if (*cached == 0 || !snapshot.largest_gap_bytes) return line;
-  absl::StrAppend(&line, ", in pieces of up to ", FormatSize(*snapshot.largest_gap_bytes, unit));
+  if (*cached != 0 && snapshot.largest_gap_bytes) {
+    absl::StrAppend(&line, ", in pieces of up to ", FormatSize(*snapshot.largest_gap_bytes, unit));
+  }
+  if (snapshot.graph_bytes != 0) {
+    absl::StrAppend(&line, ", and ", FormatSize(snapshot.graph_bytes, unit),
+                    " was set aside for replaying CUDA graphs");
+  }
   return line;
 }
 

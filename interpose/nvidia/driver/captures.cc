@@ -9,6 +9,9 @@ namespace {
 
 constinit std::atomic<int> open_captures = 0;
 constinit std::atomic<bool> any_block_was_captured = false;
+// The stream that this thread last began to capture, unless into a given graph.
+constinit thread_local std::optional<CUstream> own_stream
+    __attribute__((tls_model("initial-exec")));
 
 // The per-thread stream has the same handle in every thread.
 uint64_t KeyOf(CUstream stream) {
@@ -26,10 +29,15 @@ std::optional<uint64_t> CaptureForBlockOn(CUstream stream) {
   return capture;
 }
 
+std::optional<uint64_t> CaptureForBlockOfThisThread() {
+  return IsAnyCaptureOpen() && own_stream ? CaptureForBlockOn(*own_stream) : std::nullopt;
+}
+
 bool AnyBlockWasCaptured() { return any_block_was_captured; }
 
 void RecordCaptureBegin(CUstream stream, CUgraph graph) {
   ++open_captures;
+  if (graph == nullptr) own_stream = stream;
   RecordEvent(EventMessage(field::Event::kCaptureBegin)
                   .Uint(field::CaptureBegin::kCapture, CaptureIdOf(stream).value_or(0))
                   .Uint(field::CaptureBegin::kStream, KeyOf(stream))
@@ -38,6 +46,7 @@ void RecordCaptureBegin(CUstream stream, CUgraph graph) {
 }
 
 void RecordCaptureEnd(CUstream stream, CUgraph graph) {
+  if (own_stream == stream) own_stream.reset();
   // The count never goes below 0: the cuStreamBeginCapture of CUDA 10.0 is not hooked.
   int open = open_captures;
   while (open > 0 && !open_captures.compare_exchange_weak(open, open - 1)) {

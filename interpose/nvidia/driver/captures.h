@@ -16,7 +16,9 @@ bool IsAnyCaptureOpen();
 
 // The capture, if any, that a pool's new block on this stream is for.
 std::optional<uint64_t> CaptureForBlockOn(CUstream stream);
-// Whether CaptureForBlockOn has ever found one.
+// The same for a pool that does not tell its stream: the capture that this thread has open.
+std::optional<uint64_t> CaptureForBlockOfThisThread();
+// Whether either of those has ever found one.
 bool AnyBlockWasCaptured();
 
 // `graph` is the one that the program gave to capture into, or null.

@@ -6,6 +6,7 @@
 
 #include "base/sys.h"
 #include "interpose/nvidia/driver/captures.h"
+#include "interpose/scopes/scopes.h"
 #include "interpose/stacks/stacks.h"
 
 namespace truepeak::cuda {
@@ -164,8 +165,11 @@ void RecordLaunch(CUresult result, CUgraphExec executable) {
   EventMessage launch(field::Event::kGraphLaunch);
   launch.Uint(field::GraphLaunch::kGraph, AddressOf(executable))
       .Uint(field::GraphLaunch::kFailed, result != CUDA_SUCCESS ? 1 : 0);
-  // A captured block keeps the stack that it had in the capture, so the launch needs none.
-  if (!any_graph_has_memory) return RecordEvent(launch);
+  // A captured block keeps the stack that it had in the capture, unless the launch has a scope.
+  if (!any_graph_has_memory) {
+    const StackId stack = scopes::InUse() ? stacks::CaptureWithoutNativeFrames() : kNoStack;
+    return EventWriter().AddStack(stack).Add(launch);
+  }
   RecordFinishedFrees();
   RefreshPools();
   stacks::RecordWithStack(launch);

@@ -31,6 +31,11 @@ _FOR_LABELS = {
     "keras.src.layers.layer": "keras_layers",
     "jax._src.pjit": "jax_functions",
 }
+_FOR_ROLES = {
+    "torch": "torch_roles",
+    "torch.distributed.fsdp._flat_param": "torch_roles",
+    "torch.distributed.fsdp._fully_shard._fsdp_param_group": "torch_roles",
+}
 _ALWAYS = {
     "_pytest.config": "pytest_marker",
     "tensorflow.python.saved_model.load": "saved_models",
@@ -40,10 +45,13 @@ _ALWAYS = {
 
 
 def install() -> None:
-    wanted = {**_ALWAYS, **(_FOR_STEPS if _wants_steps() else {})}
+    tables = [_ALWAYS, _FOR_STEPS if _wants_steps() else {}]
     if os.environ.get("TRUEPEAK_STACKS") != "none":
-        wanted.update(_FOR_LABELS)
-    installers = {theirs: _installer(ours) for theirs, ours in wanted.items()}
+        tables += [_FOR_LABELS, _FOR_ROLES]
+    installers = {
+        theirs: _installer([table[theirs] for table in tables if theirs in table])
+        for theirs in set().union(*tables)
+    }
     after_import(installers, around={_CUPY_HOOKS: _around_cupy_hooks})
 
 
@@ -70,10 +78,11 @@ def _wants_steps() -> bool:
     return True
 
 
-def _installer(name: str) -> Callable[[ModuleType], None]:
+def _installer(names: list[str]) -> Callable[[ModuleType], None]:
     def install_in(module: ModuleType) -> None:
         import importlib
 
-        importlib.import_module(f"{__name__}.{name}").install(module)
+        for name in names:
+            importlib.import_module(f"{__name__}.{name}").install(module)
 
     return install_in

@@ -1,0 +1,36 @@
+#include "interpose/frameworks/roles.h"
+
+#include <cstring>
+#include <span>
+#include <utility>
+
+#include "interpose/recorder/event_writer.h"
+#include "interpose/runtime/export.h"
+
+namespace truepeak::pools {
+
+void RecordRole(const void* block, uint32_t role) {
+  if (block == nullptr) return;
+  RecordEvent(EventMessage(field::Event::kBlockRole)
+                  .Uint(field::BlockRole::kAddress, reinterpret_cast<uintptr_t>(block))
+                  .Uint(field::BlockRole::kRole, role));
+}
+
+// The exports below are for python/truepeak/_recorder.py.
+
+TRUEPEAK_EXPORT void truepeak_label_blocks(const void* const* blocks, int count, int role) {
+  for (const void* block : std::span(blocks, count)) RecordRole(block, role);
+}
+
+TRUEPEAK_EXPORT int truepeak_set_role(int role) {
+  return static_cast<int>(std::exchange(roles_of_thread.of_new_blocks, role));
+}
+
+TRUEPEAK_EXPORT void truepeak_batch(const char* shapes) {
+  constexpr size_t kMostBytes = 200;
+  EventMessage batch(field::Event::kBatch);
+  batch.Text(field::Batch::kShapes, {shapes, strnlen(shapes, kMostBytes)});
+  RecordEvent(batch);
+}
+
+}  // namespace truepeak::pools

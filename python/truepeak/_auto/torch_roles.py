@@ -1,0 +1,198 @@
+"""Tells the recorder which tensors are parameters, buffers and optimizer state, and which blocks are
+for communication. The recorder itself finds activations and gradients.
+
+A label holds for a block's whole life, so it may come late, and need not be repeated.
+"""
+
+from __future__ import annotations
+
+import atexit
+import functools
+import sys
+import time
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from types import ModuleType
+from typing import Any
+
+from truepeak import _recorder, _steps
+from truepeak._auto.compiler import hide_from_compiler, is_being_compiled
+from truepeak._auto.patching import call_after, harmless
+
+# Optimizers are searched again after this many times the length of the last search.
+_REST_RATIO = 500
+
+
+def label(tensors: Iterable[Any], role: str) -> None:
+    """Labels each tensor's storage. Anything else among `tensors` is skipped."""
+    torch = sys.modules["torch"]
+    if not _layout_is_known(torch):
+        return
+    # Neither a mode nor a subclass of the program's should hear of this.
+    with torch._C.DisableTorchFunction():
+        plain = [inner for tensor in tensors for inner in _plain_tensors(tensor, torch)]
+        _recorder.label_torch_tensors([tensor._cdata for tensor in plain], role)
+
+
+def label_module(module: Any) -> None:
+    """Labels the parameters and buffers of a module and of those inside it."""
+    label(module.parameters(), "parameters")
+    label(module.buffers(), "buffers")
+
+
+def _plain_tensors(value: Any, torch: ModuleType) -> Iterable[Any]:
+    """A wrapper, such as a DTensor or a quantized tensor, keeps its bytes in inner tensors."""
+    if not isinstance(value, torch.Tensor):
+        return ()
+    if not hasattr(type(value), "__tensor_flatten__"):
+        return (value,)
+    inner = (getattr(value, name) for name in value.__tensor_flatten__()[0])
+    return [plain for tensor in inner for plain in _plain_tensors(tensor, torch)]
+
+
+@functools.lru_cache(maxsize=None)
+def _layout_is_known(torch: ModuleType) -> bool:
+    """Its first call is made as PyTorch is imported, when no mode can be active."""
+    storage = bytearray(8)
+    sample = torch.frombuffer(storage, dtype=torch.uint8)
+    return _recorder.check_torch_layout(sample._cdata, sample.data_ptr())
+
+
+def _unless_compiling(hook: Callable[..., None]) -> Callable[..., None]:
+    compiling = is_being_compiled()
+
+    @functools.wraps(hook)
+    def guarded(*args: Any, **kwargs: Any) -> None:
+        if not compiling():
+            hook(*args, **kwargs)
+
+    return guarded
+
+
+@harmless
+def install(module: ModuleType) -> None:
+    _INSTALLERS[module.__name__.rpartition(".")[2]](module)
+
+
+def _install_in_torch(torch: ModuleType) -> None:
+    if not _layout_is_known(torch):
+        return
+    hide_from_compiler(__name__)
+    # PyTorch has imported DDP by now, too early for it to be hooked then.
+    _install_in_ddp(torch.nn.parallel.distributed)
+
+    def labeller(role: str) -> Callable[..., None]:
+        return harmless(_unless_compiling(lambda _module, _name, tensor: label([tensor], role)))
+
+    @_unless_compiling
+    def label_own_tensors(module: Any, *args: Any, **kwargs: Any) -> None:
+        label(vars(module).get("_parameters", {}).values(), "parameters")
+        label(vars(module).get("_buffers", {}).values(), "buffers")
+
+    hooks = torch.nn.modules.module
+    hooks.register_module_parameter_registration_hook(labeller("parameters"))
+    hooks.register_module_buffer_registration_hook(labeller("buffers"))
+    # Moving, casting, copying and unpickling all bypass the registration hooks.
+    call_after(torch.nn.Module, "_apply", label_own_tensors)
+    call_after(torch.nn.Module, "__setstate__", label_own_tensors)
+
+    optimizers = _Optimizers()
+    for method in ("__init__", "__setstate__"):
+        call_after(torch.optim.Optimizer, method, _unless_compiling(optimizers.add))
+    _steps.before_each_end.append(harmless(optimizers.label_if_due))
+    # An error in an optimizer's first step leaves state that no step's end has seen.
+    atexit.register(harmless(optimizers.label_all))
+
+
+class _Optimizers:
+    def __init__(self) -> None:
+        self._all: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._signature: list[object] = []
+        self._due = 0.0
+
+    def add(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
+        self._all[id(optimizer)] = optimizer
+        self._due = 0.0
+        self._label(optimizer)
+
+    def label_if_due(self) -> None:
+        signature: list[object] = [self._signature_of(one) for one in list(self._all.values())]
+        start = time.perf_counter()
+        if signature != self._signature or start >= self._due:
+            self._signature = signature
+            self.label_all()
+            self._due = start + _REST_RATIO * (time.perf_counter() - start)
+
+    def label_all(self) -> None:
+        for optimizer in list(self._all.values()):
+            self._label(optimizer)
+
+    @staticmethod
+    def _signature_of(optimizer: Any) -> object:
+        """Changes when state is added, and when an optimizer replaces its state at each step."""
+        state = vars(optimizer).get("state", {})
+        first = next(iter(state.values()), None)
+        values = first.values() if isinstance(first, dict) else ()
+        return len(state), [id(value) for value in values if hasattr(value, "shape")]
+
+    @staticmethod
+    def _label(optimizer: Any) -> None:
+        groups = vars(optimizer).get("param_groups", ())
+        label((tensor for group in groups for tensor in group["params"]), "parameters")
+        label(_leaves(list(vars(optimizer).get("state", {}).values())), "optimizer_state")
+
+
+def _leaves(value: Any, depth: int = 4) -> Iterator[Any]:
+    if not isinstance(value, (dict, list, tuple)):
+        yield value
+    elif depth > 0:
+        for item in list(value.values() if isinstance(value, dict) else value):
+            yield from _leaves(item, depth - 1)
+
+
+def _communicates(owner: object, method: str) -> None:
+    """All that the method takes from a pool is for communication."""
+    original, compiling = getattr(owner, method), is_being_compiled()
+
+    @functools.wraps(original)
+    def patched(*args: Any, **kwargs: Any) -> Any:
+        if compiling():
+            return original(*args, **kwargs)
+        earlier = _recorder.set_role_of_new_blocks("communication")
+        try:
+            return original(*args, **kwargs)
+        finally:
+            _recorder.set_role_of_new_blocks(earlier)
+
+    setattr(owner, method, patched)
+
+
+@harmless
+def _install_in_ddp(module: ModuleType) -> None:
+    _communicates(module.DistributedDataParallel, "_ddp_init_helper")
+    if module.dist.is_available():
+        _communicates(module.dist.Reducer, "_rebuild_buckets")
+
+
+def _install_in_fsdp(module: ModuleType) -> None:
+    _communicates(module.FlatParamHandle, "unshard")
+
+
+def _install_in_fsdp2(module: ModuleType) -> None:
+    @_unless_compiling
+    def label_shards(group: Any, *args: Any, **kwargs: Any) -> None:
+        label((one.sharded_param for one in group.fsdp_params), "parameters")
+        label((one.sharded_param.grad for one in group.fsdp_params), "gradients")
+
+    for method in ("unshard", "wait_for_unshard", "post_backward"):
+        _communicates(module.FSDPParamGroup, method)
+    for method in ("lazy_init", "post_backward"):
+        call_after(module.FSDPParamGroup, method, label_shards)
+
+
+# By the last part of the module's name.
+_INSTALLERS = {
+    "torch": _install_in_torch,
+    "_flat_param": _install_in_fsdp,
+    "_fsdp_param_group": _install_in_fsdp2,
+}
