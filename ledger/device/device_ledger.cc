@@ -39,13 +39,12 @@ void DeviceLedger::Apply(const trace::Event& event, StackId stack) {
 }
 
 std::optional<DeviceLedger::FreeSpace> DeviceLedger::FreeSpaceOn(uint32_t ordinal) const {
-  AddressRanges slabs;
-  blocks_.ListSlabs(ordinal, slabs);
-  virtual_memory_.ListSlabs(ordinal, slabs);
+  const SlabMap map = MapOf(ordinal);
+  const AddressRanges& slabs = map.slabs;
   if (slabs.empty()) return std::nullopt;
   FreeSpace space;
   AddressRanges taken;
-  pools_.ListBlocks(ordinal, taken);
+  for (const auto& [address, block] : map.blocks) taken[address] = address + block->size_bytes;
   ForEachGap(slabs, taken, [&](int64_t bytes) { space.graph_bytes += bytes; });
   replayed_.ListGraphMemory(ordinal, taken);
   ForEachGap(slabs, taken, [&](int64_t bytes) {
@@ -53,6 +52,15 @@ std::optional<DeviceLedger::FreeSpace> DeviceLedger::FreeSpaceOn(uint32_t ordina
     space.largest_gap_bytes = std::max(space.largest_gap_bytes, bytes);
   });
   return space;
+}
+
+DeviceLedger::SlabMap DeviceLedger::MapOf(uint32_t ordinal) const {
+  SlabMap map;
+  blocks_.ListSlabs(ordinal, map.slabs);
+  virtual_memory_.ListSlabs(ordinal, map.slabs);
+  pools_.ListBlocks(ordinal, map.blocks);
+  replayed_.ListGraphMemory(ordinal, map.graph_memory);
+  return map;
 }
 
 void DeviceLedger::OnSlabFreed(uint64_t start, uint64_t end) {

@@ -42,6 +42,16 @@ class DeviceLedger : private SlabListener {
     return space ? std::optional(space->largest_gap_bytes) : std::nullopt;
   }
 
+  // Where the frameworks' slabs on a device are, and what is in them.
+  struct SlabMap {
+    AddressRanges slabs;
+    // By address. The pointers hold until the next event.
+    std::map<uint64_t, const DeviceBlock*> blocks;
+    // The addresses that CUDA graphs were captured with, whether or not a block is there now.
+    AddressRanges graph_memory;
+  };
+  SlabMap MapOf(uint32_t ordinal) const;
+
   // The caller must fill in each warning's pid.
   std::vector<Warning> Warnings() const;
 

@@ -133,12 +133,11 @@ Series FrameworkPools::SeriesOf(const trace::PoolFailure& failure) const {
                                              : kHostTensors;
 }
 
-void FrameworkPools::ListBlocks(uint32_t ordinal, AddressRanges& blocks) const {
+void FrameworkPools::ListBlocks(uint32_t ordinal,
+                                std::map<uint64_t, const DeviceBlock*>& blocks) const {
   for (const auto& [id, pool] : pools_) {
     for (const auto& [address, block] : pool.device_blocks) {
-      if (!block.is_slab && block.place.IsDevice(ordinal)) {
-        blocks[address] = address + block.size_bytes;
-      }
+      if (!block.is_slab && block.place.IsDevice(ordinal)) blocks[address] = &block;
     }
   }
 }

@@ -65,7 +65,7 @@ class FrameworkPools {
   Series SeriesOf(const trace::PoolFailure& failure) const;
 
   // Adds the blocks that are in use on a device.
-  void ListBlocks(uint32_t ordinal, AddressRanges& blocks) const;
+  void ListBlocks(uint32_t ordinal, std::map<uint64_t, const DeviceBlock*>& blocks) const;
 
   // Whether a pool has been found to have memory that the driver was not seen to give.
   bool has_gap() const { return gap_.has_value(); }

@@ -64,8 +64,11 @@ def test_captured_blocks_follow_their_graph_into_its_copies(record, tmp_path, op
 
     run = record(*PROGRAM, "graphs", torch, env=MACHINE, options=options)
 
-    expected = {"original": 5, "clone": 5, "parent": 5, "body": 7, "other_stream": 0, "empty": 0}
+    expected = {"original": 5, "clone": 5, "parent": 5, "body": 7, "reported": 3}
+    expected |= {"other_stream": 0, "empty": 0}
     assert by_phase(run, "cuda0.used") == {key: (0, mib * MIB, 0) for key, mib in expected.items()}
+    clone = next(scope for scope in run.main["scopes"] if scope["name"] == "clone")
+    assert clone["memory"]["cuda0.used"]["peak"] == 5 * MIB
     assert set(by_phase(run, "cuda0.allocated").values()) == {(0, 0, 0)}
     assert run.warning_codes == set()
 

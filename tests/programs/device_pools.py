@@ -108,9 +108,13 @@ def graphs(torch_path):
     def replay(phase, graph):
         executable = made_by("cuGraphInstantiateWithFlags", graph, c_uint64(0))
         call("cuGraphDestroy", graph)
-        with truepeak.step(phase):
+        with truepeak.step(phase), truepeak.scope(phase):
             call("cuGraphLaunch", executable, stream)
         call("cuGraphExecDestroy", executable)
+
+    def reported_temporary():
+        RECORDER.truepeak_pool_alloc(c_void_p(1), c_void_p(slab), c_size_t(3 * MIB))
+        RECORDER.truepeak_pool_free(c_void_p(1), c_void_p(slab))
 
     def with_a_body():
         body = made_by("cuGraphCreate", 0)
@@ -126,6 +130,7 @@ def graphs(torch_path):
     replay("parent", parent)
     replay("body", capture(with_a_body))
     replay("other_stream", capture(lambda: temporary(inner_stream, 9)))
+    replay("reported", capture(reported_temporary))
     replay("empty", made_by("cuGraphCreate", 0))
 
 

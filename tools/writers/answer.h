@@ -30,7 +30,8 @@ std::string RequestText(const FailedAllocation& request, Unit unit);
 std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit unit);
 
 // The line "truepeak: ANSWER", then any notice of lost data, then the remarks that are not empty.
-Lines Remarked(const Report& report, const std::string& answer, std::vector<std::string> remarks);
+Lines Remarked(const Report& report, const std::string& answer,
+               const std::vector<std::string>& remarks);
 
 // A report's first lines: the peak, and what a reader must know before believing that figure.
 Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Symbols& symbols,

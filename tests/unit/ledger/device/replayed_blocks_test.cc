@@ -9,6 +9,7 @@
 #include <random>
 
 #include "absl/strings/str_format.h"
+#include "analysis/replay/memory_replay.h"
 #include "ledger/device/graph_captures.h"
 #include "tests/unit/support/device_support.h"
 
@@ -91,6 +92,62 @@ TEST_F(Captures, AnOutputThatNobodyOwnsEndsWithItsAddressesItsGraphOrItsSlab) {
     EXPECT_THAT(Steps(trace, kUsed0), ElementsAre(Figures{500, 500, 0})) << ending;
     EXPECT_THAT(WarningCodes(trace), IsEmpty());
   }
+}
+
+TEST_F(Captures, AnOutputThatNobodyOwnsLastsOnlyThroughGraphsThatWereCapturedWithIt) {
+  BeginCapture(1);
+  Take(0, 500);
+  EndCapture();
+  BeginCapture(2);
+  Take(1000, 30), Give(1000);
+  EndCapture();
+  Give(0);
+  BeginCapture(3);
+  Take(2000, 4), Give(2000);
+  EndCapture();
+  ReplayAsAStep(1), ReplayAsAStep(2), ReplayAsAStep(3);
+  EXPECT_THAT(Steps(trace_, kUsed0),
+              ElementsAre(Figures{0, 500, 500}, Figures{500, 530, 500}, Figures{500, 500, 0}));
+}
+
+TEST_F(Captures, ActivationsOutlastAnotherModelsGraphs) {
+  BeginCapture(1);
+  Take(0, 500);
+  EndCapture();
+  BeginCapture(2);
+  Give(0);
+  EndCapture();
+  BeginCapture(3);
+  Take(2000, 4), Give(2000);
+  EndCapture();
+  ReplayAsAStep(1), ReplayAsAStep(3), ReplayAsAStep(2);
+  EXPECT_THAT(Steps(trace_, kUsed0),
+              ElementsAre(Figures{0, 500, 500}, Figures{500, 504, 500}, Figures{500, 500, 0}));
+}
+
+TEST_F(Captures, ARepeatedReplayFollowsChangesInTheGraphsMemory) {
+  BeginCapture(1);
+  Take(0, 800), Give(0);
+  EndCapture();
+  ReplayAsAStep(1), ReplayAsAStep(1);
+  Take(0, 20);
+  ReplayAsAStep(1);
+  Give(0);
+  ReplayAsAStep(1);
+  EXPECT_THAT(Steps(trace_, kUsed0), ElementsAre(Figures{0, 800, 0}, Figures{0, 800, 0},
+                                                 Figures{20, 800, 20}, Figures{0, 800, 0}));
+}
+
+TEST_F(Captures, AGraphsMemoryIsNoGapForOtherRequests) {
+  BeginCapture(1);
+  Take(0, 8000), Give(0), Take(0, 20);
+  EndCapture();
+  const TraceFile file = trace_.Build();
+  MemoryReplay memory(file, {});
+  for (EventReader reader(file); const Event* event = reader.Next();) memory.Apply(*event);
+  const auto space = memory.devices().FreeSpaceOn(0).value_or(DeviceLedger::FreeSpace());
+  EXPECT_EQ(space.largest_gap_bytes, 1000);
+  EXPECT_EQ(space.graph_bytes, 7980);
 }
 
 TEST_F(Captures, ABlockThatAnotherStreamNeededLastsUntilTheGraphHasRun) {
