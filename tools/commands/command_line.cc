@@ -10,15 +10,16 @@ namespace truepeak {
 namespace {
 
 // In the order of --help.
-constexpr Subcommand (*kSubcommands[])(CLI::App&) = {AddRun,   AddReport, AddExplain, AddBaseline,
-                                                     AddCheck, AddDiff,   AddExport,  AddReduce,
-                                                     AddServe, AddWatch,  AddDump,    AddDoctor};
+constexpr Subcommand (*kSubcommands[])(CLI::App&) = {
+    AddRun,    AddReport, AddExplain, AddAdvise, AddBaseline, AddCheck, AddDiff,
+    AddExport, AddReduce, AddServe,   AddWatch,  AddDump,     AddDoctor};
 
 constexpr char kExamples[] = R"(
 Examples:
   truepeak run -- python train.py         record, then print each step's true peak
   truepeak report truepeak-run            all steps of that run
   truepeak explain truepeak-run           which lines and layers held the peak
+  truepeak advise truepeak-run            what to change for a lower peak
   truepeak check truepeak-run --max cuda.used=10GiB
                                           fail if it took more, or more than a baseline
   truepeak watch truepeak-run             a live view, while the job runs

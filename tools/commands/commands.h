@@ -21,6 +21,7 @@ struct Subcommand {
   std::vector<std::string>* trailing_command = nullptr;
 };
 
+Subcommand AddAdvise(CLI::App& app);
 Subcommand AddBaseline(CLI::App& app);
 Subcommand AddCheck(CLI::App& app);
 Subcommand AddDiff(CLI::App& app);
