@@ -1,13 +1,219 @@
 #include "analysis/advise/advise.h"
 
-#include "analysis/explain/out_of_memory.h"
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/advise/remedies.h"
+#include "analysis/advise/subject.h"
+#include "analysis/model/status_macros.h"
 
 namespace truepeak {
+namespace advice {
+namespace {
 
-bool IsShortOfMemory(const Report& report) { return RanOutOfMemory(report); }
+// A change that saves a smaller share of the peak is not worth a line.
+constexpr double kLeastSaving = 0.03;
+// What a pool is taken to hold beyond its tensors, as a share of them: at least, and with
+// expandable segments.
+constexpr double kUsualSlack = 0.12;
+constexpr double kExpandableSlack = 0.04;
 
-absl::StatusOr<Advice> Advise(const Report& /*report*/, Symbols& /*symbols*/) {
-  return absl::UnimplementedError("no kind of advice is known yet");
+bool IsWellBelow(int64_t bytes, int64_t other_bytes) {
+  return static_cast<double>(bytes) <= (1 - kLeastSaving) * static_cast<double>(other_bytes);
+}
+
+// A remedy at one of its doses, with the peak that it leads to.
+struct Offer {
+  Price price;
+  const Remedy::Dose* dose;
+  Suggestion suggestion;
+};
+
+class Predictor {
+ public:
+  explicit Predictor(const Workload& workload) : workload_(workload) {}
+
+  // The outcome of making all these changes, with their texts joined.
+  Suggestion Predict(std::span<const Remedy::Dose* const> doses) const {
+    Suggestion result;
+    int64_t highest_bound = -1;
+    for (Lifetimes step : workload_.steps) {
+      for (const Remedy::Dose* dose : doses) dose->apply(step);
+      const int64_t bytes = step.Peak();
+      result.peak_bytes = std::max(result.peak_bytes, bytes);
+      if (step.is_lower_bound) highest_bound = std::max(highest_bound, bytes);
+    }
+    // An evaluation without gradients is never far above its bound, so it matters only near the
+    // top.
+    result.is_lower_bound = workload_.basis == Basis::kLowerBound ||
+                            highest_bound > result.peak_bytes - result.peak_bytes / 10;
+    result.fit = FitOf(result, workload_.has_expandable_segments);
+    for (const Remedy::Dose* dose : doses) {
+      const bool is_first = dose == doses.front();
+      absl::StrAppend(&result.id, is_first ? "" : "+", dose->words.id);
+      absl::StrAppend(&result.title, is_first ? "" : "; ", dose->words.title);
+      absl::StrAppend(&result.change, is_first ? "" : "; ", dose->words.change);
+      absl::StrAppend(&result.cost, is_first ? "" : "; ", dose->words.cost);
+    }
+    return result;
+  }
+
+  Fit FitOf(const Suggestion& outcome, bool is_expandable) const {
+    if (!workload_.room_bytes) return Fit::kUnknown;
+    if (outcome.peak_bytes > *workload_.room_bytes) return Fit::kNo;
+    if (outcome.is_lower_bound) return Fit::kUnknown;
+    const double slack =
+        is_expandable ? kExpandableSlack : std::max(kUsualSlack, workload_.slack_share);
+    const double held_bytes = (1 + slack) * static_cast<double>(outcome.peak_bytes);
+    return held_bytes <= static_cast<double>(*workload_.room_bytes) ? Fit::kYes : Fit::kTight;
+  }
+
+  // The mildest dose that fits, or else the mildest that does about as well as any. For a job that
+  // has not failed, it is simply the mildest.
+  Offer Prescribe(const Remedy& remedy, bool has_failed) const {
+    std::optional<Offer> best;
+    for (const Remedy::Dose& dose : remedy.doses) {
+      const Offer offer{remedy.price, &dose, Predict(std::array{&dose})};
+      if (!best || offer.suggestion.fit == Fit::kYes ||
+          IsWellBelow(offer.suggestion.peak_bytes, best->suggestion.peak_bytes)) {
+        best = offer;
+      }
+      const bool has_no_goal = !has_failed || !workload_.room_bytes;
+      if (has_no_goal || offer.suggestion.fit == Fit::kYes) break;
+    }
+    return *best;
+  }
+
+  // Starts from every remedy, and leaves out what it can, dearest first. To add them one by one
+  // would stall where two places in a step are equally high, and no remedy lowers both.
+  std::optional<Suggestion> Combine(std::span<const Remedy> remedies) const {
+    std::vector<const Remedy::Dose*> doses;
+    std::vector<size_t> dearest_first;
+    for (const Remedy& remedy : remedies) {
+      dearest_first.push_back(doses.size());
+      doses.push_back(&remedy.doses.back());
+    }
+    std::ranges::stable_sort(dearest_first, std::greater(),
+                             [&](size_t i) { return remedies[i].price; });
+    const auto predict = [&] {
+      std::vector<const Remedy::Dose*> chosen = doses;
+      std::erase(chosen, nullptr);
+      return Predict(chosen);
+    };
+    const Suggestion all = predict();
+    const auto is_enough = [&](const Suggestion& fewer) {
+      return all.fit == Fit::kYes
+                 ? fewer.fit == Fit::kYes
+                 : fewer.fit == all.fit && !IsWellBelow(all.peak_bytes, fewer.peak_bytes);
+    };
+    for (const size_t i : dearest_first) {
+      doses[i] = nullptr;
+      for (const Remedy::Dose& dose : remedies[i].doses) {
+        if (is_enough(predict())) break;
+        doses[i] = &dose;
+      }
+    }
+    const size_t count = doses.size() - std::ranges::count(doses, nullptr);
+    return count > 1 ? std::optional(predict()) : std::nullopt;
+  }
+
+ private:
+  const Workload& workload_;
+};
+
+// After a failure, the best is the cheapest change that is enough. Otherwise it is the lowest peak.
+void Rank(std::vector<Offer>& offers, bool has_failed) {
+  std::ranges::stable_sort(offers, {}, [&](const Offer& offer) {
+    const bool is_enough = has_failed && offer.suggestion.fit == Fit::kYes;
+    return std::tuple(!is_enough, is_enough ? offer.price : Price::kNothing,
+                      offer.suggestion.peak_bytes);
+  });
+}
+
+absl::Status CheckSubject(const std::optional<Subject>& subject) {
+  const auto refuse = absl::FailedPreconditionError;
+  if (!subject)
+    return refuse("this run has no tensors, and advice is for PyTorch's training steps");
+  const ProcessReport& process = *subject->process;
+  if (process.summary) {
+    return refuse(
+        "a summary trace has no lifetimes of blocks, which advice needs; record a few steps "
+        "without --summary");
+  }
+  if (process.info.stacks() == trace::NO_STACKS) {
+    return refuse("advice needs stacks; record the job without --stacks none");
+  }
+  if (!process.steps.empty()) return absl::OkStatus();
+  return refuse(subject->has_failed
+                    ? "the job ran out of memory before its first step, and advice is for steps; "
+                      "see truepeak explain --oom"
+                    : "this run has no steps, and advice is for PyTorch's training steps");
+}
+
+}  // namespace
+}  // namespace advice
+
+bool IsShortOfMemory(const Report& report) {
+  const std::optional<advice::Subject> subject = advice::ChooseSubject(report);
+  return subject && subject->is_short_of_memory;
+}
+
+absl::StatusOr<Advice> Advise(const Report& report, Symbols& symbols) {
+  using namespace advice;  // NOLINT(google-build-using-namespace)
+  const std::optional<Subject> chosen = ChooseSubject(report);
+  RETURN_IF_ERROR(CheckSubject(chosen));
+  const Subject& subject = *chosen;
+  Origins origins(*subject.process->file, symbols);
+  ASSIGN_OR_RETURN(const Workload workload, ReadWorkload(subject, origins));
+  const bool has_roles = std::ranges::any_of(workload.steps, [](const Lifetimes& step) {
+    return std::ranges::count(step.blocks, Role::kParameters, &Block::role) != 0;
+  });
+  if (!origins.traits().uses_pytorch || !has_roles) {
+    return absl::FailedPreconditionError(
+        "advice is for PyTorch's models, and this run shows the parameters of none");
+  }
+
+  const Predictor predictor(workload);
+  const Suggestion unchanged = predictor.Predict({});
+  const bool on_device = IsOnDevice(subject.series);
+  const std::vector<Remedy> remedies =
+      RemediesFor(workload.steps, origins.traits(), subject.process->world_size, on_device);
+  std::vector<Offer> offers;
+  for (const Remedy& remedy : remedies) {
+    Offer offer = predictor.Prescribe(remedy, subject.has_failed);
+    if (IsWellBelow(offer.suggestion.peak_bytes, unchanged.peak_bytes))
+      offers.push_back(std::move(offer));
+  }
+  if (subject.has_failed && on_device && !workload.has_expandable_segments) {
+    Suggestion expandable = ExpandableSegments();
+    expandable.peak_bytes = unchanged.peak_bytes;
+    expandable.fit = predictor.FitOf(unchanged, /*is_expandable=*/true);
+    if (expandable.fit == Fit::kYes || expandable.fit == Fit::kTight) {
+      offers.push_back({Price::kNothing, nullptr, std::move(expandable)});
+    }
+  }
+  Rank(offers, subject.has_failed);
+
+  Advice result{.process = subject.process,
+                .series = subject.series,
+                .bytes = subject.process->PeakOf(subject.series),
+                .needed_bytes = unchanged.peak_bytes,
+                .basis = workload.basis,
+                .reasoning = workload.reasoning,
+                .assumption = workload.assumption,
+                .room_bytes = workload.room_bytes,
+                .is_short_of_memory = subject.is_short_of_memory,
+                .suggestions = {},
+                .combination = {}};
+  for (Offer& offer : offers) result.suggestions.push_back(std::move(offer.suggestion));
+  const bool is_solved = std::ranges::any_of(offers, [](const Offer& offer) {
+    return offer.price != Price::kMoreCards &&
+           (offer.suggestion.fit == Fit::kYes || offer.suggestion.fit == Fit::kUnknown);
+  });
+  if (subject.has_failed && workload.room_bytes && !is_solved) {
+    result.combination = predictor.Combine(remedies);
+  }
+  return result;
 }
 
 }  // namespace truepeak

@@ -53,8 +53,10 @@ struct Advice {
   // The peak with no change. It is above `bytes` if the job ran out of memory before its peak.
   int64_t needed_bytes = 0;
   Basis basis = Basis::kRecorded;
-  // Unless the basis is kRecorded: a sentence on how `needed_bytes` was worked out.
+  // A sentence on how `needed_bytes` was worked out. Empty if it is simply `bytes`.
   std::string reasoning;
+  // What had to be guessed, as "if Adam trains every weight". Usually empty.
+  std::string assumption;
   // The card's size, less the contexts and what other processes held.
   std::optional<int64_t> room_bytes;
   // The job ran out of memory, or came near the card's limit.

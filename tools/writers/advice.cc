@@ -13,7 +13,8 @@ constexpr size_t kBriefSuggestions = 2;
 
 std::string NeedOf(const Advice& advice, Unit unit) {
   return (advice.basis == Basis::kLowerBound ? "at least " : "about ") +
-         FormatSize(advice.needed_bytes, unit);
+         FormatSize(advice.needed_bytes, unit) + (advice.assumption.empty() ? "" : ", ") +
+         advice.assumption;
 }
 
 const char* FitInWords(Fit fit) {
@@ -27,20 +28,18 @@ bool AnyHasFit(const Advice& advice, Fit fit) {
 
 // Empty if some change may be enough by itself, or if the job has room as it is.
 std::string BadNews(const Advice& advice, Unit unit) {
-  if (advice.suggestions.empty() && !advice.combination) {
-    return advice.is_short_of_memory ? "no change that truepeak knows would make it fit"
-                                     : "no change that truepeak knows would lower this peak much";
+  if (advice.basis == Basis::kRecorded) {
+    return advice.suggestions.empty() ? "no change that truepeak knows would lower this peak much"
+                                      : "";
   }
-  if (!advice.is_short_of_memory || AnyHasFit(advice, Fit::kYes) ||
-      AnyHasFit(advice, Fit::kUnknown)) {
-    return "";
-  }
+  if (AnyHasFit(advice, Fit::kYes) || AnyHasFit(advice, Fit::kUnknown)) return "";
   const std::optional<Suggestion>& all = advice.combination;
   if (all && all->fit != Fit::kNo) {
     return absl::StrCat("no single change is sure to be enough; together, these reach ",
                         PredictedPeak(*all, unit), ": ", all->title);
   }
   if (AnyHasFit(advice, Fit::kTight)) return "no change is sure to be enough";
+  if (!advice.room_bytes) return "no change that truepeak knows would lower this peak much";
   return absl::StrCat(
       "no change that truepeak knows would make it fit",
       all ? ", and together they still need " + PredictedPeak(*all, unit) : std::string(),
@@ -68,8 +67,8 @@ std::vector<std::string> AdviceRemarks(const Advice& advice, Unit unit) {
   std::vector<std::string> lines;
   if (advice.basis != Basis::kRecorded) {
     lines.push_back("unchanged, the job would need " + NeedOf(advice, unit));
-    lines.push_back(advice.reasoning);
   }
+  if (!advice.reasoning.empty()) lines.push_back(advice.reasoning);
   if (std::string news = BadNews(advice, unit); !news.empty()) lines.push_back(std::move(news));
   return lines;
 }
@@ -108,8 +107,14 @@ Document AdviceInFull(const Advice& advice, Unit unit) {
     head.lines.push_back("          " + line);
   }
   Document document = {head};
-  for (const Suggestion& one : advice.suggestions) {
-    const double saved = 1 - static_cast<double>(one.peak_bytes) / advice.needed_bytes;
+  std::vector<Suggestion> shown = advice.suggestions;
+  if (advice.combination && advice.combination->fit != Fit::kNo) {
+    shown.push_back(*advice.combination);
+    shown.back().title = "several changes together";
+  }
+  for (const Suggestion& one : shown) {
+    const double saved =
+        1 - static_cast<double>(one.peak_bytes) / static_cast<double>(advice.needed_bytes);
     std::string outcome = PredictedPeak(one, unit);
     if (!one.is_lower_bound && saved > 0)
       absl::StrAppendFormat(&outcome, ", %.0f%% less", 100 * saved);
@@ -137,6 +142,7 @@ void WriteAdviceJson(const Report& report, const Advice& advice, std::ostream& o
       {"needed_bytes", advice.needed_bytes},
       {"basis", kBases[static_cast<size_t>(advice.basis)]},
       {"reasoning", advice.reasoning.empty() ? Json() : Json(advice.reasoning)},
+      {"assumption", advice.assumption.empty() ? Json() : Json(advice.assumption)},
       {"room_bytes", OrNull(advice.room_bytes)},
       {"advice", suggestions},
       {"combination", advice.combination ? SuggestionJson(*advice.combination) : Json()},

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+
+#include "analysis/advise/lifetimes.h"
+
+// A step that ran out of memory never reached its peak. These functions work out the whole step
+// that it would have been. `cut` is the step as far as it got, and ends with the refused block.
+namespace truepeak::advice {
+
+// Takes the rest of the step from `model`, an earlier and whole step. The two steps' blocks are
+// matched by their sites, which tells how much larger the batch was:
+//
+//   site           model   cut             result
+//   mlp            10      15              15
+//   head           40      60, refused     60
+//   loss           40                      60, like the other block of 40
+//   head's grad    25                      25, since it does not follow the batch
+Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model);
+
+struct FirstStepProjection {
+  Lifetimes step;
+  // The optimizer had not run, so it was taken for Adam, with every weight trained.
+  bool assumes_adam = false;
+};
+
+// For a job with no whole step: adds the backward pass, the gradients and the optimizer's state, as
+// the second step would have them. It is a lower bound if the forward pass did not reach the loss.
+FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& traits, bool on_device);
+
+}  // namespace truepeak::advice

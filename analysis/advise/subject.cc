@@ -1,0 +1,261 @@
+#include "analysis/advise/subject.h"
+
+#include <algorithm>
+#include <csignal>
+
+#include "absl/strings/str_cat.h"
+#include "analysis/advise/collect.h"
+#include "analysis/advise/projection.h"
+#include "analysis/aggregate/process_facts.h"
+#include "analysis/explain/out_of_memory.h"
+
+namespace truepeak::advice {
+namespace {
+
+// With more than this share of a card in use, the pool's slack may be all that is left.
+constexpr double kNearlyFull = 0.85;
+constexpr size_t kMostPhases = 8;
+constexpr size_t kHighestSteps = 3;
+// PyTorch asks the driver for up to this much more than a tensor needs.
+constexpr int64_t kLargestRoundingBytes = 20 << 20;
+
+std::optional<Series> TensorSeriesOf(const ProcessReport& process) {
+  for (const Series series : HeadlineSeries(process)) {
+    if (IsOnDevice(series) && process.PeakOf(series) > 0) return series;
+  }
+  return process.PeakOf(kHostTensors) > 0 ? std::optional(kHostTensors) : std::nullopt;
+}
+
+bool IsNearlyFull(const ProcessReport& process, Series series) {
+  const auto device =
+      IsOnDevice(series) ? process.devices.find(OrdinalOf(series)) : process.devices.end();
+  if (device == process.devices.end()) return false;
+  const auto& [ordinal, card] = *device;
+  const int64_t bytes =
+      process.PeakOf(series) + process.PeakOf(DeviceSeries(ordinal, kUnattributed));
+  return card.allocation_retries.value_or(0) > 0 ||
+         (card.total_bytes &&
+          static_cast<double>(bytes) > kNearlyFull * static_cast<double>(*card.total_bytes));
+}
+
+// A lack of the host's memory is a matter for advice only if tensors are most of the heap.
+bool IsMostlyHostTensors(const ProcessReport& process) {
+  return TensorSeriesOf(process) == kHostTensors &&
+         process.PeakOf(kHostTensors) > process.PeakOf(kHostHeap) / 2;
+}
+
+std::optional<Subject> FindRefused(const Report& report) {
+  const std::optional<FailedRequest> failed = FindFailedRequest(report);
+  if (!failed) return std::nullopt;
+  const auto [process, request, carried_on] = *failed;
+  const bool on_device = IsOnDevice(request->series) && !IsOnDevice(request->series, kManaged);
+  const Series series = on_device ? DeviceSeries(OrdinalOf(request->series), kUsed) : kHostTensors;
+  if (on_device ? !process->peaks.contains(series) : !IsMostlyHostTensors(*process))
+    return std::nullopt;
+  if (carried_on && !request->is_of_a_pool()) return std::nullopt;
+  // A script may catch the error and exit with 0. But cuDNN tries for a workspace and does without.
+  const bool got_past = process->last_whole_step_ns > request->time_ns ||
+                        std::ranges::any_of(process->steps, [&](const Step& step) {
+                          return !step.partial && step.end_event > request->event;
+                        });
+  return Subject{process, series, !got_past, request, /*is_short_of_memory=*/true};
+}
+
+// Each phase's highest steps and its last. Several, since a change may help one less than another.
+std::vector<const Step*> StepsThatMatter(const Subject& subject) {
+  const auto peak_of = [&](const Step* step) { return step->Of(subject.series).peak; };
+  std::vector<std::vector<const Step*>> phases;
+  for (Phase& phase : PhasesOf(*subject.process)) {
+    if (subject.request != nullptr || subject.has_failed)
+      std::erase_if(phase.steps, [](const Step* step) { return step->partial; });
+    if (phase.steps.empty()) continue;
+    const Step* last = phase.steps.back();
+    std::ranges::stable_sort(phase.steps, std::greater(), peak_of);
+    phase.steps.resize(std::min(phase.steps.size(), kHighestSteps));
+    if (std::ranges::count(phase.steps, last) == 0) phase.steps.push_back(last);
+    phases.push_back(std::move(phase.steps));
+  }
+  std::ranges::stable_sort(phases, std::greater(),
+                           [&](const auto& one) { return peak_of(one[0]); });
+  std::vector<const Step*> steps;
+  for (size_t i = 0; i < std::min(phases.size(), kMostPhases); ++i) {
+    steps.insert(steps.end(), phases[i].begin(), phases[i].end());
+  }
+  return steps;
+}
+
+// The step in which the subject failed, if it was in one.
+const Step* CutStepOf(const Subject& subject) {
+  const std::vector<Step>& steps = subject.process->steps;
+  const uint64_t event =
+      subject.request != nullptr ? subject.request->event : subject.process->event_count;
+  const auto step = std::ranges::lower_bound(steps, event, {}, &Step::end_event);
+  const bool is_outside = subject.request != nullptr && subject.request->phase.empty();
+  return step == steps.end() || is_outside ? nullptr : &*step;
+}
+
+bool IsEvaluation(const std::string& phase) {
+  constexpr std::string_view kStarts[] = {"val", "eval", "test", "predict", "sanity"};
+  return std::ranges::any_of(kStarts,
+                             [&](std::string_view start) { return phase.starts_with(start); });
+}
+
+void Describe(const Step& step, Lifetimes& lifetimes) {
+  FindRounds(lifetimes);
+  lifetimes.batch_size = BatchSizeIn(step.batch);
+  lifetimes.has_all_rounds = !step.partial;
+  const bool has_backward = std::ranges::any_of(lifetimes.rounds, [](const Round& round) {
+    return round.backward_end > round.backward_start;
+  });
+  if (has_backward || (step.partial && step.phase == "train")) {
+    lifetimes.work = Lifetimes::kTraining;
+  } else if (IsEvaluation(step.phase)) {
+    lifetimes.work = Lifetimes::kEvaluation;
+  }
+}
+
+bool Makes(const Lifetimes& step, auto is_wanted) {
+  return std::ranges::any_of(step.BornIn(step.start, kNever), is_wanted);
+}
+
+// The index of an earlier step that shows the rest of the cut step, if there is one.
+std::optional<size_t> ModelFor(const Lifetimes& cut, const std::string& phase,
+                               std::span<const Step* const> steps,
+                               std::span<const Lifetimes> whole) {
+  const auto updates = [](const Block& block) { return block.IsOf(Origin::kOptimizer); };
+  const auto is_gradient = [](const Block& block) { return block.role == Role::kGradients; };
+  std::optional<size_t> best;
+  bool has_updated = false;
+  // Where a step is only one batch of several that are accumulated, the first makes the gradients.
+  const auto merit = [&](size_t i) {
+    return std::pair(Makes(whole[i], is_gradient), whole[i].start);
+  };
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (steps[i]->phase != phase) continue;
+    has_updated |= std::ranges::any_of(whole[i].blocks, updates);
+    if (!best || merit(i) > merit(*best)) best = i;
+  }
+  return has_updated || !Makes(cut, updates) ? best : std::nullopt;
+}
+
+void AddProjection(const Lifetimes& cut, const Step* step, std::span<const Step* const> steps,
+                   const JobTraits& traits, bool on_device, Workload& workload) {
+  const std::optional<size_t> model =
+      step != nullptr ? ModelFor(cut, step->phase, steps, workload.steps) : std::nullopt;
+  workload.basis = Basis::kProjected;
+  if (model) {
+    workload.reasoning = absl::StrCat("the rest of the failed step is taken from ", step->phase,
+                                      " step ", steps[*model]->index, ", scaled to its batch");
+    workload.steps.push_back(ProjectFromEarlierStep(cut, workload.steps[*model]));
+  } else if (cut.work == Lifetimes::kTraining) {
+    FirstStepProjection first = ProjectFirstStep(cut, traits, on_device);
+    workload.reasoning =
+        first.step.is_lower_bound
+            ? "the first step failed too early to show the rest of it"
+            : "no step was whole, so the rest is worked out from the blocks and weights so far";
+    if (first.assumes_adam) workload.assumption = "if Adam trains every weight";
+    if (first.step.is_lower_bound) workload.basis = Basis::kLowerBound;
+    workload.steps.push_back(std::move(first.step));
+  } else {
+    workload.reasoning = "no earlier step shows the rest of the work that failed";
+    workload.basis = Basis::kLowerBound;
+    workload.steps.push_back(cut);
+    workload.steps.back().is_lower_bound = true;
+  }
+}
+
+void NoteCard(const Subject& subject, const Collection& collection, Workload& workload) {
+  workload.room_bytes = collection.room_bytes;
+  workload.has_expandable_segments = collection.maps_memory;
+  if (!subject.has_failed || subject.request == nullptr || collection.used_bytes <= 0) return;
+  const auto request_bytes = static_cast<int64_t>(subject.request->size_bytes);
+  workload.slack_share = static_cast<double>(collection.driver_bytes - collection.used_bytes) /
+                         static_cast<double>(collection.used_bytes + request_bytes);
+  // If the card had room for the request, a lower limit refused it, such as a memory fraction.
+  const int64_t refused_bytes = collection.driver_bytes + request_bytes + kLargestRoundingBytes;
+  if (workload.room_bytes.value_or(0) > refused_bytes)
+    workload.room_bytes = collection.driver_bytes;
+}
+
+}  // namespace
+
+std::optional<Subject> ChooseSubject(const Report& report) {
+  if (std::optional<Subject> refused = FindRefused(report)) return refused;
+  std::optional<Subject> best;
+  const auto merit = [](const Subject& one) {
+    return std::tuple(!one.process->steps.empty(), one.is_short_of_memory, IsOnDevice(one.series),
+                      one.process->PeakOf(one.series), Precedence(one.process));
+  };
+  for (const ProcessReport& process : report.processes) {
+    const std::optional<Series> series = TensorSeriesOf(process);
+    if (!series || process.is_incidental()) continue;
+    const bool was_killed = DiedOf(process.end, SIGKILL) && IsMostlyHostTensors(process) &&
+                            process.ends_inside_a_step();
+    const Subject one{&process, *series, was_killed, nullptr,
+                      was_killed || IsNearlyFull(process, *series)};
+    if (!best || merit(one) > merit(*best)) best = one;
+  }
+  return best;
+}
+
+absl::StatusOr<Workload> ReadWorkload(const Subject& subject, Origins& origins) {
+  const ProcessReport& process = *subject.process;
+  const FailedAllocation* request = subject.request;
+  const std::vector<const Step*> steps = StepsThatMatter(subject);
+  std::vector<Excerpt> excerpts;
+  excerpts.reserve(steps.size() + process.outside.size() + 1);
+  for (const Step* step : steps) excerpts.push_back({step->start_ns, step->end_event});
+  for (const std::optional<Interval>& outside : process.outside) {
+    const Interval::Entry* entry = outside ? outside->Find(subject.series) : nullptr;
+    // What is live after a failure is only what the error has left behind.
+    if (entry != nullptr && (request == nullptr || entry->peak_event < request->event)) {
+      excerpts.push_back({.last_event = entry->peak_event});
+    }
+  }
+  const Step* cut_step = subject.has_failed ? CutStepOf(subject) : nullptr;
+  if (subject.has_failed) {
+    excerpts.push_back({cut_step != nullptr ? cut_step->start_ns : UINT64_MAX,
+                        request != nullptr ? request->event : process.event_count});
+  }
+
+  Collection collection = Collect(process, subject.series, excerpts, origins);
+  Workload workload;
+  NoteCard(subject, collection, workload);
+  workload.steps = std::move(collection.lifetimes);
+  for (size_t i = 0; i < steps.size(); ++i) {
+    const int64_t peak_bytes = steps[i]->Of(subject.series).peak;
+    if (workload.steps[i].Peak() < peak_bytes - peak_bytes / 50) {
+      return absl::FailedPreconditionError(
+          "this run's peak is inside replays of CUDA graphs, whose blocks cannot be advised on; "
+          "record it without graphs");
+    }
+    Describe(*steps[i], workload.steps[i]);
+  }
+  if (!subject.has_failed) {
+    if (request != nullptr)
+      workload.reasoning =
+          "a request failed, but the job carried on; only its whole steps count here";
+    return workload;
+  }
+
+  Lifetimes cut = std::move(workload.steps.back());
+  workload.steps.pop_back();
+  if (request != nullptr) {
+    cut.blocks.push_back({cut.end, kNever, static_cast<int64_t>(request->size_bytes),
+                          Role::kTemporaries, origins.Of(request->stack)});
+  }
+  if (cut_step != nullptr) Describe(*cut_step, cut);
+  AddProjection(cut, cut_step, steps, origins.traits(), IsOnDevice(subject.series), workload);
+  // A projection that is below what was really asked for has missed something.
+  const int64_t asked_bytes = cut.Peak();
+  if (workload.steps.back().Peak() < asked_bytes - asked_bytes / 50) {
+    workload.basis = Basis::kLowerBound;
+    workload.reasoning =
+        "the failed step is unlike the earlier ones, so the rest of it is not known";
+    cut.is_lower_bound = true;
+    workload.steps.push_back(std::move(cut));
+  }
+  return workload;
+}
+
+}  // namespace truepeak::advice
