@@ -18,10 +18,10 @@ struct Origin {
   // other native paths once it has specialised a function.
   uint32_t site = 0;
   Pass pass = kNoPass;
-  std::string layer;
+  std::string layer{};
   // For the layer transformer.h.3.mlp, the list is transformer.h and the position is 3. The
   // position is -1 for a layer that is in no list.
-  std::string list;
+  std::string list{};
   int position = -1;
   // The layer is inside the list's member, and not that member itself.
   bool is_nested = false;
@@ -33,7 +33,7 @@ struct Origin {
   // Only for the pass kOptimizer.
   Optimizer optimizer = kOtherOptimizer;
   // The user's line that called the model, as "train.py:30". Empty if there is none.
-  std::string caller;
+  std::string caller{};
 };
 
 enum class Framework : uint8_t { kPlain, kHuggingFace, kLightning };
