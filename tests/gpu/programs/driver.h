@@ -8,6 +8,7 @@
 #define GPU_FUNCTIONS(X)           \
   X(cuArrayCreate)                 \
   X(cuArrayDestroy)                \
+  X(cuCtxGetCurrent)               \
   X(cuCtxSetCurrent)               \
   X(cuDeviceGet)                   \
   X(cuDeviceGetDefaultMemPool)     \
@@ -54,6 +55,7 @@
   X(cuStreamEndCapture)            \
   X(cuStreamIsCapturing)           \
   X(cuStreamSynchronize)           \
+  X(cuStreamWaitValue32)           \
   X(cuThreadExchangeStreamCaptureMode)
 
 namespace gpu {

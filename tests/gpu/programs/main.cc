@@ -11,6 +11,8 @@ int main(int argc, char** argv) {
       {"arrays", gpu::Arrays},
       {"reset", gpu::Reset},
       {"context_end", gpu::ContextEnd},
+      {"over_quota", gpu::OverQuota},
+      {"waiting_free", gpu::WaitingFree},
       {"granularity", gpu::Granularity},
       {"static_memory", gpu::StaticMemory},
       {"queries_during_capture", gpu::QueriesDuringCapture},

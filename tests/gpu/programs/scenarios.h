@@ -74,6 +74,12 @@ void Reset(const Gpu& gpu, Tally& tally);
 // context_end.cc
 void ContextEnd(const Gpu& gpu, Tally& tally);
 
+// over_quota.cc
+void OverQuota(const Gpu& gpu, Tally& tally);
+
+// waiting_free.cc
+void WaitingFree(const Gpu& gpu, Tally& tally);
+
 // These print a JSON object of what they measure, and no steps.
 void Granularity(const Gpu& gpu, Tally& tally);
 void StaticMemory(const Gpu& gpu, Tally& tally);

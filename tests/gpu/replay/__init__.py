@@ -1,0 +1,1 @@
+"""Replays a log of preloads/call_log.cc against the simulated driver."""
