@@ -1,32 +1,33 @@
 """The program behind scripts/gpu-check, which has the help."""
 
 import argparse
-import contextlib
 import os
+import resource
 import signal
 import sys
 import tempfile
+import threading
 import time
 from pathlib import Path
 
-from checks import driver, frameworks, hardware, monitors, overhead
-from checks.check import Check, Failed, Skipped
+from checks.archive import LIMIT_BYTES, write_archive
+from checks.call_logs import is_logged, logged
+from checks.check import Check, Failed, Skipped, matching
+from checks.identification import identify
 from checks.machine import Machine
+from checks.order import CHECKS
 from checks.pack import pack
+from checks.runner import Runner
+from checks.schedule import Schedule
 from checks.table import Table
 
 EXIT_FAILED = 1
 EXIT_CANNOT_CHECK = 2
 
-# The quick and basic ones first, in case time runs out.
-CHECKS = [
-    *driver.CHECKS,
-    *hardware.CHECKS,
-    *monitors.CHECKS,
-    *frameworks.MAIN_CHECKS,
-    *overhead.CHECKS,
-    *frameworks.FURTHER_CHECKS,
-]
+_IDENTIFICATION = "identification"
+_IDENTIFICATION_SECONDS = 60
+# The most that a check takes of the card, unless it runs alone.
+_JOB_BYTES = 4 << 30
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -34,65 +35,84 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--python", default="python3")
     parser.add_argument("--only", action="append", default=[])
-    parser.add_argument("--log", type=Path, default=os.devnull)
-    parser.add_argument("--time-limit", type=int, default=450)
+    parser.add_argument("--archive", type=Path, default=Path("gpu-check.zip"))
+    parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--time-limit", type=int, default=480)
     parser.add_argument("--pack", type=Path)
     arguments = parser.parse_args()
-    if arguments.time_limit <= 0:
-        parser.error("--time-limit must be at least 1")
+    if min(arguments.time_limit, arguments.jobs) <= 0:
+        parser.error("--time-limit and --jobs must be at least 1")
     for word in arguments.only:
-        if not any(check.has_word(word) for check in CHECKS):
+        if not matching(CHECKS, word):
             names = ", ".join(f"'{check.name}'" for check in CHECKS)
             parser.error(f"no check has '{word}' in its name; the checks are {names}")
     return arguments
 
 
-def judge(check: Check, machine: Machine) -> tuple[str, str]:
+class Stop(threading.Event):
+    """Set by a signal, after which the checks end and the archive is still written."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.signal_number = 0
+        for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._handle)
+
+    def _handle(self, number: int, _frame: object) -> None:
+        if not self.signal_number:
+            self.signal_number = number
+            self.set()
+
+
+def run_checks(schedule: Schedule, checks: list[Check]) -> None:
+    """A check that fails runs again with a call log, and that run is added to `checks`."""
+    schedule.run(checks)
+    failed = [c for c in checks if c.name in schedule.table.failed and not is_logged(c)]
+    again = [check for check in map(logged, failed) if check.name not in schedule.table.results]
+    if not schedule.is_over:
+        checks += again
+        schedule.run(again)
+    schedule.table.finish(schedule.machine.simulated)
+
+
+def check_and_archive(arguments: argparse.Namespace, folder: Path) -> int:
+    stop, deadline = Stop(), time.monotonic() + arguments.time_limit
+    chosen = [check for word in arguments.only for check in matching(CHECKS, word)] or CHECKS
+    checks = [check for check in CHECKS if check in chosen]
+    table = None
     try:
-        detail = check.run(machine)
-    except Skipped as reason:
-        return "SKIP", str(reason)
-    except Failed as reason:
-        return "FAIL", str(reason)
-    except Exception as error:
-        # Time on a GPU is scarce, so a surprise in one check must not cost the others.
-        return "FAIL", f"the check itself broke: {error!r}"
-    if check.needs_gpu and machine.simulated:
-        return "SKIP", f"only a GPU can settle this. On the simulator: {detail}"
-    return ("FACT" if check.measures else "PASS"), detail
-
-
-def run_checks(machine: Machine, words: list[str], limit_seconds: int) -> int:
-    deadline = time.monotonic() + limit_seconds
-    machine.allow(min(60, limit_seconds))
-    table = Table(machine.identify())
-    for check in CHECKS:
-        if words and not any(map(check.has_word, words)):
-            continue
-        machine.allow(min(check.limit_seconds, deadline - time.monotonic()))
-        table.add(check.name, *judge(check, machine))
-    table.finish(machine.simulated)
-    return EXIT_FAILED if table.counts["FAIL"] else 0
+        seconds = min(_IDENTIFICATION_SECONDS, arguments.time_limit)
+        unknown = Machine(arguments.build, arguments.python)
+        machine = identify(Runner(unknown, folder / _IDENTIFICATION, seconds, stop))
+        table = Table(machine.description, folder / "table.txt")
+        jobs = max(1, min(arguments.jobs, machine.card_bytes // _JOB_BYTES))
+        run_checks(Schedule(machine, folder, table, jobs, deadline, stop), checks)
+    finally:
+        names = [_IDENTIFICATION, *(check.folder_name for check in checks)]
+        failed = [check.folder_name for check in checks if table and check.name in table.failed]
+        words = write_archive(folder, names, failed, arguments.archive, LIMIT_BYTES)
+        print(words, file=sys.stdout if table else sys.stderr)
+    if stop.is_set():
+        return 128 + stop.signal_number
+    return EXIT_FAILED if table.failed else 0
 
 
 def main() -> int:
     arguments = parse_arguments()
-    # So that the check in progress is stopped too.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         if arguments.pack:
             print(pack(arguments.build, arguments.pack))
             return 0
-        with contextlib.ExitStack() as stack:
-            log = stack.enter_context(arguments.log.open("w", buffering=1))
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="gpu-check-")))
-            machine = Machine(arguments.build, arguments.python, scratch, log)
-            return run_checks(machine, arguments.only, arguments.time_limit)
+        # A path that cannot be written should show before the checks, and not after them.
+        arguments.archive.open("ab").close()
+        # A process that hangs is aborted, and its core would take minutes to write.
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with tempfile.TemporaryDirectory(prefix="gpu-check-", ignore_cleanup_errors=True) as folder:
+            return check_and_archive(arguments, Path(folder))
     except (Failed, Skipped, OSError) as error:
         print(f"gpu-check: {error}", file=sys.stderr)
         return EXIT_CANNOT_CHECK
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
 
 
 if __name__ == "__main__":

@@ -1,18 +1,25 @@
 """Holds a report against the figures that the recorded program printed for each step."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from checks.check import Failed
-from checks.machine import Recording
+from checks.recording import Recording
 
 # Each says that truepeak itself doubts its figures.
-_DOUBTS = ("cuda_gap", "cuda_pool_unseen", "cuda_uncounted", "cupti_disagrees", "pool_mismatch")
+_DOUBTS = (
+    "cuda_gap",
+    "cuda_overcount",
+    "cuda_pool_unseen",
+    "cuda_uncounted",
+    "cupti_disagrees",
+    "pool_mismatch",
+)
 _DIFFERENCES_SHOWN = 4
 
 
 def compare(recording: Recording) -> int:
     """Returns the number of figures, all of which are equal."""
-    expected, steps = recording.printed, recording.process["steps"]
+    expected, steps = recording.printed_steps, recording.process["steps"]
     phases, recorded_phases = ([step["phase"] for step in side] for side in (expected, steps))
     if phases != recorded_phases:
         raise Failed(f"the program marked the steps {phases}, but the report has {recorded_phases}")
@@ -51,7 +58,7 @@ def compare_rises(recording: Recording, expected: Mapping[str, list[int]]) -> No
     require_no_doubt(recording)
 
 
-def require_no_doubt(recording: Recording) -> None:
-    for code in _DOUBTS:
+def require_no_doubt(recording: Recording, codes: Iterable[str] = _DOUBTS) -> None:
+    for code in codes:
         if code in recording.warnings:
             raise Failed(f"nothing differs, but {code}: {recording.warnings[code]}")

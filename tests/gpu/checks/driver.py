@@ -5,7 +5,7 @@ from functools import partial
 
 from checks.check import Check, Failed, Skipped
 from checks.comparison import compare
-from checks.machine import Machine
+from checks.runner import Runner
 
 FAMILIES = ("blocks", "virtual_memory", "pools", "graphs", "arrays", "reset")
 
@@ -16,23 +16,23 @@ _WAYS_IN = (("linked", "symbols"), ("loaded", "dlsym"), ("loaded", "cuGetProcAdd
 _BY_VERSION = "cudaGetDriverEntryPointByVersion"
 
 
-def _compare_all(machine: Machine, runs: Sequence[Run]) -> int:
+def _compare_all(runner: Runner, runs: Sequence[Run]) -> int:
     count = 0
     for program, route, scenario in runs:
         try:
-            count += compare(machine.record([machine.programs / program, route, scenario]))
+            count += compare(runner.record([runner.machine.programs / program, route, scenario]))
         except Failed as failure:
             raise Failed(f"{scenario} by {route}: {failure}") from None
     return count
 
 
-def _family(scenario: str, machine: Machine) -> str:
-    count = _compare_all(machine, [(*way, scenario) for way in _WAYS_IN])
+def _family(scenario: str, runner: Runner) -> str:
+    count = _compare_all(runner, [(*way, scenario) for way in _WAYS_IN])
     return f"{count} figures equal, by symbol, dlsym and cuGetProcAddress"
 
 
-def _runtime(program: str, machine: Machine) -> str:
-    if program == "cudart_static" and machine.simulated:
+def _runtime(program: str, runner: Runner) -> str:
+    if program == "cudart_static" and runner.machine.simulated:
         raise Skipped("only a GPU can settle this. The real libcudart stops on the simulator")
     runs = [
         (program, _BY_VERSION, "runtime_calls"),
@@ -40,7 +40,7 @@ def _runtime(program: str, machine: Machine) -> str:
         (program, _BY_VERSION, "virtual_memory"),
         (program, "cudaGetDriverEntryPoint", "blocks"),
     ]
-    count = _compare_all(machine, runs)
+    count = _compare_all(runner, runs)
     return f"{count} figures equal, by cudaMalloc's family and cudaGetDriverEntryPoint*"
 
 

@@ -6,8 +6,8 @@ import subprocess
 from pathlib import Path
 
 from checks.check import Failed, size_text
-from checks.frameworks import FRAMEWORK_SCRIPTS, KERAS_CONV
-from checks.machine import ROOT
+from checks.frameworks import KERAS_CONV, WITH_BINDINGS
+from checks.machine import FRAMEWORK_SCRIPTS, ROOT, SLEEPING_ALLOCATOR
 
 _MARK = ".gpu-check-pack"
 _PROGRAMS = ("linked", "loaded", "cudart_shared", "cudart_static", "libcudart.so.13")
@@ -29,6 +29,7 @@ def _contents(build: Path) -> dict[Path, Path]:
         *(ROOT / "tests" / "gpu").rglob("*.py"),
         *FRAMEWORK_SCRIPTS.glob("*.py"),
         KERAS_CONV,
+        WITH_BINDINGS,
     ]
     built = [
         build / "bin" / "truepeak",
@@ -36,6 +37,8 @@ def _contents(build: Path) -> dict[Path, Path]:
         *(build / "lib" / "truepeak").glob("*.so"),
         *(build / "lib" / "truepeak").rglob("*.py"),
         *(build / "tests" / "gpu" / name for name in _PROGRAMS),
+        *(build / "tests" / "gpu" / "preloads").glob("*.so"),
+        build / SLEEPING_ALLOCATOR,
     ]
     bundled = Path("build/lib/truepeak/bundled")
     return {

@@ -58,6 +58,11 @@ class Device:
         call(self.cuda, "cuCtxSynchronize")
         time.sleep(_SETTLE_SECONDS)
 
+    def total_bytes(self) -> int:
+        total = c_size_t()
+        call(self.cuda, "cuDeviceTotalMem_v2", byref(total), self.handle)
+        return total.value
+
     def free_bytes(self) -> int:
         free, total = c_size_t(), c_size_t()
         call(self.cuda, "cuMemGetInfo_v2", byref(free), byref(total))
@@ -72,21 +77,21 @@ class Card:
     """A device as NVML sees it. Raises OSError if it does not."""
 
     def __init__(self, device: Device) -> None:
-        self._nvml = ctypes.CDLL("libnvidia-ml.so.1")
-        self._handle = c_void_p()
+        self.nvml = ctypes.CDLL("libnvidia-ml.so.1")
+        self.handle = c_void_p()
         raw = ctypes.create_string_buffer(16)
         call(device.cuda, "cuDeviceGetUuid_v2", raw, device.handle)
         name = f"GPU-{uuid.UUID(bytes=raw.raw)}".encode()
-        call(self._nvml, "nvmlInit_v2")
-        call(self._nvml, "nvmlDeviceGetHandleByUUID", name, byref(self._handle))
+        call(self.nvml, "nvmlInit_v2")
+        call(self.nvml, "nvmlDeviceGetHandleByUUID", name, byref(self.handle))
 
-    def bytes_by_pid(self) -> dict[int, int]:
+    def bytes_by_pid(self, kind: str = "Compute") -> dict[int, int]:
         rows, count = (_Process * _MOST_PROCESSES)(), c_uint(_MOST_PROCESSES)
-        query = "nvmlDeviceGetComputeRunningProcesses_v3"
-        call(self._nvml, query, self._handle, byref(count), rows)
+        query = f"nvmlDeviceGet{kind}RunningProcesses_v3"
+        call(self.nvml, query, self.handle, byref(count), rows)
         return {row.pid: row.used_bytes for row in rows[: count.value]}
 
     def used_bytes(self) -> int:
         total_free_used = (c_uint64 * 3)()
-        call(self._nvml, "nvmlDeviceGetMemoryInfo", self._handle, total_free_used)
+        call(self.nvml, "nvmlDeviceGetMemoryInfo", self.handle, total_free_used)
         return int(total_free_used[2])

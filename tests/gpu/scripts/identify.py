@@ -9,6 +9,10 @@ from bindings import Card, Device, call, in_wheels
 
 # An idle card shows up to this much as used: the driver's own.
 IDLE_BYTES = 1 << 30
+PACKAGES = (
+    *("accelerate", "cupy", "jax", "keras", "lightning", "peft", "tensorflow", "timm", "torch"),
+    *("torchvision", "transformers", "triton"),
+)
 
 
 def is_shared(device: Device) -> bool:
@@ -44,9 +48,10 @@ def identify() -> dict[str, object]:
         "name": name.value.decode(),
         "version": f"{version.value // 1000}.{version.value % 1000 // 10}",
         "device_count": count.value,
+        "card_bytes": device.total_bytes(),
         "shared": is_shared(device),
         "cupti_folders": [str(file.parent) for file in cupti],
-        "frameworks": [name for name in ("torch", "tensorflow", "jax", "keras") if find_spec(name)],
+        "packages": [name for name in PACKAGES if find_spec(name)],
     }
 
 

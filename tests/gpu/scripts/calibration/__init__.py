@@ -1,0 +1,1 @@
+"""The jobs of calibrate.py, and what it measures of them."""
