@@ -41,6 +41,7 @@ constinit Next<void*(void*, void*, void*), RequireInAnyLibrary> real_accumulate(
 constinit Next<TorchTensor*(void*), RequireInAnyLibrary> real_mutable_gradient(MUTABLE_GRADIENT);
 
 constinit std::atomic<bool> layout_is_known = false;
+constinit std::atomic<int> gradients_accumulated = 0;
 // The first gradient that this thread has been given since it last began to accumulate one.
 constinit thread_local const TorchTensor* first_gradient
     __attribute__((tls_model("initial-exec"))) = nullptr;
@@ -66,6 +67,7 @@ void SaveVariable(void* saved, const TorchTensor* tensor, bool is_output, bool i
 // Adds to a leaf's `.grad`, which it asks for first. The leaf outlives the call, and so does that
 // place for its gradient.
 void* AccumulateGradient(void* result, void* node, void* gradients) {
+  gradients_accumulated.fetch_add(1, std::memory_order_relaxed);
   const TorchTensor* outer = std::exchange(first_gradient, nullptr);
   void* returned = real_accumulate.get()(result, node, gradients);
   if (const TorchTensor* gradient = std::exchange(first_gradient, outer)) {
@@ -88,6 +90,8 @@ TRUEPEAK_EXPORT int truepeak_check_torch_layout(const TorchTensorImpl* tensor, c
   if (!layout_is_known) RecordUnknownLayout("PyTorch's tensor", "its blocks have no roles");
   return layout_is_known ? 1 : 0;
 }
+
+TRUEPEAK_EXPORT int truepeak_gradients_accumulated() { return gradients_accumulated; }
 
 TRUEPEAK_EXPORT void truepeak_label_torch_tensors(const TorchTensorImpl* const* tensors, int count,
                                                   int role) {
