@@ -21,6 +21,8 @@ from truepeak._auto.patching import call_after, harmless
 
 # Optimizers are searched again after this many times the length of the last search.
 _REST_RATIO = 500
+#: By id, tensors that are registered as parameters but are none: Keras registers every variable.
+not_parameters: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def label(tensors: Iterable[Any], role: str) -> None:
@@ -28,6 +30,8 @@ def label(tensors: Iterable[Any], role: str) -> None:
     torch = sys.modules["torch"]
     if not _layout_is_known(torch):
         return
+    if role == "parameters" and not_parameters:
+        tensors = (tensor for tensor in tensors if id(tensor) not in not_parameters)
     # Neither a mode nor a subclass of the program's should hear of this.
     with torch._C.DisableTorchFunction():
         plain = [inner for tensor in tensors for inner in _plain_tensors(tensor, torch)]
