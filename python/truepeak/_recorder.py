@@ -48,6 +48,8 @@ def _library() -> ctypes.PyDLL | None:
     library.truepeak_name_object.argtypes = [address, text]
     library.truepeak_forget_object.argtypes = [address, anything]
     library.truepeak_watch_jitted.argtypes = [address, address, text, number]
+    library.truepeak_observe_modules.argtypes = [anything, address, address, address]
+    library.truepeak_observe_modules.restype = address
     library.truepeak_cupy_methods.argtypes = [anything]
     library.truepeak_cupy_used_bytes.restype = ctypes.c_int64
     return library
@@ -159,6 +161,23 @@ def _vectorcall_entry(function: object) -> int | None:
     # PyTypeObject has five words between its header and tp_vectorcall_offset.
     offset = ctypes.c_ssize_t.from_address(id(type(function)) + object.__basicsize__ + 5 * 8).value
     return id(function) + offset if 0 < offset < type(function).__basicsize__ else None
+
+
+def observe_modules(callback: Callable[..., None], real_call: int) -> int:
+    """The address of a C function to stand in for `real_call` as a class's `tp_call`, or 0.
+
+    Before each outermost call it runs `callback(module, args[, kwargs])`, which must be kept alive.
+    """
+    import ctypes
+
+    python = ctypes.pythonapi
+    functions = python.PyObject_CallFunctionObjArgs, python.Py_DecRef
+    return _call("truepeak_observe_modules", callback, real_call, *functions)
+
+
+def gradients_accumulated() -> int:
+    """A count that changes whenever a backward pass of PyTorch's reaches a parameter."""
+    return _call("truepeak_gradients_accumulated")
 
 
 def torch_sample(ordinal: int, *, active_bytes: int, inactive_bytes: int, retries: int) -> None:

@@ -11,6 +11,8 @@ from truepeak import _recorder, _torch_statistics
 
 _SYNC = os.environ.get("TRUEPEAK_SYNC_STEPS", "").lower() in ("1", "true", "yes", "on")
 _highest_source = 0
+# Whether the highest source has begun a step and not ended it.
+_is_open = False
 _latest_block: list[str] = []
 _has_warned = False
 #: Called before each step ends. None may raise.
@@ -19,16 +21,17 @@ before_each_end: list[Callable[[], None]] = []
 
 def _forget_sources() -> None:
     """A forked child inherits no step."""
-    global _highest_source
-    _highest_source = 0
+    global _highest_source, _is_open
+    _highest_source, _is_open = 0, False
 
 
 os.register_at_fork(after_in_child=_forget_sources)
 
 
 def begin(phase: str, source: int, epoch: int | None = None) -> None:
-    global _highest_source
-    _highest_source = max(_highest_source, source)
+    global _highest_source, _is_open
+    if source >= _highest_source:
+        _highest_source, _is_open = source, True
     _recorder.begin_step(phase, source, epoch, _asynchronous_flag())
 
 
@@ -42,7 +45,15 @@ def is_outranked(source: int) -> bool:
     return _highest_source > source
 
 
+def is_open(source: int) -> bool:
+    """Whether a step that `source` began with `begin` is under way."""
+    return _is_open and _highest_source == source
+
+
 def end(source: int, flags: int = 0) -> None:
+    global _is_open
+    if source == _highest_source:
+        _is_open = False
     prepare_to_end()
     _recorder.end_step(source, flags | _asynchronous_flag())
 
@@ -88,7 +99,7 @@ def wait_for_queued_work() -> None:
         for array in sys.modules["jax"].live_arrays():
             with contextlib.suppress(Exception):
                 array.block_until_ready()
-        if _jax_backends() == {"cpu"}:
+        if jax_backends() == {"cpu"}:
             from truepeak import _xla_threads
 
             _xla_threads.wait_until_idle()
@@ -103,7 +114,7 @@ def _asynchronous_flag() -> int:
     return _recorder.ASYNCHRONOUS if not _SYNC and _jax_is_running() else 0
 
 
-def _jax_backends() -> set[str]:
+def jax_backends() -> set[str]:
     return set(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", ()))
 
 

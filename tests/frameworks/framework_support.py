@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from harness import CACHE, CUDASIM, ROOT, WORKLOADS
+from harness import CACHE, CUDASIM, ROOT, WORKLOADS, truepeak
 
 PYTHON = CACHE / "frameworks" / "bin" / "python"
 OLD_TORCH_PYTHON = CACHE / "torch-old" / "bin" / "python"
@@ -45,6 +45,20 @@ def processes_by_case(run):
     processes = {str(process["pid"]): process for process in run.report["processes"]}
     lines = (line.rpartition(" ") for line in run.stderr.splitlines())
     return {case: processes[pid] for case, _, pid in lines if pid in processes}
+
+
+def printed(run):
+    """Of a script that prints a JSON object on each line, all their members."""
+    lines = map(json.loads, run.stdout.splitlines())
+    return {name: value for line in lines for name, value in line.items()}
+
+
+def batches_of(run, process):
+    """The description of each batch in the process's trace."""
+    (trace,) = run.folder.glob(f"*-{process['pid']}-*.trace")
+    lines = map(json.loads, truepeak("dump", trace).stdout.splitlines())
+    events = (line.get("event", {}) for line in lines)
+    return [event["batch"].get("shapes", "") for event in events if "batch" in event]
 
 
 def step_names(process):

@@ -1,5 +1,5 @@
 import pytest
-from framework_support import PYTHON, step_names, train_steps
+from framework_support import PYTHON, batches_of, step_names, train_steps
 from trainer_support import (
     EVERY_PHASE,
     GIB,
@@ -27,6 +27,46 @@ def test_recording_changes_no_callback_checkpoint_import_or_output(cases):
     assert step_names(cases.process("language_model")) == train_steps(3)
     assert "trainer_state.json" in cases.value("language_model")["checkpoint"]
     cases.assert_is_unchanged_by_recording("language_model")
+
+
+def test_a_steps_batch_has_its_shapes(cases):
+    batches = batches_of(cases.run, cases.process("language_model"))
+    assert batches == 3 * ["input_ids 1x3, labels 1x3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "phases"),
+    [
+        ("dynamic_cache", "prefill decode decode"),
+        ("static_cache", "prefill decode decode"),
+        ("beam_search", "prefill decode decode"),
+        ("generation_that_fails", "prefill decode? prefill"),
+        (
+            "generation_in_a_plain_loop",
+            "prefill decode prefill decode train train prefill decode train",
+        ),
+        ("generation_in_a_trainer", "train train validation validation prefill decode"),
+        ("generation_in_an_explicit_step", "answer"),
+    ],
+)
+def test_generate_has_a_step_for_each_token_unless_it_is_inside_a_step(cases, name, phases):
+    steps = cases.process(name)["steps"]
+    assert [step["phase"] + "?" * step["partial"] for step in steps] == phases.split()
+
+
+def test_the_kv_cache_has_its_role(cases):
+    # Keys and values, in 2 layers, for 2 prompts, of 64 floats.
+    token_bytes = 2 * 2 * 2 * 64 * 4
+
+    assert cases.value("dynamic_cache") == [tokens * token_bytes for tokens in (5, 6, 7)]
+    assert cases.value("beam_search") == [3 * tokens * token_bytes for tokens in (5, 6, 7)]
+    assert cases.value("own_decoding") == 5 * token_bytes
+    # Each layer also counts its tokens in a tensor.
+    assert cases.value("static_cache") == pytest.approx(3 * [32 * token_bytes], abs=16)
+
+
+def test_recording_changes_no_generated_token(cases):
+    cases.assert_is_unchanged_by_recording("generation")
 
 
 def test_accumulated_batches_are_one_step(cases):

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON, step_names, train_steps
+from framework_support import CPU_ONLY, ONE_DEVICE, PYTHON, batches_of, step_names, train_steps
 from trainer_support import (
     EVERY_PHASE,
     GIB,
@@ -30,6 +30,10 @@ def test_an_unmodified_fit_has_its_batches_and_its_sanity_check_apart(record):
     assert step_names(run.main) == [(phase, i) for phase in counts for i in range(counts[phase])]
     assert run.warning_codes == set()
     assert re.search(r"live at the peak\n(.*\n)?.* lightning_fit.py:25 ", run.stderr)
+
+
+def test_a_step_is_described_by_its_batch_with_the_labels(cases):
+    assert batches_of(cases.run, cases.process("images_and_labels"))[0] == "3x4, 3"
 
 
 @pytest.mark.parametrize("name", ["phases", "old_name"])

@@ -17,7 +17,6 @@ _CUPY_HOOKS = "cupy.cuda.memory_hook"
 
 # For each module of a framework, the module of this package that hooks it.
 _FOR_STEPS = {
-    "jax": "jax_steps",
     "keras.src.models.model": "keras_steps",
     "torch.optim.optimizer": "torch_steps",
     "keras.src.callbacks.callback_list": "keras_steps",
@@ -32,9 +31,16 @@ _FOR_LABELS = {
     "jax._src.pjit": "jax_functions",
 }
 _FOR_ROLES = {
+    "keras.src.layers.layer": "keras_roles",
+    "keras.src.optimizers.base_optimizer": "keras_roles",
     "torch": "torch_roles",
     "torch.distributed.fsdp._flat_param": "torch_roles",
     "torch.distributed.fsdp._fully_shard._fsdp_param_group": "torch_roles",
+}
+_FOR_STEPS_OR_ROLES = {
+    "jax": "jax_steps",
+    "torch": "torch_batches",
+    "transformers.generation.utils": "huggingface_generation",
 }
 _ALWAYS = {
     "_pytest.config": "pytest_marker",
@@ -45,9 +51,11 @@ _ALWAYS = {
 
 
 def install() -> None:
-    tables = [_ALWAYS, _FOR_STEPS if _wants_steps() else {}]
-    if os.environ.get("TRUEPEAK_STACKS") != "none":
+    tables = [_ALWAYS, _FOR_STEPS if WANTS_STEPS else {}]
+    if WANTS_LABELS:
         tables += [_FOR_LABELS, _FOR_ROLES]
+    if WANTS_STEPS or WANTS_LABELS:
+        tables += [_FOR_STEPS_OR_ROLES]
     installers = {
         theirs: _installer([table[theirs] for table in tables if theirs in table])
         for theirs in set().union(*tables)
@@ -86,3 +94,8 @@ def _installer(names: list[str]) -> Callable[[ModuleType], None]:
             importlib.import_module(f"{__name__}.{name}").install(module)
 
     return install_in
+
+
+# Read once, as the interpreter starts: the program may change its environment later.
+WANTS_STEPS = _wants_steps()
+WANTS_LABELS = os.environ.get("TRUEPEAK_STACKS") != "none"

@@ -8,7 +8,7 @@ from __future__ import annotations
 from types import ModuleType
 from typing import Any
 
-from truepeak._auto import trainer_step
+from truepeak._auto import torch_batches, trainer_step
 from truepeak._auto.patching import call_after, call_before, call_finally, harmless
 
 
@@ -49,6 +49,10 @@ class _Steps:
             trainer_step.begin(phase, self._epoch)
         elif name == "predict_batch_start":
             trainer_step.begin("predict", self._epoch)
+        else:
+            return
+        # The model's own calls would show only a microbatch.
+        torch_batches.note((engine.state.batch,))
 
     def end_fit(self, *args: Any, **kwargs: Any) -> None:
         trainer_step.cut_short()

@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple, Protocol
 
-from truepeak import _recorder
-from truepeak._auto import jax_functions
+from truepeak import _auto, _recorder
+from truepeak._auto import jax_functions, jax_roles
 from truepeak._auto.patching import call_after, call_before, harmless
 
 # Two functions of jax._src.pjit: the first runs a call that is not cached, the second traces it.
@@ -30,6 +30,8 @@ class Gradient(NamedTuple):
     is_of_a_tree: bool
     #: The indexes of the differentiated arrays among all of the call's arrays; None if unknown.
     positions: tuple[int, ...] | None
+    #: For each role, the indexes of the call's arrays that have it.
+    roles: jax_roles.Positions = ()
 
     @property
     def may_be_of_parameters(self) -> bool:
@@ -107,7 +109,10 @@ def _watch_stages(jax: ModuleType, calls: _Calls) -> None:
             gradients[later] = gradients[earlier]
 
     def before_call(compiled: Any, /, *args: Any, **kwargs: Any) -> None:
-        calls.start(gradients.get(compiled))
+        gradient = gradients.get(compiled)
+        calls.start(gradient)
+        if gradient and jax_roles.are_wanted():
+            jax_roles.label_arguments(gradient.roles, jax.tree_util.tree_leaves((args, kwargs)))
 
     def after_call(result: Any, compiled: Any, /, *args: Any, **kwargs: Any) -> None:
         if gradient := gradients.get(compiled):
@@ -156,9 +161,12 @@ class _Calls:
         self._has_had_a_gradient = False
         self._is_in_an_eager_gradient = False
 
+    def _is_needed(self) -> bool:
+        return _auto.WANTS_LABELS or self._listener.is_listening()
+
     @harmless
     def before_gradient(self, argnums: Any, args: tuple[Any, ...]) -> None:
-        if not self._listener.is_listening():
+        if not self._is_needed():
             return
         gradient, arrays = self._describe(argnums, args)
         if not arrays:
@@ -168,6 +176,8 @@ class _Calls:
         else:
             self._is_in_an_eager_gradient = True
             self.start(gradient)
+            if gradient.may_be_of_parameters and jax_roles.are_wanted():
+                jax_roles.label(arrays, "parameters")
 
     @harmless
     def after_gradient(self, argnums: Any, args: tuple[Any, ...]) -> None:
@@ -179,12 +189,23 @@ class _Calls:
 
     @harmless
     def _before_jitted(self, jitted: Any, /, *args: Any, **kwargs: Any) -> None:
-        """Starts the first step, for a jitted function that was traced before its first call."""
-        if not self._has_had_a_gradient and self._is_outermost():
-            self.start(self.look_up(jitted, args, kwargs)[0])
+        """Labels the arguments before the call can donate them. Also starts the first step, for a
+        jitted function that was traced before its first call."""
+        may_start = not self._has_had_a_gradient and self._listener.is_listening()
+        wants_roles = jax_roles.are_wanted()
+        if not (may_start or wants_roles) or not self._is_outermost():
+            return
+        gradient, arrays = self._find(jitted, args, kwargs)
+        if may_start:
+            self.start(gradient)
+        if gradient and wants_roles:
+            donates = bool(jitted._jit_info.donate_argnums or jitted._jit_info.donate_argnames)
+            jax_roles.label_arguments(gradient.roles, arrays, donates=donates)
 
     @harmless
     def _after_jitted(self, jitted: Any, /, *args: Any, **kwargs: Any) -> None:
+        if not self._listener.is_listening() and self._is_outermost():
+            return
         gradient, parameters = self.look_up(jitted, args, kwargs)
         if gradient is None:
             return
@@ -217,16 +238,22 @@ class _Calls:
     def look_up(
         self, jitted: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Gradient | None, list[Any] | None]:
-        forms = self._known.get(jitted._fun)
-        if forms is None or not self._listener.is_listening():
-            return None, None
-        form, arrays = self._split(jitted._jit_info, args, kwargs)
-        gradient = forms.get(form)
+        gradient, arrays = self._find(jitted, args, kwargs)
         parameters = gradient.among(arrays) if gradient else None
         if gradient and parameters:
             # One function may serve several models.
             gradient = gradient._replace(shapes=_shapes_of(parameters))
         return gradient, parameters
+
+    def _find(
+        self, jitted: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Gradient | None, list[Any]]:
+        """The gradient that the call takes, if any, and then all of the call's arrays."""
+        forms = self._known.get(jitted._fun)
+        if forms is None or not self._is_needed():
+            return None, []
+        form, arrays = self._split(jitted._jit_info, args, kwargs)
+        return forms.get(form), arrays
 
     def _split(
         self, jit_info: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -260,8 +287,17 @@ class _Calls:
         else:
             gradient = gradient._replace(positions=_only_match(gradient.shapes, arguments))
         forms = self._known.setdefault(trace["fun"], {})
+        gradient = gradient._replace(roles=())
+        if _auto.WANTS_LABELS and gradient.may_be_of_parameters:
+            named = jax_roles.by_name(trace["fun"], trace["args"], trace["kwargs"])
+            gradient = gradient._replace(
+                roles=jax_roles.positions(named, arguments, gradient.positions or ())
+            )
+            jax_roles.label_arguments(gradient.roles, arguments)
         # A function may take several gradients. Keep the one most likely to be of its parameters.
-        forms[form] = max(gradient, forms.get(form, gradient), key=_weight)
+        earlier = forms.get(form, gradient)
+        roles = tuple(dict.fromkeys(earlier.roles + gradient.roles))
+        forms[form] = max(gradient, earlier, key=_weight)._replace(roles=roles)
         _recorder.observe_jitted(self._before_jitted, self._after_jitted)
         if is_called:
             self.start(gradient)

@@ -10,7 +10,7 @@ import weakref
 from types import ModuleType
 from typing import Any
 
-from truepeak import _recorder, _steps
+from truepeak import _auto, _recorder, _steps
 from truepeak._auto import jax_gradients
 from truepeak._auto.jax_gradients import Gradient
 from truepeak._auto.patching import harmless
@@ -30,7 +30,7 @@ class _GradientSteps:
         self._latest: dict[object, list[weakref.ref[Any]] | None] = {}
 
     def is_listening(self) -> bool:
-        return not _steps.is_outranked(_recorder.OPTIMIZER)
+        return _auto.WANTS_STEPS and not _steps.is_outranked(_recorder.OPTIMIZER)
 
     def on_start(self) -> None:
         if not self._is_open:

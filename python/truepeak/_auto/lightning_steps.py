@@ -10,7 +10,7 @@ import sys
 from types import FrameType, ModuleType
 from typing import Any
 
-from truepeak._auto import trainer_step
+from truepeak._auto import torch_batches, trainer_step
 from truepeak._auto.compiler import hide_from_compiler
 from truepeak._auto.patching import call_after, call_before, harmless
 
@@ -49,6 +49,8 @@ def _after_callbacks(trainer: Any, hook_name: str, *args: Any, **kwargs: Any) ->
     else:
         epoch = trainer.current_epoch if trainer.state.fn == "fit" else None
         trainer_step.begin(_BATCH_STARTS[hook_name], epoch)
+    # The model's own call would lack the labels.
+    torch_batches.note(args[:1])
 
 
 def _is_tuning() -> bool:

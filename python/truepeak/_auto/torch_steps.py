@@ -8,7 +8,6 @@ that is captured into a CUDA graph makes each replay of that graph end a step.
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import sys
 import weakref
@@ -17,8 +16,10 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from truepeak import _recorder, _steps
+from truepeak._auto import torch_calls
 from truepeak._auto.compiler import is_being_compiled
 from truepeak._auto.patching import call_after, call_finally, harmless
+from truepeak._auto.torch_evaluations import begin_training, evaluations
 
 
 @harmless
@@ -27,10 +28,6 @@ def install(module: ModuleType) -> None:
     call_after(module.Optimizer, "__init__", steps.on_new_optimizer)
     # An optimizer that was sent to a spawned process is only unpickled there.
     call_after(module.Optimizer, "__setstate__", steps.on_new_optimizer)
-
-
-def _begin_step(flags: int = 0) -> None:
-    _recorder.begin_step("train", _recorder.OPTIMIZER, None, _recorder.PROVISIONAL | flags)
 
 
 def _uncompiled(hook: Callable[..., None]) -> Callable[..., None]:
@@ -74,16 +71,18 @@ class _OptimizerSteps:
         self._followers: set[int] = set()
         self._graphs: _SteppingGraphs | None = None
 
-    def on_new_optimizer(self, *args: Any, **kwargs: Any) -> None:
+    def on_new_optimizer(self, optimizer: Any, /, *args: Any, **kwargs: Any) -> None:
         self._leader = None
         if self._first_forward is None:
             self._module.register_optimizer_step_post_hook(_uncompiled(harmless(self._on_step)))
-            self._first_forward = _FirstForward(lambda: _begin_step(_recorder.RESTART))
+            self._first_forward = _FirstForward(evaluations.restart_training)
             self._graphs = _SteppingGraphs(self._end_step)
         if self._begun_in != os.getpid():
             self._begun_in = os.getpid()
-            _begin_step()
+            begin_training()
             self._first_forward.watch()
+        evaluations.on_new_optimizer(optimizer)
+        torch_calls.restore()
 
     def _on_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if self._first_forward is not None:
@@ -99,8 +98,9 @@ class _OptimizerSteps:
     def _end_step(self) -> None:
         if not _steps.is_outranked(_recorder.OPTIMIZER):
             self._begun_in = os.getpid()
+            evaluations.on_update()
             _steps.prepare_to_end()
-            _begin_step()
+            begin_training()
 
     def _is_inside_another_step(self) -> bool:
         """A subclass that calls `super().step()` runs the hooks twice, and so does a wrapper."""
@@ -154,45 +154,36 @@ class _SteppingGraphs:
 
 
 class _FirstForward:
-    """Reports the next call of any module, and then leaves no trace in PyTorch.
+    """Reports the next call of any module.
 
-    It patches Module.__call__, since a global hook would make torch.compile warn. Removing the
-    patch after tracing would force a recompile, so a compilation's start counts as the call.
+    A module that is called in a compiled function is not seen, so a compilation's start counts too.
     """
 
     def __init__(self, callback: Callable[[], None]) -> None:
         self._callback = callback
-        self._module_class = sys.modules["torch"].nn.Module
-        self._patch: tuple[Any, Any] | None = None
         self._watching_in = 0
         self._compiler_is_used = False
+        torch_calls.listeners.insert(0, self._on_call)
         dynamo = sys.modules.get("torch._dynamo")
         if dynamo is not None and hasattr(dynamo, "on_compile_start"):
-            dynamo.on_compile_start(self._on_compile)
+            dynamo.on_compile_start(harmless(self._on_compile))
             self._compiler_is_used = bool(dynamo.utils.counters["frames"])
 
     def watch(self) -> None:
         self._watching_in = os.getpid()
-        if self._patch is not None or self._compiler_is_used:
-            return
-        original, fire = self._module_class.__call__, harmless(self._fire)
-        compiling = is_being_compiled()
-
-        @functools.wraps(original)
-        def patched(*args: Any, **kwargs: Any) -> Any:
-            if not compiling():
-                fire()
-            return original(*args, **kwargs)
-
-        self._patch = original, patched
-        self._module_class.__call__ = patched
 
     def stop(self) -> None:
         self._watching_in = 0
-        if self._patch is not None:
-            (original, patched), self._patch = self._patch, None
-            if self._module_class.__call__ is patched:
-                self._module_class.__call__ = original
+
+    def _on_call(self, *args: Any) -> None:
+        # Otherwise this call may follow a forward pass that was compiled earlier.
+        if self._watching_in and not self._compiler_is_used:
+            self._fire()
+
+    def _on_compile(self, *args: Any) -> None:
+        self._compiler_is_used = True
+        self._fire()
+        evaluations.end_if_over()
 
     def _fire(self) -> None:
         # A DataLoader worker inherits the watch, and its transforms may be modules.
@@ -200,7 +191,3 @@ class _FirstForward:
         self.stop()
         if ours:
             self._callback()
-
-    def _on_compile(self, *args: Any) -> None:
-        self._compiler_is_used = True
-        harmless(self._fire)()

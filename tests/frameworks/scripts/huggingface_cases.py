@@ -78,6 +78,108 @@ def language_model():
     }
 
 
+def generator():
+    sizes = {"vocab_size": 16, "hidden_size": 64, "intermediate_size": 8, "num_hidden_layers": 2}
+    config = transformers.LlamaConfig(**sizes, num_attention_heads=2, eos_token_id=None)
+    return transformers.LlamaForCausalLM(config).eval()
+
+
+def generate(model, tokens=3, **options):
+    prompt = torch.ones(2, 5, dtype=torch.long)
+    return model.generate(input_ids=prompt, max_new_tokens=tokens, **options)
+
+
+def cache_bytes_in_each_step(**options):
+    """Each token makes a spike after its forward pass, so that the peak has the whole cache."""
+    import truepeak
+
+    steps = []
+
+    def spike(tokens, scores):
+        steps.append(truepeak.last_step())
+        cases.spike(8)
+        return scores
+
+    generate(generator(), logits_processor=[spike], **options)
+    return [step.roles["host.tensors"]["kv_cache"] for step in [*steps[1:], truepeak.last_step()]]
+
+
+@case()
+def dynamic_cache():
+    return cache_bytes_in_each_step()
+
+
+@case()
+def beam_search():
+    return cache_bytes_in_each_step(num_beams=3)
+
+
+@case()
+def static_cache():
+    cache = transformers.StaticCache(generator().config, max_cache_len=32)
+    return cache_bytes_in_each_step(past_key_values=cache)
+
+
+@case()
+def own_decoding():
+    import truepeak
+
+    model, cache = generator(), transformers.DynamicCache()
+    with truepeak.step(), torch.no_grad():
+        model(torch.ones(2, 5, dtype=torch.long), past_key_values=cache)
+        cases.spike(8)
+    return truepeak.last_step().roles["host.tensors"]["kv_cache"]
+
+
+@case(twin=[0])
+def generation():
+    return [generate(generator(), do_sample=True).tolist(), cases.foreign_modules()]
+
+
+@case()
+def generation_that_fails():
+    def fail(tokens, scores):
+        cases.spike(-1 if tokens.shape[1] == 6 else 1)
+        return scores
+
+    with contextlib.suppress(RuntimeError):
+        generate(generator(), logits_processor=[fail])
+    generate(generator(), 1)
+
+
+@case()
+def generation_in_a_plain_loop():
+    model, teacher = generator(), generator()
+    generate(model, 2)
+    optimizer = torch.optim.SGD(model.parameters())
+    for is_training in (False, True, False):
+        tokens = generate(model.train(is_training), 2)
+        model.train()
+        generate(teacher)
+        model(tokens, labels=tokens).loss.backward()
+        optimizer.step()
+
+
+@case()
+def generation_in_a_trainer():
+    class Generating(InOrder):
+        def compute_loss(self, *args, **kwargs):
+            generate(model)
+            return super().compute_loss(*args, **kwargs)
+
+    model = generator()
+    make_trainer([8, 16], kind=Generating, eval_strategy="epoch").train()
+    generate(model, 2)
+
+
+@case()
+def generation_in_an_explicit_step():
+    import truepeak
+
+    with truepeak.step("answer"):
+        generate(generator())
+
+
 @case()
 def accumulation():
     make_trainer([16, 8, 8, 24, 32], gradient_accumulation_steps=2).train()

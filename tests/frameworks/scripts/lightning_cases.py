@@ -106,6 +106,15 @@ def old_name():
 
 
 @case()
+def images_and_labels():
+    class Classifier(Model):
+        def training_step(self, batch):
+            return self.layer(batch[0]).sum()
+
+    make_trainer().fit(Classifier(), loader([torch.ones(3, 4), torch.ones(3)]))
+
+
+@case()
 def accumulation():
     make_trainer(accumulate_grad_batches=2).fit(Model(), loader(8, 16, 24))
 
