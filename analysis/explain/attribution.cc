@@ -1,16 +1,19 @@
 #include "analysis/explain/attribution.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "analysis/explain/repeated_layers.h"
 #include "analysis/symbols/libraries.h"
+#include "base/fixed_string.h"
 
 namespace truepeak {
 namespace {
 
 constexpr const char* kOutsideAnyScope = "outside any scope";
+constexpr const char* kOutsideAnyLayer = "outside any layer";
 
 StackFrame Note(std::string text) {
   StackFrame frame;
@@ -50,6 +53,62 @@ StackFrame PythonFrame(const Call& call, const symbols::Places& places, bool run
           .calls_closure = place.calls_closure()};
 }
 
+// The role of a block that one of NVIDIA's libraries took from the driver, or else kUnknown.
+Role RoleByLibrary(std::span<const StackFrame* const> frames) {
+  for (const StackFrame* frame : frames) {
+    if (frame->kind != trace::NATIVE_CALL) continue;
+    const std::string_view library = Basename(frame->binary);
+    // Some builds of PyTorch have NCCL inside a library of their own.
+    if (library.starts_with("libnccl") || frame->name.starts_with("nccl")) {
+      return Role::kCommunication;
+    }
+    if (library.starts_with("libcublas") || library.starts_with("libcudnn")) {
+      return Role::kWorkspace;
+    }
+  }
+  return Role::kUnknown;
+}
+
+// Whether native code made the block, and did not go through PyTorch's pool.
+bool BypassesThePool(std::span<const StackFrame* const> frames) {
+  return !frames.empty() && frames.back()->kind == trace::NATIVE_CALL &&
+         std::ranges::none_of(frames, IsTorchAllocator, &StackFrame::binary);
+}
+
+// Parameters and buffers belong to layers, but are made while no layer runs. Their role and the
+// line that made the model say more than "outside any layer", or than a library's function.
+void NameAfterItsRole(Holder& holder, Grouping grouping) {
+  Cause& cause = holder.cause;
+  if (cause.role != Role::kParameters && cause.role != Role::kBuffers) return;
+  if (!cause.layer.empty() || !cause.operation.empty()) return;
+  cause.hands_over = false;
+  cause.library_function.clear();
+  if (grouping == Grouping::kLine && cause.place != nullptr) holder.label = cause.Label();
+  if (grouping == Grouping::kLayer && cause.pass.empty()) {
+    holder.label = RoleInWords(cause.role);
+    holder.stackless = false;
+  }
+}
+
+// Adds `holder` to the entry of `holders` that has this key.
+template <typename Key>
+Holder& AddTo(std::map<Key, Holder>& holders, Key key, const Holder& holder) {
+  const auto [entry, is_new] = holders.try_emplace(std::move(key), holder);
+  if (!is_new) {
+    entry->second.bytes += holder.bytes;
+    entry->second.count += holder.count;
+  }
+  return entry->second;
+}
+
+template <typename Key>
+std::vector<Holder> ListOf(std::map<Key, Holder> by_key) {
+  std::vector<Holder> holders;
+  holders.reserve(by_key.size());
+  for (auto& [key, holder] : by_key) holders.push_back(std::move(holder));
+  return holders;
+}
+
 }  // namespace
 
 Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_frames)
@@ -64,32 +123,70 @@ Attribution::Attribution(const TraceFile& file, Symbols& symbols, bool library_f
       not_kept_(Note("holders that the summary has not kept")) {}
 
 std::vector<Holder> Attribution::Group(const Snapshot& snapshot, Grouping grouping) {
-  std::vector<Holder> holders = GroupEachLayer(snapshot, grouping);
+  std::vector<Holder> holders = GroupEachLayerAndRole(snapshot, grouping);
   if (grouping == Grouping::kLine) holders = JoinRepeatedLayers(std::move(holders));
   std::ranges::stable_sort(holders, std::greater(), &Holder::bytes);
   return holders;
 }
 
-std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Grouping grouping) {
-  std::map<std::string, Holder> by_key;
-  // With --stacks none, only blocks inside a scope get a stack, so the rest are outside any scope.
-  // The heap is an exception, since its small blocks never record their scope.
-  const bool stackless_is_outside =
-      !has_stacks_ && grouping == Grouping::kScope && snapshot.series != kHostHeap;
+std::vector<Holder> Attribution::GroupEachLayerAndRole(const Snapshot& snapshot,
+                                                       Grouping grouping) {
+  const bool has_roles = HasRoles(snapshot);
+  std::map<std::pair<std::string, Role>, Holder> by_key;
   for (const Holding& holding : snapshot.holdings) {
-    Holder described = Describe(holding.stack, grouping);
-    if (described.stackless && stackless_is_outside) {
-      described.label = kOutsideAnyScope;
-      described.stackless = false;
-    }
-    Holder& holder = by_key.try_emplace(KeyOf(described), std::move(described)).first->second;
-    holder.bytes += holding.bytes;
-    holder.count += holding.count;
+    Holder holder = HolderOf(holding, snapshot.series, has_roles, grouping);
+    NameAfterItsRole(holder, grouping);
+    AddTo(by_key, {KeyOf(holder), holder.cause.role}, holder);
   }
-  std::vector<Holder> holders;
-  holders.reserve(by_key.size());
-  for (auto& [key, holder] : by_key) holders.push_back(std::move(holder));
-  return holders;
+  return ListOf(std::move(by_key));
+}
+
+std::vector<Holder> Attribution::GroupEachLayer(const Snapshot& snapshot, Grouping grouping) {
+  const bool has_roles = HasRoles(snapshot);
+  std::map<std::string, Holder> by_key;
+  std::map<std::pair<const Holder*, Role>, int64_t> bytes_by_role;
+  for (const Holding& holding : snapshot.holdings) {
+    const Holder holder = HolderOf(holding, snapshot.series, has_roles, grouping);
+    Holder& sum = AddTo(by_key, KeyOf(holder), holder);
+    const int64_t bytes = bytes_by_role[{&sum, holder.cause.role}] += holder.bytes;
+    if (bytes > bytes_by_role[{&sum, sum.cause.role}]) sum.cause.role = holder.cause.role;
+  }
+  return ListOf(std::move(by_key));
+}
+
+Holder Attribution::HolderOf(const Holding& holding, Series series, bool has_roles,
+                             Grouping grouping) {
+  Holder holder = Describe(holding.stack, grouping);
+  holder.bytes = holding.bytes;
+  holder.count = holding.count;
+  if (grouping != Grouping::kScope) {
+    holder.has_role = true;
+    holder.cause.role = RoleOf(holding, series, has_roles);
+  } else if (holder.stackless && !has_stacks_ && series != kHostHeap) {
+    // With --stacks none, only blocks inside a scope get a stack, so the rest are outside any
+    // scope. The heap is an exception, since its small blocks never record their scope.
+    holder.label = kOutsideAnyScope;
+    holder.stackless = false;
+  }
+  if (grouping == Grouping::kRole && holding.stack != kHoldersNotKept) {
+    holder.label = RoleName(holder.cause.role);
+  }
+  return holder;
+}
+
+Role Attribution::RoleOf(const Holding& holding, Series series, bool has_roles) {
+  if (holding.role != Role::kUnknown) return holding.role;
+  if (IsOnDevice(series, kUsed) && has_stacks_) {
+    const std::vector<const StackFrame*> frames = AllFrames(holding.stack);
+    if (BypassesThePool(frames)) {
+      return std::max(RoleByLibrary(frames), has_roles ? Role::kOther : Role::kUnknown);
+    }
+  }
+  if (!has_roles) return Role::kUnknown;
+  // The ledger goes by lifetime only inside steps. What a pass makes outside them, as in a trial
+  // run of the model, would have a label if it were anything but temporary.
+  return Describe(holding.stack, Grouping::kLine).cause.pass.empty() ? Role::kOther
+                                                                     : Role::kTemporaries;
 }
 
 Holder Attribution::Describe(StackId stack, Grouping grouping) {
@@ -101,6 +198,10 @@ Holder Attribution::Describe(StackId stack, Grouping grouping) {
 
 Holder Attribution::DescribeAnew(StackId stack, Grouping grouping) {
   Holder holder;
+  if (grouping == Grouping::kRole && stack != kHoldersNotKept) {
+    holder.label = RoleName(Role::kOther);
+    return holder;
+  }
   // With --stacks none, a stack holds nothing but scopes.
   if (!has_stacks_ && grouping != Grouping::kScope && stack != kCudaPools) stack = kNoStack;
   const std::vector<const StackFrame*> frames = AllFrames(stack);
@@ -116,17 +217,21 @@ Holder Attribution::DescribeAnew(StackId stack, Grouping grouping) {
       holder.label = cause.Label();
       break;
     case Grouping::kLayer:
-      cause = {nullptr, cause.layer, cause.pass, cause.operation, ""};
-      holder.label = cause.Label("outside any layer");
+      cause.place = nullptr;
+      cause.scope.clear();
+      if (!cause.FunctionLeads()) cause.library_function.clear();
+      holder.label = cause.Label(kOutsideAnyLayer);
       break;
     case Grouping::kScope:
-      cause = {nullptr, "", "", "", cause.scope};
+      cause = {.scope = cause.scope};
       holder.label = cause.scope.empty() ? kOutsideAnyScope : cause.scope;
       break;
     case Grouping::kStack:
       holder.frames = ShownFrames(stack);
       holder.label = absl::StrJoin(holder.frames, " > ",
                                    [](std::string* out, auto* frame) { *out += frame->Title(); });
+      break;
+    case Grouping::kRole:
       break;
   }
   holder.cause = std::move(cause);
@@ -168,6 +273,11 @@ const std::vector<StackFrame>& Attribution::FramesOfCall(uint32_t id) {
     frames.front().kind = call.kind;
   }
   return frames;
+}
+
+bool HasRoles(const Snapshot& snapshot) {
+  return std::ranges::any_of(snapshot.holdings,
+                             [](const Holding& one) { return one.role != Role::kUnknown; });
 }
 
 std::string KeyOf(const Holder& holder) {

@@ -13,7 +13,7 @@
 
 namespace truepeak {
 
-enum class Grouping { kLine, kLayer, kStack, kScope };
+enum class Grouping { kLine, kLayer, kStack, kScope, kRole };
 
 // Live blocks that have the same cause.
 struct Holder {
@@ -23,6 +23,8 @@ struct Holder {
   int64_t count = 0;
   // Whether this holder stands for all the blocks that have no stack.
   bool stackless = false;
+  // False by scope, and for a stack that was only described. `cause.role` then means nothing.
+  bool has_role = false;
   // Only the fields that the Grouping groups by are filled in.
   Cause cause;
   // Only for Grouping::kStack: the frames, outermost first.
@@ -37,13 +39,24 @@ class Attribution {
   Attribution(const Attribution&) = delete;
   Attribution& operator=(const Attribution&) = delete;
 
-  // The holders, largest first. They add up to the snapshot's bytes.
+  // The holders, largest first. They add up to the snapshot's bytes. Blocks of different roles are
+  // in different holders, except by scope, where a holder has no role.
   std::vector<Holder> Group(const Snapshot& snapshot, Grouping grouping);
 
-  // Like Group, but unsorted and with repeated layers kept apart, for comparing snapshots.
+  // Like Group, but unsorted and with repeated layers kept apart.
+  std::vector<Holder> GroupEachLayerAndRole(const Snapshot& snapshot, Grouping grouping);
+
+  // Like GroupEachLayerAndRole, but with one holder for each KeyOf, for comparing snapshots. Its
+  // role is the one that has most of its bytes.
   std::vector<Holder> GroupEachLayer(const Snapshot& snapshot, Grouping grouping);
 
-  // The holder that a stack belongs to, with `bytes` and `count` left at 0.
+  // The role to show for a holding of `series`: its label, or else what its stack tells.
+  // `has_roles` says whether the process labels its blocks. The result is kUnknown only if it does
+  // not.
+  Role RoleOf(const Holding& holding, Series series, bool has_roles);
+
+  // The holder that a stack belongs to, with `bytes` and `count` left at 0. By role, every
+  // stack is `other`, since only holdings have roles.
   Holder Describe(StackId stack, Grouping grouping);
 
   // Outermost first, and never empty: blocks without a stack get one frame that says what they are.
@@ -54,6 +67,8 @@ class Attribution {
 
  private:
   Holder DescribeAnew(StackId stack, Grouping grouping);
+  // The holder of one holding, with its bytes and its role.
+  Holder HolderOf(const Holding& holding, Series series, bool has_roles, Grouping grouping);
   const std::vector<StackFrame>& FramesOfCall(uint32_t id);
 
   const TraceFile& file_;
@@ -71,7 +86,10 @@ class Attribution {
   std::map<StackId, Holder> lines_;
 };
 
-// A key that identifies the holder in every snapshot of its process.
+// Whether any of the snapshot's blocks has a label. Old traces, C programs and host.heap have none.
+bool HasRoles(const Snapshot& snapshot);
+
+// A key that identifies the holder in every snapshot of its process, whatever its role.
 std::string KeyOf(const Holder& holder);
 
 }  // namespace truepeak

@@ -1,11 +1,14 @@
 #include "analysis/explain/cause.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "analysis/explain/hand_over.h"
 #include "base/fixed_string.h"
 
 namespace truepeak {
@@ -39,6 +42,25 @@ int Merit(const StackFrame& frame, bool library_frames) {
   return IsTelling(frame) ? 2 : 1;
 }
 
+// "Conv2d" for "Conv2d.forward". The base class `_BatchNorm` is given as "BatchNorm".
+std::string ClassOfMethod(std::string_view method) {
+  const size_t dot = method.rfind('.');
+  if (dot == method.npos) return "";
+  std::string_view name = method.substr(0, dot);
+  name.remove_prefix(name.rfind('.') + 1);
+  return std::string(name.substr(name.starts_with('_') ? 1 : 0));
+}
+
+// `under` has the frames under the user's line.
+void LookUnderTheLine(std::span<const StackFrame* const> under, Cause& cause) {
+  // A line inside the innermost layer is part of the model, whichever library it calls.
+  const bool is_in_the_layer =
+      !cause.layer.empty() && std::ranges::count(under, trace::LAYER_LABEL, &StackFrame::kind) == 0;
+  if (is_in_the_layer || !HandsOver(under)) return;
+  if (cause.operation.empty()) cause.library_function = PublicFunctionIn(under);
+  cause.hands_over = !cause.Part().empty();
+}
+
 }  // namespace
 
 std::string StackFrame::Location() const {
@@ -53,19 +75,69 @@ std::string StackFrame::Title() const {
 }
 
 std::string Cause::Label(const char* if_empty) const {
-  std::vector<std::string> parts = {layer, operation, pass};
-  if (place != nullptr) parts.insert(parts.begin(), {place->Location(), place->name});
+  std::vector<std::string> parts = {layer, library_function, operation, pass};
+  // The path of joined layers may stand for any class, unless the user's function shows which.
+  if (!layer_class.empty() && absl::StrContains(layer, '*') &&
+      (place == nullptr || !place->name.starts_with(layer_class + "."))) {
+    absl::StrAppend(&parts.front(), " (", layer_class, ")");
+  }
+  if (FunctionLeads()) std::swap(parts[0], parts[1]);
+  if (place != nullptr && hands_over) {
+    parts.push_back("under " + place->Location());
+  } else if (place != nullptr) {
+    parts.insert(parts.begin(), {place->Location(), place->name});
+  }
   std::erase(parts, "");
   return parts.empty() ? if_empty : absl::StrJoin(parts, "  ");
+}
+
+bool Cause::FunctionLeads() const {
+  return !library_function.empty() && !absl::StrContains(WithoutIndexes(layer), '*');
+}
+
+std::string Cause::Part() const {
+  if (FunctionLeads()) return library_function;
+  return layer.empty() ? operation : layer;
+}
+
+std::string Cause::PartPattern() const {
+  if (FunctionLeads()) return library_function;
+  std::string pattern = WithoutIndexes(Part());
+  if (!layer_class.empty() && (pattern == "*" || pattern.ends_with(".*"))) {
+    absl::StrAppend(&pattern, " (", layer_class, ")");
+  }
+  return pattern;
+}
+
+std::string WithoutIndexes(std::string_view path) {
+  std::string pattern;
+  for (size_t at = 0; at < path.size();) {
+    const size_t end = std::min(path.find_first_of("./_", at), path.size());
+    const std::string_view word = path.substr(at, end - at);
+    pattern += !word.empty() && std::ranges::all_of(word, absl::ascii_isdigit) ? "*" : word;
+    pattern += path.substr(end, 1);
+    at = end + 1;
+  }
+  return pattern;
+}
+
+std::string RoleInWords(Role role) {
+  return absl::StrReplaceAll(std::string(RoleName(role)), {{"kv_", "KV "}, {"_", " "}});
 }
 
 Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames) {
   Cause cause;
   int best_merit = 1;
-  for (const StackFrame* frame : frames) {
+  std::span<const StackFrame* const> under_place;
+  for (size_t i = 0; i < frames.size(); ++i) {
+    const StackFrame* frame = frames[i];
     if (const int merit = Merit(*frame, library_frames); merit >= best_merit) {
       cause.place = frame;
+      under_place = frames.subspan(i + 1);
       best_merit = merit;
+    }
+    if (!cause.layer.empty() && cause.layer_class.empty() && IsLayerMethod(*frame)) {
+      cause.layer_class = ClassOfMethod(frame->name);
     }
     if (frame->kind == trace::SCOPE_LABEL) {
       absl::StrAppend(&cause.scope, cause.scope.empty() ? "" : "/", frame->name);
@@ -75,6 +147,7 @@ Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames) {
       cause.pass = "backward";
     } else if (frame->kind == trace::LAYER_LABEL) {
       cause.layer = frame->name;
+      cause.layer_class.clear();
       // A checkpointed layer runs again in the backward pass.
       if (cause.pass != "backward") cause.pass = "forward";
     } else if (IsOptimizerStep(*frame)) {
@@ -85,6 +158,7 @@ Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames) {
   }
   // With no user or Python frame, as on a framework's own threads, the operation says more alone.
   if (!cause.operation.empty() && best_merit < 3) cause.place = nullptr;
+  if (cause.place != nullptr && !cause.place->library) LookUnderTheLine(under_place, cause);
   return cause;
 }
 

@@ -4,6 +4,7 @@
 #include <span>
 #include <string>
 
+#include "ledger/model/role.h"
 #include "proto/trace.pb.h"
 
 namespace truepeak {
@@ -39,16 +40,42 @@ struct StackFrame {
 struct Cause {
   // The frame that stands for the stack: the user's innermost line, if there is one.
   const StackFrame* place = nullptr;
-  std::string layer;
+  std::string layer{};
   // "forward", "backward" or "optimizer".
-  std::string pass;
-  std::string operation;
+  std::string pass{};
+  std::string operation{};
   // Nested scopes are joined by '/'.
-  std::string scope;
+  std::string scope{};
+  // The class whose method computes the layer. Python tells it from version 3.11 on.
+  std::string layer_class{};
+  // Whether `place` only hands the work to a library, such as a trainer: see hand_over.h.
+  bool hands_over = false;
+  // Set only if the line hands over: the library's function that a person would know.
+  std::string library_function{};
+  // A stack alone has no role, so this is set only where holdings are grouped.
+  Role role = Role::kUnknown;
 
-  // All but the scope: "model.py:88  Attention.forward  blocks.11.attn  forward".
+  // All but the scope and the role: "model.py:88  Attention.forward  blocks.11.attn  forward", or
+  // "cross_entropy  GPT2LMHeadModel  forward  under train.py:61".
   std::string Label(const char* if_empty = "unknown code") const;
+
+  // Whether `library_function` says more than the layer. A layer without an index may be the whole
+  // model, whose `forward` also computes the loss.
+  bool FunctionLeads() const;
+
+  // The one name that best places the block in the model: a layer, an op or a library's function.
+  std::string Part() const;
+
+  // Part, for all the layers that differ only in their indexes: "blocks.*.attn", and where the path
+  // ends in an index and so says little, "features.* (Conv2d)".
+  std::string PartPattern() const;
 };
+
+// Turns blocks.11.attn into blocks.*.attn, and dense_3 into dense_*. fc1 has no index, and stays.
+std::string WithoutIndexes(std::string_view path);
+
+// A role in running text: "optimizer state".
+std::string RoleInWords(Role role);
 
 // `frames` are outermost first. With `library_frames`, a library's line may stand for the stack.
 Cause CauseOf(std::span<const StackFrame* const> frames, bool library_frames);

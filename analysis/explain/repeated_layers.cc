@@ -3,27 +3,14 @@
 #include <algorithm>
 #include <map>
 #include <string>
+#include <tuple>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 
 namespace truepeak {
 namespace {
 
 constexpr size_t kLeastRepeats = 4;
-
-// Turns blocks.11.attn into blocks.*.attn, and dense_3 into dense_*. fc1 has no index, and stays.
-std::string WithoutIndexes(std::string_view path) {
-  std::string pattern;
-  for (size_t at = 0; at < path.size();) {
-    const size_t end = std::min(path.find_first_of("./_", at), path.size());
-    const std::string_view word = path.substr(at, end - at);
-    pattern += !word.empty() && std::ranges::all_of(word, absl::ascii_isdigit) ? "*" : word;
-    pattern += path.substr(end, 1);
-    at = end + 1;
-  }
-  return pattern;
-}
 
 Holder PatternOf(const Holder& holder) {
   Holder pattern;
@@ -60,8 +47,12 @@ void Join(std::vector<Holder> family, std::vector<Holder>& result) {
 }  // namespace
 
 std::vector<Holder> JoinRepeatedLayers(std::vector<Holder> holders) {
-  std::map<std::string, std::vector<Holder>> families;
-  for (Holder& holder : holders) families[KeyOf(PatternOf(holder))].push_back(std::move(holder));
+  std::map<std::tuple<std::string, std::string, Role>, std::vector<Holder>> families;
+  for (Holder& holder : holders) {
+    auto& family =
+        families[{KeyOf(PatternOf(holder)), holder.cause.layer_class, holder.cause.role}];
+    family.push_back(std::move(holder));
+  }
   std::vector<Holder> result;
   for (auto& [key, family] : families) Join(std::move(family), result);
   return result;

@@ -14,6 +14,12 @@ int64_t NegligibleBytes(const Figure& figure) {
   return std::max<int64_t>(figure.bytes / 500, 4 << 10);
 }
 
+// The least of `sizes` that a baseline lists.
+int64_t LeastListedOf(std::vector<int64_t> sizes, const Figure& figure) {
+  std::ranges::sort(sizes, std::greater());
+  return std::max(NegligibleBytes(figure), sizes.size() >= kMostLines ? sizes[kMostLines - 1] : 0);
+}
+
 absl::Status OnlyOneHas(const std::string& what) {
   return absl::InvalidArgumentError("only one of them has " + what);
 }
@@ -88,6 +94,9 @@ Profile MakeBaseline(std::span<const Profile> runs) {
       if (line.bytes >= least_bytes && line.highest_bytes - line.bytes < NegligibleBytes(figure))
         line.highest_bytes = line.bytes;
     }
+    const int64_t least_layer_bytes = LeastListedLayerBytes(figure);
+    std::erase_if(figure.composition.layers,
+                  [&](const auto& entry) { return entry.second < least_layer_bytes; });
   }
   AddZeros(baseline);
   return baseline;
@@ -97,8 +106,14 @@ int64_t LeastListedBytes(const Figure& figure) {
   std::vector<int64_t> sizes;
   sizes.reserve(figure.lines.size());
   for (const Line& line : figure.lines) sizes.push_back(line.highest_bytes);
-  std::ranges::sort(sizes, std::greater());
-  return std::max(NegligibleBytes(figure), sizes.size() >= kMostLines ? sizes[kMostLines - 1] : 0);
+  return LeastListedOf(std::move(sizes), figure);
+}
+
+int64_t LeastListedLayerBytes(const Figure& figure) {
+  std::vector<int64_t> sizes;
+  sizes.reserve(figure.composition.layers.size());
+  for (const auto& [part, bytes] : figure.composition.layers) sizes.push_back(bytes);
+  return LeastListedOf(std::move(sizes), figure);
 }
 
 void KeepEdits(const Profile& earlier, Profile& baseline) {

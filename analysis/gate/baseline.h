@@ -22,6 +22,8 @@ Profile MakeBaseline(std::span<const Profile> runs);
 
 // The size below which a baseline leaves out a source line of `figure`, judged by `highest_bytes`.
 int64_t LeastListedBytes(const Figure& figure);
+// The same for its layers.
+int64_t LeastListedLayerBytes(const Figure& figure);
 
 // Copies to `baseline` the tolerances and comments that the user added to the `earlier` file.
 void KeepEdits(const Profile& earlier, Profile& baseline);

@@ -141,6 +141,32 @@ Line ReadHolder(const Field& holder) {
   return line;
 }
 
+// `field` is where a mistake is reported.
+Role RoleNamed(const std::string& name, const Field& field) {
+  // Leaves out Role::kUnknown, which has the name of Role::kOther.
+  const Names names(kRoleNames.begin() + 1, kRoleNames.end());
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return RoleNumbered(1 + (found - names.begin()));
+  field.Fail("there is no role '" + name + "'; there are " + absl::StrJoin(names, ", "));
+  return Role::kOther;
+}
+
+Composition ReadComposition(const Field& figure) {
+  Composition composition;
+  const std::optional<Field> roles = figure.Optional("roles"), layers = figure.Optional("layers");
+  for (const std::string& name : roles ? roles->Keys() : Names()) {
+    composition.roles[{RoleNamed(name, *roles)}] = roles->Required(name).Size();
+  }
+  for (const Field& layer : layers ? layers->Items() : std::vector<Field>()) {
+    layer.AllowKeys({"role", "name", "bytes"});
+    Part part;
+    if (const auto role = layer.Optional("role")) part.role = RoleNamed(role->Text(), *role);
+    if (const auto name = layer.Optional("name")) part.layer = name->Text();
+    composition.layers[part] = layer.Required("bytes").Size();
+  }
+  return composition;
+}
+
 // `steps` has the valid phases, and is null if the file does not list them.
 Subject ReadSubject(const Field& entry, const StepCounts* steps) {
   Subject subject;
@@ -171,7 +197,7 @@ Subject ReadSubject(const Field& entry, const StepCounts* steps) {
 
 Figure ReadFigure(const Field& entry, const StepCounts* steps) {
   entry.AllowKeys({"phase", "series", "kind", "bytes", "noise", "tolerance", "accuracy", "holders",
-                   "processes", "sum_of_peaks", "side"});
+                   "processes", "sum_of_peaks", "side", "roles", "layers"});
   Figure figure;
   const Subject& subject = figure.subject = ReadSubject(entry, steps);
   const Field field =
@@ -190,6 +216,7 @@ Figure ReadFigure(const Field& entry, const StepCounts* steps) {
   if (const auto holders = field.Optional("holders")) {
     for (const Field& holder : holders->Items()) figure.lines.push_back(ReadHolder(holder));
   }
+  figure.composition = ReadComposition(field);
   return figure;
 }
 

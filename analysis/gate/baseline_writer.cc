@@ -38,6 +38,23 @@ std::string LineText(const Line& line) {
   return ObjectText(members);
 }
 
+void AddComposition(const Composition& composition, Members& members) {
+  Members roles;
+  for (const auto& [part, bytes] : composition.roles) {
+    roles.push_back(Member(RoleName(part.role), bytes));
+  }
+  if (!roles.empty()) members.push_back(Member("roles", ObjectText(roles)));
+  std::vector<std::string> layers;
+  for (const auto& [part, bytes] : composition.layers) {
+    Members layer;
+    if (part.role != Role::kUnknown) layer.push_back(Member("role", Quoted(RoleName(part.role))));
+    if (!part.layer.empty()) layer.push_back(Member("name", Quoted(part.layer)));
+    layer.push_back(Member("bytes", bytes));
+    layers.push_back(ObjectText(layer));
+  }
+  if (!layers.empty()) members.push_back(Member("layers", ListText(layers, "    ")));
+}
+
 std::string FigureText(const Figure& figure, bool is_of_a_side_series) {
   const Subject& subject = figure.subject;
   Members members;
@@ -59,6 +76,7 @@ std::string FigureText(const Figure& figure, bool is_of_a_side_series) {
   std::vector<std::string> lines;
   std::ranges::transform(figure.lines, std::back_inserter(lines), LineText);
   if (!lines.empty()) members.push_back(Member("holders", ListText(lines, "    ")));
+  AddComposition(figure.composition, members);
   return ObjectText(members);
 }
 

@@ -47,7 +47,13 @@ bool IsUninformative(const Subject& subject, const Profile& profile) {
 std::vector<Change> Compare(const Profile& before, const Profile& after) {
   std::vector<Change> changes;
   for (const Figure& figure : before.figures) {
-    changes.push_back({figure.subject, &figure, after.Find(figure.subject), false, {}});
+    changes.push_back({figure.subject,
+                       &figure,
+                       after.Find(figure.subject),
+                       false,
+                       {},
+                       before.runs != 0,
+                       after.runs != 0});
     if (changes.back().after != nullptr) AddLines(before, after, changes.back());
   }
   for (const Figure& figure : after.figures) {
@@ -64,6 +70,27 @@ std::vector<Change> Compare(const Profile& before, const Profile& after) {
   });
   std::ranges::sort(changes, InReadingOrder, &Change::subject);
   return changes;
+}
+
+std::optional<std::vector<PartChange>> CompareRoles(const Change& change) {
+  if (change.before == nullptr || change.after == nullptr) return std::nullopt;
+  const Parts &before = change.before->composition.roles, &after = change.after->composition.roles;
+  if (before.empty() || after.empty()) return std::nullopt;
+  return CompareParts(before, after);
+}
+
+std::optional<std::vector<PartChange>> CompareLayers(const Change& change) {
+  if (!change.has_lines) return std::nullopt;
+  const Figure &old = *change.before, &now = *change.after;
+  if (!AreComparable(old.composition, now.composition)) return std::nullopt;
+  std::vector<PartChange> layers = CompareParts(old.composition.layers, now.composition.layers);
+  const int64_t unlisted_before = change.before_is_stored ? LeastListedLayerBytes(old) : 0;
+  const int64_t unlisted_after = change.after_is_stored ? LeastListedLayerBytes(now) : 0;
+  std::erase_if(layers, [&](const PartChange& one) {
+    return (one.bytes_before == 0 && one.bytes <= unlisted_before) ||
+           (one.bytes == 0 && one.bytes_before <= unlisted_after);
+  });
+  return layers;
 }
 
 bool DifferInStepSync(const Profile& one, const Profile& other) {

@@ -79,11 +79,22 @@ std::string Line::Place() const {
   return number == 0 ? file : absl::StrCat(file, ":", number);
 }
 
+bool Line::IsBroad() const {
+  constexpr size_t kLayersOfAModel = 3;
+  std::set<std::string_view> layers;
+  for (const auto& [part, part_bytes] : parts) layers.insert(part.layer);
+  layers.erase("");
+  return hands_over || layers.size() >= kLayersOfAModel;
+}
+
 Line LineOf(const Holder& holder) {
   const StackFrame* place = holder.cause.place;
   if (place == nullptr) return {"", 0, holder.label, ""};
-  return {std::string(Basename(place->file.empty() ? place->binary : place->file)), place->line,
-          place->name, place->source_hash};
+  return {.file = std::string(Basename(place->file.empty() ? place->binary : place->file)),
+          .number = place->line,
+          .function = place->name,
+          .text_hash = place->source_hash,
+          .source = place->source};
 }
 
 std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line> highs) {
@@ -93,12 +104,22 @@ std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line>
     const Line line = LineOf(holder);
     Line& sum = joined.try_emplace(line.key(), line).first->second;
     sum.bytes += holder.bytes;
+    sum.parts[{holder.cause.role, holder.cause.PartPattern()}] += holder.bytes;
+    sum.hands_over |= holder.cause.hands_over;
     sum.highest_bytes = std::max(sum.highest_bytes, sum.bytes);
   }
   std::vector<Line> lines;
   lines.reserve(joined.size());
   for (auto& [key, line] : joined) lines.push_back(std::move(line));
   return lines;
+}
+
+Composition CompositionOf(std::span<const Line> lines) {
+  Parts sums;
+  for (const Line& line : lines) {
+    for (const auto& [part, bytes] : line.parts) sums[part] += bytes;
+  }
+  return CompositionOf(sums);
 }
 
 std::vector<LineChange> CompareLines(std::vector<Line> before, std::vector<Line> after) {

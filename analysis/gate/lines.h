@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/explain/attribution.h"
+#include "analysis/gate/composition.h"
 
 namespace truepeak::gate {
 
@@ -22,11 +23,18 @@ struct Line {
   int64_t bytes = 0;
   // For a peak: the most that the line held at any moment of the peak's step. Never below `bytes`.
   int64_t highest_bytes = 0;
+  // A baseline stores none of these three. `parts` add up to `bytes`.
+  std::string source{};
+  Parts parts{};
+  bool hands_over = false;
 
   using Key = std::tuple<std::string, uint32_t, std::string, std::string>;
   Key key() const { return {file, number, function, text_hash}; }
 
   bool is_small_blocks() const { return file.empty() && function == "small blocks"; }
+
+  // Whether the line runs a whole model or a trainer, so that it says little by itself.
+  bool IsBroad() const;
 
   // "model.py:88", "libc10.so" or "small blocks".
   std::string Place() const;
@@ -37,6 +45,8 @@ Line LineOf(const Holder& holder);
 
 // Sums the holders by line, and takes `highest_bytes` from `highs`. In order of file and line.
 std::vector<Line> LinesOf(std::span<const Holder> holders, std::span<const Line> highs = {});
+
+Composition CompositionOf(std::span<const Line> lines);
 
 struct LineChange {
   // The line as it is now. A line that is gone has its old place, and 0 bytes.

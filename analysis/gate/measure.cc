@@ -134,6 +134,7 @@ class Measurer {
     for (auto& [subject, rivals] : candidates_) {
       Figure& figure = profile_.figures.emplace_back(Highest(rivals).figure);
       figure.accuracy = accuracies_[subject];
+      figure.composition = CompositionOf(figure.lines);
       RankFigures ranks;
       for (const Candidate& one : rivals) {
         if (one.process != nullptr) ranks.Add(*one.process, one.figure.bytes);
@@ -195,7 +196,7 @@ class Measurer {
         ++i;
       }
       candidate->figure.lines =
-          LinesOf(attribution->GroupEachLayer(*next_snapshot++, Grouping::kLine), highs);
+          LinesOf(attribution->GroupEachLayerAndRole(*next_snapshot++, Grouping::kLine), highs);
     }
   }
 

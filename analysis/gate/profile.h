@@ -88,6 +88,7 @@ struct Figure {
   int64_t bytes = 0;
   Accuracy accuracy = Accuracy::kExact;
   std::vector<Line> lines;
+  Composition composition;
   // For a job total: the most processes that ran at once, and what the total would have been if
   // they had all reached their peaks at the same moment.
   int64_t processes = 0;

@@ -53,6 +53,22 @@ bool IsLibraryPython(std::string_view path) {
          HasAny(path, {"/truepeak/python/", "/__autograph_generated_file"});
 }
 
+std::string_view PackageOf(std::string_view path) {
+  for (const std::string_view folder : {"/site-packages/", "/dist-packages/"}) {
+    const size_t start = path.rfind(folder);
+    if (start == path.npos) continue;
+    const std::string_view rest = path.substr(start + folder.size());
+    return rest.starts_with("truepeak/") ? "" : rest.substr(0, rest.find('/'));
+  }
+  return "";
+}
+
+bool IsFrameworkPackage(std::string_view package) {
+  return package == "torch" || package == "tensorflow" || package == "jax" || package == "jaxlib";
+}
+
+bool IsTorchAllocator(std::string_view path) { return Basename(path).starts_with("libc10"); }
+
 bool RunsOwnCommand(const trace::Process& process) {
   // A program that embeds Python runs the user's code from strings.
   if (process.argv().empty() || !Basename(process.argv(0)).starts_with("python")) return true;

@@ -9,6 +9,16 @@ namespace truepeak {
 
 bool IsLibraryPython(std::string_view path);
 
+// The installed package that a Python file is in, such as "torch". Empty for any other file, and
+// for truepeak's own, whose patches stand between the frames of others.
+std::string_view PackageOf(std::string_view path);
+
+// Whether the package is one of those that make tensors: PyTorch, TensorFlow or JAX.
+bool IsFrameworkPackage(std::string_view package);
+
+// Whether the binary has PyTorch's allocators, which are in the stack of each of its tensors.
+bool IsTorchAllocator(std::string_view path);
+
 // Whether Python frames of the file "<string>" are the user's code, as after `python -c`, and not
 // generated code.
 bool RunsOwnCommand(const trace::Process& process);

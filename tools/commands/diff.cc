@@ -18,6 +18,7 @@ struct DiffOptions : GateOptions {
   std::array<std::filesystem::path, 2> sides;
   std::vector<std::string> phases;
   std::string format = "text";
+  std::optional<Grouping> grouping;
   uint32_t top = 10;  // How many lines to list for a figure; 0 for all.
 };
 
@@ -84,6 +85,16 @@ void NoteDifferences(const Profile& before, const Profile& after, std::vector<st
   }
 }
 
+void NoteMissingParts(Comparison& comparison) {
+  if (comparison.grouping.value_or(Grouping::kLine) == Grouping::kLine) return;
+  const bool by_role = comparison.grouping == Grouping::kRole;
+  for (const Change& change : comparison.changes) {
+    if (by_role ? CompareRoles(change) : CompareLayers(change)) return;
+  }
+  comparison.notes.push_back(absl::StrCat("note: no figure has ", by_role ? "roles" : "layers",
+                                          " on both sides; an older run or baseline has none"));
+}
+
 absl::Status KeepPhases(const std::vector<std::string>& lists, std::vector<Change>& changes) {
   if (lists.empty()) return absl::OkStatus();
   std::set<std::string> parts;
@@ -108,6 +119,8 @@ absl::StatusOr<int> Diff(const DiffOptions& options) {
   NoteDifferences(sides[0], sides[1], comparison.notes);
   comparison.changes = Compare(sides[0], sides[1]);
   RETURN_IF_ERROR(KeepPhases(options.phases, comparison.changes));
+  comparison.grouping = options.grouping;
+  NoteMissingParts(comparison);
 
   if (options.format == "json") {
     std::cout << ComparisonJson(comparison) << "\n";
@@ -125,13 +138,22 @@ namespace truepeak {
 
 Subcommand AddDiff(CLI::App& app) {
   const auto options = std::make_shared<gate::DiffOptions>();
-  CLI::App& command =
-      *app.add_subcommand("diff", "Compare two runs or baselines, by phase and by line");
+  CLI::App& command = *app.add_subcommand(
+      "diff", "Compare two runs or baselines, by phase and by line, layer or role");
   AddValue(command, "A", options->sides[0], "", "Before: a run or a baseline")->required();
   AddValue(command, "B", options->sides[1], "", "After: a run or a baseline")->required();
   AddList(command, "--phase", options->phases, "NAME", "Only these phases");
   AddGateOptions(command, *options,
                  "By default the baseline's, or those that a new baseline would gate");
+  const auto set_grouping = [options](const std::string& name) {
+    options->grouping = name == "line"    ? Grouping::kLine
+                        : name == "layer" ? Grouping::kLayer
+                                          : Grouping::kRole;
+  };
+  command
+      .add_option_function<std::string>("--by", set_grouping,
+                                        "By default line, or layer if one line runs the model")
+      ->check(CLI::IsMember({"line", "layer", "role"}));
   AddNumber(command, "--top", options->top, "N",
             "How many lines to list for a figure, or 0 for all. JSON has all")
       ->capture_default_str();
@@ -140,6 +162,7 @@ Subcommand AddDiff(CLI::App& app) {
   command.footer(R"(
 Examples:
   truepeak diff truepeak-run truepeak-run-2
+  truepeak diff truepeak-run truepeak-run-2 --by role
   truepeak diff memory.json truepeak-run --phase train --format markdown)");
   return {&command, [options] { return gate::Diff(*options); }};
 }

@@ -1,3 +1,4 @@
+#include "absl/time/time.h"
 #include "analysis/job/session.h"
 #include "tools/commands/commands.h"
 #include "tools/terminal/progress_bar.h"
@@ -13,6 +14,7 @@ struct ExplainOptions {
   Choice choice;
   bool growth = false;
   bool oom = false;
+  std::string at;
   Grouping grouping = Grouping::kLine;
   bool library_frames = false;
   bool json = false;
@@ -20,6 +22,24 @@ struct ExplainOptions {
   uint32_t top = 20;  // How many holders to list; 0 for all.
   uint32_t jobs = 0;
 };
+
+absl::StatusOr<uint64_t> ParseElapsed(const std::string& text) {
+  absl::Duration elapsed;
+  if (absl::ParseDuration(text, &elapsed) && elapsed >= absl::ZeroDuration()) {
+    return absl::ToInt64Nanoseconds(elapsed);
+  }
+  return absl::InvalidArgumentError(
+      "--at '" + text + "' is not a time since the process's start, such as 12.5s, 340ms or 1h5m");
+}
+
+// The heap has no roles, so on the CPU a question about roles is one about the tensors.
+void TurnToTensors(const Report& report, Choice& choice) {
+  if (!choice.series.empty()) return;
+  const absl::StatusOr<PeakLocation> peak = ChoosePeak(report, choice);
+  if (peak.ok() && peak->series == kHostHeap && peak->process->PeakOf(kHostTensors) > 0) {
+    choice.series = SeriesName(kHostTensors);
+  }
+}
 
 class Explainer {
  public:
@@ -32,12 +52,24 @@ class Explainer {
   absl::Status Peak() const {
     ASSIGN_OR_RETURN(const PeakLocation peak, ChoosePeak(report_, options_.choice));
     Attribution attribution(*peak.process->file, symbols_, options_.library_frames);
-    const std::vector<Holder> holders = attribution.Group(TakeSnapshot(peak), options_.grouping);
+    const Breakdown live(TakeSnapshot(peak), options_.grouping, attribution);
     const std::optional<Spread> spread = SpreadOfChoice(report_, options_.choice, peak);
     if (options_.json) {
-      WritePeakJson(report_, peak, spread, holders, std::cout);
+      WritePeakJson(report_, peak, spread, live, std::cout);
     } else {
-      Print(ExplainPeak(report_, peak, spread, holders, style_), *peak.process, holders);
+      Print(ExplainPeak(report_, peak, spread, live, style_), *peak.process, live);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status At(uint64_t elapsed_ns) const {
+    ASSIGN_OR_RETURN(const Instant instant, FindInstant(report_, options_.choice, elapsed_ns));
+    Attribution attribution(*instant.process->file, symbols_, options_.library_frames);
+    const Breakdown live(instant.snapshot, options_.grouping, attribution);
+    if (options_.json) {
+      WriteInstantJson(report_, instant, live, std::cout);
+    } else {
+      Print(ExplainInstant(report_, instant, live, style_), *instant.process, live);
     }
     return absl::OkStatus();
   }
@@ -59,18 +91,28 @@ class Explainer {
   absl::Status OutOfMemory() const {
     ASSIGN_OR_RETURN(const auto failure, FindOutOfMemory(report_, options_.choice));
     Attribution attribution(*failure.process->file, symbols_, options_.library_frames);
-    const std::vector<Holder> holders = attribution.Group(failure.snapshot, options_.grouping);
+    const Breakdown live(failure.snapshot, options_.grouping, attribution);
     const Holder asker = failure.Asker(attribution);
     if (options_.json) {
-      WriteOutOfMemoryJson(report_, failure, asker, holders, std::cout);
+      WriteOutOfMemoryJson(report_, failure, asker, live, std::cout);
     } else {
-      Print(ExplainOutOfMemory(report_, failure, asker, holders, style_), *failure.process,
-            holders);
+      Print(ExplainOutOfMemory(report_, failure, asker, live, style_), *failure.process, live);
     }
     return absl::OkStatus();
   }
 
  private:
+  static void Print(Document document, const ProcessReport& process, const Breakdown& live) {
+    const auto has_role = [](const Holder& one) { return one.label == RoleName(one.cause.role); };
+    if (live.grouping == Grouping::kRole && live.roles.empty() &&
+        std::ranges::any_of(live.holders, has_role)) {
+      document.emplace_back(
+          Lines{{"hint: no block here has a label. Roles are known for a framework's tensors, in "
+                 "cuda.used and host.tensors"}});
+    }
+    Print(std::move(document), process, live.holders);
+  }
+
   static void Print(Document document, const ProcessReport& process,
                     const std::vector<Holder>& holders) {
     if (process.summary && holders.size() == 1 && holders.front().count == 0 &&
@@ -97,16 +139,19 @@ class Explainer {
   HolderStyle style_;
 };
 
-absl::StatusOr<int> ExplainCommand(const ExplainOptions& options) {
+absl::StatusOr<int> ExplainCommand(ExplainOptions options) {
+  ASSIGN_OR_RETURN(const uint64_t elapsed_ns, ParseElapsed(options.at.empty() ? "0s" : options.at));
   const auto retention = options.growth ? StepRetentionPolicy() : RetentionFor(options.choice);
   ASSIGN_OR_RETURN(const auto session,
                    Session::Open(options.runs, RunnerOf(options.jobs), retention));
   if (options.choice.rank || options.choice.pid) ExcuseMissingRanks(session->report());
+  if (options.grouping == Grouping::kRole) TurnToTensors(session->report(), options.choice);
   const Explainer explain(options, session->report(), session->symbols());
   PrintWarnings(session->report().warnings);
-  RETURN_IF_ERROR(options.growth ? explain.Growth(session->runner())
-                  : options.oom  ? explain.OutOfMemory()
-                                 : explain.Peak());
+  RETURN_IF_ERROR(options.growth       ? explain.Growth(session->runner())
+                  : options.oom        ? explain.OutOfMemory()
+                  : options.at.empty() ? explain.Peak()
+                                       : explain.At(elapsed_ns));
   return FinishOutput(std::cout, "the explanation");
 }
 
@@ -115,7 +160,7 @@ absl::StatusOr<int> ExplainCommand(const ExplainOptions& options) {
 Subcommand AddExplain(CLI::App& app) {
   const auto options = std::make_shared<ExplainOptions>();
   CLI::App& command =
-      *app.add_subcommand("explain", "Say which lines and layers held the memory at a peak");
+      *app.add_subcommand("explain", "Say which roles, lines and layers held the memory at a peak");
   AddRuns(command, options->runs);
   Choice& choice = options->choice;
   AddValue(command, "--step", choice.step, "PHASE:N",
@@ -127,13 +172,15 @@ Subcommand AddExplain(CLI::App& app) {
   CLI::Option* growth =
       command.add_flag("--growth", options->growth,
                        "What keeps growing from step to step; --step may name the phase");
-  command
-      .add_flag("--oom", options->oom,
-                "What was live when a request failed or a process was killed")
-      ->excludes(growth, "--step");
+  CLI::Option* oom = command.add_flag(
+      "--oom", options->oom, "What was live when a request failed or a process was killed");
+  oom->excludes(growth, "--step");
+  AddValue(command, "--at", options->at, "TIME",
+           "What was live this long after the process's start, such as 12.5s")
+      ->excludes(growth, oom, "--step");
 
   // In the order of Grouping.
-  static const std::vector<std::string> kGroupings = {"line", "layer", "stack", "scope"};
+  static const std::vector<std::string> kGroupings = {"line", "layer", "stack", "scope", "role"};
   const auto set_grouping = [options](const std::string& name) {
     options->grouping =
         static_cast<Grouping>(std::ranges::find(kGroupings, name) - kGroupings.begin());
@@ -157,6 +204,7 @@ Examples:
   truepeak explain truepeak-run
   truepeak explain truepeak-run --step train:37 --series cuda.reserved --by layer
   truepeak explain truepeak-run --by stack --top 3 --library-frames
+  truepeak explain truepeak-run --at 12.5s --by role
   truepeak explain truepeak-run --growth
   truepeak explain truepeak-run --oom --format json)");
   return {&command, [options] { return ExplainCommand(*options); }};

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "analysis/explain/batches.h"
 #include "analysis/explain/out_of_memory.h"
 #include "tools/writers/card_remarks.h"
 #include "tools/writers/spread.h"
@@ -172,10 +173,23 @@ std::string SizeLabel(const SeriesPeak& peak, Unit unit) {
   return SeriesLabel(FormatSize(peak.bytes, unit), peak.accuracy);
 }
 
+std::string RequestSize(const FailedAllocation& request, Unit unit) {
+  return FormatSize(static_cast<int64_t>(std::min<uint64_t>(request.size_bytes, INT64_MAX)), unit);
+}
+
 std::string RequestText(const FailedAllocation& request, Unit unit) {
-  const auto size_bytes = static_cast<int64_t>(std::min<uint64_t>(request.size_bytes, INT64_MAX));
-  return absl::StrCat("a request for ", FormatSize(size_bytes, unit), " of ",
+  return absl::StrCat("a request for ", RequestSize(request, unit), " of ",
                       SeriesName(request.series));
+}
+
+std::string BatchRemark(const ProcessReport& process, const Step* step, Series series,
+                        bool if_usual) {
+  if (step == nullptr || step->batch.empty()) return "";
+  const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process);
+  const Step* usual = StepWithTheUsualBatch(*whole, *step, series);
+  if (usual == nullptr && !if_usual) return "";
+  return absl::StrCat("that step's batch was ", ShortBatch(*step),
+                      usual != nullptr ? "; a typical one is " + ShortBatch(*usual) : "");
 }
 
 std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit unit) {
@@ -213,6 +227,7 @@ Lines Answer(const Report& report, const std::optional<PeakLocation>& peak, Symb
       report, absl::StrCat("peak ", SizeAndPlace(report, *peak, unit), ReservedText(*peak, unit)),
       {
           EndSample(*peak, unit),
+          BatchRemark(process, peak->step, peak->series, /*if_usual=*/false),
           NvidiaSmiLine(report, *peak, unit),
           CardTotalLine(report, *peak, unit),
           MisplacedMemoryLine(report, *peak, symbols, unit),

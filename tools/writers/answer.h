@@ -23,11 +23,18 @@ std::optional<PeakLocation> HighestWhere(const Report& report,
 // "1.0 GiB", or "1.0 GiB (sampled)".
 std::string SizeLabel(const SeriesPeak& peak, Unit unit);
 
+std::string RequestSize(const FailedAllocation& request, Unit unit);
+
 // "a request for 50.0 MiB of cuda0.allocated".
 std::string RequestText(const FailedAllocation& request, Unit unit);
 
 // ", all from train.py:72  main", or ", 1.0 GiB of it from ...", or "" if no line is known.
 std::string LargestHolderText(const PeakLocation& peak, Symbols& symbols, Unit unit);
+
+// "its batch was x 8x256", and then the usual batch if that is another. "" if `step` is null, if
+// its batch is not known, or if it is the usual one and `if_usual` is false.
+std::string BatchRemark(const ProcessReport& process, const Step* step, Series series,
+                        bool if_usual);
 
 // The line "truepeak: ANSWER", then any notice of lost data, then the remarks that are not empty.
 Lines Remarked(const Report& report, const std::string& answer,

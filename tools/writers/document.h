@@ -22,6 +22,8 @@ struct Table {
   std::string alignment;
   // The first row is the header.
   std::vector<std::vector<std::string>> rows;
+  // If set, Markdown shows only this text until the reader clicks it.
+  std::string folded_as{};
 };
 
 using Document = std::vector<std::variant<Heading, Lines, Table>>;

@@ -1,11 +1,14 @@
 #include "tools/writers/explanation.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "tools/writers/answer.h"
+#include "tools/writers/card_remarks.h"
+#include "tools/writers/role_table.h"
 #include "tools/writers/spread.h"
 
 namespace truepeak {
@@ -34,17 +37,43 @@ std::string Cached(const OutOfMemory& failure, Unit unit) {
   return line;
 }
 
+// The size of the card that memory ran out on, or "".
+std::string CardSize(const OutOfMemory& failure, Unit unit) {
+  const auto device = failure.process->devices.find(OrdinalOf(failure.snapshot.series));
+  if (device == failure.process->devices.end() || !device->second.total_bytes) return "";
+  return FormatSize(static_cast<int64_t>(*device->second.total_bytes), unit);
+}
+
 std::string Card(const OutOfMemory& failure, Unit unit) {
-  const Snapshot& snapshot = failure.snapshot;
-  const std::optional<int64_t> owned = snapshot.OnDevice(kDriver);
+  const std::optional<int64_t> owned = failure.snapshot.OnDevice(kDriver);
   if (!owned) return "";
-  std::string line = absl::StrCat("the process had ", FormatSize(*owned, unit), " from the driver");
-  const auto device = failure.process->devices.find(OrdinalOf(snapshot.series));
-  if (device != failure.process->devices.end() && device->second.total_bytes) {
-    absl::StrAppend(&line, ", on a card of ",
-                    FormatSize(static_cast<int64_t>(*device->second.total_bytes), unit));
-  }
-  return line;
+  const std::string card = CardSize(failure, unit);
+  return absl::StrCat("the process had ", FormatSize(*owned, unit), " from the driver",
+                      card.empty() ? "" : ", on a card of ", card);
+}
+
+std::string AskedForBy(const Holder& asker) {
+  if (asker.label.empty()) return "";
+  const std::string source = SourceOf(asker.cause.place);
+  return absl::StrCat("asked for by ", asker.label, source.empty() ? "" : ":  ", source);
+}
+
+std::string Fragmentation(const OutOfMemory& failure) {
+  return failure.IsFragmentation()
+             ? "fragmentation: enough was cached for the request, but not in one piece"
+             : "";
+}
+
+// What a monitor that samples after each step last showed, or "".
+std::string PreviousSample(const OutOfMemory& failure) {
+  if (failure.step == nullptr) return "";
+  const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*failure.process);
+  const auto step = std::ranges::find_if(whole->steps, [&](const Step& one) {
+    return one.phase == failure.step->phase && one.index == failure.step->index;
+  });
+  if (step == whole->steps.begin() || step == whole->steps.end()) return "";
+  return "a sample at the end of the previous step would have read " +
+         FormatSize(step[-1].Of(failure.snapshot.series).end, kAutoUnit);
 }
 
 std::string OtherSeries(const OutOfMemory& failure, Unit unit) {
@@ -74,18 +103,35 @@ std::string WhatHappened(const Report& report, const OutOfMemory& failure, Unit 
                             ", as it does when the OOM killer ends a whole job");
 }
 
-Document WithHolders(Lines answer, const std::vector<Holder>& holders, const HolderStyle& style) {
-  if (holders.empty()) return {std::move(answer)};
+Table HolderTable(const Breakdown& live, const HolderStyle& style) {
+  const bool shows_roles = !live.roles.empty() && live.grouping != Grouping::kScope;
   double total_bytes = 0;
-  for (const Holder& holder : holders) total_bytes += static_cast<double>(holder.bytes);
-  Table table{"rrrll", {{"live", "share", "blocks", "held by", ""}}};
-  for (const Holder& holder : TopHolders(holders, style.max_rows)) {
+  for (const Holder& holder : live.holders) total_bytes += static_cast<double>(holder.bytes);
+  Table table = shows_roles ? Table{"rrrlll", {{"live", "share", "blocks", "role", "held by", ""}}}
+                            : Table{"rrrll", {{"live", "share", "blocks", "held by", ""}}};
+  std::set<std::string> quoted;
+  for (const Holder& holder : TopHolders(live.holders, style.max_rows)) {
     const double share = 100 * static_cast<double>(holder.bytes) / total_bytes;
-    AddHolderRows({FormatSize(holder.bytes, style.unit), absl::StrFormat("%.1f%%", share),
-                   BlockCount(holder)},
-                  holder, table);
+    std::vector<std::string> cells = {FormatSize(holder.bytes, style.unit),
+                                      absl::StrFormat("%.1f%%", share), BlockCount(holder)};
+    if (shows_roles) cells.push_back(holder.has_role ? RoleInWords(holder.cause.role) : "");
+    AddHolderRows(std::move(cells), holder, table);
+    // A line such as `trainer.train()` is behind most rows, and is quoted in the first alone.
+    std::string& source = table.rows.back().back();
+    const bool may_repeat = live.grouping == Grouping::kLine && holder.cause.hands_over;
+    if (may_repeat && !quoted.insert(source).second) source.clear();
   }
-  return {std::move(answer), std::move(table)};
+  return table;
+}
+
+Document WithHolders(Lines answer, const Breakdown& live, const HolderStyle& style) {
+  Document document = {std::move(answer)};
+  if (live.holders.empty()) return document;
+  if (!live.roles.empty()) document.emplace_back(RoleTable(live.roles, style.unit));
+  if (live.roles.empty() || live.grouping != Grouping::kRole) {
+    document.emplace_back(HolderTable(live, style));
+  }
+  return document;
 }
 
 }  // namespace
@@ -120,28 +166,40 @@ std::vector<Holder> TopHolders(const std::vector<Holder>& holders, size_t max_ro
 }
 
 Document ExplainPeak(const Report& report, const PeakLocation& peak,
-                     const std::optional<Spread>& spread, const std::vector<Holder>& holders,
+                     const std::optional<Spread>& spread, const Breakdown& live,
                      const HolderStyle& style) {
   const std::string size = SizeOfSeries(*peak.process, peak.series, peak.figures.peak, style.unit);
-  return WithHolders(Remarked(report, size + " was live at the peak" + Where(report, peak),
-                              {spread ? SpreadLine(report, *spread, style.unit) : ""}),
-                     holders, style);
+  return WithHolders(
+      Remarked(report, size + " was live at the peak" + Where(report, peak),
+               {BatchRemark(*peak.process, peak.step, peak.series, /*if_usual=*/true),
+                spread ? SpreadLine(report, *spread, style.unit) : ""}),
+      live, style);
+}
+
+Document ExplainInstant(const Report& report, const Instant& instant, const Breakdown& live,
+                        const HolderStyle& style) {
+  const ProcessReport& process = *instant.process;
+  const Snapshot& snapshot = instant.snapshot;
+  const PeakLocation place{&process, snapshot.series, {}, instant.step, instant.outside};
+  const std::string answer = absl::StrFormat(
+      "%s was live at %.9gs%s", SizeOfSeries(process, snapshot.series, snapshot.bytes, style.unit),
+      static_cast<double>(instant.elapsed_ns) / 1e9, Where(report, place));
+  return WithHolders(
+      Remarked(report, answer,
+               {BatchRemark(process, instant.step, snapshot.series, /*if_usual=*/true)}),
+      live, style);
 }
 
 std::vector<std::string> FactsOf(const Report& report, const OutOfMemory& failure,
                                  const Holder& asker, Unit unit) {
   const Snapshot& snapshot = failure.snapshot;
-  const std::string source = SourceOf(asker.cause.place);
   std::vector<std::string> facts = {
       WhatHappened(report, failure, unit),
-      asker.label.empty()
-          ? ""
-          : absl::StrCat("asked for by ", asker.label, source.empty() ? "" : ":  ", source),
+      AskedForBy(asker),
+      BatchRemark(*failure.process, failure.step, snapshot.series, /*if_usual=*/true),
       SizeOfSeries(*failure.process, snapshot.series, snapshot.bytes, unit) + " was live",
       Cached(failure, unit),
-      failure.IsFragmentation()
-          ? "fragmentation: enough was cached for the request, but not in one piece"
-          : "",
+      Fragmentation(failure),
       Card(failure, unit),
       failure.request == nullptr ? OtherSeries(failure, unit) : "",
   };
@@ -154,9 +212,39 @@ Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& 
   return Remarked(report, facts.front(), {facts.begin() + 1, facts.end()});
 }
 
+Lines AnswerOfOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
+                          Symbols& symbols) {
+  const ProcessReport& process = *failure.process;
+  const Snapshot& snapshot = failure.snapshot;
+  const std::string card = CardSize(failure, kAutoUnit);
+  const std::string answer =
+      absl::StrCat("out of memory",
+                   failure.step != nullptr
+                       ? absl::StrCat(" in ", failure.step->phase, " step ", failure.step->index)
+                       : "",
+                   Where(report, process, nullptr), ": ", RequestSize(*failure.request, kAutoUnit),
+                   " more was asked for, with ",
+                   SizeOfSeries(process, snapshot.series, snapshot.bytes, kAutoUnit), " live",
+                   card.empty() ? "" : " on a " + card + " card");
+  std::vector<std::string> remarks = {
+      AskedForBy(asker),
+      BatchRemark(process, failure.step, snapshot.series, /*if_usual=*/true),
+      PreviousSample(failure),
+      Cached(failure, kAutoUnit),
+      Fragmentation(failure),
+  };
+  // These tell of memory on the card that is not in the process's own figure.
+  if (const std::optional<PeakLocation> peak = LocateHeadline(report)) {
+    remarks.insert(remarks.end(), {NvidiaSmiLine(report, *peak, kAutoUnit),
+                                   CardTotalLine(report, *peak, kAutoUnit),
+                                   MisplacedMemoryLine(report, *peak, symbols, kAutoUnit)});
+  }
+  return Remarked(report, answer, remarks);
+}
+
 Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
-                            const std::vector<Holder>& holders, const HolderStyle& style) {
-  return WithHolders(AccountOf(report, failure, asker, style.unit), holders, style);
+                            const Breakdown& live, const HolderStyle& style) {
+  return WithHolders(AccountOf(report, failure, asker, style.unit), live, style);
 }
 
 }  // namespace truepeak

@@ -24,6 +24,9 @@ void AddCause(const Holder& holder, Json& object) {
   object["pass"] = TextOrNull(cause.pass);
   object["operation"] = TextOrNull(cause.operation);
   object["scope"] = TextOrNull(cause.scope);
+  object["role"] = holder.has_role ? Json(RoleName(cause.role)) : Json();
+  object["layer_class"] = TextOrNull(cause.layer_class);
+  object["library_function"] = TextOrNull(cause.library_function);
   for (const StackFrame* frame : holder.frames) {
     Json& entry =
         object["stack"].emplace_back(Json{{"label", frame->Title()}, {"library", frame->library}});
@@ -37,16 +40,23 @@ Json HolderJson(const Holder& holder) {
   return object;
 }
 
-Json HoldersJson(const std::vector<Holder>& holders) {
-  Json list = Json::array();
-  for (const Holder& holder : holders) list.push_back(HolderJson(holder));
-  return list;
+void AddBreakdown(const Breakdown& live, Json& object) {
+  object["roles"] = Json();
+  for (const RoleShare& share : live.roles) {
+    object["roles"][std::string(RoleName(share.role))] = share.bytes;
+  }
+  Json& list = object["holders"] = Json::array();
+  for (const Holder& holder : live.holders) list.push_back(HolderJson(holder));
 }
 
 Json StepJson(const Step* step) {
-  return step != nullptr
-             ? Json{{"phase", step->phase}, {"index", step->index}, {"partial", step->partial}}
-             : Json();
+  if (step == nullptr) return nullptr;
+  return {{"phase", step->phase}, {"index", step->index}, {"partial", step->partial}};
+}
+
+void AddStep(const Step* step, Json& object) {
+  object["step"] = StepJson(step);
+  object["batch"] = TextOrNull(step != nullptr ? step->batch : "");
 }
 
 Json Common(const Report& report, const ProcessReport& process, Series series, int64_t bytes) {
@@ -65,13 +75,22 @@ Json Common(const Report& report, const ProcessReport& process, Series series, i
 }  // namespace
 
 void WritePeakJson(const Report& report, const PeakLocation& peak,
-                   const std::optional<Spread>& spread, const std::vector<Holder>& holders,
-                   std::ostream& out) {
+                   const std::optional<Spread>& spread, const Breakdown& live, std::ostream& out) {
   Json object = Common(report, *peak.process, peak.series, peak.figures.peak);
-  object["step"] = StepJson(peak.step);
+  AddStep(peak.step, object);
   object["outside_steps"] = peak.step == nullptr ? Json(kOutsideNames[peak.outside]) : Json();
   object["spread"] = SpreadJson(spread);
-  object["holders"] = HoldersJson(holders);
+  AddBreakdown(live, object);
+  out << Dump(object) << "\n";
+}
+
+void WriteInstantJson(const Report& report, const Instant& instant, const Breakdown& live,
+                      std::ostream& out) {
+  Json object = Common(report, *instant.process, instant.snapshot.series, instant.snapshot.bytes);
+  object["elapsed_ns"] = instant.elapsed_ns;
+  AddStep(instant.step, object);
+  object["outside_steps"] = instant.step == nullptr ? Json(kOutsideNames[instant.outside]) : Json();
+  AddBreakdown(live, object);
   out << Dump(object) << "\n";
 }
 
@@ -111,10 +130,10 @@ void WriteGrowthJson(const Report& report, const std::vector<GrowthAnswer>& answ
 }
 
 void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, const Holder& asker,
-                          const std::vector<Holder>& holders, std::ostream& out) {
+                          const Breakdown& live, std::ostream& out) {
   const Snapshot& snapshot = failure.snapshot;
   Json object = Common(report, *failure.process, snapshot.series, snapshot.bytes);
-  object["step"] = StepJson(failure.step);
+  AddStep(failure.step, object);
   Json& request = object["request"];
   if (failure.request != nullptr) {
     request = {{"series", SeriesName(failure.request->series)},
@@ -128,7 +147,7 @@ void WriteOutOfMemoryJson(const Report& report, const OutOfMemory& failure, cons
   object["cached_bytes"] = OrNull(snapshot.CachedBytes());
   object["largest_cached_bytes"] = OrNull(snapshot.largest_gap_bytes);
   object["fragmented"] = failure.IsFragmentation();
-  object["holders"] = HoldersJson(holders);
+  AddBreakdown(live, object);
   out << Dump(object) << "\n";
 }
 

@@ -79,6 +79,7 @@ class StepWriter {
                     R"(,"source":")", std::string(SourceName(step.source)), R"(","start_ns":)",
                     step.start_ns, R"(,"end_ns":)", step.end_ns, R"(,"partial":)",
                     flag(step.partial), R"(,"asynchronous":)", flag(step.asynchronous),
+                    R"(,"batch":)", step.batch.empty() ? "null" : Dump(step.batch),
                     R"(,"memory":{)");
     const char* separator = "\"";
     for (const auto& [series, name] : names_) {

@@ -1,4 +1,5 @@
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "tools/writers/formats.h"
 
 namespace truepeak {
@@ -25,6 +26,11 @@ void WriteBlock(const Lines& block, std::ostream& out) {
 }
 
 void WriteBlock(const Table& table, std::ostream& out) {
+  if (!table.folded_as.empty()) {
+    out << "<details><summary>"
+        << absl::StrReplaceAll(Printable(table.folded_as), {{"&", "&amp;"}, {"<", "&lt;"}})
+        << "</summary>\n\n";
+  }
   for (const auto& row : table.rows) {
     for (size_t i = 0; i < table.alignment.size(); ++i) {
       out << "| " << (i < row.size() ? Escape(row[i]) : "") << " ";
@@ -34,6 +40,7 @@ void WriteBlock(const Table& table, std::ostream& out) {
     for (const char side : table.alignment) out << (side == 'r' ? "|--:" : "|:--");
     out << "|\n";
   }
+  if (!table.folded_as.empty()) out << "\n</details>\n";
 }
 
 }  // namespace

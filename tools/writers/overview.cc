@@ -11,6 +11,7 @@
 #include "tools/writers/answer.h"
 #include "tools/writers/growth_explanation.h"
 #include "tools/writers/process_table.h"
+#include "tools/writers/role_table.h"
 #include "tools/writers/scope_table.h"
 #include "tools/writers/spread.h"
 
@@ -19,6 +20,7 @@ namespace {
 
 // How many rows of each kind the exit report and the brief overview show, to fit on one screen.
 constexpr size_t kScreenSteps = 10;
+constexpr size_t kStepsBeforeAFailure = 4;
 constexpr size_t kScreenHolders = 5;
 constexpr size_t kScreenProcesses = 8;
 constexpr size_t kScreenScopes = 6;
@@ -72,8 +74,14 @@ Table PhaseTable(const ProcessReport& process, const std::vector<Series>& shown,
 
 Table StepTable(const ProcessReport& process, const std::vector<Series>& shown, Unit unit) {
   Table table{"llrrrl", {{"step", "series", "start", "peak", "end", ""}}};
+  const bool batches_differ = std::ranges::any_of(PhasesOf(process), [](const Phase& phase) {
+    return std::ranges::adjacent_find(phase.steps, std::not_equal_to(), &Step::batch) !=
+           phase.steps.end();
+  });
+  if (batches_differ) table.rows.front().back() = "batch";
   for (const Step& step : process.steps) {
     std::vector<std::string> marks;
+    if (batches_differ && !step.batch.empty()) marks.push_back(ShortBatch(step));
     if (step.partial) marks.emplace_back("partial");
     if (step.asynchronous) marks.emplace_back("asynchronous");
     std::string name = absl::StrCat(step.phase, ":", step.index);
@@ -165,18 +173,44 @@ std::string RankOption(const ProcessReport& process) {
   return process.rank ? absl::StrCat(" --rank ", *process.rank) : "";
 }
 
-// Adds the largest holders at the peak. Returns the options with which `explain` says more.
+// Adds a snapshot's roles, or its largest holders if it has no roles.
+void AddWhatWasLive(const std::string& title, const Snapshot& snapshot, Attribution& attribution,
+                    Document& document) {
+  const std::vector<RoleShare> roles = RolesOf(snapshot, attribution);
+  document.emplace_back(roles.empty()
+                            ? HolderList(title, attribution.Group(snapshot, Grouping::kLine))
+                            : RoleList(title, roles));
+}
+
+// Adds what the peak is made of. Returns the options with which `explain` says more.
 std::optional<std::string> AddPeakHolders(const std::optional<PeakLocation>& peak, Symbols& symbols,
                                           Document& document) {
   if (!peak || IsSampled(peak->series) || peak->figures.peak == 0 ||
       peak->process->info.stacks() == trace::NO_STACKS)
     return std::nullopt;
+  const Interval& interval = peak->interval();
+  DetailRequest request{.moments = {Moment::PeakOf(interval, peak->series)}};
+  // The heap has no roles, but in a job on the CPU the tensors in it have.
+  if (peak->series == kHostHeap && interval.Of(kHostTensors).peak > peak->figures.peak / 10) {
+    request.moments.push_back(Moment::PeakOf(interval, kHostTensors));
+  }
+  const std::vector<Snapshot> snapshots = ReplayDetails(*peak->process, request).snapshots;
   Attribution attribution(*peak->process->file, symbols);
-  document.emplace_back(
-      HolderList("live at the peak", attribution.Group(TakeSnapshot(*peak), Grouping::kLine)));
+  AddWhatWasLive("live at the peak", snapshots.front(), attribution, document);
+  if (const Snapshot& tensors = snapshots.back(); snapshots.size() > 1 && HasRoles(tensors)) {
+    AddWhatWasLive(
+        absl::StrCat("tensors, at their own peak of ", FormatSize(tensors.bytes, kAutoUnit),
+                     peak->step != nullptr ? " in that step" : ""),
+        tensors, attribution, document);
+  }
   if (peak->step == nullptr) return RankOption(*peak->process);
   return " --step " + ShellWord(absl::StrCat(peak->step->phase, ":", peak->step->index)) +
          RankOption(*peak->process);
+}
+
+// Whether the job died for want of a GPU's memory. That, and not the peak, is then the answer.
+bool DiedOnADevice(const OutOfMemory& failure) {
+  return failure.request != nullptr && !failure.carried_on && IsOnDevice(failure.snapshot.series);
 }
 
 // Adds how memory ran out. Returns the options with which `explain` says more.
@@ -184,36 +218,60 @@ std::string AddOutOfMemory(const Report& report, const OutOfMemory& failure, Sym
                            Document& document) {
   const ProcessReport& process = *failure.process;
   Attribution attribution(*process.file, symbols);
-  document.emplace_back(AccountOf(report, failure, failure.Asker(attribution), kAutoUnit));
+  const Holder asker = failure.Asker(attribution);
+  if (DiedOnADevice(failure)) {
+    document.insert(document.begin(), AnswerOfOutOfMemory(report, failure, asker, symbols));
+  } else {
+    document.emplace_back(AccountOf(report, failure, asker, kAutoUnit));
+  }
   if (!failure.carried_on && process.info.stacks() != trace::NO_STACKS &&
       failure.snapshot.bytes > 0) {
-    document.emplace_back(
-        HolderList("live at that moment", attribution.Group(failure.snapshot, Grouping::kLine)));
+    AddWhatWasLive("live at that moment", failure.snapshot, attribution, document);
   }
   return " --oom" + RankOption(process);
+}
+
+// Adds the tables of one process's phases, steps and scopes. `first` has the answer above them.
+void AddFigures(const ProcessReport& process, const ProcessReport& first, Document& document) {
+  const std::vector<Series> shown = BriefSeries(process);
+  const std::shared_ptr<const ProcessReport> whole = WithAllSteps(process);
+  if (&process != &first) document.emplace_back(HeadingOf(process));
+  if (process.steps.empty()) {
+    Add(WholeRunTable(process, kAutoUnit, /*with_zeros=*/false), document);
+  } else {
+    Add(PhaseTable(*whole, shown, kAutoUnit), document);
+  }
+  if (process.step_count() <= kScreenSteps) {
+    Add(StepTable(*whole, {shown.front()}, kAutoUnit), document);
+  }
+  Add(ScopeTable(ScopeRows(process, {shown.front()}, kScreenScopes), kAutoUnit), document);
+}
+
+// Adds the last steps before a failure, which show whether it came by degrees or at once.
+void AddLastSteps(const OutOfMemory& failure, Document& document) {
+  const ProcessReport& process = *failure.process;
+  const Series series = failure.snapshot.series;
+  Table steps = StepTable(*WithAllSteps(process), {series}, kAutoUnit);
+  if (steps.rows.size() > 1 + kStepsBeforeAFailure) {
+    steps.rows.erase(steps.rows.begin() + 1, steps.rows.end() - kStepsBeforeAFailure);
+  }
+  Add(std::move(steps), document);
+  Add(ScopeTable(ScopeRows(process, {series}, kScreenScopes), kAutoUnit), document);
 }
 
 }  // namespace
 
 Document ExitReport(const Report& report, Symbols& symbols, const std::filesystem::path& run) {
   const std::optional<PeakLocation> peak = LocateHeadline(report);
-  Document document = {Answer(report, peak, symbols, kAutoUnit)};
-  if (const ProcessReport* process = Featured(report, peak)) {
-    const std::vector<Series> shown = BriefSeries(*process);
-    const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*process);
-    if (process != peak->process) document.emplace_back(HeadingOf(*process));
-    if (process->steps.empty()) {
-      Add(WholeRunTable(*process, kAutoUnit, /*with_zeros=*/false), document);
-    } else {
-      Add(PhaseTable(*whole, shown, kAutoUnit), document);
-    }
-    if (process->step_count() <= kScreenSteps) {
-      Add(StepTable(*whole, {shown.front()}, kAutoUnit), document);
-    }
-    Add(ScopeTable(ScopeRows(*process, {shown.front()}, kScreenScopes), kAutoUnit), document);
+  const std::optional<OutOfMemory> failure = FindSevereOutOfMemory(report);
+  Document document;
+  if (failure && DiedOnADevice(*failure)) {
+    AddLastSteps(*failure, document);
+  } else {
+    document.emplace_back(Answer(report, peak, symbols, kAutoUnit));
+    if (peak) AddFigures(*Featured(report, peak), *peak->process, document);
   }
   Add(ProcessTable(report, kAutoUnit, kScreenProcesses), document);
-  const std::optional<OutOfMemory> failure = FindSevereOutOfMemory(report);
   std::optional<std::string> options;
   if (!failure || failure->carried_on) options = AddPeakHolders(peak, symbols, document);
   if (failure) options = AddOutOfMemory(report, *failure, symbols, document);

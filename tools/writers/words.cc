@@ -101,6 +101,11 @@ std::string InUnfinishedStep(const ProcessReport& process) {
   return absl::StrCat(" in ", process.steps.back().phase, " step ", process.steps.back().index);
 }
 
+std::string ShortBatch(const Step& step) {
+  constexpr size_t kMaxBytes = 60;
+  return Shorten(step.batch, kMaxBytes);
+}
+
 std::string ProcessLabel(const ProcessReport& process) {
   constexpr size_t kMaxLength = 32;
   std::string label;

@@ -46,6 +46,9 @@ std::string SizeOfSeries(const ProcessReport& process, Series series, int64_t by
 // " in train step 3" for a process that ended in the middle of that step, and otherwise "".
 std::string InUnfinishedStep(const ProcessReport& process);
 
+// The shapes of the step's batch, cut to fit in a line beside other text.
+std::string ShortBatch(const Step& step);
+
 // The start of the command line, and the pid.
 std::string ProcessLabel(const ProcessReport& process);
 

@@ -13,7 +13,9 @@ namespace {
 
 Table ChangeTable(const std::vector<Change>& changes) {
   Table table{"lllrrr", {{"phase", "series", "figure", "before", "after", "change"}}};
-  for (const auto& [subject, before, after, has_lines, lines] : changes) {
+  for (const Change& change : changes) {
+    const Subject& subject = change.subject;
+    const Figure *before = change.before, *after = change.after;
     table.rows.push_back({subject.part(), SeriesCell(subject, before, after), KindCell(subject),
                           SizeCell(before), SizeCell(after),
                           before == nullptr  ? "new"
@@ -23,16 +25,58 @@ Table ChangeTable(const std::vector<Change>& changes) {
   return table;
 }
 
-// The lines that changed by more than an interpreter's usual drift, largest gain or loss first.
-std::vector<LineChange> NoticeableLines(const Change& change) {
-  const auto magnitude = [](const LineChange& line) { return std::abs(line.gain_bytes()); };
-  std::vector<LineChange> lines = change.lines;
-  std::erase_if(lines, [&](const LineChange& line) {
+// Those that changed by more than an interpreter's usual drift, largest gain or loss first.
+template <typename Row>
+std::vector<Row> Noticeable(std::vector<Row> rows, const Change& change) {
+  const auto magnitude = [](const Row& row) { return std::abs(row.gain_bytes()); };
+  std::erase_if(rows, [&](const Row& row) {
     const int64_t whole_bytes = std::max(change.before->bytes, change.after->bytes);
-    return magnitude(line) < std::max<int64_t>(whole_bytes / 1000, 4 << 10);
+    return magnitude(row) < std::max<int64_t>(whole_bytes / 1000, 4 << 10);
   });
-  std::ranges::stable_sort(lines, std::greater(), magnitude);
-  return lines;
+  std::ranges::stable_sort(rows, std::greater(), magnitude);
+  return rows;
+}
+
+std::optional<std::vector<PartChange>> PartsOf(const Change& change, Grouping grouping) {
+  return grouping == Grouping::kRole ? CompareRoles(change) : CompareLayers(change);
+}
+
+// "activations", "blocks.*.mlp  activations" or "outside any layer".
+std::string NameOfPart(const Part& part) {
+  if (part.role == Role::kUnknown) return part.layer.empty() ? "outside any layer" : part.layer;
+  return absl::StrCat(part.layer, part.layer.empty() ? "" : "  ", RoleInWords(part.role));
+}
+
+Grouping GroupingThatTellsMost(const Change& change) {
+  const std::vector<LineChange> lines = Noticeable(change.lines, change);
+  const bool is_broad = !lines.empty() && lines.front().line.IsBroad();
+  return is_broad && CompareLayers(change) ? Grouping::kLayer : Grouping::kLine;
+}
+
+Table DetailTable(const Change& change, Grouping grouping, size_t most_rows) {
+  Table table{"rrrl", {{"change", "before", "after", "held by"}}};
+  const auto add = [&](int64_t before, int64_t after, const std::string& name) {
+    table.rows.push_back({SignedSize(after - before), ShortSize(before), ShortSize(after), name});
+  };
+  if (grouping == Grouping::kLine) {
+    for (const auto& [line, bytes_before, highest_bytes_before] :
+         Noticeable(change.lines, change)) {
+      add(bytes_before, line.bytes,
+          line.file.empty() ? line.Place() : line.Place() + "  " + line.function);
+    }
+  } else if (const auto parts = PartsOf(change, grouping)) {
+    for (const PartChange& one : Noticeable(*parts, change)) {
+      add(one.bytes_before, one.bytes, NameOfPart(one.part));
+    }
+  }
+  if (const size_t count = table.rows.size() - 1; count > most_rows) {
+    const char* noun = grouping == Grouping::kLine    ? "more line"
+                       : grouping == Grouping::kLayer ? "more layer"
+                                                      : "more role";
+    table.rows.resize(1 + most_rows);
+    table.rows.push_back({"", "", "", Count(count - most_rows, noun)});
+  }
+  return table;
 }
 
 // Whether `change` is the run's peak and equals a phase's figure, whose table has the same lines.
@@ -45,22 +89,11 @@ bool ShownByPhase(const Change& change, const std::vector<Change>& all) {
          });
 }
 
-void AddLineTable(const Change& change, std::vector<LineChange> lines, size_t most_lines,
-                  Document& document) {
+Heading HeadingOfChange(const Change& change) {
   const Subject& subject = change.subject;
-  document.emplace_back(Heading{absl::StrCat(
-      subject.part(), " ", SeriesCell(subject, change.before, change.after), " ", KindCell(subject),
-      " ", Movement(change.before->bytes, change.after->bytes), OriginOf(*change.after, subject))});
-  Table table{"rrrl", {{"change", "before", "after", "held by"}}};
-  const size_t hidden = lines.size() - std::min(lines.size(), most_lines);
-  lines.resize(lines.size() - hidden);
-  for (const auto& [line, bytes_before, highest_bytes_before] : lines) {
-    table.rows.push_back({SignedSize(line.bytes - bytes_before), ShortSize(bytes_before),
-                          ShortSize(line.bytes),
-                          line.file.empty() ? line.Place() : line.Place() + "  " + line.function});
-  }
-  if (hidden > 0) table.rows.push_back({"", "", "", Count(hidden, "more line")});
-  document.emplace_back(std::move(table));
+  return {absl::StrCat(subject.part(), " ", SeriesCell(subject, change.before, change.after), " ",
+                       KindCell(subject), " ", Movement(change.before->bytes, change.after->bytes),
+                       OriginOf(*change.after, subject))};
 }
 
 Json FigureJson(const Figure* figure) {
@@ -85,6 +118,21 @@ Json LinesJson(const Change& change) {
   return lines;
 }
 
+Json PartsJson(const Change& change, Grouping grouping) {
+  const std::optional<std::vector<PartChange>> parts = PartsOf(change, grouping);
+  if (!parts) return nullptr;
+  Json list = Json::array();
+  for (const auto& [part, bytes_before, bytes] : *parts) {
+    const std::string role(RoleName(part.role));
+    list.push_back({{"name", grouping == Grouping::kRole ? role : NameOfPart(part)},
+                    {"layer", part.layer.empty() ? Json() : Json(part.layer)},
+                    {"role", role},
+                    {"before", bytes_before},
+                    {"after", bytes}});
+  }
+  return list;
+}
+
 }  // namespace
 
 Document ComparisonDocument(const Comparison& comparison, size_t most_lines) {
@@ -92,14 +140,17 @@ Document ComparisonDocument(const Comparison& comparison, size_t most_lines) {
   if (!comparison.notes.empty()) document.emplace_back(Lines{comparison.notes});
   document.emplace_back(ChangeTable(comparison.changes));
   for (const Change& change : comparison.changes) {
-    std::vector<LineChange> lines = NoticeableLines(change);
-    if (lines.empty() || ShownByPhase(change, comparison.changes)) continue;
-    AddLineTable(change, std::move(lines), most_lines, document);
+    const Grouping grouping = comparison.grouping.value_or(GroupingThatTellsMost(change));
+    Table table = DetailTable(change, grouping, most_lines);
+    if (table.rows.size() == 1 || ShownByPhase(change, comparison.changes)) continue;
+    document.emplace_back(HeadingOfChange(change));
+    document.emplace_back(std::move(table));
   }
   return document;
 }
 
 std::string ComparisonJson(const Comparison& comparison) {
+  const Grouping grouping = comparison.grouping.value_or(Grouping::kLine);
   Json figures = Json::array();
   for (const Change& change : comparison.changes) {
     const Subject& subject = change.subject;
@@ -108,7 +159,8 @@ std::string ComparisonJson(const Comparison& comparison) {
                        {"kind", subject.kind_name()},
                        {"before", FigureJson(change.before)},
                        {"after", FigureJson(change.after)},
-                       {"holders", LinesJson(change)}});
+                       {"holders", grouping == Grouping::kLine ? LinesJson(change)
+                                                               : PartsJson(change, grouping)}});
   }
   return Dump({{"schema", kSchemaVersion},
                {"complete", comparison.complete},

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
+#include "tools/writers/gate/blame.h"
 #include "tools/writers/gate/phrases.h"
 #include "tools/writers/words.h"
 
@@ -40,19 +40,6 @@ void AddBaselineNotes(const Profile& run, const Profile& baseline,
     notes.push_back(absl::StrCat("lines cannot be compared: this run has --stacks ", run.stacks,
                                  ", and the baseline ", baseline.stacks));
   }
-}
-
-std::string BlameText(const Verdict& verdict, const char* per_step) {
-  std::vector<std::string> parts;
-  for (const LineChange& change : verdict.blamed) {
-    const int64_t bytes = change.gain_bytes();
-    parts.push_back(absl::StrCat(verdict.blames_gains ? SignedSize(bytes) : ShortSize(bytes),
-                                 per_step, change.line.number != 0 ? " at " : " in ",
-                                 change.line.Place()));
-  }
-  if (parts.empty()) return "";
-  const bool might_pass_for_gains = !verdict.blames_gains && verdict.baseline != nullptr;
-  return (might_pass_for_gains ? ": the largest part is " : ": ") + absl::StrJoin(parts, ", ");
 }
 
 }  // namespace

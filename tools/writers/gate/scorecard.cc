@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "tools/writers/gate/blame.h"
 #include "tools/writers/gate/phrases.h"
 #include "tools/writers/words.h"
 
@@ -128,16 +129,37 @@ std::optional<std::string> OptionsToExplain(const Findings& findings, const Meas
   return std::nullopt;
 }
 
-Document Body(const Findings& findings) {
-  Document document;
+Table FullTable(const std::vector<Verdict>& verdicts) {
+  Table table = VerdictTable(verdicts);
+  AddSpreads(verdicts, table);
+  return table;
+}
+
+// For a pull request's page: the rows that need attention, and the others folded away.
+void AddFoldedTables(const std::vector<Verdict>& verdicts, Document& document) {
+  std::vector<Verdict> open, folded;
+  for (const Verdict& verdict : verdicts) {
+    const bool matters = verdict.outcome == Outcome::kFail || verdict.outcome == Outcome::kUnknown;
+    (matters ? open : folded).push_back(verdict);
+  }
+  if (!open.empty()) document.emplace_back(FullTable(open));
+  if (folded.empty()) return;
+  Table table = FullTable(folded);
+  const size_t passed = std::ranges::count(folded, Outcome::kPass, &Verdict::outcome);
+  table.folded_as = Count(passed, "check") + " passed";
+  if (passed < folded.size()) {
+    absl::StrAppend(&table.folded_as, ", and ", folded.size() - passed, " new or gone");
+  }
+  document.emplace_back(std::move(table));
+}
+
+void AddProblems(const Findings& findings, Document& document) {
   if (Lines problems = Problems(findings); !problems.lines.empty()) {
     document.emplace_back(std::move(problems));
   }
-  if (!findings.obstacles.empty()) return document;
-  Table table = VerdictTable(findings.verdicts);
-  AddSpreads(findings.verdicts, table);
-  document.emplace_back(std::move(table));
-  return document;
+  if (std::optional<Table> sources = BlamedSourceTable(findings.verdicts)) {
+    document.emplace_back(*std::move(sources));
+  }
 }
 
 Lines NoteLines(const Findings& findings) {
@@ -150,7 +172,9 @@ Lines NoteLines(const Findings& findings) {
 
 Document Scorecard(const Findings& findings, const MeasuredRun& run,
                    std::span<const std::filesystem::path> paths) {
-  Document document = Body(findings);
+  Document document;
+  AddProblems(findings, document);
+  if (findings.obstacles.empty()) document.emplace_back(FullTable(findings.verdicts));
   Lines end = NoteLines(findings);
   end.lines.push_back("truepeak: " + Conclusion(findings));
   if (const std::optional<std::string> options = OptionsToExplain(findings, run)) {
@@ -167,8 +191,9 @@ Document Scorecard(const Findings& findings, const MeasuredRun& run,
 }
 
 Document ScorecardPage(const Findings& findings, const MeasuredRun& run) {
-  Document document = Body(findings);
-  document.insert(document.begin(), Heading{"Memory: " + Conclusion(findings)});
+  Document document = {Heading{"Memory: " + Conclusion(findings)}};
+  AddProblems(findings, document);
+  if (findings.obstacles.empty()) AddFoldedTables(findings.verdicts, document);
   Lines end = NoteLines(findings);
   std::ranges::move(WarningLines(run.warnings), std::back_inserter(end.lines));
   if (!end.lines.empty()) document.emplace_back(std::move(end));
