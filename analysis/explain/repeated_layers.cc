@@ -14,6 +14,7 @@ constexpr size_t kLeastRepeats = 4;
 
 Holder PatternOf(const Holder& holder) {
   Holder pattern;
+  pattern.has_role = holder.has_role;
   pattern.cause = holder.cause;
   pattern.cause.layer = WithoutIndexes(holder.cause.layer);
   pattern.cause.operation = WithoutIndexes(holder.cause.operation);

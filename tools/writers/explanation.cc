@@ -1,11 +1,11 @@
 #include "tools/writers/explanation.h"
 
 #include <algorithm>
-#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "tools/writers/answer.h"
 #include "tools/writers/card_remarks.h"
 #include "tools/writers/role_table.h"
@@ -103,34 +103,53 @@ std::string WhatHappened(const Report& report, const OutOfMemory& failure, Unit 
                             ", as it does when the OOM killer ends a whole job");
 }
 
-Table HolderTable(const Breakdown& live, const HolderStyle& style) {
+// A line such as `trainer.train()` is behind most rows. This takes it out of those that it only
+// hands over, and returns a note that names it once, or "" if no line is behind several.
+std::string NameTheTrainersLineOnce(std::vector<Holder>& rows) {
+  const auto first = std::ranges::find_if(rows, [](const Holder& row) {
+    return row.cause.hands_over && row.cause.place != nullptr && row.frames.empty();
+  });
+  if (first == rows.end()) return "";
+  const StackFrame& line = *first->cause.place;
+  const auto is_under_it = [&](const Holder& row) {
+    const StackFrame* place = row.cause.place;
+    return row.cause.hands_over && place->file == line.file && place->line == line.line;
+  };
+  if (std::ranges::count_if(rows, is_under_it) < 2) return "";
+  for (Holder& row : rows) {
+    if (!is_under_it(row)) continue;
+    row.label = absl::StrReplaceAll(row.label, {{"  under " + line.Location(), ""}});
+    row.cause.place = nullptr;
+  }
+  const std::string source = SourceOf(&line);
+  return absl::StrCat("layers and functions without a line ran under ", line.Location(),
+                      source.empty() ? "" : ":  ", source);
+}
+
+void AddHolderTable(const Breakdown& live, const HolderStyle& style, Document& document) {
   const bool shows_roles = !live.roles.empty() && live.grouping != Grouping::kScope;
   double total_bytes = 0;
   for (const Holder& holder : live.holders) total_bytes += static_cast<double>(holder.bytes);
   Table table = shows_roles ? Table{"rrrlll", {{"live", "share", "blocks", "role", "held by", ""}}}
                             : Table{"rrrll", {{"live", "share", "blocks", "held by", ""}}};
-  std::set<std::string> quoted;
-  for (const Holder& holder : TopHolders(live.holders, style.max_rows)) {
+  std::vector<Holder> rows = TopHolders(live.holders, style.max_rows);
+  const std::string note = NameTheTrainersLineOnce(rows);
+  for (const Holder& holder : rows) {
     const double share = 100 * static_cast<double>(holder.bytes) / total_bytes;
     std::vector<std::string> cells = {FormatSize(holder.bytes, style.unit),
                                       absl::StrFormat("%.1f%%", share), BlockCount(holder)};
     if (shows_roles) cells.push_back(holder.has_role ? RoleInWords(holder.cause.role) : "");
     AddHolderRows(std::move(cells), holder, table);
-    // A line such as `trainer.train()` is behind most rows, and is quoted in the first alone.
-    std::string& source = table.rows.back().back();
-    const bool may_repeat = live.grouping == Grouping::kLine && holder.cause.hands_over;
-    if (may_repeat && !quoted.insert(source).second) source.clear();
   }
-  return table;
+  document.emplace_back(std::move(table));
+  if (!note.empty()) document.emplace_back(Lines{{note}});
 }
 
 Document WithHolders(Lines answer, const Breakdown& live, const HolderStyle& style) {
   Document document = {std::move(answer)};
   if (live.holders.empty()) return document;
   if (!live.roles.empty()) document.emplace_back(RoleTable(live.roles, style.unit));
-  if (live.roles.empty() || live.grouping != Grouping::kRole) {
-    document.emplace_back(HolderTable(live, style));
-  }
+  if (live.roles.empty() || live.grouping != Grouping::kRole) AddHolderTable(live, style, document);
   return document;
 }
 
