@@ -202,7 +202,7 @@ def test_after_running_out_the_exit_report_leads_with_that(record, tmp_path):
     lines = summary_of(record, tmp_path, training(lengths=[64] * 30, fails=True)).splitlines()
 
     assert lines[:4] == [
-        "truepeak: out of memory in train step 29: 1.50 GiB more was asked for,"
+        "truepeak: out of memory in train step 29 (pid 100): 1.50 GiB more was asked for,"
         " with 229.0 MiB of cuda0.used live on a 2.00 GiB card",
         "          asked for by cross_entropy  Gpt  backward  under train.py:9",
         "          that step's batch was ids 8x64",

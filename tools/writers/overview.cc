@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "analysis/model/statistics.h"
 #include "analysis/replay/details.h"
+#include "tools/writers/advice.h"
 #include "tools/writers/answer.h"
 #include "tools/writers/growth_explanation.h"
 #include "tools/writers/process_table.h"
@@ -277,11 +278,14 @@ Document ExitReport(const Report& report, Symbols& symbols, const std::filesyste
   if (failure) options = AddOutOfMemory(report, *failure, symbols, document);
   const Document growth = GrowthInBrief(report, symbols);
   document.insert(document.end(), growth.begin(), growth.end());
+  const Document advice = AdviceInBrief(report, symbols);
+  document.insert(document.end(), advice.begin(), advice.end());
   Lines notes = Notes(report, kScreenWarnings);
   notes.lines.push_back("more: truepeak report " + ShellWord(run));
   const std::string explain = "more: truepeak explain " + ShellWord(run);
   if (!growth.empty()) notes.lines.push_back(explain + " --growth");
   if (options) notes.lines.push_back(explain + *options);
+  if (!advice.empty()) notes.lines.push_back("more: truepeak advise " + ShellWord(run));
   document.emplace_back(std::move(notes));
   return document;
 }
