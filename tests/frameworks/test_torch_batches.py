@@ -35,6 +35,7 @@ def steps_of(run, case):
         ("epochs", "v1 t2 t3 v4 v5 t6 v7 v8"),
         ("evaluation_with_gradients", "t1 v2 v3 t4"),
         ("evaluation_of_a_compiled_model", "t2 v3 v4 t5"),
+        ("evaluation_of_a_model_compiled_in_place", "t2 v3 v4 t5"),
         ("evaluation_of_two_parts", "t1 v2 v3 t1 v2 v3"),
         ("evaluation_amid_accumulation", "t1 v3 v4 t5"),
         ("evaluation_that_fails", "t1 v2 v3?"),
@@ -62,15 +63,12 @@ def test_an_update_after_what_seemed_an_evaluation_keeps_its_number_and_is_parti
         ("containers", ["2x64, image 3x4, boxes 5, ids 6x7"]),
         ("fed_by_another", ["8x64"]),
         ("checkpointed", ["8x64"]),
+        ("after_fx", ["1x64", "2x64"]),
         ("own_steps", ["1x64", "2x64"]),
     ],
 )
 def test_each_batch_has_its_shapes(run, case, batches):
     assert batches_of(run, processes_by_case(run)[case]) == batches
-
-
-def test_batches_are_seen_again_after_torch_fx_has_patched_the_modules(run):
-    assert batches_of(run, processes_by_case(run)["after_fx"])[-1] == "2x64"
 
 
 def test_the_batch_is_inputs_and_another_calls_output_is_not(run):

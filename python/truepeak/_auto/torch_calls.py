@@ -15,27 +15,22 @@ from typing import Any
 
 from truepeak import _recorder, _steps
 from truepeak._auto.compiler import hide_from_compiler
-from truepeak._auto.patching import harmless
+from truepeak._auto.patching import call_finally, harmless
 
 #: Each is called with the module, its positional arguments and its keywords, before it runs.
 listeners: list[Callable[[Any, tuple[Any, ...], dict[str, Any]], None]] = []
 
 # PyTypeObject has 14 words between its header and tp_call, and PyType_GetSlot numbers that slot 50.
 _SLOT_OFFSET, _SLOT_NUMBER = object.__basicsize__ + 14 * 8, 50
-_slots: _Slots | None = None
 
 
 def watch(torch: ModuleType) -> None:
-    global _slots
     hide_from_compiler(__name__)
-    _slots = _Slots(torch.nn.Module, _observer(torch))
-    _steps.before_each_end.append(harmless(restore))
-
-
-def restore() -> None:
-    """Python resets the slots when `Module.__call__` is assigned, as torch.fx does for a while."""
-    if _slots is not None:
-        _slots.restore()
+    slots = _Slots(torch.nn.Module, _observer(torch))
+    # Python resets the slots when `Module.__call__` is assigned. torch.fx does that as it traces,
+    # also for torch.compile, and so may any other library.
+    call_finally(torch.fx.Tracer, "trace", slots.restore)
+    _steps.before_each_end.append(harmless(slots.restore))
 
 
 def _observer(torch: ModuleType) -> Callable[..., None]:
@@ -81,7 +76,7 @@ class _Slots:
 
         base.__init_subclass__ = classmethod(__init_subclass__)
 
-    def restore(self) -> None:
+    def restore(self, /, *args: Any, **kwargs: Any) -> None:
         kinds = [self._base] if self._slot_of_base.value == self._real else []
         while kinds:
             kind = kinds.pop()

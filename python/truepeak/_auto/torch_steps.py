@@ -82,7 +82,6 @@ class _OptimizerSteps:
             begin_training()
             self._first_forward.watch()
         evaluations.on_new_optimizer(optimizer)
-        torch_calls.restore()
 
     def _on_step(self, optimizer: Any, args: Any, kwargs: Any) -> None:
         if self._first_forward is not None:

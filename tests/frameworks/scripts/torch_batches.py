@@ -83,6 +83,15 @@ def evaluation_of_a_compiled_model(model, optimizer):
 
 
 @case
+def evaluation_of_a_model_compiled_in_place(model, optimizer):
+    """This backend traces with torch.fx."""
+    model.compile(backend="aot_eager")
+    train(model, optimizer, 2)
+    evaluate(model, 3, 4)
+    train(model, optimizer, 5)
+
+
+@case
 def evaluation_of_two_parts(model, optimizer):
     head = Model()
     for _ in range(2):
