@@ -181,6 +181,21 @@ def test_layers_of_different_classes_are_not_merged(tmp_path):
     }
 
 
+def test_the_exit_report_lists_the_users_own_lines_after_the_roles(record, tmp_path):
+    job = Job()
+    job.tensor(3, [own(1)], "PARAMETERS")
+    job.tensor(1, [own(2), layer_label("head")], "KV_CACHE")
+
+    assert (
+        "the peak by role\n"
+        "     3.0 MiB  75.0%  parameters  all at train.py:1\n"
+        "     1.0 MiB  25.0%  KV cache    all at train.py:2 in head\n"
+        "\n"
+        "live at the peak\n"
+        "     3.0 MiB  train.py:1  main\n"
+    ) in summary_of(record, tmp_path, job.finish())
+
+
 class TestBatches:
     def test_each_step_has_its_own_and_the_highest_is_compared(self, record, tmp_path):
         summary = summary_of(record, tmp_path, training(lengths=(60, 64, 200, 70)))

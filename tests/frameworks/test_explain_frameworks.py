@@ -1,3 +1,4 @@
+import collections
 import json
 
 import pytest
@@ -46,7 +47,7 @@ def test_the_spike_and_the_leak_of_a_training_loop_have_their_lines(record_once,
     named = [h for h in ordinary if h["file"] == str(TORCH_LOOP) or h["layer"]]
     assert sum(h["bytes"] for h in named) >= 0.9 * sum(h["bytes"] for h in ordinary)
     # The head's gradient is as large as its weight, and outlives the backward pass.
-    passes = {(h["layer"], h["pass"]): h["bytes"] for h in answer["holders"]}
+    passes = {(h["layer"], h["pass"]): h["bytes"] for h in reversed(answer["holders"])}
     assert passes["head", "backward"] >= 4096 * 128 * 4
     assert (None, "optimizer") in passes
     assert run.warning_codes == set()
@@ -63,13 +64,12 @@ def test_layers_have_the_paths_that_pytorch_gives_them(record, python, device):
         expected[layer, kind] = expected.get((layer, kind), 0) + int(size_bytes)
     expected[None, None] += 500 * MIB
     series = "cuda0.used" if device == "cuda" else "host.tensors"
-    found = {
-        (holder["layer"], holder["pass"]): holder["bytes"]
-        for holder in holders(run.folder, "--by", "layer", "--series", series)
-    }
+    found = collections.Counter()
+    for holder in holders(run.folder, "--by", "layer", "--series", series):
+        found[holder["layer"], holder["pass"]] += holder["bytes"]
     assert len(expected) > 20
     # PyTorch's own small tensors come on top.
-    assert found == pytest.approx(expected, abs=64 << 10)
+    assert dict(found) == pytest.approx(expected, abs=64 << 10)
     assert run.warning_codes == set()
 
 

@@ -4,10 +4,19 @@ import os
 import re
 import signal
 
-from framework_support import CPU_ONLY, PYTHON, SCRIPTS, SMALL_BATCH, TORCH_LOOP, torch_loop
+import pytest
+from framework_support import (
+    CPU_ONLY,
+    ONE_DEVICE,
+    PYTHON,
+    SCRIPTS,
+    SMALL_BATCH,
+    TORCH_LOOP,
+    torch_loop,
+)
 
-from explain_support import line_with
-from harness import TRUEPEAK, WORKLOADS, start, truepeak
+from explain_support import line_with, sizes_by_label
+from harness import CUDASIM, TRUEPEAK, WORKLOADS, start, truepeak
 
 RUNS = int(os.environ.get("TRUEPEAK_GATE_RUNS", 1))
 SPIKE_LINE, LEAK_LINE = (
@@ -93,3 +102,21 @@ def test_a_jax_loop_passes_with_sync_steps_and_is_not_judged_without(record, rec
             r"^train +host.heap +peak .* ok$", check(loop("--sync-steps").folder, 0), re.M
         )
     assert "record with --sync-steps" in check(loop().folder, 3)
+
+
+def test_under_a_trainer_lost_checkpointing_is_blamed_on_the_layers(record, tmp_path):
+    script = SCRIPTS / "huggingface_checkpointing.py"
+    line = f"{script.name}:{line_with('trainer.train()', script.read_text())}"
+    before, after = (
+        record(CUDASIM, PYTHON, script, flag, tmp_path / "out", env=ONE_DEVICE) for flag in (1, 0)
+    )
+
+    text = learn(tmp_path, before)(after.folder, 1)
+
+    blame = rf"\+\d+ MiB of activations, \d+ in transformer\.h\.\*\.mlp\.act \(under {line}\)"
+    assert re.search(rf"^FAIL train cuda.used .*step 1\): {blame}$", text, re.MULTILINE), text
+    sizes = sizes_by_label(after.folder, "--step", "train:1")
+    # The loss keeps the log-probabilities of 8 rows of 256 tokens, as 32-bit floats.
+    loss = sizes[f"cross_entropy  GPT2LMHeadModel  forward  under {line}"]
+    assert loss == pytest.approx(8 * 256 * 8000 * 4, rel=0.03)
+    assert any(label.startswith("transformer.h.*.mlp.act (NewGELUActivation)") for label in sizes)

@@ -174,13 +174,25 @@ std::string RankOption(const ProcessReport& process) {
   return process.rank ? absl::StrCat(" --rank ", *process.rank) : "";
 }
 
-// Adds a snapshot's roles, or its largest holders if it has no roles.
-void AddWhatWasLive(const std::string& title, const Snapshot& snapshot, Attribution& attribution,
-                    Document& document) {
+// A snapshot's roles, or its largest holders if it has no roles.
+Lines WhatWasLive(const std::string& title, const Snapshot& snapshot, Attribution& attribution) {
   const std::vector<RoleShare> roles = RolesOf(snapshot, attribution);
-  document.emplace_back(roles.empty()
-                            ? HolderList(title, attribution.Group(snapshot, Grouping::kLine))
-                            : RoleList(title, roles));
+  return roles.empty() ? HolderList(title, attribution.Group(snapshot, Grouping::kLine))
+                       : RoleList(title, roles);
+}
+
+// Adds the peak's roles and its largest holders. Under a trainer the holders would only repeat the
+// layers and functions that the roles name, and are left out.
+void AddRolesAndHolders(const Snapshot& snapshot, Attribution& attribution, Document& document) {
+  const std::vector<Holder> holders = attribution.Group(snapshot, Grouping::kLine);
+  const std::vector<RoleShare> roles = RolesOf(snapshot, attribution);
+  const bool lists_holders =
+      roles.empty() || std::ranges::none_of(TopHolders(holders, kScreenHolders),
+                                            [](const Holder& one) { return one.cause.hands_over; });
+  if (!roles.empty()) {
+    document.emplace_back(RoleList(lists_holders ? "the peak by role" : "live at the peak", roles));
+  }
+  if (lists_holders) document.emplace_back(HolderList("live at the peak", holders));
 }
 
 // Adds what the peak is made of. Returns the options with which `explain` says more.
@@ -197,12 +209,12 @@ std::optional<std::string> AddPeakHolders(const std::optional<PeakLocation>& pea
   }
   const std::vector<Snapshot> snapshots = ReplayDetails(*peak->process, request).snapshots;
   Attribution attribution(*peak->process->file, symbols);
-  AddWhatWasLive("live at the peak", snapshots.front(), attribution, document);
+  AddRolesAndHolders(snapshots.front(), attribution, document);
   if (const Snapshot& tensors = snapshots.back(); snapshots.size() > 1 && HasRoles(tensors)) {
-    AddWhatWasLive(
+    const std::string title =
         absl::StrCat("tensors, at their own peak of ", FormatSize(tensors.bytes, kAutoUnit),
-                     peak->step != nullptr ? " in that step" : ""),
-        tensors, attribution, document);
+                     peak->step != nullptr ? " in that step" : "");
+    document.emplace_back(RoleList(title, RolesOf(tensors, attribution)));
   }
   if (peak->step == nullptr) return RankOption(*peak->process);
   return " --step " + ShellWord(absl::StrCat(peak->step->phase, ":", peak->step->index)) +
@@ -227,7 +239,7 @@ std::string AddOutOfMemory(const Report& report, const OutOfMemory& failure, Sym
   }
   if (!failure.carried_on && process.info.stacks() != trace::NO_STACKS &&
       failure.snapshot.bytes > 0) {
-    AddWhatWasLive("live at that moment", failure.snapshot, attribution, document);
+    document.emplace_back(WhatWasLive("live at that moment", failure.snapshot, attribution));
   }
   return " --oom" + RankOption(process);
 }

@@ -30,7 +30,7 @@ Table RoleTable(const std::vector<RoleShare>& roles, Unit unit) {
   for (const RoleShare& share : roles) {
     const double percent = 100 * static_cast<double>(share.bytes) / std::max(total_bytes, 1.0);
     table.rows.push_back({FormatSize(share.bytes, unit), absl::StrFormat("%.1f%%", percent),
-                          RoleInWords(share.role), LargestSites(share, unit)});
+                          RoleInWords(share.role), percent < 1 ? "" : LargestSites(share, unit)});
   }
   return table;
 }

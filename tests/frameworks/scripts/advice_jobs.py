@@ -144,7 +144,9 @@ class Block(nn.Module):
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
         self.qkv, self.out = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.mlp = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.mlp = nn.Sequential(
+            nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width)
+        )
 
     def forward(self, hidden):
         heads = self.qkv(self.norm1(hidden)).unflatten(-1, (3, 4, -1)).permute(2, 0, 3, 1, 4)
@@ -203,7 +205,9 @@ def fragmenting_job(changes):
     optimizer = torch.optim.SGD([weight])
     kept = []
     for step in range(8):
-        sum(torch.empty((8 + 2 * step) << 16, 16, device="cuda") @ weight for _ in range(4)).sum().backward()
+        sum(
+            torch.empty((8 + 2 * step) << 16, 16, device="cuda") @ weight for _ in range(4)
+        ).sum().backward()
         kept += [torch.empty(11 << 20, dtype=torch.uint8, device="cuda")]
         optimizer.step()
 
