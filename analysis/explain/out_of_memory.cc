@@ -142,6 +142,30 @@ const Step* StepAt(const ProcessReport& process, const FailedAllocation* request
   return step != process.steps.end() ? &*step : nullptr;
 }
 
+absl::StatusOr<OutOfMemory> LocateOutOfMemory(const Report& report, const Choice& choice) {
+  ASSIGN_OR_RETURN(const auto processes, ChooseProcesses(report, choice));
+  const ProcessReport& process = FirstInTrouble(report, processes);
+  if (EvidenceOf(report, process) == kNone) {
+    return absl::NotFoundError(
+        "no request failed and no process was killed; leave out --oom to explain the peak");
+  }
+  RETURN_IF_ERROR(CheckSeries({&process}, choice.series));
+  const FailedAllocation* request = RequestOf(process);
+  const Moment moment{.series = SeriesToShow(process, request, choice.series),
+                      .event = request != nullptr ? request->event : process.event_count,
+                      .wants_context = true};
+  return OutOfMemory{&process,
+                     request,
+                     request != nullptr && CarriedOn(process, *request),
+                     StepAt(process, request),
+                     {},
+                     moment};
+}
+
+void TakeSnapshotOf(OutOfMemory& failure) {
+  failure.snapshot = ReplayDetails(*failure.process, {{failure.moment}}).snapshots.front();
+}
+
 }  // namespace
 
 Holder OutOfMemory::Asker(Attribution& attribution) const {
@@ -157,20 +181,9 @@ bool OutOfMemory::IsFragmentation() const {
 }
 
 absl::StatusOr<OutOfMemory> FindOutOfMemory(const Report& report, const Choice& choice) {
-  ASSIGN_OR_RETURN(const auto processes, ChooseProcesses(report, choice));
-  const ProcessReport& process = FirstInTrouble(report, processes);
-  if (EvidenceOf(report, process) == kNone) {
-    return absl::NotFoundError(
-        "no request failed and no process was killed; leave out --oom to explain the peak");
-  }
-  RETURN_IF_ERROR(CheckSeries({&process}, choice.series));
-  const FailedAllocation* request = RequestOf(process);
-  const Moment moment{.series = SeriesToShow(process, request, choice.series),
-                      .event = request != nullptr ? request->event : process.event_count,
-                      .wants_context = true};
-  return OutOfMemory{&process, request, request != nullptr && CarriedOn(process, *request),
-                     StepAt(process, request),
-                     ReplayDetails(process, {{moment}}).snapshots.front()};
+  ASSIGN_OR_RETURN(OutOfMemory failure, LocateOutOfMemory(report, choice));
+  TakeSnapshotOf(failure);
+  return failure;
 }
 
 std::optional<FailedRequest> FindFailedRequest(const Report& report) {
@@ -191,8 +204,14 @@ bool RanOutOfMemory(const Report& report) {
 }
 
 std::optional<OutOfMemory> FindSevereOutOfMemory(const Report& report) {
+  std::optional<OutOfMemory> failure = LocateSevereOutOfMemory(report);
+  if (failure) TakeSnapshotOf(*failure);
+  return failure;
+}
+
+std::optional<OutOfMemory> LocateSevereOutOfMemory(const Report& report) {
   if (!RanOutOfMemory(report)) return std::nullopt;
-  absl::StatusOr<OutOfMemory> failure = FindOutOfMemory(report, {});
+  absl::StatusOr<OutOfMemory> failure = LocateOutOfMemory(report, {});
   return failure.ok() ? std::optional(*std::move(failure)) : std::nullopt;
 }
 

@@ -21,6 +21,7 @@ struct OutOfMemory {
   const Step* step = nullptr;
   // What was live just after the request, or after the process's last event.
   Snapshot snapshot;
+  Moment moment{};
 
   // The line that made the request. Its label is empty if the line is not known.
   Holder Asker(Attribution& attribution) const;
@@ -49,5 +50,7 @@ bool RanOutOfMemory(const Report& report);
 
 // FindOutOfMemory over the whole job, or nothing unless RanOutOfMemory.
 std::optional<OutOfMemory> FindSevereOutOfMemory(const Report& report);
+// The same with no replay, for a caller that takes the snapshot at `moment` in a replay of its own.
+std::optional<OutOfMemory> LocateSevereOutOfMemory(const Report& report);
 
 }  // namespace truepeak

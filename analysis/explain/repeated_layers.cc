@@ -12,18 +12,6 @@ namespace {
 
 constexpr size_t kLeastRepeats = 4;
 
-Holder PatternOf(const Holder& holder) {
-  Holder pattern;
-  pattern.has_role = holder.has_role;
-  pattern.cause = holder.cause;
-  pattern.cause.layer = WithoutIndexes(holder.cause.layer);
-  pattern.cause.operation = WithoutIndexes(holder.cause.operation);
-  pattern.label = holder.cause.layer.empty() && holder.cause.operation.empty()
-                      ? holder.label
-                      : pattern.cause.Label();
-  return pattern;
-}
-
 void Join(std::vector<Holder> family, std::vector<Holder>& result) {
   std::ranges::stable_sort(family, {}, &Holder::bytes);
   const int64_t median = family[family.size() / 2].bytes;
@@ -46,6 +34,18 @@ void Join(std::vector<Holder> family, std::vector<Holder>& result) {
 }
 
 }  // namespace
+
+Holder PatternOf(const Holder& holder) {
+  Holder pattern;
+  pattern.has_role = holder.has_role;
+  pattern.cause = holder.cause;
+  pattern.cause.layer = WithoutIndexes(holder.cause.layer);
+  pattern.cause.operation = WithoutIndexes(holder.cause.operation);
+  pattern.label = holder.cause.layer.empty() && holder.cause.operation.empty()
+                      ? holder.label
+                      : pattern.cause.Label();
+  return pattern;
+}
 
 std::vector<Holder> JoinRepeatedLayers(std::vector<Holder> holders) {
   std::map<std::tuple<std::string, std::string, Role>, std::vector<Holder>> families;

@@ -65,7 +65,7 @@ std::string Fragmentation(const OutOfMemory& failure) {
 }
 
 // What a monitor that samples after each step last showed, or "".
-std::string PreviousSample(const OutOfMemory& failure) {
+std::string PreviousSample(const OutOfMemory& failure, Unit unit) {
   if (failure.step == nullptr) return "";
   const std::shared_ptr<const ProcessReport> whole = WithAllSteps(*failure.process);
   const auto step = std::ranges::find_if(whole->steps, [&](const Step& one) {
@@ -73,7 +73,7 @@ std::string PreviousSample(const OutOfMemory& failure) {
   });
   if (step == whole->steps.begin() || step == whole->steps.end()) return "";
   return "a sample at the end of the previous step would have read " +
-         FormatSize(step[-1].Of(failure.snapshot.series).end, kAutoUnit);
+         FormatSize(step[-1].Of(failure.snapshot.series).end, unit);
 }
 
 std::string OtherSeries(const OutOfMemory& failure, Unit unit) {
@@ -232,31 +232,30 @@ Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& 
 }
 
 Lines AnswerOfOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
-                          Symbols& symbols) {
+                          Symbols& symbols, Unit unit) {
   const ProcessReport& process = *failure.process;
   const Snapshot& snapshot = failure.snapshot;
-  const std::string card = CardSize(failure, kAutoUnit);
-  const std::string answer =
-      absl::StrCat("out of memory",
-                   failure.step != nullptr
-                       ? absl::StrCat(" in ", failure.step->phase, " step ", failure.step->index)
-                       : "",
-                   Where(report, process, nullptr), ": ", RequestSize(*failure.request, kAutoUnit),
-                   " more was asked for, with ",
-                   SizeOfSeries(process, snapshot.series, snapshot.bytes, kAutoUnit), " live",
-                   card.empty() ? "" : " on a " + card + " card");
+  const std::string card = CardSize(failure, unit);
+  const std::string answer = absl::StrCat(
+      "out of memory",
+      failure.step != nullptr
+          ? absl::StrCat(" in ", failure.step->phase, " step ", failure.step->index)
+          : "",
+      Where(report, process, nullptr), ": ", RequestSize(*failure.request, unit),
+      " more was asked for, with ", SizeOfSeries(process, snapshot.series, snapshot.bytes, unit),
+      " live", card.empty() ? "" : " on a " + card + " card");
   std::vector<std::string> remarks = {
       AskedForBy(asker),
       BatchRemark(process, failure.step, snapshot.series, /*if_usual=*/true),
-      PreviousSample(failure),
-      Cached(failure, kAutoUnit),
+      PreviousSample(failure, unit),
+      Cached(failure, unit),
       Fragmentation(failure),
   };
   // These tell of memory on the card that is not in the process's own figure.
   if (const std::optional<PeakLocation> peak = LocateHeadline(report)) {
-    remarks.insert(remarks.end(), {NvidiaSmiLine(report, *peak, kAutoUnit),
-                                   CardTotalLine(report, *peak, kAutoUnit),
-                                   MisplacedMemoryLine(report, *peak, symbols, kAutoUnit)});
+    remarks.insert(remarks.end(),
+                   {NvidiaSmiLine(report, *peak, unit), CardTotalLine(report, *peak, unit),
+                    MisplacedMemoryLine(report, *peak, symbols, unit)});
   }
   return Remarked(report, answer, remarks);
 }

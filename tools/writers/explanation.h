@@ -53,7 +53,7 @@ std::vector<std::string> FactsOf(const Report& report, const OutOfMemory& failur
 Lines AccountOf(const Report& report, const OutOfMemory& failure, const Holder& asker, Unit unit);
 // The exit report's first lines, for a process that died of a request on a device.
 Lines AnswerOfOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
-                          Symbols& symbols);
+                          Symbols& symbols, Unit unit = kAutoUnit);
 Document ExplainOutOfMemory(const Report& report, const OutOfMemory& failure, const Holder& asker,
                             const Breakdown& live, const HolderStyle& style);
 
