@@ -11,13 +11,15 @@ namespace {
 // Tracks holders only for the series that a request names, which are usually few.
 class WantedHoldings final : public HoldingListener {
  public:
-  WantedHoldings(const DetailRequest& request, Holdings& holdings, HolderHighs& highs)
-      : holdings_(holdings), highs_(highs), is_wanted_(kSeriesCount) {
+  WantedHoldings(const DetailRequest& request, Holdings& holdings, HolderHighs& highs,
+                 CurveTracer* curves)
+      : holdings_(holdings), highs_(highs), curves_(curves), is_wanted_(kSeriesCount) {
     for (const Moment& moment : request.moments) is_wanted_[moment.series] = 1;
     for (const SeriesInterval& interval : request.intervals) is_wanted_[interval.series] = 1;
   }
 
   void Add(Series series, const Holding& change) override {
+    if (curves_ != nullptr) curves_->OnHolding(series, change);
     if (is_wanted_[series] == 0) return;
     holdings_.Add(series, change);
     highs_.OnChange(series, change);
@@ -26,6 +28,7 @@ class WantedHoldings final : public HoldingListener {
  private:
   Holdings& holdings_;
   HolderHighs& highs_;
+  CurveTracer* curves_;
   std::vector<uint8_t> is_wanted_;
 };
 
@@ -55,7 +58,6 @@ Details ReplayDetails(const ProcessReport& process, const DetailRequest& request
   SnapshotTaker snapshots(process, request.moments, holdings);
   HolderHighs highs(file.has_summary() ? std::span<const SeriesInterval>() : request.intervals,
                     request.group_of, holdings);
-  WantedHoldings wanted(request, holdings, highs);
   std::optional<CurveTracer> curves;
   const StepRetentionPolicy keep_all{.wants_growth = false};
   std::optional<ProcessAggregator> steps;
@@ -63,6 +65,7 @@ Details ReplayDetails(const ProcessReport& process, const DetailRequest& request
   if (lacks_steps) listeners = steps.emplace(file, keep_all).listeners();
   if (request.curves) listeners.push_back(&curves.emplace(process, *request.curves));
   if (!request.moments.empty()) listeners.push_back(&snapshots);
+  WantedHoldings wanted(request, holdings, highs, curves ? &*curves : nullptr);
   MemoryReplay memory(file, std::move(listeners));
   memory.levels().KeepHoldingsIn(wanted);
 
@@ -72,13 +75,17 @@ Details ReplayDetails(const ProcessReport& process, const DetailRequest& request
     highs.Before(number, event->time_ns);
     const bool draws = curves && curves->MoveTo(event->time_ns);
     if (!draws && !steps && snapshots.is_done() && highs.is_done()) break;
+    if (curves && event->stream == kSummaryStream) curves->OnSummary();
     steps ? steps->Replay(*event, memory) : memory.Apply(*event);
   }
 
   details.snapshots = std::move(snapshots).Finish(memory);
   details.highs = std::move(highs).Finish();
   details.highs.resize(request.intervals.size());
-  if (curves) details.curves = std::move(*curves).Finish();
+  if (curves) {
+    details.compositions = curves->TakeCompositions();
+    details.curves = std::move(*curves).Finish();
+  }
   if (steps) details.process = WithSteps(process, steps->Finish({}, {}).report.steps);
   return details;
 }

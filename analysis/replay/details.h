@@ -29,6 +29,7 @@ struct Details {
   std::vector<Snapshot> snapshots;
   std::vector<HolderHighs::Highs> highs;
   std::map<Series, Curve> curves;
+  std::map<Series, Composition> compositions;
   // The process itself, or a copy with all its steps if it lacks some and `all_steps` was set.
   std::shared_ptr<const ProcessReport> process;
 };

@@ -90,6 +90,7 @@ void SnapshotTaker::Take(size_t index) {
   } else if (const auto space = memory_->devices().FreeSpaceOn(OrdinalOf(series))) {
     snapshot.largest_gap_bytes = space->largest_gap_bytes;
     snapshot.graph_bytes = space->graph_bytes;
+    snapshot.slabs = SlabsOn(memory_->devices(), OrdinalOf(series));
   }
 }
 

@@ -9,6 +9,7 @@
 #include "analysis/model/report.h"
 #include "analysis/replay/kept_holders.h"
 #include "analysis/replay/memory_replay.h"
+#include "analysis/replay/slabs.h"
 
 namespace truepeak {
 
@@ -23,7 +24,7 @@ struct Moment {
   // An alternative to `event`, as for a worker, which is measured at the times of its parent's
   // steps. The moments of one request must either all use `event`, or all use `time_ns`.
   uint64_t time_ns = UINT64_MAX;
-  // Whether the snapshot should have `levels` and `largest_gap_bytes`.
+  // Whether the snapshot should have `levels`, `largest_gap_bytes` and `slabs`.
   bool wants_context = false;
 
   static Moment PeakOf(const Interval& interval, Series series);
@@ -43,6 +44,8 @@ struct Snapshot {
   std::optional<int64_t> largest_gap_bytes{};
   // See DeviceLedger::FreeSpace. A summary trace does not tell, and gives 0.
   int64_t graph_bytes = 0;
+  // The slabs on the device of `series`. A summary trace has none.
+  std::vector<Slab> slabs{};
 
   // The level of another series of the same device.
   std::optional<int64_t> OnDevice(DeviceKind kind) const;
