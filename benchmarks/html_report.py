@@ -9,7 +9,6 @@ import os
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent / "tests"
@@ -28,21 +27,35 @@ def seconds_to_open(chromium: object, path: Path, spike_step: int) -> float:
     return seconds
 
 
+def cpu_seconds(*arguments: object) -> float:
+    before = os.times()
+    harness.truepeak(*arguments, check=True)
+    after = os.times()
+    return (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--ranks", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--cpu", action="store_true", help="a job with a heap alone, and no roles")
     options = parser.parse_args()
 
     spike_step = options.steps * 618 // 1000
+    plant = html_runs.long_training if options.cpu else html_runs.long_gpu_training
     with tempfile.TemporaryDirectory() as folder:
         run, path = Path(folder) / "run", Path(folder) / "report.html"
         for rank in range(options.ranks):
-            html_runs.long_training(options.steps, spike_step, pid=100 + rank, rank=rank).write(run)
-        start = time.monotonic()
-        harness.truepeak("report", run, "-o", path, check=True)
-        print(f"{path.stat().st_size / 1e6:.1f} MB, written in {time.monotonic() - start:.1f} s")
+            plant(options.steps, spike_step, pid=100 + rank, rank=rank).write(run)
+        text_seconds, page_seconds = (
+            cpu_seconds("report", run),
+            cpu_seconds("report", run, "-o", path),
+        )
+        print(f"{path.stat().st_size / 1e6:.1f} MB, written in {page_seconds:.1f} s of CPU")
+        print(f"the text report takes {text_seconds:.1f} s of CPU")
         with browser.Browser() as chromium:
             times = [seconds_to_open(chromium, path, spike_step) for _ in range(options.repeats)]
     each = " ".join(f"{seconds:.2f}" for seconds in times)

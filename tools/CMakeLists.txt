@@ -23,8 +23,8 @@ endif()
 
 # The HTML report's page is put together at build time. Its scripts share one scope, in this order.
 set(scripts
-  dom.js words.js data.js axes.js painter.js chart.js timeline_panel.js timeline.js step_chart.js
-  flame.js holders.js step_detail.js tables.js answer.js main.js)
+  dom.js words.js data.js live.js roles.js axes.js painter.js chart.js timeline_panel.js timeline.js
+  step_chart.js flame.js holders.js step_detail.js tables.js slab_map.js answer.js main.js)
 set(parts ${CMAKE_CURRENT_SOURCE_DIR}/html/page)
 list(TRANSFORM scripts PREPEND ${parts}/)
 set(page ${CMAKE_CURRENT_BINARY_DIR}/page.html)

@@ -18,7 +18,10 @@ _BLUE, _ORANGE = (0x2F, 0x6F, 0xED), (0xE8, 0x71, 0x0A)
 _ROWS_OF_COLOR = """(selector, color) => {
     const canvas = document.querySelector(`${selector} canvas`);
     const {width, height} = canvas;
-    const {data} = canvas.getContext('2d').getImageData(0, 0, width, height);
+    // Chromium warns of a canvas that is read again and again, so this reads a copy.
+    const copy = new OffscreenCanvas(width, height).getContext('2d');
+    copy.drawImage(canvas, 0, 0);
+    const {data} = copy.getImageData(0, 0, width, height);
     const matches = (at) =>
         data[at + 3] > 100 && color.every((part, i) => Math.abs(data[at + i] - part) < 40);
     const upTo = (count) => [...Array(count).keys()];
@@ -63,6 +66,12 @@ class Chart:
         """Where the lead series reaches the upper half of the chart, in the light theme."""
         half = self._page.box(self._selector)["height"] / 2
         return self._places(_BLUE, lambda rows: min(rows, default=half) < half)
+
+    def share_of(self, color, share):
+        """How much of the chart's height has this colour, at one place."""
+        columns = self._page.evaluate(_ROWS_OF_COLOR, self._selector, color)
+        columns = columns[_LEFT_PIXELS:-_RIGHT_PIXELS]
+        return len(columns[round(share * len(columns))]) / self._page.box(self._selector)["height"]
 
     def samples(self):
         """Where the dots of the end-of-step samples are."""

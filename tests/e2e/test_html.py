@@ -180,13 +180,13 @@ def test_holders_that_are_not_listed_are_summed(open_report, tmp_path):
         trace.allocate(16 * line, line * KIB, stack)
     page = open_report(write_run(tmp_path / "run", trace.end().finish()), "--unit", "B")
 
-    for listed in (8, 50):
+    for listed in (8, 58):
         *rows, others = page.holders
         assert [size for size, _ in rows] == [f"{(700 - i) * KIB} B" for i in range(listed)]
         assert others == (f"{sum(range(701 - listed)) * KIB} B", f"{700 - listed} other holders")
-        page.click("#holders tr:last-child td:last-child" + (" button" if listed == 8 else ""))
+        page.click("#holders tr:last-child button")
     assert page.frames[0] == f"all · {sum(range(701)) * KIB} B"
-    assert f"200 other stacks · {sum(range(201)) * KIB} B" in page.frames
+    assert f"other stacks · {sum(range(201)) * KIB} B" in page.frames
     assert f"up to {sum(range(201)) * KIB} B more than is shown" in page.text("#flame-note")
 
 
@@ -259,7 +259,7 @@ def test_the_scripts_spell_a_size_as_the_text_report_does(open_report, tmp_path,
 
 def test_lost_events_and_a_partial_step_are_marked(open_report, tmp_path):
     trace = Trace().step(MIB).begin().allocate(16, 5 * MIB)
-    trace.finish("SIGNALED", code=9, loss="the disk is full", time_ns=2000)
+    trace.finish("SIGNALED", code=11, loss="the disk is full", time_ns=2000)
     page = open_report(write_run(tmp_path / "run", trace))
 
     assert page.text("h1") == "peak 5.0 MiB of host.heap (approximate) (train step 1, partial)"
@@ -373,6 +373,9 @@ def test_one_spike_in_100000_steps_is_shown_in_a_small_file(open_report, tmp_pat
 
     assert page.text("#timeline-note") == ""
     page.click("#zoom-selected")
+    page.timeline.click(0.5)
+    assert page.text("#moment-note").startswith("This is the nearest moment that this file has")
+    assert shlex.split(page.text("#moment-note code"))[:4] == [*command[:3], "--at"]
     assert page.text("#timeline-note").startswith("Zoomed in past the curves' detail")
 
 

@@ -11,7 +11,9 @@ namespace truepeak::html {
 CurveRequest FinestCurves(const ProcessReport& process);
 
 // Encodes the `curves` that FinestCurves asked for, thinning them until `series` fit the budget.
+// A series that has roles in `compositions` gets a level for each role too.
 Json CurvesFor(const ProcessReport& process, std::map<Series, Curve> curves,
-               const std::vector<Series>& series, size_t budget_bytes);
+               const std::map<Series, Composition>& compositions, const std::vector<Series>& series,
+               size_t budget_bytes);
 
 }  // namespace truepeak::html

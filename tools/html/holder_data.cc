@@ -1,111 +1,135 @@
 #include "tools/html/holder_data.h"
 
 #include <algorithm>
-#include <map>
-
-#include "analysis/explain/attribution.h"
+#include <numeric>
 
 namespace truepeak::html {
 namespace {
 
-// Lists holders in one grouping. Unlike Attribution::Group, it describes each stack only once for
-// all snapshots.
-class HolderLists {
- public:
-  HolderLists(Attribution& attribution, Grouping grouping, StackTable& table)
-      : attribution_(attribution), grouping_(grouping), table_(table) {}
+// The table's number for each of `holdings`. The largest are the first to be described.
+Column NumbersOf(const std::vector<Holding>& holdings, Series series, bool has_roles,
+                 HolderTable& table, size_t budget_bytes) {
+  std::vector<size_t> order(holdings.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return holdings[i].bytes; });
+  const size_t limit_bytes = table.size_bytes() + budget_bytes;
+  Column numbers(holdings.size());
+  for (const size_t i : order) {
+    if (holdings[i].bytes == 0) continue;
+    numbers[i] = table.NumberOf(holdings[i], series, has_roles, limit_bytes);
+  }
+  return numbers;
+}
 
-  // Once the table has reached `table_limit_bytes`, only the largest holder may add to it.
-  Json Of(const Snapshot& snapshot, size_t table_limit_bytes) {
-    const size_t max_rows = grouping_ == Grouping::kStack ? 500 : 50;
-    const std::vector<Holding> groups = LargestFirst(snapshot);
-    Column ids, bytes, counts;
-    Holding other;
-    for (const Holding& group : groups) {
-      const bool affordable = ids_.contains(group.stack) || table_.size_bytes() < table_limit_bytes;
-      // Omit all groups after the first omitted one, so that none of them is larger than a row.
-      if (other.bytes != 0 || ids.size() == max_rows || (!ids.empty() && !affordable)) {
-        other.bytes += group.bytes;
-        other.count += group.count;
-        continue;
+// Encodes changes of holders, or the holders of one moment, as columns.
+class ChangeColumns {
+ public:
+  // Changes of one holder that come before the next EndMoment are summed.
+  void Add(int64_t holder, int64_t bytes, int64_t count) {
+    open_.push_back({holder, bytes, count});
+  }
+
+  // Returns the number of changes so far.
+  int64_t EndMoment() {
+    // In order of holder, the numbers pack into a byte each.
+    std::ranges::sort(open_);
+    for (size_t i = 0; i < open_.size(); ++i) {
+      const auto [holder, bytes, count] = open_[i];
+      if (i == 0 || holder != holders_.back()) {
+        holders_.push_back(holder);
+        bytes_.push_back(0);
+        counts_.push_back(0);
       }
-      ids.push_back(IdOf(group.stack));
-      bytes.push_back(group.bytes);
-      counts.push_back(group.count);
+      bytes_.back() += bytes;
+      counts_.back() += count;
     }
-    return {Pack(ids),   Pack(bytes), Pack(counts), groups.size() - ids.size(),
-            other.bytes, other.count};
+    open_.clear();
+    return std::ssize(holders_);
+  }
+
+  Json ToJson() const {
+    return {{"holder", Pack(holders_)}, {"bytes", Pack(bytes_)}, {"count", Pack(counts_)}};
   }
 
  private:
-  // The snapshot's holdings summed by group, each under the stack of its LeaderOf.
-  std::vector<Holding> LargestFirst(const Snapshot& snapshot) {
-    std::map<StackId, Holding> by_leader;
-    for (const Holding& holding : snapshot.holdings) {
-      const StackId leader = LeaderOf(holding.stack);
-      Holding& group = by_leader[leader];
-      group = {leader, group.bytes + holding.bytes, group.count + holding.count};
-    }
-    std::vector<Holding> groups;
-    groups.reserve(by_leader.size());
-    for (const auto& [leader, group] : by_leader) groups.push_back(group);
-    std::ranges::stable_sort(groups, std::greater(), &Holding::bytes);
-    return groups;
-  }
-
-  // The stack that stands for `stack`'s group: the first one seen with the same description.
-  StackId LeaderOf(StackId stack) {
-    if (grouping_ == Grouping::kStack) return stack;
-    const auto [entry, is_new] = leaders_.try_emplace(stack);
-    if (is_new) {
-      const std::string key = KeyOf(attribution_.Describe(stack, grouping_));
-      entry->second = leaders_by_key_.try_emplace(key, stack).first->second;
-    }
-    return entry->second;
-  }
-
-  int64_t IdOf(StackId stack) {
-    const auto [entry, is_new] = ids_.try_emplace(stack);
-    if (is_new) {
-      entry->second =
-          grouping_ == Grouping::kStack
-              ? table_.AddStack(attribution_.AllFrames(stack), attribution_.ShownFrames(stack))
-              : table_.AddLabel(attribution_.Describe(stack, grouping_));
-    }
-    return entry->second;
-  }
-
-  Attribution& attribution_;
-  Grouping grouping_;
-  StackTable& table_;
-  absl::flat_hash_map<StackId, StackId> leaders_;
-  absl::flat_hash_map<std::string, StackId> leaders_by_key_;
-  // The number in `table_` of each stack that has been listed.
-  absl::flat_hash_map<StackId, int64_t> ids_;
+  std::vector<std::array<int64_t, 3>> open_;
+  Column holders_;
+  Column bytes_;
+  Column counts_;
 };
+
+Json EncodeTimeline(const HolderTimeline& timeline, const Column& numbers, uint64_t origin_ns,
+                    uint64_t end_ns) {
+  ChangeColumns changes;
+  Column times, durations, levels, change_counts;
+  for (size_t next = 0; const HolderTimeline::Point& point : timeline.points) {
+    for (; next < point.change_count; ++next) {
+      const HolderTimeline::Change& change = timeline.changes[next];
+      changes.Add(numbers[change.holder], change.bytes, change.count);
+    }
+    times.push_back(static_cast<int64_t>(point.time_ns - origin_ns));
+    durations.push_back(
+        static_cast<int64_t>(Remainder(std::min(point.until_ns, end_ns), point.time_ns)));
+    levels.push_back(point.bytes);
+    change_counts.push_back(changes.EndMoment());
+  }
+  Json encoded = changes.ToJson();
+  encoded["timeNs"] = Pack(times);
+  encoded["durationNs"] = Pack(durations);
+  encoded["level"] = Pack(levels);
+  encoded["changeCount"] = Pack(change_counts);
+  return encoded;
+}
 
 }  // namespace
 
-Json HoldersFor(const ProcessReport& process, std::span<const WantedPeak> peaks,
-                std::span<const Snapshot> snapshots, Symbols& symbols, StackTable& table,
-                size_t budget_bytes) {
-  peaks = peaks.first(std::min(peaks.size(), MostPeaksWithin(budget_bytes)));
-  Attribution attribution(*process.file, symbols);
-  std::pair<const char*, HolderLists> lists[] = {{"line", {attribution, Grouping::kLine, table}},
-                                                 {"layer", {attribution, Grouping::kLayer, table}},
-                                                 {"scope", {attribution, Grouping::kScope, table}},
-                                                 {"stack", {attribution, Grouping::kStack, table}}};
-  Json holders = Json::object();
-  size_t table_limit_bytes = table.size_bytes() + budget_bytes;
-  for (size_t i = 0; i < peaks.size() && (i == 0 || table.size_bytes() < table_limit_bytes); ++i) {
+Json LiveAt(const Snapshot& snapshot, HolderTable& table, size_t budget_bytes) {
+  // A part of the budget is for the columns, whose rows are far smaller than the table's.
+  const Column numbers = NumbersOf(snapshot.holdings, snapshot.series, HasRoles(snapshot), table,
+                                   budget_bytes * 2 / 3 + 1);
+  ChangeColumns live;
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    live.Add(numbers[i], snapshot.holdings[i].bytes, snapshot.holdings[i].count);
+  }
+  live.EndMoment();
+  return live.ToJson();
+}
+
+Json PeaksFor(std::span<const WantedPeak> peaks, std::span<const Snapshot> snapshots,
+              HolderTable& table, size_t budget_bytes) {
+  Json by_series = Json::object();
+  size_t limit_bytes = table.size_bytes() + budget_bytes;
+  for (size_t i = 0; i < peaks.size(); ++i) {
     const WantedPeak& peak = peaks[i];
+    const size_t left_bytes = Remainder(limit_bytes, table.size_bytes());
+    // Stop early, while there is room to describe most of a further peak.
+    if (i > 0 && left_bytes <= budget_bytes / 10) break;
     // A snapshot differs from its peak only if the trace has changed since it was analysed.
     if (snapshots[i].bytes != peak.interval->Of(peak.series).peak) continue;
-    Json& entry = holders[SeriesName(peak.series)][peak.place];
-    for (auto& [name, list] : lists) entry[name] = list.Of(snapshots[i], table_limit_bytes);
-    table_limit_bytes = Remainder(table_limit_bytes, PageBytes(entry) + peak.place.size() + 4);
+    const Json& live = by_series[SeriesName(peak.series)][peak.place] =
+        LiveAt(snapshots[i], table, left_bytes);
+    limit_bytes = Remainder(limit_bytes, PageBytes(live) + peak.place.size() + 4);
   }
-  return holders;
+  return by_series;
+}
+
+Json TimelinesFor(const std::map<Series, Composition>& compositions, uint64_t origin_ns,
+                  uint64_t end_ns, HolderTable& table, size_t budget_bytes) {
+  Json by_series = Json::object();
+  size_t limit_bytes = table.size_bytes() + budget_bytes;
+  // The devices' series come last in the map, and matter most.
+  for (auto entry = compositions.rbegin(); entry != compositions.rend(); ++entry) {
+    const auto& [series, composition] = *entry;
+    const HolderTimeline& timeline = composition.by_holder;
+    const Column numbers = NumbersOf(timeline.holders, series, !composition.by_role.empty(), table,
+                                     Remainder(limit_bytes, table.size_bytes()) / 3);
+    Json encoded = EncodeTimeline(timeline, numbers, origin_ns, end_ns);
+    const size_t encoded_bytes = PageBytes(encoded);
+    if (table.size_bytes() + encoded_bytes > limit_bytes) continue;
+    limit_bytes -= encoded_bytes;
+    by_series[SeriesName(series)] = std::move(encoded);
+  }
+  return by_series;
 }
 
 }  // namespace truepeak::html

@@ -8,11 +8,14 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "analysis/explain/out_of_memory.h"
 #include "analysis/model/statistics.h"
 #include "tools/html/encoding.h"
 #include "tools/html/page_data.h"
 #include "tools/html/page_template.h"
+#include "tools/writers/advice.h"
 #include "tools/writers/answer.h"
+#include "tools/writers/explanation.h"
 
 namespace truepeak {
 namespace {
@@ -61,20 +64,77 @@ std::string Narrowing(const Selection& selection) {
   return parts.empty() ? "" : Escape("only " + absl::StrJoin(parts, "; "));
 }
 
+// The failure that the page opens on: one that ended a process, in a report of the whole run.
+std::optional<OutOfMemory> FailureToOpenOn(const Report& report, const Selection& selection) {
+  if (!selection.phases.empty() || !selection.series.empty()) return std::nullopt;
+  std::optional<OutOfMemory> failure = LocateSevereOutOfMemory(report);
+  if (failure && (failure->carried_on || !failure->process->Lifetime())) failure.reset();
+  return failure;
+}
+
+// `failure` may be null.
+Lines AnswerOnThePage(const Report& report, const OutOfMemory* failure, Symbols& symbols,
+                      Unit unit) {
+  if (failure == nullptr) return Answer(report, LocateHeadline(report), symbols, unit);
+  Attribution attribution(*failure->process->file, symbols);
+  const Holder asker = failure->Asker(attribution);
+  return failure->request != nullptr ? AnswerOfOutOfMemory(report, *failure, asker, symbols, unit)
+                                     : AccountOf(report, *failure, asker, unit);
+}
+
+std::string SuggestionRow(const Suggestion& suggestion, Unit unit) {
+  // In the order of Fit.
+  constexpr const char* kFitCells[] = {"<td class=\"fits\">fits", "<td class=\"faint\">tight",
+                                       "<td class=\"faint\">not enough", "<td>"};
+  return absl::StrCat("<tr><td class=\"number\"><b>", Escape(PredictedPeak(suggestion, unit)),
+                      "</b>", kFitCells[static_cast<size_t>(suggestion.fit)], "<td><b>",
+                      Escape(suggestion.title), "</b> <span class=\"faint\">",
+                      Escape(suggestion.cost), "</span><code>", Escape(suggestion.change),
+                      "</code>\n");
+}
+
+// Advice takes a replay of its own, so only a job that is short of memory gets it.
+std::string AdviceSection(const Report& report, Symbols& symbols, const HtmlOptions& options) {
+  constexpr size_t kMaxSuggestions = 4;
+  const Selection& selection = options.selection;
+  if (!selection.phases.empty() || !selection.series.empty() || !IsShortOfMemory(report)) return "";
+  const absl::StatusOr<Advice> advice = Advise(report, symbols);
+  if (!advice.ok()) return "";
+  std::string section = "<div id=\"advice\"><h2>What to change, and the peak after it</h2>\n";
+  for (const std::string& remark : AdviceRemarks(*advice, options.unit)) {
+    absl::StrAppend(&section, "<p>", Escape(remark), "</p>\n");
+  }
+  section += "<table><tbody>\n";
+  if (advice->combination) section += SuggestionRow(*advice->combination, options.unit);
+  const size_t shown = std::min(advice->suggestions.size(), kMaxSuggestions);
+  for (size_t i = 0; i < shown; ++i) section += SuggestionRow(advice->suggestions[i], options.unit);
+  section += "</table>";
+  if (shown < advice->suggestions.size()) {
+    absl::StrAppend(&section, "<p><kbd>truepeak advise</kbd> has ",
+                    advice->suggestions.size() - shown, " more.</p>");
+  }
+  return section + "</div>";
+}
+
 }  // namespace
 
-// The answer and the warnings are plain HTML, since some CI servers block a page's scripts.
+// The answer, the advice and the warnings are plain HTML, since some CI servers block scripts.
 void WriteHtml(const Report& report, Symbols& symbols, const HtmlOptions& options,
                std::ostream& out) {
-  const Lines answer = Answer(report, LocateHeadline(report), symbols, options.unit);
+  std::optional<OutOfMemory> found = FailureToOpenOn(report, options.selection);
+  OutOfMemory* failure = found ? &*found : nullptr;
+  // This comes first, since it takes the failure's snapshot.
+  const std::string data = html::Serialize(html::PageData(report, failure, symbols, options));
+  const Lines answer = AnswerOnThePage(report, failure, symbols, options.unit);
   const std::string headline(absl::StripPrefix(answer.lines.front(), "truepeak: "));
-  out << absl::StrReplaceAll(
-      html::kPageTemplate,
-      {{"<!--headline-->", Escape(headline)},
-       {"<!--remarks-->", Remarks(answer)},
-       {"<!--warnings-->", Warnings(report.warnings)},
-       {"<!--narrowing-->", Narrowing(options.selection)},
-       {"<!--data-->", html::Serialize(html::PageData(report, symbols, options))}});
+  const std::string advice = AdviceSection(report, symbols, options);
+  out << absl::StrReplaceAll(html::kPageTemplate,
+                             {{"<!--headline-->", Escape(headline)},
+                              {"<!--remarks-->", Remarks(answer)},
+                              {"<!--warnings-->", Warnings(report.warnings)},
+                              {"<!--narrowing-->", Narrowing(options.selection)},
+                              {"<!--advice-->", advice},
+                              {"<!--data-->", data}});
 }
 
 }  // namespace truepeak

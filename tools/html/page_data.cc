@@ -6,6 +6,7 @@
 #include "analysis/model/statistics.h"
 #include "analysis/replay/details.h"
 #include "tools/html/curve_data.h"
+#include "tools/html/failure_data.h"
 #include "tools/html/holder_data.h"
 #include "tools/html/process_list.h"
 #include "tools/html/stack_table.h"
@@ -89,21 +90,48 @@ Json ScopesFor(const ProcessReport& process, const std::vector<Series>& shown,
   return rows;
 }
 
-// Writes a process's details. Steps get their share of the budget first, then curves, then holders.
+Json CardSizes(const ProcessReport& process) {
+  Json sizes = Json::object();
+  for (const auto& [ordinal, device] : process.devices) {
+    if (device.total_bytes) sizes["cuda" + std::to_string(ordinal)] = *device.total_bytes;
+  }
+  return sizes;
+}
+
+// The first series gets half of the budget, if there are others.
+void AskForCompositions(const std::vector<Series>& series, Attribution& attribution,
+                        size_t budget_bytes, CurveRequest& request) {
+  for (const Series one : series) {
+    if (IsSampled(one)) continue;
+    const size_t sharers = one == series.front() ? 1 : series.size() - 1;
+    request.with_composition[one] =
+        TimelineSizeWithin(budget_bytes / std::min<size_t>(series.size(), 2) / sharers);
+  }
+  request.role_of_unlabelled = [&attribution](StackId stack, Series one) {
+    return attribution.RoleOf({.stack = stack}, one, /*has_roles=*/true);
+  };
+}
+
+// Writes a process's details. Steps get their share of the budget first, then a failure, curves,
+// the holders at peaks, and the holders at other moments.
 class DetailWriter {
  public:
-  DetailWriter(Symbols& symbols, bool every_series)
-      : symbols_(symbols), every_series_(every_series) {}
+  DetailWriter(Symbols& symbols, OutOfMemory* failure, bool every_series)
+      : symbols_(symbols), failure_(failure), every_series_(every_series) {}
 
   Json Of(const ProcessReport& process, size_t budget_bytes) {
-    const std::vector<Series> stepped = StepSeries(process, every_series_);
+    std::vector<Series> stepped = StepSeries(process, every_series_);
+    if (HasFailed(process) && std::ranges::count(stepped, failure_->moment.series) == 0) {
+      stepped.push_back(failure_->moment.series);
+    }
     const std::vector<Series> curved = CurveSeries(process, stepped);
     Json detail = {{"command", PageText(absl::StrJoin(process.info.argv(), " "), 1000)},
                    {"phases", PhasesFor(process, stepped, budget_bytes / 20)},
                    {"scopes", ScopesFor(process, stepped, budget_bytes / 20)},
                    {"trace", PageText(process.file->path.string())},
                    {"failures", LatestFailures(process)},
-                   {"holders", nullptr}};
+                   {"cards", CardSizes(process)},
+                   {"hasStacks", process.info.stacks() != trace::NO_STACKS}};
     if (process.summary) {
       const uint64_t start_ns = process.info.start_ns();
       const bool is_all =
@@ -112,23 +140,11 @@ class DetailWriter {
     }
     for (const Series series : curved) detail["series"].push_back(Describe(process, series));
     for (const Series series : stepped) detail["stepped"].push_back(SeriesName(series));
-    const auto left_bytes = [&] { return Remainder(budget_bytes, PageBytes(detail)); };
 
-    StepData steps = StepsFor(process, stepped, left_bytes() * 3 / 5);
+    StepData steps = StepsFor(process, stepped, Remainder(budget_bytes, PageBytes(detail)) / 2);
     detail["steps"] = std::move(steps.json);
-    const bool has_stacks = process.info.stacks() != trace::NO_STACKS;
-    const std::vector<WantedPeak> peaks =
-        RankPeaks(process, steps.kept, stepped, has_stacks ? MostPeaksWithin(left_bytes()) : 0);
-    DetailRequest request{.curves = FinestCurves(process)};
-    for (const WantedPeak& peak : peaks) {
-      request.moments.push_back(Moment::PeakOf(*peak.interval, peak.series));
-    }
-    Details replayed = ReplayDetails(process, request);
-    detail["timeline"] = CurvesFor(process, std::move(replayed.curves), curved, left_bytes() / 2);
-    if (has_stacks) {
-      Json holders = HoldersFor(process, peaks, replayed.snapshots, symbols_, table_, left_bytes());
-      detail["holders"] = std::move(holders);
-    }
+    AddReplayed(process, steps.kept, stepped, curved, Remainder(budget_bytes, PageBytes(detail)),
+                detail);
     detail_bytes_ += PageBytes(detail);
     return detail;
   }
@@ -137,13 +153,54 @@ class DetailWriter {
   const StackTable& table() const { return table_; }
 
  private:
+  bool HasFailed(const ProcessReport& process) const {
+    return failure_ != nullptr && failure_->process->file == process.file;
+  }
+
+  // Adds all that needs a further replay of the process, from a single one.
+  void AddReplayed(const ProcessReport& process, const std::vector<const Step*>& steps,
+                   const std::vector<Series>& stepped, const std::vector<Series>& curved,
+                   size_t budget_bytes, Json& detail) {
+    const bool has_stacks = process.info.stacks() != trace::NO_STACKS;
+    Attribution attribution(*process.file, symbols_);
+    const std::vector<WantedPeak> peaks =
+        RankPeaks(process, steps, stepped, has_stacks ? MostPeaksWithin(budget_bytes / 4) : 0);
+    DetailRequest request{.curves = FinestCurves(process)};
+    if (has_stacks) AskForCompositions(stepped, attribution, budget_bytes / 4, *request.curves);
+    for (const WantedPeak& peak : peaks) {
+      request.moments.push_back(Moment::PeakOf(*peak.interval, peak.series));
+    }
+    if (HasFailed(process)) request.moments.push_back(failure_->moment);
+    Details replayed = ReplayDetails(process, request);
+
+    HolderTable holders(attribution, table_);
+    size_t limit_bytes = holders.size_bytes() + budget_bytes;
+    const auto left_bytes = [&] { return Remainder(limit_bytes, holders.size_bytes()); };
+    const auto spend = [&](Json json) {
+      limit_bytes = Remainder(limit_bytes, PageBytes(json));
+      return json;
+    };
+    if (HasFailed(process)) {
+      failure_->snapshot = std::move(replayed.snapshots.back());
+      detail["failure"] = spend(FailureFor(*failure_, holders, left_bytes() / 3));
+    }
+    detail["timeline"] = spend(CurvesFor(process, std::move(replayed.curves), replayed.compositions,
+                                         curved, left_bytes() * 2 / 5));
+    Json& section = detail["holders"];
+    section["peaks"] = spend(PeaksFor(peaks, replayed.snapshots, holders, left_bytes() * 2 / 5));
+    section["timelines"] = TimelinesFor(replayed.compositions, process.info.start_ns(),
+                                        request.curves->range.end_ns, holders, left_bytes());
+    section["table"] = holders.ToJson();
+  }
+
   Symbols& symbols_;
+  OutOfMemory* failure_;
   bool every_series_;
   StackTable table_;
   size_t detail_bytes_ = 0;
 };
 
-// Shares out the budget. Minor processes get a fixed part. The process with the peak gets half of
+// Shares out the budget. Minor processes get a fixed part. The featured process gets half of
 // the rest, or all if there is no other main process. The other main processes share what is left.
 void AddDetails(const ProcessList& list, const ProcessReport* featured, DetailWriter& details,
                 Json& rows) {
@@ -170,20 +227,28 @@ void AddDetails(const ProcessList& list, const ProcessReport* featured, DetailWr
   for (const size_t i : minors) add(i, kMinorBudgetBytes);
 }
 
-Json PeakOf(const PeakLocation& peak, const ProcessList& list) {
-  const auto row = std::ranges::find(list.listed, peak.process, &ListedProcess::process);
-  return {{"process", row - list.listed.begin()}, {"series", SeriesName(peak.series)}};
+Json FeaturedOf(const ProcessReport* process, Series series, const ProcessList& list) {
+  const auto row = std::ranges::find(list.listed, process, &ListedProcess::process);
+  return {{"process", row - list.listed.begin()}, {"series", SeriesName(series)}};
 }
 
 }  // namespace
 
-Json PageData(const Report& report, Symbols& symbols, const HtmlOptions& options) {
-  const std::optional<PeakLocation> peak = LocateHeadline(report);
-  const ProcessReport* featured = peak ? peak->process : nullptr;
+Json PageData(const Report& report, OutOfMemory* failure, Symbols& symbols,
+              const HtmlOptions& options) {
+  const ProcessReport* featured = nullptr;
+  Series series = 0;
+  if (failure != nullptr) {
+    featured = failure->process;
+    series = failure->moment.series;
+  } else if (const std::optional<PeakLocation> peak = LocateHeadline(report)) {
+    featured = peak->process;
+    series = peak->series;
+  }
   const ProcessList list = ListProcesses(report, featured);
   Json rows = Json::array();
   for (const ListedProcess& listed : list.listed) rows.push_back(RowOf(*listed.process));
-  DetailWriter details(symbols, /*every_series=*/!options.selection.series.empty());
+  DetailWriter details(symbols, failure, /*every_series=*/!options.selection.series.empty());
   AddDetails(list, featured, details, rows);
 
   const bool run_names_the_process =
@@ -191,7 +256,8 @@ Json PageData(const Report& report, Symbols& symbols, const HtmlOptions& options
   return {{"unit", {{"name", options.unit.name}, {"bytes", options.unit.bytes}}},
           {"run", run_names_the_process ? Json(PageText(options.runs[0].string())) : Json()},
           {"narrowedByPhase", report.narrowed_by_phase},
-          {"peak", peak ? PeakOf(*peak, list) : Json()},
+          {"featured", featured ? FeaturedOf(featured, series, list) : Json()},
+          {"roles", kRoleNames},
           {"processes", std::move(rows)},
           {"helpers", list.helpers},
           {"smallerOnes", list.smaller_ones},

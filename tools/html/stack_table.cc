@@ -37,10 +37,12 @@ int64_t StackTable::AddFrame(const std::string& title, const StackFrame& frame) 
              frames_);
 }
 
-int64_t StackTable::AddPath(const std::vector<const StackFrame*>& frames) {
+int64_t StackTable::AddPath(const std::vector<const StackFrame*>& frames, FrameNumbers& numbers) {
   int64_t node = -1;
   for (const StackFrame* frame : frames) {
-    node = Add({node, AddFrame(frame->Title(), *frame)}, nodes_);
+    const auto [entry, is_new] = numbers.try_emplace(frame);
+    if (is_new) entry->second = AddFrame(frame->Title(), *frame);
+    node = Add({node, entry->second}, nodes_);
   }
   return node;
 }
@@ -51,8 +53,8 @@ int64_t StackTable::AddLabel(const Holder& holder) {
 }
 
 int64_t StackTable::AddStack(const std::vector<const StackFrame*>& all,
-                             const std::vector<const StackFrame*>& folded) {
-  return Add({AddPath(all), AddPath(folded)}, stacks_);
+                             const std::vector<const StackFrame*>& folded, FrameNumbers& numbers) {
+  return Add({AddPath(all, numbers), AddPath(folded, numbers)}, stacks_);
 }
 
 Json StackTable::ToJson() const {

@@ -14,10 +14,13 @@ namespace truepeak::html {
 // The page's texts, frames and stacks. Each is stored once, for all steps and processes.
 class StackTable {
  public:
+  // The number of each frame that has been added. It may live only as long as those frames.
+  using FrameNumbers = absl::flat_hash_map<const StackFrame*, int64_t>;
+
   // AddLabel and AddStack return the number by which the page refers to what was added.
   int64_t AddLabel(const Holder& holder);
   int64_t AddStack(const std::vector<const StackFrame*>& all,
-                   const std::vector<const StackFrame*>& folded);
+                   const std::vector<const StackFrame*>& folded, FrameNumbers& numbers);
 
   // An upper bound on the bytes that ToJson() takes in the page.
   size_t size_bytes() const { return size_bytes_; }
@@ -36,7 +39,7 @@ class StackTable {
   int64_t Add(const std::array<int64_t, kWidth>& row, Rows<kWidth>& rows);
   int64_t AddText(const std::string& text);
   int64_t AddFrame(const std::string& title, const StackFrame& frame);
-  int64_t AddPath(const std::vector<const StackFrame*>& frames);
+  int64_t AddPath(const std::vector<const StackFrame*>& frames, FrameNumbers& numbers);
 
   absl::flat_hash_map<std::string, int64_t> text_numbers_;
   std::vector<std::string> texts_;

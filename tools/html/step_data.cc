@@ -60,18 +60,25 @@ Json FiguresOf(const Steps& steps, Series series) {
           {"end", PackEach(steps, [series](const Step& step) { return step.Of(series).end; })}};
 }
 
-Json Encode(const ProcessReport& process, const Steps& steps, const std::vector<Series>& series) {
-  Json phases = Json::array();
-  std::map<std::string_view, size_t> phase_numbers;
-  for (const Step* step : steps) {
-    if (phase_numbers.emplace(step->phase, phases.size()).second) {
-      phases.push_back(PageText(step->phase));
-    }
+// Numbers texts in the order of their first use.
+struct DistinctTexts {
+  size_t NumberOf(const std::string& text) {
+    const auto [entry, is_new] = numbers.try_emplace(text, texts.size());
+    if (is_new) texts.push_back(PageText(text));
+    return entry->second;
   }
+
+  std::map<std::string_view, size_t> numbers;
+  std::vector<std::string> texts;
+};
+
+Json Encode(const ProcessReport& process, const Steps& steps, const std::vector<Series>& series) {
+  DistinctTexts phases, batches;
   const uint64_t origin_ns = process.info.start_ns();
   const Json columns = {
       {"position", PackEach(steps, [&](const Step& s) { return &s - process.steps.data(); })},
-      {"phase", PackEach(steps, [&](const Step& s) { return phase_numbers[s.phase]; })},
+      {"phase", PackEach(steps, [&](const Step& s) { return phases.NumberOf(s.phase); })},
+      {"batch", PackEach(steps, [&](const Step& s) { return batches.NumberOf(s.batch); })},
       {"index", PackEach(steps, [](const Step& s) { return s.index; })},
       {"epoch", PackEach(steps, [](const Step& s) { return s.epoch.value_or(UINT64_MAX); })},
       {"startNs", PackEach(steps, [&](const Step& s) { return s.start_ns - origin_ns; })},
@@ -81,7 +88,8 @@ Json Encode(const ProcessReport& process, const Steps& steps, const std::vector<
   Json figures = Json::object();
   for (const Series one : series) figures[SeriesName(one)] = FiguresOf(steps, one);
   return {{"total", process.steps.size()},
-          {"phases", phases},
+          {"phases", phases.texts},
+          {"batches", batches.texts},
           {"columns", columns},
           {"figures", figures}};
 }

@@ -8,8 +8,8 @@ const HEADROOM_PIXELS = 22;
 const AXIS_PIXELS = 18;
 
 class Chart {
-  // `handlers` has onRange(range), onReset(), onClick(x, reach), and describe(x, reach), which
-  // returns a tooltip's content. `reach` is REACH_PIXELS in units of x.
+  // `handlers` has onRange(range), onReset(), onClick(x, reach, y), and describe(x, reach),
+  // which returns a tooltip's content. `reach` is REACH_PIXELS in units of x.
   constructor(height, handlers) {
     this.height = height;
     this.handlers = handlers;
@@ -137,7 +137,8 @@ class Chart {
     if (pixels[1] - pixels[0] > REACH_PIXELS) {
       this.handlers.onRange(range);
     } else {
-      this.handlers.onClick(range[0], REACH_PIXELS * this.unitsPerPixel);
+      const y = this.graph.toDataYCoord(event.clientY - this.root.getBoundingClientRect().top);
+      this.handlers.onClick(range[0], REACH_PIXELS * this.unitsPerPixel, y);
     }
   }
 

@@ -48,8 +48,8 @@ const phaseColor = (number) => PHASE_COLORS[number] ?? 'grey';
 // The steps that the page has of one process, as columns. A `row` is an index into them; a
 // `position` counts all of the process's steps, and differs where they were thinned.
 class Steps {
-  constructor({total, groupSize, phases, columns, figures}) {
-    Object.assign(this, {total, groupSize, phases}, mapValues(columns, unpack));
+  constructor({total, groupSize, phases, batches, columns, figures}) {
+    Object.assign(this, {total, groupSize, phases, batches}, mapValues(columns, unpack));
     this.count = this.position.length;
     this.endNs = this.startNs.map((startNs, row) => startNs + this.durationNs[row]);
     this.figures = mapValues(figures, ({knownFrom, peak, end}) => ({
@@ -98,6 +98,7 @@ class Steps {
     return {
       row,
       marks,
+      batch: this.batches[this.batch[row]],
       key: String(this.position[row]),
       title: `${this.phases[this.phase[row]]} step ${this.index[row]}`,
       startNs: this.startNs[row],
@@ -114,12 +115,20 @@ class Process {
     this.steps = new Steps(detail.steps);
     this.spanNs =
         [detail.timeline.startNs, Math.max(detail.timeline.endNs, detail.timeline.startNs + 1)];
-    this.series = new Map(detail.series.map((series) => [series.name, {
-      ...series,
-      ...mapValues(detail.timeline.curves[series.name], unpack),
-      device: series.name.split('.')[0],
-      kind: series.name.split('.')[1],
-    }]));
+    const seriesOf = (series) => {
+      const {roles = {}, ...curve} = detail.timeline.curves[series.name];
+      const [device, kind] = series.name.split('.');
+      return {
+        ...series,
+        ...mapValues(curve, unpack),
+        // Each role's level at each point, from the bottom of the stacked chart up.
+        roles: ROLES.filter((role) => role in roles).map((role) => [role, unpack(roles[role])]),
+        device,
+        kind,
+      };
+    };
+    this.series = new Map(detail.series.map((series) => [series.name, seriesOf(series)]));
+    this.holdings = new Holdings(detail.holders);
     this.outside = detail.phases.outside.map(({name, startNs, endNs, figures}) => ({
       row: null,
       marks: [],
@@ -155,16 +164,22 @@ class Process {
         null;
   }
 
-  // The holders at a place's peak, or null if the page had no room for them.
-  holdersAt(series, place, grouping) {
-    const packed = this.holders?.[series]?.[place.key]?.[grouping];
-    if (!packed) return null;
-    const [ids, bytes, counts] = packed.slice(0, 3).map(unpack);
-    const [holders, otherBytes, otherCount] = packed.slice(3);
-    return {
-      rows: ids.map((id, i) => ({id, bytes: bytes[i], count: counts[i]})),
-      other: {holders, bytes: otherBytes, count: otherCount},
+  // The place that a moment lies in. It is never null, even if the page lacks that step.
+  placeOf(series, timeNs) {
+    return this.placeAt(series, timeNs, 1) ?? {
+      row: null,
+      marks: [],
+      key: 'omitted',
+      title: 'between the steps that this file has',
+      startNs: timeNs,
+      endNs: timeNs,
+      figures: Object.fromEntries(this.stepped.map((name) => [name, {peak: null, end: null}])),
     };
+  }
+
+  get failureMoment() {
+    const {timeNs, bytes, live} = this.failure;
+    return {timeNs, bytes, live: this.holdings.unpackLive(live), isFailure: true};
   }
 }
 

@@ -64,3 +64,10 @@ function showTooltip(event, children) {
 function hideTooltip() {
   byId('tooltip').hidden = true;
 }
+
+// `describe` gives the tooltip's content.
+function withTooltip(made, describe) {
+  made.addEventListener('pointermove', (event) => showTooltip(event, describe()));
+  made.addEventListener('pointerleave', hideTooltip);
+  return made;
+}

@@ -1,6 +1,7 @@
 // The stacks that were live at a peak, outermost on top, each as wide as its bytes.
 
 const FRAME_HEIGHT = 22;
+const MOST_STACKS = 500;
 
 function flameNode(frame, parent) {
   return {frame, parent, bytes: 0, count: 0, children: new Map()};
@@ -8,7 +9,7 @@ function flameNode(frame, parent) {
 
 const remarkFrame = (title) => ({title, file: '', source: '', style: 'remark'});
 
-function flameTree({rows, other}, withLibraries) {
+function flameTree(rows, other, withLibraries) {
   const root = flameNode(remarkFrame('all'), null);
   const add = (node, {bytes, count}) => {
     for (; node !== null; node = node.parent) {
@@ -24,8 +25,8 @@ function flameTree({rows, other}, withLibraries) {
     }
     add(node, row);
   }
-  if (other.holders > 0) {
-    root.children.set('other', flameNode(remarkFrame(counted(other.holders, 'other stack')), root));
+  if (other.bytes > 0) {
+    root.children.set('other', flameNode(remarkFrame('other stacks'), root));
     add(root.children.get('other'), other);
   }
   return root;
@@ -39,8 +40,10 @@ function describeFrame({title, file, source}) {
   ];
 }
 
-function drawFlame(stacks, withLibraries) {
-  const root = flameTree(stacks, withLibraries);
+function drawFlame(live, withLibraries) {
+  const {rows, undescribed} = groupHolders(live, 'stack');
+  const other = sumOf([...rows.slice(MOST_STACKS), undescribed]);
+  const root = flameTree(rows.slice(0, MOST_STACKS), other, withLibraries);
   const zoomTo = (focus) => {
     const boxes = [];
     let height = 0;
@@ -50,12 +53,12 @@ function drawFlame(stacks, withLibraries) {
       box.classList.toggle('narrow', width < 0.06);
       Object.assign(box.style,
           {top: `${depth * FRAME_HEIGHT}px`, left: `${100 * left}%`, width: `${100 * width}%`});
-      box.addEventListener('pointerleave', hideTooltip);
-      box.addEventListener('pointermove', (event) => showTooltip(event, [
-        ...describeFrame(node.frame),
-        tooltipRow(`${formatShare(node.bytes / root.bytes)}, in ${counted(node.count, 'block')}`,
-            formatSize(node.bytes)),
-      ]));
+      withTooltip(box,
+          () => [...describeFrame(node.frame),
+              tooltipRow(
+                  `${formatShare(node.bytes / root.bytes)}, in ${counted(node.count, 'block')}`,
+                  formatSize(node.bytes)),
+      ]);
       height = Math.max(height, (depth + 1) * FRAME_HEIGHT);
       boxes.push(box);
       return box;
@@ -79,11 +82,7 @@ function drawFlame(stacks, withLibraries) {
     byId('flame').style.height = `${height}px`;
   };
   zoomTo(root);
-  fill(byId('flame-note'),
-      stacks.other.holders === 0 ?
-          null :
-          `The ${
-              counted(
-                  stacks.other.holders, 'smallest stack')} are summed apart, so a frame may hold ` +
-              `up to ${formatSize(stacks.other.bytes)} more than is shown.`);
+  const note = 'The smallest stacks are summed apart, so a frame may hold ' +
+      `up to ${formatSize(other.bytes)} more than is shown.`;
+  fill(byId('flame-note'), other.bytes > 0 ? note : null);
 }

@@ -1,7 +1,9 @@
-// The page's state: process, series, selected step and zoom. A change redraws what it affects.
+// The page's state: process, series, selected step and moment, and zoom. A change redraws what it
+// affects.
 
 class View {
   constructor() {
+    this.slabMap = null;
     this.timeline = new Timeline(this);
     this.stepChart = new StepChart(this);
     this.detail = new StepDetail(this);
@@ -12,16 +14,24 @@ class View {
                 (process.detail ? new Option(processTitle(process), number) : null)));
     choice.hidden = choice.length < 2;
     choice.addEventListener('change', () => this.open(Number(choice.value)));
-    addEventListener('resize', () => this.drawCharts());
-    matchMedia('(prefers-color-scheme: dark)').addEventListener('change', () => this.drawCharts());
+    const redraw = () => {
+      this.drawCharts();
+      this.slabMap?.draw();
+    };
+    addEventListener('resize', redraw);
+    matchMedia('(prefers-color-scheme: dark)').addEventListener('change', redraw);
   }
 
-  // Shows one of report.processes, at its peak.
+  // Shows one of report.processes, where it ran out of memory, or else at its peak.
   open(number, series) {
     this.number = number;
     this.process = new Process(report.processes[number]);
-    this.series = series ?? this.process.stepped[0];
-    this.place = this.process.highestPlace(this.series);
+    const {failure} = this.process;
+    this.series = failure?.series ?? series ?? this.process.stepped[0];
+    // The moment whose holders are shown. If it is null, they are those of the place's peak.
+    this.moment = failure ? this.process.failureMoment : null;
+    this.place = failure ? this.process.placeOf(this.series, failure.timeNs) :
+                           this.process.highestPlace(this.series);
     byId('process-choice').value = number;
     byId('timeline').hidden = byId('detail').hidden = false;
     this.timeline.rebuild();
@@ -43,9 +53,23 @@ class View {
         steps.endNs.at(-1) - steps.startNs[0] < (spanNs[1] - spanNs[0]) / 2;
   }
 
-  select(place, series = this.series) {
+  // Selects the moment nearest to a click on the timeline. A summary has only its steps' peaks.
+  selectTime(series, timeNs, reachNs) {
+    const {process} = this;
+    const {failure} = process;
+    if (failure?.series === series && Math.abs(timeNs - failure.timeNs) <= reachNs) {
+      return this.select(process.placeOf(series, failure.timeNs), series, process.failureMoment);
+    }
+    const isSummary = timeNs >= process.summarySinceNs;
+    const moment = isSummary ? null : process.holdings.momentNear(series, timeNs, reachNs);
+    if (!moment) return this.select(process.placeAt(series, timeNs, reachNs), series);
+    this.select(process.placeOf(series, moment.timeNs), series, moment);
+  }
+
+  select(place, series = this.series, moment = null) {
     if (place === null) return;
     this.place = place;
+    this.moment = moment;
     if (series !== this.series) {
       this.series = series;
       this.timeline.follow(series);
@@ -108,11 +132,18 @@ class View {
   }
 }
 
-emphasizePeak();
+emphasizeHeading();
 const view = new View();
 drawProcesses(view);
-if (report.peak !== null) {
-  view.open(report.peak.process, report.peak.series);
-  fill(byId('command'), view.process.command);
-  drawGap(view.process, view.series);
+if (report.featured !== null) {
+  view.open(report.featured.process, report.featured.series);
+  const {process, series} = view;
+  fill(byId('command'), process.command);
+  if (process.failure) {
+    drawFailure(process);
+    if (process.failure.slabs) view.slabMap = new SlabMap(process);
+  } else {
+    drawGap(process, series);
+    drawPeakMakeup(process, series);
+  }
 }

@@ -51,6 +51,11 @@ class Painter {
     this.context.fill();
   }
 
+  ring(x, y, color) {
+    this.use(color).dot(x, y, 4.5);
+    this.use('card').dot(x, y, 2.5);
+  }
+
   textWidth(text) {
     return this.context.measureText(text).width;
   }

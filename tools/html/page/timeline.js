@@ -18,7 +18,7 @@ class Timeline {
     const device = chosenDevice ?? devices[0];
     const shown = [device, 'host'].filter((one) => all.has(one));
     for (const panel of this.panels) panel.chart.destroy();
-    const heights = shown.length > 1 ? [240, 130] : [280];
+    const heights = shown.length > 1 ? [320, 110] : [320];
     this.panels = shown.map((one, i) => new TimelinePanel(this.view, one, heights[i]));
     fill(byId('panels'), this.panels.map((panel) => panel.root));
     devices.sort((a, b) => a.localeCompare(b, 'en', {numeric: true}));

@@ -58,10 +58,12 @@ class TimelinePanel {
     this.chart = new Chart(height, {
       onRange: (range) => view.showTimes(range),
       onReset: () => view.showAll(),
-      onClick: (timeNs, reachNs) => view.select(this.placeAt(timeNs, reachNs), this.lead?.name),
+      onClick: (timeNs, reachNs, bytes) => this.click(timeNs, reachNs, bytes),
       describe: (timeNs, reachNs) => this.describe(timeNs, reachNs),
     });
-    this.root = element('div.panel', this.legend, this.chart.root);
+    this.key = element('div.legend');
+    this.root =
+        element('div.panel', element('div.legends', this.legend, this.key), this.chart.root);
     this.follow(view.series);
   }
 
@@ -84,6 +86,19 @@ class TimelinePanel {
     return this.series.filter((series) => this.shown.has(series));
   }
 
+  // The series that is drawn as a band for each role, or undefined.
+  get stacked() {
+    return [this.lead, ...this.series].find((one) => this.shown.has(one) && one.roles.length > 0);
+  }
+
+  // A click on the bands means their series, even where another leads, as the heap does on a CPU.
+  click(timeNs, reachNs, bytes) {
+    const {stacked, lead, view} = this;
+    const isOnBands = stacked && bytes <= stacked.bytes[highestPointNear(stacked, timeNs, reachNs)];
+    const series = (isOnBands ? stacked : lead)?.name ?? view.series;
+    view.selectTime(series, timeNs, reachNs);
+  }
+
   placeAt(timeNs, reachNs) {
     return this.view.process.placeAt(this.lead?.name ?? this.view.series, timeNs, reachNs);
   }
@@ -100,8 +115,13 @@ class TimelinePanel {
       toggle.title = `peak of the whole run: ${formatSize(series.peak)}`;
       return toggle;
     });
+    fill(this.legend, toggles);
+  }
+
+  // The key to what is painted beside the lines: the roles' bands and the samples.
+  drawKey() {
     const hasSamples = this.lead && this.view.process.steps.count > 0;
-    fill(this.legend, toggles,
+    fill(this.key, (this.stacked?.roles ?? []).map(([role]) => roleLabel(role)),
         hasSamples ? sampleLegend(`${this.lead.name} at each step's end`) : null);
   }
 
@@ -111,33 +131,45 @@ class TimelinePanel {
     const curves = this.visibleSeries.sort((a, b) => (a === this.lead) - (b === this.lead));
     const rows = resample(curves, times, this.chart.width);
     const levels = rows.flatMap((row) => row.slice(1));
+    const {stacked} = this;
+    this.drawKey();
     const highestRow = this.figures && steps.highestRow(this.lead.name, this.rowsWithin(times));
     if (highestRow !== null) levels.push(this.figures.peak[highestRow]);
+    const valueRange =
+        [Math.min, Math.max].map((pick) => levels.reduce((a, b) => pick(a, b ?? 0), 0));
+    // A card that is far larger than the job would flatten the curves, and gets only a label.
+    const cardBytes = this.view.process.cards[this.device];
+    if (cardBytes <= 2 * valueRange[1]) valueRange[1] = Math.max(valueRange[1], cardBytes);
     this.chart.draw({
       range: times,
-      valueRange: [Math.min, Math.max].map((pick) => levels.reduce((a, b) => pick(a, b ?? 0), 0)),
+      valueRange,
       ticker: timeTicks,
       lines: curves.map((series) => this.lineOf(series)),
       rows,
       // Failed allocations are painted below the curves, so that their line does not hide the peak.
       below: (painter) => {
         this.paintBands(painter);
+        if (stacked) paintRoles(painter, stacked, times);
         this.paintFailures(painter);
       },
       above: (painter) => {
+        if (cardBytes) paintCard(painter, cardBytes, cardBytes <= valueRange[1]);
         this.paintSamples(painter);
+        this.paintMoment(painter);
         this.tagLastFailure(painter);
       },
     });
   }
 
   lineOf(series) {
+    // Its bands show the series. In a long run, a line through each rise and fall would hide them.
+    if (series === this.stacked) return {plotter: () => {}};
     const {color, dashes = null, width = 1.5} = SERIES_STYLES[series.kind];
     return {
       color: resolveColor(color),
       strokePattern: dashes,
       strokeWidth: width,
-      fillGraph: series === this.lead,
+      fillGraph: series === this.lead && !this.stacked,
     };
   }
 
@@ -191,9 +223,17 @@ class TimelinePanel {
     }
     painter.samples(points);
     const isInSight = place.row !== null && place.row >= first && place.row < last;
-    if (this.lead.name !== this.view.series) return;
+    if (this.lead.name !== this.view.series || this.view.moment !== null) return;
     if (isInSight) this.paintGap(painter, place);
     this.paintPeak(painter, place);
+  }
+
+  paintMoment(painter) {
+    const {moment, series} = this.view;
+    if (moment === null || this.lead?.name !== series) return;
+    const x = painter.x(moment.timeNs);
+    if (!moment.isFailure) painter.use('text').line([[x, painter.top], [x, painter.bottom]], 1);
+    painter.ring(x, painter.y(moment.bytes), moment.isFailure ? 'red' : 'text');
   }
 
   // Draws a ring where the curve first reaches the place's peak, unless thinning dropped it.
@@ -202,9 +242,7 @@ class TimelinePanel {
     const {timeNs, bytes} = this.lead;
     const at = bytes.indexOf(peak, countUpTo(timeNs, place.startNs - 1));
     if (at < 0 || timeNs[at] > place.endNs || place.key === 'between') return;
-    const [x, y] = [painter.x(timeNs[at]), painter.y(peak)];
-    painter.use(SERIES_STYLES[this.lead.kind].color).dot(x, y, 4.5);
-    painter.use('card').dot(x, y, 2.5);
+    painter.ring(painter.x(timeNs[at]), painter.y(peak), SERIES_STYLES[this.lead.kind].color);
   }
 
   paintGap(painter, place) {
@@ -244,19 +282,36 @@ class TimelinePanel {
     const time = formatTime(timeNs, reachNs, this.view.times[1]);
     content.push(element('div.faint', `highest drawn near ${time}`));
     for (const series of this.visibleSeries) {
-      let highest = null;
-      const last = countUpTo(series.timeNs, timeNs + reachNs);
-      for (let count = countUpTo(series.timeNs, timeNs - reachNs); count <= last; ++count) {
-        const level = levelAfter(series, count);
-        if (level !== null) highest = Math.max(highest ?? level, level);
-      }
+      const point = highestPointNear(series, timeNs, reachNs);
+      const highest = levelAfter(series, point + 1);
       if (highest === null) continue;
       content.push(tooltipRow(
           [swatch(SERIES_STYLES[series.kind].color), series.label], formatSize(highest)));
+      if (series !== this.stacked) continue;
+      const bands = series.roles.filter(([, levels]) => levels[point] > 0).reverse();
+      content.push(element('div.parts',
+          bands.map(([role, levels]) => tooltipRow(roleLabel(role), formatSize(levels[point])))));
     }
     const failure = this.failuresDuring([timeNs - reachNs, timeNs + reachNs]).at(-1);
     return failure ? [...content, element('div.bad', failureText(failure))] : content;
   }
+}
+
+// The index of a curve's highest point within reach of a time. It is -1 before the first point.
+function highestPointNear({timeNs, bytes}, aroundNs, reachNs) {
+  let highest = countUpTo(timeNs, aroundNs - reachNs) - 1;
+  for (let point = highest + 1; timeNs[point] <= aroundNs + reachNs; ++point) {
+    if (highest < 0 || bytes[point] > bytes[highest]) highest = point;
+  }
+  return highest;
+}
+
+function paintCard(painter, cardBytes, isInSight) {
+  const text = `the card: ${formatSize(cardBytes)}`;
+  if (!isInSight) return painter.tag(`↑ ${text}`, 'faint', painter.left, painter.top + 28);
+  const y = Math.round(painter.y(cardBytes));
+  painter.use('text', 0.8).line([[painter.left, y], [painter.right, y]], 1.5, [7, 4]);
+  painter.tag(text, 'text', painter.left, y + 11);
 }
 
 const failureText = ({bytes}) => `a request for ${formatSize(bytes)} failed`;
@@ -269,6 +324,7 @@ function describePlace(place, series) {
   const {peak, end} = place.figures[series.name];
   return [
     element('div.title', [place.title, ...place.marks].join(', ')),
+    place.batch ? element('div.faint', `batch: ${place.batch}`) : null,
     peak === null ? null : tooltipRow(`peak of ${series.label}`, formatSize(peak)),
     end === null ? null : tooltipRow('sample at the end', formatSize(end)),
   ];

@@ -57,6 +57,9 @@ function formatTime(ns, precisionNs, endNs) {
   return `${Math.floor(seconds / 3600)}:${minutes}:${rest}`;
 }
 
+// A time as `explain --at` takes it, to the nanosecond.
+const secondsArgument = (ns) => `${(ns / 1e9).toFixed(9).replace(/\.?0+$/, '')}s`;
+
 function shellWord(word) {
   return /^[\w/.+:@,-]+$/.test(word) ? word : `'${word.replaceAll('\'', '\'\\\'\'')}'`;
 }
