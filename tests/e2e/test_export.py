@@ -37,7 +37,7 @@ def refusal(tmp_path, *arguments, **options):
         ("run -o out", "--to is required"),
         ("run --to perfetto", "--output is required"),
         ("--to perfetto -o out", "RUN is required"),
-        ("run --to chrome -o out", "perfetto,pprof,tensorboard"),
+        ("run --to chrome -o out", "perfetto,pprof,tensorboard,pytorch-snapshot"),
         ("nowhere --to perfetto -o out", "nowhere: No such file"),
         ("run --to perfetto -o out --series host.hep", "no series 'host.hep'; it has host.heap"),
         ("run --to tensorboard -o out --phase test", "no phase 'test'"),
