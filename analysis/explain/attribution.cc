@@ -75,16 +75,17 @@ bool BypassesThePool(std::span<const StackFrame* const> frames) {
          std::ranges::none_of(frames, IsTorchAllocator, &StackFrame::binary);
 }
 
-// Parameters and buffers belong to layers, but are made while no layer runs. Their role and the
-// line that made the model say more than "outside any layer", or than a library's function.
+// Parameters, buffers and some optimizers' state are made while no pass runs. Their role and the
+// user's line then say more than "outside any layer", or than a library's function such as `zeros`.
 void NameAfterItsRole(Holder& holder, Grouping grouping) {
   Cause& cause = holder.cause;
-  if (cause.role != Role::kParameters && cause.role != Role::kBuffers) return;
-  if (!cause.layer.empty() || !cause.operation.empty()) return;
+  const bool is_state = cause.role == Role::kParameters || cause.role == Role::kBuffers ||
+                        cause.role == Role::kOptimizerState;
+  if (!is_state || !cause.pass.empty() || !cause.operation.empty()) return;
   cause.hands_over = false;
   cause.library_function.clear();
   if (grouping == Grouping::kLine && cause.place != nullptr) holder.label = cause.Label();
-  if (grouping == Grouping::kLayer && cause.pass.empty()) {
+  if (grouping == Grouping::kLayer) {
     holder.label = RoleInWords(cause.role);
     holder.stackless = false;
   }

@@ -42,7 +42,9 @@ std::string PublicFunctionIn(std::span<const StackFrame* const> frames) {
   for (size_t i = frames.size(); i-- > 0 && frames[i]->kind != trace::LAYER_LABEL;) {
     const StackFrame& frame = *frames[i];
     if (IsLayerMethod(frame)) {
-      return absl::StrContains(frame.file, "/torch/nn/modules/") ? "" : std::string(found);
+      const bool is_standard = absl::StrContains(frame.file, "/torch/nn/modules/") ||
+                               absl::StrContains(frame.file, "/keras/src/layers/");
+      return is_standard ? "" : std::string(found);
     }
     if (!found.empty() || PackageOfFrame(frame).empty()) continue;
     // A nested function that allocates works for the function around it. Further out, a nested

@@ -22,7 +22,7 @@ namespace truepeak {
 bool HandsOver(std::span<const StackFrame* const> frames);
 
 // The innermost function with a public name, in the innermost layer if there is a layer. Empty if
-// the layer's own method made the block, or if the layer is PyTorch's and so is well known itself.
+// the layer's own method made the block, or if the layer is a standard one of PyTorch or Keras.
 std::string PublicFunctionIn(std::span<const StackFrame* const> frames);
 
 // Whether the frame is a layer's `forward`, or in Keras its `call`.
