@@ -20,12 +20,11 @@ const Block* LogitsIn(std::span<const Block> forward) {
   if (largest == nullptr || largest->origin->is_checkpointed) return nullptr;
   const Block* logits = nullptr;
   for (const Block& block : forward.first(largest - forward.data())) {
-    if (!block.origin->is_loss && !block.origin->layer.empty() && block.follows_batch) {
-      logits = &block;
-    }
-  }
-  // The loss may be in 32 bits where the logits are in 16.
-  return logits != nullptr && logits->bytes >= largest->bytes / 3 ? logits : nullptr;
+    // The loss may be in 32 bits where the logits are in 16.
+if (!block.origin->is_loss && block.origin->is_in_a_child && block.follows_batch && block.bytes >= largest->bytes / 3) logits = &block;
+}
+const bool goes_into_it = logits != nullptr && logits->IsLiveAt(largest->birth) && logits->bytes <= largest->bytes + largest->bytes / 4;
+return goes_into_it ? logits : nullptr;
 }
 
 }  // namespace

@@ -35,15 +35,14 @@ Block* OutputOf(std::span<Block> call) {
   return *std::ranges::find_if(last, [&](Block* one) { return one->bytes >= largest_bytes / 16; });
 }
 
-// A checkpointed call keeps only its output. It runs again just before the backward pass first
-// lets go of one of its saved blocks:
+// A checkpointed call keeps only its output. It runs again as its own backward pass begins:
 //
 //                   forward    backward               forward    backward
 //                   A    B     B    A                 A    B     B    A
 //   saved in A      ====================              ====            ====
 //   A's output         ============          becomes     ==============
 //   saved in B           ==========                        ====  ====
-void CheckpointCall(std::span<Block> call, const Round& round, std::vector<Block>& recomputed) {
+void CheckpointCall(std::span<Block> call, const Round& round, std::span<const Block> backward, const RepeatedLayers& layers, std::vector<Block>& recomputed) {
   const Time start = call.front().birth, end = call.back().birth + 0.5;
   Block* output = OutputOf(call);
   const auto is_dropped = [&](const Block& block) {
@@ -54,7 +53,10 @@ void CheckpointCall(std::span<Block> call, const Round& round, std::vector<Block
   for (const Block& block : call) {
     if (is_dropped(block)) again = std::min(again, block.death);
   }
-  const auto squeezed = [&](Time time) {
+  // That is when a saved block is first freed. The call's backward pass began somewhat earlier.
+auto earlier = std::ranges::lower_bound(backward, again, {}, &Block::birth);
+while (again != kNever && earlier != backward.begin() && layers.GroupOf(*--earlier) == layers.GroupOf(call.front())) { again = earlier->birth; }
+const auto squeezed = [&](Time time) {
     return again - 0.4 + 0.3 * (std::min(time, end) - start) / (end - start);
   };
   for (Block& block : call) {
@@ -130,7 +132,7 @@ void Checkpoint(Lifetimes& step, const RepeatedLayers& layers) {
   for (const Round& round : step.rounds) {
     for (const std::span<Block> call :
          CallsIn(step.BornIn(round.forward_start, round.backward_start), layers)) {
-      CheckpointCall(call, round, recomputed);
+      CheckpointCall(call, round, step.BornIn(round.backward_start, round.backward_end), layers, recomputed);
     }
   }
   step.Add(recomputed);
@@ -177,7 +179,7 @@ void Shard(Lifetimes& step, const RepeatedLayers& layers, const ShardSizes& size
     gather(round.forward_start, round.backward_end, root_bytes + group_bytes);
     gather(round.forward_start, std::min(first_call, round.backward_start), root_bytes);
     gather(first_call, last_call, group_bytes);
-    gather(first_return, last_return, 3 * group_bytes);
+    gather(first_return, last_return, 3 * group_bytes - group_bytes / ranks);
     for (const Block& block : backward) {
       if (block.role != Role::kGradients || layers.GroupOf(block)) continue;
       gather(block.birth, round.backward_end, block.bytes - block.bytes / ranks);

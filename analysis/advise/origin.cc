@@ -79,7 +79,9 @@ const Origin* Origins::Of(StackId stack) {
   const Cause cause = CauseOf(frames, /*library_frames=*/false);
   origin.pass = PassOf(cause, origin.is_loss);
   for (const StackFrame* frame : frames) {
-    if (frame->kind == trace::LAYER_LABEL) origin.layer = frame->name;
+    if (frame->kind != trace::LAYER_LABEL) continue;
+origin.is_in_a_child = !origin.layer.empty();
+origin.layer = frame->name;
   }
   FindList(origin);
   const std::string site = absl::StrCat(origin.pass, "\n", origin.layer, "\n",

@@ -19,6 +19,8 @@ struct Origin {
   uint32_t site = 0;
   Pass pass = kNoPass;
   std::string layer{};
+  // The layer is not the outermost module, which has only its class for a name.
+  bool is_in_a_child = false;
   // For the layer transformer.h.3.mlp, the list is transformer.h and the position is 3. The
   // position is -1 for a layer that is in no list.
   std::string list{};

@@ -20,7 +20,7 @@ from torch import nn
 from torch.distributed.fsdp import fully_shard
 from torch.nn.functional import cross_entropy, relu, scaled_dot_product_attention
 from torch.testing._internal.distributed.fake_pg import FakeStore
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, checkpoint_sequential
 from transformers import GPT2Config, GPT2LMHeadModel, Trainer, TrainingArguments
 
 STEPS = 3
@@ -109,11 +109,27 @@ class ConvNet(nn.Module):
         return self.head(run_layers(self.blocks, self.stem(images), self.changes).mean((2, 3)))
 
 
-class Classifier(lightning.LightningModule):
+class FlatNet(nn.Module):
     def __init__(self, changes, width):
         super().__init__()
+        self.segments = changes.get("checkpoint_activations")
+        self.blocks = nn.Sequential(nn.Conv2d(3, width, 4, stride=4))
+        for _ in range(8):
+            self.blocks.extend([nn.BatchNorm2d(width), nn.ReLU(), nn.Conv2d(width, width, 3, padding=1)])
+
+    def forward(self, images):
+        if self.segments:
+            features = checkpoint_sequential(self.blocks, self.segments, images, use_reentrant=False)
+        else:
+            features = self.blocks(images)
+        return features.mean((2, 3))
+
+
+class Classifier(lightning.LightningModule):
+    def __init__(self, changes, net):
+        super().__init__()
         self.changes = changes
-        self.net = ConvNet(changes, width)
+        self.net = net
 
     def on_train_batch_start(self, batch, index):
         if "free_gradients" in self.changes and index % self.trainer.accumulate_grad_batches == 0:
@@ -126,9 +142,9 @@ class Classifier(lightning.LightningModule):
         return torch.optim.AdamW(self.parameters(), fused="fuse_optimizer" in self.changes or None)
 
 
-def lightning_job(changes, *, batch, width):
+def lightning_job(changes, *, batch, width, net=ConvNet):
     with torch.device("cuda"):
-        model = Classifier(changes, width)
+        model = Classifier(changes, net(changes, width))
     shard(model.net, model.net.blocks, changes)
     parts = changes.get("split_batch", 1)
     size = batch // parts
@@ -222,6 +238,7 @@ JOBS = {
     ),
     "lightning": job(lightning_job, batch=32, width=384),
     "lightning, wide": job(lightning_job, batch=2, width=512),
+    "lightning, flat": job(lightning_job, batch=32, width=256, net=FlatNet),
     "plain": job(plain_job, batch=8, width=512, vocabulary=16000),
     "plain, wide": job(plain_job, batch=2, width=1024, vocabulary=4000),
     "plain, evaluating": job(plain_job, batch=8, width=512, vocabulary=1000, evaluation_batch=24),
