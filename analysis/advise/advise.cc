@@ -121,10 +121,13 @@ class Predictor {
   const Workload& workload_;
 };
 
-// After a failure, the best is the cheapest change that is enough. Otherwise it is the lowest peak.
+// After a failure, the best is the cheapest change that is enough, or that may be where only lower
+// bounds are known. Otherwise it is the lowest peak.
 void Rank(std::vector<Offer>& offers, bool has_failed) {
   std::ranges::stable_sort(offers, {}, [&](const Offer& offer) {
-    const bool is_enough = has_failed && offer.suggestion.fit == Fit::kYes;
+    const Suggestion& one = offer.suggestion;
+    const bool is_enough =
+        has_failed && (one.fit == Fit::kYes || (one.fit == Fit::kUnknown && one.is_lower_bound));
     return std::tuple(!is_enough, is_enough ? offer.price : Price::kNothing,
                       offer.suggestion.peak_bytes);
   });
@@ -143,11 +146,8 @@ absl::Status CheckSubject(const std::optional<Subject>& subject) {
   if (process.info.stacks() == trace::NO_STACKS) {
     return refuse("advice needs stacks; record the job without --stacks none");
   }
-  if (!process.steps.empty()) return absl::OkStatus();
-  return refuse(subject->has_failed
-                    ? "the job ran out of memory before its first step, and advice is for steps; "
-                      "see truepeak explain --oom"
-                    : "this run has no steps, and advice is for PyTorch's training steps");
+  if (!process.steps.empty() || subject->has_failed) return absl::OkStatus();
+  return refuse("this run has no steps, and advice is for PyTorch's training steps");
 }
 
 }  // namespace

@@ -5,10 +5,6 @@
 namespace truepeak::advice {
 namespace {
 
-// Whether the next block may be the result of an operation that reads `input`, and not a small
-// by-product such as a norm's statistics.
-bool MayConsume(const Block& next, const Block& input) { return next.bytes >= input.bytes / 16; }
-
 // The logits: the latest block of a layer that is about as large as the loss's own blocks.
 const Block* LogitsIn(std::span<const Block> forward) {
   const Block* largest = nullptr;
@@ -21,30 +17,40 @@ const Block* LogitsIn(std::span<const Block> forward) {
   const Block* logits = nullptr;
   for (const Block& block : forward.first(largest - forward.data())) {
     // The loss may be in 32 bits where the logits are in 16.
-if (!block.origin->is_loss && block.origin->is_in_a_child && block.follows_batch && block.bytes >= largest->bytes / 3) logits = &block;
-}
-const bool goes_into_it = logits != nullptr && logits->IsLiveAt(largest->birth) && logits->bytes <= largest->bytes + largest->bytes / 4;
-return goes_into_it ? logits : nullptr;
+    if (!block.origin->is_loss && block.origin->is_in_a_child && block.follows_batch &&
+        block.bytes >= largest->bytes / 3)
+      logits = &block;
+  }
+  const bool goes_into_it = logits != nullptr && logits->IsLiveAt(largest->birth) &&
+                            logits->bytes <= largest->bytes + largest->bytes / 4;
+  return goes_into_it ? logits : nullptr;
 }
 
 }  // namespace
 
+void EndAtNextUse(std::span<Block> forward, const std::function<bool(const Block&)>& is_unsaved) {
+  std::vector<Block*> unread;
+  for (Block& block : forward) {
+    // A far smaller block is a by-product, such as a norm's statistics.
+    for (; !unread.empty() && block.bytes >= unread.back()->bytes / 16; unread.pop_back()) {
+      if (!block.follows_batch) break;
+      unread.back()->death = std::min(unread.back()->death, block.birth + 0.5);
+    }
+    if (is_unsaved(block)) unread.push_back(&block);
+  }
+}
+
 void EvaluateWithoutGradients(Lifetimes& step) {
   if (step.work != Lifetimes::kEvaluation) return;
   step.SortByBirth();
-  std::vector<Block*> unread;
-  for (Block& block : step.blocks) {
-    if (block.birth < step.start) {
-      if (block.role == Role::kActivations) block.death = step.start;
-      continue;
-    }
-    for (; !unread.empty() && MayConsume(block, *unread.back()); unread.pop_back()) {
-      unread.back()->death = std::min(unread.back()->death, block.birth + 0.5);
-    }
-    if (block.role != Role::kActivations) continue;
-    unread.push_back(&block);
-    step.is_lower_bound = true;
+  const auto is_saved = [](const Block& block) { return block.role == Role::kActivations; };
+  const std::span<Block> born = step.BornIn(step.start, kNever);
+  if (std::ranges::none_of(born, is_saved)) return;
+  for (Block& block : step.BornIn(0, step.start)) {
+    if (is_saved(block)) block.death = step.start;
   }
+  EndAtNextUse(born, is_saved);
+  step.is_lower_bound = true;
 }
 
 const Origin* FreeOutputs(Lifetimes& step) {

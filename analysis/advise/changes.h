@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "analysis/advise/lifetimes.h"
 
@@ -11,8 +13,12 @@
 // the steps that it does not apply to. Changes can be made one after another, in this file's order.
 namespace truepeak::advice {
 
-// Saves nothing for a backward pass in an evaluation. The result is a lower bound, since a trace
-// does not tell when a saved tensor was last read.
+// For blocks that are no longer saved for a backward pass. A trace does not tell when they were
+// last read, so each ends at the earliest that it could: when the next operation has made its
+// result.
+void EndAtNextUse(std::span<Block> forward, const std::function<bool(const Block&)>& is_unsaved);
+
+// Saves nothing for a backward pass in an evaluation. The result is a lower bound.
 void EvaluateWithoutGradients(Lifetimes& step);
 
 // Frees one round's outputs, or the previous step's gradients, before the next forward pass.

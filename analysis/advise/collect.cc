@@ -81,18 +81,20 @@ Collection Collect(const ProcessReport& process, Series series, std::span<const 
   for (uint64_t number = 1; number <= last_event; ++number) {
     const Event* event = reader.Next();
     if (event == nullptr) break;
+    const bool is_marker = event->detail != nullptr && event->detail->has_step_begin();
     bool is_wanted = false;
     for (size_t i = 0; i < excerpts.size(); ++i) {
-      const auto [start_ns, last] = excerpts[i];
-      if (number > last || (number < last && event->time_ns < start_ns)) continue;
-      is_wanted = true;
+      const auto [start_ns, last, waits] = excerpts[i];
+      const auto now = static_cast<Time>(number);
       Time& start = collection.lifetimes[i].start;
-      start = std::min(start, static_cast<Time>(number));
+      if (event->time_ns >= start_ns && (!waits || is_marker)) start = std::min(start, now);
+      is_wanted |= start <= now && number <= last;
     }
     collector.Before(number, is_wanted);
     // Nearly all events are the heap's, which say nothing about tensors.
     if (event->detail == nullptr) continue;
     memory.Apply(*event);
+    if (event->detail->has_batch()) collection.last_batch = event->detail->batch().shapes();
     if (IsOnDevice(series)) NoteDevice(*event->detail, series, memory.levels(), collection);
   }
   if (IsOnDevice(series)) {

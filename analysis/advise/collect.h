@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "analysis/advise/lifetimes.h"
@@ -14,11 +15,15 @@ namespace truepeak::advice {
 struct Excerpt {
   uint64_t start_ns = UINT64_MAX;
   uint64_t last_event = 0;
+  // It begins only at the first step marker from `start_ns` on.
+  bool waits_for_a_marker = false;
 };
 
 struct Collection {
   // One for each excerpt, with only `start`, `end` and `blocks` filled in.
   std::vector<Lifetimes> lifetimes;
+  // The shapes of the latest batch.
+  std::string last_batch;
   // These three are for a device, and as they were after the last excerpt.
   int64_t used_bytes = 0;
   int64_t driver_bytes = 0;

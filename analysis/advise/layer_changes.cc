@@ -42,7 +42,8 @@ Block* OutputOf(std::span<Block> call) {
 //   saved in A      ====================              ====            ====
 //   A's output         ============          becomes     ==============
 //   saved in B           ==========                        ====  ====
-void CheckpointCall(std::span<Block> call, const Round& round, std::span<const Block> backward, const RepeatedLayers& layers, std::vector<Block>& recomputed) {
+void CheckpointCall(std::span<Block> call, const Round& round, std::span<const Block> backward,
+                    const RepeatedLayers& layers, std::vector<Block>& recomputed) {
   const Time start = call.front().birth, end = call.back().birth + 0.5;
   Block* output = OutputOf(call);
   const auto is_dropped = [&](const Block& block) {
@@ -54,9 +55,12 @@ void CheckpointCall(std::span<Block> call, const Round& round, std::span<const B
     if (is_dropped(block)) again = std::min(again, block.death);
   }
   // That is when a saved block is first freed. The call's backward pass began somewhat earlier.
-auto earlier = std::ranges::lower_bound(backward, again, {}, &Block::birth);
-while (again != kNever && earlier != backward.begin() && layers.GroupOf(*--earlier) == layers.GroupOf(call.front())) { again = earlier->birth; }
-const auto squeezed = [&](Time time) {
+  auto earlier = std::ranges::lower_bound(backward, again, {}, &Block::birth);
+  while (again != kNever && earlier != backward.begin() &&
+         layers.GroupOf(*--earlier) == layers.GroupOf(call.front())) {
+    again = earlier->birth;
+  }
+  const auto squeezed = [&](Time time) {
     return again - 0.4 + 0.3 * (std::min(time, end) - start) / (end - start);
   };
   for (Block& block : call) {
@@ -64,21 +68,38 @@ const auto squeezed = [&](Time time) {
     if (again != kNever && (block.role == Role::kActivations || block.role == Role::kTemporaries)) {
       recomputed.push_back(block);
       recomputed.back().birth = squeezed(block.birth);
-      if (!drops) recomputed.back().death = squeezed(block.death);
+      const bool is_needed =
+          drops || (&block == output && block.role == Role::kActivations && block.death > again);
+      if (!is_needed) recomputed.back().death = squeezed(block.death);
     }
     // Autocast keeps its copies of the weights until the forward pass is over.
     if (drops) block.death = block.follows_batch ? end : round.backward_start;
   }
-  if (output != nullptr) output->death = std::max(output->death, again - 0.5);
+  EndAtNextUse(call, [&](const Block& block) {
+    return block.role == Role::kActivations && block.death == end;
+  });
+  if (output != nullptr && (output->role == Role::kActivations || output->death < again))
+    output->death = again - 0.5;
 }
 
-// From the first to the last block of the groups in a pass.
-std::pair<Time, Time> TimeInGroups(std::span<const Block> pass, const RepeatedLayers& layers) {
-  std::pair<Time, Time> time(kNever, 0);
+// For each group, the time from its first block in a pass to just after its last.
+using GroupTimes = std::map<int64_t, std::pair<Time, Time>>;
+GroupTimes TimesOfGroups(std::span<const Block> pass, const RepeatedLayers& layers) {
+  GroupTimes times;
   for (const Block& block : pass) {
-    if (layers.GroupOf(block)) time = {std::min(time.first, block.birth), block.birth + 0.5};
+    if (const std::optional<int64_t> group = layers.GroupOf(block)) {
+      times.try_emplace(*group, block.birth, 0).first->second.second = block.birth + 0.5;
+    }
   }
-  return time;
+  return times;
+}
+
+std::pair<Time, Time> SpanOf(const GroupTimes& times) {
+  std::pair<Time, Time> all(kNever, 0);
+  for (const auto& [group, time] : times) {
+    all = {std::min(all.first, time.first), std::max(all.second, time.second)};
+  }
+  return all;
 }
 
 }  // namespace
@@ -132,7 +153,8 @@ void Checkpoint(Lifetimes& step, const RepeatedLayers& layers) {
   for (const Round& round : step.rounds) {
     for (const std::span<Block> call :
          CallsIn(step.BornIn(round.forward_start, round.backward_start), layers)) {
-      CheckpointCall(call, round, step.BornIn(round.backward_start, round.backward_end), layers, recomputed);
+      CheckpointCall(call, round, step.BornIn(round.backward_start, round.backward_end), layers,
+                     recomputed);
     }
   }
   step.Add(recomputed);
@@ -174,15 +196,21 @@ void Shard(Lifetimes& step, const RepeatedLayers& layers, const ShardSizes& size
   for (const Round& round : step.rounds) {
     const std::span<const Block> backward = step.BornIn(round.backward_start, round.backward_end);
     const auto [first_call, last_call] =
-        TimeInGroups(step.BornIn(round.forward_start, round.backward_start), layers);
-    const auto [first_return, last_return] = TimeInGroups(backward, layers);
+        SpanOf(TimesOfGroups(step.BornIn(round.forward_start, round.backward_start), layers));
     gather(round.forward_start, round.backward_end, root_bytes + group_bytes);
     gather(round.forward_start, std::min(first_call, round.backward_start), root_bytes);
     gather(first_call, last_call, group_bytes);
-    gather(first_return, last_return, 3 * group_bytes - group_bytes / ranks);
+    const GroupTimes returns = TimesOfGroups(backward, layers);
+    const auto [first_return, last_return] = SpanOf(returns);
+    for (const auto& [group, time] : returns) {
+      if (time.second != last_return) gather(time.first, time.second, group_bytes);
+      if (time.first != first_return) gather(time.first, time.second, group_bytes);
+    }
     for (const Block& block : backward) {
-      if (block.role != Role::kGradients || layers.GroupOf(block)) continue;
-      gather(block.birth, round.backward_end, block.bytes - block.bytes / ranks);
+      if (block.role != Role::kGradients) continue;
+      const std::optional<int64_t> group = layers.GroupOf(block);
+      gather(block.birth, group ? returns.at(*group).second : round.backward_end,
+             block.bytes - block.bytes / ranks);
     }
   }
   // DDP's buckets go.

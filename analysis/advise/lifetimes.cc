@@ -20,9 +20,9 @@ class SizeBag {
 
   bool Has(int64_t bytes) { return Nearest(bytes) != counts_.end(); }
 
-  bool Take(int64_t bytes, bool exactly = false) {
+  bool Take(int64_t bytes, int64_t tolerance_bytes = kUnsplitBytes) {
     const auto found = Nearest(bytes);
-    if (found == counts_.end() || (exactly && found->first != bytes)) return false;
+    if (found == counts_.end() || std::abs(found->first - bytes) > tolerance_bytes) return false;
     if (--found->second == 0) counts_.erase(found);
     return true;
   }
@@ -53,10 +53,11 @@ bool SetCastWeightsApart(std::span<Block> forward, const std::vector<int64_t>& w
   SizeBag halves;
   for (const int64_t bytes : weights) halves.Add(bytes / 2);
   bool has_casts = false;
-  for (const bool exactly : {true, false}) {
+  // The closest matches come first.
+  for (const int64_t eighths : {0, 1, 2, 4, 8}) {
     for (Block& block : forward) {
       if (!block.follows_batch || !block.origin->may_be_a_cast || block.origin->is_loss) continue;
-      block.follows_batch = !halves.Take(block.bytes, exactly);
+      block.follows_batch = !halves.Take(block.bytes, eighths * kUnsplitBytes / 8);
       has_casts |= !block.follows_batch;
     }
   }

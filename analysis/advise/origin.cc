@@ -80,8 +80,8 @@ const Origin* Origins::Of(StackId stack) {
   origin.pass = PassOf(cause, origin.is_loss);
   for (const StackFrame* frame : frames) {
     if (frame->kind != trace::LAYER_LABEL) continue;
-origin.is_in_a_child = !origin.layer.empty();
-origin.layer = frame->name;
+    origin.is_in_a_child = !origin.layer.empty();
+    origin.layer = frame->name;
   }
   FindList(origin);
   const std::string site = absl::StrCat(origin.pass, "\n", origin.layer, "\n",

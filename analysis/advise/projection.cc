@@ -67,17 +67,24 @@ void FinishForward(Lifetimes& step, Framework framework) {
   }
   step.is_lower_bound = largest.origin == nullptr;
   step.end += 2;
-  bool has_saved_it = false;
+  std::vector<Block*> of_the_loss;
   for (Block& block : forward) {
-    has_saved_it |= block.origin->is_loss && block.role == Role::kActivations &&
-                    MayBeTheSameSize(block.bytes, largest.bytes);
+    if (block.origin->is_loss && MayBeTheSameSize(block.bytes, largest.bytes))
+      of_the_loss.push_back(&block);
     // A plain loop usually has a name for the logits. A trainer keeps only the loss.
     const bool is_named = framework == Framework::kPlain && !block.origin->is_loss;
     if (block.role == Role::kTemporaries && !is_named)
       block.death = std::min(block.death, step.end);
   }
-  if (step.is_lower_bound || has_saved_it) return;
-  // A cross entropy saves the logarithms of the probabilities.
+  if (step.is_lower_bound || std::ranges::count(of_the_loss, Role::kActivations, &Block::role) != 0)
+    return;
+  // A cross entropy saves the logarithms of the probabilities. They may follow a copy of the
+  // logits.
+  if (of_the_loss.size() > 1) {
+    of_the_loss.back()->role = Role::kActivations;
+    of_the_loss.back()->death = kNever;
+    return;
+  }
   step.blocks.push_back(
       {step.end - 1, kNever, largest.bytes, Role::kActivations, largest.origin, true});
 }
@@ -144,8 +151,7 @@ Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model) {
     Block& twin = *twins.front();
     twins.pop_front();
     times[block.birth] = reached = std::max(reached, twin.birth);
-    if (!twin.follows_batch) continue;
-    if (block.birth >= last_round) ratios.Add(twin.bytes, block.bytes);
+    if (twin.follows_batch && block.birth >= last_round) ratios.Add(twin.bytes, block.bytes);
     twin.bytes = block.bytes;
   }
 

@@ -84,7 +84,7 @@ std::vector<const Step*> StepsThatMatter(const Subject& subject) {
   return steps;
 }
 
-// The step in which the subject failed, if it was in one.
+// The step in which the subject failed. Null if that was outside steps, or in a discarded step.
 const Step* CutStepOf(const Subject& subject) {
   const std::vector<Step>& steps = subject.process->steps;
   const uint64_t event =
@@ -94,13 +94,26 @@ const Step* CutStepOf(const Subject& subject) {
   return step == steps.end() || is_outside ? nullptr : &*step;
 }
 
+// A plain loop's last step is discarded if the program catches the error and exits normally. Its
+// marker is still in the trace, at the start of the time after the other steps.
+Excerpt ExcerptOfCut(const Subject& subject, const Step* step) {
+  const ProcessReport& process = *subject.process;
+  const FailedAllocation* request = subject.request;
+  const uint64_t event = request != nullptr ? request->event : process.event_count;
+  if (step != nullptr) return {step->start_ns, event};
+  if (process.steps.empty()) return {0, event, /*waits_for_a_marker=*/true};
+  const Step& last = process.steps.back();
+  if (last.end_event >= event || last.phase != "train") return {.last_event = event};
+  return {last.end_ns, event, /*waits_for_a_marker=*/true};
+}
+
 bool IsEvaluation(const std::string& phase) {
   constexpr std::string_view kStarts[] = {"val", "eval", "test", "predict", "sanity"};
   return std::ranges::any_of(kStarts,
                              [&](std::string_view start) { return phase.starts_with(start); });
 }
 
-void Describe(const Step& step, Lifetimes& lifetimes) {
+void Describe(const StepFacts& step, Lifetimes& lifetimes) {
   FindRounds(lifetimes);
   lifetimes.batch_size = BatchSizeIn(step.batch);
   lifetimes.has_all_rounds = !step.partial;
@@ -138,14 +151,14 @@ std::optional<size_t> ModelFor(const Lifetimes& cut, const std::string& phase,
   return has_updated || !Makes(cut, updates) ? best : std::nullopt;
 }
 
-void AddProjection(const Lifetimes& cut, const Step* step, std::span<const Step* const> steps,
-                   const JobTraits& traits, bool on_device, Workload& workload) {
-  const std::optional<size_t> model =
-      step != nullptr ? ModelFor(cut, step->phase, steps, workload.steps) : std::nullopt;
+void AddProjection(const Lifetimes& cut, const std::string& phase,
+                   std::span<const Step* const> steps, const JobTraits& traits, bool on_device,
+                   Workload& workload) {
+  const std::optional<size_t> model = ModelFor(cut, phase, steps, workload.steps);
   workload.basis = Basis::kProjected;
   if (model) {
-    workload.reasoning = absl::StrCat("the rest of the failed step is taken from ", step->phase,
-                                      " step ", steps[*model]->index, ", scaled to its batch");
+    workload.reasoning = absl::StrCat("the rest of the failed step is taken from ", phase, " step ",
+                                      steps[*model]->index, ", scaled to its batch");
     workload.steps.push_back(ProjectFromEarlierStep(cut, workload.steps[*model]));
   } else if (cut.work == Lifetimes::kTraining) {
     FirstStepProjection first = ProjectFirstStep(cut, traits, on_device);
@@ -165,7 +178,9 @@ void AddProjection(const Lifetimes& cut, const Step* step, std::span<const Step*
 }
 
 void NoteCard(const Subject& subject, const Collection& collection, Workload& workload) {
-  workload.room_bytes = collection.room_bytes;
+  // NVML's reading may be old, and what the process holds is certain.
+  if (collection.room_bytes)
+    workload.room_bytes = std::max(*collection.room_bytes, collection.driver_bytes);
   workload.has_expandable_segments = collection.maps_memory;
   if (!subject.has_failed || subject.request == nullptr || collection.used_bytes <= 0) return;
   const auto request_bytes = static_cast<int64_t>(subject.request->size_bytes);
@@ -207,16 +222,13 @@ absl::StatusOr<Workload> ReadWorkload(const Subject& subject, Origins& origins) 
   for (const Step* step : steps) excerpts.push_back({step->start_ns, step->end_event});
   for (const std::optional<Interval>& outside : process.outside) {
     const Interval::Entry* entry = outside ? outside->Find(subject.series) : nullptr;
-    // What is live after a failure is only what the error has left behind.
-    if (entry != nullptr && (request == nullptr || entry->peak_event < request->event)) {
+    // An interval that reaches past a failure holds the failed work, or what that left behind.
+    if (entry != nullptr && (request == nullptr || outside->end_event < request->event)) {
       excerpts.push_back({.last_event = entry->peak_event});
     }
   }
   const Step* cut_step = subject.has_failed ? CutStepOf(subject) : nullptr;
-  if (subject.has_failed) {
-    excerpts.push_back({cut_step != nullptr ? cut_step->start_ns : UINT64_MAX,
-                        request != nullptr ? request->event : process.event_count});
-  }
+  if (subject.has_failed) excerpts.push_back(ExcerptOfCut(subject, cut_step));
 
   Collection collection = Collect(process, subject.series, excerpts, origins);
   Workload workload;
@@ -244,11 +256,23 @@ absl::StatusOr<Workload> ReadWorkload(const Subject& subject, Origins& origins) 
     cut.blocks.push_back({cut.end, kNever, static_cast<int64_t>(request->size_bytes),
                           Role::kTemporaries, origins.Of(request->stack)});
   }
-  if (cut_step != nullptr) Describe(*cut_step, cut);
-  AddProjection(cut, cut_step, steps, origins.traits(), IsOnDevice(subject.series), workload);
+  StepFacts facts;
+  if (cut_step != nullptr) {
+    facts = *cut_step;
+  } else if (cut.start < cut.end) {
+    facts.phase = "train";
+    facts.batch = collection.last_batch;
+  } else if (process.steps.empty()) {
+    return absl::FailedPreconditionError(
+        "the job ran out of memory before its first step, and advice is for steps; see truepeak "
+        "explain --oom");
+  }
+  facts.partial = true;
+  Describe(facts, cut);
+  AddProjection(cut, facts.phase, steps, origins.traits(), IsOnDevice(subject.series), workload);
   // A projection that is below what was really asked for has missed something.
   const int64_t asked_bytes = cut.Peak();
-  if (workload.steps.back().Peak() < asked_bytes - asked_bytes / 50) {
+  if (workload.steps.back().Peak() < asked_bytes - asked_bytes / 20) {
     workload.basis = Basis::kLowerBound;
     workload.reasoning =
         "the failed step is unlike the earlier ones, so the rest of it is not known";
