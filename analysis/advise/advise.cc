@@ -64,7 +64,8 @@ class Predictor {
     if (outcome.is_lower_bound) return Fit::kUnknown;
     const double slack =
         is_expandable ? kExpandableSlack : std::max(kUsualSlack, workload_.slack_share);
-    const double held_bytes = (1 + slack) * static_cast<double>(outcome.peak_bytes);
+    const double held_bytes =
+        (1 + slack + workload_.headroom_share) * static_cast<double>(outcome.peak_bytes);
     return held_bytes <= static_cast<double>(*workload_.room_bytes) ? Fit::kYes : Fit::kTight;
   }
 

@@ -132,9 +132,9 @@ void MirrorForward(Lifetimes& step, std::vector<int64_t> weights) {
 
 }  // namespace
 
-Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model) {
+Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model, Batch batch) {
   Lifetimes step = model;
-  step.batch_size = cut.batch_size;
+  if (batch == Batch::kOfTheCut) step.batch_size = cut.batch_size;
   std::erase_if(step.blocks,
                 [&](const Block& block) { return block.birth < model.start || IsMadeOnce(block); });
   std::map<uint32_t, std::deque<Block*>> unmatched;
@@ -151,6 +151,7 @@ Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model) {
     Block& twin = *twins.front();
     twins.pop_front();
     times[block.birth] = reached = std::max(reached, twin.birth);
+    if (batch == Batch::kOfTheModel) continue;
     if (twin.follows_batch && block.birth >= last_round) ratios.Add(twin.bytes, block.bytes);
     twin.bytes = block.bytes;
   }

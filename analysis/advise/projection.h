@@ -16,7 +16,11 @@ namespace truepeak::advice {
 //   head           40      60, refused     60
 //   loss           40                      60, like the other block of 40
 //   head's grad    25                      25, since it does not follow the batch
-Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model);
+//
+// With Batch::kOfTheModel no size changes. The result is then the model's batch on top of what the
+// cut step began with, which for a model that is a first step includes the optimizer's state.
+enum class Batch : uint8_t { kOfTheCut, kOfTheModel };
+Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model, Batch batch);
 
 struct FirstStepProjection {
   Lifetimes step;

@@ -16,6 +16,9 @@ namespace {
 constexpr double kNearlyFull = 0.85;
 constexpr size_t kMostPhases = 8;
 constexpr size_t kHighestSteps = 3;
+// See Workload::headroom_share.
+constexpr double kHeadroomForErrors = 0.03;
+constexpr double kHeadroomForLargerBatches = 0.1;
 // PyTorch asks the driver for up to this much more than a tensor needs.
 constexpr int64_t kLargestRoundingBytes = 20 << 20;
 
@@ -151,15 +154,43 @@ std::optional<size_t> ModelFor(const Lifetimes& cut, const std::string& phase,
   return has_updated || !Makes(cut, updates) ? best : std::nullopt;
 }
 
+bool BatchesDiffer(std::span<const Lifetimes> steps) {
+  double least_bytes = kNever, most_bytes = 0;
+  for (const Lifetimes& step : steps) {
+    if (step.work != Lifetimes::kTraining) continue;
+    for (const Round& round : step.rounds) {
+      double bytes = 0;
+      for (const Block& block : step.BornIn(round.forward_start, round.backward_start)) {
+        if (block.follows_batch) bytes += static_cast<double>(block.bytes);
+      }
+      least_bytes = std::min(least_bytes, bytes);
+      most_bytes = std::max(most_bytes, bytes);
+    }
+  }
+  // The pool's rounding makes even equal batches differ a little.
+  return most_bytes > 1.05 * least_bytes;
+}
+
 void AddProjection(const Lifetimes& cut, const std::string& phase,
                    std::span<const Step* const> steps, const JobTraits& traits, bool on_device,
                    Workload& workload) {
   const std::optional<size_t> model = ModelFor(cut, phase, steps, workload.steps);
   workload.basis = Basis::kProjected;
+  workload.headroom_share = kHeadroomForErrors;
   if (model) {
     workload.reasoning = absl::StrCat("the rest of the failed step is taken from ", phase, " step ",
                                       steps[*model]->index, ", scaled to its batch");
-    workload.steps.push_back(ProjectFromEarlierStep(cut, workload.steps[*model]));
+    // A first step's batch fitted only beside less than later steps have, and its like may come
+    // again.
+    for (size_t i = 0; i < steps.size(); ++i) {
+      if (steps[i]->phase != phase || steps[i]->index != 0) continue;
+      workload.steps.push_back(ProjectFromEarlierStep(cut, workload.steps[i], Batch::kOfTheModel));
+    }
+    workload.steps.push_back(ProjectFromEarlierStep(cut, workload.steps[*model], Batch::kOfTheCut));
+    if (BatchesDiffer(workload.steps)) {
+      workload.headroom_share = kHeadroomForLargerBatches;
+      workload.reasoning += "; batches differ in size, so a later one may need more";
+    }
   } else if (cut.work == Lifetimes::kTraining) {
     FirstStepProjection first = ProjectFirstStep(cut, traits, on_device);
     workload.reasoning =

@@ -34,6 +34,8 @@ struct Workload {
   std::optional<int64_t> room_bytes;
   // What the pool held but could not use when it failed, as a share of what was in use.
   double slack_share = 0;
+  // How much to allow for the steps that never ran, as a share of a predicted peak.
+  double headroom_share = 0;
   bool has_expandable_segments = false;
 };
 
