@@ -13,10 +13,11 @@ namespace {
 
 // A change that saves a smaller share of the peak is not worth a line.
 constexpr double kLeastSaving = 0.03;
-// What a pool is taken to hold beyond its tensors, as a share of them: at least, and with
-// expandable segments.
-constexpr double kUsualSlack = 0.12;
+// What a pool is taken to hold beyond its tensors: at least this share of them, or with expandable
+// segments a smaller share, and in either case a few partly used slabs or pages.
+constexpr double kUsualSlack = 0.1;
 constexpr double kExpandableSlack = 0.04;
+constexpr double kRoundingSlackBytes = 40 << 20;
 
 bool IsWellBelow(int64_t bytes, int64_t other_bytes) {
   return static_cast<double>(bytes) <= (1 - kLeastSaving) * static_cast<double>(other_bytes);
@@ -53,8 +54,10 @@ class Predictor {
       absl::StrAppend(&result.id, is_first ? "" : "+", dose->words.id);
       absl::StrAppend(&result.title, is_first ? "" : "; ", dose->words.title);
       absl::StrAppend(&result.change, is_first ? "" : "; ", dose->words.change);
-      absl::StrAppend(&result.cost, is_first ? "" : "; ", dose->words.cost);
+      if (dose->words.cost == kNoCost) continue;
+      absl::StrAppend(&result.cost, result.cost.empty() ? "" : "; ", dose->words.cost);
     }
+    if (result.cost.empty()) result.cost = kNoCost;
     return result;
   }
 
@@ -65,7 +68,8 @@ class Predictor {
     const double slack =
         is_expandable ? kExpandableSlack : std::max(kUsualSlack, workload_.slack_share);
     const double held_bytes =
-        (1 + slack + workload_.headroom_share) * static_cast<double>(outcome.peak_bytes);
+        (1 + slack + workload_.headroom_share) * static_cast<double>(outcome.peak_bytes) +
+        kRoundingSlackBytes;
     return held_bytes <= static_cast<double>(*workload_.room_bytes) ? Fit::kYes : Fit::kTight;
   }
 

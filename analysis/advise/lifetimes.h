@@ -51,8 +51,8 @@ struct Lifetimes {
   Work work = kOtherWork;
   // The first dimension of the batch, if it is known.
   std::optional<int64_t> batch_size{};
-  // False for a step that was cut short, which may have had more rounds to come.
-  bool has_all_rounds = true;
+  // The step is a trainer's and was not cut short, so its rounds are those of one update.
+  bool has_all_rounds = false;
   // Some blocks are missing, or end too early.
   bool is_lower_bound = false;
 

@@ -12,7 +12,8 @@ namespace truepeak::advice {
 // What a block's stack tells about the work that the block is part of.
 struct Origin {
   enum Pass : uint8_t { kNoPass, kForward, kBackward, kOptimizer };
-  enum Optimizer : uint8_t { kOtherOptimizer, kAdam, kSgd };
+  // kPerhapsAdam is for the blocks that a projection adds for an optimizer which never ran.
+  enum Optimizer : uint8_t { kOtherOptimizer, kAdam, kSgd, kPerhapsAdam };
 
   // The same for a line, layer and pass in every step. A stack's id is not, since Python takes
   // other native paths once it has specialised a function.

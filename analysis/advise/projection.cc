@@ -115,7 +115,9 @@ void MirrorForward(Lifetimes& step, std::vector<int64_t> weights) {
   for (size_t i = forward.size(); i-- > 0;) {
     Block& block = forward[i];
     if (block.role == Role::kActivations && block.death >= step.end) block.death = now + 1.5;
-    if (!block.follows_batch || static_cast<double>(block.bytes) < mean_bytes / 16) continue;
+    const bool is_scratch = i + 1 < forward.size() && block.death < forward[i + 1].birth;
+    if (is_scratch || !block.follows_batch || static_cast<double>(block.bytes) < mean_bytes / 16)
+      continue;
     made.push_back({now, now + 1.5, block.bytes, Role::kTemporaries, block.origin, true});
     if (!block.origin->is_loss && !block.origin->layer.empty()) outside_the_loss.push_back(now + 1);
     now += 1;
@@ -196,8 +198,7 @@ Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model, B
 
 FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& traits,
                                      bool on_device) {
-  // Origin::kOtherOptimizer keeps FuseOptimizer from being offered on a guess.
-  static const Origin kOfAGuess{.pass = Origin::kOptimizer};
+  static const Origin kOfAGuess{.pass = Origin::kOptimizer, .optimizer = Origin::kPerhapsAdam};
   FirstStepProjection result{cut};
   Lifetimes& step = result.step;
   const Origin* optimizer = nullptr;

@@ -35,7 +35,7 @@ class RemedyFinder {
                                 traits_.framework == Framework::kPlain
                                     ? "put the evaluation inside `with torch.no_grad():`"
                                     : "remove torch.enable_grad() from the evaluation",
-                                "none"),
+                                kNoCost),
                           EvaluateWithoutGradients});
   }
 
@@ -51,7 +51,7 @@ class RemedyFinder {
         {Words("free_outputs", "free the last batch's outputs",
                StrCat("after backward(), `del` the loss and what the model returned",
                       output->caller.empty() ? "" : " at ", output->caller),
-               "none"),
+               kNoCost),
          FreeOutputs});
   }
 
@@ -71,7 +71,7 @@ class RemedyFinder {
                traits_.framework == Framework::kLightning
                    ? "call self.zero_grad() in on_train_batch_start, on each update's first batch"
                    : "call optimizer.zero_grad() before the forward pass, not after it",
-               "none"),
+               kNoCost),
          FreeGradients});
   }
 
@@ -115,7 +115,7 @@ class RemedyFinder {
     Remedy remedy{Price::kSmallerBatches, {}};
     for (const int64_t parts : PartsOf(size)) {
       const std::string part = PartOf(size, parts);
-      // A step that was cut short may not have shown all its rounds.
+
       const std::string accumulation =
           std::ranges::any_of(training_, &Lifetimes::has_all_rounds)
               ? StrCat("gradient_accumulation_steps=", rounds * parts)
@@ -155,18 +155,21 @@ class RemedyFinder {
   }
 
   void AddFuseOptimizer() {
-    const bool is_adam = std::ranges::any_of(steps_, [](const Lifetimes& step) {
-      return std::ranges::any_of(
-          step.blocks, [](const Block& block) { return block.origin->optimizer == Origin::kAdam; });
-    });
+    const auto has = [&](Origin::Optimizer kind) {
+      return std::ranges::any_of(steps_, [&](const Lifetimes& step) {
+        return std::ranges::any_of(
+            step.blocks, [&](const Block& block) { return block.origin->optimizer == kind; });
+      });
+    };
     const std::string plain = "pass fused=True to the optimizer";
     Add(Price::kNothing,
         {Words("fuse_optimizer", "use a fused optimizer",
-               InFramework(plain, is_adam ? "optim=\"adamw_torch_fused\"" : plain,
-                           plain + " in configure_optimizers"),
+               InFramework(plain, has(Origin::kSgd) ? plain : "optim=\"adamw_torch_fused\"",
+                           plain + " in configure_optimizers") +
+                   (has(Origin::kPerhapsAdam) ? ", unless it is fused already" : ""),
                traits_.framework == Framework::kLightning
                    ? "Lightning cannot then clip gradients in 16-bit mixed precision"
-                   : "none"),
+                   : kNoCost),
          FuseOptimizer});
   }
 

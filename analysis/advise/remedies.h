@@ -13,6 +13,8 @@ namespace truepeak::advice {
 // What a change costs the user, from least to most.
 enum class Price : uint8_t { kNothing, kSmallerBatches, kMoreCompute, kNewCode, kMoreCards };
 
+inline constexpr char kNoCost[] = "no cost";
+
 // A change that can be made to one job.
 struct Remedy {
   struct Dose {

@@ -119,7 +119,7 @@ bool IsEvaluation(const std::string& phase) {
 void Describe(const StepFacts& step, Lifetimes& lifetimes) {
   FindRounds(lifetimes);
   lifetimes.batch_size = BatchSizeIn(step.batch);
-  lifetimes.has_all_rounds = !step.partial;
+  lifetimes.has_all_rounds = !step.partial && step.source == trace::TRAINER;
   const bool has_backward = std::ranges::any_of(lifetimes.rounds, [](const Round& round) {
     return round.backward_end > round.backward_start;
   });

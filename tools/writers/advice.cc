@@ -35,8 +35,7 @@ std::string BadNews(const Advice& advice, Unit unit) {
   if (AnyHasFit(advice, Fit::kYes) || AnyHasFit(advice, Fit::kUnknown)) return "";
   const std::optional<Suggestion>& all = advice.combination;
   if (all && all->fit != Fit::kNo) {
-    return absl::StrCat("no single change is sure to be enough; together, these reach ",
-                        PredictedPeak(*all, unit), ": ", all->title);
+    return "no single change is sure to be enough";
   }
   if (AnyHasFit(advice, Fit::kTight)) return "no change is sure to be enough";
   if (!advice.room_bytes) return "no change that truepeak knows would lower this peak much";
@@ -44,6 +43,17 @@ std::string BadNews(const Advice& advice, Unit unit) {
       "no change that truepeak knows would make it fit",
       all ? ", and together they still need " + PredictedPeak(*all, unit) : std::string(),
       ": it takes a larger card or a smaller model");
+}
+
+// The suggestions, with the combination ahead of those that are not sure to be enough alone.
+std::vector<Suggestion> ShownSuggestions(const Advice& advice) {
+  std::vector<Suggestion> shown = advice.suggestions;
+  if (advice.combination && advice.combination->fit != Fit::kNo) {
+    const auto doubtful =
+        std::ranges::find_if(shown, [](const Suggestion& one) { return one.fit != Fit::kYes; });
+    shown.insert(doubtful, *advice.combination)->title = "several changes together";
+  }
+  return shown;
 }
 
 Json SuggestionJson(const Suggestion& suggestion) {
@@ -82,8 +92,9 @@ Document AdviceInBrief(const Report& report, Symbols& symbols) {
   Lines block{{has_failed
                    ? "to make it fit (unchanged, it needs " + NeedOf(*advice, kAutoUnit) + ")"
                    : "the card was nearly full; to make room"}};
-  for (size_t i = 0; i < std::min(advice->suggestions.size(), kBriefSuggestions); ++i) {
-    const Suggestion& one = advice->suggestions[i];
+  std::vector<Suggestion> best = ShownSuggestions(*advice);
+  best.resize(std::min(best.size(), kBriefSuggestions));
+  for (const Suggestion& one : best) {
     const bool is_doubtful = has_failed && (one.fit == Fit::kTight || one.fit == Fit::kNo);
     block.lines.push_back(
         absl::StrFormat("  %9s%s  %s: %s (%s)", PredictedPeak(one, kAutoUnit),
@@ -107,12 +118,7 @@ Document AdviceInFull(const Advice& advice, Unit unit) {
     head.lines.push_back("          " + line);
   }
   Document document = {head};
-  std::vector<Suggestion> shown = advice.suggestions;
-  if (advice.combination && advice.combination->fit != Fit::kNo) {
-    shown.push_back(*advice.combination);
-    shown.back().title = "several changes together";
-  }
-  for (const Suggestion& one : shown) {
+  for (const Suggestion& one : ShownSuggestions(advice)) {
     const double saved =
         1 - static_cast<double>(one.peak_bytes) / static_cast<double>(advice.needed_bytes);
     std::string outcome = PredictedPeak(one, unit);

@@ -71,7 +71,7 @@ def trainer_job(changes, *, batch, width, lengths, evaluation_batch=0):
         tempfile.gettempdir(),
         per_device_train_batch_size=batch // parts,
         gradient_accumulation_steps=parts,
-        per_device_eval_batch_size=evaluation_batch // changes.get("split_evaluation", 1) or 1,
+        per_device_eval_batch_size=changes.get("split_evaluation", evaluation_batch or 1),
         gradient_checkpointing="checkpoint_activations" in changes,
         optim="adamw_torch_fused" if "fuse_optimizer" in changes else "adamw_torch",
         train_sampling_strategy="sequential",
@@ -115,11 +115,15 @@ class FlatNet(nn.Module):
         self.segments = changes.get("checkpoint_activations")
         self.blocks = nn.Sequential(nn.Conv2d(3, width, 4, stride=4))
         for _ in range(8):
-            self.blocks.extend([nn.BatchNorm2d(width), nn.ReLU(), nn.Conv2d(width, width, 3, padding=1)])
+            self.blocks.extend(
+                [nn.BatchNorm2d(width), nn.ReLU(), nn.Conv2d(width, width, 3, padding=1)]
+            )
 
     def forward(self, images):
         if self.segments:
-            features = checkpoint_sequential(self.blocks, self.segments, images, use_reentrant=False)
+            features = checkpoint_sequential(
+                self.blocks, self.segments, images, use_reentrant=False
+            )
         else:
             features = self.blocks(images)
         return features.mean((2, 3))
@@ -172,24 +176,25 @@ class Block(nn.Module):
 
 
 class LanguageModel(nn.Module):
-    def __init__(self, changes, width, vocabulary):
+    def __init__(self, changes, width, vocabulary, features):
         super().__init__()
-        self.changes = changes
+        self.changes, self.features = changes, features
         self.embed = nn.Embedding(vocabulary, width)
         self.blocks = nn.ModuleList(Block(width) for _ in range(4))
         self.head = nn.Linear(width, vocabulary)
 
     def forward(self, tokens):
         hidden = run_layers(self.blocks, self.embed(tokens), self.changes)
+        features = hidden.detach().repeat(1, 1, self.features)
         if self.training and (count := self.changes.get("chunk_loss")):
-            return loss_in_chunks(self.head, hidden, tokens, count)
-        return self.head(hidden)
+            return loss_in_chunks(self.head, hidden, tokens, count), features
+        return self.head(hidden), features
 
 
-def plain_job(changes, *, batch, width, vocabulary, evaluation_batch=0):
-    """It has two common faults: old logits and old gradients live through the forward pass."""
+def plain_job(changes, *, batch, width, vocabulary, features=0, evaluation_batch=0):
+    """It has two common faults: old outputs and old gradients live through the forward pass."""
     with torch.device("cuda"):
-        model = LanguageModel(changes, width, vocabulary)
+        model = LanguageModel(changes, width, vocabulary, features)
     shard(model, model.blocks, changes)
     optimizer = torch.optim.Adam(model.parameters(), fused="fuse_optimizer" in changes or None)
     parts = changes.get("split_batch", 1)
@@ -198,34 +203,30 @@ def plain_job(changes, *, batch, width, vocabulary, evaluation_batch=0):
             optimizer.zero_grad()
         for part in range(parts):
             tokens = torch.zeros(batch // parts, 256, dtype=torch.long, device="cuda")
-            logits = loss = model(tokens)
+            outputs = model(tokens)
+            loss = outputs[0]
             if "chunk_loss" not in changes:
-                loss = cross_entropy(logits.flatten(0, 1), tokens.flatten())
+                loss = cross_entropy(outputs[0].flatten(0, 1), tokens.flatten())
             if part == 0:
                 optimizer.zero_grad()
             loss.backward()
+            if "free_outputs" in changes:
+                del outputs, loss
         optimizer.step()
-        if "free_outputs" in changes:
-            del logits, loss
-    logits = loss = None
+    outputs = loss = None
     model.eval()
-    size = evaluation_batch // changes.get("split_evaluation", 1)
+    size = changes.get("split_evaluation", evaluation_batch)
     with torch.no_grad() if "no_grad" in changes else contextlib.nullcontext():
         for _ in range(2 if size else 0):
-            model(torch.zeros(size, 256, dtype=torch.long, device="cuda")).argmax(-1)
+            model(torch.zeros(size, 256, dtype=torch.long, device="cuda"))[0].argmax(-1)
 
 
-def fragmenting_job(changes):
-    """Each step's activations are larger than the last's, so they fit in none of the old slabs."""
-    weight = nn.Parameter(torch.empty(16, device="cuda"))
-    optimizer = torch.optim.SGD([weight])
-    kept = []
-    for step in range(8):
-        sum(
-            torch.empty((8 + 2 * step) << 16, 16, device="cuda") @ weight for _ in range(4)
-        ).sum().backward()
-        kept += [torch.empty(11 << 20, dtype=torch.uint8, device="cuda")]
-        optimizer.step()
+def fragmented_job(changes, **sizes):
+    """A few small tensors keep a large slab alive, whose gaps are too small for the logits."""
+    torch.empty(1000 << 20, dtype=torch.uint8, device="cuda")
+    pieces = [torch.empty(mib << 20, dtype=torch.uint8, device="cuda") for mib in [98, 2] * 10]
+    del pieces[::2]
+    plain_job(changes, **sizes)
 
 
 job = functools.partial
@@ -242,7 +243,8 @@ JOBS = {
     "plain": job(plain_job, batch=8, width=512, vocabulary=16000),
     "plain, wide": job(plain_job, batch=2, width=1024, vocabulary=4000),
     "plain, evaluating": job(plain_job, batch=8, width=512, vocabulary=1000, evaluation_batch=24),
-    "fragmenting": fragmenting_job,
+    "plain, features": job(plain_job, batch=8, width=512, vocabulary=1000, features=64),
+    "plain, fragmented": job(fragmented_job, batch=8, width=512, vocabulary=16000),
 }
 
 
@@ -267,7 +269,7 @@ for case in json.loads(sys.argv[1]):
         continue
     try:
         run(*case)
-    except BaseException:
+    except Exception:
         traceback.print_exc()
         os._exit(1)
     os._exit(0)
