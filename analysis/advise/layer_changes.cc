@@ -78,8 +78,9 @@ void CheckpointCall(std::span<Block> call, const Round& round, std::span<const B
   EndAtNextUse(call, [&](const Block& block) {
     return block.role == Role::kActivations && block.death == end;
   });
-  if (output != nullptr && (output->role == Role::kActivations || output->death < again))
-    output->death = again - 0.5;
+  // The next call keeps the output, as its own input, until its backward pass is over.
+  if (output == nullptr || again == kNever) return;
+  if (output->role == Role::kActivations || output->death < again) output->death = again - 0.5;
 }
 
 // For each group, the time from its first block in a pass to just after its last.

@@ -106,9 +106,7 @@ std::vector<Round> RoundsOf(std::span<const Block> born) {
 }  // namespace
 
 void Block::Scale(double factor) {
-  // A damaged trace could make any factor, and sums of sizes must not overflow.
-  constexpr double kLargestBytes = 0x1p48;
-  bytes = std::llround(std::min(static_cast<double>(bytes) * factor, kLargestBytes));
+  bytes = std::llround(std::min(static_cast<double>(bytes) * factor, double{kLargestBlockBytes}));
 }
 
 int64_t Lifetimes::Peak() const {

@@ -16,6 +16,9 @@ namespace truepeak::advice {
 using Time = double;
 inline constexpr Time kNever = std::numeric_limits<Time>::infinity();
 
+// Keeps sums of sizes from overflowing, whatever a trace says.
+inline constexpr int64_t kLargestBlockBytes = int64_t{1} << 48;
+
 // A block is live from its birth up to, but not at, its death.
 struct Block {
   Time birth = 0;

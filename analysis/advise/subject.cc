@@ -22,6 +22,11 @@ constexpr double kHeadroomForLargerBatches = 0.1;
 // PyTorch asks the driver for up to this much more than a tensor needs.
 constexpr int64_t kLargestRoundingBytes = 20 << 20;
 
+// A program may ask for any size, such as a negative number's bits.
+int64_t BytesOf(const FailedAllocation& request) {
+  return static_cast<int64_t>(std::min<uint64_t>(request.size_bytes, kLargestBlockBytes));
+}
+
 std::optional<Series> TensorSeriesOf(const ProcessReport& process) {
   for (const Series series : HeadlineSeries(process)) {
     if (IsOnDevice(series) && process.PeakOf(series) > 0) return series;
@@ -214,7 +219,7 @@ void NoteCard(const Subject& subject, const Collection& collection, Workload& wo
     workload.room_bytes = std::max(*collection.room_bytes, collection.driver_bytes);
   workload.has_expandable_segments = collection.maps_memory;
   if (!subject.has_failed || subject.request == nullptr || collection.used_bytes <= 0) return;
-  const auto request_bytes = static_cast<int64_t>(subject.request->size_bytes);
+  const int64_t request_bytes = BytesOf(*subject.request);
   workload.slack_share = static_cast<double>(collection.driver_bytes - collection.used_bytes) /
                          static_cast<double>(collection.used_bytes + request_bytes);
   // If the card had room for the request, a lower limit refused it, such as a memory fraction.
@@ -253,8 +258,8 @@ absl::StatusOr<Workload> ReadWorkload(const Subject& subject, Origins& origins) 
   for (const Step* step : steps) excerpts.push_back({step->start_ns, step->end_event});
   for (const std::optional<Interval>& outside : process.outside) {
     const Interval::Entry* entry = outside ? outside->Find(subject.series) : nullptr;
-    // An interval that reaches past a failure holds the failed work, or what that left behind.
-    if (entry != nullptr && (request == nullptr || outside->end_event < request->event)) {
+    // What is live after a failure is only what the error has left behind.
+    if (entry != nullptr && (request == nullptr || entry->peak_event < request->event)) {
       excerpts.push_back({.last_event = entry->peak_event});
     }
   }
@@ -283,9 +288,14 @@ absl::StatusOr<Workload> ReadWorkload(const Subject& subject, Origins& origins) 
 
   Lifetimes cut = std::move(workload.steps.back());
   workload.steps.pop_back();
+  // The peak outside steps may be a moment of a discarded step, which `cut` has in full.
+  const auto moments = workload.steps.begin() + std::ssize(steps);
+  workload.steps.erase(std::remove_if(moments, workload.steps.end(),
+                                      [&](const Lifetimes& one) { return one.end >= cut.start; }),
+                       workload.steps.end());
   if (request != nullptr) {
-    cut.blocks.push_back({cut.end, kNever, static_cast<int64_t>(request->size_bytes),
-                          Role::kTemporaries, origins.Of(request->stack)});
+    cut.blocks.push_back(
+        {cut.end, kNever, BytesOf(*request), Role::kTemporaries, origins.Of(request->stack)});
   }
   StepFacts facts;
   if (cut_step != nullptr) {

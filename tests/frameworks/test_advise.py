@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from dataclasses import dataclass
 
 import pytest
@@ -17,10 +18,13 @@ WHOLE_RUNS = {
     "trainer, wide": {"fuse_optimizer", "shard"},
     "trainer, longer batch": {"checkpoint_activations", "split_batch", "chunk_loss"},
     "trainer, evaluating": {"split_evaluation"},
+    "trainer, accumulating": {"split_batch", "chunk_loss"},
     "lightning": {"checkpoint_activations", "split_batch", "free_gradients", "shard"},
     "lightning, wide": {"fuse_optimizer", "shard"},
+    "lightning, accumulating": {"checkpoint_activations", "split_batch"},
     "lightning, flat": {"checkpoint_activations", "split_batch"},
     "plain": {"checkpoint_activations", "split_batch", "chunk_loss", "shard"},
+    "plain, tuned": set(),
     "plain, wide": {"fuse_optimizer", "shard"},
     "plain, features": {"free_outputs", "free_gradients"},
     "plain, evaluating": {"no_grad", "split_evaluation"},
@@ -29,9 +33,10 @@ WHOLE_RUNS = {
 FAILURES = {
     "in the first loss": ("trainer", 420),
     "in the first backward pass": ("trainer", 500),
-    "in the first update": ("trainer, wide", 400),
+    "in the first update": ("trainer, wide", 460),
     "on a longer batch": ("trainer, longer batch", 600),
     "in Lightning's second step": ("lightning", 850),
+    "in a plain loop's first step": ("plain, wide", 1000),
     "in a plain loop's second step": ("plain", 1000),
     "by fragmentation": ("plain, fragmented", 1450),
 }
@@ -166,7 +171,7 @@ def test_a_nearly_full_card_is_told_what_fits(trials):
 
 
 def test_a_batch_of_one_is_not_halved(trials):
-    for mib in ROOMY, 400:
+    for mib in ROOMY, 460:
         assert "split_batch" not in json.dumps(trials.advice["trainer, wide", mib])
 
 
@@ -179,16 +184,17 @@ def test_changes_are_in_the_words_of_the_jobs_framework(trials):
     assert re.search(r"`del` .* at advice_jobs.py:\d+", trials.text("plain, features"))
 
 
-def test_a_change_that_has_been_made_is_not_offered_again(tmp_path):
-    made = {"checkpoint_activations": 1, "chunk_loss": 8, "fuse_optimizer": 1, "shard": 2}
-    made |= {"free_outputs": 1, "free_gradients": 1}
-    run_jobs([("plain", made, ROOMY)], "run", "-q", "-o", tmp_path / "run", "--")
-    advice = json.loads(truepeak("advise", tmp_path / "run", "--format", "json").stdout)
-    assert {one["id"] for one in advice["advice"]} <= {"split_batch"}
+def test_a_change_that_has_been_made_is_not_offered_again(trials):
+    assert {one["id"] for one in trials.advice["plain, tuned", ROOMY]["advice"]} <= {"split_batch"}
+    text = trials.text("trainer, accumulating")
+    assert "gradient_checkpointing" not in text
+    assert "per_device_train_batch_size=2, gradient_accumulation_steps=4" in text
 
 
 def test_a_summary_trace_is_refused_with_the_reason(trials, tmp_path):
-    reduced = truepeak("reduce", trials.traces["plain", ROOMY], "-o", tmp_path / "summary")
+    (tmp_path / "full").mkdir()
+    shutil.copy(trials.traces["plain", ROOMY], tmp_path / "full")
+    reduced = truepeak("reduce", tmp_path / "full", "-o", tmp_path / "summary")
     assert reduced.returncode == 0, reduced.stderr
     result = truepeak("advise", tmp_path / "summary")
     assert (result.returncode, result.stdout) == (2, "")

@@ -229,6 +229,17 @@ def fragmented_job(changes, **sizes):
     plain_job(changes, **sizes)
 
 
+def following(made, job):
+    """The job as it is once these changes have been made. A further split divides it again."""
+
+    def run(changes):
+        parts = made.get("split_batch", 1) * changes.get("split_batch", 1)
+        JOBS[job](made | changes | {"split_batch": parts})
+
+    return run
+
+
+TUNED = {"checkpoint_activations": 1, "chunk_loss": 8, "fuse_optimizer": 1, "shard": 2}
 job = functools.partial
 JOBS = {
     "trainer": job(trainer_job, batch=8, width=256, lengths=[256] * STEPS),
@@ -237,10 +248,13 @@ JOBS = {
     "trainer, evaluating": job(
         trainer_job, batch=2, width=256, lengths=[256] * STEPS, evaluation_batch=16
     ),
+    "trainer, accumulating": following({"split_batch": 2, "checkpoint_activations": 1}, "trainer"),
     "lightning": job(lightning_job, batch=32, width=384),
+    "lightning, accumulating": following({"split_batch": 2}, "lightning"),
     "lightning, wide": job(lightning_job, batch=2, width=512),
     "lightning, flat": job(lightning_job, batch=32, width=256, net=FlatNet),
     "plain": job(plain_job, batch=8, width=512, vocabulary=16000),
+    "plain, tuned": following(TUNED | {"free_outputs": 1, "free_gradients": 1}, "plain"),
     "plain, wide": job(plain_job, batch=2, width=1024, vocabulary=4000),
     "plain, evaluating": job(plain_job, batch=8, width=512, vocabulary=1000, evaluation_batch=24),
     "plain, features": job(plain_job, batch=8, width=512, vocabulary=1000, features=64),
