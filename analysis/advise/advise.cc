@@ -1,6 +1,7 @@
 #include "analysis/advise/advise.h"
 
 #include <algorithm>
+#include <array>
 
 #include "absl/strings/str_cat.h"
 #include "analysis/advise/remedies.h"
@@ -26,7 +27,6 @@ bool IsWellBelow(int64_t bytes, int64_t other_bytes) {
 // A remedy at one of its doses, with the peak that it leads to.
 struct Offer {
   Price price;
-  const Remedy::Dose* dose;
   Suggestion suggestion;
 };
 
@@ -78,7 +78,10 @@ class Predictor {
   Offer Prescribe(const Remedy& remedy, bool has_failed) const {
     std::optional<Offer> best;
     for (const Remedy::Dose& dose : remedy.doses) {
-      const Offer offer{remedy.price, &dose, Predict(std::array{&dose})};
+      // A smaller batch shrinks even the blocks that a lower bound lacks, so it keeps its place.
+      const Price price =
+          workload_.basis == Basis::kLowerBound ? remedy.doses.front().price : dose.price;
+      const Offer offer{price, Predict(std::array{&dose})};
       if (!best || offer.suggestion.fit == Fit::kYes ||
           IsWellBelow(offer.suggestion.peak_bytes, best->suggestion.peak_bytes)) {
         best = offer;
@@ -99,7 +102,7 @@ class Predictor {
       doses.push_back(&remedy.doses.back());
     }
     std::ranges::stable_sort(dearest_first, std::greater(),
-                             [&](size_t i) { return remedies[i].price; });
+                             [&](size_t i) { return remedies[i].doses.back().price; });
     const auto predict = [&] {
       std::vector<const Remedy::Dose*> chosen = doses;
       std::erase(chosen, nullptr);
@@ -194,7 +197,7 @@ absl::StatusOr<Advice> Advise(const Report& report, Symbols& symbols) {
     expandable.peak_bytes = unchanged.peak_bytes;
     expandable.fit = predictor.FitOf(unchanged, /*is_expandable=*/true);
     if (expandable.fit == Fit::kYes || expandable.fit == Fit::kTight) {
-      offers.push_back({Price::kNothing, nullptr, std::move(expandable)});
+      offers.push_back({Price::kNothing, std::move(expandable)});
     }
   }
   Rank(offers, subject.has_failed);

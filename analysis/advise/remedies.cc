@@ -112,7 +112,7 @@ class RemedyFinder {
         static_cast<int64_t>(std::ranges::max(training_, {}, [](const Lifetimes* step) {
                                return step->rounds.size();
                              })->rounds.size());
-    Remedy remedy{Price::kSmallerBatches, {}};
+    Remedy remedy;
     for (const int64_t parts : PartsOf(size)) {
       const std::string part = PartOf(size, parts);
 
@@ -132,7 +132,8 @@ class RemedyFinder {
                  parts == 2 ? "halve the batch, and accumulate"
                             : StrCat("split the batch in ", parts, ", and accumulate"),
                  change, "a little slower; batch norm sees smaller batches"),
-           [share = ShareOf(size, parts)](Lifetimes& step) { SplitBatch(step, share); }});
+           [share = ShareOf(size, parts)](Lifetimes& step) { SplitBatch(step, share); },
+           parts == 2 ? Price::kHalfTheBatch : Price::kSmallBatches});
     }
     if (!remedy.doses.empty()) remedies_.push_back(std::move(remedy));
   }
@@ -140,7 +141,7 @@ class RemedyFinder {
   void AddSplitEvaluation() {
     if (evaluation_.empty()) return;
     const std::optional<int64_t> size = BatchSizeOf(evaluation_);
-    Remedy remedy{Price::kSmallerBatches, {}};
+    Remedy remedy;
     for (const int64_t parts : PartsOf(size)) {
       const std::string part = PartOf(size, parts);
       remedy.doses.push_back(
@@ -149,7 +150,8 @@ class RemedyFinder {
                              StrCat("per_device_eval_batch_size=", part),
                              StrCat("batch_size=", part, " in the evaluation's DataLoader")),
                  "a slower evaluation"),
-           [share = ShareOf(size, parts)](Lifetimes& step) { SplitEvaluation(step, share); }});
+           [share = ShareOf(size, parts)](Lifetimes& step) { SplitEvaluation(step, share); },
+           Price::kHalfTheBatch});
     }
     if (!remedy.doses.empty()) remedies_.push_back(std::move(remedy));
   }
@@ -181,7 +183,7 @@ class RemedyFinder {
     }
     if (!sizes) return;
     const std::string by_hand = StrCat("fully_shard each layer of ", Lists(), ", then the model");
-    Remedy remedy{world_size > 1 ? Price::kNewCode : Price::kMoreCards, {}};
+    Remedy remedy;
     for (const int64_t ranks :
          world_size > 1 ? std::vector<int64_t>{world_size} : std::vector<int64_t>{2, 4, 8}) {
       const std::string launch = StrCat(", under torchrun with ", ranks, " ranks");
@@ -194,7 +196,8 @@ class RemedyFinder {
                  StrCat(ranks, " GPUs, each with this batch, and more traffic between them")),
            [layers = *layers_, sizes = *sizes, ranks](Lifetimes& step) {
              Shard(step, layers, sizes, ranks);
-           }});
+           },
+           world_size > 1 ? Price::kNewCode : Price::kMoreCards});
     }
     remedies_.push_back(std::move(remedy));
   }
@@ -244,7 +247,10 @@ class RemedyFinder {
     });
   }
 
-  void Add(Price price, Remedy::Dose dose) { remedies_.push_back({price, {std::move(dose)}}); }
+  void Add(Price price, Remedy::Dose dose) {
+    dose.price = price;
+    remedies_.push_back({{std::move(dose)}});
+  }
 
   std::span<const Lifetimes> steps_;
   const JobTraits& traits_;

@@ -11,7 +11,14 @@
 namespace truepeak::advice {
 
 // What a change costs the user, from least to most.
-enum class Price : uint8_t { kNothing, kSmallerBatches, kMoreCompute, kNewCode, kMoreCards };
+enum class Price : uint8_t {
+  kNothing,
+  kHalfTheBatch,
+  kMoreCompute,
+  kSmallBatches,
+  kNewCode,
+  kMoreCards
+};
 
 inline constexpr char kNoCost[] = "no cost";
 
@@ -21,9 +28,9 @@ struct Remedy {
     // With only the id and the texts filled in.
     Suggestion words;
     std::function<void(Lifetimes&)> apply;
+    Price price = Price::kNothing;
   };
 
-  Price price = Price::kNothing;
   // From mild to strong, as a half, a quarter and an eighth of the batch. Never empty.
   std::vector<Dose> doses;
 };

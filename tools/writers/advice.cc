@@ -117,6 +117,10 @@ Document AdviceInFull(const Advice& advice, Unit unit) {
   for (const std::string& line : AdviceRemarks(advice, unit)) {
     head.lines.push_back("          " + line);
   }
+  if (advice.basis != Basis::kRecorded &&
+      std::ranges::count(advice.suggestions, Fit::kYes, &Suggestion::fit) > 1) {
+    head.lines.emplace_back("          of the changes that fit, the cheapest comes first");
+  }
   Document document = {head};
   for (const Suggestion& one : ShownSuggestions(advice)) {
     const double saved =
