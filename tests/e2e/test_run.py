@@ -383,7 +383,19 @@ for size in (300, 200):
 class TestUsage:
     @pytest.mark.parametrize(
         "name",
-        ["", "run", "report", "explain", "baseline", "check", "diff", "export", "dump", "doctor"],
+        [
+            "",
+            "run",
+            "report",
+            "explain",
+            "advise",
+            "baseline",
+            "check",
+            "diff",
+            "export",
+            "dump",
+            "doctor",
+        ],
     )
     def test_help_has_examples(self, name):
         command = name.split()
