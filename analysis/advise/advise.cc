@@ -48,7 +48,7 @@ class Predictor {
     // top.
     result.is_lower_bound = workload_.basis == Basis::kLowerBound ||
                             highest_bound > result.peak_bytes - result.peak_bytes / 10;
-    result.fit = FitOf(result, workload_.has_expandable_segments);
+    result.fit = FitOf(result, doses, workload_.has_expandable_segments);
     for (const Remedy::Dose* dose : doses) {
       const bool is_first = dose == doses.front();
       absl::StrAppend(&result.id, is_first ? "" : "+", dose->words.id);
@@ -61,15 +61,20 @@ class Predictor {
     return result;
   }
 
-  Fit FitOf(const Suggestion& outcome, bool is_expandable) const {
+  Fit FitOf(const Suggestion& outcome, std::span<const Remedy::Dose* const> doses,
+            bool is_expandable) const {
     if (!workload_.room_bytes) return Fit::kUnknown;
     if (outcome.peak_bytes > *workload_.room_bytes) return Fit::kNo;
     if (outcome.is_lower_bound) return Fit::kUnknown;
     const double slack =
         is_expandable ? kExpandableSlack : std::max(kUsualSlack, workload_.slack_share);
+    int64_t bytes = outcome.peak_bytes;
+    if (std::optional<Lifetimes> step = workload_.possible_step) {
+      for (const Remedy::Dose* dose : doses) dose->apply(*step);
+      bytes = std::max(bytes, step->Peak());
+    }
     const double held_bytes =
-        (1 + slack + workload_.headroom_share) * static_cast<double>(outcome.peak_bytes) +
-        kRoundingSlackBytes;
+        (1 + slack + workload_.headroom_share) * static_cast<double>(bytes) + kRoundingSlackBytes;
     return held_bytes <= static_cast<double>(*workload_.room_bytes) ? Fit::kYes : Fit::kTight;
   }
 
@@ -195,7 +200,7 @@ absl::StatusOr<Advice> Advise(const Report& report, Symbols& symbols) {
   if (subject.has_failed && on_device && !workload.has_expandable_segments) {
     Suggestion expandable = ExpandableSegments();
     expandable.peak_bytes = unchanged.peak_bytes;
-    expandable.fit = predictor.FitOf(unchanged, /*is_expandable=*/true);
+    expandable.fit = predictor.FitOf(unchanged, {}, /*is_expandable=*/true);
     if (expandable.fit == Fit::kYes || expandable.fit == Fit::kTight) {
       offers.push_back({Price::kNothing, std::move(expandable)});
     }

@@ -240,11 +240,12 @@ FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& trai
   // Lightning frees the old gradients only after the forward pass.
   const bool has_old_ones = std::ranges::any_of(
       cut.BornIn(0, cut.start), [](const Block& block) { return block.role == Role::kGradients; });
-  if (traits.framework == Framework::kLightning && !has_old_ones) {
-    step.Add(
-        {{0, step.rounds.front().backward_start, gradient_bytes, Role::kGradients, &kOfAGuess}});
-  }
   step.SortByBirth();
+  if (traits.framework == Framework::kHuggingFace || has_old_ones) return result;
+  Lifetimes& late =
+      traits.framework == Framework::kLightning ? step : result.with_old_gradients.emplace(step);
+  late.Add({{0, step.rounds.front().backward_start, gradient_bytes, Role::kGradients, &kOfAGuess}});
+  late.SortByBirth();
   return result;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <string>
+#include <optional>
 
 #include "analysis/advise/lifetimes.h"
 
@@ -26,6 +26,9 @@ struct FirstStepProjection {
   Lifetimes step;
   // The optimizer had not run, so it was taken for Adam, with every weight trained.
   bool assumes_adam = false;
+  // For a plain loop, whose first step does not show when it frees the old gradients: the step as
+  // it is if that comes only after the forward pass.
+  std::optional<Lifetimes> with_old_gradients{};
 };
 
 // For a job with no whole step: adds the backward pass, the gradients and the optimizer's state, as

@@ -205,6 +205,9 @@ void AddProjection(const Lifetimes& cut, const std::string& phase,
     if (first.assumes_adam) workload.assumption = "if Adam trains every weight";
     if (first.step.is_lower_bound) workload.basis = Basis::kLowerBound;
     workload.steps.push_back(std::move(first.step));
+    workload.possible_step = std::move(first.with_old_gradients);
+    if (workload.possible_step && workload.basis == Basis::kProjected)
+      workload.reasoning += "; later steps need more if zero_grad() follows the forward pass";
   } else {
     workload.reasoning = "no earlier step shows the rest of the work that failed";
     workload.basis = Basis::kLowerBound;

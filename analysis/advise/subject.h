@@ -27,6 +27,8 @@ std::optional<Subject> ChooseSubject(const Report& report);
 // The steps on which the peak depends, as they would have been with enough memory.
 struct Workload {
   std::vector<Lifetimes> steps;
+  // A step that the job may or may not have. It is in no predicted peak, but has to fit too.
+  std::optional<Lifetimes> possible_step;
   // As in Advice.
   Basis basis = Basis::kRecorded;
   std::string reasoning;

@@ -36,7 +36,7 @@ FAILURES = {
     "in the first update": ("trainer, wide", 460),
     "on a longer batch": ("trainer, longer batch", 600),
     "in Lightning's second step": ("lightning", 850),
-    "in a plain loop's first step": ("plain, wide", 1000),
+    "in a plain loop's first step": ("plain, wide and tidy", 1000),
     "in a plain loop's second step": ("plain", 1000),
     "by fragmentation": ("plain, fragmented", 1450),
 }
@@ -92,8 +92,9 @@ class Trials:
 
 def make_trials(folder):
     failures = list(FAILURES.values())
-    runs = [(job, ROOMY) for job in [*WHOLE_RUNS, "plain, fragmented"]]
-    checked = runs[:-1] + failures
+    runs = [(job, ROOMY) for job in WHOLE_RUNS]
+    checked = runs + failures
+    runs += [(job, ROOMY) for job, _ in failures if job not in WHOLE_RUNS]
     runs += [*failures, TOO_EARLY, HOPELESS, NEARLY_FULL]
     recorder = ["run", "-q", "-o", folder / "run", "--"]
     trials = Trials({}, {}, run_jobs([(job, {}, mib) for job, mib in runs], *recorder))

@@ -256,6 +256,7 @@ JOBS = {
     "plain": job(plain_job, batch=8, width=512, vocabulary=16000),
     "plain, tuned": following(TUNED | {"free_outputs": 1, "free_gradients": 1}, "plain"),
     "plain, wide": job(plain_job, batch=2, width=1024, vocabulary=4000),
+    "plain, wide and tidy": following({"free_gradients": 1}, "plain, wide"),
     "plain, evaluating": job(plain_job, batch=8, width=512, vocabulary=1000, evaluation_batch=24),
     "plain, features": job(plain_job, batch=8, width=512, vocabulary=1000, features=64),
     "plain, fragmented": job(fragmented_job, batch=8, width=512, vocabulary=16000),
