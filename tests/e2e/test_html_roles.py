@@ -4,7 +4,7 @@ import json
 import shlex
 
 import pytest
-from html_runs import MAIN, MS, gpu_training, labelled_training
+from html_runs import MAIN, MS, gpu_training, labelled_training, long_gpu_training
 from trace_files import Trace, python_frame, write_run
 
 from harness import KIB, MIB, truepeak
@@ -77,6 +77,16 @@ def test_a_click_gives_the_holders_at_that_moment_and_the_command_for_them(open_
     assert page.text("#no-holders") == "Nothing was live."
 
 
+def test_one_spike_in_a_long_run_stands_out_and_a_click_finds_it(open_report, tmp_path):
+    page = open_report(write_run(tmp_path / "run", long_gpu_training(2000, spike_step=1200)))
+    page.enter("#go-to", "train:0")
+
+    assert page.timeline.spikes() == [pytest.approx(0.6, abs=0.003)]
+    page.timeline.click(0.601)
+    assert page.selected == "train step 1200"
+    assert page.holders[0] == ("600.0 MiB", "model.py:9 confusion_matrix temporaries")
+
+
 def test_a_run_without_roles_shows_none(open_report, tmp_path):
     page = open_report(write_run(tmp_path / "run", gpu_training()))
 
@@ -92,6 +102,23 @@ def test_a_summary_has_the_roles_of_its_peak_and_no_other_moments(open_report, r
     assert page.texts("#makeup .key > span")[0] == "activations 200.0 MiB 50.0%"
     page.timeline.click(0.3)
     assert (page.selected, page.text("#live-title")) == ("train step 0", "Live at that peak")
+
+
+def test_a_report_of_one_phase_begins_with_what_was_live_by_then(open_report, run):
+    page = open_report(run, "--phase", "train")
+
+    assert "cuda0.used 100.0 MiB parameters 100.0 MiB" in page.timeline.tooltip(0.02)
+    page.timeline.click(0.02)
+    assert page.holders == [BUILD]
+
+
+def test_a_summary_of_a_failure_opens_on_it_without_a_map(open_report, failed):
+    page = open_report(reduced(failed), width=420)
+
+    assert page.text("h1").startswith("out of memory in train step 1")
+    assert page.rows("#makeup")[0][:3] == ["200.0 MiB", "50.0%", "activations"]
+    assert page.texts("#slabs") == []
+    assert page.evaluate("() => document.documentElement.scrollWidth") == 420
 
 
 @pytest.mark.parametrize("scripts", [True, False])

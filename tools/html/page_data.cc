@@ -141,7 +141,7 @@ class DetailWriter {
     for (const Series series : curved) detail["series"].push_back(Describe(process, series));
     for (const Series series : stepped) detail["stepped"].push_back(SeriesName(series));
 
-    StepData steps = StepsFor(process, stepped, Remainder(budget_bytes, PageBytes(detail)) / 2);
+    StepData steps = StepsFor(process, stepped, Remainder(budget_bytes, PageBytes(detail)) * 3 / 5);
     detail["steps"] = std::move(steps.json);
     AddReplayed(process, steps.kept, stepped, curved, Remainder(budget_bytes, PageBytes(detail)),
                 detail);

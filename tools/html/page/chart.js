@@ -55,7 +55,8 @@ class Chart {
       valueRange: [valueRange[0], top],
       underlayCallback: (context, area, graph) => paint(context, graph, below),
       axisLineColor: resolveColor('rule'),
-      gridLineColor: resolveColor('rule'),
+      // The grid is translucent, since it lies on top of the roles' bands.
+      gridLineColor: `${resolveColor('grey')}30`,
       axes: {
         x: {ticker, drawGrid: false, axisLabelWidth: 100},
         y: {ticker: sizeTicks, axisLabelWidth: Math.max(62, 7 * widestTick.length)},

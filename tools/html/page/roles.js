@@ -74,4 +74,9 @@ function paintRoles(painter, series, [from, to]) {
   }
   // Where the trace is a summary, the level is known and its roles are not.
   paintBand('blue', 0.25, (run) => series.bytes[run.point]);
+  // Without an outline, a spike of one pixel in a pale colour would be easy to miss.
+  const outline = runs.flatMap(
+      ({x, bytes},
+          i) => [[x, painter.y(bytes)], [runs[i + 1]?.x ?? painter.right, painter.y(bytes)]]);
+  painter.use('blue').line(outline, 1);
 }

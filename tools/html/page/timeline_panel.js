@@ -105,12 +105,11 @@ class TimelinePanel {
 
   drawLegend() {
     const toggles = this.series.map((series) => {
-      const toggle =
-          button('button', [swatch(SERIES_STYLES[series.kind].color), series.label], () => {
-            if (!this.shown.delete(series)) this.shown.add(series);
-            toggle.setAttribute('aria-pressed', this.shown.has(series));
-            this.draw();
-          });
+      const toggle = button('button', seriesLabel(series), () => {
+        if (!this.shown.delete(series)) this.shown.add(series);
+        toggle.setAttribute('aria-pressed', this.shown.has(series));
+        this.draw();
+      });
       toggle.setAttribute('aria-pressed', this.shown.has(series));
       toggle.title = `peak of the whole run: ${formatSize(series.peak)}`;
       return toggle;
@@ -285,8 +284,7 @@ class TimelinePanel {
       const point = highestPointNear(series, timeNs, reachNs);
       const highest = levelAfter(series, point + 1);
       if (highest === null) continue;
-      content.push(tooltipRow(
-          [swatch(SERIES_STYLES[series.kind].color), series.label], formatSize(highest)));
+      content.push(tooltipRow(seriesLabel(series), formatSize(highest)));
       if (series !== this.stacked) continue;
       const bands = series.roles.filter(([, levels]) => levels[point] > 0).reverse();
       content.push(element('div.parts',
@@ -312,6 +310,10 @@ function paintCard(painter, cardBytes, isInSight) {
   const y = Math.round(painter.y(cardBytes));
   painter.use('text', 0.8).line([[painter.left, y], [painter.right, y]], 1.5, [7, 4]);
   painter.tag(text, 'text', painter.left, y + 11);
+}
+
+function seriesLabel({roles, kind, label}) {
+  return [swatch(roles.length > 0 ? 'bands' : SERIES_STYLES[kind].color), label];
 }
 
 const failureText = ({bytes}) => `a request for ${formatSize(bytes)} failed`;
