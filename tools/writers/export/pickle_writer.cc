@@ -6,23 +6,21 @@ namespace truepeak {
 namespace {
 
 // Named as in Python's pickletools. PyTorch's viewer has its own reader, which knows all of these.
-enum PickleOpcode : char {
-  kProto = '\x80',
-  kStop = '.',
-  kMark = '(',
-  kBinInt1 = 'K',
-  kBinInt = 'J',
-  kLong1 = '\x8a',
-  kBinUnicode = 'X',
-  kTuple2 = '\x86',
-  kEmptyList = ']',
-  kAppends = 'e',
-  kEmptyDict = '}',
-  kSetItems = 'u',
-  kMemoize = '\x94',
-  kBinGet = 'h',
-  kLongBinGet = 'j',
-};
+constexpr char kProto = '\x80';
+constexpr char kStop = '.';
+constexpr char kMark = '(';
+constexpr char kBinInt1 = 'K';
+constexpr char kBinInt = 'J';
+constexpr char kLong1 = '\x8a';
+constexpr char kBinUnicode = 'X';
+constexpr char kTuple2 = '\x86';
+constexpr char kEmptyList = ']';
+constexpr char kAppends = 'e';
+constexpr char kEmptyDict = '}';
+constexpr char kSetItems = 'u';
+constexpr char kMemoize = '\x94';
+constexpr char kBinGet = 'h';
+constexpr char kLongBinGet = 'j';
 
 }  // namespace
 
