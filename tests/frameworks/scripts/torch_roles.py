@@ -122,7 +122,12 @@ def distributed(case, model):
     if not torch.distributed.is_initialized():
         torch.distributed.init_process_group("fake", store=FakeStore(), rank=0, world_size=4)
     if case == "ddp":
-        return nn.parallel.DistributedDataParallel(model, init_sync=False, broadcast_buffers=False)
+        from torch.distributed.algorithms.ddp_comm_hooks.debugging_hooks import noop_hook
+
+        wrapped = nn.parallel.DistributedDataParallel(model, init_sync=False)
+        # The fake process group gives no result for DDP's own hook.
+        wrapped.register_comm_hook(None, noop_hook)
+        return wrapped
     mesh = torch.distributed.device_mesh.init_device_mesh("cuda", (4,))
     for module in (*model.blocks, model):
         fully_shard(module, mesh=mesh, reshard_after_forward=True)
