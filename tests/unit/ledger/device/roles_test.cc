@@ -20,7 +20,7 @@ std::string Labelled(uint64_t address, const char* role) {
   return absl::StrFormat("block_role { address: %d role: %s }", address, role);
 }
 
-// The roles after the trace's first `event_count` events, in a replay that follows a whole one.
+// The roles after the trace's first `event_count` planted events, in a replay that follows a whole one.
 std::map<std::string_view, int64_t> RolesAfter(const TraceBuilder& trace, Series series,
                                                size_t event_count = SIZE_MAX) {
   const TraceFile file = trace.Build();
@@ -30,10 +30,11 @@ std::map<std::string_view, int64_t> RolesAfter(const TraceBuilder& trace, Series
     MemoryReplay memory(file, {});
     memory.levels().KeepHoldingsIn(holdings);
     EventReader reader(file);
-    for (size_t i = 0; i < count; ++i) {
+    for (size_t i = 0; i < count;) {
       const Event* event = reader.Next();
       if (event == nullptr) break;
       memory.Apply(*event);
+      if (!event->detail->has_sample()) ++i;
     }
   }
   std::map<std::string_view, int64_t> roles;
