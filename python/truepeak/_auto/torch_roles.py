@@ -1,5 +1,5 @@
-"""Tells the recorder which tensors are parameters, buffers and optimizer state, and which blocks are
-for communication. The recorder itself finds activations and gradients.
+"""Tells the recorder which tensors are parameters, buffers and optimizer state, and which blocks
+are for communication. The recorder itself finds activations and gradients.
 
 A label holds for a block's whole life, so it may come late, and need not be repeated.
 """
