@@ -17,6 +17,8 @@ struct Pool {
   uint32_t ordinal = 0;
   // The stream capture that new blocks are for, if any.
   std::optional<uint64_t> capture = std::nullopt;
+  // The field::Role that new blocks are expected to have, or 0.
+  uint32_t likely_role = 0;
 
   void AddAllocation(EventWriter& writer, const void* block, uint64_t size_bytes,
                      std::optional<uint64_t> total_allocated_bytes = std::nullopt,
@@ -32,7 +34,9 @@ struct Pool {
     if (total_allocated_bytes) event.Uint(fields::kTotalAllocatedBytes, *total_allocated_bytes);
     if (total_reserved_bytes) event.Uint(fields::kTotalReservedBytes, *total_reserved_bytes);
     if (capture) event.Uint(fields::kCapture, *capture);
-    if (const uint32_t role = roles_of_thread.of_new_blocks) event.Uint(fields::kRole, role);
+    const uint32_t role =
+        roles_of_thread.of_new_blocks != 0 ? roles_of_thread.of_new_blocks : likely_role;
+    if (role != 0) event.Uint(fields::kRole, role);
     roles_of_thread.latest_block = block;
     writer.Add(event);
   }

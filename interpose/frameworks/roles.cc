@@ -30,6 +30,7 @@ TRUEPEAK_EXPORT void truepeak_batch(const char* shapes) {
   constexpr size_t kMostBytes = 200;
   EventMessage batch(field::Event::kBatch);
   batch.Text(field::Batch::kShapes, {shapes, strnlen(shapes, kMostBytes)});
+  ++batch_count;
   RecordEvent(batch);
 }
 

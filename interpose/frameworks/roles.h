@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 // Says what the pools' blocks are for. Each role is a field::Role.
@@ -14,6 +15,11 @@ struct RolesOfThread {
 // NOLINTNEXTLINE(bugprone-dynamic-static-initializers): it is constinit.
 inline constinit thread_local RolesOfThread roles_of_thread
     __attribute__((tls_model("initial-exec"))) = {};
+
+// Whether PyTorch's tensors have been found to have the layout that the recorder reads.
+inline constinit std::atomic<bool> are_roles_read = false;
+// How many Batch events there have been.
+inline constinit std::atomic<uint32_t> batch_count = 0;
 
 // Does nothing for null, and the ledger nothing for an address at which no pool's block starts.
 void RecordRole(const void* block, uint32_t role);

@@ -3,6 +3,7 @@
 
 #include "base/fixed_string.h"
 #include "interpose/frameworks/roles.h"
+#include "interpose/frameworks/torch/role_guesses.h"
 #include "interpose/loader/loaded_objects.h"
 #include "interpose/scopes/hooked_call.h"
 #include "interpose/scopes/scopes.h"
@@ -17,7 +18,7 @@ constexpr std::string_view kLibraries[] = {"libcublas", "libcudnn", "libcusolver
 Word WorkForAllScopes(const HookedCall& call) {
   pools::roles_of_thread.latest_block = nullptr;
   const Word result = InUse() ? call.ForwardIn(kShared) : call.Forward();
-  pools::RecordRole(pools::roles_of_thread.latest_block, field::Role::kWorkspace);
+  pools::RecordRoleIfNew(pools::roles_of_thread.latest_block, field::Role::kWorkspace);
   return result;
 }
 

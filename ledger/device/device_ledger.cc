@@ -143,13 +143,11 @@ void DeviceLedger::Dispatch(const trace::Event& event, StackId stack) {
       return;
 
     case trace::Event::kBlockRole:
-      roles_.OnLabel();
-      return Label(event.block_role().address(), RoleNumbered(event.block_role().role()));
+      return Label(event.block_role());
     case trace::Event::kBatch:
       return roles_.OnBatch(slabs_.next_id());
     case trace::Event::kStepBegin:
-      for (const auto& [address, id] : roles_.OnStepBegin()) Label(address, Role::kOther, id);
-      return;
+      return BeginStep();
     case trace::Event::kStepEnd:
       return roles_.OnStepEnd();
 
@@ -218,16 +216,32 @@ void DeviceLedger::AllocateInPool(const trace::PoolAllocate& allocation, StackId
   }
 }
 
-void DeviceLedger::Label(uint64_t address, Role label, std::optional<SlabClassifier::BlockId> id) {
+void DeviceLedger::Label(uint64_t address, auto& block, Role label) {
+  const Role role = roles_.Labelled(block.id, block.role, label);
+  if (role == block.role) return;
+  block.SetRole(levels_, role);
+  captures_.SetRole(address, role);
+}
+
+void DeviceLedger::Label(const trace::BlockRole& label) {
+  roles_.OnLabel();
   const auto apply = [&](auto& block) {
-    if (id && block.id != id) return;
-    const Role role = roles_.Labelled(block.id, block.role, label);
-    if (role == block.role) return;
-    block.SetRole(levels_, role);
-    captures_.SetRole(address, role);
+    Label(label.address(), block, RoleNumbered(label.role()));
   };
-  pools_.VisitBlocksAt(address, apply);
-  if (DeviceBlock* block = blocks_.PooledBlockAt(address)) apply(*block);
+  pools_.VisitBlocksAt(label.address(), apply);
+  if (DeviceBlock* block = blocks_.PooledBlockAt(label.address())) apply(*block);
+}
+
+void DeviceLedger::BeginStep() {
+  const SlabClassifier::BlockId first_young =
+      roles_.OnStepBegin(slabs_.next_id(), pools_.block_count() + blocks_.block_count());
+  if (first_young == 0) return;
+  const auto age = [&](uint64_t address, auto& block) {
+    if (block.role == Role::kTemporaries && block.id < first_young)
+      Label(address, block, Role::kOther);
+  };
+  pools_.VisitBlocks(age);
+  blocks_.VisitBlocks(age);
 }
 
 void DeviceLedger::ForgetGraph(uint64_t graph) {

@@ -65,9 +65,9 @@ class DeviceLedger : private SlabListener {
   bool UseDevice(uint32_t ordinal);
   bool Use(Place place);
   void AllocateInPool(const trace::PoolAllocate& allocation, StackId stack);
-  // With an `id`, only that block is labelled, and not a later one at its address.
-  void Label(uint64_t address, Role label,
-             std::optional<SlabClassifier::BlockId> id = std::nullopt);
+  void Label(uint64_t address, auto& block, Role label);
+  void Label(const trace::BlockRole& label);
+  void BeginStep();
   void ForgetGraph(uint64_t graph);
   void Launch(const trace::GraphLaunch& launch, StackId stack);
   void PlayMemoryNodes(const trace::GraphLaunch& launch, StackId stack);

@@ -68,7 +68,7 @@ std::shared_ptr<DriverBlocks::Pool> DriverBlocks::PoolAt(uint64_t handle, Place 
 void DriverBlocks::Insert(std::map<uint64_t, Block>& blocks, uint64_t address, Block block) {
   if (const auto old = blocks.extract(address)) End(address, old.mapped());
   block.is_pooled = block.pool != nullptr;
-  if (block.is_pooled) block.role = roles_.OfNewBlock(block.id, address, Role::kUnknown);
+  if (block.is_pooled) block.role = roles_.OfNewBlock(block.id, Role::kUnknown);
   Count(block, 1);
   blocks.emplace(address, std::move(block));
 }

@@ -32,6 +32,12 @@ class DriverBlocks {
     return block != blocks_.end() && block->second.is_pooled ? &block->second : nullptr;
   }
 
+  // Calls `visit(address, block)`.
+  void VisitBlocks(auto visit) {
+    for (auto& [address, block] : blocks_) visit(address, block);
+  }
+  size_t block_count() const { return blocks_.size(); }
+
   // Appends the blocks that overlap [start, end).
   void Find(uint64_t start, uint64_t end, std::vector<DeviceBlock*>& found);
 

@@ -37,7 +37,7 @@ const DeviceBlock* FrameworkPools::Allocate(const trace::PoolAllocate& allocatio
   if (is_outside_slabs && allocation.place() != trace::ON_DEVICE) {
     const SlabClassifier::BlockId id = slabs_.NewId();
     const HostTensor& block =
-        pool.host_blocks[address] = {id, size_bytes, stack, roles_.OfNewBlock(id, address, role)};
+        pool.host_blocks[address] = {id, size_bytes, stack, roles_.OfNewBlock(id, role)};
     pool.series = kHostTensors;
     block.Count(levels_, 1);
     Check(allocation, pool, mappings);
@@ -57,7 +57,7 @@ const DeviceBlock* FrameworkPools::Allocate(const trace::PoolAllocate& allocatio
   for (DeviceBlock* block : around) block->BecomeSlab(levels_);
   DeviceBlock block{slabs_.OnNewBlock(), size_bytes, place, stack, /*is_pooled=*/true};
   block.unmapped_bytes = vacancy.bytes;
-  block.role = roles_.OfNewBlock(block.id, address, role);
+  block.role = roles_.OfNewBlock(block.id, role);
   block.CountAsPooled(levels_, 1);
   const auto stored = pool.device_blocks.emplace(address, block).first;
   pool.series =
@@ -114,6 +114,13 @@ void FrameworkPools::OnMapped(uint64_t start, uint64_t end, DeviceBlock& mapped)
       block.AddUnmapped(levels_, -BytesInCommon(address, block.size_bytes, start, end - start));
     }
   }
+}
+
+size_t FrameworkPools::block_count() const {
+  size_t count = 0;
+  for (const auto& [id, pool] : pools_)
+    count += pool.host_blocks.size() + pool.device_blocks.size();
+  return count;
 }
 
 int64_t FrameworkPools::BytesInUse(uint64_t pool, uint64_t start, uint64_t end) const {

@@ -46,6 +46,15 @@ class FrameworkPools {
     }
   }
 
+  // Calls `visit(address, block)` for every block.
+  void VisitBlocks(auto visit) {
+    for (auto& [id, pool] : pools_) {
+      for (auto& [address, block] : pool.host_blocks) visit(address, block);
+      for (auto& [address, block] : pool.device_blocks) visit(address, block);
+    }
+  }
+  size_t block_count() const;
+
   // The addresses, in order, of the blocks on devices for which `matches(address)` is true.
   std::vector<uint64_t> AddressesThat(auto matches) const {
     std::vector<uint64_t> addresses;

@@ -7,6 +7,7 @@
 
 #include "base/sys.h"
 #include "interpose/frameworks/roles.h"
+#include "interpose/frameworks/torch/role_guesses.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/recorder/event_writer.h"
 #include "interpose/runtime/export.h"
@@ -40,15 +41,14 @@ constinit Next<void*(void*, void*, void*), RequireInAnyLibrary> real_accumulate(
     ACCUMULATE_GRADIENT);
 constinit Next<TorchTensor*(void*), RequireInAnyLibrary> real_mutable_gradient(MUTABLE_GRADIENT);
 
-constinit std::atomic<bool> layout_is_known = false;
 constinit std::atomic<int> gradients_accumulated = 0;
 // The first gradient that this thread has been given since it last began to accumulate one.
 constinit thread_local const TorchTensor* first_gradient
     __attribute__((tls_model("initial-exec"))) = nullptr;
 
 void LabelTensor(const TorchTensorImpl* tensor, uint32_t role) {
-  if (layout_is_known && tensor != nullptr && tensor->storage != nullptr) {
-    RecordRole(tensor->storage->data, role);
+  if (are_roles_read && tensor != nullptr && tensor->storage != nullptr) {
+    RecordRoleIfNew(tensor->storage->data, role);
   }
 }
 
@@ -85,10 +85,10 @@ TorchTensor* MutableGradient(void* tensor) {
 // The exports below are for python/truepeak/_recorder.py.
 
 TRUEPEAK_EXPORT int truepeak_check_torch_layout(const TorchTensorImpl* tensor, const void* data) {
-  layout_is_known = sys::IsReadable(&tensor->storage) && sys::IsReadable(&tensor->storage->data) &&
-                    tensor->storage->data == data;
-  if (!layout_is_known) RecordUnknownLayout("PyTorch's tensor", "its blocks have no roles");
-  return layout_is_known ? 1 : 0;
+  are_roles_read = sys::IsReadable(&tensor->storage) && sys::IsReadable(&tensor->storage->data) &&
+                   tensor->storage->data == data;
+  if (!are_roles_read) RecordUnknownLayout("PyTorch's tensor", "its blocks have no roles");
+  return are_roles_read ? 1 : 0;
 }
 
 TRUEPEAK_EXPORT int truepeak_gradients_accumulated() { return gradients_accumulated; }

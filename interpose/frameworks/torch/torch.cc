@@ -5,6 +5,7 @@
 
 #include "base/pool_symbols.h"
 #include "interpose/frameworks/torch/pending_frees.h"
+#include "interpose/frameworks/torch/role_guesses.h"
 #include "interpose/frameworks/torch/torch_pools.h"
 #include "interpose/loader/symbols.h"
 #include "interpose/nvidia/driver/captures.h"
@@ -42,6 +43,12 @@ std::optional<uint64_t> CurrentCapture(TorchDevice device) {
   return handle != nullptr ? cuda::CaptureForBlockOn(handle) : std::nullopt;
 }
 
+void RecordTensor(Pool pool, const void* block, uint64_t size_bytes, auto... totals) {
+  const StackId stack = stacks::Capture();
+  pool.likely_role = GuessRole(block, stack);
+  pool.AddAllocation(EventWriter().AddStack(stack), block, size_bytes, totals...);
+}
+
 }  // namespace
 
 TRUEPEAK_EXPORT void ReportUsage(void*, int64_t, size_t, size_t,
@@ -58,8 +65,9 @@ void ReportUsage(void* block, int64_t change_bytes, size_t total_allocated_bytes
     WatchRecordStream();
     Pool pool = CudaPool(device.index);
     pool.capture = CurrentCapture(device);
-    pool.RecordAllocation(block, change_bytes, total_allocated_bytes, total_reserved_bytes);
+    RecordTensor(pool, block, change_bytes, total_allocated_bytes, total_reserved_bytes);
   } else if (device.is_cuda() && change_bytes < 0) {
+    EndGuess(block);
     CudaPool(device.index).RecordFree(block, IsFreePending(block));
   }
   auto* real = real_report_usage.get();
@@ -79,12 +87,15 @@ void ReportFailure(int64_t size_bytes, size_t total_allocated_bytes, size_t tota
 void* AllocateCpu(size_t size_bytes) {
   scopes::FollowTorchLoops();
   void* block = real_allocate_cpu.get()(size_bytes);
-  if (block != nullptr) kCpuPool.RecordAllocation(block, size_bytes);
+  if (block != nullptr) RecordTensor(kCpuPool, block, size_bytes);
   return block;
 }
 
 void FreeCpu(void* block) {
-  if (block != nullptr) kCpuPool.RecordFree(block);
+  if (block != nullptr) {
+    EndGuess(block);
+    kCpuPool.RecordFree(block);
+  }
   real_free_cpu.get()(block);
 }
 

@@ -20,7 +20,8 @@ std::string Labelled(uint64_t address, const char* role) {
   return absl::StrFormat("block_role { address: %d role: %s }", address, role);
 }
 
-// The roles after the trace's first `event_count` planted events, in a replay that follows a whole one.
+// The roles after the trace's first `event_count` planted events, in a replay that follows a whole
+// one.
 std::map<std::string_view, int64_t> RolesAfter(const TraceBuilder& trace, Series series,
                                                size_t event_count = SIZE_MAX) {
   const TraceFile file = trace.Build();
@@ -78,6 +79,21 @@ TEST(Roles, ABlockWithoutALabelIsTemporaryOnlyIfItIsSoonFreed) {
     using Roles = std::map<std::string_view, int64_t>;
     EXPECT_EQ(RolesAfter(trace, kUsed0, 5),
               (has_labels ? Roles{{"temporaries", 30}, {"other", 400}} : Roles{{"unknown", 430}}));
+  }
+}
+
+TEST(Roles, ARoleThatWasTakenBackWasNeverTheBlocks) {
+  TraceBuilder trace;
+  trace.Add(DriverAlloc(kA, 9000));
+  trace.Add(Tensor(1, kA, 30, "place: ON_DEVICE role: GRADIENTS"));
+  trace.Add(Tensor(1, kA + 30, 400, "place: ON_DEVICE role: GRADIENTS"));
+  trace.Add(Tensor(1, kA + 430, 5000, "place: ON_DEVICE role: GRADIENTS"));
+  trace.Add(Labelled(kA, "UNKNOWN_ROLE")).Add(Labelled(kA + 30, "UNKNOWN_ROLE"));
+  trace.Add(Labelled(kA + 30, "ACTIVATIONS"));
+  for (const size_t event_count : {4, 6, 7}) {
+    EXPECT_THAT(
+        RolesAfter(trace, kUsed0, event_count),
+        ElementsAre(Pair("activations", 400), Pair("gradients", 5000), Pair("temporaries", 30)));
   }
 }
 
