@@ -11,6 +11,7 @@ namespace truepeak::pools {
 namespace {
 
 // Both tables are caches with one place for each key. Without a place, a label is simply recorded.
+// They are not locked: if two threads race for one place, at worst a wrong guess is left standing.
 
 struct KnownBlock {
   uint64_t address : 48;
@@ -62,18 +63,19 @@ void TakeBack(const void* block, const BlockPlace& place) {
 
 }  // namespace
 
+void PrepareToGuess(const void* block) {
+  __builtin_prefetch(&known_blocks[PlaceFor(NumberOf(block))]);
+}
+
 uint32_t GuessRole(const void* block, StackId stack) {
   if (!are_roles_read.load(std::memory_order_relaxed)) return 0;
   BlockPlace& place = known_blocks[PlaceFor(NumberOf(block))];
-  KnownBlock earlier = place.block.load(std::memory_order_relaxed);
+  const KnownBlock earlier = place.block.load(std::memory_order_relaxed);
   // Another block's guess must stay until it is confirmed or taken back.
   if (earlier.is_a_guess) return 0;
   const uint32_t role =
       stack != kNoStack && roles_of_thread.of_new_blocks == 0 ? Known(stack).role : 0;
-  if (!place.block.compare_exchange_strong(earlier,
-                                           {NumberOf(block), role, role != 0, CurrentBatch()})) {
-    return 0;
-  }
+  place.block.store({NumberOf(block), role, role != 0, CurrentBatch()}, std::memory_order_relaxed);
   place.stack.store(stack, std::memory_order_relaxed);
   return role;
 }
@@ -81,7 +83,7 @@ uint32_t GuessRole(const void* block, StackId stack) {
 void RecordRoleIfNew(const void* block, uint32_t role) {
   if (block == nullptr) return;
   BlockPlace& place = known_blocks[PlaceFor(NumberOf(block))];
-  KnownBlock known = place.block.load(std::memory_order_relaxed);
+  const KnownBlock known = place.block.load(std::memory_order_relaxed);
   if (known.address != NumberOf(block)) return RecordRole(block, role);
   if (!known.is_a_guess && role <= known.role) return;
   const bool was_a_guess = known.is_a_guess;
@@ -90,9 +92,7 @@ void RecordRoleIfNew(const void* block, uint32_t role) {
                             (role == field::Role::kActivations && known.batch == CurrentBatch());
   const bool is_confirmed = was_a_guess && is_guessable && role == known.role;
   const bool had_a_label = !was_a_guess && known.role != 0;
-  if (!place.block.compare_exchange_strong(known, {known.address, role, 0, known.batch})) {
-    return RecordRole(block, role);
-  }
+  place.block.store({known.address, role, 0, known.batch}, std::memory_order_relaxed);
   if (is_confirmed) return;
   if (was_a_guess) {
     TakeBack(block, place);
@@ -105,10 +105,10 @@ void RecordRoleIfNew(const void* block, uint32_t role) {
 void EndGuess(const void* block) {
   if (!are_roles_read.load(std::memory_order_relaxed)) return;
   BlockPlace& place = known_blocks[PlaceFor(NumberOf(block))];
-  KnownBlock known = place.block.load(std::memory_order_relaxed);
+  const KnownBlock known = place.block.load(std::memory_order_relaxed);
   if (known.address != NumberOf(block)) return;
   if (known.is_a_guess) TakeBack(block, place);
-  place.block.compare_exchange_strong(known, {});
+  place.block.store({}, std::memory_order_relaxed);
 }
 
 }  // namespace truepeak::pools

@@ -15,6 +15,9 @@
 //   2      is made, and freed without being saved     PoolAllocate with the role, BlockRole of none
 namespace truepeak::pools {
 
+// Lets the processor fetch what GuessRole will read, while the stack is being taken.
+void PrepareToGuess(const void* block);
+
 // The field::Role for a new block's event, or 0.
 uint32_t GuessRole(const void* block, StackId stack);
 

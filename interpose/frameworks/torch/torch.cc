@@ -44,6 +44,7 @@ std::optional<uint64_t> CurrentCapture(TorchDevice device) {
 }
 
 void RecordTensor(Pool pool, const void* block, uint64_t size_bytes, auto... totals) {
+  PrepareToGuess(block);
   const StackId stack = stacks::Capture();
   pool.likely_role = GuessRole(block, stack);
   pool.AddAllocation(EventWriter().AddStack(stack), block, size_bytes, totals...);

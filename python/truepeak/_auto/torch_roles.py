@@ -20,9 +20,11 @@ from truepeak._auto.compiler import hide_from_compiler, is_being_compiled
 from truepeak._auto.patching import call_after, harmless
 
 # Optimizers are searched again after this many times the length of the last search.
-_REST_RATIO = 500
 #: By id, tensors that are registered as parameters but are none: Keras registers every variable.
 not_parameters: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_REST_RATIO = 1000
+# Once their state has stopped changing, it is looked at after up to this many steps.
+_MOST_STEPS_SKIPPED = 32
 
 
 def label(tensors: Iterable[Any], role: str) -> None:
@@ -113,14 +115,20 @@ class _Optimizers:
         self._all: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self._signature: list[object] = []
         self._due = 0.0
+        self._steps_unchanged = self._steps_to_skip = 0
 
     def add(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         self._all[id(optimizer)] = optimizer
-        self._due = 0.0
+        self._steps_unchanged = self._steps_to_skip = 0
         self._label(optimizer)
 
     def label_if_due(self) -> None:
+        if self._steps_to_skip:
+            self._steps_to_skip -= 1
+            return
         signature: list[object] = [self._signature_of(one) for one in list(self._all.values())]
+        self._steps_unchanged = self._steps_unchanged + 1 if signature == self._signature else 0
+        self._steps_to_skip = min(self._steps_unchanged // 8, _MOST_STEPS_SKIPPED)
         start = time.perf_counter()
         if signature != self._signature or start >= self._due:
             self._signature = signature
