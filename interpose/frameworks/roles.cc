@@ -26,10 +26,11 @@ TRUEPEAK_EXPORT int truepeak_set_role(int role) {
   return static_cast<int>(std::exchange(roles_of_thread.of_new_blocks, role));
 }
 
-TRUEPEAK_EXPORT void truepeak_batch(const char* shapes) {
+TRUEPEAK_EXPORT void truepeak_batch(const char* shapes, int size) {
   constexpr size_t kMostBytes = 200;
   EventMessage batch(field::Event::kBatch);
-  batch.Text(field::Batch::kShapes, {shapes, strnlen(shapes, kMostBytes)});
+  batch.Uint(field::Batch::kSize, size)
+      .Text(field::Batch::kShapes, {shapes, strnlen(shapes, kMostBytes)});
   ++batch_count;
   RecordEvent(batch);
 }

@@ -24,7 +24,7 @@ struct StepFacts {
   trace::StepSource source = trace::EXPLICIT;
   bool partial = false;
   bool asynchronous = false;
-  // The shapes of the step's first batch, for people. Empty if they are not known.
+  // The shapes of the step's largest batch, for people. Empty if they are not known.
   std::string batch{};
 };
 
@@ -42,7 +42,9 @@ class StepMarkers {
   // source of higher priority has been seen: explicit markers beat automatic steps, for example.
   void Apply(const trace::Event& event, uint64_t time_ns, auto on_cut) {
     if (event.kind_case() == trace::Event::kStepBegin) Begin(event.step_begin(), time_ns, on_cut);
-    if (event.kind_case() == trace::Event::kBatch && open_ && open_->batch.empty()) {
+    if (event.kind_case() == trace::Event::kBatch && open_ &&
+        (open_->batch.empty() || event.batch().size() > largest_batch_)) {
+      largest_batch_ = event.batch().size();
       open_->batch = event.batch().shapes();
     }
     if (event.kind_case() != trace::Event::kStepEnd) return;
@@ -80,6 +82,7 @@ class StepMarkers {
   // The step that has begun and not ended. It gets its index when it ends.
   std::optional<StepFacts> open_;
   bool open_is_provisional_ = false;
+  uint64_t largest_batch_ = 0;
   uint64_t idle_steps_ = 0;
   trace::StepSource highest_source_ = trace::STEP_SOURCE_UNSPECIFIED;
   std::map<std::string, uint64_t> steps_in_phase_;

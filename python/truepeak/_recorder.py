@@ -219,9 +219,9 @@ def set_role_of_new_blocks(role: str | None) -> str | None:
     return ROLES[earlier] if earlier else None
 
 
-def note_batch(shapes: str) -> None:
-    """A model is about to run on a new batch. A step is described by its first."""
-    _call("truepeak_batch", _encode(shapes))
+def note_batch(shapes: str, size: int) -> None:
+    """A model is about to run on a new batch, which has `size` numbers."""
+    _call("truepeak_batch", _encode(shapes), min(size, 2**31 - 1))
 
 
 def cupy_hook_methods() -> dict[str, object]:

@@ -157,6 +157,7 @@ class _Batches:
         self._gradients_at_forward: int | None = None
         self._shapes: list[tuple[str, Any]] = []
         self._description = ""
+        self._size = 0
 
     def forget_the_step(self) -> None:
         self._leader = self._gradients_at_forward = None
@@ -203,7 +204,8 @@ class _Batches:
         if not self.awaits_backward():
             if batch.shapes != self._shapes:
                 self._shapes, self._description = batch.shapes, _describe(batch.shapes)
-            _recorder.note_batch(self._description)
+                self._size = sum(shape.numel() for _, shape in batch.shapes)
+            _recorder.note_batch(self._description, self._size)
 
     def _add_root(self, module: Any) -> Root:
         # The callback can run at any moment, so it is a C function, which torch.compile ignores.

@@ -20,11 +20,11 @@ from truepeak._auto.compiler import hide_from_compiler, is_being_compiled
 from truepeak._auto.patching import call_after, harmless
 
 # Optimizers are searched again after this many times the length of the last search.
-#: By id, tensors that are registered as parameters but are none: Keras registers every variable.
-not_parameters: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 _REST_RATIO = 1000
 # Once their state has stopped changing, it is looked at after up to this many steps.
 _MOST_STEPS_SKIPPED = 32
+#: By id, tensors that are registered as parameters but are none: Keras registers every variable.
+not_parameters: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def label(tensors: Iterable[Any], role: str) -> None:
