@@ -93,6 +93,10 @@ class Predictor {
       }
       const bool has_no_goal = !has_failed || !workload_.room_bytes;
       if (has_no_goal || offer.suggestion.fit == Fit::kYes) break;
+      // A lower bound never says "fits", so it stops at a dose that leaves ample room.
+      if (offer.suggestion.is_lower_bound &&
+          offer.suggestion.peak_bytes < *workload_.room_bytes / 2)
+        break;
     }
     return *best;
   }
@@ -146,6 +150,16 @@ void Rank(std::vector<Offer>& offers, bool has_failed) {
   });
 }
 
+int64_t LeakOf(const Subject& subject) {
+  int64_t bytes_per_step = 0;
+  for (const auto& [name, phase] : subject.process->growth) {
+    const Growth* growth = phase.Find(subject.series);
+    if (growth != nullptr && growth->matters())
+      bytes_per_step = std::max(bytes_per_step, growth->lasting_bytes_per_step);
+  }
+  return bytes_per_step;
+}
+
 absl::Status CheckSubject(const std::optional<Subject>& subject) {
   const auto refuse = absl::FailedPreconditionError;
   if (!subject)
@@ -190,7 +204,9 @@ absl::StatusOr<Advice> Advise(const Report& report, Symbols& symbols) {
   const Suggestion unchanged = predictor.Predict({});
   const bool on_device = IsOnDevice(subject.series);
   const std::vector<Remedy> remedies =
-      RemediesFor(workload.steps, origins.traits(), subject.process->world_size, on_device);
+      workload.is_full_of_weights
+          ? std::vector<Remedy>()
+          : RemediesFor(workload.steps, origins.traits(), subject.process->world_size, on_device);
   std::vector<Offer> offers;
   for (const Remedy& remedy : remedies) {
     Offer offer = predictor.Prescribe(remedy, subject.has_failed);
@@ -216,6 +232,8 @@ absl::StatusOr<Advice> Advise(const Report& report, Symbols& symbols) {
                 .assumption = workload.assumption,
                 .room_bytes = workload.room_bytes,
                 .is_short_of_memory = subject.is_short_of_memory,
+                .is_full_of_weights = workload.is_full_of_weights,
+                .leak_bytes_per_step = LeakOf(subject),
                 .suggestions = {},
                 .combination = {}};
   for (Offer& offer : offers) result.suggestions.push_back(std::move(offer.suggestion));
@@ -226,6 +244,11 @@ absl::StatusOr<Advice> Advise(const Report& report, Symbols& symbols) {
   if (subject.has_failed && workload.room_bytes && !is_solved) {
     result.combination = predictor.Combine(remedies);
   }
+  const auto doubt = [&](Suggestion& one) {
+    if (result.leak_bytes_per_step > 0 && one.fit != Fit::kNo) one.fit = Fit::kUnknown;
+  };
+  std::ranges::for_each(result.suggestions, doubt);
+  if (result.combination) doubt(*result.combination);
   return result;
 }
 

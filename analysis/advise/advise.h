@@ -61,6 +61,10 @@ struct Advice {
   std::optional<int64_t> room_bytes;
   // The job ran out of memory, or came near the card's limit.
   bool is_short_of_memory = false;
+  // It failed before any step, with mostly parameters live. There are then no suggestions.
+  bool is_full_of_weights = false;
+  // How fast the series leaks. While it does, no change is said to fit.
+  int64_t leak_bytes_per_step = 0;
   // Best first. It may be empty.
   std::vector<Suggestion> suggestions;
   // Set if the job is short of memory and no single change is enough: the fewest changes that would

@@ -95,6 +95,7 @@ Collection Collect(const ProcessReport& process, Series series, std::span<const 
     if (event->detail == nullptr) continue;
     memory.Apply(*event);
     if (event->detail->has_batch()) collection.last_batch = event->detail->batch().shapes();
+    if (event->detail->has_training_plan()) collection.plan = event->detail->training_plan();
     if (IsOnDevice(series)) NoteDevice(*event->detail, series, memory.levels(), collection);
   }
   if (IsOnDevice(series)) {

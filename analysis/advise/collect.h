@@ -24,6 +24,8 @@ struct Collection {
   std::vector<Lifetimes> lifetimes;
   // The shapes of the latest batch.
   std::string last_batch;
+  // The latest, if there was one.
+  std::optional<trace::TrainingPlan> plan;
   // These three are for a device, and as they were after the last excerpt.
   int64_t used_bytes = 0;
   int64_t driver_bytes = 0;

@@ -125,6 +125,14 @@ int64_t Lifetimes::Peak() const {
   return static_cast<int64_t>(std::min(peak, 0x1p60));
 }
 
+int64_t Lifetimes::BytesLeftOf(Role role) const {
+  int64_t bytes = 0;
+  for (const Block& block : blocks) {
+    if (block.role == role && block.death == kNever) bytes += block.bytes;
+  }
+  return bytes;
+}
+
 void Lifetimes::SortByBirth() { std::ranges::stable_sort(blocks, {}, &Block::birth); }
 
 std::span<Block> Lifetimes::BornIn(Time from, Time to) {
@@ -145,6 +153,9 @@ void FindRounds(Lifetimes& step) {
     // Outside the rounds there are the batch itself, and what the previous step left.
     block.follows_batch =
         MayFollowBatch(block) && (block.role != Role::kTemporaries || block.IsOf(Origin::kForward));
+    // An input that was there before and stays is a whole dataset, of which the batch is a slice.
+    if (block.role == Role::kInputs && block.birth < step.start && block.death == kNever)
+      block.follows_batch = false;
   }
   for (const Round& round : step.rounds) {
     for (Block& block : step.BornIn(round.forward_start, round.backward_end)) {
@@ -162,11 +173,24 @@ bool MayBeTheSameSize(int64_t one_bytes, int64_t other_bytes) {
 }
 
 std::optional<int64_t> BatchSizeIn(const std::string& shapes) {
+  std::optional<int64_t> size;
+  double most_numbers = 0;
+  int tensors = 0, images = 0;
   for (const absl::string_view word : absl::StrSplit(shapes, absl::ByAnyChar(" ,"))) {
-    int32_t size = 0;
-    if (absl::SimpleAtoi(word.substr(0, word.find('x')), &size) && size > 0) return size;
+    std::vector<int32_t> dimensions;
+    double numbers = 1;
+    for (const absl::string_view text : absl::StrSplit(word, 'x')) {
+      int32_t dimension = 0;
+      numbers *= absl::SimpleAtoi(text, &dimension) && dimension > 0 ? dimension : 0;
+      dimensions.push_back(dimension);
+    }
+    if (numbers == 0) continue;
+    if (++tensors <= 2 && dimensions.size() == 3 && dimensions[0] == 3) ++images;
+    if (numbers <= most_numbers) continue;
+    most_numbers = numbers;
+    size = dimensions[0];
   }
-  return std::nullopt;
+  return images == 2 ? std::nullopt : size;
 }
 
 }  // namespace truepeak::advice

@@ -60,6 +60,8 @@ struct Lifetimes {
   bool is_lower_bound = false;
 
   int64_t Peak() const;
+  // Of the blocks that outlive the step.
+  int64_t BytesLeftOf(Role role) const;
   void SortByBirth();
   // The blocks born in [from, to). They must have been sorted.
   std::span<Block> BornIn(Time from, Time to);
@@ -76,7 +78,8 @@ void FindRounds(Lifetimes& step);
 // asked for, rather than split a large block.
 bool MayBeTheSameSize(int64_t one_bytes, int64_t other_bytes);
 
-// The first dimension in a text such as "input_ids 8x256, labels 8x256".
+// The first dimension of the largest tensor in a text such as "input_ids 8x256, labels 8x256".
+// Nothing for a list of images, in which that is the number of colours.
 std::optional<int64_t> BatchSizeIn(const std::string& shapes);
 
 }  // namespace truepeak::advice

@@ -34,7 +34,6 @@ void NoteTraits(const StackFrame& frame, JobTraits& traits) {
   traits.uses_pytorch |= IsIn(frame, "/torch/");
   traits.is_of_transformers |= IsIn(frame, "/transformers/modeling_layers.py");
   traits.is_sharded |= IsIn(frame, "/torch/distributed/fsdp/") || IsIn(frame, "/deepspeed/");
-  traits.has_adapters |= IsIn(frame, "/peft/");
 }
 
 void NotePythonFrame(const StackFrame& frame, Origin& origin) {

@@ -49,8 +49,6 @@ struct JobTraits {
   bool is_of_transformers = false;
   bool is_compiled = false;
   bool is_sharded = false;
-  // It trains small adapters, such as LoRA's, and leaves the model's own weights frozen.
-  bool has_adapters = false;
 };
 
 // Reads each of a process's stacks once. It owns the origins that blocks point to.

@@ -50,12 +50,8 @@ bool HasGotTo(const Lifetimes& cut, Origin::Pass pass) {
                              [&](const Block& block) { return block.IsOf(pass); });
 }
 
-int64_t LiveBytesOf(const Lifetimes& step, Role role) {
-  int64_t bytes = 0;
-  for (const Block& block : step.blocks) {
-    if (block.role == role && block.death == kNever) bytes += block.bytes;
-  }
-  return bytes;
+double Ratio(uint64_t part, uint64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
 // For a forward pass that was cut inside the loss, or just after it.
@@ -196,9 +192,10 @@ Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model, B
   return step;
 }
 
-FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& traits,
-                                     bool on_device) {
+FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& traits, bool on_device,
+                                     const std::optional<trace::TrainingPlan>& plan) {
   static const Origin kOfAGuess{.pass = Origin::kOptimizer, .optimizer = Origin::kPerhapsAdam};
+  static const Origin kOfThePlan{.pass = Origin::kOptimizer, .optimizer = Origin::kAdam};
   FirstStepProjection result{cut};
   Lifetimes& step = result.step;
   const Origin* optimizer = nullptr;
@@ -211,32 +208,38 @@ FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& trai
     return result;
   }
 
+  // Which weights are frozen is not known, so each gets its share of the gradients.
+  const double trained_share =
+      plan ? std::min(1.0, Ratio(plan->gradient_bytes(), cut.BytesLeftOf(Role::kParameters))) : 1;
   std::vector<int64_t> weights;
-  for (const Block& block : cut.blocks) {
-    if (block.role == Role::kParameters && block.death == kNever && !traits.has_adapters) {
-      weights.push_back(block.bytes);
-    }
+  for (Block block : cut.blocks) {
+    if (block.role != Role::kParameters || block.death != kNever) continue;
+    block.Scale(trained_share);
+    weights.push_back(block.bytes);
   }
   if (optimizer == nullptr) {
     HasGotTo(cut, Origin::kBackward) ? UndoBackward(step) : FinishForward(step, traits.framework);
     // An earlier round has made the gradients, and has shown which weights are frozen.
-    if (LiveBytesOf(step, Role::kGradients) != 0) weights.clear();
+    if (step.BytesLeftOf(Role::kGradients) != 0) weights.clear();
     MirrorForward(step, weights);
   }
 
-  const int64_t gradient_bytes = LiveBytesOf(step, Role::kGradients);
+  const int64_t gradient_bytes = step.BytesLeftOf(Role::kGradients);
   std::erase_if(step.blocks, [](const Block& block) {
     return block.IsOf(Origin::kOptimizer) || block.role == Role::kOptimizerState;
   });
-  result.assumes_adam = optimizer == nullptr && gradient_bytes != 0;
-  if (optimizer == nullptr) optimizer = &kOfAGuess;
+  const bool is_planned = plan && plan->knows_optimizers();
+  result.assumes_adam = optimizer == nullptr && !is_planned && gradient_bytes != 0;
+  if (optimizer == nullptr) optimizer = is_planned ? &kOfThePlan : &kOfAGuess;
+  step.end += 1;
+  Block state{0, kNever, gradient_bytes, Role::kOptimizerState, optimizer};
+  Block scratch{step.end, kNever, on_device ? gradient_bytes : 0, Role::kTemporaries, optimizer};
   // Adam has two moments, and on a device a temporary for all weights at once. SGD has momentum.
   const bool is_sgd = optimizer->optimizer == Origin::kSgd;
-  step.end += 1;
-  step.Add({{0, kNever, (is_sgd ? 1 : 2) * gradient_bytes, Role::kOptimizerState, optimizer}});
-  if (!is_sgd && on_device) {
-    step.Add({{step.end, kNever, gradient_bytes, Role::kTemporaries, optimizer}});
-  }
+  state.Scale(is_planned ? Ratio(plan->state_bytes(), plan->gradient_bytes()) : is_sgd ? 1 : 2);
+  scratch.Scale(is_planned ? Ratio(plan->scratch_bytes(), plan->gradient_bytes()) : is_sgd ? 0 : 1);
+  step.Add({state});
+  if (scratch.bytes != 0) step.Add({scratch});
   // Lightning frees the old gradients only after the forward pass.
   const bool has_old_ones = std::ranges::any_of(
       cut.BornIn(0, cut.start), [](const Block& block) { return block.role == Role::kGradients; });

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "analysis/advise/lifetimes.h"
+#include "proto/trace.pb.h"
 
 // A step that ran out of memory never reached its peak. These functions work out the whole step
 // that it would have been. `cut` is the step as far as it got, and ends with the refused block.
@@ -24,7 +25,7 @@ Lifetimes ProjectFromEarlierStep(const Lifetimes& cut, const Lifetimes& model, B
 
 struct FirstStepProjection {
   Lifetimes step;
-  // The optimizer had not run, so it was taken for Adam, with every weight trained.
+  // The optimizer had not run, and no plan told of it, so it was taken for Adam.
   bool assumes_adam = false;
   // For a plain loop, whose first step does not show when it frees the old gradients: the step as
   // it is if that comes only after the forward pass.
@@ -33,6 +34,8 @@ struct FirstStepProjection {
 
 // For a job with no whole step: adds the backward pass, the gradients and the optimizer's state, as
 // the second step would have them. It is a lower bound if the forward pass did not reach the loss.
-FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& traits, bool on_device);
+// Without a plan, every weight is taken to be trained.
+FirstStepProjection ProjectFirstStep(const Lifetimes& cut, const JobTraits& traits, bool on_device,
+                                     const std::optional<trace::TrainingPlan>& plan = {});
 
 }  // namespace truepeak::advice

@@ -121,9 +121,9 @@ class RemedyFinder {
               ? StrCat("gradient_accumulation_steps=", rounds * parts)
               : StrCat(parts, " times the gradient_accumulation_steps");
       const std::string change =
-          InFramework(StrCat("run forward and backward on ", parts, " parts of the batch",
-                             size ? " (" + part + " each)" : "", ", with the loss divided by ",
-                             parts, ", before each optimizer.step()"),
+          InFramework(StrCat("run forward and backward on ", parts,
+                             " parts of the batch, with the loss divided by ", parts,
+                             ", before each optimizer.step()"),
                       StrCat("per_device_train_batch_size=", part, ", ", accumulation),
                       StrCat("batch_size=", part, " in the DataLoader, and ", parts,
                              " times the accumulate_grad_batches"));

@@ -178,7 +178,7 @@ bool BatchesDiffer(std::span<const Lifetimes> steps) {
 
 void AddProjection(const Lifetimes& cut, const std::string& phase,
                    std::span<const Step* const> steps, const JobTraits& traits, bool on_device,
-                   Workload& workload) {
+                   const std::optional<trace::TrainingPlan>& plan, Workload& workload) {
   const std::optional<size_t> model = ModelFor(cut, phase, steps, workload.steps);
   workload.basis = Basis::kProjected;
   workload.headroom_share = kHeadroomForErrors;
@@ -197,12 +197,14 @@ void AddProjection(const Lifetimes& cut, const std::string& phase,
       workload.reasoning += "; batches differ in size, so a later one may need more";
     }
   } else if (cut.work == Lifetimes::kTraining) {
-    FirstStepProjection first = ProjectFirstStep(cut, traits, on_device);
+    FirstStepProjection first = ProjectFirstStep(cut, traits, on_device, plan);
     workload.reasoning =
         first.step.is_lower_bound
             ? "the first step failed too early to show the rest of it"
             : "no step was whole, so the rest is worked out from the blocks and weights so far";
-    if (first.assumes_adam) workload.assumption = "if Adam trains every weight";
+    if (first.assumes_adam)
+      workload.assumption =
+          plan ? "if the optimizer needs what Adam does" : "if Adam trains every weight";
     if (first.step.is_lower_bound) workload.basis = Basis::kLowerBound;
     workload.steps.push_back(std::move(first.step));
     workload.possible_step = std::move(first.with_old_gradients);
@@ -306,6 +308,12 @@ absl::StatusOr<Workload> ReadWorkload(const Subject& subject, Origins& origins) 
   } else if (cut.start < cut.end) {
     facts.phase = "train";
     facts.batch = collection.last_batch;
+  } else if (process.steps.empty() && cut.BytesLeftOf(Role::kParameters) > cut.Peak() / 2) {
+    cut.is_lower_bound = true;
+    workload.steps = {std::move(cut)};
+    workload.basis = Basis::kLowerBound;
+    workload.is_full_of_weights = true;
+    return workload;
   } else if (process.steps.empty()) {
     return absl::FailedPreconditionError(
         "the job ran out of memory before its first step, and advice is for steps; see truepeak "
@@ -313,7 +321,8 @@ absl::StatusOr<Workload> ReadWorkload(const Subject& subject, Origins& origins) 
   }
   facts.partial = true;
   Describe(facts, cut);
-  AddProjection(cut, facts.phase, steps, origins.traits(), IsOnDevice(subject.series), workload);
+  AddProjection(cut, facts.phase, steps, origins.traits(), IsOnDevice(subject.series),
+                collection.plan, workload);
   // A projection that is below what was really asked for has missed something.
   const int64_t asked_bytes = cut.Peak();
   if (workload.steps.back().Peak() < asked_bytes - asked_bytes / 20) {

@@ -34,6 +34,7 @@ struct Workload {
   std::string reasoning;
   std::string assumption;
   std::optional<int64_t> room_bytes;
+  bool is_full_of_weights = false;
   // What the pool held but could not use when it failed, as a share of what was in use.
   double slack_share = 0;
   // How much to allow for the steps that never ran, as a share of a predicted peak.

@@ -38,6 +38,9 @@ uint64_t LargestSizeIn(const trace::Event& event) {
       return event.cupti_memory().size_bytes();
     case trace::Event::kSeriesFailure:
       return event.series_failure().largest_gap_bytes();
+    case trace::Event::kTrainingPlan:
+      return std::max({event.training_plan().gradient_bytes(), event.training_plan().state_bytes(),
+                       event.training_plan().scratch_bytes()});
     case trace::Event::kHostPeak:
       return event.host_peak().bytes();
     default:

@@ -35,4 +35,14 @@ TRUEPEAK_EXPORT void truepeak_batch(const char* shapes, int size) {
   RecordEvent(batch);
 }
 
+TRUEPEAK_EXPORT void truepeak_training_plan(uint64_t gradient_bytes, uint64_t knows_optimizers,
+                                            uint64_t state_bytes, uint64_t scratch_bytes) {
+  EventMessage plan(field::Event::kTrainingPlan);
+  plan.Uint(field::TrainingPlan::kGradientBytes, gradient_bytes)
+      .Uint(field::TrainingPlan::kKnowsOptimizers, knows_optimizers)
+      .Uint(field::TrainingPlan::kStateBytes, state_bytes)
+      .Uint(field::TrainingPlan::kScratchBytes, scratch_bytes);
+  RecordEvent(plan);
+}
+
 }  // namespace truepeak::pools

@@ -44,6 +44,7 @@ def _library() -> ctypes.PyDLL | None:
     text, number = ctypes.c_char_p, ctypes.c_int
     library.truepeak_source_step_begin.argtypes = [text, number, ctypes.c_int64, number]
     library.truepeak_torch_sample.argtypes = [ctypes.c_uint32, *3 * [ctypes.c_uint64]]
+    library.truepeak_training_plan.argtypes = 4 * [ctypes.c_uint64]
     address, anything = ctypes.c_void_p, ctypes.py_object
     library.truepeak_name_object.argtypes = [address, text]
     library.truepeak_forget_object.argtypes = [address, anything]
@@ -222,6 +223,11 @@ def set_role_of_new_blocks(role: str | None) -> str | None:
 def note_batch(shapes: str, size: int) -> None:
     """A model is about to run on a new batch, which has `size` numbers."""
     _call("truepeak_batch", _encode(shapes), min(size, 2**31 - 1))
+
+
+def note_training_plan(gradients: int, knows_optimizers: bool, state: int, scratch: int) -> None:
+    """The bytes that training will need. See TrainingPlan in trace.proto."""
+    _call("truepeak_training_plan", gradients, knows_optimizers, state, scratch)
 
 
 def cupy_hook_methods() -> dict[str, object]:

@@ -38,10 +38,13 @@ FAILURES = {
     "in Lightning's second step": ("lightning", 850),
     "in a plain loop's first step": ("plain, wide and tidy", 1000),
     "in a plain loop's second step": ("plain", 1000),
+    "in the first step, with frozen weights": ("plain, frozen and tidy", 1100),
     "by fragmentation": ("plain, fragmented", 1450),
 }
 TOO_EARLY = ("trainer", 250)
 HOPELESS = ("lightning, wide", 260)
+LEAKING = ("leaking", 1200)
+FULL_OF_WEIGHTS = ("plain, wide", 200)
 NEARLY_FULL = ("plain, evaluating", 1200)
 
 
@@ -95,7 +98,7 @@ def make_trials(folder):
     runs = [(job, ROOMY) for job in WHOLE_RUNS]
     checked = runs + failures
     runs += [(job, ROOMY) for job, _ in failures if job not in WHOLE_RUNS]
-    runs += [*failures, TOO_EARLY, HOPELESS, NEARLY_FULL]
+    runs += [*failures, TOO_EARLY, HOPELESS, NEARLY_FULL, LEAKING, FULL_OF_WEIGHTS]
     recorder = ["run", "-q", "-o", folder / "run", "--"]
     trials = Trials({}, {}, run_jobs([(job, {}, mib) for job, mib in runs], *recorder))
     for job, mib in runs:
@@ -159,7 +162,18 @@ def test_a_failure_early_in_the_first_step_gives_only_lower_bounds(trials):
         (True, False)
     }
     assert "would need at least" in trials.text(*TOO_EARLY)
-    assert "if Adam trains every weight" in trials.text(*TOO_EARLY)
+
+
+def test_no_change_is_said_to_fit_a_job_that_leaks(trials):
+    advice = trials.advice[LEAKING]
+    assert advice["leak_bytes_per_step"] == 20 * MIB
+    assert {one["fits"] for one in offers_in(advice)} == {"unknown"}
+    assert "first stop the leak of 20.0 MiB a step" in trials.text(*LEAKING)
+
+
+def test_a_model_that_cannot_be_loaded_is_told_so(trials):
+    assert trials.advice[FULL_OF_WEIGHTS]["advice"] == []
+    assert "the weights alone fill the memory" in trials.text(*FULL_OF_WEIGHTS)
 
 
 def test_it_says_when_nothing_would_make_the_job_fit(trials):

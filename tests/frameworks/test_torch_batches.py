@@ -63,6 +63,7 @@ def test_an_update_after_what_seemed_an_evaluation_keeps_its_number_and_is_parti
         ("containers", ["2x64, image 3x4, boxes 5, ids 6x7"]),
         ("fed_by_another", ["8x64"]),
         ("checkpointed", ["8x64"]),
+        ("overriding", ["2x64", "3x64", "4x64", "1x64, lazy 0"]),
         ("after_fx", ["1x64", "2x64"]),
         ("own_steps", ["1x64", "2x64"]),
     ],

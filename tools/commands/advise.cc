@@ -17,8 +17,7 @@ struct AdviseOptions {
 };
 
 absl::StatusOr<int> AdviseCommand(const AdviseOptions& options) {
-  ASSIGN_OR_RETURN(const auto session,
-                   Session::Open(options.runs, RunnerOf(options.jobs), {.wants_growth = false}));
+  ASSIGN_OR_RETURN(const auto session, Session::Open(options.runs, RunnerOf(options.jobs)));
   Symbols& symbols = session->symbols();
   const Report& report = session->report();
   PrintWarnings(report.warnings);

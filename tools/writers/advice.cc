@@ -28,6 +28,10 @@ bool AnyHasFit(const Advice& advice, Fit fit) {
 
 // Empty if some change may be enough by itself, or if the job has room as it is.
 std::string BadNews(const Advice& advice, Unit unit) {
+  if (advice.is_full_of_weights) {
+    return "the weights alone fill the memory: load them in 16 bits, quantize them, or spread them "
+           "over several GPUs";
+  }
   if (advice.basis == Basis::kRecorded) {
     return advice.suggestions.empty() ? "no change that truepeak knows would lower this peak much"
                                       : "";
@@ -43,6 +47,13 @@ std::string BadNews(const Advice& advice, Unit unit) {
       "no change that truepeak knows would make it fit",
       all ? ", and together they still need " + PredictedPeak(*all, unit) : std::string(),
       ": it takes a larger card or a smaller model");
+}
+
+// Empty if the job does not leak.
+std::string LeakNews(const Advice& advice, Unit unit) {
+  if (advice.leak_bytes_per_step == 0) return "";
+  return absl::StrCat("first stop the leak of ", FormatSize(advice.leak_bytes_per_step, unit),
+                      " a step (see explain --growth): any other change only buys more steps");
 }
 
 // The suggestions, with the combination ahead of those that are not sure to be enough alone.
@@ -75,8 +86,11 @@ std::string PredictedPeak(const Suggestion& suggestion, Unit unit) {
 
 std::vector<std::string> AdviceRemarks(const Advice& advice, Unit unit) {
   std::vector<std::string> lines;
+  if (std::string leak = LeakNews(advice, unit); !leak.empty()) lines.push_back(std::move(leak));
   if (advice.basis != Basis::kRecorded) {
-    lines.push_back("unchanged, the job would need " + NeedOf(advice, unit));
+    lines.push_back((advice.leak_bytes_per_step == 0 ? "unchanged, the job would need "
+                                                     : "the failed step needed ") +
+                    NeedOf(advice, unit));
   }
   if (!advice.reasoning.empty()) lines.push_back(advice.reasoning);
   if (std::string news = BadNews(advice, unit); !news.empty()) lines.push_back(std::move(news));
@@ -88,6 +102,8 @@ Document AdviceInBrief(const Report& report, Symbols& symbols) {
   const absl::StatusOr<Advice> advice = Advise(report, symbols);
   if (!advice.ok() || !advice->is_short_of_memory) return {};
   const bool has_failed = advice->basis != Basis::kRecorded;
+  if (const std::string leak = LeakNews(*advice, kAutoUnit); !leak.empty())
+    return {Lines{{"to make it fit", "  " + leak}}};
   if (!has_failed && advice->suggestions.empty()) return {};
   Lines block{{has_failed
                    ? "to make it fit (unchanged, it needs " + NeedOf(*advice, kAutoUnit) + ")"
@@ -154,6 +170,7 @@ void WriteAdviceJson(const Report& report, const Advice& advice, std::ostream& o
       {"reasoning", advice.reasoning.empty() ? Json() : Json(advice.reasoning)},
       {"assumption", advice.assumption.empty() ? Json() : Json(advice.assumption)},
       {"room_bytes", OrNull(advice.room_bytes)},
+      {"leak_bytes_per_step", advice.leak_bytes_per_step},
       {"advice", suggestions},
       {"combination", advice.combination ? SuggestionJson(*advice.combination) : Json()},
       {"warnings", WarningsJson(report.warnings)}};

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "analysis/explain/out_of_memory.h"
 #include "analysis/model/statistics.h"
 #include "analysis/replay/details.h"
 #include "tools/writers/advice.h"
@@ -114,7 +115,9 @@ void Add(Table table, Document& document) {
 Lines Notes(const Report& report, size_t max_warnings) {
   std::vector<std::string> lines = WarningLines(report.warnings, max_warnings);
   const auto has_steps = [](const ProcessReport& process) { return !process.steps.empty(); };
-  if (!report.narrowed_by_phase && !report.Accuracies().empty() &&
+  const std::optional<FailedRequest> failed = FindFailedRequest(report);
+  const bool ran_out_of_memory = failed && !failed->carried_on;
+  if (!report.narrowed_by_phase && !report.Accuracies().empty() && !ran_out_of_memory &&
       std::ranges::none_of(report.processes, has_steps)) {
     lines.emplace_back("hint: no steps were seen. Those of PyTorch, JAX and Keras need no code;");
     lines.emplace_back("      mark others with truepeak.step(\"train\") or truepeak_step_begin()");

@@ -16,6 +16,16 @@ def is_being_compiled() -> Callable[[], bool]:
     return check or torch._utils.is_compiling
 
 
+def call_uncompiled(function: Callable[..., None], /, *args: object, **kwargs: object) -> None:
+    """Between two graphs of a compiled function, all that `function` calls would be compiled."""
+    set_compiler = sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame
+    compiler = set_compiler(None)
+    try:
+        function(*args, **kwargs)
+    finally:
+        set_compiler(compiler)
+
+
 def hide_from_compiler(module_name: str) -> None:
     """Makes torch.compile skip the functions of one of our modules, and of our shared helpers.
 
@@ -25,7 +35,7 @@ def hide_from_compiler(module_name: str) -> None:
     if torch is None:
         return
     frames = torch._C._dynamo.eval_frame
-    for name in (module_name, "truepeak._auto.patching", "truepeak._recorder"):
+    for name in (module_name, __name__, "truepeak._auto.patching", "truepeak._recorder"):
         for code in _code_in(vars(sys.modules[name]).values(), name):
             if hasattr(frames, "skip_code"):
                 frames.skip_code(code)

@@ -21,7 +21,7 @@ from types import ModuleType
 from typing import Any
 
 from truepeak import _auto, _recorder, _steps
-from truepeak._auto import kv_cache_roles, torch_calls, torch_roles
+from truepeak._auto import kv_cache_roles, torch_calls, torch_plan, torch_roles
 from truepeak._auto.compiler import hide_from_compiler
 from truepeak._auto.patching import harmless
 
@@ -74,20 +74,15 @@ class Root:
 
     def search(self, module: Any) -> None:
         start, torch = time.perf_counter(), sys.modules["torch"]
-        # The module's own `parameters` may do anything: Keras's builds a table.
+        parameters = torch_roles.tensors_of(module, "_parameters")
         with torch._C.DisableTorchFunction():
-            flags = [parameter.requires_grad for parameter in parameters_of(module)]
+            flags = [parameter.requires_grad for parameter in parameters]
         self.is_a_model, self.is_trainable = bool(flags), any(flags)
         if _auto.WANTS_LABELS and not hasattr(type(module), "_post_build"):
             # No hook tells of a parameter whose `.data` is swapped.
-            torch_roles.label_module(module)
+            torch_roles.label(parameters, "parameters")
+            torch_roles.label(torch_roles.tensors_of(module, "_buffers"), "buffers")
         self.due = start + _REST_RATIO * (time.perf_counter() - start)
-
-
-def parameters_of(module: Any) -> Iterable[Any]:
-    members = sys.modules["torch"].nn.Module.modules(module)
-    tables = (vars(member).get("_parameters", {}) for member in members)
-    return (value for table in tables for _, value in table.items() if value is not None)
 
 
 class _Batch:
@@ -117,7 +112,8 @@ class _Batch:
                 self.is_data = False
             self.tensors.append(value)
             if len(self.shapes) < _MOST_SHAPES and not value.is_nested:
-                self.shapes.append((name, value.shape))
+                # A lazy tensor's own `shape` raises an error.
+                self.shapes.append((name, self._tensor_class.size(value)))
         elif depth > 0 and value is not None:
             for key, item in itertools.islice(_items_of(value), _MOST_ITEMS):
                 self._add(key if type(key) is str else name, item, depth - 1)
@@ -194,6 +190,8 @@ class _Batches:
             kv_cache_roles.follow_cache_among(kwargs)
         elif root.is_trainable:
             self._gradients_at_forward = _recorder.gradients_accumulated()
+            if optimizers := torch_roles.optimizers.all_if_changed():
+                torch_plan.note(self.torch, module, optimizers)
 
     def note(self, batch: _Batch) -> None:
         if not batch.is_data or not batch.tensors:

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from truepeak import _recorder, _steps
-from truepeak._auto.compiler import hide_from_compiler
+from truepeak._auto.compiler import call_uncompiled, hide_from_compiler
 from truepeak._auto.patching import call_finally, harmless
 
 #: Each is called with the module, its positional arguments and its keywords, before it runs.
@@ -34,7 +34,6 @@ def watch(torch: ModuleType) -> None:
 
 
 def _observer(torch: ModuleType) -> Callable[..., None]:
-    set_compiler = torch._C._dynamo.eval_frame.set_eval_frame
     backward_pass, is_jit_tracing = torch._C._current_graph_task_id, torch._C._is_tracing
 
     @harmless
@@ -42,13 +41,8 @@ def _observer(torch: ModuleType) -> Callable[..., None]:
         # Checkpointing calls layers again in the backward pass.
         if backward_pass() != -1 or is_jit_tracing():
             return
-        # Between two graphs of a compiled function, the listeners would be compiled too.
-        compiler = set_compiler(None)
-        try:
-            for listener in listeners:
-                listener(module, args, kwargs or {})
-        finally:
-            set_compiler(compiler)
+        for listener in listeners:
+            call_uncompiled(listener, module, args, kwargs or {})
 
     return tell
 

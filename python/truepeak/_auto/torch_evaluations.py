@@ -20,7 +20,7 @@ import weakref
 from typing import Any
 
 from truepeak import _recorder, _steps
-from truepeak._auto import torch_batches
+from truepeak._auto import torch_batches, torch_roles
 from truepeak._auto.patching import harmless
 from truepeak._auto.torch_batches import Root
 from truepeak._recorder import OPTIMIZER
@@ -139,7 +139,7 @@ class _Evaluations:
         groups = (group for one in optimizers for group in one.get("param_groups", ()))
         optimized = {id(one) for group in groups for one in group["params"] if one.requires_grad}
         return bool(optimized) and not optimized.isdisjoint(
-            map(id, torch_batches.parameters_of(model))
+            map(id, torch_roles.tensors_of(model, "_parameters"))
         )
 
     def _end_batch(self) -> None:

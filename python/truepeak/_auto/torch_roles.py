@@ -16,7 +16,7 @@ from types import ModuleType
 from typing import Any
 
 from truepeak import _recorder, _steps
-from truepeak._auto.compiler import hide_from_compiler, is_being_compiled
+from truepeak._auto.compiler import call_uncompiled, hide_from_compiler, is_being_compiled
 from truepeak._auto.patching import call_after, harmless
 
 # Optimizers are searched again after this many times the length of the last search.
@@ -36,24 +36,33 @@ def label(tensors: Iterable[Any], role: str) -> None:
         tensors = (tensor for tensor in tensors if id(tensor) not in not_parameters)
     # Neither a mode nor a subclass of the program's should hear of this.
     with torch._C.DisableTorchFunction():
-        plain = [inner for tensor in tensors for inner in _plain_tensors(tensor, torch)]
+        plain = [inner for tensor in tensors for inner in plain_tensors(tensor, torch)]
         _recorder.label_torch_tensors([tensor._cdata for tensor in plain], role)
 
 
-def label_module(module: Any) -> None:
-    """Labels the parameters and buffers of a module and of those inside it."""
-    label(module.parameters(), "parameters")
-    label(module.buffers(), "buffers")
+def tensors_of(module: Any, table: str) -> list[Any]:
+    """All in the `_parameters` or `_buffers` of a module and of those inside it.
+
+    It calls no method of theirs, since a program may override `parameters` or `__hash__`.
+    """
+    members, seen = [module], {id(module)}
+    for member in members:
+        for _, child in vars(member).get("_modules", {}).items():
+            if child is not None and id(child) not in seen:
+                seen.add(id(child))
+                members.append(child)
+    tables = (vars(member).get(table, {}) for member in members)
+    return [value for one in tables for _, value in one.items() if value is not None]
 
 
-def _plain_tensors(value: Any, torch: ModuleType) -> Iterable[Any]:
+def plain_tensors(value: Any, torch: ModuleType) -> Iterable[Any]:
     """A wrapper, such as a DTensor or a quantized tensor, keeps its bytes in inner tensors."""
     if not isinstance(value, torch.Tensor):
         return ()
     if not hasattr(type(value), "__tensor_flatten__"):
         return (value,)
     inner = (getattr(value, name) for name in value.__tensor_flatten__()[0])
-    return [plain for tensor in inner for plain in _plain_tensors(tensor, torch)]
+    return [plain for tensor in inner for plain in plain_tensors(tensor, torch)]
 
 
 @functools.lru_cache(maxsize=None)
@@ -70,7 +79,7 @@ def _unless_compiling(hook: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(hook)
     def guarded(*args: Any, **kwargs: Any) -> None:
         if not compiling():
-            hook(*args, **kwargs)
+            call_uncompiled(hook, *args, **kwargs)
 
     return guarded
 
@@ -102,7 +111,6 @@ def _install_in_torch(torch: ModuleType) -> None:
     call_after(torch.nn.Module, "_apply", label_own_tensors)
     call_after(torch.nn.Module, "__setstate__", label_own_tensors)
 
-    optimizers = _Optimizers()
     for method in ("__init__", "__setstate__"):
         call_after(torch.optim.Optimizer, method, _unless_compiling(optimizers.add))
     _steps.before_each_end.append(harmless(optimizers.label_if_due))
@@ -116,9 +124,16 @@ class _Optimizers:
         self._signature: list[object] = []
         self._due = 0.0
         self._steps_unchanged = self._steps_to_skip = 0
+        self._has_new_ones = False
+
+    def all_if_changed(self) -> list[Any]:
+        """Empty if no optimizer has been made since the previous call."""
+        changed, self._has_new_ones = self._has_new_ones, False
+        return list(self._all.values()) if changed else []
 
     def add(self, optimizer: Any, *args: Any, **kwargs: Any) -> None:
         self._all[id(optimizer)] = optimizer
+        self._has_new_ones = True
         self._steps_unchanged = self._steps_to_skip = 0
         self._label(optimizer)
 
@@ -152,6 +167,9 @@ class _Optimizers:
         groups = vars(optimizer).get("param_groups", ())
         label((tensor for group in groups for tensor in group["params"]), "parameters")
         label(_leaves(list(vars(optimizer).get("state", {}).values())), "optimizer_state")
+
+
+optimizers = _Optimizers()
 
 
 def _leaves(value: Any, depth: int = 4) -> Iterator[Any]:

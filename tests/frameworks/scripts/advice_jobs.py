@@ -191,10 +191,12 @@ class LanguageModel(nn.Module):
         return self.head(hidden), features
 
 
-def plain_job(changes, *, batch, width, vocabulary, features=0, evaluation_batch=0):
+def plain_job(changes, *, batch, width, vocabulary, features=0, evaluation_batch=0, frozen=False):
     """It has two common faults: old outputs and old gradients live through the forward pass."""
     with torch.device("cuda"):
         model = LanguageModel(changes, width, vocabulary, features)
+    for weight in model.parameters():
+        weight.requires_grad_(not frozen or weight.dim() == 1)
     shard(model, model.blocks, changes)
     optimizer = torch.optim.Adam(model.parameters(), fused="fuse_optimizer" in changes or None)
     parts = changes.get("split_batch", 1)
@@ -229,6 +231,15 @@ def fragmented_job(changes, **sizes):
     plain_job(changes, **sizes)
 
 
+def leaking_job(changes):
+    model = nn.Sequential(*(nn.Linear(512, 512, device="cuda") for _ in range(8)))
+    optimizer, kept = torch.optim.SGD(model.parameters()), []
+    while True:
+        model(torch.empty(16384, 512, device="cuda")).sum().backward()
+        kept.append(torch.empty(20 << 20, dtype=torch.uint8, device="cuda"))
+        optimizer.step()
+
+
 def following(made, job):
     """The job as it is once these changes have been made. A further split divides it again."""
 
@@ -259,6 +270,9 @@ JOBS = {
     "plain, wide and tidy": following({"free_gradients": 1}, "plain, wide"),
     "plain, evaluating": job(plain_job, batch=8, width=512, vocabulary=1000, evaluation_batch=24),
     "plain, features": job(plain_job, batch=8, width=512, vocabulary=1000, features=64),
+    "plain, frozen": job(plain_job, batch=4, width=1024, vocabulary=32000, frozen=True),
+    "plain, frozen and tidy": following({"free_outputs": 1}, "plain, frozen"),
+    "leaking": leaking_job,
     "plain, fragmented": job(fragmented_job, batch=8, width=512, vocabulary=16000),
 }
 

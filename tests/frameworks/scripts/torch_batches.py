@@ -254,6 +254,20 @@ def what_pytorch_sees(model, optimizer):
     print(json.dumps({"what_pytorch_sees": [*seen, [str(each.message) for each in caught]]}))
 
 
+@case
+def overriding(model, optimizer):
+    class Odd(Model):
+        __hash__ = buffers = modules = None
+
+        def parameters(self):
+            raise AssertionError
+
+    odd = Odd()
+    train(odd, torch.optim.SGD(odd.layers.parameters()), 2, 3)
+    evaluate(odd, 4)
+    odd(torch.ones(1, 64), lazy=nn.UninitializedParameter())
+
+
 def run_case(name):
     model = Model()
     CASES[name](model, torch.optim.SGD(model.parameters()))

@@ -71,7 +71,32 @@ TEST(AdviceProjection, AFirstStepGetsItsGradientsAndAdamsState) {
   EXPECT_TRUE(first.step.is_lower_bound);
 }
 
-TEST(AdviceLifetimes, TheBatchSizeIsTheFirstDimensionOfTheFirstTensor) {
+TEST(AdviceProjection, APlanTellsWhatIsFrozenAndWhatTheOptimizerKeeps) {
+  const Lifetimes cut = TrainingStep({{1, kNever, 100 * kUnit, Role::kParameters, &kOfNothing},
+                                      {15, kNever, kUnit, Role::kTemporaries, &kOfALayer}},
+                                     /*end=*/15);
+  trace::TrainingPlan plan;
+  plan.set_gradient_bytes(10 * kUnit);
+  plan.set_knows_optimizers(true);
+  plan.set_state_bytes(20 * kUnit);
+  plan.set_scratch_bytes(10 * kUnit);
+  const FirstStepProjection first =
+      ProjectFirstStep(cut, {.framework = Framework::kHuggingFace}, /*on_device=*/true, plan);
+  EXPECT_EQ(first.step.Peak(), 140 * kUnit);
+  EXPECT_FALSE(first.assumes_adam);
+}
+
+TEST(AdviceLifetimes, ADatasetThatStaysOnTheCardDoesNotFollowTheBatch) {
+  const Lifetimes step = TrainingStep({{1, kNever, 100 * kUnit, Role::kInputs, &kOfNothing},
+                                       {12, kNever, kUnit, Role::kInputs, &kOfNothing}},
+                                      /*end=*/15);
+  EXPECT_FALSE(step.blocks[0].follows_batch);
+  EXPECT_TRUE(step.blocks[1].follows_batch);
+}
+
+TEST(AdviceLifetimes, TheBatchSizeIsTheFirstDimensionOfTheLargestTensor) {
+  EXPECT_EQ(BatchSizeIn("1, 64x512"), 64);
+  EXPECT_EQ(BatchSizeIn("3x480x640, 3x512x512"), std::nullopt);
   EXPECT_EQ(BatchSizeIn("input_ids 8x256, labels 4x256"), 8);
   EXPECT_EQ(BatchSizeIn("32x3x96x96, 32"), 32);
   EXPECT_EQ(BatchSizeIn("x 5"), 5);
