@@ -30,9 +30,9 @@ def roles_at(folder, step):
     ],
     ids=["plain", "trainers", "old-summary"],
 )
-def test_roles_equal_the_tensors_own_blocks(record, tmp_path, python, cases, options):
+def test_roles_equal_the_tensors_own_blocks(record, python, cases, options):
     command = [CUDASIM, python, SCRIPTS / "torch_roles.py", *cases]
-    run = record(*command, env=ONE_DEVICE, options=options, cwd=tmp_path)
+    run = record(*command, env=ONE_DEVICE, options=options)
 
     marks = [json.loads(line) for line in run.stdout.splitlines()]
     assert len(marks) == sum(1 if case in TRAINERS else 2 for case in cases)

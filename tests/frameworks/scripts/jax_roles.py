@@ -2,6 +2,7 @@
 
 import collections
 import json
+import time
 
 import jax
 import jax.numpy as jnp
@@ -43,6 +44,9 @@ def loop(name, step, make_state):
         with truepeak.step():
             # A peak before the call has one copy of the state.
             jax.device_put(np.ones(64 << 20, np.uint8)).block_until_ready().delete()
+            # The thread that made the copy may be the last to let go of it.
+            while jax.devices()[0].memory_stats()["bytes_in_use"] >= 64 << 20:
+                time.sleep(0.001)
             state = jax.block_until_ready(step(*state, x))
     print(json.dumps({name: truepeak.last_step().roles["cuda0.allocated"]}))
 

@@ -11,6 +11,7 @@ import gc
 import json
 import os
 import sys
+import tempfile
 
 import torch
 from torch import nn
@@ -180,7 +181,8 @@ def trainer(case):
     config = GPT2Config(n_layer=3, n_embd=256, n_head=4, vocab_size=4000, n_positions=256)
     data = [{"input_ids": [1] * 256, "labels": [1] * 256}] * 64
     arguments = TrainingArguments(
-        "out", max_steps=2, bf16=True, gradient_accumulation_steps=2, save_strategy="no",
+        tempfile.gettempdir(), max_steps=2, bf16=True, gradient_accumulation_steps=2,
+        save_strategy="no",
         gradient_checkpointing=case == "trainer_checkpoint", report_to=[], disable_tqdm=True,
     )  # fmt: skip
     marking = Marking(GPT2LMHeadModel(config), arguments, train_dataset=data)
