@@ -15,7 +15,8 @@ add_custom_command(OUTPUT ${generated}/proto/fields.h ${generated}/proto/views.h
 # The writing side, which is safe inside the traced program.
 add_library(truepeak_wire STATIC
   ${generated}/proto/fields.h ${generated}/proto/views.h
-  buffers.cc chunk_encoder.cc frame.cc frame_encoder.cc memory_limits.cc message_writer.cc seal.cc)
+  buffers.cc chunk_encoder.cc frame.cc frame_encoder.cc memory_limits.cc message_writer.cc
+  records.cc seal.cc)
 target_include_directories(truepeak_wire SYSTEM
   PUBLIC ${generated} ${ZSTD_INCLUDE_DIR}
   PRIVATE ${PROTOZERO_INCLUDE_DIR} ${XXHASH_INCLUDE_DIR})

@@ -1,27 +1,19 @@
 #include "proto/buffers.h"
 
+#include <algorithm>
+
 #include "base/sys.h"
 #include "proto/frame.h"
 
 namespace truepeak {
 namespace {
 
-bool IsWellFormed(const Slot& slot, uint32_t last_kind) {
-  size_t i = 0;
-  while (i < slot.size()) {
-    const Record& record = slot.records[i];
-    if (record.kind() == 0 || record.kind() > last_kind) return false;
-    if (record.kind() != field::RecordKind::kEvent) {
-      ++i;
-      continue;
-    }
-    constexpr uint64_t kMaxEventField = 2047;
-    if (record.size() > kMaxEventBytes || record.address == 0 || record.address > kMaxEventField) {
-      return false;
-    }
-    i += RecordsForEvent(record.size());
-  }
-  return i == slot.size();
+// Copies `count` records from `offset`, and whatever follows them, since their length is unknown.
+bool ReadRecords(int fd, uint64_t offset, uint64_t count, uint32_t last_kind, Slot* slot) {
+  if (count > Slot::kWordCount) return false;
+  const std::span words(slot->words, std::min(count * kWordsInARecord, Slot::kWordCount));
+  return sys::ReadAt(fd, words.data(), words.size_bytes(), offset) &&
+         IsRecordList(words, count, last_kind);
 }
 
 }  // namespace
@@ -42,16 +34,15 @@ bool ReadSlot(int fd, uint32_t stream, Slot* slot) {
       !sys::ReadAt(fd, &end, sizeof end, offset + sizeof first)) {
     return false;
   }
-  const bool copied = end - first <= Slot::kCapacity &&
-                      sys::ReadAt(fd, slot->records, (end - first) * sizeof(Record),
-                                  offset + offsetof(Slot, records));
+  const bool copied = ReadRecords(fd, offset + offsetof(Slot, words), end - first,
+                                  field::RecordKind::kStack, slot);
   if (!sys::ReadAt(fd, &first_afterwards, sizeof first_afterwards, offset)) return false;
 
   // A flush during the copy may have overwritten the records, but then they are in the trace.
   const bool flushed = first_afterwards != first;
   slot->first_record = first_afterwards;
   slot->end_record = flushed ? first_afterwards : end;
-  return flushed || (copied && IsWellFormed(*slot, field::RecordKind::kStack));
+  return flushed || copied;
 }
 
 bool ReadTailPage(int fd, uint32_t stream, uint64_t first_record, Slot* slot) {
@@ -63,20 +54,8 @@ bool ReadTailPage(int fd, uint32_t stream, uint64_t first_record, Slot* slot) {
   }
   slot->first_record = first_record;
   slot->end_record = first_record + count;
-  return sys::ReadAt(fd, slot->records, count * sizeof(Record),
-                     offset + offsetof(TailPage, records)) &&
-         IsWellFormed(*slot, field::RecordKind::kKeep);
-}
-
-std::span<const Record> WholeRecords(std::span<const Record> records, size_t limit) {
-  if (records.size() <= limit) return records;
-  size_t whole = 0;
-  for (size_t end = 0; end < limit;) {
-    const Record& record = records[end];
-    end += record.kind() == field::RecordKind::kEvent ? RecordsForEvent(record.size()) : 1;
-    if (end <= limit && record.kind() != field::RecordKind::kStack) whole = end;
-  }
-  return records.first(whole);
+  return ReadRecords(fd, offset + offsetof(TailPage, records), count, field::RecordKind::kKeep,
+                     slot);
 }
 
 }  // namespace truepeak

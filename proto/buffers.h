@@ -4,10 +4,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
-#include <span>
 #include <string_view>
 
-#include "proto/fields.h"
+#include "proto/records.h"
 
 // The buffers file holds the events that are not yet in the trace. The recorder writes it through
 // a shared mapping, so it is current at every instruction and outlives a kill. The mapping also
@@ -90,55 +89,58 @@ inline constexpr size_t kBuffersHeaderBytes = 4096;
 static_assert(sizeof(TailPlan) == 1032 && sizeof(Offers) == 200 &&
               sizeof(BuffersHeader) <= kBuffersHeaderBytes);
 
-// An allocation or a free; or a stack, whose id is `size`; or the head of an Event, where `address`
-// is its field number and `size` the length of its message, which fills the next records.
-struct Record {
-  uint64_t ticks;
-  uint64_t address;
-  uint64_t size_and_kind;
-
-  uint64_t size() const { return size_and_kind >> 8; }
-  uint8_t kind() const { return size_and_kind & 0xff; }
-};
-static_assert(sizeof(Record) == 24);
-
-inline constexpr size_t kMaxEventBytes = 360;
-
-constexpr size_t RecordsForEvent(size_t message_bytes) {
-  return 1 + (message_bytes + sizeof(Record) - 1) / sizeof(Record);
-}
-
 // A stream's records that are not yet in the trace. Each counter changes by a single store, after
 // the data that it covers.
 struct Slot {
+  // In Records. Each has room for three ShortRecords.
   static constexpr size_t kCapacity = 8191;
+  static constexpr size_t kWordCount = kCapacity * kWordsInARecord;
 
-  // The number of records[0] within the stream. All earlier records are in the trace.
+  // The number of the first record within the stream. All earlier records are in the trace.
   std::atomic<uint64_t> first_record;
   std::atomic<uint64_t> end_record;
-  // The stream's share of the heap's estimate (interpose/accounting/heap.h). Readers ignore it.
-  int64_t pending_heap_bytes;
-  Record records[kCapacity];
+  // Readers ignore these two. The second is the stream's share of the heap's estimate: see
+  // interpose/accounting/heap.h.
+  uint32_t used_words;
+  int32_t pending_heap_bytes;
+  uint64_t words[kWordCount];
 
-  size_t size() const {
-    return end_record.load(std::memory_order_relaxed) -
-           first_record.load(std::memory_order_relaxed);
+  RecordList records() const { return {words, end_record - first_record}; }
+
+  // The rest is only for the thread that holds the stream.
+
+  bool HasRoom(size_t word_count) const { return used_words + word_count <= kWordCount; }
+
+  void Append(ShortRecord record) {
+    words[used_words++] = record.word;
+    Commit(1);
   }
 
-  // Only for the thread that holds the stream, which has checked that there is room.
   void Append(uint8_t kind, uint64_t ticks, uint64_t address, uint64_t size_bytes) {
-    records[size()] = {ticks, address, size_bytes << 8 | kind};
+    *TakeRecords(1) = {ticks, address, size_bytes << 8 | kind};
     Commit(1);
   }
 
   void AppendEvent(uint64_t ticks, uint32_t event_field, std::string_view message) {
-    Record* head = records + size();
+    Record* head = TakeRecords(RecordsForEvent(message.size()));
     *head = {ticks, event_field, message.size() << 8 | field::RecordKind::kEvent};
     std::memcpy(head + 1, message.data(), message.size());
     Commit(RecordsForEvent(message.size()));
   }
 
+  // Call it once the records are in the trace.
+  void Clear() {
+    first_record = end_record.load();
+    used_words = 0;
+  }
+
  private:
+  Record* TakeRecords(size_t count) {
+    auto* first = reinterpret_cast<Record*>(words + used_words);
+    used_words += count * kWordsInARecord;
+    return first;
+  }
+
   void Commit(size_t count) {
     end_record.store(end_record.load(std::memory_order_relaxed) + count, std::memory_order_release);
   }
@@ -153,10 +155,6 @@ struct TailPage {
   Record records[Slot::kCapacity];
 };
 static_assert(sizeof(TailPage) == sizeof(Slot));
-
-// The longest prefix of at most `limit` records that splits neither an Event, nor a STACK record
-// from the record that it belongs to.
-std::span<const Record> WholeRecords(std::span<const Record> records, size_t limit);
 
 constexpr uint64_t SlotOffset(uint32_t stream) {
   return kBuffersHeaderBytes + uint64_t{stream} * sizeof(Slot);

@@ -1,5 +1,6 @@
 #include "proto/chunk_encoder.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 #include <protozero/varint.hpp>
@@ -16,14 +17,6 @@ namespace kind = field::RecordKind;
 class Column {
  public:
   explicit Column(char* start) : start_(start), end_(start) {}
-
-  void AddUsuallyOneByte(uint64_t value) {
-    if (value < 0x80) [[likely]] {
-      *end_++ = static_cast<char>(value);
-    } else {
-      Add(value);
-    }
-  }
 
   // A varint's length is as good as random, so a loop over its bytes would be mispredicted. This
   // and AddUsuallyFourBytes have no branch on the length, and may write past the value.
@@ -69,106 +62,155 @@ bool IsDefinition(uint64_t event_field) {
 struct Survey {
   // How many low bits are zero in every address.
   int address_shift;
-  uint64_t elapsed_ticks;
+  uint64_t last_ticks;
   bool has_definitions;
 };
 
-Survey AddEventsAndSurvey(std::span<const Record> records, MessageWriter& chunk) {
+Survey AddEventsAndSurvey(RecordList records, MessageWriter& chunk) {
   uint64_t address_bits = uint64_t{1} << 12;
-  size_t last = 0;
+  uint64_t last_ticks = 0;
   bool has_definitions = false;
-  for (size_t i = 0; i < records.size();) {
-    const Record& record = records[last = i];
-    if (record.kind() != kind::kEvent) [[likely]] {
+  const auto look_at_long = [&](const Record& record) {
+    last_ticks = record.ticks;
+    if (record.kind() != kind::kEvent) {
       address_bits |= record.address;
-      ++i;
-      continue;
+      return;
     }
     has_definitions |= IsDefinition(record.address);
     char buffer[kMaxEventBytes + 16];
     MessageWriter event(buffer);
     event.Bytes(record.address, {reinterpret_cast<const char*>(&record + 1), record.size()});
     chunk.Bytes(field::Chunk::kEvents, event.view());
-    i += RecordsForEvent(record.size());
-  }
-  return {std::countr_zero(address_bits),
-          records.empty() ? 0 : records[last].ticks - records.front().ticks, has_definitions};
+  };
+  records.ForEach([&](ShortRecord record) { address_bits |= record.word; }, look_at_long);
+  return {std::countr_zero(address_bits), last_ticks, has_definitions};
 }
 
 }  // namespace
 
 struct ChunkEncoder::Columns {
-  std::string_view kinds, ticks, repeats, addresses, sizes, stacks;
+  std::string_view kinds, tick_deltas, tick_runs, distances, addresses, sizes, stacks;
 };
 
-template <bool kFindRepeats>
-ChunkEncoder::Columns ChunkEncoder::MakeColumns(std::span<const Record> records,
-                                                int address_shift) {
-  Column ticks(ticks_);
-  Column repeats(repeats_);
+template <bool kGuessesAddresses>
+[[gnu::flatten]] ChunkEncoder::Columns ChunkEncoder::MakeColumns(RecordList records,
+                                                                 int address_shift) {
+  namespace source = address_source;
+  Column tick_deltas(tick_deltas_);
+  Column tick_runs(tick_runs_);
+  Column distances(distances_);
   Column addresses(addresses_);
   Column sizes(sizes_);
   Column stacks(stacks_);
-  size_t count = 0;
-  size_t address_count = 0;
+  char* kinds_end = kinds_;
+  const char* run_start = kinds_;
   uint64_t previous_ticks = 0;
   uint64_t previous_address = 0;
-  for (size_t i = 0; i < records.size(); ++i) {
-    const Record record = records[i];
-    kinds_[count++] = static_cast<char>(record.kind());
-    ticks.AddUsuallyOneByte(record.ticks - previous_ticks);
-    previous_ticks = record.ticks;
-    if (record.kind() >= kind::kEvent) [[unlikely]] {
-      if (record.kind() == kind::kEvent) {
-        i += RecordsForEvent(record.size()) - 1;
-        continue;
-      }
-      if (record.kind() == kind::kStack) {
-        stacks.AddUsuallyFourBytes(record.size());
-        continue;
-      }
-      sizes.AddUsuallyFourBytes(record.size());
-    }
-    if (record.kind() == kind::kAllocate || record.kind() == kind::kReallocateTo) {
-      sizes.AddUsuallyTwoBytes(record.size());
-    }
-    const uint64_t address = record.address >> address_shift;
-    if constexpr (kFindRepeats) {
-      uint16_t& latest = places_[address * 0x9e3779b97f4a7c15 >> (64 - kHashBits)];
-      const size_t place = std::exchange(latest, address_count);
-      const bool is_repeat = place < address_count && earlier_[place] == address;
-      repeats.AddUsuallyTwoBytes(is_repeat ? address_count - place : 0);
-      earlier_[address_count++] = address;
-      if (is_repeat) continue;
-    }
-    addresses.AddUsuallyFourBytes(
-        protozero::encode_zigzag64(static_cast<int64_t>(address - previous_address)));
+  history_.Clear();
+
+  const auto add_delta = [&](uint64_t address) {
+    const uint64_t delta = (address >> address_shift) - (previous_address >> address_shift);
+    addresses.AddUsuallyFourBytes(protozero::encode_zigzag64(static_cast<int64_t>(delta)));
     previous_address = address;
-  }
-  return {{kinds_, count},  ticks.view(), repeats.view(),
-          addresses.view(), sizes.view(), stacks.view()};
+    return source::kDelta;
+  };
+  const auto latest_block_at = [&](uint64_t address) -> BlockHistory::Number& {
+    return blocks_[address * 0x9e3779b97f4a7c15 >> (64 - kHashBits)];
+  };
+  // These two return the record's byte in `kinds`.
+  const auto add_allocation = [&](uint8_t kind, uint64_t address, uint64_t size_bytes) -> uint8_t {
+    sizes.AddUsuallyTwoBytes(size_bytes);
+    if (!kGuessesAddresses) return kind | add_delta(address);
+    latest_block_at(address) = history_.count() + 1;
+    if (address == history_.LatestFreed(size_bytes)) {
+      history_.Reuse(size_bytes);
+      return kind | source::kLatestFreed;
+    }
+    const bool is_next = address == history_.next_address();
+    history_.Add(address, size_bytes);
+    if (!is_next) return kind | add_delta(address);
+    previous_address = address;
+    return kind | source::kNext;
+  };
+  const auto add_free = [&](uint8_t kind, uint64_t address) -> uint8_t {
+    if (!kGuessesAddresses) return kind | add_delta(address);
+    const size_t block = latest_block_at(address);
+    if (block - 1 >= history_.count() || history_.AddressOf(block) != address) {
+      return kind | add_delta(address);
+    }
+    history_.Free(block);
+    const size_t distance = history_.count() - block;
+    if (kind == kind::kFree && distance < 0x80) return source::kFreeOfRecentBlock + distance;
+    distances.AddUsuallyTwoBytes(distance);
+    return kind | source::kEarlierBlock;
+  };
+
+  const auto add_short = [&](ShortRecord record) {
+    const uint8_t byte = record.is_free()
+                             ? add_free(kind::kFree, record.address())
+                             : add_allocation(kind::kAllocate, record.address(), record.size());
+    *kinds_end++ = static_cast<char>(byte);
+  };
+  const auto add_long = [&](const Record& record) {
+    if (record.ticks != previous_ticks || kinds_end == kinds_) {
+      if (kinds_end != kinds_) tick_runs.AddUsuallyTwoBytes(kinds_end - run_start);
+      run_start = kinds_end;
+      tick_deltas.AddUsuallyFourBytes(record.ticks - std::exchange(previous_ticks, record.ticks));
+    }
+    uint8_t byte = record.kind();
+    if (byte == kind::kAllocate || byte == kind::kReallocateTo) {
+      byte = add_allocation(byte, record.address, record.size());
+    } else if (byte == kind::kFree || byte == kind::kReallocateFrom) {
+      byte = add_free(byte, record.address);
+    } else if (byte == kind::kStack) {
+      stacks.AddUsuallyFourBytes(record.size());
+    } else if (byte != kind::kEvent) {
+      sizes.AddUsuallyFourBytes(record.size());
+      add_delta(record.address);
+    }
+    *kinds_end++ = static_cast<char>(byte);
+  };
+  records.ForEach(add_short, add_long);
+  if (kinds_end != kinds_) tick_runs.AddUsuallyTwoBytes(kinds_end - run_start);
+  return {{kinds_, kinds_end}, tick_deltas.view(), tick_runs.view(), distances.view(),
+          addresses.view(),    sizes.view(),       stacks.view()};
 }
 
-EncodedChunk ChunkEncoder::Encode(std::span<const Record> records) {
-  // Compressing a record well takes some 5 ticks, which is too slow if records arrive this fast.
-  constexpr uint64_t kHurriedTicksPerRecord = 16;
+// Compressing a record well takes some 5 ticks, which is too long if records keep arriving nearly
+// as fast. A burst in a job that is otherwise calm can be afforded, up to a 50th of the job's time.
+bool ChunkEncoder::IsHurried(uint64_t first_ticks, uint64_t last_ticks, size_t record_count) {
+  constexpr uint64_t kCalmTicksPerRecord = 32;
+  constexpr uint64_t kPriceTicksPerRecord = 5 * 50;
+  constexpr uint64_t kMostSavedTicks = uint64_t{1} << 29;
+  if (paid_until_ticks_ == 0) paid_until_ticks_ = first_ticks;
+  if (last_ticks - first_ticks >= kCalmTicksPerRecord * record_count) return false;
+  const uint64_t paid_until =
+      std::max(paid_until_ticks_, last_ticks - std::min(last_ticks, kMostSavedTicks)) +
+      kPriceTicksPerRecord * record_count;
+  if (paid_until > last_ticks) return true;
+  paid_until_ticks_ = paid_until;
+  return false;
+}
 
+EncodedChunk ChunkEncoder::Encode(RecordList records) {
   MessageWriter chunk(message_);
   const Survey survey = AddEventsAndSurvey(records, chunk);
-  const bool is_hurried = survey.elapsed_ticks < kHurriedTicksPerRecord * records.size();
+  const bool is_hurried =
+      records.count != 0 && IsHurried(records.words[0], survey.last_ticks, records.count);
   const Columns columns = is_hurried ? MakeColumns<false>(records, survey.address_shift)
                                      : MakeColumns<true>(records, survey.address_shift);
   chunk.Uint(field::Chunk::kAddressShift, survey.address_shift)
       .Bytes(field::Chunk::kStacks, columns.stacks);
-  const auto add = [&](uint32_t number, std::string_view column, bool is_noisy = false) {
-    return EncodedChunk::Part{chunk.Bytes(number, column).view().size(), is_noisy};
+  const auto add = [&](uint32_t number, std::string_view column) {
+    return chunk.Bytes(number, column).view().size();
   };
-  const std::array parts = {
-      add(field::Chunk::kSizes, columns.sizes), add(field::Chunk::kKinds, columns.kinds),
-      add(field::Chunk::kAddressRepeats, columns.repeats),
-      add(field::Chunk::kTickDeltas, columns.ticks),
-      add(field::Chunk::kAddressDeltas, columns.addresses, /*is_noisy=*/true)};
-  return {chunk.view(), parts, survey.has_definitions, is_hurried};
+  const std::array part_ends = {add(field::Chunk::kBlockDistances, columns.distances),
+                                add(field::Chunk::kSizes, columns.sizes),
+                                add(field::Chunk::kKinds, columns.kinds),
+                                add(field::Chunk::kTickRuns, columns.tick_runs),
+                                add(field::Chunk::kTickDeltas, columns.tick_deltas),
+                                add(field::Chunk::kAddressDeltas, columns.addresses)};
+  return {chunk.view(), part_ends, survey.has_definitions, is_hurried};
 }
 
 }  // namespace truepeak

@@ -1,55 +1,54 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <string_view>
 
+#include "proto/block_history.h"
 #include "proto/buffers.h"
 
 namespace truepeak {
 
 struct EncodedChunk {
-  struct Part {
-    size_t end;
-    // The part looks random, so compression need not search it for repeated runs.
-    bool is_noisy;
-  };
-
   std::string_view message;
-  // The message, cut after its largest columns, since each compresses better alone.
-  std::array<Part, 5> parts;
+  // Where to cut the message, since each large column compresses better alone.
+  std::array<size_t, 6> part_ends;
   // Whether the chunk defines any part of a stack.
   bool has_definitions;
   // The chunk's thread did little but allocate, so speed counts for more than size.
   bool is_hurried;
 };
 
-// Turns a slot's records into a Chunk message. It needs no initialisation and never allocates.
+// Turns a slot's records into a Chunk message. It is valid when zeroed, and never allocates.
 class ChunkEncoder {
  public:
-  // The result is valid until the next call. `records` must be whole events.
-  EncodedChunk Encode(std::span<const Record> records);
+  // The result is valid until the next call. `records` must fit in a Slot.
+  EncodedChunk Encode(RecordList records);
 
  private:
+  // A Record has at most one value in a column. A ShortRecord's address takes 7 bytes at most.
   static constexpr size_t kMaxColumnBytes = Slot::kCapacity * 10;
   static constexpr int kHashBits = 12;
 
   struct Columns;
 
-  template <bool kFindRepeats>
-  Columns MakeColumns(std::span<const Record> records, int address_shift);
+  bool IsHurried(uint64_t first_ticks, uint64_t last_ticks, size_t record_count);
+  template <bool kGuessesAddresses>
+  Columns MakeColumns(RecordList records, int address_shift);
 
-  char kinds_[Slot::kCapacity];
-  char ticks_[kMaxColumnBytes];
-  char repeats_[Slot::kCapacity * 2 + 4];
-  char addresses_[kMaxColumnBytes];
+  // See IsHurried. 0 before the first chunk.
+  uint64_t paid_until_ticks_ = 0;
+  char kinds_[Slot::kWordCount];
+  char tick_deltas_[kMaxColumnBytes];
+  char tick_runs_[Slot::kWordCount];
+  char distances_[Slot::kWordCount * 3];
+  char addresses_[Slot::kWordCount * 7];
   char sizes_[kMaxColumnBytes];
   char stacks_[kMaxColumnBytes];
-  // The chunk's addresses in order, and by hash each one's latest index, which may be stale.
-  uint64_t earlier_[Slot::kCapacity];
-  uint16_t places_[1 << kHashBits];
-  // A heap record encodes to at most 31 bytes, and an Event to less for each record that it fills.
-  char message_[Slot::kCapacity * 32];
+  BlockHistory history_;
+  // By the hash of an address, its latest block in `history_`. That may be of an earlier chunk.
+  BlockHistory::Number blocks_[1 << kHashBits];
+  // A word encodes to at most 11 bytes.
+  char message_[Slot::kWordCount * 11 + 128];
 };
 
 }  // namespace truepeak

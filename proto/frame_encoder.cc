@@ -3,7 +3,6 @@
 #include <sys/wait.h>
 
 #include <cstring>
-#include <utility>
 
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
@@ -42,26 +41,21 @@ std::string_view FrameEncoder::ProcessFrame(std::string_view message) {
 }
 
 std::string_view FrameEncoder::ChunkFrame(uint32_t stream, uint64_t first_record,
-                                          std::span<const Record> records) {
+                                          RecordList records) {
   const EncodedChunk chunk = chunk_encoder_.Encode(records);
   FrameHeader header =
       HeaderFor(chunk.has_definitions ? FrameType::kChunk : FrameType::kPlainChunk);
   header.stream = stream;
   header.first_record = first_record;
-  header.record_count = records.size();
+  header.record_count = records.count;
 
   // Compresses in about a fifteenth of the time, to a third more bytes.
   constexpr Effort kHurried{.stride = 200, .codes_bytes = false};
-  constexpr Effort kForNoise{.stride = 1000};
   constexpr size_t kLeastPartBytes = 2048;
-  size_t previous_end = 0;
-  for (const auto [end, is_noisy] : chunk.parts) {
+  const Effort effort = chunk.is_hurried ? kHurried : Effort{};
+  for (const size_t end : chunk.part_ends) {
     const size_t start = header.expanded_bytes;
-    const bool is_small = end - std::exchange(previous_end, end) < kLeastPartBytes;
     if (end - start < kLeastPartBytes && end != chunk.message.size()) continue;
-    const Effort effort = chunk.is_hurried        ? kHurried
-                          : is_noisy && !is_small ? kForNoise
-                                                  : Effort{};
     if (!Compress({chunk.message.data() + start, end - start}, effort, header)) return {};
   }
   return Finish(header);

@@ -27,8 +27,7 @@ struct Ending {
 class FrameEncoder {
  public:
   std::string_view ProcessFrame(std::string_view message);
-  std::string_view ChunkFrame(uint32_t stream, uint64_t first_record,
-                              std::span<const Record> records);
+  std::string_view ChunkFrame(uint32_t stream, uint64_t first_record, RecordList records);
   std::string_view EndFrame(const Ending& ending, std::span<const uint64_t> record_counts,
                             std::string_view loss, uint64_t summary_record_count = 0);
 

@@ -78,9 +78,9 @@ SealResult SealTrace(const char* trace_path, const char* buffers_path, Ending en
   const uint32_t stream_count = header.stream_count;
   Slot& slot = scratch.slot;
   const auto append_slot = [&](uint32_t stream) {
-    return slot.size() == 0 ||
-           AppendFrame(trace.get(), scratch.encoder.ChunkFrame(stream, slot.first_record,
-                                                               {slot.records, slot.size()})) == 0;
+    return slot.records().count == 0 ||
+           AppendFrame(trace.get(),
+                       scratch.encoder.ChunkFrame(stream, slot.first_record, slot.records())) == 0;
   };
   for (uint32_t stream = 0; stream < stream_count; ++stream) {
     if (!ReadSlot(buffers.get(), stream, &slot) || !append_slot(stream)) return SealResult::kFailed;

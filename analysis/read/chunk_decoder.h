@@ -25,8 +25,11 @@ class ChunkDecoder {
 
   // Decodes one entry into `event`. False for a STACK entry, which belongs to the next event.
   bool Decode() {
-    event.kind = static_cast<trace::RecordKind>(chunk_->kinds()[next_.kind]);
-    event.ticks += chunk_->tick_deltas(static_cast<int>(next_.kind++)) << chunk_->tick_shift();
+    if (next_.kind == next_.run_end) {
+      next_.run_end += chunk_->tick_runs().empty() ? 1 : chunk_->tick_runs(next_.run);
+      event.ticks += chunk_->tick_deltas(next_.run++) << chunk_->tick_shift();
+    }
+    event.kind = static_cast<trace::RecordKind>(chunk_->kinds()[next_.kind++]);
     if (event.kind == trace::STACK) {
       given_stack_ = chunk_->stacks(next_.stack++);
       return false;
@@ -44,23 +47,18 @@ class ChunkDecoder {
   }
 
   // Whether enough of the next entries have the ticks of `event` for DecodeBurst to pay.
-  bool HasBurst() const {
-    if (next_.kind + 4 > chunk_->kinds().size()) return false;
-    const uint64_t* deltas = chunk_->tick_deltas().data() + next_.kind;
-    return (deltas[0] | deltas[1] | deltas[2] | deltas[3]) == 0;
-  }
+  bool HasBurst() const { return next_.kind + 4 <= next_.run_end; }
 
   // See EventReader::TakeBurst. It leaves `event` as it is.
   uint64_t DecodeBurst(uint64_t most, auto on_allocate, auto on_free, auto prefetch) {
     constexpr uint64_t kLookahead = 6;
     const char* kinds = chunk_->kinds().data() + next_.kind;
-    const uint64_t* tick_deltas = chunk_->tick_deltas().data() + next_.kind;
     const int64_t* address_deltas = chunk_->address_deltas().data() + next_.address;
     const uint64_t* sizes = chunk_->sizes().data();
     const uint32_t shift = chunk_->address_shift();
     uint64_t address = next_.address_base;
     int size = next_.size;
-    most = std::min<uint64_t>(most, chunk_->kinds().size() - next_.kind);
+    most = std::min<uint64_t>(most, next_.run_end - next_.kind);
     const auto addresses_left =
         static_cast<uint64_t>(chunk_->address_deltas_size() - next_.address);
     uint64_t later_address = address;
@@ -68,7 +66,7 @@ class ChunkDecoder {
       later_address += address_deltas[i];
     }
     uint64_t count = 0;
-    for (; count < most && tick_deltas[count] == 0; ++count) {
+    for (; count < most; ++count) {
       if (count + kLookahead < addresses_left) {
         prefetch((later_address += address_deltas[count + kLookahead]) << shift);
       }
@@ -96,7 +94,6 @@ class ChunkDecoder {
     return (int{kind == trace::ALLOCATE} | int{kind == trace::REALLOCATE_TO} |
             int{IsSummaryKind(kind)}) != 0;
   }
-  bool ExpandRepeats();
   bool ColumnsAgree() const;
 
   MessageArena arena_;
@@ -104,6 +101,9 @@ class ChunkDecoder {
   // The next index to read in each column.
   struct {
     size_t kind = 0;
+    // The next run of records with the same ticks, and the record that begins it.
+    int run = 0;
+    size_t run_end = 0;
     int address = 0;
     int size = 0;
     int event = 0;

@@ -19,7 +19,7 @@ int OpenForReading(const std::filesystem::path& path) {
 struct SlotCopier {
   ChunkLocation Encode() {
     return {slot.first_record, slot.end_record, 0,
-            std::string(encoder.Encode({slot.records, slot.size()}).message)};
+            std::string(encoder.Encode(slot.records()).message)};
   }
 
   Slot slot;

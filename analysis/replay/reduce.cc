@@ -185,7 +185,7 @@ class TraceReducer : public MemoryListener {
     std::span<const Record> rest = records;
     while (rest.size() >= at_least) {
       const std::span<const Record> part = WholeRecords(rest, Slot::kCapacity);
-      WriteFrame(encoder_->ChunkFrame(stream, count, part));
+      WriteFrame(encoder_->ChunkFrame(stream, count, RecordList(part)));
       count += part.size();
       rest = rest.subspan(part.size());
     }

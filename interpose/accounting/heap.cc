@@ -13,8 +13,8 @@
 namespace truepeak::accounting::heap {
 namespace {
 
-constexpr int64_t kPendingBytesOfOne = 32 * 1024;
-constexpr int64_t kPendingBytesOfAll = 512 * 1024;
+constexpr uint32_t kPendingBytesOfOne = 8 * 1024;
+constexpr uint32_t kPendingBytesOfAll = 512 * 1024;
 constexpr int64_t kMostUnpostedBytes = 1024 * 1024;
 
 struct Totals {
@@ -89,9 +89,9 @@ void Swap(Caller caller, CountedBlock ended, CountedBlock begun) {
   char buffer[64];
   MessageWriter posted(buffer);
   const auto small_part = [&](CountedBlock block, uint32_t bytes_field, uint32_t stack_field) {
-    if (block.bytes < kLargeBlockBytes) return block.bytes;
+    if (block.bytes < kLargeBlockBytes) return static_cast<int32_t>(block.bytes);
     posted.Uint(bytes_field, block.bytes).Uint(stack_field, block.stack);
-    return int64_t{0};
+    return 0;
   };
   Add(*caller.stream->slot, small_part(begun, kBegunBytesField, kBegunStackField) -
                                 small_part(ended, kEndedBytesField, kEndedStackField));
@@ -102,7 +102,7 @@ void Swap(Caller caller, CountedBlock ended, CountedBlock begun) {
 }
 
 void SetStreamCount(uint32_t count) {
-  pending_limit_bytes = std::min(kPendingBytesOfOne, kPendingBytesOfAll / count);
+  pending_limit_bytes = static_cast<int32_t>(std::min(kPendingBytesOfOne, kPendingBytesOfAll / count));
 }
 
 void Flush(Slot& slot) {

@@ -61,21 +61,28 @@ void UndoEnd(Block block, CountedBlock counted);
 // Applies the results of End() and Begin() as one change. For an unlisted block, Add() is enough.
 void Swap(Caller caller, CountedBlock ended, CountedBlock begun);
 
-// How far a stream's changes may add up in its Slot before they are added to the shared total.
-inline constinit std::atomic<int64_t> pending_limit_bytes = 0;
+// How far a stream's changes may add up in its Slot before they are added to the shared total. A
+// turn ends there too, which bounds the error of dating its blocks early, in a sum over processes.
+inline constinit std::atomic<int32_t> pending_limit_bytes = 0;
 
 // Lowers `pending_limit_bytes` as streams are added, to bound what is pending in all of them.
 void SetStreamCount(uint32_t count);
 
 void Flush(Slot& slot);
 
-inline void Add(Slot& slot, int64_t change) {
-  const int64_t limit = pending_limit_bytes.load(std::memory_order_relaxed);
+// Does nothing and returns false if the change would pass `pending_limit_bytes`.
+inline bool AddIfLittle(Slot& slot, int32_t change) {
+  const int32_t limit = pending_limit_bytes.load(std::memory_order_relaxed);
+  const int32_t pending = slot.pending_heap_bytes + change;
+  if (static_cast<uint32_t>(pending + limit) > static_cast<uint32_t>(2 * limit)) return false;
+  slot.pending_heap_bytes = pending;
+  return true;
+}
+
+inline void Add(Slot& slot, int32_t change) {
+  if (AddIfLittle(slot, change)) return;
   slot.pending_heap_bytes += change;
-  if (static_cast<uint64_t>(slot.pending_heap_bytes + limit) > static_cast<uint64_t>(2 * limit))
-      [[unlikely]] {
-    Flush(slot);
-  }
+  Flush(slot);
 }
 
 struct PeakAndEnd {

@@ -20,7 +20,7 @@ LiveLedger::LiveLedger(bool forked)
 void LiveLedger::Apply(const PostedEvent& posted) {
   summary_.OnEvent(posted.ticks, posted.stack);
   if (CarriesSmallBlocks(posted.kind)) FollowSmallBlocks(posted);
-  const trace::Event event{trace::Event::KindCase{posted.kind}, MessageView(posted.message())};
+  const trace::Event event{trace::Event::KindCase{posted.kind}, MessageView(posted.message)};
   switch (posted.kind) {
     case kBeginMeasurement:
       return journal_.Open(event.view.Number<kMeasurementIdField>());
@@ -44,7 +44,7 @@ void LiveLedger::Apply(const PostedEvent& posted) {
       return summary_.Define(event.scope().id(), event.scope().parent());
     default:
       ledger_.Apply(posted.stream, event, posted.stack);
-      summary_.PassIfNeeded(event, posted.message());
+      summary_.PassIfNeeded(event, posted.message);
   }
 }
 
@@ -141,7 +141,7 @@ void LiveLedger::ApplyMarker(const PostedEvent& posted, const trace::Event& even
     EndInterval(time_ns, std::move(cut));
   });
   // A marker from before the summary began is already in its thread's stream.
-  if (has_cut && recorder::IsInSummary(posted.ticks)) summary_.Pass(posted.kind, posted.message());
+  if (has_cut && recorder::IsInSummary(posted.ticks)) summary_.Pass(posted.kind, posted.message);
 }
 
 void LiveLedger::EndInterval(uint64_t time_ns, StepMarkers::Cut cut) {

@@ -90,11 +90,7 @@ struct PostedEvent {
   uint64_t time_ns;
   // Set only if CarriesSmallBlocks(kind).
   heap::PeakAndEnd heap;
-
-  uint32_t size_bytes;
-  char bytes[kMaxEventBytes];
-
-  std::string_view message() const { return {bytes, size_bytes}; }
+  std::string_view message;
 };
 
 }  // namespace truepeak::accounting

@@ -19,7 +19,8 @@
 namespace truepeak::accounting {
 namespace {
 
-constexpr size_t kCellCount = 512;
+// The ledger's code and tables are cold each time, so large batches cost less.
+constexpr size_t kCellCount = 2048;
 // An unfinished release is no longer awaited once it holds up this many events, or a Query 100 ms.
 constexpr size_t kMaxBacklog = 4096;
 constexpr uint64_t kPatienceNs = 100'000'000;
@@ -33,13 +34,22 @@ enum class CellState : uint32_t { kVacant, kBeingFilled, kFull };
 struct alignas(64) Cell {
   std::atomic<CellState> state;
   PostedEvent event;
+  // Room for the message of a tensor's event.
+  char message[48];
+};
+static_assert(sizeof(Cell) == 128);
+
+// An event with a copy of its message.
+struct KeptEvent {
+  PostedEvent event;
+  std::vector<char> message;
 };
 
 // The ledger, and the state of emptying the queue into it. It is allocated in the arena.
 struct Consumer {
   LiveLedger ledger;
   // Events at or past the horizon, which wait because an earlier event may still be posted.
-  std::vector<PostedEvent> backlog = {};
+  std::vector<KeptEvent> backlog = {};
   // All events with lower ticks have been applied.
   uint64_t applied_until = 0;
   // A release that was stamped before these ticks is no longer waited for.
@@ -67,6 +77,8 @@ struct alignas(arch::kPageBytes) Queue {
   // Events with lower ticks are of an earlier recording in this process.
   uint64_t start_ticks;
   Cell cells[kCellCount];
+  // For each cell, room for a message that it cannot hold. Most of these pages are never touched.
+  char long_messages[kCellCount][kMaxEventBytes];
 };
 
 constinit Queue queue = {};
@@ -116,7 +128,7 @@ void ApplyPosted(Consumer& consumer, Urgency urgency) {
 
   std::vector<const PostedEvent*>& events = consumer.events;
   events.clear();
-  for (const PostedEvent& event : consumer.backlog) events.push_back(&event);
+  for (const KeptEvent& kept : consumer.backlog) events.push_back(&kept.event);
   consumer.full_cells.clear();
   for (size_t word = 0; word < std::size(queue.filled); ++word) {
     if (queue.filled[word] == 0) continue;
@@ -131,12 +143,14 @@ void ApplyPosted(Consumer& consumer, Urgency urgency) {
   std::ranges::rotate(events, std::ranges::is_sorted_until(events, {}, time_of));
   if (!std::ranges::is_sorted(events, {}, time_of)) std::ranges::sort(events, {}, time_of);
 
-  std::vector<PostedEvent> backlog;
+  std::vector<KeptEvent> backlog;
   for (const PostedEvent* event : events) {
     if (event->ticks < horizon) {
       Apply(consumer, *event);
     } else {
-      backlog.push_back(*event);
+      KeptEvent& kept = backlog.emplace_back(
+          KeptEvent{*event, {event->message.begin(), event->message.end()}});
+      kept.event.message = {kept.message.data(), kept.message.size()};
     }
   }
   BeginSummaryIfDue(consumer, horizon);
@@ -201,7 +215,7 @@ Cell* TakeCell(Stream& stream, uint64_t ticks) {
     // Prefetch the next cell: it has long left the cache, and the next post would stall on it.
     const Cell& next = queue.cells[(ticket + 1) % kCellCount];
     __builtin_prefetch(&next.state, /*rw=*/1);
-    __builtin_prefetch(&next.event.bytes[32], /*rw=*/1);
+    __builtin_prefetch(next.message, /*rw=*/1);
     CellState state = CellState::kVacant;
     if (cell.state.compare_exchange_strong(state, CellState::kBeingFilled)) {
       cell.event.ticket = ticket;
@@ -230,9 +244,10 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack
   event.stack = stack;
   if (IsBoundary(kind)) event.time_ns = ClockNs();
   if (CarriesSmallBlocks(kind)) event.heap = heap::TakePeakAndEnd(slot);
-  event.size_bytes = message.copy(event.bytes, sizeof event.bytes);
-  cell->state.store(CellState::kFull, std::memory_order_release);
   const size_t index = cell - queue.cells;
+  char* copy = message.size() <= sizeof cell->message ? cell->message : queue.long_messages[index];
+  event.message = {copy, message.copy(copy, kMaxEventBytes)};
+  cell->state.store(CellState::kFull, std::memory_order_release);
   queue.filled[index / 64] |= uint64_t{1} << index % 64;
   stream.unposted_since.store(earlier_mark, std::memory_order_release);
   // Inside a ReleaseWriter the event cannot be applied yet. That writer calls CatchUp as it ends.

@@ -7,7 +7,7 @@
 #include "interpose/recorder/streams.h"
 #include "ledger/model/stack_id.h"
 
-// Carries events from the hooks to the LiveLedger. A hook only fills one of 512 cells, without a
+// Carries events from the hooks to the LiveLedger. A hook only fills one of 2,048 cells, without a
 // lock. The thread that finds the cells full, or wants an answer, locks the ledger and applies the
 // events in time order, as far as the horizon: the stamp of the oldest release still under way.
 //

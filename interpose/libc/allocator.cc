@@ -48,9 +48,13 @@ void Count(const EventWriter& writer, accounting::heap::Block block, size_t size
   accounting::heap::Swap(caller, {}, accounting::heap::Begin(caller, block, size_bytes, stack));
 }
 
+Turns::Precision PrecisionFor(accounting::heap::Block block) {
+  return block.usable_bytes < accounting::heap::kAlwaysListedBytes ? Turns::kRough : Turns::kExact;
+}
+
 // `is_posted` is false for a block whose stack is only for the trace, as with --stacks all.
 void RecordBlock(accounting::heap::Block block, size_t size_bytes, StackId stack, bool is_posted) {
-  EventWriter writer(EventWriter::kNewHostBlock);
+  EventWriter writer(EventWriter::kNewHostBlock, PrecisionFor(block));
   if (writer.slot() == nullptr) return CountIfUnrecorded(block);
   writer.AddStack(stack).Add(field::RecordKind::kAllocate,
                              reinterpret_cast<const void*>(block.address), size_bytes);
@@ -86,7 +90,8 @@ void ResolveAllocator() {
                 &Allocator::memalign, &Allocator::aligned_alloc, &Allocator::posix_memalign,
                 &Allocator::valloc, &Allocator::pvalloc>();
   }
-  real.usable_size = !knows_sizes ? &UnknownSize : is_glibc ? nullptr : &SizeByReplacement;
+  real.is_glibcs = is_glibc && knows_sizes;
+  if (!real.is_glibcs) real.usable_size = knows_sizes ? &SizeByReplacement : &UnknownSize;
   real.resolved = true;
 }
 
@@ -119,13 +124,36 @@ void SampleReallocated(void* block, size_t size_bytes) {
   }
 }
 
-bool RecordFreeOfListed(accounting::heap::Block block) {
-  EventWriter writer;
+void RecordUnlistedBlock(accounting::heap::Block block, size_t size_bytes) {
+  EventWriter writer(EventWriter::kNewHostBlock, Turns::kRough);
+  if (writer.slot() == nullptr) return CountIfUnrecorded(block);
+  writer.Add(field::RecordKind::kAllocate, reinterpret_cast<const void*>(block.address),
+             size_bytes);
+  accounting::heap::Add(*writer.slot(), static_cast<int32_t>(block.usable_bytes));
+}
+
+bool RecordFree(accounting::heap::Block block) {
+  const auto usable_bytes = static_cast<int32_t>(block.usable_bytes);
+  if (IsShort(block) && EventWriter::AddInTurn(ShortRecord::Free(block.address), -usable_bytes)) {
+    return false;
+  }
+  EventWriter writer(EventWriter::kAnyEvent, PrecisionFor(block));
   if (writer.slot() == nullptr) return false;
   writer.Add(field::RecordKind::kFree, reinterpret_cast<const void*>(block.address));
+  if (!block.is_listed()) {
+    accounting::heap::Add(*writer.slot(), -usable_bytes);
+    return false;
+  }
   const accounting::CountedBlock ended = accounting::heap::End(block);
   accounting::heap::Swap(writer.heap_caller(), ended, {});
   return IsEarlier(ended);
+}
+
+void RecordAndFree(void* block) {
+  const Allocator& real = RealAllocator();
+  const accounting::heap::Block measured = Measure(block);
+  if (RecordFree(measured)) RecordEarlierFree(measured);
+  real.free(block);
 }
 
 void RecordEarlierFree(accounting::heap::Block block) {

@@ -22,12 +22,13 @@ struct Allocator {
   int (*posix_memalign)(void**, size_t, size_t);
   void* (*valloc)(size_t);
   void* (*pvalloc)(size_t);
-  // Null for glibc's allocator, which keeps a block's size in the word before it.
   size_t (*usable_size)(void*);
 
   // The code of a replacement allocator such as jemalloc, whose own calls of malloc and mmap are
   // not the program's. Empty for glibc's allocator, which calls no hook.
   AddressRange replacement_code;
+  // All of the functions are glibc's.
+  bool is_glibcs;
   bool resolved;
 };
 
@@ -55,14 +56,19 @@ class AllocatorScope {
   bool was_inside_;
 };
 
+// glibc keeps a block's size in the word before it.
+inline accounting::heap::Block MeasureGlibcs(void* block) {
+  constexpr size_t kFlagBits = 7;
+  return {reinterpret_cast<uintptr_t>(block),
+          (static_cast<const size_t*>(block)[-1] & ~kFlagBits) - sizeof(size_t)};
+}
+
 // The address and the usable size of a block that is still allocated.
 inline accounting::heap::Block Measure(void* block) {
-  const auto address = reinterpret_cast<uintptr_t>(block);
-  if (real_allocator.usable_size != nullptr) [[unlikely]] {
-    return {address, real_allocator.usable_size(block)};
+  if (real_allocator.is_glibcs) [[likely]] {
+    return MeasureGlibcs(block);
   }
-  constexpr size_t kFlagBits = 7;
-  return {address, (static_cast<const size_t*>(block)[-1] & ~kFlagBits) - sizeof(size_t)};
+  return {reinterpret_cast<uintptr_t>(block), real_allocator.usable_size(block)};
 }
 
 // In an UnrecordedScope, adds `block` to the heap's estimate with a size of 0. Its free will be
@@ -90,18 +96,24 @@ inline bool IsEarlier(accounting::CountedBlock ended) {
 void RecordHeapFailure(size_t size_bytes);
 void AddHeapFailure(EventWriter& writer, size_t size_bytes);
 
+// For a block that is not listed, and needs a stamp of its own.
+void RecordUnlistedBlock(accounting::heap::Block block, size_t size_bytes);
+
+// Whether a block can be a ShortRecord. One that is not listed is small enough.
+inline bool IsShort(accounting::heap::Block block) {
+  static_assert(accounting::heap::kSampleBits <= ShortRecord::kSizeBits);
+  return !block.is_listed() && ShortRecord::CanHold(block.address);
+}
+
 // Records the block that the allocator has just returned to `caller`, or the failure if it is null.
-inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
+[[gnu::always_inline]] inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
   if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
     const accounting::heap::Block measured = Measure(block);
-    if (measured.is_listed() || stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
+    if (!IsShort(measured) || stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
       RecordNewBlockOfMalloc(measured, size_bytes);
-    } else if (EventWriter writer(EventWriter::kNewHostBlock, EventWriter::kOrderOnly);
-               writer.slot() != nullptr) {
-      writer.Add(field::RecordKind::kAllocate, block, size_bytes);
-      writer.CountSmallBlock(static_cast<int64_t>(measured.usable_bytes));
-    } else {
-      CountIfUnrecorded(measured);
+    } else if (!EventWriter::AddInTurn(ShortRecord::Allocate(measured.address, size_bytes),
+                                       static_cast<int32_t>(measured.usable_bytes))) [[unlikely]] {
+      RecordUnlistedBlock(measured, size_bytes);
     }
   } else if (block == nullptr && errno == ENOMEM &&
              !real_allocator.replacement_code.Contains(caller)) {
@@ -110,29 +122,23 @@ inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
   return block;
 }
 
-bool RecordFreeOfListed(accounting::heap::Block block);
-
 // Call before the real free: once the block is released, another thread may be handed its address.
 // Returns whether the block IsEarlier().
-[[gnu::always_inline]] inline bool RecordFree(accounting::heap::Block block) {
-  if (block.is_listed()) [[unlikely]] {
-    return RecordFreeOfListed(block);
-  }
-  if (EventWriter writer(EventWriter::kAnyEvent, EventWriter::kOrderOnly);
-      writer.slot() != nullptr) {
-    writer.Add(field::RecordKind::kFree, reinterpret_cast<const void*>(block.address));
-    writer.CountSmallBlock(-static_cast<int64_t>(block.usable_bytes));
-  }
-  return false;
-}
+bool RecordFree(accounting::heap::Block block);
 
-inline void Free(void* block) {
-  const Allocator& real = RealAllocator();
-  const accounting::heap::Block measured = Measure(block);
-  if (RecordFree(measured)) [[unlikely]] {
-    RecordEarlierFree(measured);
+// Free() has a faster way for most blocks.
+void RecordAndFree(void* block);
+
+[[gnu::always_inline]] inline void Free(void* block) {
+  if (real_allocator.is_glibcs) [[likely]] {
+    const accounting::heap::Block measured = MeasureGlibcs(block);
+    if (IsShort(measured) &&
+        EventWriter::AddInTurn(ShortRecord::Free(measured.address),
+                               -static_cast<int32_t>(measured.usable_bytes))) [[likely]] {
+      return real_allocator.free(block);
+    }
   }
-  real.free(block);
+  RecordAndFree(block);
 }
 
 // Whether the program's malloc is ours. It is not if the executable defines its own.

@@ -118,16 +118,16 @@ void WriteCensus(const PageTally& tally, bool between_steps, Slot& slot) {
       .Uint(total::kPinnedBytes, listed.totals().pinned_bytes)
       .Uint(total::kSharedBytes, listed.totals().shared_bytes)
       .Uint(total::kBetweenSteps, between_steps ? 1 : 0)
-      .Uint(total::kGlibc, real_allocator.usable_size == nullptr ? 1 : 0);
+      .Uint(total::kGlibc, real_allocator.is_glibcs ? 1 : 0);
   slot.AppendEvent(ticks, message.field(), message.view());
 }
 
 void TakeCensus(Stream& stream, uint64_t anonymous_bytes, bool between_steps) {
-  // Leaves the room that an EventWriter counts on.
   constexpr size_t kMostRecords =
       3 * KindTally::kMostHolders * std::tuple_size_v<decltype(PageTally::kinds)> +
-      4 * RecordsForEvent(kMaxEventBytes);
-  if (stream.slot.load()->size() + kMostRecords > Slot::kCapacity && !recorder::Flush(stream)) {
+      RecordsForEvent(kMaxEventBytes);
+  if (!stream.slot.load()->HasRoom(kMostRecords * kWordsInARecord + EventWriter::kRoomWords) &&
+      !recorder::Flush(stream)) {
     return;
   }
   listed.ListOwn(/*with_samples=*/false);
@@ -160,7 +160,7 @@ void NoteHeapBlock(uintptr_t address, size_t size_bytes, StackId stack) {
   // glibc keeps these flags with a block's size. Any other allocator may keep any block's pages.
   constexpr size_t kIsMmapped = 2, kNonMainArena = 4;
   const size_t flags =
-      real_allocator.usable_size == nullptr ? reinterpret_cast<const size_t*>(address)[-1] : 0;
+      real_allocator.is_glibcs ? reinterpret_cast<const size_t*>(address)[-1] : 0;
   if ((flags & kIsMmapped) != 0) return;
   malloc_regions::Note(address, size_bytes, stack, (flags & kNonMainArena) != 0);
 }

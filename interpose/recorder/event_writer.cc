@@ -23,7 +23,7 @@ void Keep(Stream& stream) {
   thread.stream = &stream;
   thread.slot = stream.slot;
   thread.generation = stream.generation;
-  thread.turn.allowance_bytes = 0;
+  thread.turn.blocks_left = 0;
 }
 
 void RenewOwnStream() {
@@ -77,34 +77,34 @@ void EventWriter::GiveBackOrKeep(Stream* stream) {
   StreamPool::GiveBack(stream);
 }
 
-uint64_t EventWriter::Stamp(const Stream* borrowed) {
+uint64_t EventWriter::Stamp(const Stream* borrowed, Turns::Precision precision) {
   Turn of_one_writer;
   return recorder::state.turns.Take(
-      borrowed != nullptr ? of_one_writer : thread_state.turn,
+      borrowed != nullptr ? of_one_writer : thread_state.turn, precision,
       [](bool is_fenced) { return is_fenced || !ticks_are_cycles ? Ticks() : UnfencedTicks(); });
 }
 
-[[gnu::flatten]] EventWriter::Start EventWriter::MakeRoomAndStamp(Stream* borrowed) {
-  const uint64_t ticks = Stamp(borrowed);
+[[gnu::flatten]] EventWriter::Start EventWriter::MakeRoomAndStamp(Stream* borrowed, Turns::Precision precision) {
+  const uint64_t ticks = Stamp(borrowed, precision);
   Slot* slot = StreamOf(borrowed).slot;
-  if (slot->size() <= kFlushAbove &&
+  if (slot->HasRoom(kRoomWords) &&
       ticks < recorder::state.next_sample_ticks.load(std::memory_order_relaxed)) [[likely]] {
     return {slot, ticks};
   }
-  if (MakeRoomAndSample(borrowed)) return {StreamOf(borrowed).slot, Stamp(borrowed)};
+  if (MakeRoomAndSample(borrowed)) return {StreamOf(borrowed).slot, Stamp(borrowed, Turns::kExact)};
   Release(borrowed);
   return {};
 }
 
 [[gnu::noinline]] bool EventWriter::MakeRoomAndSample(Stream* borrowed) {
-  if (borrowed == nullptr && thread_state.slot->size() > kFlushAbove) HandOverOwnStream();
+  if (borrowed == nullptr && !thread_state.slot->HasRoom(kRoomWords)) HandOverOwnStream();
   Stream& stream = StreamOf(borrowed);
   const Slot& slot = *stream.slot;
-  if (slot.size() > kFlushAbove && !recorder::Flush(stream)) return false;
+  if (!slot.HasRoom(kRoomWords) && !recorder::Flush(stream)) return false;
   // In summary mode a slot hardly fills, yet the stacks' definitions in it must reach the trace.
   constexpr size_t kFlushBesideSummary = 512;
   const bool is_stale =
-      SampleIfDue(stream) && recorder::HasSummary() && slot.size() > kFlushBesideSummary;
+      SampleIfDue(stream) && recorder::HasSummary() && slot.records().count > kFlushBesideSummary;
   return !is_stale || recorder::Flush(stream);
 }
 

@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <cstdlib>
 #include <string_view>
 #include <utility>
 
@@ -46,27 +45,19 @@ class EventWriter {
  public:
   // A writer for a new host block does nothing in an UnrecordedScope.
   enum Purpose : uint8_t { kAnyEvent, kNewHostBlock };
-  // A writer for a small heap block may reuse the thread's latest stamp: see Turns.
-  enum Timing : uint8_t { kOwnTime, kOrderOnly };
+
+  // A writer begins with this much room in its slot: enough for a sample, two events with their
+  // stacks, and the small blocks of a turn.
+  static constexpr size_t kRoomWords =
+      3 * RecordsForEvent(kMaxEventBytes) * kWordsInARecord + Turns::kBlocksInATurn;
 
   [[gnu::always_inline]] explicit EventWriter(Purpose purpose = kAnyEvent,
-                                              Timing timing = kOwnTime) {
-    ThreadState& thread = thread_state;
-    if (thread.generation == recorder::state.generation.load(std::memory_order_relaxed) &&
-        !thread.busy) [[likely]] {
-      thread.busy = true;
-      std::atomic_signal_fence(std::memory_order_seq_cst);
-      if (timing == kOrderOnly && recorder::state.turns.MayReuse(thread.turn) &&
-          thread.slot->size() <= kFlushAbove) [[likely]] {
-        slot_ = thread.slot;
-        ticks_ = thread.turn.ticks;
-        return;
-      }
-    } else {
+                                              Turns::Precision precision = Turns::kExact) {
+    if (!TakeOwnStream()) [[unlikely]] {
       borrowed_ = Borrow(purpose);
       if (borrowed_ == nullptr) return;
     }
-    const Start start = MakeRoomAndStamp(borrowed_);
+    const Start start = MakeRoomAndStamp(borrowed_, precision);
     slot_ = start.slot;
     ticks_ = start.ticks;
   }
@@ -80,7 +71,7 @@ class EventWriter {
 
   // Later events carry the present time.
   void Restamp() {
-    if (slot_ != nullptr) ticks_ = Stamp(borrowed_);
+    if (slot_ != nullptr) ticks_ = Stamp(borrowed_, Turns::kExact);
   }
 
   // Call it after a new host block or mapping. The thread may now spend long filling a large one,
@@ -89,15 +80,32 @@ class EventWriter {
     if (size_bytes >= kLargeBlockBytes) Turns::SlowDown(thread_state.turn);
   }
 
-  // Counts a change of the heap by a block that is not listed. Only if slot() is not null.
-  void CountSmallBlock(int64_t change_bytes) {
-    Turns::Spend(thread_state.turn, std::abs(change_bytes));
-    accounting::heap::Add(*slot_, change_bytes);
+  // Records a heap block that is not listed, if it needs no stamp of its own: see Turns. Nearly all
+  // blocks take this way, so it calls nothing. If it returns false, make a writer.
+  [[gnu::always_inline]] static bool AddInTurn(ShortRecord record, int32_t change_bytes) {
+    if (!TakeOwnStream()) [[unlikely]] {
+      return false;
+    }
+    Turn& turn = thread_state.turn;
+    Slot& slot = *thread_state.slot;
+    const bool is_in_turn =
+        recorder::state.turns.MayReuse(turn) && accounting::heap::AddIfLittle(slot, change_bytes);
+    if (is_in_turn) [[likely]] {
+      --turn.blocks_left;
+      if (!recorder::IsInSummary(turn.recorded_ticks)) [[likely]] {
+        PrefetchAhead(slot);
+        slot.Append(record);
+      }
+    }
+    Release(nullptr);
+    return is_in_turn;
   }
 
   void Add(uint8_t kind, const void* address, uint64_t size_bytes = 0) {
-    if (slot_ == nullptr || recorder::IsInSummary(ticks_)) return;
-    PrefetchAhead();
+    if (slot_ == nullptr) return;
+    NoteRecord();
+    if (recorder::IsInSummary(ticks_)) return;
+    PrefetchAhead(*slot_);
     slot_->Append(kind, ticks_, reinterpret_cast<uintptr_t>(address), size_bytes);
   }
 
@@ -115,7 +123,8 @@ class EventWriter {
 
   void AddToTrace(const EventMessage& event) {
     if (slot_ == nullptr || (recorder::IsInSummary(ticks_) && IsSummarized(event.field()))) return;
-    PrefetchAhead();
+    NoteRecord();
+    PrefetchAhead(*slot_);
     slot_->AppendEvent(ticks_, event.field(), event.view());
   }
 
@@ -135,19 +144,27 @@ class EventWriter {
  private:
   friend class ReleaseWriter;
 
-  // A fuller slot is flushed. That leaves room for a sample and two events with their stacks.
-  static constexpr size_t kFlushAbove = Slot::kCapacity - 3 * RecordsForEvent(kMaxEventBytes);
-
   struct Start {
     // Null if the recording is over. The stream has then been released.
     Slot* slot;
     uint64_t ticks;
   };
 
+  [[gnu::always_inline]] static bool TakeOwnStream() {
+    ThreadState& thread = thread_state;
+    if (thread.generation != recorder::state.generation.load(std::memory_order_relaxed) ||
+        thread.busy) {
+      return false;
+    }
+    thread.busy = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    return true;
+  }
+
   static Stream* Borrow(Purpose purpose);
   // These take `borrowed_`, so that a writer can live in registers.
-  static Start MakeRoomAndStamp(Stream* borrowed);
-  static uint64_t Stamp(const Stream* borrowed);
+  static Start MakeRoomAndStamp(Stream* borrowed, Turns::Precision precision);
+  static uint64_t Stamp(const Stream* borrowed, Turns::Precision precision);
   static bool MakeRoomAndSample(Stream* borrowed);
   static void GiveBackOrKeep(Stream* stream);
 
@@ -156,11 +173,15 @@ class EventWriter {
   }
   Stream& stream() const { return StreamOf(borrowed_); }
 
+  void NoteRecord() const {
+    if (borrowed_ == nullptr) thread_state.turn.recorded_ticks = ticks_;
+  }
+
   // The slot's lines are in the cache of whoever encoded them last, and a store would wait for
   // each.
-  void PrefetchAhead() const {
-    constexpr size_t kAheadBytes = 1024;
-    arch::PrefetchForWriting(reinterpret_cast<uintptr_t>(slot_->records + slot_->size()) +
+  static void PrefetchAhead(const Slot& slot) {
+    constexpr size_t kAheadBytes = 512;
+    arch::PrefetchForWriting(reinterpret_cast<uintptr_t>(slot.words + slot.used_words) +
                              kAheadBytes);
   }
 

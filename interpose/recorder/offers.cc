@@ -13,8 +13,7 @@ Stream* Reclaim(Ticket ticket, uint64_t stored_bytes, StreamPool& streams) {
   if (ticket.stream() >= streams.all().size()) return nullptr;
   Stream& stream = streams.all()[ticket.stream()];
   if (stream.flushing.exchange(true)) return nullptr;
-  Slot& slot = *stream.slot;
-  slot.first_record = slot.end_record.load();
+  stream.slot.load()->Clear();
   stream.flushing = false;
   return &stream;
 }

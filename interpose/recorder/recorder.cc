@@ -74,7 +74,7 @@ std::optional<uint64_t> WriteSlot(const Stream& stream, ScratchStack& scratch) {
   const uint64_t end = slot->end_record;
   if (has_files && first != end &&
       !Append(scratch.encoder.ChunkFrame(streams.IndexOf(&stream), first,
-                                         {slot->records, end - first}))) {
+                                         {slot->words, end - first}))) {
     return std::nullopt;
   }
   return end;
@@ -316,10 +316,8 @@ bool Flush(Stream& stream) {
   bool flushed = false;
   const bool ran = OnScratchStack([&](ScratchStack& scratch) {
     if (state.phase != Phase::kRecording || stream.flushing.exchange(true)) return;
-    if (const std::optional<uint64_t> end = WriteSlot(stream, scratch)) {
-      stream.slot.load()->first_record = *end;
-      flushed = true;
-    }
+    flushed = WriteSlot(stream, scratch).has_value();
+    if (flushed) stream.slot.load()->Clear();
     stream.flushing = false;
   });
   if (!ran) Fail("get memory", -ENOMEM);
@@ -344,7 +342,7 @@ Stream* HandOver(Stream& full) {
 void WriteSummary(uint64_t first_record, std::span<const Record> records, ScratchStack& scratch) {
   while (!records.empty() && state.phase == Phase::kRecording) {
     const std::span<const Record> part = WholeRecords(records, Slot::kCapacity);
-    Append(scratch.encoder.ChunkFrame(kSummaryStream, first_record, part));
+    Append(scratch.encoder.ChunkFrame(kSummaryStream, first_record, RecordList(part)));
     first_record += part.size();
     records = records.subspan(part.size());
   }

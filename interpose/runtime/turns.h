@@ -10,8 +10,10 @@ namespace truepeak {
 struct Turn {
   // The initial value is no turn's.
   uint64_t ticks = UINT64_MAX;
-  // How much more the thread may record at `ticks`: see Turns::kRunBytes.
-  int32_t allowance_bytes = 0;
+  // `ticks`, once the stream has a record with them. Only then can a ShortRecord follow.
+  uint64_t recorded_ticks = UINT64_MAX;
+  // How many more small blocks may have these ticks.
+  uint8_t blocks_left = 0;
   // How many stamps in a row came soon after the one before, and how many came after another
   // thread's.
   uint8_t quick_count = 0;
@@ -41,40 +43,37 @@ struct Turn {
 // It takes no lock, and is valid when zeroed.
 class alignas(64) Turns {
  public:
-  // The events of one turn move the heap's level by less than this plus one small block. That
-  // bounds the error of dating them early, in a sum over processes. Each also counts as
-  // kEventBytes.
-  static constexpr int32_t kRunBytes = 16 << 10;
-  static constexpr int32_t kEventBytes = 128;
+  static constexpr uint8_t kBlocksInATurn = 128;
 
-  // Whether the thread's next small block can be stamped `turn.ticks`.
+  // A rough stamp may be early by a few microseconds, and takes less room in a trace.
+  enum Precision : uint8_t { kExact, kRough };
+
+  // Whether the thread's next small block can have the ticks of its stream's last record.
   bool MayReuse(const Turn& turn) const {
-    return turn.allowance_bytes > 0 && latest_.load(std::memory_order_acquire) == turn.ticks;
-  }
-
-  static void Spend(Turn& turn, uint64_t block_bytes) {
-    turn.allowance_bytes = static_cast<int32_t>(std::max<int64_t>(
-        int64_t{turn.allowance_bytes} - kEventBytes - static_cast<int64_t>(block_bytes), 0));
+    return turn.blocks_left != 0 &&
+           latest_.load(std::memory_order_acquire) == turn.recorded_ticks;
   }
 
   // The thread's next blocks read the clock, until it has again shown that it allocates quickly.
-  static void SlowDown(Turn& turn) { turn.allowance_bytes = turn.quick_count = 0; }
+  static void SlowDown(Turn& turn) { turn.blocks_left = turn.quick_count = 0; }
 
   // Gives `turn` the present ticks. `read_clock(is_fenced)` is told whether the reading must wait
   // for the loads before it, which is needless if no other thread has had an event.
-  uint64_t Take(Turn& turn, auto read_clock) {
+  uint64_t Take(Turn& turn, Precision precision, auto read_clock) {
     uint64_t latest = latest_.load(std::memory_order_acquire);
     const bool was_ours = latest == turn.ticks;
     uint64_t ticks = 0;
     do {
-      ticks = std::max(read_clock(latest != turn.ticks), latest + 1);
+      ticks = std::max(read_clock(latest != turn.ticks), latest);
+      if (precision == kRough && latest == turn.ticks) ticks -= (ticks - latest) % kRoughTicks;
+      ticks = std::max(ticks, latest + 1);
     } while (!Publish(latest, ticks));
     const uint64_t gap_ticks = ticks - turn.ticks;
     turn.ticks = ticks;
-    turn.allowance_bytes = 0;
+    turn.blocks_left = 0;
     if (latest == kSuspended) return ticks;
-    // A thread that allocates slowly dates each block exactly, since it can afford to.
-    if (IsStreak(turn.quick_count, gap_ticks < kQuickTicks)) turn.allowance_bytes = kRunBytes;
+    // A thread that allocates slowly reads the clock for each block, since it can afford to.
+    if (IsStreak(turn.quick_count, gap_ticks < kQuickTicks)) turn.blocks_left = kBlocksInATurn;
     if (IsStreak(turn.contended_count, !was_ours && gap_ticks < kContendedTicks)) {
       turn.contended_count = 0;
       Suspend();
@@ -94,6 +93,7 @@ class alignas(64) Turns {
   static constexpr uint64_t kSuspended = 0;
   // A tick is between one and a few nanoseconds.
   static constexpr uint64_t kQuickTicks = 1 << 16;
+  static constexpr uint64_t kRoughTicks = 1 << 10;
   static constexpr uint64_t kContendedTicks = 1 << 9;
 
   // False if the word is no longer `latest`, which then gets its present value. Even a suspended

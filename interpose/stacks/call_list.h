@@ -21,6 +21,7 @@ class CallList {
   void AddLabel(uint32_t kind, std::string_view name) { Add(IdOfCall(kind, name)); }
 
   size_t size() const { return size_; }
+  uint64_t KeyBelow(StackId parent) const { return KeyOfStack(parent, {calls_, size_}); }
   StackId Below(StackId parent) const { return IdOfStack(parent, {calls_, size_}); }
 
  private:

@@ -6,17 +6,24 @@
 #include <utility>
 
 #include "interpose/stacks/call_list.h"
+#include "interpose/stacks/table.h"
 
 namespace truepeak::stacks {
 
-// A node of PyTorch's autograd graph that is being run.
+// For each node of PyTorch's autograd graph, the stack of the forward call that made it.
+inline constinit Table forward_stacks;
+
+// Such a node that is being run.
 struct Backward {
   // The frame address of the hook that runs the node; 0 if no node is being run.
   uintptr_t hook_frame = 0;
-  // The stack of the forward call that made the node, or 0.
-  StackId forward = 0;
+  // The node's key in `forward_stacks`.
+  uint64_t node_key = 0;
   // The thread's innermost Python frame when the node started.
   const void* python_frame = nullptr;
+
+  // 0 if it is not known.
+  StackId forward() const { return forward_stacks.Get(node_key); }
 };
 
 // What a thread is doing, beyond what its frames show.

@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/sys.h"
 #include "interpose/recorder/event_writer.h"
@@ -13,6 +14,7 @@ namespace {
 
 constinit Table parts;
 constinit CachedTable paths;
+constinit thread_local uint16_t previous_path __attribute__((tls_model("initial-exec"))) = 0;
 constinit std::atomic<uint32_t> next_id = 1;
 constinit std::atomic<uint32_t> taken_in_scope[kLastScope + 1] = {};
 
@@ -104,14 +106,16 @@ CallId IdOfCall(uint32_t kind, std::string_view name, FileId file, uint64_t posi
   });
 }
 
+uint64_t KeyOfStack(StackId parent, std::span<const CallId> calls) {
+  return std::accumulate(calls.rbegin(), calls.rend(), Mix(KeyOfThisTrace(), parent), Mix);
+}
+
 StackId IdOfStack(StackId parent, std::span<const CallId> calls) {
   if (calls.empty()) return parent;
-  uint64_t key = Mix(KeyOfThisTrace(), parent);
-  uint64_t whole = key;
-  std::for_each(calls.rbegin(), calls.rend(), [&](CallId call) { whole = Mix(whole, call); });
-  if (const uint64_t known = paths.Get(whole)) return known;
+  if (const StackId known = paths.Get(KeyOfStack(parent, calls), previous_path)) return known;
+  uint64_t key = KeyOfStack(parent, {});
   for (; !calls.empty(); calls = calls.first(calls.size() - 1)) {
-    const uint64_t known = paths.Get(Mix(key, calls.back()));
+    const StackId known = paths.Get(Mix(key, calls.back()), previous_path);
     if (known == 0) break;
     key = Mix(key, calls.back());
     parent = known;

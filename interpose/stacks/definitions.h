@@ -31,6 +31,9 @@ CallId IdOfCall(uint32_t kind, std::string_view name, FileId file = 0, uint64_t 
 // The stack of `parent` and then `calls`, which are innermost first.
 StackId IdOfStack(StackId parent, std::span<const CallId> calls);
 
+// A hash that stands for the same stack, and needs no lookup.
+uint64_t KeyOfStack(StackId parent, std::span<const CallId> calls);
+
 // Whether ids are running out, which takes billions of different stacks.
 bool IdsAreUsedUp();
 

@@ -10,9 +10,6 @@
 namespace truepeak::stacks {
 namespace {
 
-// Maps a parent stack and the hash of a walk to the stack that they make together.
-constinit CachedTable stacks_of_walks;
-
 // Walks up from the caller of the function that has `frame_pointer`, and gives `add` each call and
 // its return address, which is 0 where calls are omitted. `readings`, if not null, gets every word
 // that is read from the stack. The result has no hash.
@@ -76,13 +73,6 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
   return walk;
 }
 
-[[gnu::noinline]] StackId WalkAndDefine(StackId parent, uintptr_t hook_frame) {
-  CallList calls;
-  Walk(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), hook_frame, nullptr,
-       [&](CallId call, uintptr_t) { calls.Add(call); });
-  return calls.Below(parent);
-}
-
 }  // namespace
 
 [[gnu::noinline]] NativeWalk WalkNativeFrames(uintptr_t hook_frame) {
@@ -106,13 +96,11 @@ NativeWalk Walk(uintptr_t frame_pointer, uintptr_t hook_frame, walk_memo::Readin
   return room.first(count);
 }
 
-StackId NativeFramesBelow(StackId parent, NativeWalk walk, uintptr_t hook_frame) {
-  if (walk.hash == 0) return parent;
-  const uint64_t key = Mix(Mix(KeyOfThisTrace(), parent), walk.hash);
-  if (const uint64_t known = stacks_of_walks.Get(key)) return known;
-  const StackId stack = WalkAndDefine(parent, hook_frame);
-  stacks_of_walks.Set(key, stack);
-  return stack;
+[[gnu::noinline]] StackId NativeFramesBelow(StackId parent, uintptr_t hook_frame) {
+  CallList calls;
+  Walk(reinterpret_cast<uintptr_t>(__builtin_frame_address(0)), hook_frame, nullptr,
+       [&](CallId call, uintptr_t) { calls.Add(call); });
+  return calls.Below(parent);
 }
 
 }  // namespace truepeak::stacks

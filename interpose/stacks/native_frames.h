@@ -25,7 +25,7 @@ NativeWalk WalkNativeFrames(uintptr_t hook_frame);
 // The list is empty without libunwind.
 std::span<const uintptr_t> ListReturnAddresses(std::span<uintptr_t> room);
 
-// The stack of `parent` and then the calls of a walk that the caller has just made.
-StackId NativeFramesBelow(StackId parent, NativeWalk walk, uintptr_t hook_frame);
+// The stack of `parent` and then the calls of a new walk.
+StackId NativeFramesBelow(StackId parent, uintptr_t hook_frame);
 
 }  // namespace truepeak::stacks

@@ -14,6 +14,10 @@ namespace {
 
 namespace kind = field::CallKind;
 
+// Maps the key of an outer stack and the hash of a walk to the stack that they make together.
+constinit CachedTable whole_stacks;
+constinit thread_local uint16_t previous_stack __attribute__((tls_model("initial-exec"))) = 0;
+
 bool IsWanted() {
   return !thread_state.internal && GetSettings().stacks != field::StackMode::kNoStacks &&
          recorder::EnsureStarted() && !IdsAreUsedUp();
@@ -30,8 +34,8 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   if (backward.hook_frame != 0) {
     python::AddFrames(calls, nullptr, backward.python_frame);
     calls.AddLabel(kind::kBackwardLabel, "");
-    if (backward.forward != 0 && ScopeOf(backward.forward) == ScopeOf(root))
-      return backward.forward;
+    const StackId forward = backward.forward();
+    if (forward != 0 && ScopeOf(forward) == ScopeOf(root)) return forward;
     if (backward.python_frame != nullptr) python::AddFrames(calls, backward.python_frame, nullptr);
   } else if (!walk.in_signal_handler && !python::AddFrames(calls, nullptr, nullptr) &&
              walk.through_xla) {
@@ -43,12 +47,23 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   return root;
 }
 
-// The stack without its native frames. Not inlined, so its CallList is off the stack during walks.
-[[gnu::noinline]] StackId OuterStack(std::string_view operation, const NativeWalk& walk) {
+// Makes the id or the key of the stack without its native frames. Not inlined, so its CallList is
+// off the stack during walks.
+[[gnu::noinline]] auto OuterStack(auto make, std::string_view operation, const NativeWalk& walk) {
   CallList calls;
   if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
   const StackId parent = AddOuterCalls(calls, walk);
-  return calls.Below(parent);
+  return (calls.*make)(parent);
+}
+
+StackId DefineStack(std::string_view operation, const NativeWalk& walk, uintptr_t hook_frame) {
+  const StackId outer = OuterStack(&CallList::Below, operation, walk);
+  if (walk.hash != 0) return NativeFramesBelow(outer, hook_frame);
+  // No frame was found, as happens before libunwind is loaded. Give the block a placeholder frame,
+  // since reports list a block without a stack under `small blocks`.
+  if (outer != scopes::CurrentRoot()) return outer;
+  const CallId omission = IdOfOmission();
+  return IdOfStack(outer, {&omission, 1});
 }
 
 }  // namespace
@@ -67,14 +82,12 @@ StackId Capture() {
   const NativeWalk walk = WalkNativeFrames(hook_frame);
   // An exception has unwound the hook that ran an autograd node, so `context.backward` is stale.
   if (walk.hook_is_gone) context.backward = {};
-  const StackId outer = OuterStack(walk.in_signal_handler ? "" : context.operation, walk);
-  // No frame was found, as happens before libunwind is loaded. Give the block a placeholder frame,
-  // since reports list a block without a stack under `small blocks`.
-  if (walk.hash == 0 && outer == scopes::CurrentRoot()) {
-    const CallId omission = IdOfOmission();
-    return IdOfStack(outer, {&omission, 1});
-  }
-  return NativeFramesBelow(outer, walk, hook_frame);
+  const std::string_view operation = walk.in_signal_handler ? "" : context.operation;
+  const uint64_t key = Mix(OuterStack(&CallList::KeyBelow, operation, walk), walk.hash);
+  if (const StackId known = whole_stacks.Get(key, previous_stack)) return known;
+  const StackId stack = DefineStack(operation, walk, hook_frame);
+  whole_stacks.Set(key, stack);
+  return stack;
 }
 
 StackId CaptureAsShared() {
@@ -99,7 +112,7 @@ StackId CaptureWithoutNativeFrames(std::string_view operation) {
   if (!IsWanted()) return ScopeAlone();
   const uintptr_t hook_frame = context.backward.hook_frame;
   if (hook_frame != 0 && WalkNativeFrames(hook_frame).hook_is_gone) context.backward = {};
-  return OuterStack(operation, {});
+  return OuterStack(&CallList::Below, operation, {});
 }
 
 }  // namespace truepeak::stacks

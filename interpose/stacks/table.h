@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace truepeak::stacks {
 
@@ -34,6 +35,14 @@ class Table {
 
   void Set(uint64_t key, uint64_t value);
 
+  void Prefetch(uint64_t key) const {
+    for (size_t level = 0; level < kLevels; ++level) {
+      const Entry* entries = levels_[level].load(std::memory_order_relaxed);
+      if (entries == nullptr) return;
+      __builtin_prefetch(&entries[IndexOf(key, level, 0)]);
+    }
+  }
+
  private:
   struct Entry {
     std::atomic<uint64_t> key;
@@ -55,22 +64,31 @@ class Table {
   std::atomic<Entry*> levels_[kLevels] = {};
 };
 
-// A Table for values that never go out of date, with a small cache in front. Imports fill a Table's
+// A Table for ids that never go out of date, with a small cache in front. Imports fill a Table's
 // first levels, so a key that a training step needs would be sought on a cold page of each level.
+//
+// A step asks for the same keys in the same order as the step before, by when the cache's lines
+// have gone cold too. So each lookup prefetches the place that came after it last time.
 class CachedTable {
  public:
-  uint64_t Get(uint64_t key) {
-    Recent& recent = recent_[key >> (64 - kRecentBits)];
-    uint64_t value = recent.value.load(std::memory_order_acquire);
-    if (recent.check.load(std::memory_order_acquire) == (key ^ Mix(0, value))) return value;
-    value = table_.Get(key);
-    if (value == 0) return 0;
-    recent.value.store(value, std::memory_order_release);
-    recent.check.store(key ^ Mix(0, value), std::memory_order_release);
-    return value;
+  // `previous_place` is the calling thread's, for this table. It starts as 0.
+  uint32_t Get(uint64_t key, uint16_t& previous_place) {
+    const auto place = static_cast<uint16_t>(key >> (64 - kRecentBits));
+    Recent& recent = recent_[place];
+    __builtin_prefetch(&recent_[recent.next_place.load(std::memory_order_relaxed)]);
+    std::atomic<uint16_t>& link = recent_[std::exchange(previous_place, place)].next_place;
+    if (link.load(std::memory_order_relaxed) != place) link.store(place, std::memory_order_relaxed);
+
+    uint32_t id = recent.id.load(std::memory_order_acquire);
+    if (recent.check.load(std::memory_order_acquire) == (key ^ Mix(0, id))) return id;
+    id = table_.Get(key);
+    if (id == 0) return 0;
+    recent.id.store(id, std::memory_order_release);
+    recent.check.store(key ^ Mix(0, id), std::memory_order_release);
+    return id;
   }
 
-  void Set(uint64_t key, uint64_t value) { table_.Set(key, value); }
+  void Set(uint64_t key, uint32_t id) { table_.Set(key, id); }
 
  private:
   static constexpr int kRecentBits = 12;
@@ -78,7 +96,8 @@ class CachedTable {
   // If two threads each write half of it, it matches no key.
   struct Recent {
     std::atomic<uint64_t> check;
-    std::atomic<uint64_t> value;
+    std::atomic<uint32_t> id;
+    std::atomic<uint16_t> next_place;
   };
 
   Table table_;

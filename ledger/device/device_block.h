@@ -129,20 +129,26 @@ inline int64_t BytesInCommon(uint64_t first, uint64_t first_bytes, uint64_t seco
 // Disjoint ranges of addresses: from the start of each to its end.
 using AddressRanges = std::map<uint64_t, uint64_t>;
 
-// The entries that overlap [start, end). `ranges` maps the start of each disjoint range to a value
-// that has a `size_bytes`.
+// The first entry that has `address` or lies above it. `ranges` maps the start of each disjoint
+// range to a value that has a `size_bytes`.
+auto FirstFrom(auto& ranges, uint64_t address) {
+  auto first = ranges.lower_bound(address);
+  if (first == ranges.begin()) return first;
+  const auto before = std::prev(first);
+  return address - before->first < static_cast<uint64_t>(before->second.size_bytes) ? before : first;
+}
+
+// The entries of such a map that overlap [start, end).
 auto Overlapping(auto& ranges, uint64_t start, uint64_t end) {
-  auto first = ranges.lower_bound(start);
-  if (first != ranges.begin()) {
-    const auto& [before, value] = *std::prev(first);
-    if (start - before < static_cast<uint64_t>(value.size_bytes)) --first;
-  }
+  const auto first = FirstFrom(ranges, start);
+  auto last = first;
+  while (last != ranges.end() && last->first < std::max(start, end)) ++last;
   struct Range {
-    decltype(first) from, to;
+    decltype(last) from, to;
     auto begin() const { return from; }
     auto end() const { return to; }
   };
-  return Range{first, ranges.lower_bound(std::max(start, end))};
+  return Range{first, last};
 }
 
 }  // namespace truepeak

@@ -28,7 +28,11 @@ const DeviceBlock* FrameworkPools::Allocate(const trace::PoolAllocate& allocatio
   const Role role = RoleNumbered(allocation.role());
   if (changed_while_listing_) changed_while_listing_->insert(address);
   Pool& pool = pools_[allocation.pool()];
-  Erase(pool, address);
+  // As a rule nothing is in the way, and one search of the pool's blocks is enough.
+  const auto next = FirstFrom(pool.device_blocks, address);
+  const bool is_clear = next == pool.device_blocks.end() ||
+                        (next->first > address && next->first >= address + size_bytes);
+  if (!is_clear || !pool.host_blocks.empty()) Erase(pool, address);
   pool.live_bytes += size_bytes;
 
   const Vacancy vacancy = allocation.place() != trace::ON_HOST
@@ -48,7 +52,7 @@ const DeviceBlock* FrameworkPools::Allocate(const trace::PoolAllocate& allocatio
   const Place place = around.empty() ? Place{trace::DEVICE, ordinal} : around[0]->place;
   if (is_outside_slabs && sees_driver_ && !gap_)
     gap_ = Gap("a pool has a block outside all that the driver gave it");
-  EraseOverlapped(pool, address, address + size_bytes);
+  if (!is_clear) EraseOverlapped(pool, address, address + size_bytes);
   for (auto& [id, outer] : pools_) {
     if (&outer == &pool) continue;
     for (auto& [start, block] : Overlapping(outer.device_blocks, address, address + size_bytes)) {
@@ -60,7 +64,7 @@ const DeviceBlock* FrameworkPools::Allocate(const trace::PoolAllocate& allocatio
   block.unmapped_bytes = vacancy.bytes;
   block.role = roles_.OfNewBlock(block.id, role);
   block.CountAsPooled(levels_, 1);
-  const auto stored = pool.device_blocks.emplace(address, block).first;
+  const auto stored = pool.device_blocks.emplace_hint(is_clear ? next : pool.device_blocks.end(), address, block);
   pool.series =
       place.memory == trace::DEVICE ? DeviceSeries(place.ordinal, kAllocated) : place.owned();
   Check(allocation, pool, mappings);
@@ -222,9 +226,9 @@ void FrameworkPools::Uncount(Pool& pool, const DeviceBlock& block) {
 
 void FrameworkPools::EraseOverlapped(Pool& pool, uint64_t start, uint64_t end) {
   while (true) {
-    const auto stale = Overlapping(pool.device_blocks, start, end);
-    if (stale.begin() == stale.end()) return;
-    Erase(pool, stale.begin()->first);
+    const auto stale = FirstFrom(pool.device_blocks, start);
+    if (stale == pool.device_blocks.end() || stale->first >= std::max(start, end)) return;
+    Erase(pool, stale->first);
     if (mismatch_) continue;
     mismatch_ = PoolWarning("pool_mismatch",
                             "a pool handed out memory that it had not reported as freed, so the "

@@ -47,6 +47,7 @@ void Expect(bool holds, const char* what) {
 uint64_t BlockBytes(uint64_t address) { return address % 997 + 1; }
 
 void AddBlock(uint64_t address) {
+  if (EventWriter::AddInTurn(ShortRecord::Allocate(address, BlockBytes(address)), 0)) return;
   EventWriter().Add(field::RecordKind::kAllocate, reinterpret_cast<void*>(address),
                     BlockBytes(address));
 }
@@ -95,13 +96,15 @@ void* FlushIdleStreams(void*) {
 }
 
 void CheckCopy(const Slot& slot) {
-  for (size_t i = 0; i < slot.size();) {
-    const Record& record = slot.records[i];
-    const bool is_event = record.kind() == field::RecordKind::kEvent;
-    Expect(is_event || record.size() == BlockBytes(record.address), "no torn record");
-    i += is_event ? RecordsForEvent(record.size()) : 1;
-  }
-  records_copied.fetch_add(slot.size(), std::memory_order_relaxed);
+  const auto check = [](uint64_t address, uint64_t size_bytes) {
+    Expect(size_bytes == BlockBytes(address), "no torn record");
+  };
+  slot.records().ForEach([&](ShortRecord record) { check(record.address(), record.size()); },
+                         [&](const Record& record) {
+                           if (record.kind() == field::RecordKind::kEvent) return;
+                           check(record.address, record.size());
+                         });
+  records_copied.fetch_add(slot.records().count, std::memory_order_relaxed);
 }
 
 // As `truepeak watch` does. It uses system calls, which TSan cannot see, so it checks what it gets.

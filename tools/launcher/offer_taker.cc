@@ -98,12 +98,12 @@ class OfferTaker {
       const Ticket ticket = offers.made[i];
       if (!ticket.is_valid() || ticket == offers.receipts[i].ticket) continue;
       if (!trace) trace.emplace(OpenIfThereIsRoom(process.trace_path));
-      if (!trace->ok() || !ReadSlot(buffers, ticket.stream(), &slot_) || slot_.size() == 0 ||
+      if (!trace->ok() || !ReadSlot(buffers, ticket.stream(), &slot_) || slot_.records().count == 0 ||
           ticket != Ticket(ticket.stream(), slot_.end_record)) {
         continue;
       }
       const std::string_view frame =
-          encoder_.ChunkFrame(ticket.stream(), slot_.first_record, {slot_.records, slot_.size()});
+          encoder_.ChunkFrame(ticket.stream(), slot_.first_record, slot_.records());
       if (IsWithdrawn(buffers, i) || AppendFrame(trace->get(), frame) != 0) break;
       offers.receipts[i].stored_bytes = frame.size();
       offers.receipts[i].ticket = ticket;

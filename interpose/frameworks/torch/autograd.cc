@@ -30,7 +30,6 @@ constinit Next<void(void*, AutogradEdge*), RequireInAnyLibrary> real_set_edge(SE
 constinit Next<void(void*, void*, AutogradNode*, void*, void*), RequireInAnyLibrary> real_evaluate(
     EVALUATE_FUNCTION);
 
-constinit Table forward_stacks;
 constinit PointerCheck edge_check("PyTorch's autograd Edge",
                                   "the backward pass is not tied to the lines of the forward pass");
 
@@ -50,8 +49,9 @@ TRUEPEAK_EXPORT void EvaluateFunction(void*, void*, AutogradNode*, void*,
 // The forward pass calls this for each result that needs a gradient.
 void SetGradientEdge(void* tensor, AutogradEdge* edge) {
   if (edge->node != nullptr && edge_check.Passes(edge->node)) {
-    const StackId stack = CaptureWithoutNativeFrames();
     const uint64_t key = KeyOf(*edge->node);
+    forward_stacks.Prefetch(key);
+    const StackId stack = CaptureWithoutNativeFrames();
     if (forward_stacks.Get(key) != stack) forward_stacks.Set(key, stack);
   }
   real_set_edge.get()(tensor, edge);
@@ -61,11 +61,11 @@ void SetGradientEdge(void* tensor, AutogradEdge* edge) {
 // Capture() then finds that this frame has left the stack, and clears it.
 void EvaluateFunction(void* engine, void* task, AutogradNode* node, void* inputs, void* queue) {
   const Backward outer = context.backward;
-  context.backward = {reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()),
-                      static_cast<StackId>(forward_stacks.Get(KeyOf(*node))),
+  context.backward = {reinterpret_cast<uintptr_t>(__builtin_dwarf_cfa()), KeyOf(*node),
                       python::InnermostFrame()};
+  forward_stacks.Prefetch(context.backward.node_key);
   const auto evaluate = [&] { real_evaluate.get()(engine, task, node, inputs, queue); };
-  const ScopeId scope = ScopeOf(context.backward.forward);
+  const ScopeId scope = scopes::InUse() ? ScopeOf(context.backward.forward()) : kNoScope;
   scope != kNoScope ? scopes::CallIn(scope, evaluate) : evaluate();
   context.backward = outer;
 }

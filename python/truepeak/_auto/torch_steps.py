@@ -18,7 +18,7 @@ from typing import Any
 
 from truepeak import _existing, _recorder, _steps
 from truepeak._auto import torch_calls
-from truepeak._auto.compiler import is_being_compiled
+from truepeak._auto.compiler import call_uncompiled, is_being_compiled
 from truepeak._auto.patching import call_after, call_finally, harmless
 from truepeak._auto.torch_evaluations import begin_training, evaluations
 
@@ -47,7 +47,9 @@ def _uncompiled(hook: Callable[..., None]) -> Callable[..., None]:
     must_be_whole = compiler.assume_constant_result(_graph_must_be_whole)
 
     def guarded(optimizer: Any, args: Any, kwargs: Any) -> None:
-        if not (compiling() and must_be_whole()):
+        if not compiling():
+            call_uncompiled(hook, optimizer, args, kwargs)
+        elif not must_be_whole():
             outside_the_graph(optimizer, args, kwargs)
 
     return guarded

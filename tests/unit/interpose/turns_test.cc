@@ -12,15 +12,16 @@ class TakingTurns : public testing::Test {
   TakingTurns() { turns_.Resume(now_); }
 
   // Records a small block `ticks_later`, as a hook does, and returns its stamp.
-  uint64_t Record(Turn& thread, uint64_t ticks_later, uint64_t block_bytes = 16) {
+  uint64_t Record(Turn& thread, uint64_t ticks_later, Turns::Precision precision = Turns::kExact) {
     now_ += ticks_later;
-    if (!turns_.MayReuse(thread)) {
-      turns_.Take(thread, [this](bool) {
+    if (turns_.MayReuse(thread)) {
+      --thread.blocks_left;
+    } else {
+      thread.recorded_ticks = turns_.Take(thread, precision, [this](bool) {
         ++clock_readings_;
         return now_;
       });
     }
-    Turns::Spend(thread, block_bytes);
     return thread.ticks;
   }
 
@@ -49,14 +50,34 @@ TEST_F(TakingTurns, ASlowThreadDatesEachBlockExactly) {
   }
 }
 
-TEST_F(TakingTurns, BlocksThatAreDatedEarlyAddUpToLittle) {
+TEST_F(TakingTurns, FewBlocksAfterAPauseAreDatedBeforeIt) {
   AllocateQuickly(a_);
   const uint64_t before_the_pause = a_.ticks;
   now_ += 1'000'000'000;
-  uint64_t early_bytes = 0;
-  while (Record(a_, 10, 1000) == before_the_pause) early_bytes += 1000;
-  EXPECT_GT(early_bytes, 0U);
-  EXPECT_LE(early_bytes, 16 * 1024 + 1000U);
+  int early_count = 0;
+  while (Record(a_, 10) == before_the_pause) ++early_count;
+  EXPECT_EQ(early_count, 128);
+}
+
+// Such a block would get the ticks of the stream's last record, which another thread has overtaken.
+TEST_F(TakingTurns, NoBlockJoinsATurnThatHasNoRecord) {
+  AllocateQuickly(a_);
+  Record(b_, 1000);
+  turns_.Take(a_, Turns::kExact, [this](bool) { return ++now_; });
+  EXPECT_FALSE(turns_.MayReuse(a_));
+}
+
+TEST_F(TakingTurns, RoughStampsStayInOrderAndCloseToTheClock) {
+  uint64_t previous = 0;
+  for (uint64_t i = 0; i < 1000; ++i) {
+    Turn& thread = i % 7 < 5 ? a_ : b_;
+    Turns::SlowDown(thread);
+    const uint64_t stamp = Record(thread, 1 + i * i % 3000, Turns::kRough);
+    ASSERT_GT(stamp, previous);
+    previous = stamp;
+    ASSERT_LE(stamp, now_);
+    ASSERT_GT(stamp + 1024, now_);
+  }
 }
 
 TEST_F(TakingTurns, AnEventSortsAfterTheOtherThreadsEvenIfTheClockStandsStill) {
@@ -72,10 +93,12 @@ TEST_F(TakingTurns, ATurnThatBeginsWhileAnotherThreadReadsTheClockEndsWithThatRe
     Turn slow, quick;
     if (!is_suspended) turns.Resume(++now_);
     bool is_interrupted = false;
-    turns.Take(slow, [&](bool) {
+    turns.Take(slow, Turns::kExact, [&](bool) {
       if (!std::exchange(is_interrupted, true)) {
         turns.Resume(++now_);
-        while (!turns.MayReuse(quick)) turns.Take(quick, [&](bool) { return ++now_; });
+        while (!turns.MayReuse(quick)) {
+          quick.recorded_ticks = turns.Take(quick, Turns::kExact, [&](bool) { return ++now_; });
+        }
       }
       return ++now_;
     });

@@ -68,14 +68,14 @@ TEST(MessageWriter, StaysValidAndInsideABufferOfAnySize) {
 
 class Encoder : public testing::Test {
  protected:
-  std::span<const Record> records() const { return {slot_->records, slot_->size()}; }
+  RecordList records() const { return slot_->records(); }
   trace::Chunk Chunk() { return Parse<trace::Chunk>(chunks_->Encode(records()).message); }
 
   // As long and as incompressible as a slot can be.
   void FillWithNoise() {
     std::mt19937_64 random(1);
-    while (slot_->size() < Slot::kCapacity) {
-      slot_->Append(trace::ALLOCATE, random(), random(), random() >> 8);
+    while (slot_->HasRoom(kWordsInARecord)) {
+      slot_->Append(trace::ALLOCATE, random() >> 1, random(), random() >> 8);
     }
   }
 
@@ -94,7 +94,8 @@ TEST_F(Encoder, PutsRecordsIntoColumns) {
   slot_->Append(trace::FREE, 1010, 0x20, 0);
   const trace::Chunk chunk = Chunk();
   EXPECT_EQ(chunk.kinds(), "\1\5\3\4\2");
-  EXPECT_THAT(chunk.tick_deltas(), ElementsAre(1000, 5, 1, 4, 0));
+  EXPECT_THAT(chunk.tick_deltas(), ElementsAre(1000, 5, 1, 4));
+  EXPECT_THAT(chunk.tick_runs(), ElementsAre(1, 1, 1, 2));
   EXPECT_EQ(chunk.address_shift(), 4U);
   EXPECT_THAT(chunk.address_deltas(), ElementsAre(5, 0, -3, 0));
   EXPECT_THAT(chunk.sizes(), ElementsAre(7, uint64_t{1} << 40));
@@ -102,29 +103,35 @@ TEST_F(Encoder, PutsRecordsIntoColumns) {
   EXPECT_EQ(chunk.events(0).step_begin().phase(), begin.phase());
 }
 
-TEST_F(Encoder, RefersBackToAnAddressUnlessItsThreadIsInAHurry) {
-  uint64_t ticks = 0;
-  for (const uint64_t address : {0x50, 0x70, 0x50, 0x50, 0x60, 0x70}) {
-    slot_->Append(trace::FREE, ticks += 1000, address, 0);
-  }
+// The example in docs/trace-format.md.
+TEST_F(Encoder, SaysWhereAnAddressIsToBeFound) {
+  slot_->Append(trace::ALLOCATE, 1000, 0x1000, 40);
+  slot_->Append(ShortRecord::Allocate(0x1030, 100));
+  slot_->Append(ShortRecord::Free(0x1000));
+  slot_->Append(ShortRecord::Allocate(0x1000, 30));
+  slot_->Append(ShortRecord::Free(0x2000));
+  slot_->Append(trace::REALLOCATE_FROM, 9000, 0x1030, 0);
   const trace::Chunk chunk = Chunk();
-  EXPECT_THAT(chunk.address_repeats(), ElementsAre(0, 0, 2, 1, 0, 4));
-  EXPECT_THAT(chunk.address_deltas(), ElementsAre(5, 2, -1));
+  EXPECT_EQ(chunk.kinds(), "\x01\x21\x81\x11\x02\x33");
+  EXPECT_THAT(chunk.address_deltas(), ElementsAre(0x100, 0x200 - 0x103));
+  EXPECT_THAT(chunk.block_distances(), ElementsAre(1));
+  EXPECT_THAT(chunk.sizes(), ElementsAre(40, 100, 30));
+  EXPECT_THAT(chunk.tick_runs(), ElementsAre(5, 1));
 }
 
-TEST_F(Encoder, LosesNoBitOfAFullSlot) {
-  FillWithNoise();
-  const trace::Chunk chunk = Chunk();
-  ASSERT_EQ(chunk.sizes_size(), static_cast<int>(Slot::kCapacity));
-  uint64_t ticks = 0;
-  uint64_t address = 0;
-  for (int i = 0; i < chunk.sizes_size(); ++i) {
-    ticks += chunk.tick_deltas(i);
-    address += chunk.address_deltas(i);
-    ASSERT_EQ(ticks, records()[i].ticks);
-    ASSERT_EQ(address << chunk.address_shift(), records()[i].address);
-    ASSERT_EQ(chunk.sizes(i), records()[i].size());
-  }
+TEST_F(Encoder, HurriesThroughALastingFloodOfRecordsButNotThroughABurst) {
+  uint64_t ticks = 1000;
+  const auto is_hurried_after = [&](uint64_t ticks_later) {
+    slot_->Clear();
+    slot_->Append(trace::FREE, ticks += ticks_later, 0x10, 0);
+    while (slot_->HasRoom(1)) slot_->Append(ShortRecord::Free(0x10));
+    return chunks_->Encode(records()).is_hurried;
+  };
+  int hurried_count = 0;
+  for (int i = 0; i < 100; ++i) hurried_count += is_hurried_after(10 * Slot::kWordCount) ? 1 : 0;
+  EXPECT_GT(hurried_count, 90);
+  EXPECT_FALSE(is_hurried_after(1'000'000'000));
+  EXPECT_FALSE(is_hurried_after(10 * Slot::kWordCount));
 }
 
 TEST_F(Encoder, KeepsTheLargestEventsWhole) {

@@ -81,10 +81,10 @@ RunningTrace& RunningTrace::Add(const std::string& event, uint32_t stack) {
 
 std::string RunningTrace::TakeChunk() {
   Slot& slot = SlotFor(0);
-  if (slot.size() == 0) return "";
+  if (slot.records().count == 0) return "";
   std::string frame(
-      Scratch().encoder.ChunkFrame(stream_, slot.first_record, {slot.records, slot.size()}));
-  slot.first_record = slot.end_record.load();
+      Scratch().encoder.ChunkFrame(stream_, slot.first_record, slot.records()));
+  slot.Clear();
   return frame;
 }
 

@@ -110,7 +110,11 @@ TraceFile TraceBuilder::Build() const {
 TraceBuilder::Stream& TraceBuilder::Stamp(trace::RecordKind kind) {
   Stream& stream = streams_[stream_];
   stream.chunk.mutable_kinds()->push_back(static_cast<char>(kind));
-  stream.chunk.add_tick_deltas(next_ns_ - stream.ticks);
+  if (next_ns_ != stream.ticks || stream.chunk.tick_runs().empty()) {
+    stream.chunk.add_tick_deltas(next_ns_ - stream.ticks);
+    stream.chunk.add_tick_runs(0);
+  }
+  ++*stream.chunk.mutable_tick_runs()->rbegin();
   stream.ticks = next_ns_++;
   return stream;
 }

@@ -176,7 +176,7 @@ class LiveFigures : public Recording {
       event.ticks = event.time_ns = now_ += 1000;
       event.kind = message.kind;
       event.heap = {small_blocks.peak_bytes * kMiB, small_blocks.end_bytes * kMiB};
-      event.size_bytes = message.bytes.copy(event.bytes, sizeof event.bytes);
+      event.message = message.bytes;
       ledger_.Apply(event);
     }
   }
@@ -403,7 +403,7 @@ TEST_F(Queue, HoldsAnAllocationBackUntilTheFreeOfItsAddressIsPosted) {
   const uint64_t free_began = streams[0].unposted_since = Ticks();
   PostFrom(1, CudaAllocate(100, 2));
   // More than the cells hold, so that the second thread empties them meanwhile.
-  for (int i = 0; i < 600; ++i) PostFrom(1, Measurement(kReadMeasurement, 1));
+  for (int i = 0; i < 2100; ++i) PostFrom(1, Measurement(kReadMeasurement, 1));
   PostFrom(0, CudaFree(100), free_began);
   streams[0].unposted_since = 0;
 
@@ -416,7 +416,7 @@ TEST_F(Queue, GivesUpOnAReleaseThatTooManyEventsWaitForAndMarksOnlyItsKindOfMemo
   PostFrom(0, CudaAllocate(100, 1));
   PostFrom(0, CudaFree(100));
   const uint64_t remap_began = streams[0].unposted_since = Ticks();
-  for (int i = 0; i < 3000; ++i) {
+  for (int i = 0; i < 5000; ++i) {
     PostFrom(1, Map(200, 3));
     PostFrom(1, Unmap(200, 3));
   }
