@@ -86,12 +86,15 @@ def churn(bench: Bench) -> Iterator[Figure]:
     one = _launchers(bench, [], [])
     two = {"two threads": one["truepeak"], "memray, two threads": one["memray"]}
     many = {"16 threads": one["truepeak"]}
+    variables = (f"{name}={value}" for name, value in bench.preloading().items())
+    one["no wrapper"] = ["env", *variables, sys.executable]
     costs = _event_costs(bench, (one, 1), (two, 2), (many, 16))
     _require_records(costs)
     job, sizes = costs.job_ns, costs.disk_bytes
     yield Figure("the job's threads, an event", "ns", job["truepeak"], "memray", job["memray"], 0.1)
     yield costs.figure("all CPU, an event", "truepeak", "memray", 0.15)
     yield costs.figure("all CPU, an event", "truepeak", "heaptrack")
+    yield costs.figure("all CPU, without truepeak run", "no wrapper", "memray")
     yield costs.figure("all CPU, on two threads", "two threads", "memray, two threads", 0.1)
     yield costs.figure("all CPU, on 16 threads", "16 threads", "two threads")
     yield Figure("disk an event", "B", sizes["truepeak"], "memray", sizes["memray"])

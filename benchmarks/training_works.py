@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -79,6 +80,11 @@ def launch_bound(bench: Bench) -> Iterator[Figure]:
         jobs = {"recorded": recorded, "plain": plain, "history": history}
         trials = {name: partial(_run_a_lap, job) for name, job in jobs.items()}
         laps = in_turn(30 * bench.rounds, trials)
+    saved = bench.output.with_name("report.json")
+    run([bench.truepeak, "report", bench.output, "--no-steps", "--format=json", "-o", saved])
+    report = json.loads(saved.read_bytes())
+    if not report["complete"] or any(process["summary"] for process in report["processes"]):
+        sys.exit(f"the job was not recorded whole: {report['warnings']}")
     causes = run([bench.truepeak, "explain", bench.output, "--by=stack", "--top=1000"]).output
     if "launch_bound.py:" not in causes or "layer " not in causes:
         sys.exit(f"the recording lacks stacks or layers:\n{causes}")

@@ -87,7 +87,7 @@ class BlockHistory {
   // Each class of sizes has a list of its freed blocks, which is linked by `freed_before_`.
   Number latest_freed_[kLastClass + 1];
   Number freed_before_[Slot::kWordCount + 1];
-  Number classes_[Slot::kWordCount + 1];
+  uint8_t classes_[Slot::kWordCount + 1];
   uint64_t addresses_[Slot::kWordCount + 1];
 };
 

@@ -34,8 +34,8 @@ bool ReadSlot(int fd, uint32_t stream, Slot* slot) {
       !sys::ReadAt(fd, &end, sizeof end, offset + sizeof first)) {
     return false;
   }
-  const bool copied = ReadRecords(fd, offset + offsetof(Slot, words), end - first,
-                                  field::RecordKind::kStack, slot);
+  const bool copied =
+      ReadRecords(fd, offset + offsetof(Slot, words), end - first, field::RecordKind::kStack, slot);
   if (!sys::ReadAt(fd, &first_afterwards, sizeof first_afterwards, offset)) return false;
 
   // A flush during the copy may have overwritten the records, but then they are in the trace.

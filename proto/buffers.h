@@ -134,6 +134,13 @@ struct Slot {
     used_words = 0;
   }
 
+  // For when a thread may have left an Append for good, as by a longjmp from a signal handler.
+  void DropUncommitted() {
+    used_words = 0;
+    records().ForEach([&](ShortRecord) { ++used_words; },
+                      [&](const Record& record) { TakeRecords(record.length()); });
+  }
+
  private:
   Record* TakeRecords(size_t count) {
     auto* first = reinterpret_cast<Record*>(words + used_words);

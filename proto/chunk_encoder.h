@@ -25,7 +25,7 @@ class ChunkEncoder {
   EncodedChunk Encode(RecordList records);
 
  private:
-  // A Record has at most one value in a column. A ShortRecord's address takes 7 bytes at most.
+  // A Record has at most one value in a column. Addresses take at most 7 bytes for each word.
   static constexpr size_t kMaxColumnBytes = Slot::kCapacity * 10;
   static constexpr int kHashBits = 12;
 

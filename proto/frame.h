@@ -10,7 +10,7 @@ namespace truepeak {
 // Raised whenever an older reader would get a figure wrong.
 inline constexpr uint16_t kFormatVersion = 2;
 
-// Each version has only added events and fields, so one reader serves them all.
+// What an earlier version wrote means the same in each later one, so one reader serves them all.
 constexpr bool IsKnownFormat(uint32_t version) { return version >= 1 && version <= kFormatVersion; }
 
 inline constexpr std::string_view kFrameMagic = "\x89TPK";

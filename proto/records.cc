@@ -9,6 +9,10 @@ bool IsRecordList(std::span<const uint64_t> words, size_t count, uint32_t last_k
   while (count != 0) {
     if (at == words.size()) return false;
     if (ShortRecord::Is(words[at])) [[likely]] {
+      // No word is higher than that of a free, which has no size.
+      if (words[at] > ShortRecord::Free((uint64_t{1} << ShortRecord::kAddressBits) - 1).word) {
+        return false;
+      }
       ++at;
       --count;
       continue;
@@ -17,13 +21,12 @@ bool IsRecordList(std::span<const uint64_t> words, size_t count, uint32_t last_k
     if (room == 0) return false;
     const Record record{words[at], words[at + 1], words[at + 2]};
     if (record.kind() == 0 || record.kind() > last_kind) return false;
-    size_t length = 1;
-    if (record.kind() == field::RecordKind::kEvent) {
-      length = RecordsForEvent(record.size());
-      if (record.size() > kMaxEventBytes || record.address == 0 ||
-          record.address > kMaxEventField || length > room || length > count) {
-        return false;
-      }
+    const size_t length = record.length();
+    if (length > std::min(room, count)) return false;
+    if (record.kind() == field::RecordKind::kEvent &&
+        (record.size() > kMaxEventBytes || record.address == 0 ||
+         record.address > kMaxEventField)) {
+      return false;
     }
     at += length * kWordsInARecord;
     count -= length;
@@ -36,7 +39,7 @@ std::span<const Record> WholeRecords(std::span<const Record> records, size_t lim
   size_t whole = 0;
   for (size_t end = 0; end < limit;) {
     const Record& record = records[end];
-    end += record.kind() == field::RecordKind::kEvent ? RecordsForEvent(record.size()) : 1;
+    end += record.length();
     if (end <= limit && record.kind() != field::RecordKind::kStack) whole = end;
   }
   return records.first(whole);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -8,6 +9,14 @@
 
 // The form in which events wait in a buffer, until they are encoded as a chunk.
 namespace truepeak {
+
+inline constexpr size_t kMaxEventBytes = 360;
+inline constexpr size_t kWordsInARecord = 3;
+
+constexpr size_t RecordsForEvent(size_t message_bytes) {
+  constexpr size_t kRecordBytes = kWordsInARecord * sizeof(uint64_t);
+  return 1 + (message_bytes + kRecordBytes - 1) / kRecordBytes;
+}
 
 // An allocation or a free; or a stack, whose id is `size`; or the head of an Event, where `address`
 // is its field number and `size` the length of its message, which fills the next records.
@@ -18,8 +27,11 @@ struct Record {
 
   uint64_t size() const { return size_and_kind >> 8; }
   uint8_t kind() const { return size_and_kind & 0xff; }
+  // In records, with those that an Event's message fills.
+  size_t length() const {
+    return kind() == field::RecordKind::kEvent ? RecordsForEvent(size()) : 1;
+  }
 };
-inline constexpr size_t kWordsInARecord = 3;
 static_assert(sizeof(Record) == kWordsInARecord * sizeof(uint64_t));
 
 // An allocation or a free of a small heap block, with the ticks of the record before it. Most
@@ -31,7 +43,9 @@ struct ShortRecord {
   uint64_t word;
 
   static bool Is(uint64_t word) { return word >> 63 != 0; }
-  static bool CanHold(uint64_t address) { return address >> kAddressBits == 0; }
+  static bool CanHold(uint64_t address, uint64_t size_bytes) {
+    return (address >> kAddressBits | size_bytes >> kSizeBits) == 0;
+  }
   static ShortRecord Allocate(uint64_t address, uint64_t size_bytes) {
     return {uint64_t{2} << 62 | size_bytes << kAddressBits | address};
   }
@@ -41,12 +55,6 @@ struct ShortRecord {
   uint64_t size() const { return word << 2 >> (kAddressBits + 2); }
   uint64_t address() const { return word & ((uint64_t{1} << kAddressBits) - 1); }
 };
-
-inline constexpr size_t kMaxEventBytes = 360;
-
-constexpr size_t RecordsForEvent(size_t message_bytes) {
-  return 1 + (message_bytes + sizeof(Record) - 1) / sizeof(Record);
-}
 
 // Consecutive records of both lengths. The first is not short, and the last event is whole.
 struct RecordList {
@@ -69,8 +77,7 @@ struct RecordList {
         continue;
       }
       const Record& record = *reinterpret_cast<const Record*>(word);
-      const size_t length =
-          record.kind() == field::RecordKind::kEvent ? RecordsForEvent(record.size()) : 1;
+      const size_t length = std::min(record.length(), left);
       on_long(record);
       word += length * kWordsInARecord;
       left -= length;

@@ -9,30 +9,28 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/read/reading_listener.h"
+
 namespace truepeak {
 namespace {
 
-// One call of the work of ForEach.
-class Task {
+// One call of the work of ForEach, which is as far as the trace that it reads.
+class Task final : public ReadingListener {
  public:
   static constexpr int64_t kSize = 1000;
-  static inline thread_local Task* current = nullptr;
 
-  explicit Task(Stage& stage) : stage_(stage), outer_(std::exchange(current, this)) {}
+  explicit Task(Stage& stage) : stage_(stage) {}
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
-  ~Task() {
-    MoveTo(kSize);
-    current = outer_;
-  }
+  ~Task() override { OnProgress(1); }
 
-  void MoveTo(int64_t done) {
+ private:
+  void OnProgress(double fraction) override {
+    const auto done = static_cast<int64_t>(fraction * kSize);
     if (done != done_) stage_.Advance(done - std::exchange(done_, done));
   }
 
- private:
   Stage& stage_;
-  Task* outer_;
   int64_t done_ = 0;
 };
 
@@ -68,12 +66,6 @@ void ParallelRunner::ForEach(std::string_view stage, size_t count,
       work(i);
     }
   });
-}
-
-void ReportTaskProgress(uint64_t done, uint64_t size) {
-  if (Task::current == nullptr || done > size || size == 0) return;
-  const double fraction = static_cast<double>(done) / static_cast<double>(size);
-  Task::current->MoveTo(static_cast<int64_t>(fraction * Task::kSize));
 }
 
 Stage::Stage(const ParallelRunner& runner, std::string_view name, uint64_t size)

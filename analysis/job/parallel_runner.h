@@ -39,10 +39,6 @@ struct ParallelRunner {
   }
 };
 
-// Says how far the call of `work` is that ParallelRunner::ForEach is making on this thread, if any.
-// Work that makes several passes over a trace starts from 0 in each.
-void ReportTaskProgress(uint64_t done, uint64_t size);
-
 // Reports the progress of a part of the work whose size is known. The stage ends with this object.
 class Stage {
  public:

@@ -39,6 +39,12 @@ std::vector<Series> HeadlineSeries(const ProcessReport& process) {
   return headline;
 }
 
+std::pair<bool, int64_t> HeadlineWeight(const ProcessReport* process) {
+  const std::vector<Series> headline = HeadlineSeries(*process);
+  if (headline.empty()) return {};
+  return {IsOnDevice(headline.front()), process->PeakOf(headline.front())};
+}
+
 std::optional<PeakLocation> LocatePeak(const ProcessReport& process, Series series,
                                        const IntervalFilter& wanted) {
   std::optional<PeakLocation> best;

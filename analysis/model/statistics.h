@@ -21,6 +21,9 @@ inline constexpr std::string_view kJobPrefix = "job.";
 // then host.tensors if no device was used. Failing all these, the first series that was measured.
 std::vector<Series> HeadlineSeries(const ProcessReport& process);
 
+// A sort key by the first of those series: a device's peak is above any of the host's.
+std::pair<bool, int64_t> HeadlineWeight(const ProcessReport* process);
+
 // Where a series was highest.
 struct PeakLocation {
   const ProcessReport* process = nullptr;

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "analysis/model/status_macros.h"
 #include "analysis/replay/details.h"
+#include "analysis/replay/step_sequence.h"
 
 namespace truepeak {
 namespace {
@@ -98,13 +99,18 @@ absl::StatusOr<const HostReport*> ChooseHost(const Report& report, const Choice&
       "job.host.ram is not known, since some process lacks host.ram; try --series host.ram");
 }
 
-// Points `place` at the step or the interval of its process that has the time.
-void MoveTo(uint64_t time_ns, PeakLocation& place) {
-  const ProcessReport& process = *place.process;
-  const auto next = std::ranges::upper_bound(process.steps, time_ns, {}, &Step::start_ns);
-  const bool has_begun = next != process.steps.begin();
-  place.step = has_begun && time_ns <= next[-1].end_ns ? &next[-1] : nullptr;
-  place.outside = !has_begun ? kStartup : next == process.steps.end() ? kShutdown : kBetween;
+// Points the account's place at the step or the interval of its process that has the time.
+void MoveTo(uint64_t time_ns, RamAccount& account) {
+  bool has_earlier = false;
+  bool has_later = false;
+  StepSequence(*account.place.process).ForEach([&](const Step& step) {
+    (step.start_ns <= time_ns ? has_earlier : has_later) = true;
+    if (step.start_ns <= time_ns && time_ns <= step.end_ns) {
+      account.step_of_total = std::make_shared<Step>(step);
+    }
+  });
+  account.place.step = account.step_of_total.get();
+  account.place.outside = !has_earlier ? kStartup : has_later ? kBetween : kShutdown;
 }
 
 }  // namespace
@@ -151,7 +157,7 @@ absl::StatusOr<RamAccount> ChooseRamAccount(const Choice& choice, RamReader& rea
   const RamPoint peak = PeakOfSum(histories, range);
   if (account.is_job_total) {
     if (!choice.step.empty()) account.bytes = peak.bytes;
-    if (choice.step.empty()) MoveTo(peak.time_ns, account.place);
+    if (choice.step.empty()) MoveTo(peak.time_ns, account);
   }
   for (const RamHistory* history : histories) AddProcess(*history, peak.time_ns, reader, account);
   account.unseen_shared_bytes = std::max<int64_t>(

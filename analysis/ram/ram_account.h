@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
@@ -21,6 +22,8 @@ struct MallocFacts {
 struct RamAccount {
   // The process; or for a job total, the host's process with the highest peak.
   PeakLocation place;
+  // Owns `place.step` for a job total, whose peak may be in a step that the report has left out.
+  std::shared_ptr<const Step> step_of_total;
   bool is_job_total = false;
   size_t process_count = 0;
   int64_t bytes = 0;

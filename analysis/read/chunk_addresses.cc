@@ -110,6 +110,8 @@ bool HasSources(const trace::Chunk& chunk) {
 
 bool RestoreAddresses(trace::Chunk& chunk) {
   const bool has_sources = HasSources(chunk);
+  if (has_sources ? !chunk.address_repeats().empty() : !chunk.block_distances().empty())
+    return false;
   if (!has_sources && chunk.address_repeats().empty()) return true;
   thread_local const auto history = std::make_unique_for_overwrite<BlockHistory>();
   Addresses addresses;

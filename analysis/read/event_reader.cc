@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "analysis/job/parallel_runner.h"
+#include "analysis/read/reading_listener.h"
 
 namespace truepeak {
 
@@ -89,7 +89,7 @@ bool EventReader::IsHeldBack(uint32_t stream, const ChunkLocation& chunk) const 
 
   if (chunk->first_record != cursor.first_record) cursor.entries_read = 0;
   records_read_ += chunk->end_record - std::max(chunk->first_record, cursor.end_record);
-  ReportTaskProgress(records_read_, record_count_);
+  ReadingListener::Tell(records_read_, record_count_);
   cursor.first_record = chunk->first_record;
   cursor.end_record = chunk->end_record;
   if (!cursor.Load(file_, *chunk) && warnings_.empty()) {

@@ -5,7 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "analysis/job/parallel_runner.h"
+#include "analysis/read/reading_listener.h"
 #include "base/clock.h"
 #include "proto/buffers.h"
 
@@ -124,7 +124,7 @@ std::optional<TraceScanner::Damage> TraceScanner::Scan(const FrameReader& reader
   };
   is_behind_ = false;
   while (!has_stopped_ && offset_ < reader.size_bytes()) {
-    ReportTaskProgress(offset_, reader.size_bytes());
+    ReadingListener::Tell(offset_, reader.size_bytes());
     is_behind_ = offset_ - start > most_bytes;
     if (is_behind_) break;
     const absl::StatusOr<Frame> frame =

@@ -102,7 +102,8 @@ void Swap(Caller caller, CountedBlock ended, CountedBlock begun) {
 }
 
 void SetStreamCount(uint32_t count) {
-  pending_limit_bytes = static_cast<int32_t>(std::min(kPendingBytesOfOne, kPendingBytesOfAll / count));
+  pending_limit_bytes =
+      static_cast<int32_t>(std::min(kPendingBytesOfOne, kPendingBytesOfAll / count));
 }
 
 void Flush(Slot& slot) {

@@ -21,6 +21,8 @@ namespace {
 
 // The ledger's code and tables are cold each time, so large batches cost less.
 constexpr size_t kCellCount = 2048;
+// Only every so many cells have room, outside them, for a message that a Cell cannot hold.
+constexpr size_t kCellsForALongMessage = 16;
 // An unfinished release is no longer awaited once it holds up this many events, or a Query 100 ms.
 constexpr size_t kMaxBacklog = 4096;
 constexpr uint64_t kPatienceNs = 100'000'000;
@@ -77,8 +79,7 @@ struct alignas(arch::kPageBytes) Queue {
   // Events with lower ticks are of an earlier recording in this process.
   uint64_t start_ticks;
   Cell cells[kCellCount];
-  // For each cell, room for a message that it cannot hold. Most of these pages are never touched.
-  char long_messages[kCellCount][kMaxEventBytes];
+  char long_messages[kCellCount / kCellsForALongMessage][kMaxEventBytes];
 };
 
 constinit Queue queue = {};
@@ -148,8 +149,8 @@ void ApplyPosted(Consumer& consumer, Urgency urgency) {
     if (event->ticks < horizon) {
       Apply(consumer, *event);
     } else {
-      KeptEvent& kept = backlog.emplace_back(
-          KeptEvent{*event, {event->message.begin(), event->message.end()}});
+      KeptEvent& kept =
+          backlog.emplace_back(KeptEvent{*event, {event->message.begin(), event->message.end()}});
       kept.event.message = {kept.message.data(), kept.message.size()};
     }
   }
@@ -208,9 +209,10 @@ void Drain(Urgency urgency, Then then = kNothingMore) {
 }
 
 // Returns a vacant cell, or null if out of memory. It may set `stream.unposted_since` to `ticks`.
-Cell* TakeCell(Stream& stream, uint64_t ticks) {
+Cell* TakeCell(Stream& stream, uint64_t ticks, bool is_long) {
   while (!queue.out_of_memory.load(std::memory_order_relaxed)) {
     const uint64_t ticket = queue.next_ticket.fetch_add(1, std::memory_order_relaxed);
+    if (is_long && ticket % kCellsForALongMessage != 0) continue;
     Cell& cell = queue.cells[ticket % kCellCount];
     // Prefetch the next cell: it has long left the cache, and the next post would stall on it.
     const Cell& next = queue.cells[(ticket + 1) % kCellCount];
@@ -235,7 +237,8 @@ Cell* TakeCell(Stream& stream, uint64_t ticks) {
 void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack, Stream& stream) {
   Slot& slot = *stream.slot;
   const uint64_t earlier_mark = stream.unposted_since;
-  Cell* cell = TakeCell(stream, ticks);
+  const bool is_long = message.size() > sizeof(Cell::message);
+  Cell* cell = TakeCell(stream, ticks, is_long);
   if (cell == nullptr) return;
   PostedEvent& event = cell->event;
   event.ticks = ticks;
@@ -245,7 +248,7 @@ void Post(uint32_t kind, std::string_view message, uint64_t ticks, StackId stack
   if (IsBoundary(kind)) event.time_ns = ClockNs();
   if (CarriesSmallBlocks(kind)) event.heap = heap::TakePeakAndEnd(slot);
   const size_t index = cell - queue.cells;
-  char* copy = message.size() <= sizeof cell->message ? cell->message : queue.long_messages[index];
+  char* copy = is_long ? queue.long_messages[index / kCellsForALongMessage] : cell->message;
   event.message = {copy, message.copy(copy, kMaxEventBytes)};
   cell->state.store(CellState::kFull, std::memory_order_release);
   queue.filled[index / 64] |= uint64_t{1} << index % 64;

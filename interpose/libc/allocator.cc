@@ -133,15 +133,11 @@ void RecordUnlistedBlock(accounting::heap::Block block, size_t size_bytes) {
 }
 
 bool RecordFree(accounting::heap::Block block) {
-  const auto usable_bytes = static_cast<int32_t>(block.usable_bytes);
-  if (IsShort(block) && EventWriter::AddInTurn(ShortRecord::Free(block.address), -usable_bytes)) {
-    return false;
-  }
   EventWriter writer(EventWriter::kAnyEvent, PrecisionFor(block));
   if (writer.slot() == nullptr) return false;
   writer.Add(field::RecordKind::kFree, reinterpret_cast<const void*>(block.address));
   if (!block.is_listed()) {
-    accounting::heap::Add(*writer.slot(), -usable_bytes);
+    accounting::heap::Add(*writer.slot(), -static_cast<int32_t>(block.usable_bytes));
     return false;
   }
   const accounting::CountedBlock ended = accounting::heap::End(block);
@@ -152,7 +148,8 @@ bool RecordFree(accounting::heap::Block block) {
 void RecordAndFree(void* block) {
   const Allocator& real = RealAllocator();
   const accounting::heap::Block measured = Measure(block);
-  if (RecordFree(measured)) RecordEarlierFree(measured);
+  const bool is_recorded = !real.is_glibcs && RecordFreeInTurn(measured);
+  if (!is_recorded && RecordFree(measured)) RecordEarlierFree(measured);
   real.free(block);
 }
 

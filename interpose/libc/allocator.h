@@ -99,17 +99,16 @@ void AddHeapFailure(EventWriter& writer, size_t size_bytes);
 // For a block that is not listed, and needs a stamp of its own.
 void RecordUnlistedBlock(accounting::heap::Block block, size_t size_bytes);
 
-// Whether a block can be a ShortRecord. One that is not listed is small enough.
-inline bool IsShort(accounting::heap::Block block) {
-  static_assert(accounting::heap::kSampleBits <= ShortRecord::kSizeBits);
-  return !block.is_listed() && ShortRecord::CanHold(block.address);
+// Whether a block's allocation can be a ShortRecord, or with no size its free.
+inline bool IsShort(accounting::heap::Block block, size_t size_bytes = 0) {
+  return !block.is_listed() && ShortRecord::CanHold(block.address, size_bytes);
 }
 
 // Records the block that the allocator has just returned to `caller`, or the failure if it is null.
 [[gnu::always_inline]] inline void* Allocated(void* block, size_t size_bytes, const void* caller) {
   if (block != nullptr && !real_allocator.replacement_code.Contains(caller)) [[likely]] {
     const accounting::heap::Block measured = Measure(block);
-    if (!IsShort(measured) || stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
+    if (!IsShort(measured, size_bytes) || stacks::MayWantHostBlock(size_bytes)) [[unlikely]] {
       RecordNewBlockOfMalloc(measured, size_bytes);
     } else if (!EventWriter::AddInTurn(ShortRecord::Allocate(measured.address, size_bytes),
                                        static_cast<int32_t>(measured.usable_bytes))) [[unlikely]] {
@@ -122,21 +121,22 @@ inline bool IsShort(accounting::heap::Block block) {
   return block;
 }
 
+// False if the free needs a stamp of its own.
+[[gnu::always_inline]] inline bool RecordFreeInTurn(accounting::heap::Block block) {
+  return IsShort(block) && EventWriter::AddInTurn(ShortRecord::Free(block.address),
+                                                  -static_cast<int32_t>(block.usable_bytes));
+}
+
 // Call before the real free: once the block is released, another thread may be handed its address.
 // Returns whether the block IsEarlier().
 bool RecordFree(accounting::heap::Block block);
 
-// Free() has a faster way for most blocks.
+// The rest of Free(), which is apart so that Free() needs no frame.
 void RecordAndFree(void* block);
 
 [[gnu::always_inline]] inline void Free(void* block) {
-  if (real_allocator.is_glibcs) [[likely]] {
-    const accounting::heap::Block measured = MeasureGlibcs(block);
-    if (IsShort(measured) &&
-        EventWriter::AddInTurn(ShortRecord::Free(measured.address),
-                               -static_cast<int32_t>(measured.usable_bytes))) [[likely]] {
-      return real_allocator.free(block);
-    }
+  if (real_allocator.is_glibcs && RecordFreeInTurn(MeasureGlibcs(block))) [[likely]] {
+    return real_allocator.free(block);
   }
   RecordAndFree(block);
 }

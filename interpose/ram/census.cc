@@ -154,13 +154,17 @@ void Start(bool is_wanted) {
   malloc_regions::Reset();
 }
 
+void ForgetParent() {
+  census.is_wanted = false;
+  malloc_regions::Reset();
+}
+
 void NoteHeapBlock(uintptr_t address, size_t size_bytes, StackId stack) {
   if (!census.is_wanted) return;
   if (size_bytes >= kHugeBlockBytes) ++census.huge_blocks;
   // glibc keeps these flags with a block's size. Any other allocator may keep any block's pages.
   constexpr size_t kIsMmapped = 2, kNonMainArena = 4;
-  const size_t flags =
-      real_allocator.is_glibcs ? reinterpret_cast<const size_t*>(address)[-1] : 0;
+  const size_t flags = real_allocator.is_glibcs ? reinterpret_cast<const size_t*>(address)[-1] : 0;
   if ((flags & kIsMmapped) != 0) return;
   malloc_regions::Note(address, size_bytes, stack, (flags & kNonMainArena) != 0);
 }

@@ -15,6 +15,9 @@ namespace truepeak::ram {
 // below do nothing.
 void Start(bool is_wanted);
 
+// For a forked child, which lacks its parent's tables, and may never get as far as Start().
+void ForgetParent();
+
 // Call it for each new block of malloc's that is listed: see accounting/heap.h.
 void NoteHeapBlock(uintptr_t address, size_t size_bytes, StackId stack);
 

@@ -41,7 +41,10 @@ void HandOverOwnStream() {
 
 void OnThreadExit(void*) {
   const sys::SignalBlock no_signals;
-  if (KeepsAStream()) StreamPool::GiveBack(thread_state.stream);
+  if (KeepsAStream()) {
+    if (thread_state.busy) thread_state.slot->DropUncommitted();
+    StreamPool::GiveBack(thread_state.stream);
+  }
   thread_state = ThreadState{.exiting = true};
 }
 
@@ -84,7 +87,8 @@ uint64_t EventWriter::Stamp(const Stream* borrowed, Turns::Precision precision) 
       [](bool is_fenced) { return is_fenced || !ticks_are_cycles ? Ticks() : UnfencedTicks(); });
 }
 
-[[gnu::flatten]] EventWriter::Start EventWriter::MakeRoomAndStamp(Stream* borrowed, Turns::Precision precision) {
+[[gnu::flatten]] EventWriter::Start EventWriter::MakeRoomAndStamp(Stream* borrowed,
+                                                                  Turns::Precision precision) {
   const uint64_t ticks = Stamp(borrowed, precision);
   Slot* slot = StreamOf(borrowed).slot;
   if (slot->HasRoom(kRoomWords) &&

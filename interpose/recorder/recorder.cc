@@ -7,6 +7,7 @@
 #include "base/sys.h"
 #include "interpose/accounting/queue.h"
 #include "interpose/loader/symbols.h"
+#include "interpose/ram/census.h"
 #include "interpose/recorder/disk_room.h"
 #include "interpose/recorder/offers.h"
 #include "interpose/recorder/process_message.h"
@@ -150,6 +151,7 @@ void ForgetParent() {
   file_users.Forget();
   ResetScratchStacks();
   accounting::RestartInChild();
+  ram::ForgetParent();
 }
 
 void OpenTrace(pid_t forked_from, ClockPair start) {

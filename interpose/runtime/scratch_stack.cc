@@ -26,7 +26,7 @@ struct PoolEntry {
   Mapping* mapping;
 };
 
-// Each entry takes up to about 1 MiB once used.
+// Each entry takes 1 to 2 MiB once used.
 constinit PoolEntry pool[12] = {};
 
 PoolEntry& TakeEntry() {

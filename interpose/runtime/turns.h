@@ -50,8 +50,7 @@ class alignas(64) Turns {
 
   // Whether the thread's next small block can have the ticks of its stream's last record.
   bool MayReuse(const Turn& turn) const {
-    return turn.blocks_left != 0 &&
-           latest_.load(std::memory_order_acquire) == turn.recorded_ticks;
+    return turn.blocks_left != 0 && latest_.load(std::memory_order_acquire) == turn.recorded_ticks;
   }
 
   // The thread's next blocks read the clock, until it has again shown that it allocates quickly.

@@ -47,17 +47,22 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   return root;
 }
 
-// Makes the id or the key of the stack without its native frames. Not inlined, so its CallList is
-// off the stack during walks.
-[[gnu::noinline]] auto OuterStack(auto make, std::string_view operation, const NativeWalk& walk) {
+// A stack without its native frames.
+struct OuterStack {
+  uint64_t key;
+  StackId id;
+};
+
+// Not inlined, so its CallList is off the stack during walks.
+[[gnu::noinline]] OuterStack ReadOuterStack(std::string_view operation, const NativeWalk& walk,
+                                            bool wants_id) {
   CallList calls;
   if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
   const StackId parent = AddOuterCalls(calls, walk);
-  return (calls.*make)(parent);
+  return {calls.KeyBelow(parent), wants_id ? calls.Below(parent) : kNoStack};
 }
 
-StackId DefineStack(std::string_view operation, const NativeWalk& walk, uintptr_t hook_frame) {
-  const StackId outer = OuterStack(&CallList::Below, operation, walk);
+StackId WithNativeFrames(StackId outer, const NativeWalk& walk, uintptr_t hook_frame) {
   if (walk.hash != 0) return NativeFramesBelow(outer, hook_frame);
   // No frame was found, as happens before libunwind is loaded. Give the block a placeholder frame,
   // since reports list a block without a stack under `small blocks`.
@@ -83,10 +88,12 @@ StackId Capture() {
   // An exception has unwound the hook that ran an autograd node, so `context.backward` is stale.
   if (walk.hook_is_gone) context.backward = {};
   const std::string_view operation = walk.in_signal_handler ? "" : context.operation;
-  const uint64_t key = Mix(OuterStack(&CallList::KeyBelow, operation, walk), walk.hash);
+  const uint64_t key = Mix(ReadOuterStack(operation, walk, /*wants_id=*/false).key, walk.hash);
   if (const StackId known = whole_stacks.Get(key, previous_stack)) return known;
-  const StackId stack = DefineStack(operation, walk, hook_frame);
-  whole_stacks.Set(key, stack);
+  // This reading has a key of its own: another thread may have changed `latest_dispatch` meanwhile.
+  const OuterStack outer = ReadOuterStack(operation, walk, /*wants_id=*/true);
+  const StackId stack = WithNativeFrames(outer.id, walk, hook_frame);
+  whole_stacks.Set(Mix(outer.key, walk.hash), stack);
   return stack;
 }
 
@@ -112,7 +119,7 @@ StackId CaptureWithoutNativeFrames(std::string_view operation) {
   if (!IsWanted()) return ScopeAlone();
   const uintptr_t hook_frame = context.backward.hook_frame;
   if (hook_frame != 0 && WalkNativeFrames(hook_frame).hook_is_gone) context.backward = {};
-  return OuterStack(&CallList::Below, operation, {});
+  return ReadOuterStack(operation, {}, /*wants_id=*/true).id;
 }
 
 }  // namespace truepeak::stacks

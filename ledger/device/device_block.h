@@ -135,7 +135,8 @@ auto FirstFrom(auto& ranges, uint64_t address) {
   auto first = ranges.lower_bound(address);
   if (first == ranges.begin()) return first;
   const auto before = std::prev(first);
-  return address - before->first < static_cast<uint64_t>(before->second.size_bytes) ? before : first;
+  return address - before->first < static_cast<uint64_t>(before->second.size_bytes) ? before
+                                                                                    : first;
 }
 
 // The entries of such a map that overlap [start, end).

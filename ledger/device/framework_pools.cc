@@ -64,7 +64,8 @@ const DeviceBlock* FrameworkPools::Allocate(const trace::PoolAllocate& allocatio
   block.unmapped_bytes = vacancy.bytes;
   block.role = roles_.OfNewBlock(block.id, role);
   block.CountAsPooled(levels_, 1);
-  const auto stored = pool.device_blocks.emplace_hint(is_clear ? next : pool.device_blocks.end(), address, block);
+  const auto stored =
+      pool.device_blocks.emplace_hint(is_clear ? next : pool.device_blocks.end(), address, block);
   pool.series =
       place.memory == trace::DEVICE ? DeviceSeries(place.ordinal, kAllocated) : place.owned();
   Check(allocation, pool, mappings);

@@ -172,11 +172,18 @@ def test_without_room_in_mid_run_the_job_goes_on_and_check_names_the_cause(disk,
     assert levels(disk.report()["processes"][0])[:2] == LEVELS
 
 
-def test_a_child_that_finds_no_room_for_its_trace_makes_check_exit_3(disk):
-    with disk.job("run", f"{WORK} pause child fork {{ {WORK} }} reap") as job:
+def test_a_child_that_finds_no_room_for_its_trace_runs_on_and_makes_check_exit_3(disk):
+    # The census of RAM notes a block of this size, in a table that a child does not inherit.
+    work = f"malloc 5 20000 {WORK}"
+    with disk.job("run", f"{work} pause child fork {{ {work} }} reap") as job:
         job.wait_for_pause()
         disk.fail(create=errno.EDQUOT)
         job.resume()
         result = job.finish()
     assert (result.returncode, "quota" in result.stderr) == (0, True)
+    events = [
+        json.loads(line).get("event", {}) for line in truepeak("dump", disk.run).stdout.splitlines()
+    ]
+    (ending,) = (event["child_ended"] for event in events if "child_ended" in event)
+    assert (ending.get("by_signal", False), ending.get("code", 0)) == (False, 0)
     assert disk.check().returncode == 3

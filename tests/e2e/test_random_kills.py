@@ -11,6 +11,8 @@ from programs.actor import launch
 
 SIZES = (11, 12, 13)
 KILLS_A_TEST = 50
+# The most that a buffer holds, by docs/trace-format.md.
+SLOT_RECORDS = 24_573
 
 
 @pytest.mark.parametrize(("seed", "launcher"), list(enumerate(["run", "preload"] * 2)))
@@ -27,7 +29,7 @@ def test_each_returned_allocation_is_in_the_trace_once(tmp_path, seed, launcher)
         for size, returned in zip(SIZES, struct.unpack("3Q", counts.read_bytes()), strict=True):
             # One more may have been recorded, and not have returned yet.
             assert dump.count(f'"size_bytes":"{size}"') - returned in (0, 1), microseconds
-            wrote_a_chunk |= returned > 8191
+            wrote_a_chunk |= returned > SLOT_RECORDS
         report = report_of(folder)
         assert (report["complete"], report["warnings"]) == (True, []), microseconds
         if not wrote_a_chunk:

@@ -26,21 +26,34 @@ def test_format_1_gives_the_report_that_was_planted():
     assert cut_down_to(expected, report_of(DATA / "format-1")) == expected
 
 
-def test_the_compact_forms_of_format_1_give_the_steps_that_were_planted():
-    (trace,) = (DATA / "compact-1").iterdir()
-    chunks = [message("Chunk").FromString(f.content) for f in read_frames(trace) if f.record_count]
-    assert any(chunk.address_repeats and chunk.tick_shift for chunk in chunks)
+def chunks_of(run):
+    (trace,) = run.glob("*.trace")
+    return [message("Chunk").FromString(f.content) for f in read_frames(trace) if f.record_count]
 
+
+def steps_of_the_ring():
     ring, levels = [0] * 100, [0]
     for i in range(9000):
         ring[i % 100] = 16 + i * i % 1009
         levels.append(sum(ring))
     steps = [levels[first : first + 3001] for first in (0, 3000, 6000)]
-    report = report_of(trace.parent)
+    return [{"start": step[0], "peak": max(step), "end": step[-1]} for step in steps]
+
+
+def test_the_compact_forms_of_format_1_give_the_steps_that_were_planted():
+    assert any(one.address_repeats and one.tick_shift for one in chunks_of(DATA / "compact-1"))
+
+    report = report_of(DATA / "compact-1")
     assert (report["complete"], report["warnings"]) == (True, [])
-    assert figures(report["processes"][0]) == [
-        {"start": step[0], "peak": max(step), "end": step[-1]} for step in steps
-    ]
+    assert figures(report["processes"][0]) == steps_of_the_ring()
+
+
+def test_the_compact_forms_of_format_2_give_the_steps_that_were_planted():
+    (chunk,) = chunks_of(DATA / "compact-2")
+    assert {0x01, 0x11, 0x21, 0x32, 0x80 + 99} <= set(chunk.kinds)
+    assert max(chunk.tick_runs) > 100
+
+    assert figures(report_of(DATA / "compact-2")["processes"][0]) == steps_of_the_ring()
 
 
 def test_a_summary_in_format_1_gives_the_steps_and_holders_that_were_planted():

@@ -16,13 +16,6 @@ constexpr size_t kMaxRows = 512;
 constexpr size_t kMaxDetailedMains = 32;
 constexpr size_t kMaxDetailedOthers = 16;
 
-std::tuple<bool, bool, int64_t> Weight(const ProcessReport* process) {
-  const std::vector<Series> headline = HeadlineSeries(*process);
-  if (headline.empty()) return {};
-  return {process->role == ProcessRole::kMain, IsOnDevice(headline[0]),
-          process->PeakOf(headline[0])};
-}
-
 bool HasCharts(const ProcessReport& process) {
   return !process.peaks.empty() && process.Lifetime();
 }
@@ -50,7 +43,9 @@ ProcessList ListProcesses(const Report& report, const ProcessReport* featured) {
   const Processes order = WithWorkers(report);
   Processes heaviest = order;
   std::ranges::stable_sort(heaviest, std::greater<>(), [&](const ProcessReport* process) {
-    return std::pair(process == featured, Weight(process));
+    return std::tuple(process == featured,
+                      process->role == ProcessRole::kMain && !process->peaks.empty(),
+                      HeadlineWeight(process));
   });
   heaviest.resize(std::min(heaviest.size(), kMaxRows));
 

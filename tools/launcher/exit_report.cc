@@ -35,7 +35,7 @@ void MakeExitReport(const std::filesystem::path& folder, const LaunchFilter& lau
   absl::Status saved;
   runner.RunAsStage("saving symbols", [&] { saved = SaveSymbols(symbols, *run, folder); });
   if (quiet) return;
-  Report report = Analyze(*run, runner);
+  Report report = Analyze(*run, runner, {.pack_after_steps = kFewSteps});
   if (!saved.ok()) {
     report.warnings.push_back({"symbols_unsaved", std::nullopt,
                                std::string(saved.message()) +

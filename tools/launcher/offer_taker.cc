@@ -98,8 +98,8 @@ class OfferTaker {
       const Ticket ticket = offers.made[i];
       if (!ticket.is_valid() || ticket == offers.receipts[i].ticket) continue;
       if (!trace) trace.emplace(OpenIfThereIsRoom(process.trace_path));
-      if (!trace->ok() || !ReadSlot(buffers, ticket.stream(), &slot_) || slot_.records().count == 0 ||
-          ticket != Ticket(ticket.stream(), slot_.end_record)) {
+      if (!trace->ok() || !ReadSlot(buffers, ticket.stream(), &slot_) ||
+          slot_.records().count == 0 || ticket != Ticket(ticket.stream(), slot_.end_record)) {
         continue;
       }
       const std::string_view frame =

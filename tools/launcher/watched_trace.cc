@@ -78,7 +78,8 @@ void WatchedTrace::Append(uint64_t ticks, uint32_t event_field, std::string_view
   std::vector<Record> records(RecordsForEvent(message.size()));
   records[0] = {ticks, event_field, message.size() << 8 | field::RecordKind::kEvent};
   std::memcpy(&records[1], message.data(), message.size());
-  if (AppendFrame(file.get(), encoder_->ChunkFrame(kWatcherStream, record_count_, RecordList(records))) == 0) {
+  if (AppendFrame(file.get(),
+                  encoder_->ChunkFrame(kWatcherStream, record_count_, RecordList(records))) == 0) {
     record_count_ += records.size();
   }
 }

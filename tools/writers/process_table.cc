@@ -12,12 +12,6 @@ namespace {
 using Processes = std::vector<const ProcessReport*>;
 using Row = std::vector<std::string>;
 
-std::pair<bool, int64_t> Weight(const ProcessReport* process) {
-  const std::vector<Series> headline = HeadlineSeries(*process);
-  if (headline.empty()) return {};
-  return {IsOnDevice(headline.front()), process->PeakOf(headline.front())};
-}
-
 Row RowOf(const std::string& label, const ProcessReport& process, Unit unit) {
   Row row = {label, "", "", "-", "", ""};
   if (const std::vector<Series> headline = HeadlineSeries(process); !headline.empty()) {
@@ -39,7 +33,7 @@ Row MainRow(const ProcessReport& process, Unit unit) {
 
 Row RowOfLargest(const std::string& label, const Processes& processes, Unit unit) {
   return RowOf(label + (processes.size() > 1 ? ", the largest" : ""),
-               **std::ranges::max_element(processes, {}, Weight), unit);
+               **std::ranges::max_element(processes, {}, HeadlineWeight), unit);
 }
 
 Row WorkersRow(const Processes& workers, Unit unit) {
@@ -53,7 +47,7 @@ Row WorkersRow(const Processes& workers, Unit unit) {
 void KeepHeaviest(Processes& processes, size_t count) {
   if (processes.size() <= count) return;
   Processes heaviest = processes;
-  std::ranges::stable_sort(heaviest, std::greater<>(), Weight);
+  std::ranges::stable_sort(heaviest, std::greater<>(), HeadlineWeight);
   heaviest.resize(count);
   std::erase_if(processes,
                 [&](auto* process) { return std::ranges::count(heaviest, process) == 0; });

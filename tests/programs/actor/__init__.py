@@ -11,7 +11,7 @@ ACTOR = PROGRAMS / "actor"
 PAGE = os.sysconf("SC_PAGE_SIZE")
 CHURN_BYTES = 64
 # Enough events to fill a thread's buffer several times over.
-FILL_BUFFERS = "churn 30000"
+FILL_BUFFERS = "churn 60000"
 
 
 def steps(*bodies):

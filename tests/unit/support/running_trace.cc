@@ -82,8 +82,7 @@ RunningTrace& RunningTrace::Add(const std::string& event, uint32_t stack) {
 std::string RunningTrace::TakeChunk() {
   Slot& slot = SlotFor(0);
   if (slot.records().count == 0) return "";
-  std::string frame(
-      Scratch().encoder.ChunkFrame(stream_, slot.first_record, slot.records()));
+  std::string frame(Scratch().encoder.ChunkFrame(stream_, slot.first_record, slot.records()));
   slot.Clear();
   return frame;
 }

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_format.h"
+#include "analysis/job/analyze.h"
+#include "analysis/ram/ram_account.h"
 #include "base/time_budget.h"
 #include "tests/unit/support/trace_builder.h"
 
@@ -99,6 +101,24 @@ TEST(HostRam, GrowsByWhatTheParentAndItsChildGainTogether) {
 
 TEST(HostRam, DoesNotGrowAsAChildCopiesALittleOfTheInterpreter) {
   EXPECT_EQ(GrowthWithAChild([](int step) { return step / 4 * 2; }).bytes_per_step, 0);
+}
+
+TEST(HostRam, NamesTheStepOfTheTotalsPeakThoughTheReportHasLeftThatStepOut) {
+  Sampled trainer(1), worker(2);
+  for (int step = 0; step < 40; ++step) trainer.Step(100 + 100 * step, 400);
+  worker.Own(10, 50).Own(1801, 300).Own(1802, 50);
+  RunFiles run;
+  run.traces = {trainer.Until(9000).Build(), worker.Until(9000).Build()};
+  const Report report = Analyze(run, {}, {.pack_after_steps = 4});
+  ASSERT_NE(report.processes.front().omitted_steps, 0U);
+  Symbols symbols(run);
+  RamReader reader(report, symbols);
+  Choice choice;
+  choice.series = "job.host.ram";
+  const RamAccount account = ChooseRamAccount(choice, reader).value();
+  EXPECT_EQ(account.bytes, 700 * kRamMiB);
+  ASSERT_NE(account.place.step, nullptr);
+  EXPECT_EQ(account.place.step->index, 17U);
 }
 
 TEST(TimeBudget, GivesWorkItsShareAndItsSavingsAndNoMore) {

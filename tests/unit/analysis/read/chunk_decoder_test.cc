@@ -133,11 +133,23 @@ TEST(ChunkDecoder, RefusesRunsOfTicksThatDoNotCoverItsRecords) {
   const std::string start = R"(kinds: "\x02\x02" address_deltas: [1, 1] )";
   EXPECT_TRUE(Loads(start + "tick_deltas: [1, 1]"));
   EXPECT_TRUE(Loads(start + "tick_deltas: 1 tick_runs: 2"));
-  for (const char* rest : {"tick_deltas: 1", "tick_deltas: 1 tick_runs: 1",
-                           "tick_deltas: 1 tick_runs: 3", "tick_deltas: 1 tick_runs: [1, 1]",
-                           "tick_deltas: [1, 1] tick_runs: [0, 2]"}) {
+  for (const char* rest :
+       {"tick_deltas: 1", "tick_deltas: 1 tick_runs: 1", "tick_deltas: 1 tick_runs: 3",
+        "tick_deltas: 1 tick_runs: [1, 1]", "tick_deltas: [1, 1] tick_runs: [0, 2]"}) {
     EXPECT_FALSE(Loads(start + rest)) << rest;
   }
+}
+
+TEST(Slot, GoesOnBehindItsLastRecordAfterAnAppendThatWasAbandoned) {
+  const auto slot = std::make_unique<Slot>();
+  slot->AppendEvent(5, field::Event::kNotice, std::string(30, 'x'));
+  slot->Append(ShortRecord::Free(16));
+  slot->Append(trace::FREE, 6, 32, 0);
+  --slot->end_record;
+  slot->DropUncommitted();
+  slot->Append(ShortRecord::Free(48));
+  EXPECT_EQ(slot->records().count, 3U + 2);
+  EXPECT_EQ(slot->words[3 * kWordsInARecord + 1], ShortRecord::Free(48).word);
 }
 
 TEST(RecordList, BeginsWithTicksAndEndsInsideItsWords) {
@@ -148,6 +160,7 @@ TEST(RecordList, BeginsWithTicksAndEndsInsideItsWords) {
   EXPECT_TRUE(is_list({5, 16, trace::FREE, free}, 2));
   EXPECT_TRUE(is_list({5, 1, event, 0, 0, 0}, 2));
   EXPECT_FALSE(is_list({free}, 1));
+  EXPECT_FALSE(is_list({5, 16, trace::FREE, UINT64_MAX}, 2));
   EXPECT_FALSE(is_list({5, 16, trace::FREE, free}, 3));
   EXPECT_FALSE(is_list({5, 16, trace::FREE, 5, 16}, 2));
   EXPECT_FALSE(is_list({5, 1, event, 0, 0}, 2));
