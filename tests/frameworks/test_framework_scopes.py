@@ -84,7 +84,8 @@ def test_a_saved_model_has_its_scope_in_a_program_without_python(record, saved_m
 def test_jaxs_arrays_on_a_gpu_have_their_scopes(record):
     run = record(CUDASIM, PYTHON, SCRIPTS / "jax_scopes.py", env=ONE_DEVICE)
 
-    assert shares(run.main, "cuda0.used") == {"a": 32 * MIB, "b": 64 * MIB}
+    # The script's scalar takes the pool's smallest block.
+    assert shares(run.main, "cuda0.used") == {"a": 32 * MIB, "b": 64 * MIB, "(none)": 256}
 
 
 def test_jax_on_the_cpu_is_unknown_until_the_warnings_remedy_is_taken(record):
