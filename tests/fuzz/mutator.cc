@@ -74,6 +74,7 @@ class Mutator {
  private:
   // Notes the numbers too, since addresses, handles and ids only matter when they meet again.
   void Collect(Message& message) {
+    if (message.GetDescriptor()->field_count() == 0) return;
     messages_.push_back(&message);
     const Reflection& reflection = *message.GetReflection();
     std::vector<const Field*> fields;
