@@ -47,20 +47,21 @@ StackId AddOuterCalls(CallList& calls, const NativeWalk& walk) {
   return root;
 }
 
-// A stack without its native frames.
-struct OuterStack {
-  uint64_t key;
-  StackId id;
-};
-
-// Not inlined, so its CallList is off the stack during walks.
-[[gnu::noinline]] OuterStack ReadOuterStack(std::string_view operation, const NativeWalk& walk,
-                                            bool wants_id) {
+// Returns `use(calls, parent)` for the stack without its native frames. Not inlined, so its
+// CallList is off the stack during walks.
+[[gnu::noinline]] auto WithOuterCalls(std::string_view operation, const NativeWalk& walk,
+                                      auto use) {
   CallList calls;
   if (!operation.empty()) calls.AddLabel(kind::kOperationLabel, operation);
   const StackId parent = AddOuterCalls(calls, walk);
-  return {calls.KeyBelow(parent), wants_id ? calls.Below(parent) : kNoStack};
+  return use(calls, parent);
 }
+
+constexpr auto kKey = [](const CallList& calls, StackId parent) { return calls.KeyBelow(parent); };
+constexpr auto kId = [](const CallList& calls, StackId parent) { return calls.Below(parent); };
+constexpr auto kKeyAndId = [](const CallList& calls, StackId parent) {
+  return std::pair(calls.KeyBelow(parent), calls.Below(parent));
+};
 
 StackId WithNativeFrames(StackId outer, const NativeWalk& walk, uintptr_t hook_frame) {
   if (walk.hash != 0) return NativeFramesBelow(outer, hook_frame);
@@ -88,12 +89,12 @@ StackId Capture() {
   // An exception has unwound the hook that ran an autograd node, so `context.backward` is stale.
   if (walk.hook_is_gone) context.backward = {};
   const std::string_view operation = walk.in_signal_handler ? "" : context.operation;
-  const uint64_t key = Mix(ReadOuterStack(operation, walk, /*wants_id=*/false).key, walk.hash);
+  const uint64_t key = Mix(WithOuterCalls(operation, walk, kKey), walk.hash);
   if (const StackId known = whole_stacks.Get(key, previous_stack)) return known;
   // This reading has a key of its own: another thread may have changed `latest_dispatch` meanwhile.
-  const OuterStack outer = ReadOuterStack(operation, walk, /*wants_id=*/true);
-  const StackId stack = WithNativeFrames(outer.id, walk, hook_frame);
-  whole_stacks.Set(Mix(outer.key, walk.hash), stack);
+  const auto [outer_key, outer] = WithOuterCalls(operation, walk, kKeyAndId);
+  const StackId stack = WithNativeFrames(outer, walk, hook_frame);
+  whole_stacks.Set(Mix(outer_key, walk.hash), stack);
   return stack;
 }
 
@@ -119,7 +120,7 @@ StackId CaptureWithoutNativeFrames(std::string_view operation) {
   if (!IsWanted()) return ScopeAlone();
   const uintptr_t hook_frame = context.backward.hook_frame;
   if (hook_frame != 0 && WalkNativeFrames(hook_frame).hook_is_gone) context.backward = {};
-  return ReadOuterStack(operation, {}, /*wants_id=*/true).id;
+  return WithOuterCalls(operation, {}, kId);
 }
 
 }  // namespace truepeak::stacks

@@ -18,7 +18,7 @@ from prometheus import eventually
 # Where the header of a buffers file has its offers, by docs/trace-format.md.
 OFFERS, RECEIPTS, HAS_TAKER = 2352, 2416, 2544
 # Each round leaves 3 bytes. The rounds fill about 7 buffers, and 8 can be on offer.
-ROUNDS = 55_000
+ROUNDS = 60_000
 WORK = f"repeat {ROUNDS} {{ malloc 0 3 malloc 1 100 free 1 }}"
 
 
@@ -75,7 +75,7 @@ def test_the_wrapper_writes_the_chunks_that_the_job_leaves_to_it(tmp_path):
             before = trace.stat().st_size
             job.run_to_next_pause()
             assert trace.stat().st_size == before
-            assert job.offers()[1] >= 6
+            assert job.offers()[1] >= 7
             assert_all_is_there(tmp_path, works=1)
         eventually(lambda: job.offers()[1], 0)
         assert trace.stat().st_size > before

@@ -134,6 +134,22 @@ TEST_F(Encoder, HurriesThroughALastingFloodOfRecordsButNotThroughABurst) {
   EXPECT_FALSE(is_hurried_after(10 * Slot::kWordCount));
 }
 
+TEST_F(Encoder, LosesNoBitOfAFullSlot) {
+  FillWithNoise();
+  const trace::Chunk chunk = Chunk();
+  ASSERT_EQ(chunk.sizes_size(), static_cast<int>(Slot::kCapacity));
+  const auto* written = reinterpret_cast<const Record*>(slot_->words);
+  uint64_t ticks = 0;
+  uint64_t address = 0;
+  for (int i = 0; i < chunk.sizes_size(); ++i) {
+    ticks += chunk.tick_deltas(i);
+    address += chunk.address_deltas(i);
+    ASSERT_EQ(ticks, written[i].ticks);
+    ASSERT_EQ(address << chunk.address_shift(), written[i].address);
+    ASSERT_EQ(chunk.sizes(i), written[i].size());
+  }
+}
+
 TEST_F(Encoder, KeepsTheLargestEventsWhole) {
   trace::Notice notice;
   notice.set_message(std::string(kMaxEventBytes - 3, 'x'));

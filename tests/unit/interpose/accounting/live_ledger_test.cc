@@ -368,6 +368,17 @@ class HeapEstimate : public Recording {
   static heap::PeakAndEnd Take() { return heap::TakePeakAndEnd(*streams[0].slot); }
 };
 
+// A turn goes on only while AddIfLittle accepts its blocks. This one begins at the lowest level.
+TEST_F(HeapEstimate, BlocksThatAreDatedEarlyAddUpToLittle) {
+  heap::SetStreamCount(1);
+  Slot& slot = *streams[0].slot;
+  while (heap::AddIfLittle(slot, -1)) continue;
+  uint64_t early_bytes = 0;
+  while (heap::AddIfLittle(slot, 1000)) early_bytes += 1000;
+  EXPECT_GT(early_bytes, 0U);
+  EXPECT_LE(early_bytes, 16 * 1024 + 1000U);
+}
+
 TEST_F(HeapEstimate, LeavesOutPaddingAndReturnsToZero) {
   AllocateAll();
   FreeAll(0);
